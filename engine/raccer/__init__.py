@@ -1,0 +1,1 @@
+"""Ask a reinforcement-learning agent: why not that action?"""

@@ -1,0 +1,55 @@
+"""Agents made by `raccer train agent`: the bundled ones, and the user's own."""
+
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from raccer.agents.encodings import ENCODINGS
+from raccer.storage.disk import data_folder
+from raccer.storage.weights import read_weights
+from raccer.types.agent import Agent
+from raccer.types.arrays import Floats
+from raccer.types.errors import InputError
+from raccer.types.mlp import Mlp, linear_layers
+from raccer.types.world import World
+from raccer.worlds.builtin import family
+from raccer_assets import MODELS
+
+
+def bundled_folder(world: World) -> Path:
+    return MODELS / _folder_name(world)
+
+
+def user_folder(world: World) -> Path:
+    return data_folder() / "models" / _folder_name(world)
+
+
+def _folder_name(world: World) -> str:
+    return "".join(c if c.isalnum() else "-" for c in family(world.name))
+
+
+def named_agents(world: World) -> dict[str, Path]:
+    """The agents that a name alone finds, bundled ones first."""
+    found: dict[str, Path] = {}
+    for folder in (bundled_folder(world), user_folder(world)):
+        paths = folder.glob("*.safetensors")
+        for path in sorted(paths, key=lambda path: (path.stem == "novice", path.stem)):
+            found.setdefault(path.stem, path)
+    return found
+
+
+def read_trained_agent(path: Path, source: str, world: World) -> Agent:
+    weights = read_weights(path, "agent")
+    if (home := weights.notes.get("world")) != family(world.name):
+        raise InputError(f"The agent {path.stem} was trained on {home}, not on {world.name}.")
+    try:
+        encode = ENCODINGS[weights.notes["encoding"]]
+        network = Mlp(linear_layers(weights.tensors, ""))
+    except KeyError as missing:
+        raise InputError(f"{path.name} is damaged: {missing} is missing or unknown.") from None
+
+    def policy(observations: NDArray[Any]) -> Floats:
+        return network(encode(observations))
+
+    return Agent(path.stem, source, weights.checksum(), policy)

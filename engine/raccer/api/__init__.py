@@ -1,0 +1,1 @@
+"""Joins worlds, agents and methods, and finds or trains what a method needs."""

@@ -1,0 +1,1 @@
+"""What a sequence of actions costs, and how two states differ."""

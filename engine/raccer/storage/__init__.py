@@ -1,0 +1,1 @@
+"""Bytes on disk: atomic writes, size limits, weights and tables."""

@@ -1,0 +1,1 @@
+"""Training of agents and of the models that methods need. These modules import torch."""

@@ -1,0 +1,63 @@
+"""DQN training with Stable-Baselines3."""
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import DQN
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from raccer.agents.encodings import ENCODINGS
+from raccer.storage.weights import Weights
+from raccer.types.jobs import Job, Progress
+from raccer.types.world import World
+from raccer.worlds.as_gymnasium import Observation, WorldEnv
+from raccer.worlds.builtin import family
+
+ENVIRONMENTS = 16
+STEPS_PER_REPORT = 8 * ENVIRONMENTS
+BUFFER_BYTES = 400 * 2**20
+
+
+def train_agent(world: World, steps: int, seed: int) -> Job[Weights]:
+    """Progress carries the mean return of the last hundred episodes, exploration included."""
+    torch.set_num_threads(1)
+    encoding = f"{family(world.name)}-offsets"
+    if encoding not in ENCODINGS:
+        encoding = "raw"
+    environments = DummyVecEnv([lambda: _environment(world, encoding)] * ENVIRONMENTS)
+    inputs = int(np.prod(environments.observation_space.shape or 1))
+    model = DQN(
+        "MlpPolicy",
+        environments,
+        buffer_size=min(steps, BUFFER_BYTES // (8 * inputs)) + ENVIRONMENTS,
+        learning_starts=min(5_000, steps // 4),
+        batch_size=128,
+        gamma=0.98,
+        train_freq=1,
+        target_update_interval=4_000,
+        policy_kwargs={"net_arch": [128, 128], "optimizer_kwargs": {"fused": True}},
+        seed=seed,
+        device="cpu",
+    )
+    model.set_logger(Logger(None, []))
+    # The library's schedules start again with each call of learn, so ours count the steps.
+    model.exploration_schedule = lambda _: max(0.1, 1 - 3 * model.num_timesteps / steps)
+    model.lr_schedule = lambda _: 1e-3 * max(0.02, 1 - model.num_timesteps / steps)
+    while model.num_timesteps < steps:
+        model.learn(STEPS_PER_REPORT, reset_num_timesteps=False, log_interval=steps)
+        returns = [episode["r"] for episode in model.ep_info_buffer or ()]
+        mean_return = float(np.mean(returns)) if returns else None
+        yield Progress("Training the agent", min(model.num_timesteps, steps), steps, mean_return)
+    tensors = {name: tensor.numpy() for name, tensor in model.q_net.q_net.state_dict().items()}
+    return Weights("agent", tensors, {"encoding": encoding, "world": family(world.name)})
+
+
+def _environment(world: World, encoding: str) -> gymnasium.Env[Observation, np.int64]:
+    def encoded(observation: Observation) -> Observation:
+        return np.asarray(ENCODINGS[encoding](observation[None])[0], dtype=np.float32)
+
+    plain = gymnasium.wrappers.TimeLimit(WorldEnv(world), world.time_limit)
+    space = gymnasium.spaces.Box(-np.inf, np.inf, encoded(plain.reset(seed=0)[0]).shape)
+    return Monitor(gymnasium.wrappers.TransformObservation(plain, encoded, space))

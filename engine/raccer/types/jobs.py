@@ -1,0 +1,41 @@
+"""A long job is a generator that yields progress and returns its result.
+
+Whoever drives it gets pause, step and cancel for free, so a job should yield every few
+milliseconds.
+"""
+
+from collections.abc import Callable, Generator
+from typing import NamedTuple, TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+
+class Progress(NamedTuple):
+    label: str
+    done: int
+    total: int
+    value: float | None = None
+    """A point for a live curve, such as a loss or a mean return."""
+    detail: object = None
+    """What there is to watch, such as the search tree."""
+
+
+Job: TypeAlias = Generator[Progress, None, T]
+
+
+def finish(job: Job[T], report: Callable[[Progress], object] | None = None) -> T:
+    """Run a job to its end."""
+    while True:
+        try:
+            progress = next(job)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        if report is not None:
+            report(progress)
+
+
+def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:
+    """Wrap one indivisible piece of work."""
+    yield Progress(label, 0, 1)
+    return work()

@@ -1,0 +1,144 @@
+"""A world is a function of (state, action, random generator)."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.types.arrays import Floats
+from raccer.types.errors import InputError
+
+State = tuple[float, ...]
+"""The numbers that identify a state, as they are typed and saved."""
+
+
+class Outcome(NamedTuple):
+    state: State
+    reward: float
+    ended: bool
+    probability: float = 1.0
+
+
+class World(ABC):
+    name: str
+    action_names: tuple[str, ...]
+    arguments: Mapping[str, Any] = MappingProxyType({})
+    """With `name`, all that `load_world` needs to make this world again. JSON values only."""
+    time_limit = 200
+    """Steps in an episode of play or training. Searches ignore it."""
+    samples_per_action = 20
+    lists_outcomes = False
+    """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
+    deterministic = False
+    feature_ranges: Floats | None = None
+    """The scale of each feature for proximity, or None where distance has no meaning."""
+    categories: tuple[int, ...] | None = None
+    """How many values each feature takes, if all are categories. Learned methods need them."""
+    field_names: tuple[str, ...] = ()
+    """A name for each number of a state, where a user can sensibly type them."""
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator) -> State:
+        """Draw the first state of an episode."""
+
+    @abstractmethod
+    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+        """Draw one outcome. All randomness comes from `rng`. Safe to call from any thread."""
+
+    @abstractmethod
+    def checked(self, numbers: Sequence[float]) -> State:
+        """The legal state that these finite numbers stand for, or an InputError with the reason."""
+
+    def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
+        raise NotImplementedError(f"{self.name} does not list its transitions")
+
+    def least_states(self, state: State) -> int:
+        """A cheap lower estimate of the states reachable from here, to refuse a huge world early."""
+        return 1
+
+    def identity(self, state: State) -> Hashable:
+        """Equal for two states exactly when they are the same situation."""
+        return state
+
+    def observe(self, states: Sequence[State]) -> NDArray[Any]:
+        """What the agent sees, one row for each state."""
+        return np.array(states, dtype=np.float64)
+
+    def features(self, state: State) -> Floats:
+        """What proximity, sparsity and the learned methods work on."""
+        return np.array(state, dtype=np.float64)
+
+    def from_features(self, features: Sequence[int]) -> State:
+        """The state with these categories, realistic or not."""
+        return tuple(features)
+
+    def realistic(self, state: State) -> bool | None:
+        """Whether the rules allow this state, or None where that has no meaning."""
+        return None
+
+    def picture(self, state: State) -> NDArray[np.uint8] | None:
+        """An RGB image (height, width, 3), for a world that is no board."""
+        return None
+
+    def describe_change(self, before: State, after: State) -> str:
+        """A clause to follow "if", such as "the agent stood 1 up"."""
+        changes = [
+            f"{name} were {new:.3g}"
+            for name, old, new in zip(self.field_names, before, after, strict=False)
+            if old != new
+        ]
+        return in_words(changes) or "it were in this state"
+
+    def read_state(self, given: str | Sequence[float] | float) -> State:
+        """A legal state from text, numbers or an array."""
+        try:
+            numbers = self.numbers_in(given) if isinstance(given, str) else np.ravel(given)
+            values = [float(number) for number in numbers]
+        except InputError:
+            raise
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"A state of {self.name} is a list of numbers: {error}") from None
+        if not all(map(math.isfinite, values)):
+            raise InputError("A state's numbers must be finite.")
+        return self.checked(values)
+
+    def numbers_in(self, text: str) -> Sequence[float]:
+        return [float(word) for word in re.findall(r"[^\s,;\[\]()]+", text.replace("−", "-"))]
+
+    def write_state(self, state: State) -> str:
+        """Text that `read_state` reads back."""
+        return " ".join(map(str, state))
+
+    def read_action(self, given: str | int) -> int:
+        """An action's index from its name, in any letter case, or its index."""
+        text = str(given).strip().casefold()
+        for spellings in (self.action_names, range(len(self.action_names))):
+            for action, spelling in enumerate(spellings):
+                if text == str(spelling).casefold():
+                    return action
+        raise InputError(
+            f"{self.name} has no action {given!r}. Choose from {', '.join(self.action_names)}, "
+            f"or 0 to {len(self.action_names) - 1}."
+        )
+
+
+def whole_numbers(numbers: Sequence[float], limit: int, what: str) -> tuple[int, ...]:
+    """Check that each number is one of 0 … limit − 1."""
+    for number in numbers:
+        if number != int(number) or not 0 <= number < limit:
+            raise InputError(f"{what} is a whole number from 0 to {limit - 1}, not {number:g}.")
+    return tuple(map(int, numbers))
+
+
+def in_words(items: Sequence[str]) -> str:
+    """Join as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

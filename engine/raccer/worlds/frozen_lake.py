@@ -1,0 +1,111 @@
+"""Frozen Lake: cross the ice to the goal, and exit there."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from raccer.types.board import AGENT, BoardWorld, Piece
+from raccer.types.errors import InputError
+from raccer.types.world import Outcome, State, whole_numbers
+from raccer.worlds.rules import Chance, Reward, Rules
+
+EXIT = 4
+PUBLISHED_ICE = (2, 12, 23, 15, 14)
+
+
+class LakeRules(Rules, frozen=True, kw_only=True):
+    slip_chance: Chance = 0.5
+    slip: Literal["stay", "random-move"] = "stay"
+    step_reward: Reward = -1.0
+    wrong_exit_reward: Reward = -1.0
+    goal_reward: Reward = 10.0
+
+
+PUBLISHED_LAKE = LakeRules(slip="random-move", wrong_exit_reward=-3.0)
+
+
+class FrozenLake(BoardWorld):
+    action_names = ("RIGHT", "DOWN", "LEFT", "UP", "EXIT")
+    tools = (AGENT, "goal", "ice")
+    hint = "Click or drag. New ice moves the nearest patch."
+    samples_per_action = 5
+    lists_outcomes = True
+
+    def __init__(self, name: str, rules: LakeRules, fixed_ice: tuple[int, ...] = ()) -> None:
+        self.name, self.rules, self.arguments = name, rules, msgspec.structs.asdict(rules)
+        side = self.rows = self.columns = rules.size
+        self.cells = side * side
+        self.categories = (self.cells,) * (side + 2)
+        self.feature_ranges = np.full(side + 2, self.cells - 1.0)
+        self._fixed_ice = fixed_ice if len(fixed_ice) == side else ()
+
+    def start(self, rng: np.random.Generator) -> State:
+        ice = self._fixed_ice or rng.choice(self.cells, self.rows, replace=False).tolist()
+        return (*rng.integers(self.cells, size=2).tolist(), *self._in_order(ice))
+
+    def _in_order(self, ice: Iterable[int]) -> tuple[int, ...]:
+        """Agents see the list of ice cells, so one lake must always be listed the same way."""
+        rising = tuple(sorted(ice))
+        return self._fixed_ice if rising == tuple(sorted(self._fixed_ice)) else rising
+
+    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+        draw = rng.random()
+        for outcome in self.outcomes(state, action):
+            draw -= outcome.probability
+            if draw < 0:
+                break
+        return outcome
+
+    def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
+        slip = self.rules.slip_chance if state[0] in state[2:] else 0.0
+        outcomes = [self._played(state, action, 1 - slip)]
+        if self.rules.slip == "stay":
+            outcomes.append(Outcome(state, self.rules.step_reward, False, slip))
+        elif slip:
+            outcomes += [self._played(state, move, slip / 4) for move in range(4)]
+        return [outcome for outcome in outcomes if outcome.probability > 0]
+
+    def _played(self, state: State, action: int, chance: float) -> Outcome:
+        if action != EXIT:
+            moved = (self.neighbour(int(state[0]), action), *state[1:])
+            return Outcome(moved, self.rules.step_reward, False, chance)
+        if state[0] == state[1]:
+            return Outcome(state, self.rules.goal_reward, True, chance)
+        return Outcome(state, self.rules.wrong_exit_reward, False, chance)
+
+    def checked(self, numbers: Sequence[float]) -> State:
+        if len(numbers) != self.rows + 2:
+            raise InputError(
+                f"A {self.rows}×{self.rows} lake's state has {self.rows + 2} numbers (the agent, "
+                f"the goal and {self.rows} ice cells), not {len(numbers)}."
+            )
+        agent, goal, *ice = whole_numbers(numbers, self.cells, "A cell of the lake")
+        if len(set(ice)) != len(ice):
+            raise InputError(f"The lake's {self.rows} ice cells must all differ, unlike {ice}.")
+        return (agent, goal, *self._in_order(ice))
+
+    def realistic(self, state: State) -> bool:
+        return all(0 <= cell < self.cells for cell in state)
+
+    def pieces(self, state: State) -> list[Piece]:
+        agent, goal, *ice = map(int, state)
+        patches = [Piece(cell, "ice") for cell in dict.fromkeys(ice)]
+        return [*patches, Piece(goal, "goal"), Piece(agent, AGENT)]
+
+    def place(self, state: State, tool: str, cell: int, origin: int | None = None) -> State:
+        numbers = list(map(int, state))
+        if tool != "ice":
+            numbers[self.tools.index(tool)] = cell
+        elif cell not in numbers[2:]:
+            if origin is None:
+                origin = min(numbers[2:], key=lambda ice: self._distance(ice, cell))
+            numbers[numbers.index(origin, 2)] = cell
+        elif origin not in (None, cell):
+            raise InputError("That cell is ice already.")
+        return self.checked(numbers)
+
+    def _distance(self, first: int, second: int) -> int:
+        side = self.columns
+        return abs(first // side - second // side) + abs(first % side - second % side)
