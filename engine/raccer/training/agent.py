@@ -20,7 +20,7 @@ STEPS_PER_REPORT = 8 * ENVIRONMENTS
 BUFFER_BYTES = 400 * 2**20
 
 
-def train_agent(world: World, steps: int, seed: int) -> Job[Weights]:
+def train(world: World, steps: int, seed: int) -> Job[Weights]:
     """Progress carries the mean return of the last hundred episodes, exploration included."""
     torch.set_num_threads(1)
     encoding = f"{family(world.name)}-offsets"

@@ -1,0 +1,97 @@
+"""Finds, trains and keeps the models that the learned methods need, and new agents."""
+
+import hashlib
+import json
+import re
+import shlex
+from dataclasses import replace
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+
+from raccer.agents.trained import bundled_folder, user_folder
+from raccer.api.methods import why_unavailable
+from raccer.storage.disk import make_folder
+from raccer.storage.weights import Weights, read_weights, write_weights
+from raccer.types.agent import Agent
+from raccer.types.errors import InputError
+from raccer.types.jobs import Job, Progress
+from raccer.types.world import World
+
+AGENT_STEPS = 300_000
+
+
+def model_path(method: str, world: World, agent: Agent) -> Path:
+    """Where the model trained here for this agent in this world is kept."""
+    identity = json.dumps([agent.checksum, world.name, dict(world.arguments)], sort_keys=True)
+    key = hashlib.sha256(identity.encode()).hexdigest()[:24]
+    return user_folder(world) / method / f"{key}.safetensors"
+
+
+def stored_model(method: str, world: World, agent: Agent) -> Weights | None:
+    """The user's own model if there is one, else the bundled one."""
+    bundled = (bundled_folder(world) / method).glob("*.safetensors")
+    for path in (model_path(method, world, agent), *bundled):
+        try:
+            weights = _read(path, method, path.stat().st_mtime_ns)
+        except (FileNotFoundError, InputError):
+            continue  # Only a cache: what is missing or damaged is trained again.
+        if weights.notes.get("agent") == agent.checksum:
+            return weights
+    return None
+
+
+@lru_cache(maxsize=16)
+def _read(path: Path, method: str, _modified: int) -> Weights:
+    return read_weights(path, method)
+
+
+def model_for(method: str, world: World, agent: Agent) -> Job[Weights]:
+    if (weights := stored_model(method, world, agent)) is None:
+        weights = yield from train_model(method, world, agent)
+    return weights
+
+
+def train_model(
+    method: str, world: World, agent: Agent, seed: int = 0, out: Path | None = None
+) -> Job[Weights]:
+    if reason := why_unavailable(method, world):
+        raise InputError(reason)
+    path = out or model_path(method, world, agent)
+    make_folder(path.parent)
+    yield Progress("Loading torch", 0, 1)
+    weights = yield from import_module(f"raccer.training.{method}").train(world, agent, seed)
+    options = ["--agent", Path(agent.source).name or agent.name]
+    return _save(path, weights, world, options, seed, {"agent": agent.checksum})
+
+
+def new_agent_path(name: str, world: World) -> Path:
+    if not re.fullmatch(r"\w[\w \-]{0,39}", name):
+        raise InputError(f"An agent's name is up to 40 letters, digits, - and _, unlike {name!r}.")
+    file = f"{name.lower()}.safetensors"
+    if (bundled_folder(world) / file).exists() or (user_folder(world) / file).exists():
+        raise InputError(f"There is an agent called {name} already. Choose another name.")
+    return user_folder(world) / file
+
+
+def train_agent(world: World, out: Path, steps: int = AGENT_STEPS, seed: int = 0) -> Job[Weights]:
+    make_folder(out.parent)
+    yield Progress("Loading torch", 0, steps)
+    from raccer.training.agent import train
+
+    weights = yield from train(world, steps, seed)
+    return _save(out, weights, world, ["--steps", str(steps)], seed, {})
+
+
+def _save(
+    path: Path, weights: Weights, world: World, options: list[str], seed: int, notes: dict[str, str]
+) -> Weights:
+    command = ["raccer", "train", weights.kind, "--world", world.name]
+    for key, value in world.arguments.items():
+        command += ["--world-arg", f"{key}={json.dumps(value)}"]
+    command += [*options, "--seed", str(seed)]
+    weights = replace(
+        weights, notes={**weights.notes, **notes, "command": shlex.join(command), "seed": str(seed)}
+    )
+    write_weights(path, weights)
+    return weights

@@ -1,0 +1,60 @@
+"""Results go to standard output; progress and messages to standard error."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich import progress
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+
+from raccer.types.jobs import Job, Progress, finish
+
+T = TypeVar("T")
+
+
+def _console(*, stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    """A message, not a result."""
+    _console(stderr=True).print(message)
+
+
+def show(text: str) -> None:
+    _console(stderr=False).print(text)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column, title in enumerate(header):
+        table.add_column(title, justify="right" if column else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    _console(stderr=False).print(table, soft_wrap=False)
+
+
+def with_progress(job: Job[T]) -> T:
+    """Run a job under a progress bar. In a log, a long job writes a line every ten seconds."""
+    console = _console(stderr=True)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    live = console.is_terminal
+    with progress.Progress(*columns, console=console, transient=True, disable=not live) as bar:
+        task = bar.add_task("", total=None)
+        next_line = bar.get_time() + 2
+
+        def report(event: Progress) -> None:
+            nonlocal next_line
+            if live:
+                bar.update(task, description=event.label, completed=event.done, total=event.total)
+            elif bar.get_time() > next_line:
+                console.print(f"{event.label}: {event.done:,} of {event.total:,}")
+                next_line = bar.get_time() + 10
+
+        return finish(job, report)

@@ -1,0 +1,56 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from raccer.agents import load_agent
+from raccer.api import models, options
+from raccer.api.methods import METHODS
+from raccer.cli.console import say, with_progress
+from raccer.types.errors import InputError
+
+app = Typer(help="Train an agent, or the models that the methods need.", no_args_is_help=True)
+
+Out = Annotated[Path | None, Option(help="A .safetensors file, instead of your data folder.")]
+
+
+@app.command("agent")
+def train_agent(
+    world: options.WorldOption,
+    name: Annotated[str | None, Option(help="Keep it in your data folder under this name.")] = None,
+    out: Out = None,
+    world_arguments: options.WorldArguments = None,
+    steps: Annotated[int, Option(min=1, help="Steps in the world.")] = models.AGENT_STEPS,
+    seed: options.SeedOption = 0,
+) -> None:
+    """Train a DQN agent with Stable-Baselines3."""
+    place = options.world_from_options(world, world_arguments)
+    if (name is None) == (out is None) or (out and out.suffix != ".safetensors"):
+        raise InputError("Give either --name NAME or --out FILE.safetensors.")
+    path = out or models.new_agent_path(name or "", place)
+    with_progress(models.train_agent(place, path, steps, seed))
+    say(f"Saved {path}")
+
+
+def _model_trainer(method: str) -> Callable[..., None]:
+    def train(
+        world: options.WorldOption,
+        agent: options.AgentOption,
+        out: Out = None,
+        world_arguments: options.WorldArguments = None,
+        seed: options.SeedOption = 0,
+    ) -> None:
+        place = options.world_from_options(world, world_arguments)
+        player = load_agent(agent, place)
+        with_progress(models.train_model(method, place, player, seed, out))
+        say(f"Saved {out or models.model_path(method, place, player)}")
+
+    return train
+
+
+for _name, _method in METHODS.items():
+    if _method.learned:
+        app.command(_name, help=f"Train {_method.title}'s model of an agent.")(
+            _model_trainer(_name)
+        )

@@ -1,0 +1,116 @@
+"""Lower bounds on the loss of every continuation of a sequence.
+
+They are fast informed bounds: each remaining action may see the state *before* the previous one
+was played. A fixed sequence sees nothing, so it can do no better.
+"""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from raccer.properties.graph import StateGraph
+from raccer.properties.space import ENDED
+from raccer.types.arrays import Floats
+from raccer.types.jobs import Job, Progress
+from raccer.types.settings import Settings
+
+
+class Beliefs(NamedTuple):
+    """Where some sequences of one length have led, a column for each."""
+
+    chances: Floats
+    """(states, sequences)"""
+    agreement: Floats
+    """For the product (states, sequences): chances times the policy's along the way.
+
+    For the mean (1, sequences): the expected sum of the policy's chances.
+    """
+
+
+class Outlook(NamedTuple):
+    """Each sequence followed by each action."""
+
+    terms: Floats
+    """(sequences, actions, 4): R, F, S and the loss, which is inf if that is no answer."""
+    bounds: Floats
+    """(sequences, actions): no answer that goes on from there has a lower loss."""
+
+
+class Bounds:
+    """Tables have a row for each spread of outcomes. Column m is for m further actions after it."""
+
+    def __init__(self, graph: StateGraph, target: int, settings: Settings) -> None:
+        # No reference back to the graph, or the cache below would keep it alive.
+        self._spreads, self._spread_of, self._policy = graph.spreads, graph.spread_of, graph.policy
+        self._settings = settings
+        self._success = graph.spreads @ (graph.greedy == target).astype(float)[:, None]
+        self._following = graph.spreads @ (1 - graph.point_mass(ENDED))[:, None]
+        self._gains: list[Floats] = []
+        """For the mean, by the number of actions played: β/n·Σπ + γ·success, for n in all."""
+
+    def fill(self) -> Job[None]:
+        limit = self._settings.max_actions
+        _, beta, gamma = self._settings.weights
+        arrival, success, following = self._success, [self._success], [self._following]
+        gains = [gamma * arrival]
+        for done in range(1, limit):
+            success.append(self._one_earlier(success[-1][self._spread_of]))
+            if self._settings.fidelity == "product":
+                liked = self._policy[:, :, None] * following[-1][self._spread_of]
+                following.append(self._one_earlier(liked))
+            else:
+                lengths = np.arange(limit - done + 1, limit + 1)
+                ahead = gains[-1][self._spread_of] + self._policy[:, :, None] * (beta / lengths)
+                gains.append(np.hstack([gains[0], self._one_earlier(ahead)]))
+            yield Progress("Working out bounds", done, limit)
+        self._success, self._following = np.hstack(success), np.hstack(following)
+        self._gains = gains[::-1]
+
+    def _one_earlier(self, values: Floats) -> Floats:
+        """(states, actions, columns) to (spreads, columns), by the best single next action."""
+        means = self._spreads @ values.reshape(len(values), -1)
+        best: Floats = means.reshape(len(means), *values.shape[1:]).max(axis=1)
+        return best
+
+    def outlook(self, beliefs: Beliefs, played: int, min_certainty: float) -> Outlook:
+        limit = self._settings.max_actions
+        alpha, beta, gamma = self._settings.weights
+        lengths = np.arange(played + 1, limit + 1)
+        occupied = np.flatnonzero(beliefs.chances.any(axis=1))
+        chances = beliefs.chances[occupied].T
+        spreads, policy = self._spread_of[occupied], self._policy[occupied]
+
+        def mean_of(table: Floats, weights: Floats) -> Floats:
+            return (weights @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
+
+        success = mean_of(self._success[spreads, : len(lengths)], chances)
+        if self._settings.fidelity == "product":
+            liked = policy[:, :, None] * self._following[spreads, : len(lengths)]
+            agreement = mean_of(liked, beliefs.agreement[occupied].T)
+            gain = beta * agreement + gamma * success
+        else:
+            agreement = (beliefs.agreement.T + chances @ policy)[:, :, None] / lengths
+            gain = beta * agreement + mean_of(self._gains[played][spreads], chances)
+        losses = (alpha * lengths / limit + beta + gamma) - gain
+        losses[success <= max(0, min_certainty - 1e-9)] = np.inf
+
+        terms = np.empty((*losses.shape[:2], 4))
+        terms[..., 0], terms[..., 3] = lengths[0] / limit, losses[..., 0]
+        terms[..., 1], terms[..., 2] = 1 - agreement[..., 0], 1 - success[..., 0]
+        return Outlook(terms, losses[..., 1:].min(axis=2, initial=np.inf))
+
+
+_latest: WeakKeyDictionary[StateGraph, dict[int, tuple[object, Bounds]]] = WeakKeyDictionary()
+
+
+def bounds_for(graph: StateGraph, target: int, settings: Settings) -> Job[Bounds]:
+    """The tables serve every state of the graph, so the latest for each target are kept."""
+    key = (settings.fidelity, settings.weights, settings.max_actions)
+    by_target = _latest.setdefault(graph, {})
+    kept = by_target.get(target)
+    if kept is None or kept[0] != key:
+        bounds = Bounds(graph, target, settings)
+        yield from bounds.fill()
+        kept = by_target[target] = (key, bounds)
+    return kept[1]

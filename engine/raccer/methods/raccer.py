@@ -1,0 +1,178 @@
+"""RACCER's heuristic tree search (Algorithm 1 of Gajcin and Dusparic)."""
+
+import random
+from math import inf, log, sqrt
+
+import numpy as np
+from msgspec.structs import replace
+
+from raccer.properties.graph import state_graph, why_no_graph
+from raccer.properties.judging import judge_sequences, proximity
+from raccer.properties.pareto import short_list
+from raccer.properties.scoring import ExactScorer, Scorer, SimulatedScorer, wilson_interval
+from raccer.properties.space import ENDED, SimulatedSpace
+from raccer.types.jobs import Job, Progress
+from raccer.types.results import Query, Result
+from raccer.types.tree import EXPLORATION, ROOT, Actions, Iteration, Phase, SearchTree
+from raccer.types.world import State, counted
+
+NAME = "raccer"
+LABEL = "Searching"
+DEFAULT_RUNS = 10
+FRESH_RUNS = 400
+
+
+def search(query: Query) -> Job[Result]:
+    """Yields after each phase of each iteration, with the tree as its detail."""
+    world, settings = query.world, query.settings
+    rng = np.random.default_rng(settings.seed)
+    graph = yield from state_graph(world, query.agent, query.state)
+    runs = 1 if world.deterministic else settings.simulations or DEFAULT_RUNS
+    scorer: Scorer
+    if graph is not None and settings.simulations is None:
+        scorer = ExactScorer(query, graph)
+    else:
+        scorer = SimulatedScorer(query, graph or SimulatedSpace(world, query.agent), runs, rng)
+
+    tree_search = _TreeSearch(query, scorer, rng)
+    yield from tree_search.run()
+    paths = tree_search.answers()
+    if not paths:
+        return Result(method=NAME, status="not-found", note=_what_to_try(query))
+    if isinstance(scorer, ExactScorer) or world.deterministic:
+        return judge_sequences(query, NAME, scorer, paths)
+
+    # The runs that chose a winner flatter it.
+    fresh = SimulatedScorer(query, scorer.space, FRESH_RUNS, rng)
+    for done, actions in enumerate(paths):
+        yield Progress("Checking with fresh runs", done, len(paths))
+        fresh.terms(actions)
+    answer, *_ = sequences = list(paths)
+    front = [sequences[row] for row in short_list([fresh.terms(a) for a in sequences])]
+    result = judge_sequences(query, NAME, fresh, {a: paths[a] for a in [answer, *front]})
+    uncertainty = fresh.terms(answer).uncertainty
+    note = f"Chosen on {counted(runs, 'run')}, and scored on {FRESH_RUNS} fresh ones"
+    note += f", because {why_no_graph(world)}." if graph is None else "."
+    if 1 - uncertainty < settings.min_certainty:
+        note += " These fall short of the certainty asked for: use more simulations."
+    return replace(result, uncertainty_interval=wilson_interval(uncertainty, FRESH_RUNS), note=note)
+
+
+def _what_to_try(query: Query) -> str:
+    settings = query.settings
+    missed = (
+        f"In {counted(settings.iterations, 'iteration')} the search met no state where the agent "
+        f"plays {query.target_name}"
+    )
+    remedies = "more iterations"
+    if settings.min_certainty:
+        missed += f" at least {settings.min_certainty:.0%} of the time"
+        remedies = f"a lower certainty, {remedies}"
+    last_resort = "the exact search" if query.world.lists_outcomes else "more actions"
+    return f"{missed}. Try {remedies}, or {last_resort}."
+
+
+class _TreeSearch:
+    def __init__(self, query: Query, scorer: Scorer, rng: np.random.Generator) -> None:
+        self._query, self._scorer, self._rng = query, scorer, rng
+        # Single draws are several times quicker from the standard library than from numpy.
+        self._draw = random.Random(int(rng.integers(2**63))).random
+        self._tree = SearchTree(NAME, scorer.space.states, scorer.start)
+        world = query.world
+        self._action_count = len(world.action_names)
+        samples = 1 if world.deterministic else world.samples_per_action
+        self._sampled_actions = np.arange(self._action_count).repeat(samples)
+        self._valid_nodes: dict[Actions, list[int]] = {}
+        self._best: int | None = None
+        self._best_loss = inf
+
+    def run(self) -> Job[None]:
+        tree, total = self._tree, self._query.settings.iterations * len(Phase)
+        for step in range(0, total, len(Phase)):
+            path = self._select()
+            yield Progress(LABEL, step + 1, total, None, tree)
+            edges = self._expand(path[-1], depth=len(path) - 1)
+            yield Progress(LABEL, step + 2, total, None, tree)
+            if edges:
+                self._evaluate(path[-1], edges)
+            yield Progress(LABEL, step + 3, total, None, tree)
+            self._back_up(path)
+            yield Progress(LABEL, step + 4, total, None, tree)
+
+    def _select(self) -> list[int]:
+        tree = self._tree
+        values, visits = tree.edge_value, tree.edge_visits
+        path = [node := ROOT]
+        while edges := tree.node_edges[node]:
+            log_visits, highest = log(tree.node_visits[node]), -inf
+            for edge in edges:
+                promise = values[edge] + EXPLORATION * sqrt(log_visits / visits[edge])
+                if promise > highest:
+                    highest, chosen = promise, edge
+            outcomes = tree.edge_nodes[chosen]
+            path.append(node := outcomes[int(self._draw() * len(outcomes))])
+        return path
+
+    def _expand(self, leaf: int, depth: int) -> range:
+        tree, space = self._tree, self._scorer.space
+        if tree.node_valid[leaf] or depth == self._query.settings.max_actions:
+            return range(0)
+        starts = np.full(len(self._sampled_actions), tree.node_number[leaf])
+        sampled = space.sample(starts, self._sampled_actions, self._rng)
+        outcomes = [
+            sorted(set(numbers) - {ENDED})
+            for numbers in sampled.reshape(self._action_count, -1).tolist()
+        ]
+        played = space.greedy.take([number for numbers in outcomes for number in numbers])
+        return tree.grow(leaf, outcomes, (played == self._query.target).tolist())
+
+    def _evaluate(self, leaf: int, edges: range) -> None:
+        tree = self._tree
+        tree.score(edges, self._scorer.next_terms(tree.actions(leaf)))
+        tolerated = 1 - self._query.settings.min_certainty + 1e-9
+        for edge in edges:
+            nodes, terms = tree.edge_nodes[edge], tree.edge_terms[edge]
+            if terms.uncertainty <= tolerated and any(tree.node_valid[nodes.start : nodes.stop]):
+                valid = [node for node in nodes if tree.node_valid[node]]
+                self._valid_nodes.setdefault(tree.edge_actions[edge], []).extend(valid)
+                if terms.loss <= self._best_loss:
+                    rivals = [] if self._best is None else [self._best]
+                    self._best, self._best_loss = min(rivals + valid, key=self._rank), terms.loss
+
+    def _rank(self, node: int) -> tuple[float, float, float]:
+        """Least loss; of equals the likeliest state, then the closest."""
+        tree, query = self._tree, self._query
+        chance = self._scorer.end_chances(tree.actions(node))[tree.node_number[node]]
+        closeness = proximity(query.world, query.state, tree.state(node)) or 0.0
+        return tree.terms(node).loss, -round(chance, 12), -closeness
+
+    def _back_up(self, path: list[int]) -> None:
+        tree = self._tree
+        node_value, edge_value = tree.node_value, tree.edge_value
+        node_values, edge_values = [], []
+        for node in reversed(path):
+            tree.node_visits[node] += 1
+            if edges := tree.node_edges[node]:
+                node_value[node] = value = max(edge_value[edges.start : edges.stop])
+                node_values.append((node, value))
+            if node != ROOT:
+                edge = tree.node_edge[node]
+                nodes = tree.edge_nodes[edge]
+                tree.edge_visits[edge] += 1
+                edge_value[edge] = value = sum(node_value[nodes.start : nodes.stop]) / len(nodes)
+                edge_values.append((edge, value))
+        tree.log.append(
+            Iteration(path, len(node_value), len(edge_value), node_values, edge_values, self._best)
+        )
+
+    def answers(self) -> dict[Actions, list[State]]:
+        """The best answer and its alternatives, each with the states on its way."""
+        if self._best is None:
+            return {}
+        tree, found = self._tree, list(self._valid_nodes.values())
+        front = short_list([tree.terms(nodes[0]) for nodes in found])
+        ends = [self._best, *(min(found[row], key=self._rank) for row in front[1:])]
+        paths: dict[Actions, list[State]] = {}
+        for end in ends:
+            paths.setdefault(tree.actions(end), [tree.state(n) for n in tree.path(end)[1:]])
+        return paths

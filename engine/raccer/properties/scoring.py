@@ -1,0 +1,142 @@
+"""Reachability, fidelity and uncertainty of a sequence of actions."""
+
+from abc import ABC, abstractmethod
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from raccer.properties.graph import StateGraph
+from raccer.properties.space import ENDED, StateSpace
+from raccer.types.arrays import Floats, Ints
+from raccer.types.results import Query
+from raccer.types.tree import Actions, Terms
+
+DECIMALS = 12
+"""Terms are rounded, so that the order of a sum cannot decide a tie."""
+
+
+class Scorer(ABC):
+    """Scores sequences from the query's state. Those with the same prefix share its work."""
+
+    def __init__(self, query: Query, space: StateSpace) -> None:
+        self.space = space
+        self.start = space.number(query.state)
+        self._target, self._settings = query.target, query.settings
+        self._by_product = query.settings.fidelity == "product"
+        self._terms: dict[Actions, list[Terms]] = {}
+
+    def terms(self, actions: Actions) -> Terms:
+        return self.next_terms(actions[:-1])[actions[-1]]
+
+    def next_terms(self, prefix: Actions) -> list[Terms]:
+        """The terms of the prefix followed by each action."""
+        if (terms := self._terms.get(prefix)) is None:
+            alpha, beta, gamma = self._settings.weights
+            reach = (len(prefix) + 1) / self._settings.max_actions
+            shortfalls = (1 - self._next_chances(prefix)).round(DECIMALS) + 0.0
+            terms = self._terms[prefix] = [
+                Terms(reach, fidelity, failure, alpha * reach + beta * fidelity + gamma * failure)
+                for fidelity, failure in zip(*shortfalls.tolist(), strict=True)
+            ]
+        return terms
+
+    @abstractmethod
+    def _next_chances(self, prefix: Actions) -> Floats:
+        """(2, actions): the agreement with the policy, and the chance of success."""
+
+    @abstractmethod
+    def end_chances(self, actions: Actions) -> Floats:
+        """The chance of ending in each state, by number."""
+
+
+class _Mass(NamedTuple):
+    chances: Floats
+    weighted: Floats
+    """For the product: each state's chance times the policy's along the way."""
+    policy_sum: float
+
+
+class ExactScorer(Scorer):
+    """Pushes the distribution over states forward one action at a time."""
+
+    def __init__(self, query: Query, graph: StateGraph) -> None:
+        super().__init__(query, graph)
+        self._graph = graph
+        self._succeeds = graph.expected((graph.greedy == query.target).astype(float))
+        self._policy = graph.policy.T.copy()
+        self._survives = graph.policy * graph.expected(1 - graph.point_mass(ENDED))
+        start = graph.point_mass(self.start)
+        self._masses: dict[Actions, _Mass] = {(): _Mass(start, start, 0.0)}
+
+    def _mass(self, actions: Actions) -> _Mass:
+        if (mass := self._masses.get(actions)) is None:
+            chances, weighted, policy_sum = self._mass(actions[:-1])
+            action = actions[-1]
+            if self._by_product:
+                weighted = self._graph.push(weighted * self._policy[action], action)
+            else:
+                policy_sum += float(chances @ self._policy[action])
+            mass = _Mass(self._graph.push(chances, action), weighted, policy_sum)
+            self._masses[actions] = mass
+        return mass
+
+    def _next_chances(self, prefix: Actions) -> Floats:
+        chances, weighted, policy_sum = self._mass(prefix)
+        if self._by_product:
+            agreement = weighted @ self._survives
+        else:
+            agreement = (policy_sum + self._policy @ chances) / (len(prefix) + 1)
+        return np.array((agreement, chances @ self._succeeds))
+
+    def end_chances(self, actions: Actions) -> Floats:
+        return self._mass(actions).chances
+
+
+class SimulatedScorer(Scorer):
+    """Follows a fixed number of independent runs."""
+
+    def __init__(
+        self, query: Query, space: StateSpace, runs: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__(query, space)
+        self._rng = rng
+        self._all_actions = np.arange(len(query.world.action_names))
+        self._runs: dict[Actions, tuple[Ints, Floats]] = {
+            (): (np.full(runs, self.start), np.full(runs, float(self._by_product)))
+        }
+        """Each run's state, and its product or sum of the policy's chances."""
+
+    def _play(self, actions: Actions) -> tuple[Ints, Floats]:
+        if actions not in self._runs:
+            self._branch(actions[:-1], np.array(actions[-1:]))
+        return self._runs[actions]
+
+    def _branch(self, prefix: Actions, choices: Ints) -> None:
+        numbers, tally = self._play(prefix)
+        shape = (len(choices), len(numbers))
+        starts, played = np.tile(numbers, shape[0]), choices.repeat(shape[1])
+        liked = self.space.policy[starts, played].reshape(shape)
+        reached = self.space.sample(starts, played, self._rng).reshape(shape)
+        tallies = tally * liked * (reached != ENDED) if self._by_product else tally + liked
+        for action, runs in zip(choices.tolist(), zip(reached, tallies, strict=True), strict=True):
+            self._runs.setdefault((*prefix, action), runs)
+
+    def _next_chances(self, prefix: Actions) -> Floats:
+        self._branch(prefix, self._all_actions)
+        runs = [self._runs[*prefix, action] for action in self._all_actions.tolist()]
+        reached, tallies = map(np.array, zip(*runs, strict=True))
+        agreement = tallies if self._by_product else tallies / (len(prefix) + 1)
+        return np.array((agreement, self.space.greedy[reached] == self._target)).mean(axis=2)
+
+    def end_chances(self, actions: Actions) -> Floats:
+        numbers, _ = self._play(actions)
+        return np.bincount(numbers, minlength=len(self.space.states)) / len(numbers)
+
+
+def wilson_interval(share: float, runs: int) -> tuple[float, float]:
+    """95% limits of a chance that was estimated from runs."""
+    spread = 1.96**2 / runs
+    centre = (share + spread / 2) / (1 + spread)
+    radius = sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return max(0.0, min(share, centre - radius)), min(1.0, max(share, centre + radius))
