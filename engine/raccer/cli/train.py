@@ -8,6 +8,7 @@ from raccer.agents import load_agent
 from raccer.api import models, options
 from raccer.api.methods import METHODS
 from raccer.cli.console import say, with_progress
+from raccer.cli.digits import train_digits
 from raccer.types.errors import InputError
 
 app = Typer(help="Train an agent, or the models that the methods need.", no_args_is_help=True)
@@ -54,3 +55,4 @@ for _name, _method in METHODS.items():
         app.command(_name, help=f"Train {_method.title}'s model of an agent.")(
             _model_trainer(_name)
         )
+app.command("digits")(train_digits)
