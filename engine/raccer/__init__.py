@@ -4,6 +4,7 @@ Only the names in `__all__` are public.
 """
 
 from raccer.agents import load_agent
+from raccer.api.evaluating import evaluate
 from raccer.api.explaining import explain
 from raccer.files.documents import Explanation
 from raccer.types.agent import Agent
@@ -20,6 +21,7 @@ __all__ = [
     "Result",
     "Settings",
     "World",
+    "evaluate",
     "explain",
     "load_agent",
     "load_world",

@@ -1,6 +1,7 @@
 """How the agents that we train see an observation. The names are stored in their files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import isqrt
 from typing import Any
 
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 
 from raccer.types.arrays import Floats
 from raccer.types.mlp import one_hot
+from raccer.types.world import World
+from raccer.worlds.builtin import family
+
+Encoder = Callable[[NDArray[Any]], Floats]
 
 
 def _offsets(cells: NDArray[Any], agent: NDArray[Any], side: int) -> NDArray[Any]:
@@ -43,8 +48,25 @@ def raw(observations: NDArray[Any]) -> Floats:
     return observations.reshape(len(observations), -1).astype(np.float64)
 
 
-ENCODINGS: dict[str, Callable[[NDArray[Any]], Floats]] = {
+def categorical(categories: Sequence[int], observations: NDArray[Any]) -> Floats:
+    return one_hot(raw(observations), categories)
+
+
+ENCODINGS: dict[str, Encoder] = {
     "gridworld-offsets": gridworld_offsets,
     "frozen-lake-offsets": lake_offsets,
     "raw": raw,
 }
+
+
+def encoding_for(world: World) -> str:
+    """The name of the encoding that a new agent gets."""
+    if (own := f"{family(world.name)}-offsets") in ENCODINGS:
+        return own
+    return "one-hot" if world.observation_categories else "raw"
+
+
+def encoder(name: str, world: World) -> Encoder:
+    if name == "one-hot" and world.observation_categories:
+        return partial(categorical, world.observation_categories)
+    return ENCODINGS["raw" if name == "one-hot" else name]

@@ -1,11 +1,14 @@
 """Agents made by `raccer train agent`: the bundled ones, and the user's own."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.encodings import ENCODINGS
+from raccer.agents.encodings import encoder
 from raccer.storage.disk import data_folder
 from raccer.storage.weights import read_weights
 from raccer.types.agent import Agent
@@ -13,7 +16,7 @@ from raccer.types.arrays import Floats
 from raccer.types.errors import InputError
 from raccer.types.mlp import Mlp, linear_layers
 from raccer.types.world import World
-from raccer.worlds.builtin import family
+from raccer.worlds.builtin import BUILT_IN, family
 from raccer_assets import MODELS
 
 
@@ -39,15 +42,30 @@ def named_agents(world: World) -> dict[str, Path]:
     return found
 
 
+def training_command(world: World) -> str:
+    entry = BUILT_IN.get(world.name)
+    command = ["raccer", "train", "agent", "--world", world.name]
+    for key, value in world.arguments.items():
+        if entry is None or getattr(entry.rules, key) != value:
+            command += ["--world-arg", f"{key}={json.dumps(value)}"]
+    return shlex.join([*command, "--name", "NAME"])
+
+
 def read_trained_agent(path: Path, source: str, world: World) -> Agent:
     weights = read_weights(path, "agent")
     if (home := weights.notes.get("world")) != family(world.name):
         raise InputError(f"The agent {path.stem} was trained on {home}, not on {world.name}.")
     try:
-        encode = ENCODINGS[weights.notes["encoding"]]
+        encode = encoder(weights.notes["encoding"], world)
         network = Mlp(linear_layers(weights.tensors, ""))
-    except KeyError as missing:
+        inputs = len(network.layers[0][0])
+    except (LookupError, TypeError) as missing:
         raise InputError(f"{path.name} is damaged: {missing} is missing or unknown.") from None
+    if encode(world.observe([world.start(np.random.default_rng(0))])).shape[1] != inputs:
+        raise InputError(
+            f"The agent {path.stem} was trained on {home} with another size or observation. "
+            f"Train one for this world: {training_command(world)}"
+        )
 
     def policy(observations: NDArray[Any]) -> Floats:
         return network(encode(observations))

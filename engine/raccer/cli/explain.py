@@ -2,10 +2,10 @@ from typing import Annotated
 
 from typer import Option
 
-from raccer.agents import load_agent
 from raccer.api import options, wording
 from raccer.api.explaining import explaining
 from raccer.api.methods import METHODS, method_names
+from raccer.cli.agents import announced_agent
 from raccer.cli.console import show, show_table, with_progress
 from raccer.files.documents import Explanation
 from raccer.files.metrics import metric_rows
@@ -30,7 +30,7 @@ def explain(
     names = method_names(methods or "raccer")
     place = options.world_from_options(world, world_arguments)
     fact, action = place.read_state(state), place.read_action(target)
-    query = Query(place, load_agent(agent, place), fact, action, settings)
+    query = Query(place, announced_agent(agent, place), fact, action, settings)
     explanation = with_progress(explaining(query, names))
     if as_json:
         print(explanation.to_json())

@@ -8,7 +8,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from raccer.agents.encodings import ENCODINGS
+from raccer.agents.encodings import encoder, encoding_for
 from raccer.storage.weights import Weights
 from raccer.types.jobs import Job, Progress
 from raccer.types.world import World
@@ -23,9 +23,7 @@ BUFFER_BYTES = 400 * 2**20
 def train(world: World, steps: int, seed: int) -> Job[Weights]:
     """Progress carries the mean return of the last hundred episodes, exploration included."""
     torch.set_num_threads(1)
-    encoding = f"{family(world.name)}-offsets"
-    if encoding not in ENCODINGS:
-        encoding = "raw"
+    encoding = encoding_for(world)
     environments = DummyVecEnv([lambda: _environment(world, encoding)] * ENVIRONMENTS)
     inputs = int(np.prod(environments.observation_space.shape or 1))
     model = DQN(
@@ -55,8 +53,10 @@ def train(world: World, steps: int, seed: int) -> Job[Weights]:
 
 
 def _environment(world: World, encoding: str) -> gymnasium.Env[Observation, np.int64]:
+    encode = encoder(encoding, world)
+
     def encoded(observation: Observation) -> Observation:
-        return np.asarray(ENCODINGS[encoding](observation[None])[0], dtype=np.float32)
+        return np.asarray(encode(observation[None])[0], dtype=np.float32)
 
     plain = gymnasium.wrappers.TimeLimit(WorldEnv(world), world.time_limit)
     space = gymnasium.spaces.Box(-np.inf, np.inf, encoded(plain.reset(seed=0)[0]).shape)

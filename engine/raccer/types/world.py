@@ -39,6 +39,8 @@ class World(ABC):
     """The scale of each feature for proximity, or None where distance has no meaning."""
     categories: tuple[int, ...] | None = None
     """How many values each feature takes, if all are categories. Learned methods need them."""
+    observation_categories: tuple[int, ...] | None = None
+    """How many values each number of an observation takes, in a Discrete or MultiDiscrete space."""
     field_names: tuple[str, ...] = ()
     """A name for each number of a state, where a user can sensibly type them."""
 

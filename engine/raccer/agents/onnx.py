@@ -1,0 +1,93 @@
+"""Networks in ONNX files."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.agents.encodings import categorical
+from raccer.storage.disk import read_bytes
+from raccer.types.agent import Agent
+from raccer.types.arrays import Floats
+from raccer.types.errors import InputError
+from raccer.types.world import World
+
+LIMIT_MB = 256
+SCORE_TYPES = ("tensor(float)", "tensor(double)", "tensor(float16)")
+
+
+def read_onnx_agent(path: Path, world: World) -> Agent:
+    # torch's exporter keeps the weights in a second file.
+    beside = path.with_name(f"{path.name}.data")
+    model = read_bytes(path, LIMIT_MB)
+    weights = read_bytes(beside, LIMIT_MB) if beside.exists() else b""
+    policy = _OnnxPolicy(path.name, model, weights, world)
+    checksum = hashlib.sha256(model + weights).hexdigest()
+    return Agent(path.stem, str(path), checksum, policy, "logit" not in policy.output.lower())
+
+
+class _OnnxPolicy:
+    def __init__(self, name: str, model: bytes, weights: bytes, world: World) -> None:
+        self._made_from = (name, model, weights, world)
+        self._session = _session(name, model, weights)
+        inputs, actions = self._session.get_inputs(), len(world.action_names)
+        if len(inputs) != 1:
+            raise InputError(
+                f"{name} has {len(inputs)} inputs. Export it with the observation as the only one."
+            )
+        outputs = [out for out in self._session.get_outputs() if out.type in SCORE_TYPES]
+        fitting = [out for out in outputs if out.shape[-1:] == [actions]]
+        fitting += [out for out in outputs if not all(isinstance(n, int) for n in out.shape[1:])]
+        if not fitting:
+            raise InputError(
+                f"{name} has no output with a score for each of the {actions} actions of "
+                f"{world.name}. Export its Q-values or logits, not its chosen action, and choose "
+                "the world that it was trained on."
+            )
+        self.output: str = fitting[0].name
+        self._input, self._shape = inputs[0].name, inputs[0].shape
+        kind = inputs[0].type.removeprefix("tensor(").removesuffix(")")
+        self._type = {"float": "float32"}.get(kind, kind)
+        self._categories = world.observation_categories
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _OnnxPolicy, self._made_from
+
+    def __call__(self, observations: NDArray[Any]) -> Floats:
+        fixed = [size for size in self._shape if isinstance(size, int)]
+        if self._categories and fixed[-1:] == [sum(self._categories)]:
+            observations = categorical(self._categories, observations)
+        values = observations.astype(self._type)
+        if len(fixed) < len(self._shape):
+            is_flat = len(self._shape) == 2
+            batches = [values.reshape(len(values), -1) if is_flat else values]
+        elif values.ndim > 2 and len(fixed) == values.ndim:
+            batches = [row[None] for row in values]  # No reshaping, which would scramble an image.
+        else:
+            batches = [row.reshape(fixed) for row in values]
+        scores = [self._session.run([self.output], {self._input: batch})[0] for batch in batches]
+        return np.reshape(scores, (len(values), -1)).astype(np.float64)
+
+
+def _session(name: str, model: bytes, weights: bytes) -> Any:
+    try:
+        import onnxruntime
+    except ImportError:
+        raise InputError('ONNX agents need an extra: pip install "raccer-explorer[onnx]"') from None
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if weights:
+        options.add_external_initializers_from_files_in_memory(
+            [f"{name}.data"], [weights], [len(weights)]
+        )
+    try:
+        return onnxruntime.InferenceSession(
+            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # The library's errors share no base class.
+        raise InputError(
+            f"{name} is damaged, is no ONNX model, or lacks its {name}.data. Export it again. "
+            f"{str(error)[:200]}"
+        ) from None

@@ -1,0 +1,100 @@
+"""VecNormalize statistics, which Stable-Baselines3 saves apart from the agent."""
+
+import base64
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.agents.pickles import pickled_numbers, read_pickle
+from raccer.storage.disk import read_bytes
+from raccer.types.arrays import Floats
+from raccer.types.errors import InputError
+from raccer.types.world import World
+
+LIMIT_MB = 32
+
+
+class Statistics(NamedTuple):
+    mean: Floats
+    deviation: Floats
+    clip: float
+
+    def __call__(self, observations: NDArray[Any]) -> Floats:
+        scaled: Floats = (observations - self.mean) / self.deviation
+        return scaled.clip(-self.clip, self.clip)
+
+
+def statistics_for(
+    path: Path, data: Mapping[str, Any], world: World, on_policy: bool
+) -> Statistics | None:
+    """Those that the zip was trained with. Its last observation, raw and as seen, tells which."""
+    if data.get("_last_original_obs") is None:
+        return None
+    plain, seen = _array(data["_last_original_obs"]), _array(data.get("_last_obs"))
+    if plain is None or (seen is not None and np.array_equal(plain, seen)):
+        return None
+    # DQN fills both fields even without VecNormalize, with two observations in a row.
+    needed = on_policy or (seen is not None and _left_the_space(plain, seen, data))
+    places = _places(path, world)
+    for place in filter(Path.is_file, places):
+        found = read_statistics(place)
+        if found is None or found.mean.shape != plain.shape[1:]:
+            continue
+        if seen is None or np.abs(found(plain) - seen).sum() < np.abs(plain - seen).sum():
+            return found
+    if not needed:
+        return None
+    others = [place.name for place in places if place.is_file()]
+    raise InputError(
+        f"{path.name} was trained on normalised observations, and its VecNormalize statistics are "
+        f"missing{f' ({others[0]} is of another agent)' if others else ''}. Save them beside it: "
+        f'env.save("{places[0].name}").'
+    )
+
+
+def _places(path: Path, world: World) -> list[Path]:
+    """By the zip's name, as CheckpointCallback and the RL Zoo name them, then by the usual ones."""
+    checkpoint = re.sub(r"_(\d+_steps)$", r"_vecnormalize_\1", path.stem)
+    names = [f"{path.stem}_vecnormalize", checkpoint, f"{path.stem}/vecnormalize"]
+    names += [f"{world.name}/vecnormalize", "vecnormalize", "vec_normalize"]
+    return [path.parent / f"{name}.pkl" for name in names]
+
+
+def _array(field: Any) -> Floats | None:
+    if field is None:
+        return None
+    return pickled_numbers(read_pickle(base64.b64decode(field[":serialized:"])))
+
+
+def _left_the_space(plain: Floats, seen: Floats, data: Mapping[str, Any]) -> bool:
+    space = read_pickle(base64.b64decode(data["observation_space"][":serialized:"])).state
+    if "low" not in space:
+        return False
+    low, high = pickled_numbers(space["low"]), pickled_numbers(space["high"])
+    return bool(((low <= plain) & (plain <= high)).all() and ((seen < low) | (seen > high)).any())
+
+
+def read_statistics(path: Path) -> Statistics | None:
+    """None if only rewards were normalised."""
+    content = read_bytes(path, LIMIT_MB)
+    try:
+        fields = read_pickle(content).state
+        if not fields["norm_obs"]:
+            return None
+        moments = fields["obs_rms"].state
+        mean = pickled_numbers(moments["mean"])
+        variance = pickled_numbers(moments["var"]) + pickled_numbers(fields["epsilon"])
+        clip = float(pickled_numbers(fields["clip_obs"]))
+        usable = np.isfinite([mean, variance]).all() and (variance > 0).all() and clip > 0
+    except Exception:
+        usable = False
+    if not usable:
+        raise InputError(
+            f"{path.name} is damaged, or holds no VecNormalize statistics. Save them again with "
+            "env.save(…)."
+        )
+    return Statistics(mean, np.sqrt(variance), clip)

@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from raccer.api import options
+from raccer.api.evaluating import evaluating
+from raccer.api.methods import METHODS, method_names
+from raccer.cli.agents import announced_agent
+from raccer.cli.console import say, show_table, with_progress
+from raccer.evaluation.executors import MAX_JOBS
+from raccer.evaluation.sampling import sampling_states
+from raccer.evaluation.summary import summarize, summary_rows
+from raccer.files.states import MAX_STATES, read_states
+from raccer.types.errors import InputError
+from raccer.types.settings import Settings
+from raccer.types.world import counted
+
+
+@options.with_search_options
+def evaluate(
+    *,
+    world: options.WorldOption,
+    agent: options.AgentOption,
+    states: Annotated[Path | None, Option(help="A CSV file with a state on each line.")] = None,
+    sample: Annotated[
+        int | None, Option(min=1, max=MAX_STATES, help="Take this many states from play.")
+    ] = None,
+    world_arguments: options.WorldArguments = None,
+    methods: options.MethodsOption = None,
+    out: Annotated[
+        Path | None, Option(help="A CSV file for the rows. Run again to resume it.")
+    ] = None,
+    jobs: Annotated[int, Option(min=1, max=MAX_JOBS, help="Local processes.")] = 1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    settings: Settings,
+) -> None:
+    """Ask, in many states, about every action that the agent does not choose."""
+    if (states is None) == (sample is None):
+        raise InputError("Give either --states FILE or --sample N.")
+    names = method_names(methods or "raccer")
+    place = options.world_from_options(world, world_arguments)
+    chosen = read_states(states, place) if states else []
+    player = announced_agent(agent, place)
+    if sample is not None:
+        chosen = with_progress(sampling_states(place, player, sample, settings.seed))
+        if len(chosen) < sample:
+            say(f"Play met only {counted(len(chosen), 'distinct state')}.")
+    rows = with_progress(evaluating(place, player, chosen, names, settings, out, jobs, scheduler))
+    summaries = summarize(rows)
+    show_table(["", *(METHODS[name].title for name in summaries)], summary_rows(summaries))
+    for status in ("unsupported", "error"):
+        if notes := [row.result.note for row in rows if row.result.status == status]:
+            say(f"{counted(len(notes), 'row')} with the status {status}. The first: {notes[0]}")
+    if out is not None:
+        say(f"Saved {counted(len(rows), 'row')} on {counted(len(chosen), 'state')} in {out}")

@@ -1,0 +1,80 @@
+"""A table of states, one on each line."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from raccer.storage.tables import Line, Table, number, read_table
+from raccer.types.errors import InputError
+from raccer.types.world import State, World
+
+MAX_STATES = 100_000
+
+
+def read_states(path: Path, world: World) -> list[State]:
+    whole = read_table(path, ["state", *world.field_names])
+    if len(whole.lines) > MAX_STATES and "target" not in whole.header:
+        raise InputError(f"{path.name} is over the limit of {MAX_STATES:,} states.")
+    numbered = range(sum(name.isdigit() for name in whole.header))
+    table = whole.columns(["state"]) or whole.columns(world.field_names) or whole.columns(numbered)
+    if table is None:
+        return _from_all_columns(whole, world)
+    states = _states(table, world)
+    # A table of results has a line for each target and method.
+    return list(dict.fromkeys(states)) if "target" in whole.header else states
+
+
+def _from_all_columns(table: Table, world: World) -> list[State]:
+    if table.has_index():
+        return _states(table.without_first_column(), world)
+    try:
+        states = _states(table, world)
+    except InputError:
+        if len(table.lines) > 1 and table.counts_rows():
+            with suppress(InputError):
+                return _states(table.without_first_column(), world)
+        raise
+    first = table.lines[0]
+    if not table.header and len(table.lines) > 1 and first.cells in (("0",), ("0", "1")):
+        with table.at(first):
+            raise InputError(
+                f"{','.join(first.cells)} may be a state, or the header that pandas writes. If it "
+                "is a header, delete it. If it is a state, put a line with a name for each column "
+                "above it, such as: state"
+            )
+    return states
+
+
+def _states(table: Table, world: World) -> list[State]:
+    states = []
+    for line in table.lines:
+        with table.at(line):
+            states.append(_state(line, world))
+    return states
+
+
+def _state(line: Line, world: World) -> State:
+    if not any(line.cells):
+        raise InputError("It has no state.")
+    if len(line.cells) == 1 and not re.fullmatch(r"-?\d+,\d+", line.cells[0]):
+        return world.read_state(line.cells[0])
+    if len(line.cells) == 1:
+        return _state_with_one_comma(line.cells[0], world)
+    if all(cell[:1].isalpha() or cell.isdigit() for cell in line.cells):
+        return world.read_state(" ".join(line.cells))  # A seed, and actions by name.
+    return world.read_state([number(cell) for cell in line.cells])
+
+
+def _state_with_one_comma(cell: str, world: World) -> State:
+    """The comma may part two numbers, or be the decimal mark of one."""
+    readings = []
+    for given in (cell, [number(cell)]):
+        try:
+            readings.append(world.read_state(given))
+        except InputError as error:
+            failure = error
+    if not readings:
+        raise failure
+    if len(set(readings)) > 1:
+        raise InputError(f"{cell} may be one number or two. Use a decimal point, or a space.")
+    return readings[0]

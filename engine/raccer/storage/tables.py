@@ -1,0 +1,187 @@
+"""CSV as people save it: the one reader of tables, and cells that are safe to write."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from raccer.storage.disk import read_text
+from raccer.types.errors import InputError
+
+LIMIT_MB = 32
+MAX_LINES = 200_000
+OPENING_LINES = 40
+"""The header is looked for within these."""
+INDEX_NAMES = ("", "index", "unnamed: 0", "id", "#", "no", "no.", "row")
+
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_VALUE = re.compile(r"[\[(\s]*[-+]?[.,]?\d|[^\s/]+/[^\s/]+/\S+$|[-+]?(nan|inf)$", re.IGNORECASE)
+"""What starts as a number or is written as a board, rightly or not, and so is no title."""
+
+
+class Line(NamedTuple):
+    number: int
+    cells: tuple[str, ...]
+    """Stripped, and with no empty ones at the end."""
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: tuple[str, ...]
+    """In lower case. Empty if the file has none."""
+    lines: tuple[Line, ...]
+
+    @contextmanager
+    def at(self, line: Line) -> Iterator[None]:
+        """Make an InputError name the line."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name}, line {line.number}: {error}") from None
+
+    def columns(self, names: Iterable[object]) -> Self | None:
+        """Only these columns, in this order, or None if one is missing."""
+        wanted = tuple(str(name).casefold() for name in names)
+        if not wanted or not set(wanted) <= set(self.header):
+            return None
+        for name in wanted:
+            if self.header.count(name) > 1:
+                raise InputError(f"{self.name} has two columns called {name!r}. Remove one.")
+        for line in self.lines:
+            if len(line.cells) > len(self.header):
+                with self.at(line):
+                    raise InputError("It has more cells than the header. Quote a cell with commas.")
+        places = [self.header.index(name) for name in wanted]
+        lines = (Line(line.number, tuple(map(line.cell, places))) for line in self.lines)
+        return replace(self, header=wanted, lines=tuple(lines))
+
+    def without_first_column(self) -> Self:
+        lines = (Line(line.number, line.cells[1:]) for line in self.lines)
+        return replace(self, header=self.header[1:], lines=tuple(lines))
+
+    def has_index(self) -> bool:
+        """Whether the header says that the first column only labels the rows."""
+        return len(self.header) > 1 and self.header[0] in INDEX_NAMES
+
+    def counts_rows(self) -> bool:
+        """Whether the first column runs 0, 1, 2, … or 1, 2, 3, …"""
+        firsts = [re.sub(r"[.,]0*$", "", line.cell(0)) for line in self.lines]
+        return any(firsts == [str(n + start) for n in range(len(firsts))] for start in (0, 1))
+
+
+def read_table(path: Path, names: Collection[str] = ()) -> Table:
+    """The first line with one of `names` is the header. Else it is the last before the values."""
+    lines = _lines(path)
+    wanted = {name.casefold() for name in names}
+    width = Counter(len(line.cells) for line in lines[::-1]).most_common(1)[0][0] if lines else 0
+    first = 0
+    for place, line in enumerate(lines[:OPENING_LINES]):
+        if wanted & {cell.casefold() for cell in line.cells} and len(line.cells) >= width:
+            first = place + 1
+            break
+    else:
+        while first < min(len(lines), OPENING_LINES) and _is_heading(lines[first], width):
+            first += 1
+            if _is_numbered_header(lines[first - 1].cells):
+                break
+    header = tuple(cell.casefold() for cell in lines[first - 1].cells) if first else ()
+    if len(header) == width - 1 > 1:
+        header = ("", *header)  # R names no index column.
+    body = (line for line in lines[first:] if not first or line.cells != lines[first - 1].cells)
+    # A numbered header may read as values, so only a worded one is dropped where it repeats.
+    kept = lines[first:] if all(map(_VALUE.match, header)) else body
+    table = Table(path.name, header if len(header) >= width else (), tuple(kept))
+    if not table.lines:
+        raise InputError(f"{path.name} has no rows of values.")
+    _check_decimal_marks(table)
+    return table
+
+
+def _lines(path: Path) -> list[Line]:
+    text = read_text(path, LIMIT_MB).replace("−", "-")
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise InputError(f"{path.name} is over the limit of {MAX_LINES:,} lines.")
+    reader = csv.reader(
+        io.StringIO(text, newline=None), delimiter=_delimiter(text), skipinitialspace=True
+    )
+    lines = []
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and not re.match(r"#.|sep=", cells[0]):
+                lines.append(Line(reader.line_num, tuple(cells)))
+    except csv.Error as error:
+        raise InputError(f"{path.name}, line {reader.line_num}: {error}.") from None
+    return lines
+
+
+def _delimiter(text: str) -> str:
+    """The commonest, not counting quoted text, nor commas that may be decimal marks."""
+    sample = re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "", text[:50_000])
+    lines = [line for line in sample.splitlines() if _VALUE.search(line)] or [sample]
+    usual = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
+    return max([",", *usual], key=sample.count)
+
+
+def _is_heading(line: Line, width: int) -> bool:
+    values = [bool(_VALUE.match(cell)) for cell in line.cells if cell]
+    is_title = not values[0] and len(values) <= 2 < width
+    return not any(values) or is_title or _is_numbered_header(line.cells)
+
+
+def _is_numbered_header(cells: Sequence[str]) -> bool:
+    """What pandas writes over unnamed columns. A bare "0" or "0,1" may as well be values."""
+    numbered = [cell for cell in cells if _VALUE.match(cell)]
+    counts = bool(numbered) and numbered == [str(n) for n in range(len(numbered))]
+    return counts and (len(numbered) > 2 or cells[0].casefold() in INDEX_NAMES)
+
+
+def _check_decimal_marks(table: Table) -> None:
+    """Beside 0.5, the cell 1,234 may be a thousand or one, and so may 1.234 beside 0,5."""
+    found: dict[str, tuple[Line, str]] = {}
+    for line in table.lines:
+        for cell in line.cells:
+            mark = "," if "," in cell else "."
+            if mark not in found and mark in cell and _NUMBER.fullmatch(cell):
+                found[mark] = line, cell
+    if len(found) == 2:
+        (_, earlier), (line, cell) = found.values()
+        with table.at(line):
+            raise InputError(
+                f"{cell} and {earlier} have different marks. Use one decimal mark throughout, and "
+                "no thousands separator."
+            )
+
+
+def number(cell: str) -> float:
+    if not _NUMBER.fullmatch(cell):
+        raise InputError(f"{cell[:40]!r} is not a number." if cell else "A cell is empty.")
+    return float(cell.replace(",", "."))
+
+
+def numbers(line: Line) -> list[float]:
+    """A line's numbers, which may be in one cell with spaces between them."""
+    return list(map(number, line.cells[0].split() if len(line.cells) == 1 else line.cells))
+
+
+def inert_text(text: str) -> str:
+    """Text on one line, which a spreadsheet will not take for a formula."""
+    line = " ".join(text.split())
+    return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line
+
+
+def csv_line(cells: Iterable[str]) -> str:
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerow(cells)
+    return stream.getvalue()
