@@ -83,7 +83,11 @@ def _weights(text: str) -> tuple[float, ...]:
 
 
 def world_from_options(name: str, arguments: Iterable[str] | None) -> World:
-    return load_world(name, **dict(map(_key_and_value, arguments or ())))
+    return load_world(name, **world_arguments(arguments or ()))
+
+
+def world_arguments(pairs: Iterable[str]) -> dict[str, Any]:
+    return dict(map(_key_and_value, pairs))
 
 
 def _key_and_value(argument: str) -> tuple[str, Any]:

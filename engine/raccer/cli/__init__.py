@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from typer import Typer
 
-from raccer.cli import train
-from raccer.cli.console import say
+from raccer.cli import digits, train
+from raccer.cli.console import run_app
+from raccer.cli.evaluate import evaluate
 from raccer.cli.explain import explain
-from raccer.types.errors import InputError
 
 app = Typer(
     help="Ask a reinforcement-learning agent: why not that action?",
@@ -16,12 +16,10 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(explain)
+app.command()(evaluate)
 app.add_typer(train.app, name="train")
+app.add_typer(digits.app, name="digits")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="raccer")
-    except InputError as error:
-        say(f"Error: {error}")
-        raise SystemExit(2) from None
+    run_app(app, "raccer", arguments)

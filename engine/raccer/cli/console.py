@@ -7,7 +7,9 @@ from rich import progress
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
+from typer import Typer
 
+from raccer.types.errors import InputError
 from raccer.types.jobs import Job, Progress, finish
 
 T = TypeVar("T")
@@ -58,3 +60,12 @@ def with_progress(job: Job[T]) -> T:
                 next_line = bar.get_time() + 10
 
         return finish(job, report)
+
+
+def run_app(app: Typer, name: str, arguments: Sequence[str] | None) -> None:
+    """Bad input exits with 2 and its message, and no traceback."""
+    try:
+        app(arguments, prog_name=name)
+    except InputError as error:
+        say(f"Error: {error}")
+        raise SystemExit(2) from None

@@ -1,0 +1,210 @@
+"""The plain widgets that views and dialogs are built from."""
+
+import html
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, Qt
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QBoxLayout,
+    QDoubleSpinBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QSlider,
+    QSpinBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from raccer_explorer import theme
+from raccer_explorer.drawing.pen import Pen, inset
+
+W = TypeVar("W", bound=QWidget)
+L = TypeVar("L", bound=QBoxLayout)
+
+GAP = 8
+
+_GLYPHS = {
+    "play": [[(3, 1), (11, 6), (3, 11)]],
+    "pause": [[(2, 1), (5, 1), (5, 11), (2, 11)], [(7, 1), (10, 1), (10, 11), (7, 11)]],
+    "stop": [[(2, 2), (10, 2), (10, 10), (2, 10)]],
+    "forward": [[(1, 2), (8, 6), (1, 10)], [(9, 2), (11, 2), (11, 10), (9, 10)]],
+    "back": [[(11, 2), (4, 6), (11, 10)], [(3, 2), (1, 2), (1, 10), (3, 10)]],
+    "better": [[(0, 3), (4, 6), (0, 9)], [(9, 2), (13, 6), (9, 10), (5, 6)]],
+    "undo": [[(0, 5), (5, 1), (5, 3.5), (9, 4), (12, 7), (12, 11), (9, 7), (5, 6.5), (5, 9)]],
+    "redo": [[(12, 5), (7, 1), (7, 3.5), (3, 4), (0, 7), (0, 11), (3, 7), (7, 6.5), (7, 9)]],
+}
+
+
+def with_role(widget: W, role: str) -> W:
+    widget.setProperty("role", role)
+    widget.style().unpolish(widget)
+    widget.style().polish(widget)
+    return widget
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Plain text. Roles: title, large, muted, bad."""
+    widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    widget.setProperty("role", role)
+    return widget
+
+
+def literal(text: str) -> str:
+    """For a button or a menu, where & would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def tip(text: str) -> str:
+    """A tooltip that wraps, and shows its text as typed."""
+    return f"<p>{html.escape(text)}</p>" if text else ""
+
+
+def button(
+    text: str, on_click: Callable[[], object], role: str = "", hint: str = ""
+) -> QPushButton:
+    """Roles: primary, link, menu."""
+    widget = QPushButton(literal(text), toolTip=tip(hint), autoDefault=False)
+    widget.setProperty("role", role)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def slider(least: int, most: int, name: str) -> QSlider:
+    return QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, accessibleName=name)
+
+
+def whole_field(least: int, most: int, value: int = 0) -> QSpinBox:
+    field = QSpinBox(minimum=least, maximum=most, value=value, keyboardTracking=False)
+    field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+    return field
+
+
+def number_field(least: float, most: float, value: float = 0, decimals: int = 2) -> QDoubleSpinBox:
+    field = QDoubleSpinBox(decimals=decimals, minimum=least, maximum=most, keyboardTracking=False)
+    field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+    field.setSingleStep(10.0 ** (1 - decimals))
+    field.setValue(value)
+    return field
+
+
+@contextmanager
+def quietly(widget: QObject) -> Iterator[None]:
+    """Show a value without reporting it as the user's change."""
+    with QSignalBlocker(widget):
+        yield
+
+
+Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+"""Something to lay out, perhaps with a stretch. None is a stretch by itself."""
+
+
+def _filled(layout: L, items: tuple[Item, ...], gap: int) -> L:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(gap)
+    for item in items:
+        content, stretch = item if isinstance(item, tuple) else (item, 0)
+        if content is None:
+            layout.addStretch(1)
+        elif isinstance(content, QLayout):
+            layout.addLayout(content, stretch)
+        else:
+            layout.addWidget(content, stretch)
+    return layout
+
+
+def row(*items: Item, gap: int = GAP) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, gap)
+
+
+def column(*items: Item, gap: int = GAP) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, gap)
+
+
+def panel(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def clear(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        if (widget := item.widget()) is not None:
+            widget.hide()
+            widget.deleteLater()
+
+
+class Card(QFrame):
+    def __init__(self, *items: Item, gap: int = 6) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.body = column(*items, gap=gap)
+        self.body.setContentsMargins(12, 9, 12, 9)
+        self.setLayout(self.body)
+
+
+class Canvas(QWidget):
+    """A widget that is one drawing. `magnification` enlarges all of it, for presenting."""
+
+    def __init__(self, draw: Callable[[Pen, QRectF], object] | None = None) -> None:
+        super().__init__()
+        self._draw = draw
+        self.magnification = 1.0
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def area(self) -> QRectF:
+        return QRectF(0, 0, self.width() / self.magnification, self.height() / self.magnification)
+
+    def point(self, event: QMouseEvent) -> QPointF:
+        return event.position() / self.magnification
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        if self._draw is not None:
+            self._draw(pen, area)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.scale(self.magnification, self.magnification)
+            self.draw(Pen(painter, theme.current()), self.area())
+
+
+class DrawnButton(QToolButton):
+    def __init__(self, draw: Callable[[Pen, QRectF], object], hint: str, side: int) -> None:
+        super().__init__(toolTip=tip(hint), accessibleName=hint)
+        self._draw = draw
+        self.setFixedSize(side, side)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            self._draw(Pen(painter, theme.current()), inset(QRectF(self.rect()), 4))
+
+
+class GlyphButton(DrawnButton):
+    """Glyphs: play, pause, stop, forward, back, better, undo, redo."""
+
+    def __init__(
+        self, glyph: str, hint: str, on_click: Callable[[], object], side: int = 28
+    ) -> None:
+        super().__init__(self._draw_glyph, hint, side)
+        self._glyph = glyph
+        self.clicked.connect(lambda: on_click())
+
+    def show_glyph(self, glyph: str) -> None:
+        if glyph != self._glyph:
+            self._glyph = glyph
+            self.update()
+
+    def _draw_glyph(self, pen: Pen, area: QRectF) -> None:
+        colour = pen.theme.ink if self.isEnabled() else pen.theme.faint
+        for shape in _GLYPHS[self._glyph]:
+            pen.polygon([area.center() + QPointF(x - 6, y - 6) for x, y in shape], colour)

@@ -1,0 +1,1 @@
+"""Painting routines. Each serves the screen and every file format alike."""

@@ -1,0 +1,1 @@
+"""Figures: their layouts, and how they become files."""

@@ -1,0 +1,154 @@
+"""Runs the engine's jobs in background threads, and reports to the window's thread."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
+
+from raccer.types.jobs import Job, Progress
+
+T = TypeVar("T")
+
+POLL_MS = 16
+GATE_SECONDS = 0.05
+"""The longest that a worker waits for the window, and then the least that it runs."""
+
+
+@dataclass(eq=False)
+class _Run:
+    on_progress: Callable[[Progress], object] | None
+    cancelled: bool = False
+    latest: Progress | None = None
+    reported: Progress | None = field(default=None, repr=False)
+
+
+class Jobs(QObject):
+    """Each job runs on a named channel, and replaces the one before it there.
+
+    Nothing is ever heard from a job that was replaced or cancelled, so no result is stale.
+    """
+
+    failed = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._executor = ThreadPoolExecutor(max_workers=24, thread_name_prefix="job")
+        self._runs: dict[str, _Run] = {}
+        self._tasks: set[asyncio.Future[None]] = set()
+        self._closed = False
+        self._poller = QTimer(self, interval=POLL_MS)
+        self._poller.timeout.connect(self._poll)
+        # A busy Python thread slows every frame, so workers wait while the window's thread works.
+        self._gate = threading.Event()
+        self._gate.set()
+        self._dispatcher = QAbstractEventDispatcher.instance()
+        self._dispatcher.aboutToBlock.connect(self._open_gate)
+
+    def start(
+        self,
+        channel: str,
+        job: Job[T],
+        on_result: Callable[[T], object],
+        on_progress: Callable[[Progress], object] | None = None,
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """`on_progress` gets the latest event once a frame, and the last one before the result."""
+        self.cancel(channel)
+        if self._closed:
+            return
+        run = self._runs[channel] = _Run(on_progress)
+        task = asyncio.ensure_future(self._supervise(channel, run, job, on_result, on_error))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        if not self._poller.isActive():
+            self._poller.start()
+
+    def cancel(self, *channels: str) -> None:
+        for channel in channels:
+            if run := self._runs.pop(channel, None):
+                run.cancelled = True
+
+    def busy(self, *channels: str) -> bool:
+        """Whether a job runs on one of these channels, or on any if none is named."""
+        return any(channel in self._runs for channel in channels or self._runs)
+
+    def hold(self) -> None:
+        """Keep the workers waiting until the window's thread has nothing more to do."""
+        self._gate.clear()
+
+    async def close(self) -> None:
+        self._closed = True
+        self.cancel(*list(self._runs))
+        self._poller.stop()
+        self._dispatcher.aboutToBlock.disconnect(self._open_gate)
+        self._gate.set()
+        await asyncio.gather(*self._tasks)
+        self._executor.shutdown()
+
+    async def _supervise(
+        self,
+        channel: str,
+        run: _Run,
+        job: Job[Any],
+        on_result: Callable[[Any], object],
+        on_error: Callable[[Exception], object] | None,
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        result, error = await loop.run_in_executor(self._executor, self._drive, run, job)
+        # Outside this task, so that a callback's own fault reaches the usual handler.
+        loop.call_soon(self._deliver, channel, run, result, error, on_result, on_error)
+
+    def _deliver(
+        self,
+        channel: str,
+        run: _Run,
+        result: object,
+        error: Exception | None,
+        on_result: Callable[[Any], object],
+        on_error: Callable[[Exception], object] | None,
+    ) -> None:
+        self._report(run)
+        if run.cancelled:
+            return
+        del self._runs[channel]
+        if error is None:
+            on_result(result)
+        else:
+            (on_error or self.failed.emit)(error)
+
+    def _drive(self, run: _Run, job: Job[T]) -> tuple[T | None, Exception | None]:
+        free_until = 0.0
+        try:
+            while not run.cancelled:
+                run.latest = next(job)
+                held = not self._gate.is_set() and time.monotonic() > free_until
+                if held and not self._gate.wait(GATE_SECONDS):
+                    free_until = time.monotonic() + GATE_SECONDS
+            job.close()
+        except StopIteration as stop:
+            return stop.value, None
+        except Exception as error:
+            return None, error
+        return None, None
+
+    def _open_gate(self) -> None:
+        self._gate.set()
+
+    def _poll(self) -> None:
+        if not self._runs:
+            self._poller.stop()
+            return
+        self.hold()
+        for run in list(self._runs.values()):
+            self._report(run)
+
+    def _report(self, run: _Run) -> None:
+        latest = run.latest
+        if run.on_progress and latest and latest is not run.reported and not run.cancelled:
+            run.reported = latest
+            run.on_progress(latest)

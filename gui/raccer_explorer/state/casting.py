@@ -1,0 +1,44 @@
+"""Choosing a world and an agent."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from raccer.agents import load_agent
+from raccer.agents.trained import named_agents
+from raccer.types.agent import Agent
+from raccer.types.errors import InputError
+from raccer.types.world import State, World
+from raccer.worlds import load_world
+
+Cast = tuple[World, Agent | None, State]
+
+EXAMPLE_STATE = "..T.D/A.W../..W../..W../..T.."
+EXAMPLE_TARGET = "SHOOT"
+"""The question of the paper's Figure 2."""
+
+
+def first_state(world: World) -> State:
+    return world.start(np.random.default_rng(1))
+
+
+def first_fitting_agent(world: World, *preferred: str) -> Agent | None:
+    for source in (*preferred, *named_agents(world)):
+        with suppress(InputError):
+            return load_agent(source, world)
+    return None
+
+
+def cast_for(name: str, arguments: Mapping[str, Any], earlier: Cast) -> Cast:
+    """A new world keeps the earlier agent and state if it is of the same kind and they fit."""
+    world = load_world(name, **arguments)
+    earlier_world, agent, state = earlier
+    if world.action_names != earlier_world.action_names:
+        return world, first_fitting_agent(world), first_state(world)
+    try:
+        state = world.read_state(state)
+    except InputError:
+        state = first_state(world)
+    return world, first_fitting_agent(world, *([agent.source] if agent else [])), state

@@ -1,0 +1,191 @@
+"""Colours and type, for the window and for figures."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
+from PySide6.QtWidgets import QApplication
+
+from raccer_assets import SPRITES
+
+BODY, SMALL, TITLE = 13, 12, 14
+"""Sizes of type on screen, in pixels."""
+
+
+@dataclass(frozen=True)
+class Theme:
+    page: str
+    card: str
+    border: str
+    cell: str
+    soil: str
+    ink: str
+    muted: str
+    faint: str
+    agent: str
+    accent: str
+    good: str
+    bad: str
+    orange: str
+    purple: str
+    teal: str
+    transparent: bool = False
+
+    def method(self, name: str) -> str:
+        colours = {"exact": self.teal, "ganterfactual": self.orange, "prototype": self.purple}
+        return colours.get(name, self.accent)
+
+    def tint(self, colour: str, strength: float = 0.13) -> str:
+        """An opaque mix with the card's colour: transparency turns into bitmaps in some files."""
+        top, ground = QColor(colour), QColor(self.card)
+        pairs = ((top.red(), ground.red()), (top.green(), ground.green()))
+        mixed = [round(b + (a - b) * strength) for a, b in (*pairs, (top.blue(), ground.blue()))]
+        return "#{:02x}{:02x}{:02x}".format(*mixed)
+
+
+LIGHT = Theme(
+    page="#f1f3f7",
+    card="#ffffff",
+    border="#dde1e9",
+    cell="#eef0f5",
+    soil="#e3ebe1",
+    ink="#1b2030",
+    muted="#5c677d",
+    faint="#b3bccc",
+    agent="#24407c",
+    accent="#2360cc",
+    good="#0f7a57",
+    bad="#b8322a",
+    orange="#b85708",
+    purple="#8744b8",
+    teal="#0b7285",
+)
+DARK = Theme(
+    page="#13161d",
+    card="#1d212b",
+    border="#333949",
+    cell="#2a2f3d",
+    soil="#2a3733",
+    ink="#e9ecf3",
+    muted="#a0aabe",
+    faint="#566078",
+    agent="#6f9cf0",
+    accent="#6ba1ff",
+    good="#4cd0a0",
+    bad="#ff8a80",
+    orange="#f3a04d",
+    purple="#c595f0",
+    teal="#4cc6d9",
+)
+STYLES = {"light": LIGHT, "dark": DARK, "transparent": replace(LIGHT, transparent=True)}
+
+_current = LIGHT
+
+
+def current() -> Theme:
+    return _current
+
+
+@cache
+def _family() -> str:
+    return "Inter" if QFontDatabase.hasFamily("Inter") else QGuiApplication.font().family()
+
+
+@cache
+def font(size: int = BODY, bold: bool = False) -> QFont:
+    chosen = QFont(_family())
+    chosen.setPixelSize(size)
+    chosen.setBold(bold)
+    # Unhinted text is as wide at any scale, so a figure breaks its lines as its preview does.
+    chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    return chosen
+
+
+def follow_system(app: QApplication) -> None:
+    def choose(scheme: Qt.ColorScheme) -> None:
+        apply(app, DARK if scheme == Qt.ColorScheme.Dark else LIGHT)
+
+    app.setStyle("Fusion")
+    app.setFont(font())
+    app.styleHints().colorSchemeChanged.connect(choose)
+    choose(app.styleHints().colorScheme())
+
+
+def apply(app: QApplication, theme: Theme) -> None:
+    global _current
+    _current = theme
+    palette, role = QPalette(QColor(theme.card), QColor(theme.page)), QPalette.ColorRole
+    for roles, colour in (
+        ((role.WindowText, role.Text, role.ButtonText, role.ToolTipText), theme.ink),
+        ((role.Base, role.ToolTipBase, role.HighlightedText), theme.card),
+        ((role.Highlight, role.Accent, role.Link), theme.accent),
+        ((role.PlaceholderText,), theme.muted),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    app.setPalette(palette)
+    app.setStyleSheet(_style_sheet(theme))
+
+
+def _style_sheet(t: Theme) -> str:
+    lit, sprites = t.tint(t.accent), SPRITES.as_posix()
+    return f"""
+    QDialog, #bar {{ background: {t.card}; }}
+    #bar {{ border-bottom: 1px solid {t.border}; }}
+    #card {{ background: {t.card}; border: 1px solid {t.border}; border-radius: 9px; }}
+    #banner {{ background: {lit}; border: 1px solid {t.accent}; border-radius: 9px; }}
+    #banner[role=bad] {{ background: {t.tint(t.bad)}; border-color: {t.bad}; }}
+    QLabel[role=title] {{ font-size: {TITLE}px; font-weight: bold; }}
+    QLabel[role=large] {{ font-size: 17px; }}
+    QLabel[role=muted] {{ color: {t.muted}; font-size: {SMALL}px; }}
+    QLabel[role=bad] {{ color: {t.bad}; font-size: {SMALL}px; }}
+    QPushButton, QToolButton, QComboBox, QLineEdit, QAbstractSpinBox {{
+        background: {t.card}; border: 1px solid {t.border}; border-radius: 6px; padding: 5px 10px;
+        outline: none; }}
+    QToolButton {{ padding: 0; }}
+    QPushButton:hover, QToolButton:hover, QComboBox:hover {{ background: {t.cell}; }}
+    QPushButton:checked, QToolButton:checked {{ background: {lit}; border-color: {t.accent}; }}
+    QPushButton:focus, QToolButton:focus, QComboBox:focus, QLineEdit:focus,
+    QAbstractSpinBox:focus {{ border-color: {t.ink}; }}
+    QWidget:disabled {{ color: {t.faint}; }}
+    QPushButton[role=primary] {{ background: {t.accent}; color: {t.card}; font-weight: bold;
+        border-color: {t.accent}; }}
+    QPushButton[role=primary]:focus {{ border-color: {t.ink}; }}
+    QPushButton[role=primary]:disabled {{ background: {t.faint}; border-color: {t.faint}; }}
+    QPushButton[role=link] {{ color: {t.accent}; background: {lit}; border-color: {lit};
+        border-radius: 10px; padding: 2px 9px; font-size: {SMALL}px; font-weight: bold; }}
+    QPushButton[role=link]:focus {{ border-color: {t.ink}; }}
+    QPushButton::menu-indicator {{ image: url("{sprites}/chevron.svg"); width: 10px;
+        subcontrol-position: center right; right: 6px; }}
+    QPushButton[role=menu] {{ padding-right: 20px; }}
+    QComboBox {{ combobox-popup: 0; }}
+    QComboBox::drop-down {{ border: none; width: 20px; }}
+    QComboBox::down-arrow {{ image: url("{sprites}/chevron.svg"); width: 10px; }}
+    QMenu, QAbstractItemView, QToolTip {{ background: {t.card}; color: {t.ink};
+        border: 1px solid {t.border}; outline: none; }}
+    QToolTip {{ padding: 4px; }}
+    QMenu::item {{ padding: 6px 18px; }}
+    QAbstractItemView::item {{ padding: 4px; }}
+    QMenu::item:selected, QAbstractItemView::item:selected {{ background: {lit}; color: {t.ink}; }}
+    QTabBar {{ qproperty-drawBase: 0; outline: none; }}
+    QTabBar::tab {{ color: {t.muted}; padding: 7px 9px; font-size: {TITLE}px; font-weight: bold;
+        border: none; border-bottom: 2px solid transparent; }}
+    QTabBar::tab:selected {{ color: {t.accent}; border-bottom-color: {t.accent}; }}
+    QTabBar::tab:selected:focus {{ background: {lit}; }}
+    QCheckBox::indicator, QRadioButton::indicator {{ width: 14px; height: 14px;
+        border: 1px solid {t.muted}; border-radius: 4px; }}
+    QRadioButton::indicator {{ border-radius: 8px; }}
+    QCheckBox::indicator:checked, QRadioButton::indicator:checked {{ background: {LIGHT.accent};
+        border-color: {LIGHT.accent}; image: url("{sprites}/tick.svg"); }}
+    QSlider {{ min-height: 18px; }}
+    QSlider::groove:horizontal {{ height: 4px; background: {t.border}; border-radius: 2px; }}
+    QSlider::sub-page:horizontal {{ background: {t.accent}; border-radius: 2px; }}
+    QSlider::handle:horizontal {{ width: 10px; margin: -5px 0; border-radius: 7px;
+        background: {t.card}; border: 2px solid {t.accent}; }}
+    QSlider::handle:horizontal:focus {{ background: {t.accent}; }}
+    QSlider::sub-page:horizontal:disabled {{ background: {t.border}; }}
+    QSlider::handle:horizontal:disabled {{ border-color: {t.faint}; }}
+    QProgressBar {{ background: {t.cell}; border: none; border-radius: 3px; max-height: 6px; }}
+    QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
+    """

@@ -1,0 +1,139 @@
+"""A board to click, drag and type on."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
+
+from raccer.types.board import ERASE, BoardWorld
+from raccer.types.errors import InputError
+from raccer_explorer.controls import Canvas
+from raccer_explorer.drawing.board import Grid, draw_state
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.state.stage import Stage
+
+_ARROWS = {
+    Qt.Key.Key_Right: (0, 1),
+    Qt.Key.Key_Down: (1, 0),
+    Qt.Key.Key_Left: (0, -1),
+    Qt.Key.Key_Up: (-1, 0),
+}
+
+
+class BoardEditor(Canvas):
+    """A click uses the tool. A drag moves the piece under it, or else paints with the tool."""
+
+    refused = Signal(str)
+    tool_wanted = Signal(int)
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self._stage = stage
+        self.tool = ""
+        self._cursor = 0
+        self._cursor_shown = False
+        self._pressed: int | None = None
+        self._held: tuple[str, int] | None = None
+        self._stroke_tool = ""
+        self._stroke_edited = self._dragged = False
+        self._refused_cell: int | None = None
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName(
+            "Board. Arrows move, Enter places, Delete erases, digits pick a tool."
+        )
+        stage.state_changed.connect(self._state_changed)
+
+    def _state_changed(self) -> None:
+        self._refused_cell = None
+        self.update()
+
+    def _grid(self) -> Grid | None:
+        world = self._stage.world
+        return Grid(world, self.area()) if isinstance(world, BoardWorld) else None
+
+    def cell_centre(self, cell: int) -> QPointF:
+        grid = self._grid()
+        return grid.cell(cell).center() if grid else QPointF()
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        draw_state(pen, area, self._stage.world, self._stage.state)
+        if grid := self._grid():
+            self._cursor %= grid.world.rows * grid.world.columns
+            if self.hasFocus() and self._cursor_shown:
+                grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)
+            if self._refused_cell is not None:
+                grid.outline(pen, [self._refused_cell], pen.theme.bad)
+
+    def _place(self, tool: str, cell: int, origin: int | None = None) -> bool:
+        world, before = self._stage.world, self._stage.state
+        assert isinstance(world, BoardWorld)
+        try:
+            if tool not in world.tools:
+                raise InputError("Nothing can be erased in this world. Drag pieces instead.")
+            state = world.place(before, tool, cell, origin)
+        except InputError as error:
+            self._refused_cell = cell
+            self.refused.emit(str(error))
+            self.update()
+            return False
+        self._stage.edit(state, continued=self._stroke_edited)
+        self._stroke_edited |= state != before
+        return True
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        grid = self._grid()
+        self._pressed = cell = grid.cell_at(self.point(event)) if grid else None
+        if grid is None or cell is None:
+            return
+        self._cursor, self._cursor_shown = cell, False
+        self._stroke_edited = self._dragged = False
+        self._stroke_tool = ERASE if event.button() == Qt.MouseButton.RightButton else self.tool
+        pieces = grid.world.pieces(self._stage.state)
+        kinds = [kind for at, kind in pieces if at == cell and kind in grid.world.tools]
+        self._held = (kinds[-1], cell) if kinds and self._stroke_tool != ERASE else None
+        if self._held is None:
+            self._place(self._stroke_tool, cell)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        grid = self._grid()
+        cell = grid.cell_at(self.point(event)) if grid else None
+        if self._pressed is None or cell is None or cell == self._pressed:
+            return
+        self._pressed, self._dragged = cell, True
+        if self._held is None:
+            self._place(self._stroke_tool, cell)
+        elif grid is not None:
+            kind, origin = self._held
+            others = {at for at, other in grid.world.pieces(self._stage.state) if other != kind}
+            # Passing over another piece must not knock it off the board.
+            replaces = (
+                cell in others and cell in grid.world.fertile_cells and kind != grid.world.mover
+            )
+            if not replaces and self._place(kind, cell, origin):
+                self._held = kind, cell
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._held is not None and self._pressed is not None and not self._dragged:
+            self._place(self._stroke_tool, self._pressed)
+        self._held = self._pressed = None
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        grid, key = self._grid(), event.key()
+        if grid is None:
+            super().keyPressEvent(event)
+            return
+        self._stroke_edited = False
+        rows, columns = grid.world.rows, grid.world.columns
+        if key in _ARROWS:
+            down, right = _ARROWS[Qt.Key(key)]
+            row, column = divmod(self._cursor, columns)
+            self._cursor = (row + down) % rows * columns + (column + right) % columns
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self._place(self.tool, self._cursor)
+        elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            self._place(ERASE, self._cursor)
+        elif Qt.Key.Key_1 <= key < Qt.Key.Key_1 + len(grid.world.tools):
+            self.tool_wanted.emit(key - Qt.Key.Key_1)
+        else:
+            super().keyPressEvent(event)
+            return
+        self._cursor_shown = True
+        self.update()

@@ -1,0 +1,133 @@
+"""Train an agent, a GAN or an autoencoder, with a live curve."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QStandardItemModel
+from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QProgressBar, QWidget
+
+from raccer.api import models
+from raccer.api.methods import why_unavailable
+from raccer.storage.weights import Weights
+from raccer.types.errors import InputError
+from raccer.types.jobs import Job, Progress
+from raccer.types.settings import LIMITS
+from raccer_explorer.controls import Canvas, button, label, tip, whole_field
+from raccer_explorer.dialogs import Dialog
+from raccer_explorer.drawing.answers import draw_message
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.plots import Axes, span_of
+from raccer_explorer.state.app_state import AppState
+
+TRAINING = "training"
+CURVE_POINTS = 300
+KINDS = {
+    "agent": ("A new agent (DQN)", "Mean return, exploration included"),
+    "ganterfactual": ("This agent's GAN", "Share of outputs that the critic accepts"),
+    "prototype": ("This agent's autoencoder", "Loss"),
+}
+
+
+class TrainingDialog(Dialog):
+    def __init__(self, parent: QWidget, app: AppState, use_agent: Callable[[str], object]) -> None:
+        super().__init__(parent, f"Train in {app.stage.world.name}")
+        self._app, self._use_agent = app, use_agent
+        self.curve: list[tuple[int, float]] = []
+        self._total = 1
+        self.kind = QComboBox()
+        model = self.kind.model()
+        assert isinstance(model, QStandardItemModel)
+        for place, (kind, (title, _)) in enumerate(KINDS.items()):
+            self.kind.addItem(title, kind)
+            if kind != "agent":
+                reason = why_unavailable(kind, app.stage.world)
+                reason = reason or ("" if app.stage.agent else "Choose an agent first.")
+                model.item(place).setEnabled(not reason)
+                model.item(place).setToolTip(tip(reason))
+        self.name = QLineEdit("mine")
+        self.steps = whole_field(1_000, 100_000_000, models.AGENT_STEPS)
+        self.steps.setGroupSeparatorShown(True)
+        self.seed = whole_field(*LIMITS["seed"])
+        self._form = QFormLayout()
+        for title, field in (
+            ("Train", self.kind),
+            ("Name", self.name),
+            ("Steps", self.steps),
+            ("Seed", self.seed),
+        ):
+            self._form.addRow(title, field)
+        self._plot, self._status = Canvas(self._draw_curve), label(role="muted")
+        self._plot.setMinimumSize(480, 220)
+        self._bar = QProgressBar(textVisible=False)
+        self.start = button("Train", self._start_or_cancel, "primary")
+        self.lay_out(
+            self._form, (self._plot, 1), self._bar, main=self.start, extras=(self._status,)
+        )
+        self.kind.currentIndexChanged.connect(self._refresh)
+        self.finished.connect(lambda: app.jobs.cancel(TRAINING))
+
+    def _refresh(self) -> None:
+        running, is_agent = self._app.jobs.busy(TRAINING), self.kind.currentData() == "agent"
+        for field in (self.name, self.steps):
+            self._form.setRowVisible(field, is_agent)
+        for control in (self.kind, self.name, self.steps, self.seed):
+            control.setEnabled(not running)
+        self.start.setText("Cancel" if running else "Train")
+
+    def _job(self) -> Job[Weights]:
+        stage, seed = self._app.stage, self.seed.value()
+        if self.kind.currentData() == "agent":
+            path = models.new_agent_path(self.name.text().strip(), stage.world)
+            return models.train_agent(stage.world, path, self.steps.value(), seed)
+        assert stage.agent is not None
+        return models.train_model(self.kind.currentData(), stage.world, stage.agent, seed)
+
+    def _start_or_cancel(self) -> None:
+        jobs = self._app.jobs
+        self.message.clear()
+        if jobs.busy(TRAINING):
+            jobs.cancel(TRAINING)
+            self._status.setText("Cancelled. Nothing was kept.")
+        else:
+            self.curve = []
+            try:
+                jobs.start(TRAINING, self._job(), self._done, self._progressed, self._failed)
+            except InputError as error:
+                self.show_error(error)
+        self._refresh()
+
+    def _progressed(self, progress: Progress) -> None:
+        self._status.setText(f"{progress.label}…")
+        self._bar.setRange(0, progress.total)
+        self._bar.setValue(progress.done)
+        self._total = progress.total
+        due = not self.curve or progress.done - self.curve[-1][0] >= progress.total / CURVE_POINTS
+        if progress.value is not None and due:
+            self.curve.append((progress.done, progress.value))
+            self._plot.update()
+
+    def _done(self, weights: Weights) -> None:
+        self._status.setText("Done. It is kept in your data folder.")
+        self._refresh()
+        if weights.kind == "agent":
+            self._use_agent(self.name.text().strip())
+        else:
+            self._app.inquiry.forget_model(weights.kind)
+
+    def _failed(self, error: Exception) -> None:
+        self._status.clear()
+        self._refresh()
+        self.show_error(error)
+
+    def _draw_curve(self, pen: Pen, area: QRectF) -> None:
+        if len(self.curve) < 2:
+            draw_message(pen, area, "", "The learning curve will grow here.")
+            return
+        kind = self.kind.currentData()
+        axes = Axes(
+            area.adjusted(0, 0, -12, 0),
+            (0, self._total),
+            span_of([value for _, value in self.curve]),
+        )
+        axes.draw(pen, "Steps", KINDS[kind][1])
+        pen.line([axes.at(*point) for point in self.curve], pen.theme.method(kind), 1.8)

@@ -1,0 +1,117 @@
+"""Dialogs that make a world: a built-in one with other rules, or one from Gymnasium."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import msgspec.inspect as shapes
+from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
+
+from raccer.api.options import world_arguments
+from raccer.types.errors import InputError
+from raccer.types.world import World
+from raccer.worlds.builtin import BUILT_IN
+from raccer_explorer.controls import button, label, number_field, whole_field
+from raccer_explorer.dialogs import Dialog
+
+SUGGESTED = (
+    "FrozenLake-v1",
+    "FrozenLake8x8-v1",
+    "CliffWalking-v1",
+    "Taxi-v4",
+    "CartPole-v1",
+    "MountainCar-v0",
+    "Acrobot-v1",
+    "MiniGrid-Empty-5x5-v0",
+)
+
+
+class Chooser(Protocol):
+    def __call__(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        then: Callable[[], object],
+        on_error: Callable[[Exception], object],
+    ) -> None: ...
+
+
+class RulesDialog(Dialog):
+    def __init__(self, parent: QWidget, world: World, choose: Chooser) -> None:
+        super().__init__(parent, f"Rules of {BUILT_IN[world.name].title}")
+        rules = shapes.type_info(type(BUILT_IN[world.name].rules))
+        assert isinstance(rules, shapes.StructType)
+        form = QFormLayout()
+        self.fields: dict[str, QWidget] = {}
+        readers: dict[str, Callable[[], object]] = {}
+        for rule in rules.fields:
+            self.fields[rule.name], readers[rule.name] = _field(
+                rule.type, world.arguments[rule.name]
+            )
+            form.addRow(rule.name.replace("_", " ").capitalize(), self.fields[rule.name])
+
+        def apply() -> None:
+            arguments = {name: read() for name, read in readers.items()}
+            choose(
+                world.name,
+                arguments,
+                self.unless_closed(self.accept),
+                self.unless_closed(self.show_error),
+            )
+
+        hint = "An agent keeps what it learned under the old rules. Another size needs a new one."
+        self.apply = button("Apply", apply, "primary")
+        self.lay_out(form, label(hint, "muted", wrap=True), main=self.apply)
+        self.setMinimumWidth(340)
+
+
+def _field(kind: shapes.Type, value: Any) -> tuple[QWidget, Callable[[], object]]:
+    if isinstance(kind, shapes.IntType):
+        whole = whole_field(kind.ge or 0, kind.le or 0, value)
+        return whole, whole.value
+    if isinstance(kind, shapes.FloatType):
+        number = number_field(kind.ge or 0, kind.le or 0, value)
+        return number, number.value
+    assert isinstance(kind, shapes.LiteralType)
+    choice = QComboBox()
+    choice.addItems([str(option) for option in kind.values])
+    choice.setCurrentText(value)
+    return choice, choice.currentText
+
+
+class GymnasiumDialog(Dialog):
+    def __init__(self, parent: QWidget, world: World, choose: Chooser) -> None:
+        super().__init__(parent, "Gymnasium environment")
+        self._choose = choose
+        self.name = QComboBox(editable=True)
+        self.name.addItems(SUGGESTED)
+        self.name.setCompleter(None)  # type: ignore[arg-type]
+        self.arguments = QLineEdit(placeholderText="map_name=8x8 is_slippery=false")
+        if world.name not in BUILT_IN:
+            self.name.setCurrentText(world.name)
+            pairs = (f"{key}={json.dumps(value)}" for key, value in world.arguments.items())
+            self.arguments.setText(" ".join(pairs))
+        form = QFormLayout()
+        form.addRow("Id", self.name)
+        form.addRow("Arguments", self.arguments)
+        hint = (
+            "Any id with discrete actions. For your own, type module:Id, which imports the module."
+        )
+        self.load = button("Load", self._load, "primary")
+        self.lay_out(form, label(hint, "muted", wrap=True), main=self.load)
+        self.setMinimumWidth(460)
+
+    def _load(self) -> None:
+        # A new argument starts at each KEY=, so a list may hold spaces and quotes as typed.
+        pairs = re.split(r"[\s,;]+(?=\w+\s*=)", self.arguments.text().strip())
+        try:
+            arguments = world_arguments(filter(None, pairs))
+        except InputError as error:
+            self.show_error(error)
+            return
+        self.message.setText("")
+        name = self.name.currentText().strip()
+        self._choose(
+            name, arguments, self.unless_closed(self.accept), self.unless_closed(self.show_error)
+        )

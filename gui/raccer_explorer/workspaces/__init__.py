@@ -1,0 +1,1 @@
+"""The pages of the window. Each joins views to state."""

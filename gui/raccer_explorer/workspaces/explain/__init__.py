@@ -1,0 +1,118 @@
+"""The Explain workspace."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QGridLayout
+
+from raccer.files.metrics import metric_rows
+from raccer.types.jobs import Job, as_job
+from raccer_explorer.controls import GAP, Card, label, row
+from raccer_explorer.drawing.answers import method_title
+from raccer_explorer.figures import layouts
+from raccer_explorer.figures.figure import Figure, FigureChoice
+from raccer_explorer.figures.making import making_figure
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.inquiry import RIVALS
+from raccer_explorer.views.answer_card import AnswerCard
+from raccer_explorer.views.metrics_table import MetricsTable
+from raccer_explorer.workspaces.base import Workspace
+from raccer_explorer.workspaces.explain.asking import AskCard
+from raccer_explorer.workspaces.explain.building import BuildCard
+from raccer_explorer.workspaces.explain.watching import WatchCard
+
+
+class ExplainWorkspace(Workspace):
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        stage, inquiry = app.stage, app.inquiry
+        self.build, self.ask = BuildCard(stage), AskCard(stage, inquiry)
+        self.watch = WatchCard(stage, inquiry)
+        self.answer = AnswerCard(stage, inquiry)
+        self.rivals = [AnswerCard(stage, inquiry, method) for method in RIVALS]
+        self.metrics = MetricsTable(inquiry)
+        metrics = Card(label("Metrics", "title"), (self.metrics, 1), gap=0)
+        cards = [(card, 10) for card in (self.answer, *self.rivals)]
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(GAP)
+        grid.addWidget(self.build, 0, 0)
+        grid.addWidget(self.ask, 1, 0)
+        grid.addWidget(self.watch, 0, 1)
+        grid.addLayout(row(*cards, (metrics, 13)), 1, 1)
+        grid.setColumnMinimumWidth(0, 286)
+        for place, (across, down) in enumerate(((22, 53), (78, 47))):
+            grid.setColumnStretch(place, across)
+            grid.setRowStretch(place, down)
+
+        self.watch.run_wanted.connect(
+            lambda run: self.answer.play_run(run, animated=run is not None)
+        )
+        self.answer.better_wanted.connect(lambda: inquiry.configure("exact", inquiry.settings))
+        playback = inquiry.playback
+        keys: dict[str | QKeySequence.StandardKey, Callable[[], object]] = {
+            QKeySequence.StandardKey.Undo: stage.undo,
+            QKeySequence.StandardKey.Redo: stage.redo,
+            "R": stage.randomise,
+            "Ctrl+Return": inquiry.ask,
+            "K": playback.toggle,
+            "B": playback.next_better,
+            ".": partial(playback.step, 1),
+            ",": partial(playback.step, -1),
+            ">": partial(playback.step, 1, True),
+            "<": partial(playback.step, -1, True),
+        }
+        for key, act in keys.items():
+            QShortcut(QKeySequence(key), self).activated.connect(act)
+
+    def figures(self) -> list[FigureChoice]:
+        stage, inquiry = self.app.stage, self.app.inquiry
+        if not inquiry.revealed and inquiry.playback.replay is None:
+            return []
+        whole = inquiry.explanation()
+        assert whole is not None
+        results = tuple(r for r in whole.results if r.method in inquiry.shown_methods)
+        explanation = replace(whole, results=results)
+        world, agent = stage.world, stage.agent
+        others = [a for a in range(len(world.action_names)) if a != explanation.chosen]
+
+        def methods(ticked: Sequence[int]) -> Job[Figure]:
+            chosen = replace(explanation, results=tuple(results[place] for place in ticked))
+            return making_figure(world, agent, chosen, "methods")
+
+        def targets(ticked: Sequence[int]) -> Job[Figure]:
+            return making_figure(world, agent, explanation, "targets", [others[p] for p in ticked])
+
+        def plain(draw: Callable[[], Figure]) -> Callable[[Sequence[int]], Job[Figure]]:
+            return lambda _: as_job(draw)
+
+        titles = [method_title(result.method) for result in results]
+        likeliest = max(
+            (a for a in others if a != inquiry.target), key=whole.policy.__getitem__, default=None
+        )
+        ticked = {inquiry.target, likeliest if agent else None}
+        choices = [
+            FigureChoice(
+                "Methods side by side",
+                methods,
+                [
+                    (title, r.status != "unsupported")
+                    for title, r in zip(titles, results, strict=True)
+                ],
+                [["Metric", *titles], *metric_rows(results)],
+            ),
+            FigureChoice(
+                "Several targets", targets, [(world.action_names[a], a in ticked) for a in others]
+            ),
+        ]
+        if any(result.actions for result in results):
+            storyboard = partial(layouts.storyboard_figure, world, explanation)
+            animation = partial(layouts.path_animation, world, explanation)
+            choices.append(FigureChoice("Storyboard of the path", plain(storyboard)))
+            choices.append(FigureChoice("The path, animated", plain(animation), animated=True))
+        if (replay := inquiry.playback.replay) is not None:
+            tree = partial(layouts.tree_figure, explanation, replay.tree, replay.step)
+            choices.append(FigureChoice("The search tree", plain(tree)))
+        return choices

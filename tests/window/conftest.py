@@ -1,0 +1,61 @@
+import asyncio
+import gc
+import threading
+
+import pytest
+from PySide6.QtCore import QEvent
+from qasync import QEventLoop
+
+import raccer
+from driving import User
+from raccer_explorer import theme
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.casting import EXAMPLE_STATE
+from raccer_explorer.window.main_window import MainWindow
+
+
+@pytest.fixture(scope="session")
+def loop(qapp):
+    qapp.setQuitOnLastWindowClosed(False)
+    theme.follow_system(qapp)
+    with QEventLoop(qapp) as event_loop:
+        yield event_loop
+
+
+@pytest.fixture
+def in_window(qapp, qtbot, loop):
+    """Runs `async def scenario(user)` against a fresh window that shows the worked example."""
+
+    def run(scenario):
+        faults = []
+
+        async def live():
+            world = raccer.load_world("gridworld")
+            agent = raccer.load_agent("careful", world)
+            app = AppState(world, agent, world.read_state(EXAMPLE_STATE))
+            app.jobs.failed.connect(
+                lambda error: isinstance(error, raccer.InputError) or faults.append(error)
+            )
+            window = MainWindow(app)
+            window.resize(1280, 720)
+            window.show()
+            window.activateWindow()
+            try:
+                await asyncio.sleep(0.02)
+                await scenario(User(window, faults))
+            finally:
+                window.close()
+                app.inquiry.cancel()
+                await app.jobs.close()
+                window.deleteLater()
+
+        asyncio.set_event_loop(loop)
+        loop.set_exception_handler(lambda _, context: faults.append(context.get("exception")))
+        loop.run_until_complete(live())
+        qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+        for fault in faults:
+            raise fault
+        assert not [t for t in threading.enumerate() if t.name.startswith("job")]
+
+    return run
