@@ -11,13 +11,14 @@ from raccer.types.agent import Agent
 from raccer.types.errors import InputError
 from raccer.types.results import Result
 from raccer.types.settings import Settings
-from raccer.types.world import World
+from raccer.types.world import Outcome, World
 from raccer.worlds import load_world
 
 __all__ = [
     "Agent",
     "Explanation",
     "InputError",
+    "Outcome",
     "Result",
     "Settings",
     "World",

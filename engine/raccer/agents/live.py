@@ -90,10 +90,9 @@ def _sb3_agent(model: Any, world: World) -> Agent:
 def _live_statistics(model: Any) -> Statistics | None:
     wrapper = model.get_vec_normalize_env()
     if wrapper is None:
-        on_policy, plain = hasattr(model, "rollout_buffer"), model._last_original_obs
-        if on_policy and plain is not None and not np.array_equal(plain, model._last_obs):
+        if hasattr(model, "rollout_buffer") and model._last_original_obs is not None:
             raise InputError(
-                "This model was trained on normalised observations. Load it with its statistics: "
+                "This model was trained under VecNormalize. Load it with its statistics: "
                 "PPO.load(path, env=VecNormalize.load(statistics, env))."
             )
         return None

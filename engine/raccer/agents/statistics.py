@@ -31,28 +31,30 @@ class Statistics(NamedTuple):
 def statistics_for(
     path: Path, data: Mapping[str, Any], world: World, on_policy: bool
 ) -> Statistics | None:
-    """Those that the zip was trained with. Its last observation, raw and as seen, tells which."""
-    if data.get("_last_original_obs") is None:
+    """Those that the zip was trained with, or None if it was trained without.
+
+    PPO and A2C keep an original observation only under VecNormalize. DQN always keeps one: the
+    last observation before it was normalised, or else the one before the last.
+    """
+    if (plain := _array(data.get("_last_original_obs"))) is None:
         return None
-    plain, seen = _array(data["_last_original_obs"]), _array(data.get("_last_obs"))
-    if plain is None or (seen is not None and np.array_equal(plain, seen)):
-        return None
-    # DQN fills both fields even without VecNormalize, with two observations in a row.
-    needed = on_policy or (seen is not None and _left_the_space(plain, seen, data))
+    seen = None if on_policy else _array(data.get("_last_obs"))
     places = _places(path, world)
-    for place in filter(Path.is_file, places):
-        found = read_statistics(place)
-        if found is None or found.mean.shape != plain.shape[1:]:
-            continue
-        if seen is None or np.abs(found(plain) - seen).sum() < np.abs(plain - seen).sum():
+    present = list(filter(Path.is_file, places))
+    for place in present:
+        if (found := read_statistics(place)) is None:
+            if on_policy:
+                return None
+        elif found.mean.shape == plain.shape[1:] and (
+            seen is None or np.abs(found(plain) - seen).sum() < np.abs(plain - seen).sum()
+        ):
             return found
-    if not needed:
+    if not on_policy and (seen is None or not _left_the_space(plain, seen, data)):
         return None
-    others = [place.name for place in places if place.is_file()]
+    stranger = f" ({present[0].name} is of another agent)" if present else ""
     raise InputError(
-        f"{path.name} was trained on normalised observations, and its VecNormalize statistics are "
-        f"missing{f' ({others[0]} is of another agent)' if others else ''}. Save them beside it: "
-        f'env.save("{places[0].name}").'
+        f"{path.name} was trained under VecNormalize, and its statistics are missing{stranger}. "
+        f'Save them beside it: env.save("{places[0].name}").'
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from raccer.storage.tables import Line, Table, number, read_table
@@ -15,7 +16,7 @@ def read_states(path: Path, world: World) -> list[State]:
     whole = read_table(path, ["state", *world.field_names])
     if len(whole.lines) > MAX_STATES and "target" not in whole.header:
         raise InputError(f"{path.name} is over the limit of {MAX_STATES:,} states.")
-    numbered = range(sum(name.isdigit() for name in whole.header))
+    numbered = range(sum(name.isdecimal() for name in whole.header))
     table = whole.columns(["state"]) or whole.columns(world.field_names) or whole.columns(numbered)
     if table is None:
         return _from_all_columns(whole, world)
@@ -27,22 +28,31 @@ def read_states(path: Path, world: World) -> list[State]:
 def _from_all_columns(table: Table, world: World) -> list[State]:
     if table.has_index():
         return _states(table.without_first_column(), world)
-    try:
-        states = _states(table, world)
-    except InputError:
-        if len(table.lines) > 1 and table.counts_rows():
-            with suppress(InputError):
-                return _states(table.without_first_column(), world)
-        raise
-    first = table.lines[0]
-    if not table.header and len(table.lines) > 1 and first.cells in (("0",), ("0", "1")):
+    first, *rest = table.lines
+    may_be_header = first.cells in (("0",), ("0", "1")) and not table.header
+    # Under "0,1", a first column that goes on 1, 2, 3 is an index.
+    if rest and may_be_header and not (len(first.cells) == 2 and table.counts_rows()):
+        try:
+            _state(first, world)
+        except InputError:
+            return _states(replace(table, lines=tuple(rest)), world)
         with table.at(first):
             raise InputError(
                 f"{','.join(first.cells)} may be a state, or the header that pandas writes. If it "
                 "is a header, delete it. If it is a state, put a line with a name for each column "
                 "above it, such as: state"
             )
-    return states
+    return _states_after_any_index(table, world)
+
+
+def _states_after_any_index(table: Table, world: World) -> list[State]:
+    try:
+        return _states(table, world)
+    except InputError:
+        if len(table.lines) > 1 and table.counts_rows():
+            with suppress(InputError):
+                return _states(table.without_first_column(), world)
+        raise
 
 
 def _states(table: Table, world: World) -> list[State]:

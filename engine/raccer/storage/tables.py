@@ -20,8 +20,8 @@ OPENING_LINES = 40
 INDEX_NAMES = ("", "index", "unnamed: 0", "id", "#", "no", "no.", "row")
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_VALUE = re.compile(r"[\[(\s]*[-+]?[.,]?\d|[^\s/]+/[^\s/]+/\S+$|[-+]?(nan|inf)$", re.IGNORECASE)
-"""What starts as a number or is written as a board, rightly or not, and so is no title."""
+_VALUE = re.compile(r"[\[(\s]*[-+]?[.,]?\d|[^\s/]+/[^\s/]+/\S+$|(?i:[-+]?(nan|inf))$|#[A-Z]\S+$")
+"""No title: what starts as a number, is written as a board, or is a spreadsheet's #N/A."""
 
 
 class Line(NamedTuple):
@@ -79,31 +79,40 @@ class Table:
 
 
 def read_table(path: Path, names: Collection[str] = ()) -> Table:
-    """The first line with one of `names` is the header. Else it is the last before the values."""
+    """`names` are columns that the header may have, which tell it from a title."""
     lines = _lines(path)
     wanted = {name.casefold() for name in names}
     width = Counter(len(line.cells) for line in lines[::-1]).most_common(1)[0][0] if lines else 0
-    first = 0
-    for place, line in enumerate(lines[:OPENING_LINES]):
-        if wanted & {cell.casefold() for cell in line.cells} and len(line.cells) >= width:
-            first = place + 1
-            break
+    first = _first_values(lines, wanted, width)
+    header, body = lines[first - 1].cells if first else (), lines[first:]
+    if _is_numbered_header(header):
+        header = tuple(f"{number(c):g}" if _NUMBER.fullmatch(c) else c for c in header)
     else:
-        while first < min(len(lines), OPENING_LINES) and _is_heading(lines[first], width):
-            first += 1
-            if _is_numbered_header(lines[first - 1].cells):
-                break
-    header = tuple(cell.casefold() for cell in lines[first - 1].cells) if first else ()
-    if len(header) == width - 1 > 1:
-        header = ("", *header)  # R names no index column.
-    body = (line for line in lines[first:] if not first or line.cells != lines[first - 1].cells)
-    # A numbered header may read as values, so only a worded one is dropped where it repeats.
-    kept = lines[first:] if all(map(_VALUE.match, header)) else body
-    table = Table(path.name, header if len(header) >= width else (), tuple(kept))
-    if not table.lines:
+        body = [line for line in body if line.cells != header]  # Files joined end to end.
+    header = tuple(cell.casefold() for cell in header)
+    if len(header) == width - 1 > 1 and set(header) <= wanted:
+        header = ("", *header)  # R gives its index column no name.
+    elif len(header) < width and (len(header) == 1 or wanted.isdisjoint(header)):
+        header = ()  # It was a title.
+    if not body:
         raise InputError(f"{path.name} has no rows of values.")
+    table = Table(path.name, header, tuple(body))
     _check_decimal_marks(table)
     return table
+
+
+def _first_values(lines: Sequence[Line], wanted: set[str], width: int) -> int:
+    """The place of the first line after the titles and the header."""
+    opening = lines[:OPENING_LINES]
+    for place, line in enumerate(opening):
+        values = [bool(_VALUE.match(cell)) for cell in line.cells if cell]
+        is_named = not wanted.isdisjoint(cell.casefold() for cell in line.cells)
+        if (is_named and len(line.cells) >= width) or _is_numbered_header(line.cells):
+            return place + 1
+        is_title = not values[0] and len(values) <= 2 < width
+        if any(values) and not is_title:
+            return place
+    return len(opening)
 
 
 def _lines(path: Path) -> list[Line]:
@@ -119,7 +128,7 @@ def _lines(path: Path) -> list[Line]:
             cells = [cell.strip() for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not re.match(r"#.|sep=", cells[0]):
+            if cells and not re.match(r"# |sep=", cells[0]):
                 lines.append(Line(reader.line_num, tuple(cells)))
     except csv.Error as error:
         raise InputError(f"{path.name}, line {reader.line_num}: {error}.") from None
@@ -129,22 +138,17 @@ def _lines(path: Path) -> list[Line]:
 def _delimiter(text: str) -> str:
     """The commonest, not counting quoted text, nor commas that may be decimal marks."""
     sample = re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "", text[:50_000])
-    lines = [line for line in sample.splitlines() if _VALUE.search(line)] or [sample]
+    lines = [line for line in sample.splitlines() if re.search(r"[\d/]", line)] or [sample]
     usual = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
     return max([",", *usual], key=sample.count)
 
 
-def _is_heading(line: Line, width: int) -> bool:
-    values = [bool(_VALUE.match(cell)) for cell in line.cells if cell]
-    is_title = not values[0] and len(values) <= 2 < width
-    return not any(values) or is_title or _is_numbered_header(line.cells)
-
-
 def _is_numbered_header(cells: Sequence[str]) -> bool:
     """What pandas writes over unnamed columns. A bare "0" or "0,1" may as well be values."""
-    numbered = [cell for cell in cells if _VALUE.match(cell)]
-    counts = bool(numbered) and numbered == [str(n) for n in range(len(numbered))]
-    return counts and (len(numbered) > 2 or cells[0].casefold() in INDEX_NAMES)
+    numbered = [number(cell) for cell in cells if _NUMBER.fullmatch(cell)]
+    if not numbered or numbered != list(range(len(numbered))):
+        return False
+    return len(numbered) > 2 or cells[0].casefold() in INDEX_NAMES
 
 
 def _check_decimal_marks(table: Table) -> None:

@@ -1,5 +1,7 @@
 """MiniGrid, whose observation and hash do not identify its state."""
 
+from collections.abc import Callable
+from math import inf
 from typing import Any
 
 import gymnasium
@@ -9,10 +11,11 @@ from raccer.types.errors import InputError
 from raccer.types.world import State
 from raccer.worlds.gym.base import active_wrappers
 from raccer.worlds.gym.making import Env, Recipe
-from raccer.worlds.gym.replay import ReplayWorld
+from raccer.worlds.gym.replay import ReplayWorld, Situation
 from raccer.worlds.gym.snapshots import CONSTANT_TYPES, Snapshot
 
 MAX_CELLS = 64 * 64
+MAX_LAYOUT_DRAWS = 100_000
 CLOCKS = ("step_count", "_np_random", "_np_random_seed")
 
 
@@ -24,12 +27,32 @@ class MiniGrid(ReplayWorld):
         if core.width * core.height > MAX_CELLS:
             raise InputError(f"A MiniGrid is limited to {MAX_CELLS:,} cells.")
         self._layers = [*active_wrappers(env), core]
+        self._draws_left = inf
+        core._rand_int = self._rationed(core._rand_int)
         super().__init__(recipe, env)
         self.time_limit = recipe.time_limit or core.max_steps
         # The library's random tasks draw in every step. Other people's may do so rarely.
         authors = {type(layer).__module__.partition(".")[0] for layer in self._layers}
         self.deterministic = not self._drew_in_check and authors <= {"minigrid", "gymnasium"}
         self._has_features, self.feature_ranges = False, None
+
+    def _rationed(self, draw: Callable[[int, int], int]) -> Callable[[int, int], int]:
+        """The library looks for a free cell for ever, even if there is none."""
+
+        def rationed(low: int, high: int) -> int:
+            self._draws_left -= 1
+            if self._draws_left < 0:
+                raise InputError(f"{self.name} has no room for what its arguments ask for.")
+            return draw(low, high)
+
+        return rationed
+
+    def _reset(self, seed: int) -> tuple[Situation, np.random.Generator]:
+        self._draws_left = MAX_LAYOUT_DRAWS
+        try:
+            return super()._reset(seed)
+        finally:
+            self._draws_left = inf
 
     def _names(self, count: int) -> tuple[str, ...]:
         if count > len(self._core.actions) or self._env.action_space is not self._core.action_space:

@@ -25,7 +25,7 @@ from raccer.worlds.gym.snapshots import Snapshot, Snapshots
 MAX_ACTIONS = 1_000
 """A step that drew random numbers is written as its draw's seed × 1,000 + its action."""
 DRAWS = 10**9
-CACHE_BYTES = 48 * 2**20
+CACHE_BYTES = 24 * 2**20
 MAX_FEATURES = 64
 CHECKED_STEPS = 24
 
