@@ -84,6 +84,7 @@ def test_seeds_are_not_taken_for_an_index(read):
         ("state\n", "Taxi-v4", "no rows"),
         ("", "Taxi-v4", "no rows"),
         ("1\n" * (tables.MAX_LINES + 1), "Taxi-v4", "over the limit"),
+        ("1," * tables.MAX_LINE_LENGTH, "Taxi-v4", "characters on a line"),
     ],
     ids=lambda value: value[:20],
 )

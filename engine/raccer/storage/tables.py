@@ -15,6 +15,8 @@ from raccer.types.errors import InputError
 
 LIMIT_MB = 32
 MAX_LINES = 200_000
+MAX_LINE_LENGTH = 130_000
+MAX_CELLS = 4_000_000
 OPENING_LINES = 40
 """The header is looked for within these."""
 INDEX_NAMES = ("", "index", "unnamed: 0", "id", "#", "no", "no.", "row")
@@ -119,9 +121,13 @@ def _lines(path: Path) -> list[Line]:
     text = read_text(path, LIMIT_MB).replace("−", "-")
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise InputError(f"{path.name} is over the limit of {MAX_LINES:,} lines.")
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=_delimiter(text), skipinitialspace=True
-    )
+    delimiter, unparsed = _delimiter(text), io.StringIO(text, newline=None).readlines()
+    if max(map(len, unparsed), default=0) > MAX_LINE_LENGTH or text.count(delimiter) > MAX_CELLS:
+        raise InputError(
+            f"{path.name} is over the limit of {MAX_CELLS:,} cells, or of {MAX_LINE_LENGTH:,} "
+            "characters on a line."
+        )
+    reader = csv.reader(unparsed, delimiter=delimiter, skipinitialspace=True)
     lines = []
     try:
         for row in reader:
