@@ -67,10 +67,12 @@ def evaluate(
     digits = read_digits(data, "t10k")
     from raccer.digits import evaluation
     from raccer.digits.explainer import load_explainer
+    from raccer.methods.prototype.networks import one_thread
 
-    explainer = load_explainer(models or BUNDLED)
-    questions = evaluation.draw_questions(explainer, digits, count, seed)
-    answers = with_progress(evaluation.evaluate(explainer, digits, questions, closest))
+    with one_thread():
+        explainer = load_explainer(models or BUNDLED)
+        questions = evaluation.draw_questions(explainer, digits, count, seed)
+        answers = with_progress(evaluation.evaluate(explainer, digits, questions, closest))
     header, *rows = evaluation.summary(answers)
     show_table(header, rows)
     if out:

@@ -53,6 +53,11 @@ class Explainer(NamedTuple):
         codes = self.autoencoder(encoder).encoder(originals)
         return nearest_of_class(codes, torch.tensor(targets), self.codes[encoder], self.labels)
 
+    def problem(self, images: Pixels, targets: Sequence[int], encoder: Encoder) -> Problem:
+        originals, autoencoder = as_batch(images), self.autoencoder(encoder)
+        codes = self.codes[encoder][self.neighbours(originals, targets, encoder)]
+        return Problem(self.model, autoencoder, originals, torch.tensor(targets), codes)
+
     def search(
         self,
         images: Pixels,
@@ -63,10 +68,8 @@ class Explainer(NamedTuple):
     ) -> Job[list[DigitResult]]:
         """Each result's seconds are its share of the batch's, without the time spent paused."""
         started = time.perf_counter()
-        originals, autoencoder = as_batch(images), self.autoencoder(encoder)
-        codes = self.codes[encoder][self.neighbours(originals, targets, encoder)]
-        problem = Problem(self.model, autoencoder, originals, torch.tensor(targets), codes)
-        has_hinge = self.model.has_gradient or autoencoder.head is not None
+        problem = self.problem(images, targets, encoder)
+        has_hinge = self.model.has_gradient or problem.autoencoder.head is not None
         job = descend(problem, ATTEMPTS if has_hinge else [PAPER], steps, closest)
         try:
             while True:
@@ -79,7 +82,9 @@ class Explainer(NamedTuple):
         seconds = (time.perf_counter() - started) / len(targets)
         return [
             self._result(original[None], image[None], target, encoder, seconds)
-            for original, image, target in zip(originals, answers.items, targets, strict=True)
+            for original, image, target in zip(
+                problem.originals, answers.items, targets, strict=True
+            )
         ]
 
     @torch.no_grad()

@@ -1,6 +1,7 @@
 """The ways in: one call from Python, and one job for the window and the command line."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -40,12 +41,13 @@ def explain_digit(
     digit = read_digit(Path(image)) if isinstance(image, str | PathLike) else as_digit(image)
     from raccer.digits.classifiers import as_model
     from raccer.digits.explainer import load_explainer
+    from raccer.methods.prototype.networks import one_thread
 
-    explainer = load_explainer(BUNDLED)
-    if classifier is None:
+    with one_thread(), ExitStack() as stack:
+        explainer = load_explainer(BUNDLED)
+        if classifier is not None:
+            explainer = explainer.explaining(stack.enter_context(as_model(classifier)))
         return finish(explainer.search(digit, [int(target)], encoder, closest))[0]
-    with as_model(classifier) as model:
-        return finish(explainer.explaining(model).search(digit, [int(target)], encoder, closest))[0]
 
 
 def compare_encoders(
@@ -60,8 +62,10 @@ def compare_encoders(
     yield Progress("Loading torch", 0, 1)
     from raccer.digits.explainer import load_explainer
     from raccer.digits.watching import side_by_side
+    from raccer.methods.prototype.networks import one_thread
 
-    return (yield from side_by_side(load_explainer(models), digit, int(target), closest))
+    with one_thread():
+        return (yield from side_by_side(load_explainer(models), digit, int(target), closest))
 
 
 def _check_target(target: object) -> None:

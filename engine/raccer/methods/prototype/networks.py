@@ -1,6 +1,7 @@
 """The autoencoder whose code space holds the prototypes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -50,3 +51,14 @@ def restored(network: Network, tensors: Mapping[str, NDArray[Any]]) -> Network:
     """Fill a network from `tensors_of`, and freeze it."""
     network.load_state_dict({name: torch.tensor(tensors[name]) for name in network.state_dict()})
     return network.requires_grad_(False).eval()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """On a busy machine, more threads make networks this small several times slower."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

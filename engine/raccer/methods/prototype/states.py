@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from raccer.methods.prototype.descent import descend
-from raccer.methods.prototype.networks import restored, state_autoencoder
+from raccer.methods.prototype.networks import one_thread, restored, state_autoencoder
 from raccer.methods.prototype.objective import PAPER, Model, Problem, nearest_of_class
 from raccer.properties.judging import judge_state
 from raccer.storage.weights import Weights
@@ -25,6 +25,11 @@ ATTEMPTS = (PAPER, PAPER._replace(neighbours=3), PAPER._replace(neighbours=1))
 
 
 def search(query: Query, weights: Weights) -> Job[Result]:
+    with one_thread():
+        return (yield from _search(query, weights))
+
+
+def _search(query: Query, weights: Weights) -> Job[Result]:
     world, categories = query.world, query.world.categories
     if categories is None:
         note = f"The prototype method needs features that are categories, unlike {world.name}'s."
@@ -37,7 +42,8 @@ def search(query: Query, weights: Weights) -> Job[Result]:
         raise InputError(
             f"This autoencoder does not fit {world.name}. Train one with `raccer train prototype`."
         ) from None
-    if query.target not in labels:
+    is_target = labels == query.target
+    if not is_target.any():
         note = f"The agent was never seen to play {query.target_name}, so it has no prototype."
         return Result(method=METHOD, status="unsupported", note=note)
 
@@ -53,7 +59,6 @@ def search(query: Query, weights: Weights) -> Job[Result]:
 
     original = encoded(world.features(query.state)[None], categories)
     target = torch.tensor([query.target])
-    is_target = labels == query.target
     codes = network.encoder(encoded(known[is_target.numpy()], categories))
     neighbours = nearest_of_class(network.encoder(original), target, codes, labels[is_target])
     model = Model(agent_scores, has_gradient=False)
