@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from typer import Typer
 
-from raccer.cli import digits, train
+from raccer.cli import digits, study, train
 from raccer.cli.console import run_app
 from raccer.cli.evaluate import evaluate
 from raccer.cli.explain import explain
@@ -19,6 +19,7 @@ app.command()(explain)
 app.command()(evaluate)
 app.add_typer(train.app, name="train")
 app.add_typer(digits.app, name="digits")
+app.add_typer(study.app, name="study")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,1 @@
+"""What an agent does over many states: its map, episodes, highlights and disagreements."""

@@ -1,0 +1,55 @@
+"""HIGHLIGHTS-DIV (Amir and Amir 2018): a few states that are important and unlike each other."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from raccer.behaviour.episodes import distinct_choices, playing_many
+from raccer.behaviour.policy_map import Choice
+from raccer.types.agent import Agent
+from raccer.types.arrays import Floats
+from raccer.types.jobs import Job, Progress
+from raccer.types.world import World
+
+EPISODES = 200
+MOST_STEPS = 3_000
+
+Likeness = Literal["scores", "states"]
+"""What tells two states apart: the agent's scores, as in RACCER, or their own numbers."""
+
+
+def importance(scores: Floats) -> float:
+    """The best score minus the worst, masked actions aside."""
+    return float(np.ptp(scores[np.isfinite(scores)]))
+
+
+def score_vector(scores: Floats) -> Floats:
+    """A masked action counts as the worst one."""
+    vector: Floats = np.maximum(scores, scores[np.isfinite(scores)].min())
+    return vector
+
+
+def summarising(choices: Sequence[Choice], vectors: Floats, size: int) -> Job[list[Choice]]:
+    """Once the summary is full, a state replaces the nearest one kept if it is more important."""
+    weights = [importance(choice.scores) for choice in choices]
+    kept = list(range(min(size, len(choices))))
+    for new in range(size, len(choices)):
+        nearest = int(np.abs(vectors[kept] - vectors[new]).sum(axis=1).argmin())
+        if weights[new] > weights[kept[nearest]]:
+            kept[nearest] = new
+        yield Progress("Choosing the highlights", new, len(choices))
+    return [choices[place] for place in sorted(kept, key=lambda place: -weights[place])]
+
+
+def highlighting(
+    world: World, agent: Agent, size: int, seed: int, likeness: Likeness = "scores"
+) -> Job[list[Choice]]:
+    """From greedy play, the most important first."""
+    episodes = yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed)
+    choices = yield from distinct_choices(world, episodes)
+    vectors = []
+    for done, (state, scores) in enumerate(choices):
+        yield Progress("Sorting the states", done, len(choices))
+        vectors.append(score_vector(scores) if likeness == "scores" else world.features(state))
+    return (yield from summarising(choices, np.array(vectors), size))

@@ -1,0 +1,1 @@
+"""The RACCER paper's user study: packs, their questions, answers and analysis."""

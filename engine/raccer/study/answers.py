@@ -1,0 +1,133 @@
+"""Answers as CSV: one file for each participant, saved whole after every answer."""
+
+import hashlib
+import re
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+from raccer.api.methods import method_names
+from raccer.storage.disk import make_folder, write_bytes
+from raccer.storage.tables import csv_line, inert_text, number, read_table
+from raccer.study.pack import Pack
+from raccer.study.script import OPTIONS, RATED, Screen, screens
+from raccer.types.errors import InputError
+
+FOLDER = "answers"
+MAX_NAME = 60
+
+
+class Answer(NamedTuple):
+    sitting: str
+    """Tells participants apart, even two of one name in different rooms."""
+    participant: str
+    method: str
+    seed: int
+    question: str
+    answer: str
+    expected: str
+    """Empty for a rating."""
+
+
+def read_answers(path: Path) -> list[Answer]:
+    whole = read_table(path, Answer._fields)
+    if (table := whole.columns(Answer._fields)) is None:
+        missing = ", ".join(name for name in Answer._fields if name not in whole.header)
+        raise InputError(f"{path.name} is no file of study answers. Its header lacks: {missing}.")
+    answers = []
+    for line in table.lines:
+        with table.at(line):
+            answers.append(_parsed(*line.cells))
+    return answers
+
+
+def _parsed(*cells: str) -> Answer:
+    sitting, participant, method, seed, question, answer, expected = cells
+    question = question.casefold()
+    if not sitting:
+        raise InputError("Its sitting is empty.")
+    if question not in OPTIONS:
+        raise InputError(f"The study has no question {question[:40]!r}.")
+    if not number(seed).is_integer():
+        raise InputError(f"A seed is a whole number, not {seed[:40]}.")
+    return Answer(
+        sitting.casefold(),
+        participant,
+        method_names(method)[0],
+        int(number(seed)),
+        question,
+        _option(question, answer),
+        "" if question in RATED else _option(question, expected),
+    )
+
+
+def _option(question: str, cell: str) -> str:
+    text = f"{number(cell):.12g}" if question in RATED else cell.casefold()
+    for option in OPTIONS[question]:
+        if option.casefold() == text:
+            return option
+    raise InputError(f"{question} takes {', '.join(OPTIONS[question])}, not {cell[:40]!r}.")
+
+
+def _inert_name(name: str) -> str:
+    """Without separators too: where ; divides cells, "a;=b" would hold a formula."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    return inert_text(re.sub(r'[,;|"]', " ", printable))
+
+
+class Sitting:
+    """One participant's way through a pack. The same name takes up where it stopped."""
+
+    def __init__(self, pack: Pack, folder: Path, name: str) -> None:
+        self._pack, self.name = pack, _inert_name(name)
+        if not self.name or len(name) > MAX_NAME:
+            raise InputError(f"Give a name or a code of 1 to {MAX_NAME} characters.")
+        key = self.name.casefold()
+        stem = "-".join(
+            [*re.findall("[a-z0-9]+", key), hashlib.sha256(key.encode()).hexdigest()[:8]]
+        )
+        self.path = make_folder(folder / FOLDER) / f"{stem}.csv"
+        self.screens = screens(pack)
+        self.answers = read_answers(self.path) if self.path.exists() else []
+        if any((given.method, given.seed) != (pack.method, pack.seed) for given in self.answers):
+            raise InputError(f"{self.path.name} holds answers to another pack. Use another name.")
+        # The letter keeps it text in a spreadsheet.
+        self._id = self.answers[0].sitting if self.answers else f"s{uuid.uuid4().hex[:12]}"
+        self.place = 0
+        self._skip_answered()
+
+    @property
+    def screen(self) -> Screen | None:
+        """None once all is answered."""
+        return self.screens[self.place] if self.place < len(self.screens) else None
+
+    def go_on(self, answer: str = "") -> None:
+        """If the answer cannot be saved, the question stays."""
+        screen, pack = self.screens[self.place], self._pack
+        if screen.question:
+            chosen = _option(screen.question, answer)
+            given = Answer(
+                self._id,
+                self.name,
+                pack.method,
+                pack.seed,
+                screen.question,
+                chosen,
+                screen.expected,
+            )
+            rows = [each._replace(participant=self.name) for each in (*self.answers, given)]
+            text = "".join(csv_line(map(str, row)) for row in (Answer._fields, *rows))
+            # With the mark, Excel reads a name's accents rightly.
+            write_bytes(self.path, text.encode("utf-8-sig"))
+            self.answers.append(given)
+        self.place += 1
+        self._skip_answered()
+
+    def _skip_answered(self) -> None:
+        """Along with each answered question go the lessons that led up to it."""
+        answered = {given.question for given in self.answers}
+        for place in range(self.place, len(self.screens)):
+            if (question := self.screens[place].question) in answered:
+                self.place = place + 1
+            elif question:
+                break

@@ -1,0 +1,1 @@
+"""Painting routines of the Agent workspace, for the screen and for figures."""

@@ -1,0 +1,118 @@
+"""One decision: its action marked on the board, and the scores behind it."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF
+
+from raccer.behaviour.policy_map import Choice
+from raccer.types.agent import softmax
+from raccer.types.board import DIRECTIONS, BoardWorld
+from raccer.types.world import State, World
+from raccer_explorer.drawing.board import Grid, draw_state
+from raccer_explorer.drawing.pen import CENTRE, RIGHT, TOP_CENTRE, Pen, text_width
+from raccer_explorer.theme import BODY, SMALL
+
+Picture = Callable[[Pen, QRectF], object]
+
+
+def signed(value: float, decimals: int = 1) -> str:
+    return f"{round(value, decimals) + 0.0:.{decimals}f}".replace("-", "−")
+
+
+def way_of(world: BoardWorld, action: int) -> QPointF | None:
+    if action >= len(world.moves):
+        return None
+    down, right = DIRECTIONS[world.moves[action]]
+    return QPointF(right, down)
+
+
+def draw_arrow(pen: Pen, centre: QPointF, way: QPointF, length: float, colour: str) -> None:
+    tip, side = centre + way * length / 2, QPointF(way.y(), -way.x()) * length * 0.32
+    base = tip - way * length * 0.48
+    pen.line([centre - way * length * 0.42, base], colour, length * 0.17)
+    pen.polygon([tip, base + side, base - side], colour)
+
+
+def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | None) -> None:
+    """A move is an arrow out of the agent's cell. Any other action is a tag that names it."""
+    draw_state(pen, area, world, state)
+    if action is None or not isinstance(world, BoardWorld):
+        return
+    if (cell := world.agent_cell(state)) is None:
+        return
+    grid = Grid(world, area)
+    centre, colour = grid.cell(cell).center(), pen.theme.accent
+    if (way := way_of(world, action)) is not None:
+        reach = 0.72 if world.neighbour(cell, action) != cell else 0.3
+        draw_arrow(pen, centre + way * grid.side * reach, way, grid.side * 0.5, colour)
+        return
+    grid.outline(pen, [cell], colour)
+    name, size = world.action_names[action], max(9, round(grid.side * 0.18))
+    tag = QRectF(0, 0, text_width(name, size, True) + size * 0.7, size * 1.35)
+    above = -1 if cell >= world.columns else 1
+    tag.moveCenter(centre + QPointF(0, above * (grid.side + tag.height()) * 0.46))
+    tag.moveLeft(max(grid.area.left(), min(tag.left(), grid.area.right() - tag.width())))
+    pen.box(tag, colour, radius=size * 0.35)
+    pen.text(tag, name, pen.theme.card, size, True, CENTRE)
+
+
+def draw_scores(pen: Pen, area: QRectF, world: World, choice: Choice, heading: str) -> None:
+    """A row for each action: its share of the softmax as a bar, and its score."""
+    theme, names = pen.theme, world.action_names
+    line = QRectF(area.x(), area.y(), area.width(), min(30.0, area.height() / (len(names) + 1)))
+    left = min(area.width() * 0.4, max(text_width(name, BODY, True) for name in names) + 10)
+    pen.text(line.adjusted(left, 0, 0, 0), "Confidence", theme.muted, SMALL)
+    pen.text(line, heading, theme.muted, SMALL, align=RIGHT)
+    for action, share in enumerate(softmax(choice.scores).tolist()):
+        line.translate(0, line.height())
+        chosen, score = action == choice.action, float(choice.scores[action])
+        pen.text(QRectF(line.x(), line.y(), left, line.height()), names[action], bold=chosen)
+        bar = QRectF(line.x() + left, line.center().y() - 5, max(4.0, line.width() - left - 98), 10)
+        pen.box(bar, theme.cell)
+        pen.text(line.adjusted(0, 0, -56, 0), f"{share:.0%}", theme.muted, SMALL, align=RIGHT)
+        bar.setWidth(max(4.0, bar.width() * share))
+        pen.box(bar, theme.ink if chosen else theme.faint, radius=min(5, bar.width() / 2))
+        text = signed(score, 2) if math.isfinite(score) else "masked"
+        pen.text(line, text, None, SMALL, chosen, RIGHT)
+
+
+def score_name(has_values: bool) -> str:
+    return "Q-value" if has_values else "Logit"
+
+
+class Tile(NamedTuple):
+    title: str
+    picture: Picture
+    caption: str = ""
+
+
+TILE_WORDS = 40
+TILE_MARGIN = 7
+
+
+def tile_areas(area: QRectF, count: int, aspect: float) -> tuple[list[QRectF], int]:
+    """The arrangement with the largest pictures, and its number of columns."""
+
+    def picture_width(columns: int) -> float:
+        height = area.height() / math.ceil(count / columns) - TILE_WORDS - 2 * TILE_MARGIN
+        return min(area.width() / columns - 2 * TILE_MARGIN, height * aspect)
+
+    columns = max(range(1, count + 1), key=picture_width)
+    rows, side = math.ceil(count / columns), max(1.0, picture_width(columns))
+    width, height = area.width() / columns, side / aspect + TILE_WORDS + 2 * TILE_MARGIN
+    gap = (area.height() - rows * height) / (rows + 1)
+    places = (divmod(place, columns) for place in range(count))
+    return [
+        QRectF(area.x() + column * width, area.y() + gap + row * (height + gap), width, height)
+        for row, column in places
+    ], columns
+
+
+def draw_tile(pen: Pen, area: QRectF, tile: Tile) -> None:
+    inner = area.adjusted(TILE_MARGIN, TILE_MARGIN, -TILE_MARGIN, -TILE_MARGIN - TILE_WORDS)
+    tile.picture(pen, inner)
+    line = QRectF(area.x() + 3, inner.bottom() + 5, area.width() - 6, 18)
+    pen.text(line, tile.title, None, BODY, True, TOP_CENTRE)
+    pen.text(line.translated(0, 18), tile.caption, pen.theme.muted, SMALL, align=TOP_CENTRE)

@@ -1,0 +1,27 @@
+"""Draws for `raccer study`, which runs this module: `pack DIR` or `ratings OUT FILE...`."""
+
+import sys
+from pathlib import Path
+
+from raccer.study.analysis import analysing
+from raccer.study.pack import read_pack
+from raccer.types.errors import InputError
+from raccer.types.jobs import finish
+from raccer_explorer.exporting import ensure_application
+from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
+from raccer_explorer.figures.files import Look, saving
+
+
+def draw(what: str, out: Path, *files: Path) -> None:
+    ensure_application()
+    if what == "pack":
+        finish(saving_pack_figures(read_pack(out), out))
+    else:
+        finish(saving(ratings_figure(finish(analysing(files))), out, Look()))
+
+
+if __name__ == "__main__":
+    try:
+        draw(sys.argv[1], *map(Path, sys.argv[2:]))
+    except InputError as error:
+        sys.exit(str(error))

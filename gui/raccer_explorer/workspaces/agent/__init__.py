@@ -1,0 +1,58 @@
+"""The Agent workspace: which states are worth asking about, and whether the answers help."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QStackedLayout, QTabBar
+
+from raccer.study.pack import FILE_NAME
+from raccer_explorer.controls import column, label, row
+from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.workspaces.agent.compare import ComparePage
+from raccer_explorer.workspaces.agent.episodes import EpisodesPage
+from raccer_explorer.workspaces.agent.highlights import HighlightsPage
+from raccer_explorer.workspaces.agent.page import Page
+from raccer_explorer.workspaces.agent.policy_map import MapPage
+from raccer_explorer.workspaces.agent.scoreboard import ScoreboardPage
+from raccer_explorer.workspaces.agent.study import StudyPage
+from raccer_explorer.workspaces.base import Workspace
+
+
+class AgentWorkspace(Workspace):
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.map, self.episodes = MapPage(app), EpisodesPage(app)
+        self.highlights, self.compare = HighlightsPage(app), ComparePage(app)
+        self.scoreboard, self.study = ScoreboardPage(app), StudyPage(app)
+        self.pages: tuple[Page, ...] = (
+            *(self.map, self.episodes, self.highlights),
+            *(self.compare, self.scoreboard, self.study),
+        )
+        self.tabs, self._stack = QTabBar(expanding=False), QStackedLayout()
+        self.tabs.setUsesScrollButtons(False)
+        self._purpose = label(self.map.purpose, "muted")
+        heading = row(self.tabs, None, self._purpose)
+        heading.setContentsMargins(0, 0, 6, 0)
+        self.setLayout(column(heading, (self._stack, 1), gap=6))
+        for page in self.pages:
+            self.tabs.addTab(page.title)
+            self._stack.addWidget(page)
+        self.tabs.currentChanged.connect(self._turn_page)
+
+    @property
+    def page(self) -> Page:
+        return self.pages[self.tabs.currentIndex()]
+
+    def _turn_page(self, place: int) -> None:
+        self._stack.setCurrentIndex(place)
+        self._purpose.setText(self.page.purpose)
+
+    def figures(self) -> list[FigureChoice]:
+        return self.page.figures()
+
+    def open_file(self, path: Path) -> bool:
+        if path.name != FILE_NAME and not (path / FILE_NAME).is_file():
+            return False
+        self.tabs.setCurrentIndex(self.pages.index(self.study))
+        self.study.open_pack(path if path.is_dir() else path.parent)
+        return True

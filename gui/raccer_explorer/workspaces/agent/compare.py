@@ -1,0 +1,159 @@
+"""Two agents side by side: where they disagree, and each one's answer to the same question."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from raccer.agents import READERS, load_agent
+from raccer.agents.trained import named_agents
+from raccer.behaviour.comparison import Comparison, Disagreement, comparing
+from raccer.types.agent import Agent
+from raccer.types.errors import InputError
+from raccer.types.jobs import Job, Progress
+from raccer.types.results import Query
+from raccer.types.world import World, counted
+from raccer_explorer.controls import Card, button, column, label, panel, row
+from raccer_explorer.dialogs import choose_file
+from raccer_explorer.drawing.agent.choices import Tile, draw_move
+from raccer_explorer.drawing.board import aspect_of
+from raccer_explorer.figures.agent.layouts import tiles_figure
+from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.views.agent.gallery import Gallery
+from raccer_explorer.views.agent.placeholder import Placeholder
+from raccer_explorer.workspaces.agent.compare_side import Side
+from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
+
+RANKING = "compare"
+SIDES = ("compare first", "compare second")
+SHOWN = 9
+
+
+def _comparing(
+    world: World, agent: Agent, sources: list[str], strict: bool
+) -> Job[tuple[Agent, Comparison] | None]:
+    """With the first of `sources` that fits. If `strict`, one that does not is an error."""
+    for source in sources:
+        yield Progress("Loading the other agent", 0, 1)
+        rival = None
+        with suppress(*(() if strict else (InputError,))):
+            rival = load_agent(source, world)
+        if rival is not None:
+            return rival, (yield from comparing(world, agent, rival, seed=0))
+    return None
+
+
+class ComparePage(Page):
+    title = "Compare"
+    purpose = "Where two agents disagree, and what would change each one's mind."
+    channels = (RANKING, *SIDES)
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.shown: list[Disagreement] = []
+        self._found: tuple[Agent, Comparison] | None = None
+        self._pair: list[str] = []
+        """The sources last compared, so that explaining the other agent only swaps the sides."""
+        self._wish = ""
+        self._home = app.stage.world
+        self.rivals = drop_down("The other agent", 130)
+        self.target = drop_down("The action to ask about", 110)
+        self.heading, self.tally = label(role="title"), label(role="muted")
+        self.gallery = Gallery("Disagreements", selects=True)
+        self.sides = [Side(app, channel) for channel in SIDES]
+        ranked = Card(row(label("Disagreements", "title"), None, self.tally), (self.gallery, 1))
+        question = Card(row(label("Ask both: why not", "title"), self.target, None))
+        answers = column(question, *((side, 1) for side in self.sides))
+        self._waiting = Placeholder(panel(row((ranked, 42), (answers, 58))))
+        self.open = button("Open…", self._choose_rival, hint="Compare with an agent from a file.")
+        self.lay_out(column(row(self.heading, self.rivals, self.open, None), (self._waiting, 1)))
+        self.rivals.activated.connect(lambda: self._compare_with(self.rivals.currentData()))
+        self.gallery.picked.connect(self._pick)
+        self.target.activated.connect(self._ask)
+
+    def _choose_rival(self) -> None:
+        kinds = f"Agents ({' '.join(f'*{suffix}' for suffix in READERS)})"
+        choose_file(self, "Compare with", kinds, lambda path: self._compare_with(str(path)))
+
+    def _compare_with(self, source: str) -> None:
+        self._wish = source
+        self.outdate()
+
+    def forget(self) -> None:
+        self.shown, self._found = [], None
+        self.gallery.show_tiles(())
+        for side in self.sides:
+            side.forget()
+
+    def refresh(self, agent: Agent) -> None:
+        world, wish, self._wish = self.app.stage.world, self._wish, ""
+        if world.name != self._home.name:
+            self._home, self._pair = world, []
+        known = dict.fromkeys([*named_agents(world), *self._pair, wish])
+        sources = [source for source in known if source not in ("", agent.source)]
+        self.heading.setText(f" Compare {agent.name} with")
+        self.rivals.clear()
+        for source in sources:
+            self.rivals.addItem(Path(source).name, source)
+        self.rivals.setVisible(bool(sources))
+        sources.sort(key=lambda source: source not in self._pair)
+        job = _comparing(world, agent, [wish] if wish else sources, strict=bool(wish))
+        self.rivals.setCurrentIndex(self.rivals.findData(wish or next(iter(sources), "")))
+        self.work(RANKING, job, self._waiting, partial(self._show, agent))
+
+    def _show(self, agent: Agent, found: tuple[Agent, Comparison] | None) -> None:
+        if found is None:
+            self._waiting.say("There is no second agent", "Open one from a file, or train another.")
+            return
+        world, (rival, comparison) = self.app.stage.world, found
+        self._found, self._pair = found, [rival.source, agent.source]
+        self.rivals.setCurrentIndex(self.rivals.findData(rival.source))
+        self.shown, states = comparison.varied(SHOWN), counted(comparison.states, "state")
+        if not self.shown:
+            self._waiting.say(
+                "They never disagree", f"They play alike in the {states} that they met."
+            )
+            return
+        self.tally.setText(f"{len(comparison.disagreements):,} in {states}, highest stakes first")
+        tiles = [
+            Tile(
+                " or ".join(world.action_names[action] for action in each.actions),
+                partial(draw_move, world=world, state=each.state, action=None),
+                f"stakes {each.stakes:.2f}",
+            )
+            for each in self.shown
+        ]
+        self.gallery.show_tiles(tiles, aspect_of(world, self.shown[0].state))
+        self.target.clear()
+        self.target.addItems(world.action_names)
+        self._pick(0)
+
+    def _pick(self, place: int) -> None:
+        assert self._found is not None
+        self.target.setCurrentIndex(self._found[1].question_for(self.shown[place]))
+        self._ask()
+
+    def _ask(self) -> None:
+        stage, settings = self.app.stage, self.app.inquiry.settings
+        if self._found is None or stage.agent is None or not self.shown:
+            return
+        state, target = self.shown[self.gallery.current].state, self.target.currentIndex()
+        for side, agent in zip(self.sides, (stage.agent, self._found[0]), strict=True):
+            side.ask(Query(stage.world, agent, state, target, settings))
+
+    def figures(self) -> list[FigureChoice]:
+        world, agent = self.app.stage.world, self.app.stage.agent
+        if self._found is None or agent is None or not self.shown:
+            return []
+        aspect = aspect_of(world, self.shown[0].state)
+        heading = f"Where {agent.name} and {self._found[0].name} disagree"
+        choices = [
+            offer(
+                "The disagreements", partial(tiles_figure, heading, self.gallery.tiles, aspect, 3)
+            )
+        ]
+        if all(side.result for side in self.sides):
+            tiles = [tile for side in self.sides for tile in side.tiles()]
+            both = partial(tiles_figure, heading, tiles, aspect, 4)
+            choices.insert(0, offer("Both agents' answers", both))
+        return choices

@@ -1,0 +1,82 @@
+"""A gallery of the states that matter most to the agent."""
+
+from functools import partial
+
+from raccer.behaviour.highlights import Likeness, highlighting, importance
+from raccer.behaviour.policy_map import Choice
+from raccer.types.agent import Agent
+from raccer.types.world import counted
+from raccer_explorer.controls import Card, button, label, row
+from raccer_explorer.drawing.agent.choices import Tile, draw_move
+from raccer_explorer.drawing.board import aspect_of
+from raccer_explorer.figures.agent.layouts import tiles_figure
+from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.views.agent.gallery import Gallery
+from raccer_explorer.views.agent.placeholder import Placeholder
+from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
+
+CHANNEL = "highlights"
+SIZE = 12
+
+
+class HighlightsPage(Page):
+    title = "Highlights"
+    purpose = "Important states that are unlike each other. Click one to explain it."
+    channels = (CHANNEL,)
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.choices: list[Choice] = []
+        self._seed = 0
+        self.gallery, self.tally = Gallery("Highlights"), label(role="muted")
+        self._waiting = Placeholder(self.gallery)
+        self.likeness = drop_down("Tell states apart by")
+        self.likeness.addItem("The agent's scores", "scores")
+        self.likeness.addItem("Their own numbers", "states")
+        self.again = button("Play again", self._play_again, hint="Summarise other episodes.")
+        heading = row(
+            *(label("Where the choice matters most", "title"), self.tally, None),
+            *(label("Tell states apart by", "muted"), self.likeness, self.again),
+        )
+        self.lay_out(row(Card(heading, (self._waiting, 1))))
+        self.likeness.currentIndexChanged.connect(self.outdate)
+        self.gallery.picked.connect(lambda place: app.take_to_explain(self.choices[place].state))
+
+    def _play_again(self) -> None:
+        self._seed += 1
+        self.outdate()
+
+    def forget(self) -> None:
+        self.choices = []
+        self.gallery.show_tiles(())
+        self.tally.clear()
+
+    def refresh(self, agent: Agent) -> None:
+        world = self.app.stage.world
+        # Without ranges, a state's numbers are a seed and its actions, and have no distance.
+        self.likeness.setEnabled(world.feature_ranges is not None)
+        likeness: Likeness = self.likeness.currentData() if self.likeness.isEnabled() else "scores"
+        job = highlighting(world, agent, SIZE, self._seed, likeness)
+        self.work(CHANNEL, job, self._waiting, self._show)
+
+    def _show(self, choices: list[Choice]) -> None:
+        self.choices, world = choices, self.app.stage.world
+        tiles = [
+            Tile(
+                world.action_names[choice.action],
+                partial(draw_move, world=world, state=choice.state, action=choice.action),
+                f"importance {importance(choice.scores):.2f}",
+            )
+            for choice in choices
+        ]
+        self.gallery.show_tiles(tiles, aspect_of(world, choices[0].state))
+        actions = counted(len({choice.action for choice in choices}), "distinct action")
+        self.tally.setText(f"{counted(len(choices), 'state')}, {actions}")
+
+    def figures(self) -> list[FigureChoice]:
+        world, agent = self.app.stage.world, self.app.stage.agent
+        if agent is None or not self.choices:
+            return []
+        heading, aspect = f"Highlights of {agent.name}", aspect_of(world, self.choices[0].state)
+        return [offer("The highlights", partial(tiles_figure, heading, self.gallery.tiles, aspect))]

@@ -1,0 +1,94 @@
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QLayout, QWidget
+
+from raccer.types.agent import Agent
+from raccer.types.jobs import Job, as_job
+from raccer_explorer.controls import column, panel
+from raccer_explorer.figures.figure import Figure, FigureChoice
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.views.agent.placeholder import Placeholder
+
+T = TypeVar("T")
+
+NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
+
+
+class Page(QWidget):
+    """Works only while it is on show. What went out of date is made again when it next shows."""
+
+    title: str
+    purpose: str
+    channels: tuple[str, ...] = ()
+    """Of the jobs that stop when the page is hidden."""
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__()
+        self.app = app
+        self._outdated = True
+        app.stage.cast_changed.connect(self.outdate)
+
+    def lay_out(self, layout: QLayout) -> None:
+        self.cover = Placeholder(panel(layout))
+        self.setLayout(column(self.cover))
+
+    def forget(self) -> None:
+        """Drop all that depends on the world or the agent."""
+
+    def refresh(self, agent: Agent) -> None:
+        """Fill the page again, after `forget`."""
+
+    def figures(self) -> list[FigureChoice]:
+        return []
+
+    def outdate(self) -> None:
+        self.app.jobs.cancel(*self.channels)
+        self.forget()
+        self._outdated = not self.isVisible()
+        if self._outdated:
+            return
+        if (agent := self.app.stage.agent) is None:
+            self.cover.say(*NO_AGENT)
+        else:
+            self.cover.show_content()
+            self.refresh(agent)
+
+    def work(
+        self, channel: str, job: Job[T], cover: Placeholder, then: Callable[[T], object]
+    ) -> None:
+        """Run a job with its progress, or its failure, in place of what it will fill."""
+
+        def finished(result: T) -> None:
+            cover.show_content()
+            then(result)
+
+        def failed(error: Exception) -> None:
+            cover.say("That did not work", str(error))
+            self.app.jobs.failed.emit(error)
+
+        cover.say("Getting ready…")
+        self.app.jobs.start(channel, job, finished, cover.show_progress, failed)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._outdated:
+            self.outdate()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self.channels and self.app.jobs.busy(*self.channels):
+            self.app.jobs.cancel(*self.channels)
+            self._outdated = True
+
+
+def drop_down(name: str, width: int = 0) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName(name)
+    box.setMinimumWidth(width)
+    return box
+
+
+def offer(
+    title: str, make: Callable[[], Figure], table: Sequence[Sequence[str]] = ()
+) -> FigureChoice:
+    return FigureChoice(title, lambda _: as_job(make), table=table)

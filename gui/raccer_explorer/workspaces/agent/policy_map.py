@@ -1,0 +1,155 @@
+"""The policy map, beside the layout that it follows."""
+
+from functools import partial
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtWidgets import QGridLayout, QPushButton
+
+from raccer.api.wording import percent
+from raccer.behaviour.policy_map import Audit, auditing, policy_map
+from raccer.properties.graph import why_no_graph
+from raccer.types.agent import Agent
+from raccer.types.board import BoardWorld
+from raccer.types.world import counted
+from raccer_explorer.controls import Canvas, Card, button, clear, column, label, literal, panel, row
+from raccer_explorer.drawing.agent.choices import draw_move, draw_scores, score_name
+from raccer_explorer.drawing.agent.policy_map import MapScene
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.figures.agent.layouts import map_figure
+from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.views.agent.map_view import MapView
+from raccer_explorer.workspaces.agent.page import Page, offer
+from raccer_explorer.workspaces.explain.building import BuildCard
+
+AUDIT = "map audit"
+
+
+class MapPage(Page):
+    title = "Policy map"
+    purpose = "What the agent would do in every cell. Click one to explain it."
+    channels = (AUDIT,)
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.build, self.view = BuildCard(app.stage), MapView()
+        self.actions_asked: list[QPushButton] = []
+        self._action_grid, self._lit = QGridLayout(), ""
+        self.answer, self.verdict = label(role="muted", wrap=True), label(role="muted")
+        self.cell_title, self.cell_words = label(role="title"), label(wrap=True)
+        self.cell_words.setAlignment(Qt.AlignmentFlag.AlignTop)
+        for words, lines in ((self.answer, 2), (self.cell_words, 4)):
+            words.setFixedHeight((words.fontMetrics().height() + 1) * lines)
+        self._cell = Canvas(self._draw_cell)
+        ask = Card(label("2  Ask “when does it play …?”", "title"), self._action_grid, self.answer)
+        heading = row(label("3  Read the map", "title"), None, self.verdict)
+        left = panel(column((self.build, 1), ask))
+        left.setMinimumWidth(286)
+        cell = Card(self.cell_title, (self._cell, 1), self.cell_words)
+        self.lay_out(row((left, 23), (Card(heading, (self.view, 1)), 53), (cell, 24)))
+        self.view.pointed.connect(self._describe_cell)
+        self.view.picked.connect(self._explain_cell)
+        app.stage.state_changed.connect(self.outdate)
+
+    def forget(self) -> None:
+        self.view.scene = None
+
+    def refresh(self, agent: Agent) -> None:
+        world, layout = self.app.stage.world, self.app.stage.state
+        if not isinstance(world, BoardWorld):
+            self.cover.say(
+                "The map needs a board",
+                f"{world.name} has no cells to put the agent in. Try Episodes or Highlights.",
+            )
+            return
+        choices, here = policy_map(world, agent, layout), world.agent_cell(layout)
+        self.view.cell = here if here in choices and here is not None else min(choices, default=0)
+        lit = world.action_names.index(self._lit) if self._lit in world.action_names else None
+        self._show(MapScene(world, layout, choices, agent.has_values, {}, lit))
+        self.verdict.setText("Checking against optimal play…")
+        self.app.jobs.start(AUDIT, auditing(world, agent, choices), self._audited)
+
+    def _show(self, scene: MapScene) -> None:
+        self.view.scene, names = scene, scene.world.action_names
+        if len(self.actions_asked) != len(names):
+            self._make_buttons(len(names))
+        played = [choice.action for choice in scene.choices.values()]
+        for action, widget in enumerate(self.actions_asked):
+            widget.setText(literal(f"{names[action]} · {played.count(action)}"))
+            widget.setChecked(action == scene.lit)
+        if scene.lit is None:
+            self.answer.setText("Pick an action to light the cells where the agent plays it.")
+        else:
+            share = f"{played.count(scene.lit) or 'none'} of the {counted(len(played), 'cell')}"
+            self.answer.setText(f"It plays {self._lit} in {share} where it can stand.")
+        self.view.update()
+        self._describe_cell()
+
+    def _make_buttons(self, count: int) -> None:
+        clear(self._action_grid)
+        self.actions_asked = [button("", partial(self._light, action)) for action in range(count)]
+        for action, widget in enumerate(self.actions_asked):
+            widget.setCheckable(True)
+            self._action_grid.addWidget(widget, *divmod(action, 2))
+
+    def _light(self, action: int) -> None:
+        if (scene := self.view.scene) is not None:
+            lit = None if action == scene.lit else action
+            self._lit = "" if lit is None else scene.world.action_names[lit]
+            self._show(scene._replace(lit=lit))
+
+    def _audited(self, audits: dict[int, Audit] | None) -> None:
+        assert self.view.scene is not None
+        if audits is None:
+            self.verdict.setText(f"Not checked: {why_no_graph(self.view.scene.world)}")
+            return
+        worse, stuck = sum(a.worse for a in audits.values()), sum(a.stuck for a in audits.values())
+        flaws = f"Worse than optimal in {counted(worse, 'cell')}, stuck in {stuck or 'none'}"
+        self.verdict.setText(flaws if worse or stuck else "✓ Optimal in every cell")
+        self._show(self.view.scene._replace(audits=audits))
+
+    def _describe_cell(self) -> None:
+        scene, cell = self.view.scene, self.view.cell
+        if scene is None or cell not in scene.choices:
+            return
+        names, choice, audit = scene.world.action_names, scene.choices[cell], scene.audits.get(cell)
+        down, across = divmod(cell, scene.world.columns)
+        self.cell_title.setText(f"Row {down + 1}, column {across + 1}")
+        words = f"It plays {names[choice.action]}."
+        if audit is not None and audit.worse:
+            words += f" {names[audit.best]} would earn {audit.regret:.2f} more."
+        elif audit is not None:
+            words += " That is optimal."
+        if audit is not None and audit.stuck:
+            words += f" It gets stuck: its chance to finish in time is {percent(audit.finish)}."
+        self.cell_words.setText(words)
+        self._cell.update()
+
+    def _draw_cell(self, pen: Pen, area: QRectF) -> None:
+        scene = self.view.scene
+        if scene is None or (choice := scene.choices.get(self.view.cell)) is None:
+            return
+        world = scene.world
+        height = min(area.width() * world.rows / world.columns, area.height() * 0.6)
+        draw_move(pen, QRectF(0, 0, area.width(), height), world, choice.state, choice.action)
+        draw_scores(
+            pen, area.adjusted(0, height + 8, 0, 0), world, choice, score_name(scene.has_values)
+        )
+
+    def _explain_cell(self) -> None:
+        """Asks about the lit action, or else about a better one."""
+        scene, cell = self.view.scene, self.view.cell
+        assert scene is not None
+        choice, audit = scene.choices[cell], scene.audits.get(cell)
+        wishes = (scene.lit, audit.best if audit and audit.worse else None)
+        target = next((wish for wish in wishes if wish not in (None, choice.action)), None)
+        self.app.take_to_explain(choice.state, target)
+
+    def figures(self) -> list[FigureChoice]:
+        scene, agent = self.view.scene, self.app.stage.agent
+        if scene is None or agent is None:
+            return []
+        heading = f"What {agent.name} plays in each cell"
+        if scene.lit is not None:
+            heading = f"When does {agent.name} play {self._lit}?"
+        return [offer("The policy map", partial(map_figure, heading, scene))]
