@@ -42,6 +42,8 @@ class Analysis(NamedTuple):
     tests: dict[tuple[str, str], dict[str, Difference]]
     """For each pair of methods and each measure: whether the first scores higher."""
     seeds: tuple[int, ...]
+    marks: list[tuple[str, str]]
+    """Each participant's name and, in words, how they did."""
 
     def table(self) -> list[list[str]]:
         """The header first."""
@@ -102,7 +104,8 @@ def analysing(paths: Sequence[Path]) -> Job[Analysis]:
         }
         for one, other in combinations((name for name in groups if groups[name].size), 2)
     }
-    return Analysis(groups, tests, tuple(sorted(seeds)))
+    marks = [(next(iter(sheet.values())).participant, _mark(sheet)) for sheet in sheets.values()]
+    return Analysis(groups, tests, tuple(sorted(seeds)), marks)
 
 
 def _file_away(sheet: Sheet, answer: Answer, path: Path) -> None:
@@ -116,6 +119,14 @@ def _file_away(sheet: Sheet, answer: Answer, path: Path) -> None:
 
 def _share_right(sheet: Mapping[str, Answer], questions: Iterable[str]) -> float:
     return fmean(sheet[name].answer == sheet[name].expected for name in questions)
+
+
+def _mark(sheet: Sheet) -> str:
+    if len(sheet) < len(OPTIONS):
+        return f"stopped after {counted(len(sheet), 'answer')}"
+    right = round(_share_right(sheet, PREDICTED) * len(PREDICTED))
+    failed = "" if _share_right(sheet, CHECKS) == 1 else ", failed a check"
+    return f"{right} of {len(PREDICTED)} right{failed}"
 
 
 def _group(sheets: Sequence[Sheet]) -> Group:

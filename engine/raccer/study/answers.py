@@ -3,6 +3,7 @@
 import hashlib
 import re
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,25 +45,32 @@ def read_answers(path: Path) -> list[Answer]:
 def _parsed(*cells: str) -> Answer:
     sitting, participant, method, seed, question, answer, expected = cells
     question = question.casefold()
-    if not sitting:
-        raise InputError("Its sitting is empty.")
+    if not (sitting and question):
+        raise InputError("It lacks a sitting or a question. Remove rows that are not answers.")
     if question not in OPTIONS:
         raise InputError(f"The study has no question {question[:40]!r}.")
-    if not number(seed).is_integer():
-        raise InputError(f"A seed is a whole number, not {seed[:40]}.")
+    if (whole_seed := _whole(seed)) is None:
+        raise InputError(f"A seed is a whole number, not {seed[:40]!r}.")
     return Answer(
         sitting.casefold(),
         participant,
         method_names(method)[0],
-        int(number(seed)),
+        whole_seed,
         question,
         _option(question, answer),
         "" if question in RATED else _option(question, expected),
     )
 
 
+def _whole(cell: str) -> int | None:
+    with suppress(InputError):
+        if (value := number(cell)).is_integer():
+            return int(value)
+    return None
+
+
 def _option(question: str, cell: str) -> str:
-    text = f"{number(cell):.12g}" if question in RATED else cell.casefold()
+    text = str(_whole(cell)) if question in RATED else cell.casefold()
     for option in OPTIONS[question]:
         if option.casefold() == text:
             return option

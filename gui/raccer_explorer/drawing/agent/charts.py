@@ -30,7 +30,7 @@ def draw_table(
         max(text_width(cell, size, True) for cell in cells) for cells in zip(*rows, strict=True)
     ]
     scale = min(1.0, area.width() / (sum(needs) + 10 * len(needs)))
-    width, height = area.width() / scale, min(1.4 * TABLE_LINE, area.height() / scale / len(rows))
+    width, height = area.width() / scale, min(3 * TABLE_LINE, area.height() / scale / len(rows))
     spare = (width - sum(needs)) / max(1, len(needs) - 1)
     with pen.moved(area.topLeft(), scale):
         for place, cells in enumerate(rows):
@@ -51,7 +51,7 @@ def draw_metric_bars(
     theme, rows = pen.theme, math.ceil(len(METRICS) / columns)
     width, height = (area.width() + 18) / columns, area.height() / rows
     left = max(text_width(method_title(method, short=True), size) for method in summaries) + 7
-    line_height = min(28.0, (height - 30) / len(summaries))
+    line_height = min(38.0, (height - 30) / len(summaries))
     for place, metric in enumerate(METRICS):
         row, column = divmod(place, columns)
         line = QRectF(area.x() + column * width, area.y() + row * height, width - 18, 22)
@@ -75,7 +75,7 @@ def draw_ratings(pen: Pen, area: QRectF, analysis: Analysis) -> None:
     """The paper's Figure 3: a bar for each rating and each method."""
     groups = {method: group for method, group in analysis.groups.items() if group.size}
     axes = Axes(area, (0, len(RATINGS)), (0, 5))
-    axes.area.adjust(0, 0, SMALL, -8)
+    axes.area.adjust(0, 6, SMALL, -8)
     axes.draw(pen, "", "Mean rating, from 1 to 5", x_ticks=False)
     width = 0.76 / max(2, len(groups))
     for place, rating in enumerate(RATINGS):

@@ -61,7 +61,7 @@ def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | 
 def draw_scores(pen: Pen, area: QRectF, world: World, choice: Choice, heading: str) -> None:
     """A row for each action: its share of the softmax as a bar, and its score."""
     theme, names = pen.theme, world.action_names
-    line = QRectF(area.x(), area.y(), area.width(), min(30.0, area.height() / (len(names) + 1)))
+    line = QRectF(area.x(), area.y(), area.width(), min(52.0, area.height() / (len(names) + 1)))
     left = min(area.width() * 0.4, max(text_width(name, BODY, True) for name in names) + 10)
     pen.text(line.adjusted(left, 0, 0, 0), "Confidence", theme.muted, SMALL)
     pen.text(line, heading, theme.muted, SMALL, align=RIGHT)

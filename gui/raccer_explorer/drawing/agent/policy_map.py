@@ -50,10 +50,13 @@ def draw_map(pen: Pen, area: QRectF, scene: MapScene) -> None:
         box = grid.cell(cell)
         colour = theme.ink if scene.lit in (None, choice.action) else theme.muted
         _draw_choice(pen, box, world, choice, colour)
-        if (audit := scene.audits.get(cell)) and (audit.stuck or audit.worse):
-            radius = max(4.5, box.width() * 0.11)
-            corner = box.topRight() + QPointF(-1, 1) * radius * 1.45
-            _draw_flaw(pen, corner, radius, audit.stuck)
+        if (audit := scene.audits.get(cell)) is not None:
+            radius = max(4.5, box.width() * 0.1)
+            corner = box.topRight() + QPointF(-1, 1) * radius * 1.4
+            if audit.stuck:
+                _draw_flaw(pen, corner, radius, stuck=True)
+            if audit.worse:
+                _draw_flaw(pen, corner + QPointF(0, box.height() * 0.53), radius, stuck=False)
     legend = QRectF(area.x(), grid.area.bottom() + 4, area.width(), LEGEND_HEIGHT - 4)
     _draw_legend(pen, legend, scene)
 
@@ -65,7 +68,7 @@ def _draw_choice(pen: Pen, box: QRectF, world: BoardWorld, choice: Choice, colou
     if (way := way_of(world, choice.action)) is not None:
         draw_arrow(pen, centre, way, side * (0.32 if has_room else 0.5), colour)
     else:
-        name, size = world.action_names[choice.action], max(9, round(side * 0.17))
+        name, size = world.action_names[choice.action], max(9, round(side * 0.16))
         name = name if text_width(name, size, True) <= side else name[:2]
         line = QRectF(box.x(), centre.y() - size * 0.8, side, size * 2)
         pen.text(line, name, colour, size, True, CENTRE)

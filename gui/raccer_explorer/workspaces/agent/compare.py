@@ -11,7 +11,7 @@ from raccer.types.agent import Agent
 from raccer.types.errors import InputError
 from raccer.types.jobs import Job, Progress
 from raccer.types.results import Query
-from raccer.types.world import World, counted
+from raccer.types.world import State, World, counted
 from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
@@ -55,6 +55,7 @@ class ComparePage(Page):
         self._pair: list[str] = []
         """The sources last compared, so that explaining the other agent only swaps the sides."""
         self._wish = ""
+        self._picked: State = ()
         self._home = app.stage.world
         self.rivals = drop_down("The other agent", 130)
         self.target = drop_down("The action to ask about", 110)
@@ -76,7 +77,7 @@ class ComparePage(Page):
         choose_file(self, "Compare with", kinds, lambda path: self._compare_with(str(path)))
 
     def _compare_with(self, source: str) -> None:
-        self._wish = source
+        self._wish, self._picked = source, ()
         self.outdate()
 
     def forget(self) -> None:
@@ -126,10 +127,12 @@ class ComparePage(Page):
         self.gallery.show_tiles(tiles, aspect_of(world, self.shown[0].state))
         self.target.clear()
         self.target.addItems(world.action_names)
-        self._pick(0)
+        states_shown = [each.state for each in self.shown]
+        self._pick(states_shown.index(self._picked) if self._picked in states_shown else 0)
 
     def _pick(self, place: int) -> None:
         assert self._found is not None
+        self.gallery.current, self._picked = place, self.shown[place].state
         self.target.setCurrentIndex(self._found[1].question_for(self.shown[place]))
         self._ask()
 

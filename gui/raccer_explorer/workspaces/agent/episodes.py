@@ -1,5 +1,6 @@
 """Watch an episode, scrub through it, or take over."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -85,7 +86,8 @@ class EpisodesPage(Page):
             button(name, partial(self._take_over, action), hint=f"Key {action + 1}" * (action < 9))
             for action, name in enumerate(names)
         ]
-        columns = 6 if max(map(len, names)) <= 5 and len(names) != 7 else 4
+        rows = math.ceil(len(names) / (6 if max(map(len, names)) <= 5 else 4))
+        columns = math.ceil(len(names) / rows)
         for action, widget in enumerate(self.action_buttons):
             self._action_grid.addWidget(widget, *divmod(action, columns))
         arrows = ", or click the board and use the arrows" if isinstance(world, BoardWorld) else ""

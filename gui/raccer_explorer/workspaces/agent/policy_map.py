@@ -62,6 +62,7 @@ class MapPage(Page):
                 f"{world.name} has no cells to put the agent in. Try Episodes or Highlights.",
             )
             return
+        self.app.jobs.hold()  # The last edit's jobs would slow this one's frame.
         choices, here = policy_map(world, agent, layout), world.agent_cell(layout)
         self.view.cell = here if here in choices and here is not None else min(choices, default=0)
         lit = world.action_names.index(self._lit) if self._lit in world.action_names else None
@@ -119,9 +120,9 @@ class MapPage(Page):
         if audit is not None and audit.worse:
             words += f" {names[audit.best]} would earn {audit.regret:.2f} more."
         elif audit is not None:
-            words += " That is optimal."
+            words += " That step is optimal."
         if audit is not None and audit.stuck:
-            words += f" It gets stuck: its chance to finish in time is {percent(audit.finish)}."
+            words += f" It gets stuck from here: its chance to finish is {percent(audit.finish)}."
         self.cell_words.setText(words)
         self._cell.update()
 

@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QProgressBar, QPushButton
+from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
 
 from raccer.study.answers import Sitting
 from raccer.study.script import Screen
 from raccer.types.errors import InputError
-from raccer_explorer.controls import Canvas, Card, button, clear, label, row
+from raccer_explorer.controls import Canvas, button, clear, column, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_tile, tile_areas
 from raccer_explorer.drawing.agent.study import screen_tiles
 from raccer_explorer.drawing.pen import CENTRE, LEFT, Pen
@@ -19,13 +19,18 @@ TYPE = 17
 TEXT_WIDTH = 520
 
 
-class SittingCard(Card):
-    """An answer takes a choice and then Next, so that a double click cannot answer unseen."""
+class SittingDialog(QDialog):
+    """Covers the window, whose other views would give the answers away.
 
-    left = Signal()
+    An answer takes a choice and then Next, so that a double click cannot answer unseen.
+    """
 
-    def __init__(self) -> None:
-        self.sitting: Sitting | None = None
+    def __init__(self, parent: QWidget, sitting: Sitting) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Study")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setGeometry(parent.window().geometry())
+        self.sitting = sitting
         self.screen_shown, self._chosen = THANKS, ""
         self._tiles: list[Tile] = []
         self.options: list[QPushButton] = []
@@ -35,26 +40,22 @@ class SittingCard(Card):
         self.message, self._keys = label(role="bad", wrap=True), label(role="muted")
         self.next = button("Next", self._go_on, "primary")
         self.next.setMinimumSize(130, 40)
-        self.leave = button(
-            "Stop for now", lambda: self.left.emit(), hint="Answers so far are saved."
-        )
+        self.leave = button("Stop for now", self.reject, hint="Answers so far are saved.")
         for words in (self.message, self._keys):
             words.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        super().__init__(
+        layout = column(
             row(self._section, None, self._bar, self.leave, gap=14),
             (self._canvas, 1),
             self.message,
             row(None, self._option_row, self.next, None, gap=24),
             self._keys,
         )
+        layout.setContentsMargins(20, 14, 20, 14)
+        self.setLayout(layout)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-
-    def begin(self, sitting: Sitting) -> None:
-        self.sitting = sitting
         self._show()
 
     def _show(self) -> None:
-        assert self.sitting is not None
         screen = self.screen_shown = self.sitting.screen or THANKS
         self._tiles = screen_tiles(screen)
         self._section.setText(screen.section)
@@ -83,8 +84,8 @@ class SittingCard(Card):
         self.next.setEnabled(bool(chosen) or not self.options)
 
     def _go_on(self) -> None:
-        if self.sitting is None or self.sitting.screen is None:
-            self.left.emit()
+        if self.sitting.screen is None:
+            self.accept()
             return
         try:
             self.sitting.go_on(self._chosen)

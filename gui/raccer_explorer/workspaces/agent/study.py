@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QRectF
-from PySide6.QtWidgets import QLineEdit, QProgressBar, QSizePolicy, QStackedLayout
+from PySide6.QtWidgets import QLineEdit, QListWidget, QProgressBar, QSizePolicy
 
 from raccer.api.methods import METHODS
 from raccer.study.analysis import Analysis, analysing
@@ -32,12 +32,12 @@ from raccer_explorer.dialogs import choose_files, choose_folder
 from raccer_explorer.drawing.agent.charts import TABLE_LINE, draw_ratings, draw_table
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.agent.layouts import table_figure
-from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures, screen_figure
+from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.placeholder import Placeholder
 from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
-from raccer_explorer.workspaces.agent.sitting import SittingCard
+from raccer_explorer.workspaces.agent.sitting import SittingDialog
 
 BUILDING, ANALYSING = "study pack", "study analysis"
 
@@ -79,15 +79,13 @@ class StudyPage(Page):
         self.clear = button("Clear", partial(self._analyse, []))
         self._results, self.notes = Canvas(self._draw_results), label(role="muted", wrap=True)
         self._waiting = Placeholder(panel(column((self._results, 1), self.notes)))
-        self.card, self._modes = SittingCard(), QStackedLayout()
+        self.marks = QListWidget()
+        self.marks.setAccessibleName("How each participant did")
         heading = row(label("3  Analyse the answers", "title"), None, self.clear, self.add)
-        left = panel(column((self._pack_card(), 1), (self._participant_card(), 1)))
+        left = panel(column(self._pack_card(), (self._participant_card(), 1)))
         left.setFixedWidth(350)
-        self._modes.addWidget(panel(row(left, (Card(heading, (self._waiting, 1)), 1))))
-        self._modes.addWidget(self.card)
-        self.setLayout(self._modes)
+        self.setLayout(row(left, (Card(heading, (self._waiting, 1)), 1)))
         self.name.returnPressed.connect(self._start)
-        self.card.left.connect(self._leave)
         self._analyse([])
 
     def _pack_card(self) -> Card:
@@ -99,7 +97,7 @@ class StudyPage(Page):
         return Card(
             *(label("1  Get a pack", "title"), label(about, wrap=True)),
             row(label("Method", "muted"), (self.method, 1), label("Seed", "muted"), self.seed),
-            *(row(self.build, self.open), self.status, self._bar, None),
+            *(row(self.build, self.open), self.status, self._bar),
             gap=10,
         )
 
@@ -111,7 +109,7 @@ class StudyPage(Page):
         )
         title = label("2  Let someone take it", "title")
         entry = row((self.name, 1), self.start)
-        return Card(title, label(about, wrap=True), entry, self.refusal, None, gap=10)
+        return Card(title, label(about, wrap=True), entry, self.refusal, (self.marks, 1), gap=8)
 
     def outdate(self) -> None:
         """A pack has its own world and agents."""
@@ -169,13 +167,9 @@ class StudyPage(Page):
             return
         self.refusal.clear()
         self.name.clear()
-        self._modes.setCurrentIndex(1)
-        self.card.begin(sitting)
-
-    def _leave(self) -> None:
-        self._modes.setCurrentIndex(0)
-        self.name.setFocus()
-        self._add_own_answers()
+        dialog = SittingDialog(self, sitting)
+        dialog.finished.connect(self._add_own_answers)
+        dialog.open()
 
     def _add_own_answers(self) -> None:
         self._add(sorted((self._folder / FOLDER).glob("*.csv")))
@@ -189,6 +183,7 @@ class StudyPage(Page):
     def _analyse(self, files: list[Path]) -> None:
         """Files that cannot be read are not kept, so that they do not spoil the next try."""
         self.analysis = None
+        self.marks.clear()
         self.clear.setEnabled(bool(files))
         if files:
             self.work(ANALYSING, analysing(files), self._waiting, partial(self._show, files))
@@ -200,6 +195,7 @@ class StudyPage(Page):
 
     def _show(self, files: list[Path], analysis: Analysis) -> None:
         self._files, self.analysis = files, analysis
+        self.marks.addItems([f"{name}: {mark}" for name, mark in analysis.marks])
         self.notes.setText(" ".join([f"From {counted(len(files), 'file')}.", *analysis.notes()]))
         if not any(group.size for group in analysis.groups.values()):
             self._waiting.say("Nobody counts yet", self.notes.text())
@@ -222,10 +218,6 @@ class StudyPage(Page):
             draw_table(pen, right, tests)
 
     def figures(self) -> list[FigureChoice]:
-        if self._modes.currentIndex():
-            screen = self.card.screen_shown
-            shows = screen.lesson or screen.board
-            return [offer("This screen", partial(screen_figure, screen))] if shows else []
         if (analysis := self.analysis) is None:
             return []
         means, tests = analysis.table(), analysis.test_table()

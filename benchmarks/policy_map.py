@@ -1,0 +1,72 @@
+"""The time from an edit to the repainted policy map, and how varied the highlights are.
+
+python benchmarks/policy_map.py
+"""
+
+import asyncio
+import time
+
+import numpy as np
+from PySide6.QtWidgets import QApplication
+
+import raccer
+from raccer.behaviour.highlights import highlighting
+from raccer.types.jobs import finish
+from raccer_explorer.exporting import ensure_application
+from raccer_explorer.state.casting import first_state
+from raccer_explorer.window.application import run_window
+
+EDITS = 200
+SEEDS = 20
+CASTS = (("gridworld", "careful"), ("frozen-lake", "trained"))
+
+
+async def time_edits(window):
+    """Each edit is a new layout, made while the jobs of the one before may still run."""
+    window.show_workspace("Agent")
+    stage, rng = window.app.stage, np.random.default_rng(0)
+    print("| World | Window | Median | 95th percentile |\n| --- | --- | ---: | ---: |")
+    try:
+        for name, agent in CASTS:
+            world = raccer.load_world(name)
+            stage.set_cast(world, raccer.load_agent(agent, world), first_state(world))
+            for width, height in ((1280, 720), (1920, 1080)):
+                window.resize(width, height)
+                await asyncio.sleep(1)
+                times = []
+                for _ in range(EDITS):
+                    state, began = world.start(rng), time.perf_counter()
+                    stage.edit(state)
+                    QApplication.sendPostedEvents()  # Lays out and paints what the edit changed.
+                    times.append(1000 * (time.perf_counter() - began))
+                    await asyncio.sleep(0.03)
+                median, slow = np.percentile(times, [50, 95])
+                print(f"| `{name}` | {width}×{height} | {median:.1f} ms | {slow:.1f} ms |")
+    finally:
+        window.close()
+
+
+def count_actions(world):
+    print("\n| Agent | By scores | By states | Seeds with more, as many, fewer |")
+    print("| --- | ---: | ---: | ---: |")
+    for name in ("careful", "hasty"):
+        agent = raccer.load_agent(name, world)
+        scores, states = (
+            np.array([distinct_actions(world, agent, seed, likeness) for seed in range(SEEDS)])
+            for likeness in ("scores", "states")
+        )
+        tally = f"{sum(scores > states)}, {sum(scores == states)}, {sum(scores < states)}"
+        print(f"| `{name}` | {scores.mean():.2f} | {states.mean():.2f} | {tally} |")
+
+
+def distinct_actions(world, agent, seed, likeness):
+    return len({choice.action for choice in finish(highlighting(world, agent, 20, seed, likeness))})
+
+
+if __name__ == "__main__":
+    ensure_application()
+    grid = raccer.load_world("gridworld")
+    run_window(
+        (grid, None, first_state(grid)), lambda window: asyncio.ensure_future(time_edits(window))
+    )
+    count_actions(grid)
