@@ -5,7 +5,7 @@ import time
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -49,6 +49,8 @@ class User:
         QTest.keyClick(widget, key, modifiers)
 
     def type(self, field, text):
+        field.window().activateWindow()
+        QApplication.processEvents()
         field.setFocus()
         field.selectAll()
         QTest.keyClicks(field, text)

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QBoxLayout,
     QDoubleSpinBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -32,7 +33,7 @@ L = TypeVar("L", bound=QBoxLayout)
 
 GAP = 8
 
-_GLYPHS = {
+_GLYPHS: dict[str, list[list[tuple[float, float]]]] = {
     "play": [[(3, 1), (11, 6), (3, 11)]],
     "pause": [[(2, 1), (5, 1), (5, 11), (2, 11)], [(7, 1), (10, 1), (10, 11), (7, 11)]],
     "stop": [[(2, 2), (10, 2), (10, 10), (2, 10)]],
@@ -72,25 +73,28 @@ def button(
     text: str, on_click: Callable[[], object], role: str = "", hint: str = ""
 ) -> QPushButton:
     """Roles: primary, link, menu."""
-    widget = QPushButton(literal(text), toolTip=tip(hint), autoDefault=False)
+    widget = QPushButton(literal(text), autoDefault=False)
+    widget.setToolTip(tip(hint))
     widget.setProperty("role", role)
-    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.clicked.connect(lambda: on_click())
     return widget
 
 
 def slider(least: int, most: int, name: str) -> QSlider:
-    return QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, accessibleName=name)
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setRange(least, most)
+    widget.setAccessibleName(name)
+    return widget
 
 
 def whole_field(least: int, most: int, value: int = 0) -> QSpinBox:
-    field = QSpinBox(minimum=least, maximum=most, value=value, keyboardTracking=False)
+    field = QSpinBox(minimum=least, maximum=most, value=value)
     field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
     return field
 
 
 def number_field(least: float, most: float, value: float = 0, decimals: int = 2) -> QDoubleSpinBox:
-    field = QDoubleSpinBox(decimals=decimals, minimum=least, maximum=most, keyboardTracking=False)
+    field = QDoubleSpinBox(decimals=decimals, minimum=least, maximum=most)
     field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
     field.setSingleStep(10.0 ** (1 - decimals))
     field.setValue(value)
@@ -128,6 +132,13 @@ def row(*items: Item, gap: int = GAP) -> QHBoxLayout:
 
 def column(*items: Item, gap: int = GAP) -> QVBoxLayout:
     return _filled(QVBoxLayout(), items, gap)
+
+
+def grid(gap: int = GAP) -> QGridLayout:
+    layout = QGridLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(gap)
+    return layout
 
 
 def panel(layout: QLayout) -> QWidget:
@@ -179,7 +190,9 @@ class Canvas(QWidget):
 
 class DrawnButton(QToolButton):
     def __init__(self, draw: Callable[[Pen, QRectF], object], hint: str, side: int) -> None:
-        super().__init__(toolTip=tip(hint), accessibleName=hint)
+        super().__init__()
+        self.setToolTip(tip(hint))
+        self.setAccessibleName(hint)
         self._draw = draw
         self.setFixedSize(side, side)
 

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 
 from raccer.api.methods import METHODS, method_names, why_unavailable
 from raccer.api.models import model_for

@@ -89,7 +89,7 @@ def _check_fit(explanation: Explanation, world: World) -> None:
     played: list[State] = [explanation.state]
     generated: list[State] = []
     for result in explanation.results:
-        played += [state for answer in (result, *result.alternatives) for state in answer.path]
+        played += [*result.path, *(state for other in result.alternatives for state in other.path)]
         played += [ending.state for ending in result.endings if ending.state is not None]
         if result.counterfactual is not None:
             (generated if result.realistic is False else played).append(result.counterfactual)

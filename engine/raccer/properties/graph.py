@@ -1,9 +1,11 @@
 """Every state that can be reached from one, with exact transition chances."""
 
+import math
 import threading
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Protocol, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,6 +20,16 @@ MAX_STATES = 20_000
 CACHED_STATES = 12_000
 CACHED_GRAPHS = 64
 SCORING_BATCH = 512
+DENSE_ENTRIES = 20_000
+
+
+class Matrix(Protocol):
+    def __matmul__(self, other: Floats, /) -> Floats: ...
+
+
+def quickest(matrix: "csr_array[np.float64]") -> Matrix:
+    """A small sparse product spends most of its time on checks."""
+    return cast(Matrix, matrix.toarray() if math.prod(matrix.shape) <= DENSE_ENTRIES else matrix)
 
 
 class StateGraph(StateSpace):
@@ -45,6 +57,7 @@ class StateGraph(StateSpace):
         self.policy, self.greedy = softmax(scores), scores.argmax(axis=1)
         self.policy[ENDED], self.greedy[ENDED] = 0, -1
         self._forwards = [spreads[rows].T.tocsr() for rows in spread_of.T]
+        self._pushers = list(map(quickest, self._forwards))
 
     def number(self, state: State) -> int:
         return self.numbers[state]
@@ -56,7 +69,7 @@ class StateGraph(StateSpace):
 
     def push(self, chances: Floats, action: int) -> Floats:
         """Where a distribution, or each column of several, is after one action."""
-        return self._forwards[action] @ chances
+        return self._pushers[action] @ chances
 
     def expected(self, values: Floats) -> Floats:
         """(states, actions): the mean of `values` over the successors."""
@@ -87,8 +100,8 @@ class StateGraph(StateSpace):
         return distances
 
     @cached_property
-    def _any_action(self) -> "csr_array[np.float64]":
-        return sum(self._forwards[1:], self._forwards[0])
+    def _any_action(self) -> Matrix:
+        return quickest(sum(self._forwards[1:], self._forwards[0]))
 
     def likeliest_route(self, start: int, actions: Sequence[int], end: int) -> list[int]:
         """The state after each action, on the likeliest run from `start` to `end`."""

@@ -127,7 +127,7 @@ class SimulatedScorer(Scorer):
         runs = [self._runs[*prefix, action] for action in self._all_actions.tolist()]
         reached, tallies = map(np.array, zip(*runs, strict=True))
         agreement = tallies if self._by_product else tallies / (len(prefix) + 1)
-        return np.array((agreement, self.space.greedy[reached] == self._target)).mean(axis=2)
+        return np.array((agreement.mean(1), (self.space.greedy[reached] == self._target).mean(1)))
 
     def end_chances(self, actions: Actions) -> Floats:
         numbers, _ = self._play(actions)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.properties.graph import StateGraph
+from raccer.properties.graph import StateGraph, quickest
 from raccer.properties.space import ENDED
 from raccer.types.arrays import Floats
 
@@ -28,7 +28,7 @@ def optimal_action_values(graph: StateGraph, horizon: int) -> Floats:
 
 def greedy_performance(graph: StateGraph, horizon: int) -> Performance:
     played = graph.spread_of[np.arange(len(graph.states)), graph.greedy]
-    transitions, rewards = graph.spreads[played], graph.rewards[played]
+    transitions, rewards = quickest(graph.spreads[played]), graph.rewards[played]
     returns, finishes = np.zeros(len(graph.states)), graph.point_mass(ENDED)
     for _ in range(horizon):
         returns, finishes = rewards + transitions @ returns, transitions @ finishes

@@ -18,6 +18,8 @@ from raccer.worlds.builtin import family
 ENVIRONMENTS = 16
 STEPS_PER_REPORT = 8 * ENVIRONMENTS
 BUFFER_BYTES = 400 * 2**20
+ROUNDS_PER_UPDATE = {"frozen-lake": 8}
+"""Elsewhere 1. No lake is seen twice, so frequent updates learn each one's lucky slips by heart."""
 
 
 def train(world: World, steps: int, seed: int) -> Job[Weights]:
@@ -33,7 +35,7 @@ def train(world: World, steps: int, seed: int) -> Job[Weights]:
         learning_starts=min(5_000, steps // 4),
         batch_size=128,
         gamma=0.98,
-        train_freq=1,
+        train_freq=ROUNDS_PER_UPDATE.get(family(world.name), 1),
         target_update_interval=4_000,
         policy_kwargs={"net_arch": [128, 128], "optimizer_kwargs": {"fused": True}},
         seed=seed,

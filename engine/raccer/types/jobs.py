@@ -5,6 +5,7 @@ milliseconds.
 """
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -39,3 +40,15 @@ def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:
     """Wrap one indivisible piece of work."""
     yield Progress(label, 0, 1)
     return work()
+
+
+def relayed(job: Job[T], change: Callable[[Progress], Progress]) -> Job[T]:
+    """The same job, with each event passed through `change` in the job's own thread."""
+    with closing(job):
+        while True:
+            try:
+                progress = next(job)
+            except StopIteration as stop:
+                result: T = stop.value
+                return result
+            yield change(progress)

@@ -60,7 +60,7 @@ class World(ABC):
         raise NotImplementedError(f"{self.name} does not list its transitions")
 
     def least_states(self, state: State) -> int:
-        """A cheap lower estimate of the states reachable from here, to refuse a huge world early."""
+        """A cheap lower estimate of the states reachable from here, to refuse a huge world soon."""
         return 1
 
     def identity(self, state: State) -> Hashable:

@@ -70,7 +70,7 @@ class TreeDrawing:
         return nearest if distance(nearest) <= 16 else None
 
     def draw(self, pen: Pen, marked: Sequence[int] = (), stepping: bool = False) -> None:
-        """`marked` nodes get a ring. When stepping, the current phase is lit and the rest recedes."""
+        """`marked` nodes get a ring. When stepping, the phase is lit and the rest recedes."""
         theme, replay = pen.theme, self._replay
         colour = theme.method(self._tree.method)
         best = self._tree.path(replay.best) if replay.best is not None else []

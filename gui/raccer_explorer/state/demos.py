@@ -99,8 +99,9 @@ def caption(step: Step, world: World, explanation: Explanation) -> str:
     result, names = explanation.results[0], explanation.action_names
     if untrue := untrue_claims(step, world, explanation):
         return (
-            f"This step's caption is withheld, because its claim about {untrue[0]} is untrue here. "
-            f"{wording.headline(explanation, result)}: {wording.sentence(world, explanation, result)}"
+            f"This caption is withheld, because its claim about {untrue[0]} is untrue here. "
+            f"{wording.headline(explanation, result)}: "
+            f"{wording.sentence(world, explanation, result)}"
         )
     found, ruling = result.loss is not None, verdict(explanation, result)
     return Template(step.caption).safe_substitute(

@@ -12,7 +12,8 @@ from raccer.files.documents import Explanation
 from raccer.properties.graph import state_graph
 from raccer.properties.possibility import impossible_targets
 from raccer.types.agent import Agent
-from raccer.types.jobs import Job, Progress
+from raccer.types.jobs import Job, Progress, relayed
+from raccer.types.replay import Replay
 from raccer.types.results import Query, Result
 from raccer.types.settings import Settings
 from raccer.types.tree import SearchTree
@@ -207,7 +208,7 @@ class Inquiry(QObject):
     def _progressed(self, method: str, progress: Progress) -> None:
         self.progress[method] = progress
         if isinstance(progress.detail, SearchTree) and self.playback.replay is None:
-            self.playback.show(progress.detail)
+            self.playback.show(Replay(progress.detail))
         self.progressed.emit()
 
     def _failed(self, channel: str, method: str, error: Exception) -> None:
@@ -238,14 +239,12 @@ class Inquiry(QObject):
 def _keeping_tree(job: Job[Result]) -> Job[Result]:
     """The window sees only the latest event, so each one after the tree's first carries it."""
     tree = None
-    try:
-        while True:
-            progress = next(job)
-            if isinstance(progress.detail, SearchTree):
-                tree = progress.detail
-            elif tree is not None:
-                progress = progress._replace(detail=tree)
-            yield progress
-    except StopIteration as stop:
-        result: Result = stop.value
-        return result
+
+    def carry(progress: Progress) -> Progress:
+        nonlocal tree
+        tree = progress.detail if isinstance(progress.detail, SearchTree) else tree
+        return (
+            progress if tree is None or progress.detail is tree else progress._replace(detail=tree)
+        )
+
+    return relayed(job, carry)

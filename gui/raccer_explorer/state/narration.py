@@ -102,9 +102,9 @@ class _Narrator:
             hits = sum(tree.node_valid[nodes.start : nodes.stop])
             rows.append((self._name(edge), str(len(nodes)), str(hits)))
         if tree.method == "exact":
-            rows = [(name, "yes" if hits != "0" else "no") for name, _, hits in rows]
+            answers = [(name, "yes" if hits != "0" else "no") for name, _, hits in rows]
             text = "Each action moves the whole distribution over states on. Nothing is sampled."
-            return Narration(text, ("", "an answer"), rows)
+            return Narration(text, ("", "an answer"), answers)
         new = sum(len(tree.edge_nodes[edge]) for edge in self.edges)
         text = f"Sampling every action gives {counted(new, 'distinct outcome')}."
         if len(rows) < len(self._names):

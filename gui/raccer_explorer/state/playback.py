@@ -1,31 +1,47 @@
-"""A playhead that follows the real search at the user's speed, and can go back."""
+"""A playhead that follows a real search at the user's speed, and can go back."""
 
 import math
 import time
+from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from raccer.types.replay import PHASES, Replay, improvements
-from raccer.types.tree import SearchTree
 
 FRAME_MS = 16
 INSTANT = 100
 DEFAULT_SPEED = 72
 NARRATED_RATE = 8
 """Up to this many phases a second, each can be read."""
+MOST_STEPS_A_FRAME = 1_500
 
 
-class Playback(QObject):
+class Recording(Protocol):
+    step: int
+
+    @property
+    def last_step(self) -> int: ...
+
+    def seek(self, step: int) -> None: ...
+
+
+R = TypeVar("R", bound=Recording)
+
+
+class Playhead(QObject, Generic[R]):
     """The search runs ahead in its thread. The playhead never passes what it has finished."""
 
-    tree_changed = Signal()
+    replaced = Signal()
     moved = Signal()
     arrived = Signal()
     """The playhead has reached the end of a finished search."""
+    long_step = 10
+    decades = 2.2
+    """Between the slowest speed and the fastest."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.replay: Replay | None = None
+        self.replay: R | None = None
         self.finished = False
         self.playing = False
         self.speed = DEFAULT_SPEED
@@ -36,22 +52,19 @@ class Playback(QObject):
 
     @property
     def rate(self) -> float:
-        """Phases a second."""
-        return math.inf if self.speed >= INSTANT else 0.7 * 10 ** (self.speed / 25)
+        """Steps a second."""
+        return (
+            math.inf if self.speed >= INSTANT else 0.7 * 10 ** (self.decades * self.speed / INSTANT)
+        )
 
     @property
     def at_end(self) -> bool:
         return self.replay is None or (self.finished and self.replay.step == self.replay.last_step)
 
-    @property
-    def stepping(self) -> bool:
-        """Whether the user is looking at single steps, rather than at the tree growing."""
-        return not self.at_end and (not self.playing or self.rate <= NARRATED_RATE)
-
-    def show(self, tree: SearchTree | None) -> None:
-        self.replay, self.finished = Replay(tree) if tree else None, False
-        self.tree_changed.emit()
-        self._set_playing(tree is not None)
+    def show(self, replay: R | None) -> None:
+        self.replay, self.finished = replay, False
+        self.replaced.emit()
+        self._set_playing(replay is not None)
 
     def finish(self) -> None:
         """The search will add no more."""
@@ -75,18 +88,12 @@ class Playback(QObject):
             self.arrived.emit()
 
     def skip_to_end(self) -> None:
-        self.seek(self.replay.last_step if self.replay else 0)
+        self.seek(self.replay.last_step if self.replay else 0, pause=self.finished)
 
-    def step(self, direction: int, whole_iteration: bool = False) -> None:
-        if self.replay is None:
-            return
-        at, stride = self.replay.step, PHASES if whole_iteration else 1
-        self.seek((at // stride + 1) * stride if direction > 0 else (at - 1) // stride * stride)
-
-    def next_better(self) -> None:
+    def step(self, direction: int, long: bool = False) -> None:
         if self.replay is not None:
-            later = [step for step, _ in improvements(self.replay.tree) if step > self.replay.step]
-            self.seek(later[0] if later else self.replay.last_step)
+            at, stride = self.replay.step, self.long_step if long else 1
+            self.seek((at // stride + 1) * stride if direction > 0 else (at - 1) // stride * stride)
 
     def _set_playing(self, playing: bool) -> None:
         if playing and not self._timer.isActive():
@@ -97,18 +104,36 @@ class Playback(QObject):
         self.playing = playing
         self.moved.emit()
 
+    def _pace(self, step: int) -> float:
+        return self.rate
+
     def _tick(self) -> None:
         if self.replay is None:
             return
-        now = time.monotonic()
-        # Early steps shape the tree and later ones only add to it, so a fast run gathers pace.
-        pace = (
-            self.rate
-            if self.stepping
-            else min(self.rate * 3, self.rate * (0.1 + self.replay.step / 250))
-        )
-        self._owed = min(self._owed + pace * (now - self._last_tick + 1e-9), 4_000)
-        self._last_tick = now
+        now, step = time.monotonic(), self.replay.step
+        owed = self._owed + self._pace(step) * (now - self._last_tick + 1e-9)
+        self._owed, self._last_tick = min(owed, MOST_STEPS_A_FRAME), now
         if steps := int(self._owed):
             self._owed -= steps
-            self.seek(self.replay.step + steps, pause=False)
+            self.seek(step + steps, pause=False)
+
+
+class Playback(Playhead[Replay]):
+    """Of a tree search."""
+
+    long_step = PHASES
+    decades = 4.0
+
+    @property
+    def stepping(self) -> bool:
+        """Whether the user is looking at single steps, rather than at the tree growing."""
+        return not self.at_end and (not self.playing or self.rate <= NARRATED_RATE)
+
+    def next_better(self) -> None:
+        if self.replay is not None:
+            later = [step for step, _ in improvements(self.replay.tree) if step > self.replay.step]
+            self.seek(later[0] if later else self.replay.last_step)
+
+    def _pace(self, step: int) -> float:
+        """Early steps shape the tree and later ones only add to it, so a fast run gathers pace."""
+        return self.rate if self.stepping else self.rate * min(3, 0.1 + step / 250)

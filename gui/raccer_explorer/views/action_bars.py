@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QToolTip
 
 from raccer_explorer.controls import Canvas, tip
 from raccer_explorer.drawing.answers import draw_message
-from raccer_explorer.drawing.pen import RIGHT, Pen, text_width
+from raccer_explorer.drawing.pen import RIGHT, Pen, inset, text_width
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import BODY, SMALL
@@ -19,7 +19,7 @@ class ActionBars(Canvas):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Actions. Up and down pick one, and Enter asks about it.")
         inquiry.changed.connect(self.update)
@@ -44,8 +44,8 @@ class ActionBars(Canvas):
             line = self.row_area(action)
             picked, chosen = action == inquiry.target, action == inquiry.chosen
             if picked:
-                edge = theme.ink if self.hasFocus() else theme.accent
-                pen.box(line.adjusted(0.5, 1, -0.5, -1), theme.tint(theme.accent), edge, 6)
+                edge = 2 if self.hasFocus() else 1
+                pen.box(inset(line, 1), theme.tint(theme.accent), theme.accent, 6, edge)
             line.adjust(7, 0, -7, 0)
             colour = theme.accent if picked else theme.ink
             name_area = QRectF(line.x(), line.y(), names_width, line.height())

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from raccer.api.wording import route
 from raccer.types.results import Alternative, Result
 from raccer.types.settings import Settings
-from raccer_explorer.controls import Canvas, column, label, quietly, slider
+from raccer_explorer.controls import Canvas, grid, label, quietly, slider
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen
 from raccer_explorer.drawing.plots import Axes, span_of
@@ -37,7 +37,7 @@ class AlternativesList(Canvas):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
-        self.answers: Sequence[Answer] = ()
+        self.answers: list[Answer] = []
         self._lit: int | None = None
         self._points: list[QPointF] = []
         self.setMouseTracking(True)
@@ -48,7 +48,7 @@ class AlternativesList(Canvas):
 
     def _refresh(self) -> None:
         result = self._inquiry.shown_result(self._inquiry.method)
-        answers = (result, *result.alternatives) if result and result.actions else ()
+        answers: list[Answer] = [result, *result.alternatives] if result and result.actions else []
         if answers != self.answers:
             self.answers, self._lit, self._points = answers, None, []
         self.update()
@@ -140,14 +140,15 @@ class WeightSliders(QWidget):
         self.sliders = [slider(0, 5 * STEPS_PER_WEIGHT, name) for name in self._names[:3]]
         self.sliders.append(slider(0, 100, self._names[3]))
         self._labels = [label(role="muted") for _ in self._names]
-        grid = QGridLayout(horizontalSpacing=22, verticalSpacing=0)
+        table = grid(0)
+        table.setHorizontalSpacing(22)
         for place, (caption, control) in enumerate(zip(self._labels, self.sliders, strict=True)):
-            grid.addWidget(caption, 0, place)
-            grid.addWidget(control, 1, place)
-            grid.setColumnStretch(place, 1)
+            table.addWidget(caption, 0, place)
+            table.addWidget(control, 1, place)
+            table.setColumnStretch(place, 1)
             caption.setMinimumWidth(150)
             control.valueChanged.connect(lambda value, place=place: self._moved(place, value))
-        self.setLayout(column(grid))
+        self.setLayout(table)
         inquiry.changed.connect(self._refresh)
         self._refresh()
 

@@ -85,7 +85,7 @@ class AnswerCard(Card):
         ruling = None
         if result is not None and self._explanation is not None and wording.is_path(result):
             ruling = verdict(self._explanation, result)
-        self._ruling = ruling
+        self.ruling = ruling
         self.better.setVisible(ruling is not None and ruling.kind == "better")
         if ruling is not None:
             self.better.setText(f"{ruling.label} →")
@@ -139,8 +139,8 @@ class AnswerCard(Card):
             return
         if result.counterfactual is None:
             title, text = wording.headline(explanation, result), result.note
-            if self._ruling is not None and self._ruling.kind == "impossible":
-                title, text = wording.HEADLINES["impossible"], self._ruling.reason
+            if self.ruling is not None and self.ruling.kind == "impossible":
+                title, text = wording.HEADLINES["impossible"], self.ruling.reason
             below = CHIP_HEIGHT + 8 if self.better.isVisible() else 0
             draw_message(pen, area.adjusted(0, 0, 0, -below), title, text)
             return

@@ -53,8 +53,10 @@ class SettingsForm(Card):
             form.addRow(title, self.whole[name])
         for box in (self.method, self.fidelity):
             box.currentIndexChanged.connect(self._read)
-        for number in (*self.weights, self.certainty, *self.whole.values()):
-            number.textChanged.connect(self._read)
+        for weight in self.weights:
+            weight.valueChanged.connect(self._read)
+        for whole in (self.certainty, *self.whole.values()):
+            whole.valueChanged.connect(self._read)
 
     def show_settings(self, world: World, method: str, settings: Settings) -> None:
         self._showing = True

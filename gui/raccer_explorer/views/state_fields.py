@@ -3,10 +3,10 @@
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QLineEdit, QPushButton, QSizePolicy, QWidget
 
 from raccer.types.errors import InputError
-from raccer_explorer.controls import button, clear, column, label
+from raccer_explorer.controls import button, clear, column, grid, label
 from raccer_explorer.state.stage import Stage
 
 MAX_FIELDS = 6
@@ -20,9 +20,8 @@ class StateFields(QWidget):
         super().__init__()
         self._stage = stage
         self.fields: list[QLineEdit] = []
-        self._numbers, self._actions = QGridLayout(), QGridLayout()
-        for grid in (self._numbers, self._actions):
-            grid.setSpacing(4)
+        self.action_buttons: list[QPushButton] = []
+        self._numbers, self._actions = grid(4), grid(4)
         self.setLayout(column(self._numbers, self._actions, gap=4))
         stage.cast_changed.connect(self._rebuild)
         stage.state_changed.connect(self._show_state)
@@ -33,9 +32,10 @@ class StateFields(QWidget):
         clear(self._numbers)
         clear(self._actions)
         named = len(world.field_names) == len(self._stage.state) <= MAX_FIELDS
-        self.fields = []
+        self.fields, self.action_buttons = [], []
         for place, name in enumerate(world.field_names if named else ["State"]):
-            field, caption = QLineEdit(accessibleName=name), label(name, "muted")
+            field, caption = QLineEdit(), label(name, "muted")
+            field.setAccessibleName(name)
             field.setStyleSheet("padding: 2px 5px")
             caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             field.editingFinished.connect(self._read)
@@ -46,6 +46,7 @@ class StateFields(QWidget):
             play = button(name, partial(self._play, action), "link", f"Play {name} from here")
             play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._actions.addWidget(play, *divmod(action, 3))
+            self.action_buttons.append(play)
         self._show_state()
 
     def _show_state(self) -> None:

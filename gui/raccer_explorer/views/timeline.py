@@ -23,7 +23,7 @@ class Timeline(Canvas):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Timeline. Left and right step; with Shift, a whole iteration.")
         self.setToolTip(tip("Drag through the search. The line is the best loss so far."))
-        playback.tree_changed.connect(self._forget)
+        playback.replaced.connect(self._forget)
         playback.moved.connect(self.update)
 
     def _forget(self) -> None:

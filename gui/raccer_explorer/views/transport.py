@@ -1,42 +1,68 @@
 """Play, pause, step and speed."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from raccer_explorer.controls import GlyphButton, label, row, slider, tip
-from raccer_explorer.state.playback import INSTANT, Playback
+from raccer_explorer.state.playback import INSTANT, Playback, Playhead
 
 
 class Transport(QWidget):
-    def __init__(self, playback: Playback) -> None:
+    """Its keys work whenever it is visible."""
+
+    def __init__(self, playhead: Playhead[Any]) -> None:
         super().__init__()
-        self._playback = playback
-        whole = "With Shift, a whole iteration."
-        self.back = GlyphButton("back", f"One phase back ( , ). {whole}", lambda: self._step(-1))
-        self.play = GlyphButton("play", "Play or pause (K)", playback.toggle)
-        self.forward = GlyphButton("forward", f"One phase on ( . ). {whole}", lambda: self._step(1))
-        self.better = GlyphButton("better", "To the next better answer (B)", playback.next_better)
+        self._playhead = playhead
+        keys: dict[str, Callable[[], object]] = {
+            "K": playhead.toggle,
+            ".": partial(playhead.step, 1),
+            ",": partial(playhead.step, -1),
+            ">": partial(playhead.step, 1, long=True),
+            "<": partial(playhead.step, -1, long=True),
+        }
+        long = (
+            "a whole iteration" if isinstance(playhead, Playback) else f"{playhead.long_step} steps"
+        )
+        self.back = GlyphButton(
+            "back", f"One step back ( , ). With Shift, {long}.", partial(self._step, -1)
+        )
+        self.play = GlyphButton("play", "Play or pause (K)", playhead.toggle)
+        self.forward = GlyphButton(
+            "forward", f"One step on ( . ). With Shift, {long}.", partial(self._step, 1)
+        )
+        self._buttons = [self.back, self.play, self.forward]
+        if isinstance(playhead, Playback):
+            keys["B"] = playhead.next_better
+            self.better = GlyphButton(
+                "better", "To the next better answer (B)", playhead.next_better
+            )
+            self._buttons.append(self.better)
+        for key, act in keys.items():
+            QShortcut(QKeySequence(key), self).activated.connect(act)
         self.speed = slider(0, INSTANT, "Speed")
-        self.speed.setValue(playback.speed)
+        self.speed.setValue(playhead.speed)
         self.speed.setFixedWidth(96)
-        self.speed.setToolTip(tip("From slow motion, with each step narrated, to instant."))
-        self.speed.valueChanged.connect(playback.set_speed)
+        self.speed.setToolTip(tip("From slow motion to instant."))
+        self.speed.valueChanged.connect(playhead.set_speed)
         self._caption = label(role="muted")
-        self._caption.setFixedWidth(52)
+        self._caption.setFixedWidth(56)
         self._caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        buttons = (self.back, self.play, self.forward, self.better)
-        self.setLayout(row(*buttons, self._caption, self.speed, gap=4))
-        playback.moved.connect(self._refresh)
+        self.setLayout(row(*self._buttons, self._caption, self.speed, gap=4))
+        playhead.moved.connect(self._refresh)
         self._refresh()
 
     def _step(self, direction: int) -> None:
         shift = QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier
-        self._playback.step(direction, bool(shift))
+        self._playhead.step(direction, bool(shift))
 
     def _refresh(self) -> None:
-        playback = self._playback
-        self.play.show_glyph("pause" if playback.playing else "play")
-        self._caption.setText("Instant " if playback.speed == INSTANT else "Speed ")
-        for control in (self.back, self.play, self.forward, self.better):
-            control.setEnabled(playback.replay is not None)
+        playhead = self._playhead
+        self.play.show_glyph("pause" if playhead.playing else "play")
+        self._caption.setText("Instant " if playhead.speed == INSTANT else "Speed ")
+        for control in self._buttons:
+            control.setEnabled(playhead.replay is not None)

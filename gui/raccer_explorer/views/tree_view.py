@@ -24,7 +24,7 @@ WHOLE = QRectF(0, 0, 1, 1)
 
 
 class TreeView(pg.GraphicsView):  # type: ignore[misc]
-    """The layout fills the unit square of a ViewBox, and is drawn in pixels, so type keeps its size."""
+    """The layout fills a ViewBox's unit square, and is drawn in pixels, so type keeps its size."""
 
     looked_at = Signal(object)
     """The node under the pointer, else the selected one, else None."""
@@ -51,7 +51,7 @@ class TreeView(pg.GraphicsView):  # type: ignore[misc]
         self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
         self.setAccessibleName("Search tree. Arrows walk it, Enter opens a node, + and − zoom.")
         self.setMinimumSize(200, 100)
-        playback.tree_changed.connect(self._reset)
+        playback.replaced.connect(self._reset)
         playback.moved.connect(self.redraw)
         self._reset()
 

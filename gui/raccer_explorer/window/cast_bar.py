@@ -30,7 +30,8 @@ class _Menu(QComboBox):
     """A list whose entries are commands. It always shows what is in force, not what was clicked."""
 
     def __init__(self, name: str, width: int) -> None:
-        super().__init__(accessibleName=name, maxVisibleItems=20)
+        super().__init__(maxVisibleItems=20)
+        self.setAccessibleName(name)
         self.setFixedWidth(width)
         self.view().setMinimumWidth(250)
         self._commands: list[Callable[[], object] | None] = []

@@ -94,7 +94,8 @@ class ExportDialog(Dialog):
         clear(self._option_column)
         self.options = []
         for title, ticked in self._choice.options:
-            self.options.append(box := QCheckBox(literal(title), checked=ticked))
+            self.options.append(box := QCheckBox(literal(title)))
+            box.setChecked(ticked)
             box.toggled.connect(self._make)
             self._option_column.addWidget(box)
         self._make()

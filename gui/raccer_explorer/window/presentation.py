@@ -51,7 +51,8 @@ class Presentation(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         scale = max(1.0, min(self.width() / DESIGN_WIDTH, self.height() / DESIGN_HEIGHT))
-        for view in (self._tree, *self.findChildren(Canvas)):
+        self._tree.magnification = scale
+        for view in self.findChildren(Canvas):
             view.magnification = scale
         for strip, height in ((self._heading, 48), (self._timeline, HEIGHT), (self._foot, 16)):
             strip.setFixedHeight(round(height * scale))
@@ -103,7 +104,7 @@ class Presentation(QWidget):
         elif key in (_KEY.Key_Backspace, _KEY.Key_Left, _KEY.Key_PageUp):
             self._advance(-1)
         elif key in (_KEY.Key_Down, _KEY.Key_Up):
-            playback.step(1 if key == _KEY.Key_Down else -1, whole_iteration=True)
+            playback.step(1 if key == _KEY.Key_Down else -1, long=True)
         elif key == _KEY.Key_B:
             playback.next_better()
         elif key == _KEY.Key_K:

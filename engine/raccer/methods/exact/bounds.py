@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from raccer.properties.graph import StateGraph
+from raccer.properties.graph import StateGraph, quickest
 from raccer.properties.space import ENDED
-from raccer.types.arrays import Floats
+from raccer.types.arrays import Floats, Ints
 from raccer.types.jobs import Job, Progress
 from raccer.types.settings import Settings
 
@@ -27,6 +27,9 @@ class Beliefs(NamedTuple):
     For the mean (1, sequences): the expected sum of the policy's chances.
     """
 
+    def only(self, sequences: Ints) -> "Beliefs":
+        return Beliefs(self.chances[:, sequences], self.agreement[:, sequences])
+
 
 class Outlook(NamedTuple):
     """Each sequence followed by each action."""
@@ -35,6 +38,8 @@ class Outlook(NamedTuple):
     """(sequences, actions, 4): R, F, S and the loss, which is inf if that is no answer."""
     bounds: Floats
     """(sequences, actions): no answer that goes on from there has a lower loss."""
+    by_length: Floats
+    """The least bound of all with one more action after it, with two more, and so on."""
 
 
 class Bounds:
@@ -42,10 +47,11 @@ class Bounds:
 
     def __init__(self, graph: StateGraph, target: int, settings: Settings) -> None:
         # No reference back to the graph, or the cache below would keep it alive.
-        self._spreads, self._spread_of, self._policy = graph.spreads, graph.spread_of, graph.policy
+        self._spreads = quickest(graph.spreads)
+        self._spread_of, self._policy = graph.spread_of, graph.policy
         self._settings = settings
-        self._success = graph.spreads @ (graph.greedy == target).astype(float)[:, None]
-        self._following = graph.spreads @ (1 - graph.point_mass(ENDED))[:, None]
+        self._success = self._spreads @ (graph.greedy == target).astype(float)[:, None]
+        self._following = self._spreads @ (1 - graph.point_mass(ENDED))[:, None]
         self._gains: list[Floats] = []
         """For the mean, by the number of actions played: β/n·Σπ + γ·success, for n in all."""
 
@@ -73,11 +79,14 @@ class Bounds:
         best: Floats = means.reshape(len(means), *values.shape[1:]).max(axis=1)
         return best
 
-    def outlook(self, beliefs: Beliefs, played: int, min_certainty: float) -> Outlook:
+    def outlook(self, beliefs: Beliefs, played: int, longest: int, certainty: float) -> Outlook:
+        """For answers of up to `longest` actions that succeed with at least this certainty."""
         limit = self._settings.max_actions
         alpha, beta, gamma = self._settings.weights
-        lengths = np.arange(played + 1, limit + 1)
-        occupied = np.flatnonzero(beliefs.chances.any(axis=1))
+        lengths = np.arange(played + 1, longest + 1)
+        # A few sequences occupy few states. For many, picking those out costs more than it saves.
+        few = beliefs.chances.shape[1] <= 100
+        occupied = np.flatnonzero(beliefs.chances.any(axis=1)) if few else slice(None)
         chances = beliefs.chances[occupied].T
         spreads, policy = self._spread_of[occupied], self._policy[occupied]
 
@@ -91,14 +100,15 @@ class Bounds:
             gain = beta * agreement + gamma * success
         else:
             agreement = (beliefs.agreement.T + chances @ policy)[:, :, None] / lengths
-            gain = beta * agreement + mean_of(self._gains[played][spreads], chances)
+            gain = beta * agreement + mean_of(self._gains[played][spreads, : len(lengths)], chances)
         losses = (alpha * lengths / limit + beta + gamma) - gain
-        losses[success <= max(0, min_certainty - 1e-9)] = np.inf
+        losses[success <= max(0, certainty - 1e-9)] = np.inf
 
         terms = np.empty((*losses.shape[:2], 4))
         terms[..., 0], terms[..., 3] = lengths[0] / limit, losses[..., 0]
         terms[..., 1], terms[..., 2] = 1 - agreement[..., 0], 1 - success[..., 0]
-        return Outlook(terms, losses[..., 1:].min(axis=2, initial=np.inf))
+        onward = losses[..., 1:]
+        return Outlook(terms, onward.min(axis=2, initial=np.inf), onward.min(axis=(0, 1)))
 
 
 _latest: WeakKeyDictionary[StateGraph, dict[int, tuple[object, Bounds]]] = WeakKeyDictionary()

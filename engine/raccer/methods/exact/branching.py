@@ -5,6 +5,7 @@ cuts those whose bound is no better than the best answer, and sets aside those b
 pass that set aside nothing promising is a proof. Otherwise a wider one follows.
 """
 
+from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ FIRST_WIDTH = 12
 WIDENING = 8
 MAX_BATCH_ENTRIES = 2**23
 """Caps a pass's width times the number of states, and so its memory."""
+CHUNK_ENTRIES = 2**14
 TOLERANCE = 1e-7
 """Losses this close count as equal, so a proof holds to within it for each action."""
 
@@ -68,9 +70,9 @@ class BranchAndBound:
         chances = self._graph.point_mass(self._start)[:, None]
         beliefs = Beliefs(chances, chances if self._by_product else np.zeros((1, 1)))
         sequences = np.zeros((1, 0), dtype=np.intp)
-        set_aside = inf
+        set_aside, longest = inf, settings.max_actions
         for played in range(settings.max_actions):
-            outlook = self._bounds.outlook(beliefs, played, settings.min_certainty)
+            outlook = self._bounds.outlook(beliefs, played, longest, settings.min_certainty)
             self.expansions += len(sequences)
             self._keep_answers(sequences, outlook.terms)
             level = Level(sequences, beliefs, outlook)
@@ -84,10 +86,11 @@ class BranchAndBound:
                 set_aside = min(set_aside, bounds[promising[room]])
             if not len(promising := promising[:room]):
                 break
+            longest = played + 2 + int(np.flatnonzero(outlook.by_length < self.best_loss)[-1])
             parents, actions = np.divmod(promising, outlook.bounds.shape[1])
             beliefs = self._pushed(beliefs, parents, actions)
             distinct = self._undominated(beliefs)
-            beliefs = Beliefs(beliefs.chances[:, distinct], beliefs.agreement[:, distinct])
+            beliefs = beliefs.only(distinct)
             sequences = np.column_stack([sequences[parents[distinct]], actions[distinct]])
         return float(set_aside)
 
@@ -107,34 +110,40 @@ class BranchAndBound:
             if terms[least, 3] < self.best_loss - 1e-12:
                 self.best, self.best_loss = tuple(answers[least].tolist()), float(terms[least, 3])
 
+    def _chunks(self, places: Ints) -> Iterator[Ints]:
+        """Few enough sequences at a time for the work to stay in the processor's cache."""
+        size = max(8, CHUNK_ENTRIES // len(self._graph.states))
+        return (places[first : first + size] for first in range(0, len(places), size))
+
     def _pushed(self, beliefs: Beliefs, parents: Ints, actions: Ints) -> Beliefs:
         graph = self._graph
-        chances, agreement = beliefs.chances[:, parents], beliefs.agreement[:, parents]
+        after = Beliefs(*(np.empty((len(part), len(parents)), order="F") for part in beliefs))
         for action in set(actions.tolist()):
-            playing, liking = np.flatnonzero(actions == action), graph.policy[:, action]
-            before = chances[:, playing]
-            chances[:, playing] = graph.push(before, action)
-            if self._by_product:
-                agreement[:, playing] = graph.push(agreement[:, playing] * liking[:, None], action)
-            else:
-                agreement[0, playing] += liking @ before
+            liking = graph.policy[:, action]
+            for places in self._chunks(np.flatnonzero(actions == action)):
+                chances, agreement = beliefs.only(parents[places])
+                after.chances[:, places] = graph.push(chances, action)
+                if self._by_product:
+                    after.agreement[:, places] = graph.push(agreement * liking[:, None], action)
+                else:
+                    after.agreement[:, places] = agreement + liking @ chances
         if self._by_product:
-            agreement[ENDED] = 0
-        return Beliefs(chances, agreement)
+            after.agreement[ENDED] = 0
+        return after
 
     def _undominated(self, beliefs: Beliefs) -> Ints:
         """Drop a sequence if another leads to the same distribution and agrees no less."""
-        chances, agreement = beliefs
-        prints = (self._probe @ chances).round(11)
-        order = np.lexsort((-agreement.sum(axis=0).round(14), prints))
+        prints = (self._probe @ beliefs.chances).round(11)
+        order = np.lexsort((-beliefs.agreement.sum(axis=0).round(14), prints))
         leads = np.concatenate([[True], np.diff(prints[order]) != 0])
-        leaders, followers = order[leads][leads.cumsum() - 1][~leads], order[~leads]
+        leaders = order[leads][leads.cumsum() - 1]
         _, beta, gamma = self._settings.weights
-        ours, theirs = chances[:, followers], chances[:, leaders]
-        advantage = (beta + gamma) * np.abs(ours - theirs).sum(axis=0)
-        advantage += beta * (agreement[:, followers] - agreement[:, leaders]).clip(0).sum(axis=0)
-        # However faint, a state that only the follower reaches could be its way to succeed.
-        same_states = ((ours > 0) == (theirs > 0)).all(axis=0)
         kept = np.ones(len(order), dtype=bool)
-        kept[followers[same_states & (advantage <= TOLERANCE)]] = False
+        for places in self._chunks(np.flatnonzero(~leads)):
+            ours, theirs = beliefs.only(order[places]), beliefs.only(leaders[places])
+            advantage = (beta + gamma) * np.abs(ours.chances - theirs.chances).sum(axis=0)
+            advantage += beta * np.maximum(ours.agreement - theirs.agreement, 0).sum(axis=0)
+            # However faint, a state that only the follower reaches could be its way to succeed.
+            same_states = ((ours.chances > 0) == (theirs.chances > 0)).all(axis=0)
+            kept[order[places]] = ~same_states | (advantage > TOLERANCE)
         return np.flatnonzero(kept)

@@ -31,8 +31,8 @@ class Recorder:
                 yield
         if best is not None and best not in self._nodes:
             for length, earlier in enumerate(self._levels):
-                [row] = np.flatnonzero((earlier.sequences == best[:length]).all(axis=1))
-                self._expand(earlier, row)
+                matches = (earlier.sequences == best[:length]).all(axis=1)
+                self._expand(earlier, int(matches.argmax()))
         yield
 
     def _expand(self, level: Level, row: int) -> None:

@@ -5,11 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QGridLayout
 
 from raccer.files.metrics import metric_rows
 from raccer.types.jobs import Job, as_job
-from raccer_explorer.controls import GAP, Card, label, row
+from raccer_explorer.controls import Card, grid, label, row
 from raccer_explorer.drawing.answers import method_title
 from raccer_explorer.figures import layouts
 from raccer_explorer.figures.figure import Figure, FigureChoice
@@ -35,34 +34,25 @@ class ExplainWorkspace(Workspace):
         self.metrics = MetricsTable(inquiry)
         metrics = Card(label("Metrics", "title"), (self.metrics, 1), gap=0)
         cards = [(card, 10) for card in (self.answer, *self.rivals)]
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(GAP)
-        grid.addWidget(self.build, 0, 0)
-        grid.addWidget(self.ask, 1, 0)
-        grid.addWidget(self.watch, 0, 1)
-        grid.addLayout(row(*cards, (metrics, 13)), 1, 1)
-        grid.setColumnMinimumWidth(0, 286)
+        self.setLayout(table := grid())
+        table.addWidget(self.build, 0, 0)
+        table.addWidget(self.ask, 1, 0)
+        table.addWidget(self.watch, 0, 1)
+        table.addLayout(row(*cards, (metrics, 13)), 1, 1)
+        table.setColumnMinimumWidth(0, 286)
         for place, (across, down) in enumerate(((22, 53), (78, 47))):
-            grid.setColumnStretch(place, across)
-            grid.setRowStretch(place, down)
+            table.setColumnStretch(place, across)
+            table.setRowStretch(place, down)
 
         self.watch.run_wanted.connect(
             lambda run: self.answer.play_run(run, animated=run is not None)
         )
         self.answer.better_wanted.connect(lambda: inquiry.configure("exact", inquiry.settings))
-        playback = inquiry.playback
         keys: dict[str | QKeySequence.StandardKey, Callable[[], object]] = {
             QKeySequence.StandardKey.Undo: stage.undo,
             QKeySequence.StandardKey.Redo: stage.redo,
             "R": stage.randomise,
             "Ctrl+Return": inquiry.ask,
-            "K": playback.toggle,
-            "B": playback.next_better,
-            ".": partial(playback.step, 1),
-            ",": partial(playback.step, -1),
-            ">": partial(playback.step, 1, True),
-            "<": partial(playback.step, -1, True),
         }
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)

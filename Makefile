@@ -1,0 +1,27 @@
+# `make run` opens the explorer and `make test` tests it. Each first sets up what is missing.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test check setup system
+
+run: setup
+	$(BIN)/python main.py
+
+test: setup
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+check: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: system .venv/installed
+
+system:
+	@sh scripts/system-packages.sh
+
+.venv/installed: pyproject.toml constraints.txt | system
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,124 @@
+"""Choosing and training worlds and agents."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+import raccer
+from raccer.api.models import model_path
+from raccer.training import prototype
+from raccer_explorer.window.training_dialog import TrainingDialog
+from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog
+
+
+def test_switching_worlds_and_agents(in_window):
+    async def scenario(user):
+        cast = user.window.cast
+        user.pick(cast.agents, "hasty")
+        await user.idle()
+        assert user.stage.agent.name == cast.agents.currentText() == "hasty"
+        assert 5 < float(cast.score.text().split()[1]) < 10
+        user.pick(cast.worlds, "Frozen Lake")
+        await user.idle()
+        assert (user.stage.world.name, user.stage.agent.name, len(user.inquiry.policy)) == (
+            "frozen-lake",
+            "trained",
+            5,
+        )
+
+    in_window(scenario)
+
+
+def test_new_rules_a_new_agent_and_a_cancelled_one(in_window, data_folder):
+    async def scenario(user):
+        cast = user.window.cast
+        user.pick(cast.worlds, "Edit the rules")
+        rules = user.dialog(RulesDialog)
+        user.type(rules.fields["size"], "4")
+        user.click(rules.apply)
+        await user.idle()
+        assert (user.stage.world.rows, user.stage.agent) == (4, None)
+        assert not user.window.explain.ask.explain.isEnabled()
+
+        user.pick(cast.agents, "Train")
+        training = user.dialog(TrainingDialog)
+        user.type(training.name, "careful")
+        user.click(training.start)
+        assert "already" in training.message.text()
+        user.type(training.name, "tiny")
+        user.click(training.start)
+        await user.until(lambda: len(training.curve) > 1)
+        user.click(training.start)
+        await user.idle()
+        assert not list(data_folder.rglob("*.safetensors"))
+        user.type(training.steps, "1000")
+        user.click(training.start)
+        await user.until(lambda: user.stage.agent)
+        assert cast.agents.currentText() == "tiny"
+
+    in_window(scenario)
+
+
+def test_training_an_autoencoder_for_the_agent(in_window, monkeypatch):
+    monkeypatch.setattr(prototype, "STEPS", 30)
+
+    async def scenario(user):
+        user.pick(user.window.cast.agents, "Train")
+        training = user.dialog(TrainingDialog)
+        user.pick(training.kind, "This agent's autoencoder")
+        user.click(training.start)
+        await user.idle()
+        assert (
+            training.curve and model_path("prototype", user.stage.world, user.stage.agent).exists()
+        )
+
+    in_window(scenario)
+
+
+async def load_environment(user, name, arguments=""):
+    user.pick(user.window.cast.worlds, "Gymnasium")
+    dialog = user.dialog(GymnasiumDialog)
+    dialog.name.setCurrentText(name)
+    dialog.arguments.setText(arguments)
+    user.click(dialog.load)
+    await user.idle()
+    return dialog
+
+
+def test_a_toy_text_world_with_a_q_table(in_window, tmp_path):
+    np.save(table := tmp_path / "mine.npy", np.eye(4)[[2, 1, 0, 3]])
+
+    async def scenario(user):
+        dialog = await load_environment(user, "FrozenLak-v1")
+        assert "FrozenLake-v1" in dialog.message.text()
+        dialog.reject()
+        await load_environment(user, "FrozenLake-v1", 'desc=["SF", "FG"] is_slippery=False')
+        user.window.open(table)
+        await user.idle()
+        build = user.window.explain.build
+        user.click(build.board, build.board.cell_centre(1))
+        assert user.stage.state == (1,) and user.inquiry.chosen == 1
+
+    in_window(scenario)
+
+
+def test_a_simulated_world_by_fields_and_by_playing(in_window):
+    async def scenario(user):
+        await load_environment(user, "CartPole-v1")
+        stage, explain = user.stage, user.window.explain
+        leaning = raccer.load_agent(lambda seen: seen[:, 2:3] * [-1, 1], stage.world)
+        stage.set_cast(stage.world, leaning, stage.state)
+        fields = explain.build.fields
+        for field, text in zip(fields.fields, ("0", "0", "0,01", "0"), strict=True):
+            user.type(field, text)
+        assert stage.state == (0, 0, 0.01, 0)
+        user.type(fields.fields[0], "far")
+        assert "'far'" in explain.build.hint.text()
+        user.click(fields.action_buttons[1])
+        assert stage.state[1] > 0
+        user.press(explain.ask.bars, Qt.Key.Key_Return)
+        await user.idle()
+        assert explain.answer.result.valid
+        assert [card.result.status for card in explain.rivals] == ["unsupported"] * 2
+        assert not explain.ask.settings.method.model().item(1).isEnabled()
+
+    in_window(scenario)
