@@ -4,7 +4,10 @@ python benchmarks/policy_map.py
 """
 
 import asyncio
+import os
+import tempfile
 import time
+from itertools import product
 
 import numpy as np
 from PySide6.QtWidgets import QApplication
@@ -16,7 +19,10 @@ from raccer_explorer.exporting import ensure_application
 from raccer_explorer.state.casting import first_state
 from raccer_explorer.window.application import run_window
 
-EDITS = 200
+EDITS = 50
+PACES = {"a click": 0.3, "a drag": 0.03}
+"""Seconds between edits."""
+SIZES = ((1280, 720), (1920, 1080))
 SEEDS = 20
 CASTS = (("gridworld", "careful"), ("frozen-lake", "trained"))
 
@@ -25,12 +31,12 @@ async def time_edits(window):
     """Each edit is a new layout, made while the jobs of the one before may still run."""
     window.show_workspace("Agent")
     stage, rng = window.app.stage, np.random.default_rng(0)
-    print("| World | Window | Median | 95th percentile |\n| --- | --- | ---: | ---: |")
+    print("| World | Window | Pace | Median | 95th percentile |\n| --- | --- | --- | ---: | ---: |")
     try:
         for name, agent in CASTS:
             world = raccer.load_world(name)
             stage.set_cast(world, raccer.load_agent(agent, world), first_state(world))
-            for width, height in ((1280, 720), (1920, 1080)):
+            for (width, height), pace in product(SIZES, PACES):
                 window.resize(width, height)
                 await asyncio.sleep(1)
                 times = []
@@ -39,9 +45,9 @@ async def time_edits(window):
                     stage.edit(state)
                     QApplication.sendPostedEvents()  # Lays out and paints what the edit changed.
                     times.append(1000 * (time.perf_counter() - began))
-                    await asyncio.sleep(0.03)
+                    await asyncio.sleep(PACES[pace])
                 median, slow = np.percentile(times, [50, 95])
-                print(f"| `{name}` | {width}×{height} | {median:.1f} ms | {slow:.1f} ms |")
+                print(f"| `{name}` | {width}×{height} | {pace} | {median:.1f} ms | {slow:.1f} ms |")
     finally:
         window.close()
 
@@ -64,6 +70,9 @@ def distinct_actions(world, agent, seed, likeness):
 
 
 if __name__ == "__main__":
+    # A window that closes saves its work, which must not replace the user's own.
+    home = tempfile.TemporaryDirectory()
+    os.environ["RACCER_HOME"] = home.name
     ensure_application()
     grid = raccer.load_world("gridworld")
     run_window(

@@ -23,6 +23,7 @@ async def study_page(user):
 
 async def sit(user, page, count):
     """Give right answers and ratings of 4, by mouse for agent A and by keys for the rest."""
+    await user.idle()
     user.type(page.name, NAME)
     user.click(page.start)
     dialog, seen = user.dialog(SittingDialog), []
@@ -39,6 +40,7 @@ async def sit(user, page, count):
             else:
                 user.press(dialog, str(place + 1))
         user.click(dialog.next)
+        assert dialog.screen_shown is not screen, dialog.message.text()
     return dialog, seen
 
 

@@ -106,12 +106,13 @@ def _usable_highlights(explainer: _Explainer, choices: Sequence[Choice]) -> Job[
     while len(choices) >= SIZE:
         summary = yield from summarising(choices, np.array([c.scores for c in choices]), SIZE)
         unusable = set()
-        for choice in summary:
+        for checked, choice in enumerate(summary, 1):
             if not (yield from explainer.can_show(choice.state)):
                 unusable.add(choice.state)
+            done = max(explainer.status.done, checked - len(unusable))
+            explainer.status = explainer.status._replace(done=done)
         if not unusable:
             return summary
-        explainer.status = explainer.status._replace(done=SIZE - len(unusable))
         choices = [choice for choice in choices if choice.state not in unusable]
     raise InputError(
         f"Fewer than {SIZE} of the states that {explainer.agent.name} met have a realistic "

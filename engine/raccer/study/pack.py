@@ -53,7 +53,9 @@ class Part(Struct, frozen=True):
         for fact in (*self.lessons, *self.predictions):
             state_of(fact.state)
         for lesson in self.lessons:
-            for board in lesson.counterfactuals:
+            for target, board in zip(TARGETS, lesson.counterfactuals, strict=True):
+                if (board is None) != (target == lesson.action):
+                    raise InputError("a lesson needs a board for just the targets not played")
                 if board is not None:
                     state_of(board)
 

@@ -16,6 +16,9 @@ from raccer_explorer.theme import BODY, SMALL
 
 Picture = Callable[[Pen, QRectF], object]
 
+_ARROW = ((0.5, 0), (0, 0.33), (0, 0.09), (-0.48, 0.09), (-0.48, -0.09), (0, -0.09), (0, -0.33))
+"""Its corners, along and across the way that it points."""
+
 
 def signed(value: float, decimals: int = 1) -> str:
     return f"{round(value, decimals) + 0.0:.{decimals}f}".replace("-", "−")
@@ -29,10 +32,10 @@ def way_of(world: BoardWorld, action: int) -> QPointF | None:
 
 
 def draw_arrow(pen: Pen, centre: QPointF, way: QPointF, length: float, colour: str) -> None:
-    tip, side = centre + way * length / 2, QPointF(way.y(), -way.x()) * length * 0.32
-    base = tip - way * length * 0.48
-    pen.line([centre - way * length * 0.42, base], colour, length * 0.17)
-    pen.polygon([tip, base + side, base - side], colour)
+    x, y, across, down = centre.x(), centre.y(), way.x() * length, way.y() * length
+    pen.polygon(
+        [QPointF(x + a * across - b * down, y + a * down + b * across) for a, b in _ARROW], colour
+    )
 
 
 def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | None) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
 
 from raccer.behaviour.policy_map import Audit, Choice, PolicyMap
 from raccer.types.board import BoardWorld
@@ -77,9 +78,9 @@ def _draw_choice(pen: Pen, box: QRectF, world: BoardWorld, choice: Choice, colou
         size = max(10, round(side * 0.14))
         pen.text(line, signed(choice.value), pen.theme.muted, size, align=CENTRE)
     bar = QRectF(box.x() + side * 0.16, box.y() + side * 0.85, side * 0.68, max(2, side * 0.05))
-    pen.box(bar, pen.theme.tint(pen.theme.faint, 0.55), radius=1.5)
+    pen.painter.fillRect(bar, QColor(pen.theme.border))
     bar.setWidth(bar.width() * choice.confidence)
-    pen.box(bar, colour, radius=1.5)
+    pen.painter.fillRect(bar, QColor(colour))
 
 
 def _draw_flaw(pen: Pen, at: QPointF, radius: float, stuck: bool) -> None:

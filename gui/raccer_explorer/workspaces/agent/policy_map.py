@@ -1,15 +1,17 @@
 """The policy map, beside the layout that it follows."""
 
+import time
 from functools import partial
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from raccer.api.wording import percent
-from raccer.behaviour.policy_map import Audit, auditing, policy_map
+from raccer.behaviour.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.properties.graph import why_no_graph
 from raccer.types.agent import Agent
 from raccer.types.board import BoardWorld
+from raccer.types.jobs import Job, Progress
 from raccer.types.world import counted
 from raccer_explorer.controls import Canvas, Card, button, clear, column, label, literal, panel, row
 from raccer_explorer.drawing.agent.choices import draw_move, draw_scores, score_name
@@ -17,12 +19,23 @@ from raccer_explorer.drawing.agent.policy_map import MapScene
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.agent.layouts import map_figure
 from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.jobs import POLL_MS
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.map_view import MapView
 from raccer_explorer.workspaces.agent.page import Page, offer
 from raccer_explorer.workspaces.explain.building import BuildCard
 
 AUDIT = "map audit"
+PAUSE_SECONDS = 0.1
+
+
+def _auditing_after_a_pause(
+    world: BoardWorld, agent: Agent, choices: PolicyMap
+) -> Job[dict[int, Audit] | None]:
+    """During a drag, the next edit cancels it before it can slow a frame."""
+    time.sleep(PAUSE_SECONDS)
+    yield Progress("Waiting", 0, 1)
+    return (yield from auditing(world, agent, choices))
 
 
 class MapPage(Page):
@@ -47,6 +60,9 @@ class MapPage(Page):
         left.setMinimumWidth(286)
         cell = Card(self.cell_title, (self._cell, 1), self.cell_words)
         self.lay_out(row((left, 23), (Card(heading, (self.view, 1)), 53), (cell, 24)))
+        # The cell's card follows a frame behind, which leaves an edit's own frame to the map.
+        self._next_frame = QTimer(self, singleShot=True, interval=POLL_MS)
+        self._next_frame.timeout.connect(self._describe_cell)
         self.view.pointed.connect(self._describe_cell)
         self.view.picked.connect(self._explain_cell)
         app.stage.state_changed.connect(self.outdate)
@@ -68,7 +84,7 @@ class MapPage(Page):
         lit = world.action_names.index(self._lit) if self._lit in world.action_names else None
         self._show(MapScene(world, layout, choices, agent.has_values, {}, lit))
         self.verdict.setText("Checking against optimal play…")
-        self.app.jobs.start(AUDIT, auditing(world, agent, choices), self._audited)
+        self.app.jobs.start(AUDIT, _auditing_after_a_pause(world, agent, choices), self._audited)
 
     def _show(self, scene: MapScene) -> None:
         self.view.scene, names = scene, scene.world.action_names
@@ -84,7 +100,8 @@ class MapPage(Page):
             share = f"{played.count(scene.lit) or 'none'} of the {counted(len(played), 'cell')}"
             self.answer.setText(f"It plays {self._lit} in {share} where it can stand.")
         self.view.update()
-        self._describe_cell()
+        if not self._next_frame.isActive():
+            self._next_frame.start()
 
     def _make_buttons(self, count: int) -> None:
         clear(self._action_grid)

@@ -109,7 +109,14 @@ class StudyPage(Page):
         )
         title = label("2  Let someone take it", "title")
         entry = row((self.name, 1), self.start)
-        return Card(title, label(about, wrap=True), entry, self.refusal, (self.marks, 1), gap=8)
+        return Card(
+            title,
+            label(about, wrap=True),
+            entry,
+            self.refusal,
+            label("How each one did", "muted"),
+            (self.marks, 1),
+        )
 
     def outdate(self) -> None:
         """A pack has its own world and agents."""
