@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
@@ -13,6 +14,7 @@ from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
 from raccer.types.jobs import Job, Progress
 
 T = TypeVar("T")
+_Ending = tuple[object, Exception | None]
 
 POLL_MS = 16
 GATE_SECONDS = 0.05
@@ -21,10 +23,12 @@ GATE_SECONDS = 0.05
 
 @dataclass(eq=False)
 class _Run:
+    on_result: Callable[[Any], object]
     on_progress: Callable[[Progress], object] | None
+    on_error: Callable[[Exception], object] | None
     cancelled: bool = False
     latest: Progress | None = None
-    reported: Progress | None = field(default=None, repr=False)
+    reported: Progress | None = None
 
 
 class Jobs(QObject):
@@ -39,7 +43,7 @@ class Jobs(QObject):
         super().__init__()
         self._executor = ThreadPoolExecutor(max_workers=24, thread_name_prefix="job")
         self._runs: dict[str, _Run] = {}
-        self._tasks: set[asyncio.Future[None]] = set()
+        self._futures: set[asyncio.Future[_Ending]] = set()
         self._closed = False
         self._poller = QTimer(self, interval=POLL_MS)
         self._poller.timeout.connect(self._poll)
@@ -61,10 +65,10 @@ class Jobs(QObject):
         self.cancel(channel)
         if self._closed:
             return
-        run = self._runs[channel] = _Run(on_progress)
-        task = asyncio.ensure_future(self._supervise(channel, run, job, on_result, on_error))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        run = self._runs[channel] = _Run(on_result, on_progress, on_error)
+        future = asyncio.get_running_loop().run_in_executor(self._executor, self._drive, run, job)
+        self._futures.add(future)
+        future.add_done_callback(partial(self._deliver, channel, run))
         if not self._poller.isActive():
             self._poller.start()
 
@@ -87,41 +91,22 @@ class Jobs(QObject):
         self._poller.stop()
         self._dispatcher.aboutToBlock.disconnect(self._open_gate)
         self._gate.set()
-        await asyncio.gather(*self._tasks)
+        await asyncio.gather(*self._futures)
         self._executor.shutdown()
 
-    async def _supervise(
-        self,
-        channel: str,
-        run: _Run,
-        job: Job[Any],
-        on_result: Callable[[Any], object],
-        on_error: Callable[[Exception], object] | None,
-    ) -> None:
-        loop = asyncio.get_running_loop()
-        result, error = await loop.run_in_executor(self._executor, self._drive, run, job)
-        # Outside this task, so that a callback's own fault reaches the usual handler.
-        loop.call_soon(self._deliver, channel, run, result, error, on_result, on_error)
-
-    def _deliver(
-        self,
-        channel: str,
-        run: _Run,
-        result: object,
-        error: Exception | None,
-        on_result: Callable[[Any], object],
-        on_error: Callable[[Exception], object] | None,
-    ) -> None:
+    def _deliver(self, channel: str, run: _Run, future: asyncio.Future[_Ending]) -> None:
+        self._futures.discard(future)
         self._report(run)
         if run.cancelled:
             return
         del self._runs[channel]
+        result, error = future.result()
         if error is None:
-            on_result(result)
+            run.on_result(result)
         else:
-            (on_error or self.failed.emit)(error)
+            (run.on_error or self.failed.emit)(error)
 
-    def _drive(self, run: _Run, job: Job[T]) -> tuple[T | None, Exception | None]:
+    def _drive(self, run: _Run, job: Job[object]) -> _Ending:
         free_until = 0.0
         try:
             while not run.cancelled:

@@ -134,6 +134,7 @@ def _style_sheet(t: Theme) -> str:
     QDialog, #bar {{ background: {t.card}; }}
     #bar {{ border-bottom: 1px solid {t.border}; }}
     #card {{ background: {t.card}; border: 1px solid {t.border}; border-radius: 9px; }}
+    #popup {{ background: {t.card}; border: 1px solid {t.muted}; }}
     #banner {{ background: {lit}; border: 1px solid {t.accent}; border-radius: 9px; }}
     #banner[role=bad] {{ background: {t.tint(t.bad)}; border-color: {t.bad}; }}
     QLabel[role=title] {{ font-size: {TITLE}px; font-weight: bold; }}
@@ -156,7 +157,7 @@ def _style_sheet(t: Theme) -> str:
     QPushButton[role=link] {{ color: {t.accent}; background: {lit}; border-color: {lit};
         border-radius: 10px; padding: 2px 9px; font-size: {SMALL}px; font-weight: bold; }}
     QPushButton[role=link]:focus {{ border-color: {t.ink}; }}
-    QPushButton::menu-indicator {{ image: url("{sprites}/chevron.svg"); width: 10px;
+    QPushButton::menu-indicator {{ image: url("{sprites}/chevron.svg"); width: 10px; height: 10px;
         subcontrol-position: center right; right: 6px; }}
     QPushButton[role=menu] {{ padding-right: 20px; }}
     QComboBox {{ combobox-popup: 0; }}

@@ -10,8 +10,9 @@ import raccer
 from driving import User
 from raccer_explorer import theme
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.casting import EXAMPLE_STATE
 from raccer_explorer.window.main_window import MainWindow
+
+FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,7 @@ def loop(qapp):
 
 @pytest.fixture
 def in_window(qapp, qtbot, loop):
-    """Runs `async def scenario(user)` against a fresh window that shows the worked example."""
+    """Runs `async def scenario(user)` against a fresh window that shows the paper's Figure 2."""
 
     def run(scenario):
         faults = []
@@ -32,7 +33,7 @@ def in_window(qapp, qtbot, loop):
         async def live():
             world = raccer.load_world("gridworld")
             agent = raccer.load_agent("careful", world)
-            app = AppState(world, agent, world.read_state(EXAMPLE_STATE))
+            app = AppState(world, agent, world.read_state(FIGURE_2))
             app.jobs.failed.connect(
                 lambda error: isinstance(error, raccer.InputError) or faults.append(error)
             )

@@ -1,5 +1,6 @@
 """An explanation as versioned JSON."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -99,7 +100,12 @@ def read_versioned(path: Path, name: str, version: int, shape: type[T]) -> T:
             f"{path.name} is {name} version {header.version}, from a newer release. This one reads "
             f"up to version {version}. Upgrade raccer-explorer to open it."
         )
-    return _decoded(path, text, shape)
+    content = _decoded(path, text, shape)
+    try:
+        json.dumps(msgspec.to_builtins(content), allow_nan=False)
+    except ValueError:
+        raise InputError(f"{path.name} holds a number that is not finite.") from None
+    return content
 
 
 def _decoded(path: Path, text: str, shape: type[T]) -> T:

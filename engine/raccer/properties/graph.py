@@ -5,16 +5,18 @@ import threading
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from raccer.properties.space import ENDED, StateSpace
 from raccer.types.agent import Agent, softmax
 from raccer.types.arrays import Floats, Ints
 from raccer.types.jobs import Job, Progress
 from raccer.types.world import State, World
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MAX_STATES = 20_000
 CACHED_STATES = 12_000
@@ -151,6 +153,8 @@ def why_no_graph(world: World) -> str:
 
 
 def _explore(world: World, agent: Agent, start: State) -> Job[StateGraph | None]:
+    from scipy.sparse import csr_array  # Slow to import, so not before the window's first paint.
+
     actions = range(len(world.action_names))
     states: list[State] = [(), start]
     numbers = {start: 1}

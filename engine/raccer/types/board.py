@@ -1,10 +1,10 @@
 """Worlds that are pieces on a grid. The window can draw and edit any of them."""
 
 from abc import abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from raccer.types.world import State, World, counted, in_words
+from raccer.types.world import State, World, in_words
 
 AGENT = "agent"
 ERASE = "erase"
@@ -61,10 +61,14 @@ class BoardWorld(World):
         changes: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for piece in sorted(old ^ new, key=lambda piece: (piece.kind != self.mover, piece)):
             changes[piece.kind][piece in new].append(piece.cell)
-        clauses = [self._clause(kind, gone, come) for kind, (gone, come) in changes.items()]
+        counts = Counter(piece.kind for piece in old)
+        clauses = [self._clause(kind, counts[kind], *cells) for kind, cells in changes.items()]
         return in_words(clauses) or "nothing changed"
 
-    def _clause(self, kind: str, gone: list[int], come: list[int]) -> str:
+    def _clause(self, kind: str, count: int, gone: list[int], come: list[int]) -> str:
+        noun = "patch of ice" if kind == "ice" else kind
+        one = f"the {noun}" if count == 1 else f"a {noun}"
+        several = "patches of ice" if kind == "ice" else f"{kind}s"
         if len(gone) == len(come) == 1:
             down = come[0] // self.columns - gone[0] // self.columns
             right = come[0] % self.columns - gone[0] % self.columns
@@ -73,13 +77,12 @@ class BoardWorld(World):
                 for steps, names in ((down, ("up", "down")), (right, ("left", "right")))
                 if steps
             ]
-            return f"the {kind} were {', '.join(offsets)}"
-        noun = "ice cell" if kind == "ice" else kind
+            return f"{one} were {', '.join(offsets)}"
         if gone and come:
-            return f"the {noun}s lay differently"
+            return f"the {several} lay differently"
         if gone:
-            return f"{counted(len(gone), noun)} were gone"
-        return f"there were {counted(len(come), f'more {noun}')}"
+            return f"{one if len(gone) == 1 else f'{len(gone)} {several}'} were gone"
+        return f"there were {f'another {noun}' if len(come) == 1 else f'{len(come)} more {several}'}"
 
 
 DIRECTIONS = {"right": (0, 1), "down": (1, 0), "left": (0, -1), "up": (-1, 0)}

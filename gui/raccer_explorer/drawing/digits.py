@@ -122,8 +122,12 @@ def draw_map(pen: Pen, area: QRectF, history: Sequence[View], target: int, colou
     points, labels = scene.points[::every], scene.labels[::every]
     pen.specks(places(points[labels != target]), theme.tint(theme.faint, 0.8), 2.5)
     pen.specks(places(points[labels == target]), theme.tint(colour, 0.55), 3.5)
-    for digit in np.unique(scene.labels).tolist():
+    named: list[QPointF] = []
+    for digit in sorted(np.unique(scene.labels).tolist(), key=lambda digit: digit != target):
         [at] = places(scene.points[scene.labels == digit].mean(axis=0))
+        if any((at - other).manhattanLength() < 18 for other in named):
+            continue
+        named.append(at)
         shade = colour if digit == target else theme.muted
         pen.text(QRectF(at.x() - 10, at.y() - 10, 20, 20), str(digit), shade, 15, True, CENTRE)
     for at in places(scene.neighbour_points):

@@ -14,7 +14,7 @@ from raccer_explorer.drawing.tree_layout import MAX_BEADS, Branch, TreeLayout
 CHANCE_AT = 0.8
 """How far along a column an action's chance node lies."""
 BEAD_GAP = 9.0
-BEAD_ROOM = MAX_BEADS * BEAD_GAP + 40
+BEAD_ROOM = MAX_BEADS * BEAD_GAP + 24
 
 
 def _link(path: QPainterPath, start: QPointF, end: QPointF) -> None:
@@ -137,16 +137,15 @@ class TreeDrawing:
 
     def _label_action(self, pen: Pen, edge: int, colour: str, always: bool = False) -> None:
         name, at = self._names[self._tree.edge_actions[edge][-1]], self._chances[edge]
-        if text_width(name, self._size, always) > self._column * CHANCE_AT:
+        if text_width(name, self._size, always) > self._column * CHANCE_AT - 16:
             name = name[:1] if always else ""
-        width = text_width(name, self._size, always) + 1
-        area = QRectF(at.x() - width - 3, at.y() - self._size - 3, width, self._size + 1)
-        above = area.adjusted(0, -1, 6, 1)
-        crowded = any(above.contains(other) for other in self._chances.values())
-        if name and (always or not crowded) and self._claim(area):
-            if always:
-                pen.box(area.adjusted(-2, 0, 1, 0), pen.theme.card, radius=3)
-            pen.text(area, name, colour, self._size, always, RIGHT)
+        # A name lies on its own line, so that it cannot be taken for its neighbour's.
+        size = self._size if always else self._size - 2
+        width, height = text_width(name, size, always) + 1, size * 0.8
+        area = QRectF(at.x() - width - 7, at.y() - height / 2, width, height)
+        if name and (always or self._row >= height) and self._claim(area):
+            pen.box(area.adjusted(-3, -0.5, 3, 0.5), pen.theme.card, radius=2)
+            pen.text(area, name, colour, size, always, RIGHT)
 
     def _draw_counts(self, pen: Pen) -> None:
         sizes, counts = self._replay.descendants, []

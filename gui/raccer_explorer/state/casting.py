@@ -15,9 +15,9 @@ from raccer.worlds import load_world
 
 Cast = tuple[World, Agent | None, State]
 
-EXAMPLE_STATE = "..T.D/A.W../..W../..W../..T.."
+EXAMPLE_STATE = "....D/..W../A.W../..W../..T.."
 EXAMPLE_TARGET = "SHOOT"
-"""The question of the paper's Figure 2."""
+"""Its answer is short but risky, so every part of the window has something to show."""
 
 
 def first_state(world: World) -> State:

@@ -8,6 +8,7 @@ from raccer.digits.results import DigitResult, Encoder, View
 from raccer.types.jobs import Job, Progress, relayed
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.playback import Playhead
+from raccer_explorer.state.warm_up import after_torch
 
 CHANNEL = "digits"
 
@@ -67,7 +68,7 @@ class DigitInquiry(QObject):
                 run.results = results
                 self.playhead.finish()
 
-            self._jobs.start(CHANNEL, run.recording(closest), end, begin, self._failed)
+            self._jobs.start(CHANNEL, after_torch(run.recording(closest)), end, begin, self._failed)
         self.changed.emit()
 
     def _failed(self, error: Exception) -> None:

@@ -21,6 +21,7 @@ from raccer.types.world import State, World
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.playback import Playback
 from raccer_explorer.state.stage import Stage
+from raccer_explorer.state.warm_up import after_torch
 
 RIVALS = tuple(name for name, method in METHODS.items() if method.learned)
 SURVEY, SEARCH, VERDICT = "survey", "search", "verdict"
@@ -197,9 +198,12 @@ class Inquiry(QObject):
         self._start(SEARCH, self.method)
 
     def _start(self, channel: str, method: str) -> None:
+        job = answering(self._query(), method, watched=channel == SEARCH)
+        if method == "prototype" and not why_unavailable(method, self._stage.world):
+            job = after_torch(job)
         self._jobs.start(
             channel,
-            _keeping_tree(answering(self._query(), method, watched=channel == SEARCH)),
+            _keeping_tree(job),
             partial(self._answered, channel),
             partial(self._progressed, method) if channel != VERDICT else None,
             partial(self._failed, channel, method),

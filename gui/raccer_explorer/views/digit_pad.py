@@ -33,7 +33,7 @@ class DigitPad(Canvas):
         self.update()
 
     def _ink(self) -> Pixels:
-        return (np.asarray(self._sheet) / 255).astype(np.float32)
+        return np.asarray(np.divide(np.asarray(self._sheet), 255), dtype=np.float32)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         draw_digit(pen, area, self._ink() if self._given is None else self._given)

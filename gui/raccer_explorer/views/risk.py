@@ -12,7 +12,7 @@ from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import BODY, SMALL
 
-GAP = 16
+GAP = 30
 
 
 class Endings(Canvas):

@@ -27,6 +27,7 @@ class SettingsForm(Card):
         self.message = label(role="bad", wrap=True)
         reset = button("The paper's defaults", lambda: self.edited.emit("raccer", Settings()))
         super().__init__(label("Search settings", "title"), form, self.message, reset)
+        self.setObjectName("popup")
         self.setParent(parent, Qt.WindowType.Popup)
         self._showing = False
         self.method, self.fidelity = QComboBox(), QComboBox()
@@ -37,7 +38,7 @@ class SettingsForm(Card):
         self.fidelity.addItem("Mean chance", "mean")
         self.weights = [number_field(0, MAX_WEIGHT) for _ in range(3)]
         for field in self.weights:
-            field.setFixedWidth(62)
+            field.setFixedWidth(52)
         self.certainty = whole_field(0, 100)
         self.certainty.setSuffix("%")
         self.whole = {name: whole_field(*LIMITS[name]) for name in _WHOLE}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QRectF, QTimer
+from PySide6.QtCore import QRectF, QSize, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QListWidget, QMenu, QWidget
 
@@ -41,7 +41,9 @@ class ExportDialog(Dialog):
         self._frame = 0
         self.layouts = QListWidget()
         self.layouts.addItems([choice.title for choice in choices])
-        self.layouts.setFixedSize(230, 30 * len(choices) + 4)
+        for place in range(len(choices)):
+            self.layouts.item(place).setSizeHint(QSize(0, 28))
+        self.layouts.setFixedSize(230, 28 * len(choices) + 4)
         self.options: list[QCheckBox] = []
         self._option_column = column(gap=4)
         self.format, self.look = QComboBox(), QComboBox()

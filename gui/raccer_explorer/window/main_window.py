@@ -195,7 +195,7 @@ class MainWindow(QWidget):
         if choices := self.workspace.figures():
             ExportDialog(self, self.app, choices).open()
         else:
-            self.notice.say("There is nothing to export yet. Ask a question first.")
+            self.notice.say("This page has nothing to export yet.")
 
     def toggle_presentation(self) -> None:
         if self.presentation is None:

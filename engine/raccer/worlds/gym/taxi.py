@@ -153,7 +153,7 @@ class Taxi(TableWorld):
 
     def describe_change(self, before: State, after: State) -> str:
         (start, rider, goal), (cell, passenger, destination) = map(_decoded, (before[0], after[0]))
-        clauses = [self._clause("taxi", [start], [cell])] if cell != start else []
+        clauses = [self._clause("taxi", 1, [start], [cell])] if cell != start else []
         if passenger != rider:
             where = "aboard" if passenger == ABOARD else f"at the {STOP_NAMES[passenger]} stop"
             clauses.append(f"the passenger were {where}")

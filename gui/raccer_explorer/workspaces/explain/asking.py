@@ -41,7 +41,7 @@ class AskCard(Card):
 
     def _open_settings(self) -> None:
         self.settings.adjustSize()
-        corner = QPoint(self.width() + 6, self.height() - self.settings.height())
+        corner = QPoint(0, self.height() - self.settings.height())
         self.settings.move(self.mapToGlobal(corner))
         self.settings.show()
 
