@@ -96,8 +96,8 @@ def explore(
         raise InputError(f"{chosen.name} has no bundled agent. Give one with --agent.")
     facts = [fact] if states is None else read_states(states, chosen)
     for number, each in enumerate(facts, 1):
-        asked = actions or _other_actions(chosen, player, each)
-        query = Query(chosen, player, each, asked[0], settings)
+        target = actions[0] if actions else _second_choice(chosen, player, each)
+        query = Query(chosen, player, each, target, settings)
         ready = _ready_methods(chosen, player) if layout == "methods" else ["raccer"]
         explanation = with_progress(explaining(query, names or ready))
         path = (
@@ -106,17 +106,15 @@ def explore(
             else export.with_stem(f"{export.stem}-{number:0{len(str(len(facts)))}}")
         )
         try:
-            with_progress(exporting(chosen, player, explanation, path, layout, asked, look))
+            with_progress(exporting(chosen, player, explanation, path, layout, actions, look))
         except NothingToDraw as error:
             if states is None:
                 raise
             say(f"No figure for state {number}. {error}")
 
 
-def _other_actions(world: World, agent: Agent, state: State) -> list[int]:
-    """The agent's second choice first."""
-    ranked: list[int] = (-agent.scores(world, [state])[0]).argsort(kind="stable").tolist()
-    return ranked[1:] or ranked
+def _second_choice(world: World, agent: Agent, state: State) -> int:
+    return int((-agent.scores(world, [state])[0]).argsort(kind="stable")[:2][-1])
 
 
 def _ready_methods(world: World, agent: Agent) -> list[str]:

@@ -82,7 +82,9 @@ class BoardWorld(World):
             return f"the {several} lay differently"
         if gone:
             return f"{one if len(gone) == 1 else f'{len(gone)} {several}'} were gone"
-        return f"there were {f'another {noun}' if len(come) == 1 else f'{len(come)} more {several}'}"
+        return (
+            f"there were {f'another {noun}' if len(come) == 1 else f'{len(come)} more {several}'}"
+        )
 
 
 DIRECTIONS = {"right": (0, 1), "down": (1, 0), "left": (0, -1), "up": (-1, 0)}

@@ -153,10 +153,10 @@ class TreeDrawing:
             hidden = sum(sizes[node] + 1 for node in branch.folded) - len(branch.beads)
             if hidden and branch.beads:
                 counts.append((hidden, self._bead_ends[branch.edge]))
-        size = self._size - 1
+        size = self._size - 2
         for hidden, at in sorted(counts, key=lambda count: -count[0]):
             text = f"+{hidden:,}"
-            area = QRectF(at.x() + 7, at.y() - size / 2, text_width(text, size) + 1, size)
+            area = QRectF(at.x() + 7, at.y() - size * 0.4, text_width(text, size) + 1, size * 0.8)
             if self._claim(area):
                 pen.text(area, text, pen.theme.muted, size)
 

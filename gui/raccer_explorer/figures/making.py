@@ -40,7 +40,8 @@ def making_figure(
         return layouts.methods_figure(world, explanation)
     method = [result.method for result in explanation.results[:1]] or ["raccer"]
     explanations = []
-    for target in targets or [explanation.target]:
+    others = [a for a in range(len(explanation.action_names)) if a != explanation.chosen]
+    for target in targets or (others if agent else [explanation.target]):
         if target == explanation.target and explanation.results:
             explanations.append(explanation)
         else:
