@@ -65,6 +65,13 @@ def test_saving_and_opening_loses_nothing(tmp_path, name, state):
     assert saved.results[0].path and raccer.Explanation.open(tmp_path / "e.json") == saved
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_as_windows_redirects_it(tmp_path, encoding):
+    text = EXPLANATION.read_text().replace('"target": 5', '"target": 5.0')
+    (tmp_path / "e.json").write_text(text, encoding=encoding, newline="\r\n")
+    assert raccer.Explanation.open(tmp_path / "e.json") == raccer.Explanation.open(EXPLANATION)
+
+
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     explanation, path = raccer.Explanation.open(EXPLANATION), tmp_path / "e.json"
     path.write_text("old")
@@ -99,7 +106,7 @@ def test_a_bad_document_names_its_fault(tmp_path, fields, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (EXPLANATION.read_text()[:900], "not valid JSON"),
+        (EXPLANATION.read_text()[:900], "not valid JSON: .* line 1"),
         ('{"x":' + "[" * 10**6, "nested too deeply"),
         (" " * 2**23, "limit of 4 MB"),
     ],

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -93,8 +94,11 @@ def test_bad_input_exits_2_with_its_cause(raccer_command, changes, cause):
     assert cause in message and "Traceback" not in message
 
 
-def test_explaining_with_a_bundled_agent_imports_neither_torch_nor_qt():
+def test_explaining_with_a_bundled_agent_needs_neither_torch_nor_qt_nor_a_unicode_locale():
     arguments = [*words(), "--method", "exact", "--method", "ganterfactual"]
     command = [sys.executable, "-X", "importtime", "-m", "raccer", *arguments]
-    imports = subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stderr
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    imports = subprocess.run(
+        command, env=windows, capture_output=True, check=True, encoding="utf-8"
+    ).stderr
     assert not {"torch", "PySide6"} & {line.split("|")[-1].strip() for line in imports.splitlines()}

@@ -8,10 +8,10 @@ from raccer.training import ganterfactual
 from raccer.types.jobs import finish
 
 
-def test_an_agent_learns_a_small_lake_and_is_found_by_name(raccer_command):
-    arguments = ("--world", "frozen-lake", "--world-arg", "size=3", "--name", "Mine")
+def test_an_agent_learns_a_small_board_and_is_found_by_name(raccer_command):
+    arguments = ("--world", "gridworld", "--world-arg", "size=3", "--name", "Mine")
     assert raccer_command("train", "agent", *arguments, "--steps", 24_000)[0] == 0
-    world = raccer.load_world("frozen-lake", size=3)
+    world = raccer.load_world("gridworld", size=3)
     assert finish(mean_return(world, raccer.load_agent("mine", world), 100, 0)) > 0
     code, _, message = raccer_command("train", "agent", *arguments)
     assert code == 2 and "already" in message

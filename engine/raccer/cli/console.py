@@ -1,5 +1,7 @@
 """Results go to standard output; progress and messages to standard error."""
 
+import io
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -64,6 +66,8 @@ def with_progress(job: Job[T]) -> T:
 
 def run_app(app: Typer, name: str, arguments: Sequence[str] | None) -> None:
     """Bad input exits with 2 and its message, and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Redirected on Windows, it has no arrows.
     try:
         app(arguments, prog_name=name)
     except InputError as error:

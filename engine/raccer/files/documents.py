@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 from msgspec import Struct
 
-from raccer.storage.disk import read_text, write_bytes
+from raccer.storage.disk import read_bytes, write_bytes
 from raccer.types.errors import InputError
 from raccer.types.results import Alternative, Numbers, Result
 from raccer.types.settings import LIMITS, Settings
@@ -71,7 +71,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
             yield from result.alternatives
 
     def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=0).decode()
+        return json.dumps(msgspec.to_builtins(self))
 
     def save(self, path: str | Path) -> None:
         write_bytes(Path(path), f"{self.to_json()}\n".encode())
@@ -87,12 +87,12 @@ class _Header(Struct):
 
 
 def format_of(path: Path) -> str:
-    return _decoded(path, read_text(path, LIMIT_MB), _Header).format
+    return _shaped(path, _parsed(path), _Header).format
 
 
 def read_versioned(path: Path, name: str, version: int, shape: type[T]) -> T:
-    text = read_text(path, LIMIT_MB)
-    header = _decoded(path, text, _Header)
+    fields = _parsed(path)
+    header = _shaped(path, fields, _Header)
     if header.format != name or header.version < 1:
         raise InputError(f'{path.name} lacks "format": "{name}" and a "version".')
     if header.version > version:
@@ -100,20 +100,24 @@ def read_versioned(path: Path, name: str, version: int, shape: type[T]) -> T:
             f"{path.name} is {name} version {header.version}, from a newer release. This one reads "
             f"up to version {version}. Upgrade raccer-explorer to open it."
         )
-    content = _decoded(path, text, shape)
-    try:
-        json.dumps(msgspec.to_builtins(content), allow_nan=False)
-    except ValueError:
-        raise InputError(f"{path.name} holds a number that is not finite.") from None
-    return content
+    return _shaped(path, fields, shape)
 
 
-def _decoded(path: Path, text: str, shape: type[T]) -> T:
+def _parsed(path: Path) -> object:
+    content = read_bytes(path, LIMIT_MB)
     try:
-        return msgspec.json.decode(text, type=shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path.name} cannot be used: {error}") from None
-    except msgspec.DecodeError as error:
+        return json.loads(content)
+    except ValueError as error:
         raise InputError(f"{path.name} is not valid JSON: {error}") from None
     except RecursionError:
         raise InputError(f"{path.name} is nested too deeply.") from None
+
+
+def _shaped(path: Path, fields: object, shape: type[T]) -> T:
+    try:
+        content = msgspec.convert(fields, shape, strict=False)
+        # Being lenient lets in NaN and broken text, and then it could not be saved again.
+        json.dumps(msgspec.to_builtins(content), allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name} cannot be used: {error}") from None
+    return content

@@ -1,0 +1,78 @@
+"""What is public stays. A release may add to these lists, and never take from them."""
+
+import inspect
+
+import msgspec
+import pytest
+from typer.main import get_command
+
+import raccer
+import raccer.cli
+import raccer.digits
+import raccer_explorer.cli
+
+SEARCH = (
+    "--fidelity --weights --iterations --max-actions --simulations --min-certainty --budget --seed"
+)
+FLAGS = {
+    "raccer explain": f"--world --agent --state --target --world-arg --method --json {SEARCH}",
+    "raccer evaluate": "--world --agent --states --sample --world-arg --method --out --jobs "
+    f"--scheduler {SEARCH}",
+    "raccer train agent": "--world --name --out --world-arg --steps --seed",
+    "raccer train ganterfactual": "--world --agent --out --world-arg --seed",
+    "raccer train prototype": "--world --agent --out --world-arg --seed",
+    "raccer train digits": "--out --data --steps --seed",
+    "raccer digits explain": "image --target --out --closest --models",
+    "raccer digits evaluate": "--data --count --out --closest --models --seed",
+    "raccer study build": "--method --seed --out",
+    "raccer study analyze": "files --plot",
+    "raccer-explorer": "file --world --world-arg --agent --state --target --method --export "
+    f"--states --layout --style --width --dpi {SEARCH}",
+}
+PARAMETERS = {
+    raccer.load_world: "source arguments",
+    raccer.load_agent: "source world mask",
+    raccer.explain: "world agent state target methods settings",
+    raccer.evaluate: "world agent states methods settings out jobs scheduler",
+    raccer.Outcome: "state reward ended probability",
+    raccer.digits.explain_digit: "image target classifier encoder closest",
+    raccer_explorer.export_figure: "explanation path layout targets style width dpi world agent",
+}
+FIELDS = {
+    raccer.Settings: SEARCH.replace("--", "").replace("-", "_"),
+    raccer.Explanation: "format version world agent action_names state policy target settings results",
+    raccer.Result: "method status proved actions counterfactual valid realistic proximity sparsity "
+    "reachability fidelity uncertainty loss seconds note path uncertainty_interval gap endings "
+    "alternatives",
+}
+
+
+def commands(name, command):
+    if not hasattr(command, "commands"):
+        return {name: " ".join(parameter.opts[0] for parameter in command.params)}
+    children = (commands(f"{name} {word}", child) for word, child in command.commands.items())
+    return {key: flags for child in children for key, flags in child.items()}
+
+
+def test_names():
+    assert " ".join(raccer.__all__) == (
+        "Agent Explanation InputError Outcome Result Settings World "
+        "evaluate explain load_agent load_world"
+    )
+    assert raccer.digits.__all__ == ["DigitResult", "explain_digit"]
+    assert raccer_explorer.__all__ == ["export_figure"]
+
+
+def test_commands_and_flags():
+    found = commands("raccer", get_command(raccer.cli.app))
+    assert found | commands("raccer-explorer", get_command(raccer_explorer.cli.app)) == FLAGS
+
+
+@pytest.mark.parametrize("function", PARAMETERS, ids=lambda function: function.__name__)
+def test_parameters(function):
+    assert " ".join(inspect.signature(function).parameters) == PARAMETERS[function]
+
+
+@pytest.mark.parametrize("kind", FIELDS, ids=lambda kind: kind.__name__)
+def test_fields(kind):
+    assert " ".join(field.name for field in msgspec.structs.fields(kind)) == FIELDS[kind]
