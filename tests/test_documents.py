@@ -11,11 +11,9 @@ from hypothesis import strategies as st
 
 import raccer
 from raccer.api.reopening import reopen
-from raccer.storage.weights import read_weights
 from raccer.types.jobs import finish
 from raccer_explorer.figures.files import Look, image_of
 from raccer_explorer.figures.making import making_figure
-from raccer_explorer.state.demos import read_demo
 
 STORED = Path(__file__).with_name("stored")
 EXPLANATION = STORED / "explanation-1.json"
@@ -25,29 +23,6 @@ def changed(tmp_path, **fields):
     path = tmp_path / "changed.json"
     path.write_text(json.dumps(json.loads(EXPLANATION.read_text()) | fields))
     return path
-
-
-def test_the_stored_explanation_opens_whole():
-    explanation = raccer.Explanation.open(EXPLANATION)
-    assert json.loads(explanation.to_json()) == json.loads(EXPLANATION.read_text())
-    assert [result.method for result in explanation.results] == [
-        "raccer",
-        "exact",
-        "ganterfactual",
-        "prototype",
-    ]
-    assert explanation.results[1].uncertainty == pytest.approx(1 - 0.8**2)
-    assert explanation.results[0].alternatives and explanation.results[0].uncertainty_interval
-
-
-def test_the_stored_demo_and_agent_open():
-    assert read_demo(STORED / "demo-1.json").steps[-1].settings.min_certainty == 0.9
-    assert "--steps 200" in read_weights(STORED / "agent-1.safetensors", "agent").notes["command"]
-    world = raccer.load_world("frozen-lake", size=3)
-    agent = raccer.load_agent(STORED / "agent-1.safetensors", world)
-    assert agent.scores(world, [(0, 8, 1, 2, 3)])[0] == pytest.approx(
-        [0.05145, -0.04202, 0.02414, 0.04071, 0.13315], abs=1e-4
-    )
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def with_progress(job: Job[T]) -> T:
     live = console.is_terminal
     with progress.Progress(*columns, console=console, transient=True, disable=not live) as bar:
         task = bar.add_task("", total=None)
-        next_line = bar.get_time() + 2
+        next_line = bar.get_time() + 5
 
         def report(event: Progress) -> None:
             nonlocal next_line

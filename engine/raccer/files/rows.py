@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from raccer.storage.disk import read_bytes, write_bytes, writing
-from raccer.storage.tables import csv_line, inert_text
+from raccer.storage.tables import csv_line, inert_text, refuse_newer, versioned
 from raccer.storage.weights import Weights
 from raccer.types.agent import Agent
 from raccer.types.errors import InputError
@@ -17,6 +17,7 @@ from raccer.types.results import Result
 from raccer.types.settings import Settings
 from raccer.types.world import State, World
 
+VERSION = 1
 LIMIT_MB = 1024
 FLAGS = ("valid", "realistic")
 MEASURES = ("proximity", "sparsity", "reachability", "fidelity", "uncertainty", "loss", "seconds")
@@ -46,7 +47,7 @@ class RowFile:
         self._names = [inert_text(name).replace(" ", "_") for name in world.action_names]
         identity = [world.name, dict(world.arguments), agent.checksum, settings]
         digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted"))
-        self._run = f"r{digest.hexdigest()[:12]}"  # The letter keeps it text in a spreadsheet.
+        self._run = versioned(digest.hexdigest()[:12], VERSION)
         self._runs: dict[str, str] = {}
 
     def use_models(self, models: Mapping[str, Weights], earlier: Iterable[Written]) -> None:
@@ -76,6 +77,7 @@ class RowFile:
                 return self._parsed(cells)
         except (ValueError, csv.Error):
             raise self._refusal(f"is damaged on line {number}") from None
+        refuse_newer(cells["run"], VERSION)
         raise self._refusal("holds rows of another world or agent, or of other settings")
 
     def _parsed(self, cells: Mapping[str, str]) -> Row:

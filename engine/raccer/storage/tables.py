@@ -195,3 +195,16 @@ def csv_line(cells: Iterable[str]) -> str:
     stream = io.StringIO()
     csv.writer(stream, lineterminator="\n").writerow(cells)
     return stream.getvalue()
+
+
+def versioned(code: str, version: int) -> str:
+    """A table's version leads a code in each row, where it survives sorting and joining."""
+    return f"v{version}-{code}"
+
+
+def refuse_newer(code: str, version: int) -> None:
+    if (found := re.match(r"v(\d{1,9})-", code, re.IGNORECASE)) and int(found[1]) > version:
+        raise InputError(
+            f"A row has format version {found[1]}, from a newer release. This one reads up to "
+            f"version {version}. Upgrade raccer-explorer."
+        )

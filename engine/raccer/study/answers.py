@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from raccer.api.methods import method_names
 from raccer.storage.disk import make_folder, write_bytes
-from raccer.storage.tables import csv_line, inert_text, number, read_table
+from raccer.storage.tables import csv_line, inert_text, number, read_table, refuse_newer, versioned
 from raccer.study.pack import Pack
 from raccer.study.script import OPTIONS, RATED, Screen, screens
 from raccer.types.errors import InputError
 
+VERSION = 1
 FOLDER = "answers"
 MAX_NAME = 60
 
@@ -44,6 +45,7 @@ def read_answers(path: Path) -> list[Answer]:
 
 def _parsed(*cells: str) -> Answer:
     sitting, participant, method, seed, question, answer, expected = cells
+    refuse_newer(sitting, VERSION)
     question = question.casefold()
     if not (sitting and question):
         raise InputError("It lacks a sitting or a question. Remove rows that are not answers.")
@@ -99,8 +101,8 @@ class Sitting:
         self.answers = read_answers(self.path) if self.path.exists() else []
         if any((given.method, given.seed) != (pack.method, pack.seed) for given in self.answers):
             raise InputError(f"{self.path.name} holds answers to another pack. Use another name.")
-        # The letter keeps it text in a spreadsheet.
-        self._id = self.answers[0].sitting if self.answers else f"s{uuid.uuid4().hex[:12]}"
+        new_id = versioned(uuid.uuid4().hex[:12], VERSION)
+        self._id = self.answers[0].sitting if self.answers else new_id
         self.place = 0
         self._skip_answered()
 

@@ -1,0 +1,94 @@
+"""How quickly, and in how little memory, input past each limit is refused.
+
+python benchmarks/limits.py
+"""
+
+import gzip
+import struct
+import tempfile
+import tracemalloc
+import zipfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from PIL import Image
+
+import raccer
+from raccer.digits.datasets import read_digits
+from raccer.digits.images import read_digit
+from raccer.files.metrics import table_text
+from raccer.files.states import read_states
+from raccer.study.answers import read_answers
+
+MEGABYTE = 2**20
+
+
+def cases(folder):
+    world = raccer.load_world("frozen-lake")
+
+    def file(name, content=b"", size=None):
+        (folder / name).write_bytes(content)
+        if size is not None:
+            with (folder / name).open("ab") as stream:
+                stream.truncate(size)
+        return folder / name
+
+    with zipfile.ZipFile(folder / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data", "{}")
+        archive.writestr("policy.pth", bytes(300 * MEGABYTE))
+    for kind, header in (("images-idx3", (2051, 10**6, 28, 28)), ("labels-idx1", (2049, 10**6))):
+        content = struct.pack(f">{len(header)}I", *header) + bytes(200 * MEGABYTE)
+        file(f"t10k-{kind}-ubyte.gz", gzip.compress(content, 1))
+    Image.new("1", (9_000, 9_000)).save(folder / "huge.png")
+    large = raccer.load_world("gridworld", size=9)
+    idler = raccer.load_agent(lambda seen: np.zeros((len(seen), 6)), large)
+
+    def exact_on_a_large_board():
+        state = large.start(np.random.default_rng(0))
+        [result] = raccer.explain(large, idler, state, "SHOOT", "exact").results
+        if result.status == "unsupported":
+            raise raccer.InputError(result.note)
+
+    return {
+        "A board of 1,000 × 1,000": (lambda: raccer.load_world("gridworld", size=1000),),
+        "A billion iterations": (lambda: raccer.Settings(iterations=10**9),),
+        "A depth of a million": (lambda: raccer.Settings(max_actions=10**6),),
+        "An exact search on 9×9": (exact_on_a_large_board,),
+        "A 1 GB document": (raccer.Explanation.open, file("large.json", size=2**30)),
+        "A document nested a million deep": (
+            raccer.Explanation.open,
+            file("deep.json", b"[" * 10**6),
+        ),
+        "A 1 GB agent": (raccer.load_agent, file("large.zip", size=2**30), world),
+        "A zip that unpacks to 300 MB": (raccer.load_agent, folder / "bomb.zip", world),
+        "A 1 GB Q-table": (raccer.load_agent, file("large.npy", size=2**30), world),
+        "A million states": (read_states, file("many.csv", b"0,1,2,3,4,5,6\n" * 10**6), world),
+        "A 1 GB file of answers": (read_answers, file("answers.csv", size=2**30)),
+        "IDX files of a million images": (read_digits, folder, "t10k"),
+        "An image of 81 million pixels": (read_digit, folder / "huge.png"),
+    }
+
+
+def refusal_seconds(read, *arguments):
+    start = perf_counter()
+    try:
+        read(*arguments)
+    except raccer.InputError:
+        return perf_counter() - start
+    raise AssertionError("it was not refused")
+
+
+def row(name, case):
+    seconds = refusal_seconds(*case)
+    tracemalloc.start()
+    refusal_seconds(*case)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return [name, f"{1000 * seconds:.1f}", f"{peak / MEGABYTE:.1f}"]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = [row(*case) for case in cases(Path(scratch)).items()]
+    print(table_text([["Input", "Refused in, ms", "Peak MB"], *rows], "markdown"))

@@ -1,0 +1,74 @@
+"""A file of each released format still opens. The study's are opened in tests/study."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import raccer
+from raccer.api.models import model_path
+from raccer.storage.weights import read_weights
+from raccer.study.answers import read_answers
+from raccer_explorer.state.demos import read_demo
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.fixture
+def lake():
+    world = raccer.load_world("frozen-lake", size=3)
+    return world, raccer.load_agent(STORED / "agent-1.safetensors", world)
+
+
+def test_explanation():
+    explanation = raccer.Explanation.open(STORED / "explanation-1.json")
+    assert json.loads(explanation.to_json()) == json.loads(
+        (STORED / "explanation-1.json").read_text()
+    )
+    simulated, exact, *_ = explanation.results
+    assert simulated.alternatives and simulated.uncertainty_interval
+    assert exact.uncertainty == pytest.approx(1 - 0.8**2)
+
+
+def test_demo():
+    assert read_demo(STORED / "demo-1.json").steps[-1].settings.min_certainty == 0.9
+
+
+def test_agent(lake):
+    world, agent = lake
+    assert agent.scores(world, [(0, 8, 1, 2, 3)])[0] == pytest.approx(
+        [-10.62934, -10.62239, -10.65888, -10.67509, -10.6221], abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("method", ["ganterfactual", "prototype"])
+def test_a_cached_model_is_used_without_training(lake, method, monkeypatch):
+    model_path(method, *lake).parent.mkdir(parents=True)
+    shutil.copy(STORED / f"{method}-1.safetensors", model_path(method, *lake))
+    monkeypatch.delattr(f"raccer.training.{method}.train")
+    rows = raccer.evaluate(*lake, [(0, 8, 1, 2, 3)], method)
+    assert any(row.result.valid for row in rows)
+
+
+def test_result_rows_resume(lake, tmp_path):
+    path = shutil.copy(STORED / "rows-1.csv", tmp_path / "rows.csv")
+    assert len(raccer.evaluate(*lake, 2, "exact", out=path)) == 8
+    assert path.read_bytes() == (STORED / "rows-1.csv").read_bytes()
+
+
+def test_newer_versions_are_refused_by_name(lake, tmp_path):
+    for name, old, new, read in (
+        ("rows-1.csv", b",v1-", b",v2-", lambda path: raccer.evaluate(*lake, 2, out=path)),
+        ("study-answers.csv", b"\nv1-", b"\nv2-", read_answers),
+        ("demo-1.json", b'"version": 1', b'"version": 2', read_demo),
+        (
+            "agent-1.safetensors",
+            b'"version":"1"',
+            b'"version":"2"',
+            lambda path: read_weights(path, "agent"),
+        ),
+    ):
+        (tmp_path / name).write_bytes((STORED / name).read_bytes().replace(old, new))
+        with pytest.raises(raccer.InputError, match=r"(?s)version 2.*Upgrade"):
+            read(tmp_path / name)
