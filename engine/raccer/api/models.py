@@ -18,7 +18,7 @@ from raccer.types.errors import InputError
 from raccer.types.jobs import Job, Progress
 from raccer.types.world import World
 
-AGENT_STEPS = 300_000
+AGENT_STEPS = 800_000
 
 
 def model_path(method: str, world: World, agent: Agent) -> Path:
