@@ -40,7 +40,8 @@ PARAMETERS = {
 }
 FIELDS = {
     raccer.Settings: SEARCH.replace("--", "").replace("-", "_"),
-    raccer.Explanation: "format version world agent action_names state policy target settings results",
+    raccer.Explanation: "format version world agent action_names state policy target settings "
+    "results",
     raccer.Result: "method status proved actions counterfactual valid realistic proximity sparsity "
     "reachability fidelity uncertainty loss seconds note path uncertainty_interval gap endings "
     "alternatives",
