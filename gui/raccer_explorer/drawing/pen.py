@@ -33,7 +33,13 @@ def text_height(text: str, width: float, size: int = BODY, bold: bool = False) -
     """Of wrapped text."""
     if not text:
         return 0.0
-    return _metrics(size, bold).boundingRect(QRectF(0, 0, width, 1e6), _WRAP, text).height()
+    room = QRectF(0, 0, width, 1e6)
+    return _metrics(size, bold).boundingRect(room, _WRAP, _bound(text)).height()
+
+
+def _bound(text: str) -> str:
+    """No line may break between an action and its count."""
+    return text.replace(" ×", "\N{NO-BREAK SPACE}×")
 
 
 def fitted(area: QRectF, aspect: float) -> QRectF:
@@ -164,7 +170,7 @@ class Pen:
             flags = align.value | Qt.TextFlag.TextWrapAnywhere.value
         else:
             flags = align.value | _WRAP | Qt.TextFlag.TextDontClip.value
-        self._write(area, text, colour, size, bold, flags)
+        self._write(area, _bound(text), colour, size, bold, flags)
         return height()
 
     def _write(

@@ -20,7 +20,7 @@ from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen
 from raccer_explorer.drawing.tree import TreeDrawing, draw_legend
 from raccer_explorer.drawing.tree_layout import TreeLayout
 from raccer_explorer.figures.figure import TYPE, Figure, Frame
-from raccer_explorer.figures.panels import GAP, WIDTH, Panel, panel_figure
+from raccer_explorer.figures.panels import GAP, WIDTH, Panel, column_count, panel_figure
 
 FRAMES_PER_ACTION = 8
 TREE_FRAMES = 48
@@ -53,6 +53,8 @@ def _answer_panel(world: World, explanation: Explanation, result: Result, title:
     picture = partial(draw_counterfactual, world=world, explanation=explanation, result=result)
     headline = wording.headline(explanation, result) if result.status == "found" else ""
     caption = wording.sentence(world, explanation, result)
+    if result.status == "not-found":
+        caption = caption.partition(" Try ")[0]  # The advice is for the user, not the reader.
     return Panel(title, picture, headline, caption, result.method)
 
 
@@ -71,12 +73,13 @@ def methods_figure(world: World, explanation: Explanation) -> Figure:
     panels = [_fact_panel(world, explanation)]
     panels += [_answer_panel(world, explanation, r, method_title(r.method)) for r in results]
     aspect = aspect_of(world, explanation.state)
-    top = panel_figure(question(explanation), panels, aspect, 4 if len(panels) == 4 else 3)
+    most = 4 if len(panels) == 4 else 3
+    top = panel_figure(question(explanation), panels, aspect, most)
     if not any(result.status == "found" for result in results):
         return top
     line = TYPE + 8
     # Where the panels fill one row, each method's numbers stand right under it.
-    aligned = len(panels) <= 4 and aspect < 4 / 3
+    aligned = column_count(len(panels), aspect, most) == len(panels)
     header = 0 if aligned else line
 
     def draw(pen: Pen, area: QRectF) -> None:

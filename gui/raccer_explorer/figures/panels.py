@@ -23,12 +23,17 @@ class Panel(NamedTuple):
     """Whose colour the title takes."""
 
 
+def column_count(panels: int, aspect: float, most: int) -> int:
+    """Wide pictures get fewer, but a fact and its answer always stand side by side."""
+    most = max(min(2, most), round(most / max(1.0, aspect * 0.75)))
+    return math.ceil(panels / math.ceil(panels / most))
+
+
 def panel_figure(
     heading: str, panels: Sequence[Panel], aspect: float, most_columns: int, side: float = 170
 ) -> Figure:
     """Panels of one size in even rows. `aspect` is their pictures' width over height."""
-    most_columns = max(1, round(most_columns / max(1.0, aspect * 0.75)))
-    columns = math.ceil(len(panels) / math.ceil(len(panels) / most_columns))
+    columns = column_count(len(panels), aspect, most_columns)
     width = min(side * max(1.0, aspect), (WIDTH + GAP) / columns - GAP)
     size = TYPE if width > 120 else TYPE - 1
     rows = [panels[first : first + columns] for first in range(0, len(panels), columns)]
@@ -58,6 +63,6 @@ def panel_figure(
                 used = pen.paragraph(cell, panel.headline, None, size, True, TOP_CENTRE)
                 below = cell.adjusted(0, used, 0, 0)
                 pen.paragraph(below, panel.caption, pen.theme.muted, size, align=TOP_CENTRE)
-            y += height + GAP / 2
+            y += height + GAP
 
-    return Figure(whole_width, top + sum(heights) + GAP / 2 * (len(rows) - 1), draw)
+    return Figure(whole_width, top + sum(heights) + GAP * (len(rows) - 1), draw)
