@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, Qt
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSignalBlocker, Qt
+from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QBoxLayout,
     QDoubleSpinBox,
+    QFormLayout,
     QFrame,
     QGridLayout,
     QHBoxLayout,
@@ -32,6 +33,9 @@ W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=QBoxLayout)
 
 GAP = 8
+FIELD_HEIGHT = 30
+_MAGNIFICATION = "magnified"
+_RESTYLED = (QEvent.Type.Polish, QEvent.Type.StyleChange)
 
 _GLYPHS: dict[str, list[list[tuple[float, float]]]] = {
     "play": [[(3, 1), (11, 6), (3, 11)]],
@@ -141,6 +145,17 @@ def grid(gap: int = GAP) -> QGridLayout:
     return layout
 
 
+def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for title, field in rows:
+        caption = label(title)
+        # Qt sets a short label at the top of its row, off the line of the field's text.
+        fix_size(caption, height=FIELD_HEIGHT)
+        layout.addRow(caption, field)
+    return layout
+
+
 def panel(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
@@ -154,6 +169,46 @@ def clear(layout: QLayout) -> None:
             widget.deleteLater()
 
 
+def magnify(widget: QWidget, scale: float) -> None:
+    """Enlarge the type, the drawings and the fixed sizes of all that is inside a widget."""
+    if scale != widget.property(_MAGNIFICATION):
+        widget.setProperty(_MAGNIFICATION, scale)
+        widget.setStyleSheet(theme.type_sheet(scale))
+
+
+def magnification_of(widget: QWidget | None) -> float:
+    while widget is not None:
+        if scale := widget.property(_MAGNIFICATION):
+            return float(scale)
+        widget = widget.parentWidget()
+    return 1.0
+
+
+class _FixedSize(QObject):
+    def __init__(self, widget: QWidget, width: int, height: int) -> None:
+        super().__init__(widget)
+        self._width, self._height = width, height
+
+    def apply(self, widget: QWidget) -> None:
+        scale = magnification_of(widget)
+        if self._width:
+            widget.setFixedWidth(round(self._width * scale))
+        if self._height:
+            widget.setFixedHeight(round(self._height * scale))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(watched, QWidget) and event.type() in _RESTYLED:
+            self.apply(watched)
+        return False
+
+
+def fix_size(widget: QWidget, width: int = 0, height: int = 0) -> None:
+    """A fixed width or height that follows `magnify`."""
+    keeper = _FixedSize(widget, width, height)
+    keeper.apply(widget)
+    widget.installEventFilter(keeper)
+
+
 class Card(QFrame):
     def __init__(self, *items: Item, gap: int = 6) -> None:
         super().__init__()
@@ -164,19 +219,24 @@ class Card(QFrame):
 
 
 class Canvas(QWidget):
-    """A widget that is one drawing. `magnification` enlarges all of it, for presenting."""
+    """A widget that is one drawing."""
 
     def __init__(self, draw: Callable[[Pen, QRectF], object] | None = None) -> None:
         super().__init__()
         self._draw = draw
-        self.magnification = 1.0
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def area(self) -> QRectF:
-        return QRectF(0, 0, self.width() / self.magnification, self.height() / self.magnification)
+    @property
+    def magnification(self) -> float:
+        return magnification_of(self)
 
-    def point(self, event: QMouseEvent) -> QPointF:
-        return event.position() / self.magnification
+    def area(self) -> QRectF:
+        scale = self.magnification
+        return QRectF(0, 0, self.width() / scale, self.height() / scale)
+
+    def point(self, event: QMouseEvent | QHelpEvent) -> QPointF:
+        at = event.position() if isinstance(event, QMouseEvent) else QPointF(event.pos())
+        return at / self.magnification
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         if self._draw is not None:
@@ -194,12 +254,15 @@ class DrawnButton(QToolButton):
         self.setToolTip(tip(hint))
         self.setAccessibleName(hint)
         self._draw = draw
-        self.setFixedSize(side, side)
+        fix_size(self, side, side)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         with QPainter(self) as painter:
-            self._draw(Pen(painter, theme.current()), inset(QRectF(self.rect()), 4))
+            scale = magnification_of(self)
+            painter.scale(scale, scale)
+            area = QRectF(0, 0, self.width() / scale, self.height() / scale)
+            self._draw(Pen(painter, theme.current()), inset(area, 4))
 
 
 class GlyphButton(DrawnButton):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 from shiboken6 import isValid
 
@@ -71,6 +71,13 @@ class Dialog(QDialog):
         layout = column(*items, self.message, buttons, gap=10)
         layout.setContentsMargins(16, 14, 16, 14)
         self.setLayout(layout)
+
+    def event(self, event: QEvent) -> bool:
+        layout = self.layout() if event.type() == QEvent.Type.LayoutRequest else None
+        if layout is not None and self.isVisible():
+            # Qt does not grow a window for text that wraps, and squeezes the fields instead.
+            self.resize(self.width(), max(self.height(), layout.heightForWidth(self.width())))
+        return super().event(event)
 
     def unless_closed(self, act: Callable[P, object]) -> Callable[P, None]:
         """For a job that may outlast the dialog."""

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from raccer_assets import SPRITES
 
-BODY, SMALL, TITLE = 13, 12, 14
+BODY, SMALL, TITLE, LARGE = 13, 12, 14, 17
 """Sizes of type on screen, in pixels."""
 
 
@@ -24,6 +24,7 @@ class Theme:
     muted: str
     faint: str
     agent: str
+    ice: str
     accent: str
     good: str
     bad: str
@@ -54,6 +55,7 @@ LIGHT = Theme(
     muted="#5c677d",
     faint="#b3bccc",
     agent="#24407c",
+    ice="#b4dcf4",
     accent="#2360cc",
     good="#0f7a57",
     bad="#b8322a",
@@ -70,7 +72,8 @@ DARK = Theme(
     ink="#e9ecf3",
     muted="#a0aabe",
     faint="#566078",
-    agent="#6f9cf0",
+    agent="#8fb4f7",
+    ice="#2f5870",
     accent="#6ba1ff",
     good="#4cd0a0",
     bad="#ff8a80",
@@ -99,6 +102,8 @@ def font(size: int = BODY, bold: bool = False) -> QFont:
     chosen.setBold(bold)
     # Unhinted text is as wide at any scale, so a figure breaks its lines as its preview does.
     chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    # Inter would show an id such as 8x8 as 8×8, which is not what to type.
+    chosen.setFeature(QFont.Tag("calt"), 0)
     return chosen
 
 
@@ -125,7 +130,17 @@ def apply(app: QApplication, theme: Theme) -> None:
         for each in roles:
             palette.setColor(each, QColor(colour))
     app.setPalette(palette)
-    app.setStyleSheet(_style_sheet(theme))
+    app.setStyleSheet(_style_sheet(theme) + type_sheet(1))
+
+
+def type_sheet(scale: float) -> str:
+    body, small, title, large = (round(size * scale) for size in (BODY, SMALL, TITLE, LARGE))
+    return f"""
+    QWidget {{ font-size: {body}px; }}
+    QLabel[role=muted], QLabel[role=bad], QPushButton[role=link] {{ font-size: {small}px; }}
+    QLabel[role=title], QTabBar {{ font-size: {title}px; }}
+    QLabel[role=large] {{ font-size: {large}px; }}
+    """
 
 
 def _style_sheet(t: Theme) -> str:
@@ -137,10 +152,9 @@ def _style_sheet(t: Theme) -> str:
     #popup {{ background: {t.card}; border: 1px solid {t.muted}; }}
     #banner {{ background: {lit}; border: 1px solid {t.accent}; border-radius: 9px; }}
     #banner[role=bad] {{ background: {t.tint(t.bad)}; border-color: {t.bad}; }}
-    QLabel[role=title] {{ font-size: {TITLE}px; font-weight: bold; }}
-    QLabel[role=large] {{ font-size: 17px; }}
-    QLabel[role=muted] {{ color: {t.muted}; font-size: {SMALL}px; }}
-    QLabel[role=bad] {{ color: {t.bad}; font-size: {SMALL}px; }}
+    QLabel[role=title] {{ font-weight: bold; }}
+    QLabel[role=muted] {{ color: {t.muted}; }}
+    QLabel[role=bad] {{ color: {t.bad}; }}
     QPushButton, QToolButton, QComboBox, QLineEdit, QAbstractSpinBox {{
         background: {t.card}; border: 1px solid {t.border}; border-radius: 6px; padding: 5px 10px;
         outline: none; }}
@@ -155,7 +169,7 @@ def _style_sheet(t: Theme) -> str:
     QPushButton[role=primary]:focus {{ border-color: {t.ink}; }}
     QPushButton[role=primary]:disabled {{ background: {t.faint}; border-color: {t.faint}; }}
     QPushButton[role=link] {{ color: {t.accent}; background: {lit}; border-color: {lit};
-        border-radius: 10px; padding: 2px 9px; font-size: {SMALL}px; font-weight: bold; }}
+        border-radius: 10px; padding: 2px 7px; font-weight: bold; }}
     QPushButton[role=link]:focus {{ border-color: {t.ink}; }}
     QPushButton::menu-indicator {{ image: url("{sprites}/chevron.svg"); width: 10px; height: 10px;
         subcontrol-position: center right; right: 6px; }}
@@ -169,8 +183,8 @@ def _style_sheet(t: Theme) -> str:
     QMenu::item {{ padding: 6px 18px; }}
     QAbstractItemView::item {{ padding: 4px; }}
     QMenu::item:selected, QAbstractItemView::item:selected {{ background: {lit}; color: {t.ink}; }}
-    QTabBar {{ qproperty-drawBase: 0; outline: none; }}
-    QTabBar::tab {{ color: {t.muted}; padding: 7px 9px; font-size: {TITLE}px; font-weight: bold;
+    QTabBar {{ qproperty-drawBase: 0; outline: none; font-weight: bold; }}
+    QTabBar::tab {{ color: {t.muted}; padding: 7px 9px;
         border: none; border-bottom: 2px solid transparent; }}
     QTabBar::tab:selected {{ color: {t.accent}; border-bottom-color: {t.accent}; }}
     QTabBar::tab:selected:focus {{ background: {lit}; }}

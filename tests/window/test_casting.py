@@ -1,5 +1,7 @@
 """Choosing and training worlds and agents."""
 
+import asyncio
+
 import numpy as np
 from PySide6.QtCore import Qt
 
@@ -118,7 +120,46 @@ def test_a_simulated_world_by_fields_and_by_playing(in_window):
         user.press(explain.ask.bars, Qt.Key.Key_Return)
         await user.idle()
         assert explain.answer.result.valid
-        assert [card.result.status for card in explain.rivals] == ["unsupported"] * 2
+        assert not any(card.isVisible() for card in explain.rivals)
+        name, now, answer, _ = explain.changes.rows()[2]
+        assert explain.changes.isVisible() and (name, now) == ("pole angle", "0.01")
+        assert float(answer.replace("−", "-")) < 0
         assert not explain.ask.settings.method.model().item(1).isEnabled()
+
+    in_window(scenario)
+
+
+def test_a_dialog_grows_to_hold_its_error(in_window):
+    async def scenario(user):
+        dialog = await load_environment(user, "Nothing-v1")
+        await asyncio.sleep(0.05)
+        assert dialog.message.height() >= dialog.message.heightForWidth(dialog.message.width())
+        assert dialog.arguments.height() >= dialog.arguments.sizeHint().height()
+
+    in_window(scenario)
+
+
+def test_the_complaint_about_an_agent_goes_with_the_next_choice(in_window, tmp_path):
+    async def scenario(user):
+        user.window.open(tmp_path / "absent.npy")
+        await user.idle()
+        assert user.message
+        user.pick(user.window.cast.agents, "hasty")
+        await user.idle()
+        assert not user.message
+
+    in_window(scenario)
+
+
+def test_a_world_with_long_action_names_and_no_board(in_window):
+    async def scenario(user):
+        await load_environment(user, "Acrobot-v1")
+        await asyncio.sleep(0.05)
+        explain = user.window.explain
+        assert explain.watch.tree.placeholder[0] == "No agent yet"
+        for each in explain.build.fields.action_buttons:
+            assert each.width() >= each.sizeHint().width()
+        user.click(user.window.tabs, user.window.tabs.tabRect(1).center())
+        assert user.window.workspace.page.title == "Episodes"
 
     in_window(scenario)

@@ -182,3 +182,22 @@ def test_presenting_with_a_clicker(in_window):
         assert not user.window.isFullScreen()
 
     in_window(scenario)
+
+
+def test_a_presented_demo_shows_the_view_that_its_caption_speaks_of(in_window):
+    async def scenario(user):
+        window = user.window
+        [path] = [p for p in demos.demo_files() if demos.read_demo(p).title == "Slipping on ice"]
+        window.open(path)
+        user.click(window.present_button)
+        trial = window.presentation.trial
+        assert not trial.isVisible()
+        user.press(window.presentation, Qt.Key.Key_Space)
+        await user.until(lambda: "Try it" in window.demos.caption and trial.try_it.isEnabled())
+        user.click(trial.try_it)
+        assert trial.tally.text().endswith("of 1")
+        for _ in range(2):
+            user.press(window.presentation, Qt.Key.Key_Space)
+        assert window.demos.demo is None and not trial.isVisible()
+
+    in_window(scenario)

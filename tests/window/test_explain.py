@@ -227,10 +227,10 @@ def test_alternatives_weights_and_risk(in_window):
         result = await answered(user, "....D/..W../A.W../..W../..T..", SHOOT)
         user.click(watch.tabs, watch.tabs.tabRect(2).center())
         for _ in range(12):
-            user.click(watch.try_it)
+            user.click(watch.trial.try_it)
             played = user.stage.agent.action(user.stage.world, card.run.path[-1])
             assert card.run.caption.startswith("✓") == (played == SHOOT)
-        assert watch.tally.text().endswith("of 12")
+        assert watch.trial.tally.text().endswith("of 12")
         user.click(watch.tabs, watch.tabs.tabRect(1).center())
         watch.alternatives.repaint()
         user.hover(watch.alternatives, watch.alternatives.row_area(1).center())

@@ -15,6 +15,8 @@ from raccer_explorer.drawing.board import draw_journey, draw_state
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, TOP_CENTRE, Pen, text_height, text_width
 from raccer_explorer.theme import BODY, SMALL, Theme
 
+NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
+
 
 def method_title(method: str, short: bool = False) -> str:
     """A document may name a method that this release does not know."""

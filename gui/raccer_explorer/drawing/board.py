@@ -6,30 +6,30 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 
-from PySide6.QtCore import QLineF, QPointF, QRectF
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QImage, QPaintEngine, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
 from raccer.types.board import BoardWorld
 from raccer.types.world import State, World
 from raccer_assets import SPRITES
-from raccer_explorer.drawing.pen import CENTRE, Pen, fitted, inset
-from raccer_explorer.theme import LIGHT, SMALL
+from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
+from raccer_explorer.theme import DARK, LIGHT, SMALL, Theme
 
 # Figures are also drawn in worker threads, and a renderer is not safe to share.
 _rendering = threading.Lock()
 
 
 @cache
-def _renderer(kind: str, agent_colour: str) -> QSvgRenderer:
+def _renderer(kind: str, agent: str, ice: str) -> QSvgRenderer:
     drawing = (SPRITES / f"{kind}.svg").read_text("utf-8")
-    return QSvgRenderer(drawing.replace(LIGHT.agent, agent_colour).encode())
+    return QSvgRenderer(drawing.replace(LIGHT.agent, agent).replace(LIGHT.ice, ice).encode())
 
 
 def draw_sprite(pen: Pen, area: QRectF, kind: str) -> None:
     if area.width() >= 1:
         with _rendering:
-            _renderer(kind, pen.theme.agent).render(pen.painter, area)
+            _renderer(kind, pen.theme.agent, pen.theme.ice).render(pen.painter, area)
 
 
 def aspect_of(world: World, state: State) -> float:
@@ -106,10 +106,11 @@ def draw_state(
     state: State,
     since: Sequence[State] = (),
     colour: str | None = None,
+    numbered: bool = True,
 ) -> None:
     """`since` holds the states that led here. What differs from its first is marked."""
     if not isinstance(world, BoardWorld):
-        _draw_picture(pen, area, world, state)
+        _draw_picture(pen, area, world, state, numbered)
         return
     grid, colour = Grid(world, area), colour or pen.theme.accent
     grid.draw_ground(pen)
@@ -161,7 +162,9 @@ def _picture(world: World, state: State) -> QImage | None:
     return QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
 
 
-def _draw_picture(pen: Pen, area: QRectF, world: World, state: State) -> None:
+def _draw_picture(
+    pen: Pen, area: QRectF, world: World, state: State, numbered: bool = True
+) -> None:
     picture = _picture(world, state)
     frame = fitted(area, aspect_of(world, state))
     if picture is None:
@@ -171,6 +174,28 @@ def _draw_picture(pen: Pen, area: QRectF, world: World, state: State) -> None:
         text = ",  ".join(f"{name} {number:.4g}".strip() for name, number in pairs)
         pen.paragraph(inset(frame, 6), text[:400], size=SMALL, align=CENTRE)
         return
+    # A painter that shrinks a picture by much drops its thin lines. A vector file keeps them all.
+    device, engine = pen.painter.deviceTransform(), pen.painter.paintEngine()
+    width = max(1, round(device.mapRect(frame).width()))
+    if width < picture.width() and engine.type() == QPaintEngine.Type.Raster:
+        picture = picture.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
     pen.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
     pen.painter.drawImage(frame, picture)
+    if numbered and len(world.field_names) == len(state):
+        look = LIGHT if picture.pixelColor(0, 0).lightness() > 127 else DARK
+        _draw_numbers(pen, frame, world.field_names, state, look)
     pen.box(frame, line=pen.theme.border, radius=0)
+
+
+def _draw_numbers(pen: Pen, frame: QRectF, names: Sequence[str], state: State, look: Theme) -> None:
+    """In a corner, if they fit. States that differ only in speed have the same picture."""
+    size = round(min(SMALL, max(9, frame.width() / 20)))
+    line = size + 2
+    width = max(text_width(f"{name}  −0.0000", size) for name in names)
+    if width + 8 > frame.width() or line * len(names) > frame.height() * 0.42:
+        return
+    for place, (name, number) in enumerate(zip(names, state, strict=True)):
+        strip = QRectF(frame.x() + 4, frame.y() + 2 + place * line, width, line)
+        pen.text(strip, name, look.muted, size)
+        text = f"{number:z.4f}" if abs(number) < 10 else f"{number:.4g}"
+        pen.text(strip, text.replace("-", "−"), look.ink, size, align=RIGHT)

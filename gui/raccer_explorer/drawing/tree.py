@@ -42,6 +42,10 @@ class TreeDrawing:
         self._area = area.adjusted(12, size, -BEAD_ROOM, -4)
         self._column = self._area.width() / layout.depth
         self._row = self._area.height() / max(layout.rows, 1)
+        self._small = min(size, max(size - 2, int(self._row)))
+        """The type of minor labels: as large as the rows allow."""
+        self._longest = max(action_names, key=text_width)
+        self._initials_differ = len({name[:1] for name in action_names}) == len(action_names)
         self._radius = min(4.0, max(2.4, self._row * 0.42))
         self.nodes = {
             node: self._at(*place) for node, place in layout.places.items() if node < replay.nodes
@@ -137,10 +141,12 @@ class TreeDrawing:
 
     def _label_action(self, pen: Pen, edge: int, colour: str, always: bool = False) -> None:
         name, at = self._names[self._tree.edge_actions[edge][-1]], self._chances[edge]
-        if text_width(name, self._size, always) > self._column * CHANCE_AT - 16:
-            name = name[:1] if always else ""
+        size = self._size if always else self._small
+        # In narrow columns all names are cut, so that the short ones do not stand out.
+        longest = name if always else self._longest
+        if text_width(longest, size, always) > self._column * CHANCE_AT - 12:
+            name = name[:1] if always or self._initials_differ else ""
         # A name lies on its own line, so that it cannot be taken for its neighbour's.
-        size = self._size if always else self._size - 2
         width, height = text_width(name, size, always) + 1, size * 0.8
         area = QRectF(at.x() - width - 7, at.y() - height / 2, width, height)
         if name and (always or self._row >= height) and self._claim(area):
@@ -153,7 +159,7 @@ class TreeDrawing:
             hidden = sum(sizes[node] + 1 for node in branch.folded) - len(branch.beads)
             if hidden and branch.beads:
                 counts.append((hidden, self._bead_ends[branch.edge]))
-        size = self._size - 2
+        size = self._small
         for hidden, at in sorted(counts, key=lambda count: -count[0]):
             text = f"+{hidden:,}"
             area = QRectF(at.x() + 7, at.y() - size * 0.4, text_width(text, size) + 1, size * 0.8)

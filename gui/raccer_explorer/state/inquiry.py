@@ -62,7 +62,8 @@ class Inquiry(QObject):
 
     @property
     def shown_methods(self) -> tuple[str, ...]:
-        return (self.method, *RIVALS)
+        world = self._stage.world
+        return (self.method, *(name for name in RIVALS if not why_unavailable(name, world)))
 
     @property
     def running(self) -> bool:

@@ -35,7 +35,7 @@ class ActionBars(Canvas):
     def draw(self, pen: Pen, area: QRectF) -> None:
         inquiry, theme, names = self._inquiry, pen.theme, self._stage.world.action_names
         if not inquiry.policy:
-            draw_message(pen, area, "No agent yet", "Open or train one from the Agent list above.")
+            draw_message(pen, area, "", "The agent's actions will show here.")
             return
         names_width = min(
             area.width() * 0.42, max(text_width(name, BODY, True) for name in names) + 8
@@ -76,7 +76,7 @@ class ActionBars(Canvas):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
-            action = self._action_at(event.pos().y())
+            action = self._action_at(self.point(event).y())
             reason = "" if action is None else self._inquiry.impossible.get(action, "")
             QToolTip.showText(event.globalPos(), tip(reason), self)
             return True

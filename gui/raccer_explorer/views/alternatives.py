@@ -7,14 +7,15 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
-from raccer.api.wording import route
+from raccer.api.wording import promise, route
 from raccer.types.results import Alternative, Result
 from raccer.types.settings import Settings
 from raccer_explorer.controls import Canvas, grid, label, quietly, slider
 from raccer_explorer.drawing.answers import draw_message
-from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen
+from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen
 from raccer_explorer.drawing.plots import Axes, span_of
 from raccer_explorer.state.inquiry import Inquiry
+from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import BODY, SMALL
 
@@ -32,7 +33,8 @@ def _terms(answer: Answer) -> list[float]:
 class AlternativesList(Canvas):
     """A list, and beside it the same answers as numbered points."""
 
-    pointed_at = Signal(object)
+    run_wanted = Signal(object)
+    """The Run of the answer that is pointed at, or None."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
@@ -98,7 +100,8 @@ class AlternativesList(Canvas):
         bold: bool = False,
     ) -> None:
         pen.line([line.bottomLeft(), line.bottomRight()], pen.theme.border)
-        pen.text(line.adjusted(6, 0, -4 * NUMBER_WIDTH, 0), cells[0], colour, size, bold)
+        words = line.adjusted(6, 0, -4 * NUMBER_WIDTH, 0)
+        pen.paragraph(words, cells[0], colour, size, bold, LEFT)
         for place, cell in enumerate(reversed(cells[1:])):
             pen.text(
                 line.adjusted(0, 0, -6 - place * NUMBER_WIDTH, 0), cell, colour, size, bold, RIGHT
@@ -107,8 +110,13 @@ class AlternativesList(Canvas):
     def _light(self, place: int | None) -> None:
         if place != self._lit:
             self._lit = place
-            self.pointed_at.emit(None if place is None else self.answers[place])
+            self.run_wanted.emit(None if place is None else self._run_of(self.answers[place]))
             self.update()
+
+    def _run_of(self, answer: Answer) -> Run:
+        explanation = self._inquiry.explanation()
+        assert explanation is not None
+        return Run(answer.actions, answer.path, promise(explanation, answer))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         at = self.point(event)

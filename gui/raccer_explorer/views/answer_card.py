@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from PySide6.QtCore import QRectF, QVariantAnimation, Signal
+from PySide6.QtCore import QPoint, QRect, QRectF, QVariantAnimation
 from PySide6.QtWidgets import QSizePolicy
 
 from raccer.api import wording
-from raccer.api.methods import why_unavailable
 from raccer.api.verdict import verdict
 from raccer.files.documents import Explanation
 from raccer.types.results import Result
@@ -18,6 +16,7 @@ from raccer_explorer.controls import (
     Card,
     GlyphButton,
     button,
+    fix_size,
     label,
     panel,
     row,
@@ -28,6 +27,7 @@ from raccer_explorer.drawing.answers import badges, draw_counterfactual, draw_me
 from raccer_explorer.drawing.board import draw_journey
 from raccer_explorer.drawing.pen import CHIP_HEIGHT, Pen
 from raccer_explorer.state.inquiry import Inquiry
+from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import BODY, SMALL, TITLE
 
@@ -38,18 +38,8 @@ TICKS_PER_ACTION = 20
 ACTION_MS = 480
 
 
-class Run(NamedTuple):
-    """A path to play in place of the answer."""
-
-    actions: Sequence[int]
-    path: Sequence[State]
-    caption: str
-
-
 class AnswerCard(Card):
     """Without a `method`, it follows the path search that is chosen."""
-
-    better_wanted = Signal()
 
     def __init__(self, stage: Stage, inquiry: Inquiry, method: str | None = None) -> None:
         self.canvas = Canvas(self._draw)
@@ -62,9 +52,9 @@ class AnswerCard(Card):
         self.position, self._count = slider(0, 0, "Place on the path"), label(role="muted")
         self.position.setSingleStep(TICKS_PER_ACTION)
         self._player = panel(row(self.play, (self.position, 1), self._count, gap=6))
-        self._player.setFixedHeight(PLAYER_HEIGHT)
+        fix_size(self._player, height=PLAYER_HEIGHT)
         self.body.addWidget(self._player)
-        self.better = button("", self.better_wanted.emit, "link")
+        self.better = button("", lambda: inquiry.configure("exact", inquiry.settings), "link")
         self.better.setParent(self.canvas)
         self._animation = QVariantAnimation(self)
         self._animation.valueChanged.connect(self.position.setValue)
@@ -90,14 +80,16 @@ class AnswerCard(Card):
         if ruling is not None:
             self.better.setText(f"{ruling.label} →")
             self.better.setToolTip(tip(f"{ruling.reason} Click to see it."))
-            self.better.adjustSize()
         self.setToolTip(tip(ruling.reason if ruling else result.note if result else ""))
         if result is not earlier or result is None:
-            self.play_run(None, animated=result is not None)
+            self._play_run(None, animated=result is not None)
         self.canvas.update()
 
-    def play_run(self, run: Run | None, animated: bool = True) -> None:
-        """None goes back to the answer."""
+    def show_run(self, run: Run | None) -> None:
+        """Play a run, or with None, go back to the answer's end."""
+        self._play_run(run, animated=run is not None)
+
+    def _play_run(self, run: Run | None, animated: bool) -> None:
         result = self.result
         if run is None and result is not None and wording.is_path(result) and result.actions:
             run = Run(result.actions, result.path, "")
@@ -133,7 +125,8 @@ class AnswerCard(Card):
         area.setTop(TITLE_HEIGHT)
         result, explanation, world = self.result, self._explanation, self._stage.world
         foot = QRectF(0, area.bottom() - CHIP_HEIGHT - 2, area.width(), CHIP_HEIGHT)
-        self.better.move(0, round(foot.top() * self.canvas.magnification))
+        corner = QPoint(0, round(foot.top() * self.canvas.magnification))
+        self.better.setGeometry(QRect(corner, self.better.sizeHint()))
         if result is None or explanation is None:
             self._draw_waiting(pen, area)
             return
@@ -144,7 +137,7 @@ class AnswerCard(Card):
             below = CHIP_HEIGHT + 8 if self.better.isVisible() else 0
             draw_message(pen, area.adjusted(0, 0, 0, -below), title, text)
             return
-        player = PLAYER_HEIGHT / self.canvas.magnification if self.run else 0
+        player = PLAYER_HEIGHT if self.run else 0
         words = QRectF(
             0, foot.top() - WORDS_HEIGHT + player, area.width(), WORDS_HEIGHT - player - 3
         )
@@ -175,8 +168,8 @@ class AnswerCard(Card):
 
     def _draw_waiting(self, pen: Pen, area: QRectF) -> None:
         progress = self._inquiry.progress.get(self.method)
-        if reason := why_unavailable(self.method, self._stage.world):
-            draw_message(pen, area, wording.HEADLINES["unsupported"], reason, pen.theme.muted)
+        if self._stage.agent is None:
+            draw_message(pen, area, "", "Its answer needs an agent.")
         elif not self._inquiry.running:
             draw_message(pen, area, "", "Its answer will show here.")
         elif progress is None or self._fixed_method is None:

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QWidget
 
-from raccer_explorer.controls import Item, button, label, row, with_role
+from raccer_explorer.controls import Item, button, fix_size, label, magnification_of, row, with_role
 
 NOTICE_MS = 6_000
 MAX_CHARACTERS = 600
@@ -45,11 +45,18 @@ class Notice(_Banner):
         self.show()
         self.settle()
 
+    def withdraw(self) -> None:
+        """The message is out of date. A fault's stays, so that its details can be copied."""
+        if not self.details:
+            self.hide()
+
     def settle(self) -> None:
         parent = self.parentWidget()
         assert parent is not None
-        wanted = self.text.fontMetrics().horizontalAdvance(self.text.text()) + 130
-        width = min(wanted + 120 * bool(self.details), 820, parent.width() - 40)
+        wanted = self.text.fontMetrics().horizontalAdvance(self.text.text())
+        scale = magnification_of(self)
+        wanted += round((130 + 120 * bool(self.details)) * scale)
+        width = min(wanted, round(820 * scale), parent.width() - 40)
         height = max(44, self.heightForWidth(width))
         self.setGeometry(
             (parent.width() - width) // 2, parent.height() - height - 16, width, height
@@ -64,7 +71,7 @@ class DemoBar(_Banner):
     def __init__(self) -> None:
         super().__init__()
         self.place, self.caption = label(role="muted", wrap=True), label(wrap=True)
-        self.place.setFixedWidth(170)
+        fix_size(self.place, 170)
         self.back = button("Back", lambda: self.moved.emit(-1))
         self.next = button("Next", lambda: self.moved.emit(1), "primary")
         self.setMinimumHeight(52)

@@ -54,7 +54,7 @@ class BoardEditor(Canvas):
         return grid.cell(cell).center() if grid else QPointF()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        draw_state(pen, area, self._stage.world, self._stage.state)
+        draw_state(pen, area, self._stage.world, self._stage.state, numbered=False)
         if grid := self._grid():
             self._cursor %= grid.world.rows * grid.world.columns
             if self.hasFocus() and self._cursor_shown:

@@ -27,7 +27,7 @@ class MetricsTable(Canvas):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
             for row, metric in enumerate(METRICS, 1):
-                if metric_row(self.area(), row).contains(event.pos()):
+                if metric_row(self.area(), row).contains(self.point(event)):
                     text = metric.meaning + _BETTER[metric.arrow]
                     QToolTip.showText(event.globalPos(), tip(text), self)
             return True

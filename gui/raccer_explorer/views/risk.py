@@ -1,14 +1,17 @@
 """How the chosen path can turn out."""
 
-from PySide6.QtCore import QRectF
+import numpy as np
+from PySide6.QtCore import QRectF, Signal
+from PySide6.QtWidgets import QWidget
 
 from raccer.api.wording import percent
 from raccer.properties.judging import ENDINGS
-from raccer_explorer.controls import Canvas
+from raccer_explorer.controls import Canvas, button, label, row
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.board import aspect_of, draw_state
 from raccer_explorer.drawing.pen import CENTRE, Pen, fitted
 from raccer_explorer.state.inquiry import Inquiry
+from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import BODY, SMALL
 
@@ -53,3 +56,47 @@ class Endings(Canvas):
             pen.text(foot, f"All other endings: {percent(rest)}", theme.muted, SMALL, align=CENTRE)
         elif len(endings) == 1:
             pen.text(foot, "No other ending was found.", theme.muted, SMALL, align=CENTRE)
+
+
+class Trial(QWidget):
+    """Plays the path at random, and counts how often it works."""
+
+    tried = Signal(object)
+    """The Run."""
+
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry = stage, inquiry
+        self._rng = np.random.default_rng()
+        self._tries: list[bool] = []
+        self.tally = label(role="muted")
+        self.try_it = button("Try it", self._try, "primary", "Play the path once, at random.")
+        self.setLayout(row(self.tally, self.try_it))
+        inquiry.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        result = self._inquiry.shown_result(self._inquiry.method)
+        if result is None:
+            self._tries = []
+            self.tally.clear()
+        self.try_it.setEnabled(bool(result and result.actions and self._stage.agent))
+
+    def _try(self) -> None:
+        world, agent = self._stage.world, self._stage.agent
+        result = self._inquiry.shown_result(self._inquiry.method)
+        if agent is None or result is None:
+            return
+        states, played = [self._stage.state], None
+        for action in result.actions:
+            outcome = world.step(states[-1], action, self._rng)
+            states.append(outcome.state)
+            if outcome.ended:
+                break
+        else:
+            played = agent.action(world, states[-1])
+        self._tries.append(played == self._inquiry.target)
+        ending = "the episode ended" if played is None else f"it plays {world.action_names[played]}"
+        caption = f"{'✓' if self._tries[-1] else '✕'} This time {ending}."
+        self.tally.setText(f"It worked in {sum(self._tries)} of {len(self._tries)}")
+        self.tried.emit(Run(result.actions, states[1:], caption))

@@ -2,14 +2,25 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from raccer.api.methods import METHODS, why_unavailable
 from raccer.types.errors import InputError
 from raccer.types.settings import LIMITS, MAX_WEIGHT, Settings
 from raccer.types.world import World
-from raccer_explorer.controls import Card, button, label, number_field, row, tip, whole_field
+from raccer_explorer.controls import (
+    Card,
+    button,
+    fix_size,
+    form,
+    label,
+    number_field,
+    row,
+    tip,
+    whole_field,
+)
 
+_TERMS = ("reachability", "fidelity", "uncertainty")
 _WHOLE = {
     "iterations": ("Iterations (T)", "How many leaves RACCER's search selects."),
     "max_actions": ("Most actions (k)", "The longest path that counts as an answer."),
@@ -23,10 +34,9 @@ class SettingsForm(Card):
     edited = Signal(str, Settings)
 
     def __init__(self, parent: QWidget) -> None:
-        form = QFormLayout()
         self.message = label(role="bad", wrap=True)
         reset = button("The paper's defaults", lambda: self.edited.emit("raccer", Settings()))
-        super().__init__(label("Search settings", "title"), form, self.message, reset)
+        super().__init__(label("Search settings", "title"), self.message, reset)
         self.setObjectName("popup")
         self.setParent(parent, Qt.WindowType.Popup)
         self._showing = False
@@ -37,21 +47,26 @@ class SettingsForm(Card):
         self.fidelity.addItem("Product of chances", "product")
         self.fidelity.addItem("Mean chance", "mean")
         self.weights = [number_field(0, MAX_WEIGHT) for _ in range(3)]
-        for field in self.weights:
-            field.setFixedWidth(52)
+        for field, term in zip(self.weights, _TERMS, strict=True):
+            fix_size(field, 52)
+            field.setToolTip(tip(f"The weight of {term} in the loss."))
         self.certainty = whole_field(0, 100)
         self.certainty.setSuffix("%")
+        self.certainty.setToolTip(tip("A path that works less often than this is no answer."))
         self.whole = {name: whole_field(*LIMITS[name]) for name in _WHOLE}
         self.whole["simulations"].setMinimum(0)
         self.whole["simulations"].setSpecialValueText("exact if possible")
 
-        form.addRow("Method", self.method)
-        form.addRow("Fidelity", self.fidelity)
-        form.addRow("Weights R, F, S", row(*self.weights, gap=4))
-        form.addRow("Least certainty", self.certainty)
-        for name, (title, hint) in _WHOLE.items():
+        fields = form(
+            ("Method", self.method),
+            ("Fidelity", self.fidelity),
+            ("Weights R, F, S", row(*self.weights, gap=4)),
+            ("Works at least", self.certainty),
+            *((title, self.whole[name]) for name, (title, _) in _WHOLE.items()),
+        )
+        self.body.insertLayout(1, fields)
+        for name, (_, hint) in _WHOLE.items():
             self.whole[name].setToolTip(tip(hint))
-            form.addRow(title, self.whole[name])
         for box in (self.method, self.fidelity):
             box.currentIndexChanged.connect(self._read)
         for weight in self.weights:

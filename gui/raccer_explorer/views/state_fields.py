@@ -2,15 +2,23 @@
 
 from functools import partial
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QLineEdit, QPushButton, QSizePolicy, QWidget
 
 from raccer.types.errors import InputError
-from raccer_explorer.controls import button, clear, column, grid, label
+from raccer_explorer.controls import Canvas, button, clear, column, fix_size, grid
+from raccer_explorer.drawing.pen import Pen, text_width
 from raccer_explorer.state.stage import Stage
+from raccer_explorer.theme import SMALL
 
 MAX_FIELDS = 6
 MAX_BUTTONS = 9
+LEAST_WIDTH = 264
+
+
+def _draw_caption(name: str, pen: Pen, area: QRectF) -> None:
+    """Drawn, because a label would cut a long name off."""
+    pen.text(area, name, pen.theme.muted, SMALL)
 
 
 class StateFields(QWidget):
@@ -34,18 +42,21 @@ class StateFields(QWidget):
         named = len(world.field_names) == len(self._stage.state) <= MAX_FIELDS
         self.fields, self.action_buttons = [], []
         for place, name in enumerate(world.field_names if named else ["State"]):
-            field, caption = QLineEdit(), label(name, "muted")
+            field, caption = QLineEdit(), Canvas(partial(_draw_caption, name))
             field.setAccessibleName(name)
             field.setStyleSheet("padding: 2px 5px")
-            caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            fix_size(caption, height=14)
             field.editingFinished.connect(self._read)
             self._numbers.addWidget(caption, place // 2 * 2, place % 2)
             self._numbers.addWidget(field, place // 2 * 2 + 1, place % 2, 1, 1 if named else 2)
             self.fields.append(field)
-        for action, name in enumerate(world.action_names[:MAX_BUTTONS]):
+        names = world.action_names[:MAX_BUTTONS]
+        longest = max(text_width(name, SMALL, True) for name in names)
+        columns = max(1, min(3, int(LEAST_WIDTH // (longest + 18))))
+        for action, name in enumerate(names):
             play = button(name, partial(self._play, action), "link", f"Play {name} from here")
             play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            self._actions.addWidget(play, *divmod(action, 3))
+            self._actions.addWidget(play, *divmod(action, columns))
             self.action_buttons.append(play)
         self._show_state()
 

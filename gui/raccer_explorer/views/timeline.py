@@ -5,13 +5,13 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 
 from raccer.types.replay import improvements
 from raccer.types.world import counted
-from raccer_explorer.controls import Canvas, tip
+from raccer_explorer.controls import Canvas, fix_size, tip
 from raccer_explorer.drawing.pen import RIGHT, Pen
 from raccer_explorer.state.playback import Playback
 from raccer_explorer.theme import SMALL
 
 HEIGHT = 28
-LABEL_WIDTH = 225
+LABEL_WIDTH = 250
 
 
 class Timeline(Canvas):
@@ -19,7 +19,7 @@ class Timeline(Canvas):
         super().__init__()
         self._playback = playback
         self._improvements: tuple[int, list[tuple[int, int]]] = (0, [])
-        self.setFixedHeight(HEIGHT)
+        fix_size(self, height=HEIGHT)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Timeline. Left and right step; with Shift, a whole iteration.")
         self.setToolTip(tip("Drag through the search. The line is the best loss so far."))
@@ -34,9 +34,9 @@ class Timeline(Canvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         replay, track, theme = self._playback.replay, self._track(), pen.theme
-        pen.line([track.bottomLeft(), track.bottomRight()], theme.border, 3)
         if replay is None or not (last := replay.last_step):
             return
+        pen.line([track.bottomLeft(), track.bottomRight()], theme.border, 3)
         if self._improvements[0] != last:
             self._improvements = last, improvements(replay.tree)
         tree, colour = replay.tree, theme.method(replay.tree.method)
@@ -64,7 +64,7 @@ class Timeline(Canvas):
         tally = f"Iteration {replay.iteration_number:,} · {counted(replay.nodes, 'state')}"
         label = QRectF(track.right() + 10, 0, LABEL_WIDTH - 10, area.height())
         if replay.best is not None:
-            tally += f" · {tree.terms(replay.best).loss:.2f}"
+            tally += f" · loss {tree.terms(replay.best).loss:.2f}"
         pen.text(label, tally, theme.muted, SMALL, align=RIGHT)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

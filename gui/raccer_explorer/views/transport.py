@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
-from raccer_explorer.controls import GlyphButton, label, row, slider, tip
+from raccer_explorer.controls import GlyphButton, fix_size, label, row, slider, tip
 from raccer_explorer.state.playback import INSTANT, Playback, Playhead
 
 
@@ -46,11 +46,11 @@ class Transport(QWidget):
             QShortcut(QKeySequence(key), self).activated.connect(act)
         self.speed = slider(0, INSTANT, "Speed")
         self.speed.setValue(playhead.speed)
-        self.speed.setFixedWidth(96)
+        fix_size(self.speed, 96)
         self.speed.setToolTip(tip("From slow motion to instant."))
         self.speed.valueChanged.connect(playhead.set_speed)
         self._caption = label(role="muted")
-        self._caption.setFixedWidth(56)
+        fix_size(self._caption, 56)
         self._caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(row(*self._buttons, self._caption, self.speed, gap=4))
         playhead.moved.connect(self._refresh)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QGraphicsView
 from raccer.types.replay import Replay
 from raccer.types.tree import ROOT
 from raccer_explorer import theme
+from raccer_explorer.controls import magnification_of
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.tree import TreeDrawing
@@ -17,7 +18,7 @@ from raccer_explorer.drawing.tree_layout import TreeLayout
 from raccer_explorer.state.playback import Playback
 from raccer_explorer.state.stage import Stage
 
-ROW_PIXELS = 9.5
+ROW_PIXELS = 11
 RELAYOUT_SECONDS = 0.6
 """While a slow search still runs, the layout catches up with it this often."""
 WHOLE = QRectF(0, 0, 1, 1)
@@ -32,7 +33,6 @@ class TreeView(pg.GraphicsView):  # type: ignore[misc]
     def __init__(self, stage: Stage, playback: Playback) -> None:
         super().__init__(background=None)
         self._stage, self._playback = stage, playback
-        self.magnification = 1.0
         self.placeholder = ("", "")
         self.selected: int | None = None
         self.drawing: TreeDrawing | None = None
@@ -54,6 +54,10 @@ class TreeView(pg.GraphicsView):  # type: ignore[misc]
         playback.replaced.connect(self._reset)
         playback.moved.connect(self.redraw)
         self._reset()
+
+    @property
+    def magnification(self) -> float:
+        return magnification_of(self)
 
     def redraw(self) -> None:
         self.viewport().update()

@@ -18,6 +18,8 @@ from raccer_explorer.state.casting import Cast
 from raccer_explorer.window.main_window import MainWindow
 
 PREFERRED_SIZE = QSize(1440, 880)
+FRAME = QSize(16, 48)
+"""Room for the title bar and the borders, whose size is unknown until the window shows."""
 SWITCH_SECONDS = 0.0005
 
 
@@ -37,6 +39,15 @@ def run_window(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
         loop.run_until_complete(_live(cast, begin))
 
 
+def show_on_screen(window: MainWindow) -> None:
+    room = window.screen().availableSize() - FRAME
+    window.resize(PREFERRED_SIZE.boundedTo(room))
+    if window.size() == PREFERRED_SIZE:
+        window.show()
+    else:
+        window.showMaximized()
+
+
 async def _live(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
     app, closed = AppState(*cast), asyncio.Event()
     window = MainWindow(app)
@@ -53,8 +64,7 @@ async def _live(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
     sys.excepthook = report
     asyncio.get_running_loop().set_exception_handler(report_from_loop)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    window.resize(PREFERRED_SIZE.boundedTo(window.screen().availableSize()))
-    window.show()
+    show_on_screen(window)
     begin(window)
     # Without this, the collector's passes over the libraries' objects stall frames.
     gc.freeze()

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPaintEvent
+from PySide6.QtWidgets import QComboBox, QStyle, QStyleOptionComboBox, QStylePainter, QWidget
 
 from raccer.agents import READERS, load_agent
 from raccer.agents.trained import named_agents
@@ -14,7 +16,7 @@ from raccer.properties.returns import mean_return
 from raccer.types.agent import Agent
 from raccer.types.jobs import as_job
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.controls import label, row, tip
+from raccer_explorer.controls import fix_size, label, row, tip
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.state.app_state import CAST, AppState
 from raccer_explorer.state.casting import Cast, cast_for
@@ -32,7 +34,7 @@ class _Menu(QComboBox):
     def __init__(self, name: str, width: int) -> None:
         super().__init__(maxVisibleItems=20)
         self.setAccessibleName(name)
-        self.setFixedWidth(width)
+        fix_size(self, width)
         self.view().setMinimumWidth(250)
         self._commands: list[Callable[[], object] | None] = []
         self._current = 0
@@ -48,6 +50,18 @@ class _Menu(QComboBox):
                 self.insertSeparator(self.count())
         self.setCurrentIndex(current)
 
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """A long name ends in an ellipsis, where Qt would cut it off."""
+        option = QStyleOptionComboBox()
+        self.initStyleOption(option)
+        option.currentText = self.fontMetrics().elidedText(
+            self.currentText(), Qt.TextElideMode.ElideRight, self.width() - 44
+        )
+        painter = QStylePainter(self)
+        with painter:
+            painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+
     def _run(self, place: int) -> None:
         command, moved = self._commands[place], place != self._current
         self.setCurrentIndex(self._current)
@@ -59,7 +73,7 @@ class CastBar(QWidget):
     def __init__(self, app: AppState) -> None:
         super().__init__()
         self._app = app
-        self.worlds, self.agents = _Menu("World", 190), _Menu("Agent", 124)
+        self.worlds, self.agents = _Menu("World", 190), _Menu("Agent", 152)
         self.score = label(role="muted")
         self.score.setMinimumWidth(80)
         self.setLayout(
@@ -147,6 +161,7 @@ class CastBar(QWidget):
             )
         )
         self.worlds.fill(entries, current)
+        self.worlds.setToolTip(tip(entries[current][0]))
 
     def _list_agents(self) -> None:
         world, agent = self._app.stage.world, self._app.stage.agent

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QRectF, QSize, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QListWidget, QMenu, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QListWidget, QMenu, QWidget
 
 from raccer.files.metrics import TableStyle, table_text
 from raccer.types.jobs import Progress, as_job
@@ -15,8 +15,11 @@ from raccer_explorer.controls import (
     button,
     clear,
     column,
+    fix_size,
+    form,
     label,
     literal,
+    magnification_of,
     quietly,
     row,
     whole_field,
@@ -41,9 +44,11 @@ class ExportDialog(Dialog):
         self._frame = 0
         self.layouts = QListWidget()
         self.layouts.addItems([choice.title for choice in choices])
+        row_height = round(28 * magnification_of(self))
         for place in range(len(choices)):
-            self.layouts.item(place).setSizeHint(QSize(0, 28))
-        self.layouts.setFixedSize(230, 28 * len(choices) + 4)
+            self.layouts.item(place).setSizeHint(QSize(0, row_height))
+        self.layouts.setFixedHeight(row_height * len(choices) + 4)
+        fix_size(self.layouts, 230)
         self.options: list[QCheckBox] = []
         self._option_column = column(gap=4)
         self.format, self.look = QComboBox(), QComboBox()
@@ -51,16 +56,14 @@ class ExportDialog(Dialog):
         self.look.addItems([style.capitalize() for style in STYLES])
         self.dpi, self.pixels = whole_field(24, 1_200, 300), whole_field(50, 10_000)
         self.pixels.setSuffix(" px")
-        self._form = QFormLayout()
-        for title, field in (
+        self._form = form(
             ("Format", self.format),
             ("Style", self.look),
             ("DPI", self.dpi),
             ("Width", self.pixels),
-        ):
-            self._form.addRow(title, field)
+        )
         self.preview, self._status = Canvas(self._draw_preview), label(role="muted")
-        self.preview.setMinimumSize(640, 480)
+        self.preview.setMinimumSize(QSize(640, 480) * magnification_of(self))
         self.copy = button("Copy image", self._copy_image)
         self.copy_table = button("Copy table", lambda: None, "menu")
         menu = QMenu(self.copy_table)

@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -22,7 +22,7 @@ from raccer.agents import READERS
 from raccer.files.documents import format_of
 from raccer.types.errors import InputError
 from raccer_assets import SPRITES
-from raccer_explorer.controls import GAP, button, column, literal, panel, row
+from raccer_explorer.controls import GAP, button, column, literal, magnify, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.state import demos
 from raccer_explorer.state.app_state import AppState
@@ -38,6 +38,11 @@ from raccer_explorer.workspaces.explain import ExplainWorkspace
 WORKSPACES = ("Explain", "Agent", "Digits")
 """Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
 DOCUMENTS = "Explanations and demos (*.json)"
+LEAST_SIZE = QSize(1120, 600)
+"""Fixed, or a magnified window could not go back to its earlier size in one step."""
+DESIGN_SIZE = QSize(1360, 740)
+MAGNIFICATIONS = (1, 1.25, 1.5, 2)
+"""For windows that hold the design size so many times. They are few, as restyling is slow."""
 
 
 class MainWindow(QWidget):
@@ -49,6 +54,7 @@ class MainWindow(QWidget):
         self.setWindowTitle("RACCER Explorer")
         self.setWindowIcon(QIcon(str(SPRITES / "icon.svg")))
         self.setAcceptDrops(True)
+        self.setMinimumSize(LEAST_SIZE)
         self.explain = ExplainWorkspace(app)
         self.workspaces: dict[str, Workspace] = {"Explain": self.explain}
         self.presentation: Presentation | None = None
@@ -70,6 +76,7 @@ class MainWindow(QWidget):
         app.noticed.connect(self.notice.say)
         app.warned.connect(lambda message: self.notice.say(message, bad=True))
         app.jobs.failed.connect(self.report)
+        app.stage.cast_changed.connect(self.notice.withdraw)
         self.demos.changed.connect(self._show_demo)
         self.demos.view_wanted.connect(self.explain.watch.show_page)
         self.demo_bar.moved.connect(self.demos.move)
@@ -220,6 +227,8 @@ class MainWindow(QWidget):
             self.open(Path(files[0]))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        room = min(self.width() / DESIGN_SIZE.width(), self.height() / DESIGN_SIZE.height())
+        magnify(self, max(scale for scale in MAGNIFICATIONS if scale <= max(1, room)))
         self.notice.settle()
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -2,9 +2,9 @@
 
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
-from raccer_explorer.controls import Canvas, Card, column, row
+from raccer_explorer.controls import Canvas, Card, column, fix_size, magnify, panel, row
 from raccer_explorer.drawing.board import draw_state
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen
 from raccer_explorer.drawing.tree import draw_legend
@@ -12,13 +12,16 @@ from raccer_explorer.figures.layouts import question
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.demo_player import DemoPlayer
 from raccer_explorer.theme import SMALL, TITLE
+from raccer_explorer.views.alternatives import AlternativesList
 from raccer_explorer.views.answer_card import AnswerCard
 from raccer_explorer.views.inspector import Inspector
-from raccer_explorer.views.timeline import HEIGHT, Timeline
+from raccer_explorer.views.risk import Endings, Trial
+from raccer_explorer.views.timeline import Timeline
 from raccer_explorer.views.tree_view import TreeView
 
 DESIGN_WIDTH, DESIGN_HEIGHT = 940, 520
 KEYS = "Space, ← →: one step     ↑ ↓: one iteration     B: better answer     K: play     Esc: leave"
+DEMO_KEYS = "Space, ← →: turn the page     Esc: leave"
 _KEY = Qt.Key
 
 
@@ -34,28 +37,46 @@ class Presentation(QWidget):
         self._heading, self._fact = Canvas(self._draw_heading), Canvas(self._draw_fact)
         self._foot, self._timeline = Canvas(self._draw_foot), Timeline(inquiry.playback)
         self._tree, self._inspector = TreeView(stage, inquiry.playback), Inspector(stage, inquiry)
+        self._tree.placeholder = ("", "There is no search to show yet.")
         self._tree.looked_at.connect(self._inspector.show_node)
+        fix_size(self._heading, height=48)
+        fix_size(self._foot, height=16)
         self._answer = AnswerCard(stage, inquiry)
         left = column((Card(self._fact), 2), (self._answer, 3))
-        search = Card(
-            row((column((self._tree, 1), self._timeline), 2), (self._inspector, 1), gap=24)
-        )
-        layout = column(self._heading, (row((left, 21), (search, 79)), 1), self._foot)
+        self.trial, alternatives = Trial(stage, inquiry), AlternativesList(stage, inquiry)
+        self.trial.tried.connect(self._answer.show_run)
+        alternatives.run_wanted.connect(self._answer.show_run)
+        tree = column((self._tree, 1), self._timeline)
+        self._views: dict[str, QWidget] = {
+            "search": panel(row((tree, 2), (self._inspector, 1), gap=24)),
+            "alternatives": alternatives,
+            "risk": panel(column((Endings(stage, inquiry), 1), row(None, self.trial, None))),
+        }
+        self._stack = QStackedLayout()
+        for view in self._views.values():
+            self._stack.addWidget(view)
+        layout = column(self._heading, (row((left, 21), (Card(self._stack), 79)), 1), self._foot)
         layout.setContentsMargins(16, 8, 16, 6)
         self.setLayout(layout)
         for child in self.findChildren(QWidget):
             child.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         inquiry.changed.connect(self.update)
-        demos.changed.connect(self.update)
+        demos.changed.connect(self._follow_demo)
+        self._follow_demo()
+
+    @property
+    def _view(self) -> str:
+        demo = self._demos.demo
+        return "search" if demo is None else demo.steps[self._demos.place].view
+
+    def _follow_demo(self) -> None:
+        self._stack.setCurrentWidget(self._views[self._view])
+        self.update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         scale = max(1.0, min(self.width() / DESIGN_WIDTH, self.height() / DESIGN_HEIGHT))
-        self._tree.magnification = scale
-        for view in self.findChildren(Canvas):
-            view.magnification = scale
-        for strip, height in ((self._heading, 48), (self._timeline, HEIGHT), (self._foot, 16)):
-            strip.setFixedHeight(round(height * scale))
+        magnify(self, scale)
 
     def _draw_heading(self, pen: Pen, area: QRectF) -> None:
         explanation = self._app.inquiry.explanation()
@@ -73,10 +94,11 @@ class Presentation(QWidget):
     def _draw_foot(self, pen: Pen, area: QRectF) -> None:
         inquiry, demo = self._app.inquiry, self._demos.demo
         target = self._app.stage.world.action_names[inquiry.target]
-        draw_legend(pen, area.adjusted(0, 0, -area.width() * 0.55, 0), inquiry.method, target)
-        keys = (
-            KEYS if demo is None else f"{demo.title}: {self._demos.place + 1} of {len(demo.steps)}"
-        )
+        if self._view == "search":
+            draw_legend(pen, area.adjusted(0, 0, -area.width() * 0.55, 0), inquiry.method, target)
+        keys = KEYS
+        if demo is not None:
+            keys = f"{demo.title}: {self._demos.place + 1} of {len(demo.steps)}     {DEMO_KEYS}"
         pen.text(
             area.adjusted(area.width() * 0.46, 0, 0, 0),
             keys,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
 from raccer.api import models
 from raccer.api.methods import why_unavailable
@@ -12,7 +12,7 @@ from raccer.storage.weights import Weights
 from raccer.types.errors import InputError
 from raccer.types.jobs import Job, Progress
 from raccer.types.settings import LIMITS
-from raccer_explorer.controls import Canvas, button, label, tip, whole_field
+from raccer_explorer.controls import Canvas, button, form, label, tip, whole_field
 from raccer_explorer.dialogs import Dialog
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import Pen
@@ -48,14 +48,12 @@ class TrainingDialog(Dialog):
         self.steps = whole_field(1_000, 100_000_000, models.AGENT_STEPS)
         self.steps.setGroupSeparatorShown(True)
         self.seed = whole_field(*LIMITS["seed"])
-        self._form = QFormLayout()
-        for title, field in (
+        self._form = form(
             ("Train", self.kind),
             ("Name", self.name),
             ("Steps", self.steps),
             ("Seed", self.seed),
-        ):
-            self._form.addRow(title, field)
+        )
         self._plot, self._status = Canvas(self._draw_curve), label(role="muted")
         self._plot.setMinimumSize(480, 220)
         self._bar = QProgressBar(textVisible=False)
@@ -70,6 +68,8 @@ class TrainingDialog(Dialog):
         running, is_agent = self._app.jobs.busy(TRAINING), self.kind.currentData() == "agent"
         for field in (self.name, self.steps):
             self._form.setRowVisible(field, is_agent)
+        if running:
+            self.start.setFocus()  # Or it would pass from a disabled field to Close.
         for control in (self.kind, self.name, self.steps, self.seed):
             control.setEnabled(not running)
         self.start.setText("Cancel" if running else "Train")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import msgspec.inspect as shapes
-from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from raccer.api.options import world_arguments
 from raccer.types.errors import InputError
 from raccer.types.world import World
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.controls import button, label, number_field, whole_field
+from raccer_explorer.controls import button, form, label, number_field, whole_field
 from raccer_explorer.dialogs import Dialog
 
 SUGGESTED = (
@@ -42,14 +42,13 @@ class RulesDialog(Dialog):
         super().__init__(parent, f"Rules of {BUILT_IN[world.name].title}")
         rules = shapes.type_info(type(BUILT_IN[world.name].rules))
         assert isinstance(rules, shapes.StructType)
-        form = QFormLayout()
         self.fields: dict[str, QWidget] = {}
         readers: dict[str, Callable[[], object]] = {}
         for rule in rules.fields:
             self.fields[rule.name], readers[rule.name] = _field(
                 rule.type, world.arguments[rule.name]
             )
-            form.addRow(rule.name.replace("_", " ").capitalize(), self.fields[rule.name])
+        rows = [(name.replace("_", " ").capitalize(), field) for name, field in self.fields.items()]
 
         def apply() -> None:
             arguments = {name: read() for name, read in readers.items()}
@@ -62,7 +61,7 @@ class RulesDialog(Dialog):
 
         hint = "An agent keeps what it learned under the old rules. Another size needs a new one."
         self.apply = button("Apply", apply, "primary")
-        self.lay_out(form, label(hint, "muted", wrap=True), main=self.apply)
+        self.lay_out(form(*rows), label(hint, "muted", wrap=True), main=self.apply)
         self.setMinimumWidth(340)
 
 
@@ -87,19 +86,17 @@ class GymnasiumDialog(Dialog):
         self.name = QComboBox(editable=True)
         self.name.addItems(SUGGESTED)
         self.name.setCompleter(None)  # type: ignore[arg-type]
-        self.arguments = QLineEdit(placeholderText="map_name=8x8 is_slippery=false")
+        self.arguments = QLineEdit(placeholderText="Such as map_name=8x8 is_slippery=false")
         if world.name not in BUILT_IN:
             self.name.setCurrentText(world.name)
             pairs = (f"{key}={json.dumps(value)}" for key, value in world.arguments.items())
             self.arguments.setText(" ".join(pairs))
-        form = QFormLayout()
-        form.addRow("Id", self.name)
-        form.addRow("Arguments", self.arguments)
+        fields = form(("Id", self.name), ("Arguments", self.arguments))
         hint = (
             "Any id with discrete actions. For your own, type module:Id, which imports the module."
         )
         self.load = button("Load", self._load, "primary")
-        self.lay_out(form, label(hint, "muted", wrap=True), main=self.load)
+        self.lay_out(fields, label(hint, "muted", wrap=True), main=self.load)
         self.setMinimumWidth(460)
 
     def _load(self) -> None:

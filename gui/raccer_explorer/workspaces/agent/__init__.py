@@ -5,6 +5,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QStackedLayout, QTabBar
 
 from raccer.study.pack import FILE_NAME
+from raccer.types.board import BoardWorld
 from raccer_explorer.controls import column, label, row
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
@@ -38,6 +39,13 @@ class AgentWorkspace(Workspace):
             self.tabs.addTab(page.title)
             self._stack.addWidget(page)
         self.tabs.currentChanged.connect(self._turn_page)
+        app.stage.cast_changed.connect(self._pass_over_map)
+        self._pass_over_map()
+
+    def _pass_over_map(self) -> None:
+        """Open on a page that has something to show."""
+        if self.page is self.map and not isinstance(self.app.stage.world, BoardWorld):
+            self.tabs.setCurrentIndex(self.pages.index(self.episodes))
 
     @property
     def page(self) -> Page:

@@ -91,7 +91,8 @@ class EpisodesPage(Page):
         for action, widget in enumerate(self.action_buttons):
             self._action_grid.addWidget(widget, *divmod(action, columns))
         arrows = ", or click the board and use the arrows" if isinstance(world, BoardWorld) else ""
-        self._hint.setText(f"To take over, press 1 to {min(9, len(names))}{arrows}.")
+        keys = "1 or 2" if len(names) == 2 else f"1 to {min(9, len(names))}"
+        self._hint.setText(f"To take over, press {keys}{arrows}.")
         self._begin(self.app.stage.state)
 
     def _begin_at_random(self) -> None:

@@ -7,13 +7,12 @@ from PySide6.QtWidgets import QComboBox, QLayout, QWidget
 from raccer.types.agent import Agent
 from raccer.types.jobs import Job, as_job
 from raccer_explorer.controls import column, panel
+from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.figures.figure import Figure, FigureChoice
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.placeholder import Placeholder
 
 T = TypeVar("T")
-
-NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
 
 
 class Page(QWidget):

@@ -13,7 +13,18 @@ from raccer.types.agent import Agent
 from raccer.types.board import BoardWorld
 from raccer.types.jobs import Job, Progress
 from raccer.types.world import counted
-from raccer_explorer.controls import Canvas, Card, button, clear, column, label, literal, panel, row
+from raccer_explorer.controls import (
+    Canvas,
+    Card,
+    button,
+    clear,
+    column,
+    fix_size,
+    label,
+    literal,
+    panel,
+    row,
+)
 from raccer_explorer.drawing.agent.choices import draw_move, draw_scores, score_name
 from raccer_explorer.drawing.agent.policy_map import MapScene
 from raccer_explorer.drawing.pen import Pen
@@ -52,7 +63,7 @@ class MapPage(Page):
         self.cell_title, self.cell_words = label(role="title"), label(wrap=True)
         self.cell_words.setAlignment(Qt.AlignmentFlag.AlignTop)
         for words, lines in ((self.answer, 2), (self.cell_words, 4)):
-            words.setFixedHeight((words.fontMetrics().height() + 1) * lines)
+            fix_size(words, height=(words.fontMetrics().height() + 1) * lines)
         self._cell = Canvas(self._draw_cell)
         ask = Card(label("2  Ask “when does it play …?”", "title"), self._action_grid, self.answer)
         heading = row(label("3  Read the map", "title"), None, self.verdict)

@@ -21,6 +21,7 @@ from raccer_explorer.controls import (
     Card,
     button,
     column,
+    fix_size,
     label,
     panel,
     row,
@@ -60,7 +61,7 @@ class StudyPage(Page):
         self._files: list[Path] = []
         self.method, self.seed = drop_down("Method"), whole_field(*LIMITS["seed"])
         self.seed.setAccessibleName("Seed")
-        self.seed.setFixedWidth(80)
+        fix_size(self.seed, 80)
         for name, method in METHODS.items():
             self.method.addItem(method.title, name)
         self.build = button("Build a pack…", self._build_or_stop)
@@ -83,7 +84,7 @@ class StudyPage(Page):
         self.marks.setAccessibleName("How each participant did")
         heading = row(label("3  Analyse the answers", "title"), None, self.clear, self.add)
         left = panel(column(self._pack_card(), (self._participant_card(), 1)))
-        left.setFixedWidth(350)
+        fix_size(left, 350)
         self.setLayout(row(left, (Card(heading, (self._waiting, 1)), 1)))
         self.name.returnPressed.connect(self._start)
         self._analyse([])

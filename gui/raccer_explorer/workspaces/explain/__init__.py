@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtGui import QKeySequence, QShortcut
 
 from raccer.files.metrics import metric_rows
+from raccer.types.board import BoardWorld
 from raccer.types.jobs import Job, as_job
 from raccer_explorer.controls import Card, grid, label, row
 from raccer_explorer.drawing.answers import method_title
@@ -16,6 +17,7 @@ from raccer_explorer.figures.making import making_figure
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.inquiry import RIVALS
 from raccer_explorer.views.answer_card import AnswerCard
+from raccer_explorer.views.changes_table import ChangesTable
 from raccer_explorer.views.metrics_table import MetricsTable
 from raccer_explorer.workspaces.base import Workspace
 from raccer_explorer.workspaces.explain.asking import AskCard
@@ -33,21 +35,21 @@ class ExplainWorkspace(Workspace):
         self.rivals = [AnswerCard(stage, inquiry, method) for method in RIVALS]
         self.metrics = MetricsTable(inquiry)
         metrics = Card(label("Metrics", "title"), (self.metrics, 1), gap=0)
+        self.changes = ChangesTable(stage, inquiry)
+        self._changes_card = Card(label("What changes", "title"), (self.changes, 1), gap=0)
         cards = [(card, 10) for card in (self.answer, *self.rivals)]
+        self._answers = row(*cards, (self._changes_card, 17), (metrics, 13))
         self.setLayout(table := grid())
         table.addWidget(self.build, 0, 0)
         table.addWidget(self.ask, 1, 0)
         table.addWidget(self.watch, 0, 1)
-        table.addLayout(row(*cards, (metrics, 13)), 1, 1)
+        table.addLayout(self._answers, 1, 1)
         table.setColumnMinimumWidth(0, 286)
         for place, (across, down) in enumerate(((22, 53), (78, 47))):
             table.setColumnStretch(place, across)
             table.setRowStretch(place, down)
 
-        self.watch.run_wanted.connect(
-            lambda run: self.answer.play_run(run, animated=run is not None)
-        )
-        self.answer.better_wanted.connect(lambda: inquiry.configure("exact", inquiry.settings))
+        self.watch.run_wanted.connect(self.answer.show_run)
         keys: dict[str | QKeySequence.StandardKey, Callable[[], object]] = {
             QKeySequence.StandardKey.Undo: stage.undo,
             QKeySequence.StandardKey.Redo: stage.redo,
@@ -56,6 +58,17 @@ class ExplainWorkspace(Workspace):
         }
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
+        stage.cast_changed.connect(self._show_cards)
+        self._show_cards()
+
+    def _show_cards(self) -> None:
+        """Methods that do not apply to the world leave their room to the one that does."""
+        world, methods = self.app.stage.world, self.app.inquiry.shown_methods
+        for card in self.rivals:
+            card.setVisible(card.method in methods)
+        numbered = bool(world.field_names) and not isinstance(world, BoardWorld)
+        self._changes_card.setVisible(numbered and len(methods) == 1)
+        self._answers.setStretchFactor(self.answer, 10 if len(methods) > 1 else 17)
 
     def figures(self) -> list[FigureChoice]:
         stage, inquiry = self.app.stage, self.app.inquiry
@@ -87,10 +100,7 @@ class ExplainWorkspace(Workspace):
             FigureChoice(
                 "Methods side by side",
                 methods,
-                [
-                    (title, r.status != "unsupported")
-                    for title, r in zip(titles, results, strict=True)
-                ],
+                [(title, True) for title in titles],
                 [["Metric", *titles], *metric_rows(results)],
             ),
             FigureChoice(

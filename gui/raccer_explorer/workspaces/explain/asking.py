@@ -40,18 +40,16 @@ class AskCard(Card):
             self._inquiry.ask()
 
     def _open_settings(self) -> None:
-        self.settings.adjustSize()
+        self.settings.resize(self.settings.sizeHint().expandedTo(self.size()))
         corner = QPoint(0, self.height() - self.settings.height())
         self.settings.move(self.mapToGlobal(corner))
         self.settings.show()
 
     def _refresh(self) -> None:
         inquiry, names = self._inquiry, self._stage.world.action_names
-        lead = (
-            ""
-            if inquiry.chosen is None
-            else f"Here it plays {names[inquiry.chosen]}. Click another."
-        )
+        lead = "" if inquiry.chosen is None else f"Here it plays {names[inquiry.chosen]}."
+        if lead and self._stage.agent is not None:
+            lead += " Click another."
         self._lead.setText(lead)
         self.explain.setText(
             "Cancel" if inquiry.running else literal(f"Explain {names[inquiry.target]}")

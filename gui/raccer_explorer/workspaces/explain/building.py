@@ -11,7 +11,9 @@ from raccer_explorer.controls import (
     GlyphButton,
     button,
     clear,
+    fix_size,
     label,
+    panel,
     row,
     tip,
     with_role,
@@ -29,16 +31,17 @@ class BuildCard(Card):
         self.hint = label(role="muted", wrap=True)
         self.undo = GlyphButton("undo", "Undo (Ctrl+Z)", stage.undo, side=24)
         self.redo = GlyphButton("redo", "Redo (Ctrl+Shift+Z)", stage.redo, side=24)
-        self.random = button("Random", stage.randomise, hint="A random start (R)")
+        self.random = button("Random", stage.randomise, "link", "A random start (R)")
         self._tool_row = row(gap=3)
+        self._toolbar = panel(row(None, self._tool_row, None, gap=0))
         super().__init__(
-            row(label("1  Build a state", "title"), None, self.undo, self.redo, gap=3),
-            row(self._tool_row, None, self.random, gap=3),
+            row(label("1  Build a state", "title"), None, self.undo, self.redo, self.random, gap=3),
+            self._toolbar,
             (self.board, 1),
             self.fields,
             self.hint,
         )
-        self.hint.setFixedHeight(self.hint.fontMetrics().height() * 2)
+        fix_size(self.hint, height=self.hint.fontMetrics().height() * 2)
         self.tools = QButtonGroup(self)
         self.tools.idToggled.connect(self._tool_picked)
         self.board.tool_wanted.connect(lambda place: self.tools.button(place).click())
@@ -62,6 +65,7 @@ class BuildCard(Card):
             self.tools.addButton(tool, place)
             self._tool_row.addWidget(tool)
             tool.setChecked(place == 0)
+        self._toolbar.setVisible(len(self.tools.buttons()) > 1)
         self._show_state()
 
     def _tool_picked(self, place: int, checked: bool) -> None:

@@ -1,19 +1,18 @@
 """Step 3: watch the search, weigh the alternatives, see the risk."""
 
-import numpy as np
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QStackedLayout, QTabBar
 
 from raccer.api import wording
-from raccer_explorer.controls import Canvas, Card, button, column, label, panel, row
+from raccer_explorer.controls import Canvas, Card, column, fix_size, panel, row
+from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.tree import draw_legend
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
-from raccer_explorer.views.alternatives import AlternativesList, Answer, WeightSliders
-from raccer_explorer.views.answer_card import Run
+from raccer_explorer.views.alternatives import AlternativesList, WeightSliders
 from raccer_explorer.views.inspector import Inspector
-from raccer_explorer.views.risk import Endings
+from raccer_explorer.views.risk import Endings, Trial
 from raccer_explorer.views.timeline import Timeline
 from raccer_explorer.views.transport import Transport
 from raccer_explorer.views.tree_view import TreeView
@@ -27,23 +26,20 @@ class WatchCard(Card):
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._stage, self._inquiry = stage, inquiry
-        self._rng = np.random.default_rng()
-        self._tries: list[bool] = []
         playback = inquiry.playback
         self.tabs, self.transport = QTabBar(expanding=False), Transport(playback)
         self.tree, self.inspector = TreeView(stage, playback), Inspector(stage, inquiry)
         self.timeline, self._legend = Timeline(playback), Canvas(self._draw_legend)
-        self._legend.setFixedHeight(16)
+        fix_size(self._legend, height=16)
         self.inspector.setMinimumWidth(245)
         self.alternatives, self.weights = AlternativesList(stage, inquiry), WeightSliders(inquiry)
-        self.tally = label(role="muted")
-        self.try_it = button("Try it", self._try, "primary", "Play the path once, at random.")
+        self.trial = Trial(stage, inquiry)
         self._pages = QStackedLayout()
         tree = column((self.tree, 1), self._legend, self.timeline, gap=1)
         for title, page in zip(
             PAGES.values(),
             (
-                row((tree, 7), (self.inspector, 2), gap=14),
+                row((tree, 3), (self.inspector, 1), gap=14),
                 column((self.alternatives, 1), self.weights),
                 column((Endings(stage, inquiry), 1)),
             ),
@@ -51,14 +47,16 @@ class WatchCard(Card):
         ):
             self.tabs.addTab(title)
             self._pages.addWidget(panel(page))
-        heading = row(self.tabs, None, self.transport, self.tally, self.try_it)
+        heading = row(self.tabs, None, self.transport, self.trial)
         super().__init__(heading, (self._pages, 1))
         self.body.setContentsMargins(12, 4, 12, 6)
         self.tabs.currentChanged.connect(self._turn_page)
         self.tree.looked_at.connect(self.inspector.show_node)
-        self.alternatives.pointed_at.connect(self._play_alternative)
+        self.alternatives.run_wanted.connect(self.run_wanted)
+        self.trial.tried.connect(self.run_wanted)
         self.weights.edited.connect(lambda settings: inquiry.configure(inquiry.method, settings))
         inquiry.changed.connect(self._refresh)
+        playback.replaced.connect(self._legend.update)
         self._turn_page(0)
 
     def show_page(self, name: str) -> None:
@@ -68,8 +66,7 @@ class WatchCard(Card):
         page = list(PAGES)[place]
         self._pages.setCurrentIndex(place)
         self.transport.setVisible(page == "search")
-        self.try_it.setVisible(page == "risk")
-        self.tally.setVisible(page == "risk")
+        self.trial.setVisible(page == "risk")
         if page != "search" and self._inquiry.playback.replay is not None:
             self._inquiry.playback.skip_to_end()
         self.run_wanted.emit(None)
@@ -78,10 +75,6 @@ class WatchCard(Card):
     def _refresh(self) -> None:
         inquiry = self._inquiry
         result, explanation = inquiry.shown_result(inquiry.method), inquiry.explanation()
-        if result is None:
-            self._tries = []
-            self.tally.clear()
-        self.try_it.setEnabled(bool(result and result.actions and self._stage.agent))
         if result is not None and explanation is not None and result.status != "found":
             self.tree.placeholder = (wording.headline(explanation, result), result.note)
         elif result is not None and self._stage.agent is None:
@@ -89,6 +82,8 @@ class WatchCard(Card):
                 "A saved answer",
                 "The search cannot be shown without its agent.",
             )
+        elif self._stage.agent is None:
+            self.tree.placeholder = NO_AGENT
         elif inquiry.asked:
             self.tree.placeholder = ("Getting ready…", "")
         else:
@@ -100,33 +95,6 @@ class WatchCard(Card):
         self._legend.update()
 
     def _draw_legend(self, pen: Pen, area: QRectF) -> None:
-        target = self._stage.world.action_names[self._inquiry.target]
-        draw_legend(pen, area, self._inquiry.method, target)
-
-    def _play_alternative(self, answer: Answer | None) -> None:
-        explanation = self._inquiry.explanation()
-        if answer is None or explanation is None:
-            self.run_wanted.emit(None)
-        else:
-            self.run_wanted.emit(
-                Run(answer.actions, answer.path, wording.promise(explanation, answer))
-            )
-
-    def _try(self) -> None:
-        world, agent = self._stage.world, self._stage.agent
-        result = self._inquiry.shown_result(self._inquiry.method)
-        if agent is None or result is None:
-            return
-        states, played = [self._stage.state], None
-        for action in result.actions:
-            outcome = world.step(states[-1], action, self._rng)
-            states.append(outcome.state)
-            if outcome.ended:
-                break
-        else:
-            played = agent.action(world, states[-1])
-        self._tries.append(played == self._inquiry.target)
-        ending = "the episode ended" if played is None else f"it plays {world.action_names[played]}"
-        caption = f"{'✓' if self._tries[-1] else '✕'} This time {ending}."
-        self.tally.setText(f"It worked in {sum(self._tries)} of {len(self._tries)}")
-        self.run_wanted.emit(Run(result.actions, states[1:], caption))
+        if self._inquiry.playback.replay is not None:
+            target = self._stage.world.action_names[self._inquiry.target]
+            draw_legend(pen, area, self._inquiry.method, target)
