@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLabel
 import raccer
 from raccer.agents.trained import named_agents
 from raccer_explorer.state import demos
-from raccer_explorer.window.documents import last_work_path
+from raccer_explorer.window.documents import AUTOSAVE_MS, last_work_path
 from raccer_explorer.window.export_dialog import ExportDialog
 
 KEY = Qt.Key
@@ -85,6 +85,10 @@ def test_the_last_work_is_kept_without_closing_and_comes_back(in_window):
                 last_work_path().exists() and raccer.Explanation.open(last_work_path()) == kept[0]
             )
         )
+
+        user.window.close()
+        user.inquiry.cancel()
+        await asyncio.sleep(1.5 * AUTOSAVE_MS / 1000)
 
     async def return_later(user):
         user.window.documents.restore()

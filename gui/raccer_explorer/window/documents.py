@@ -82,6 +82,11 @@ class Documents(QObject):
         self._remember(path)
         self._app.noticed.emit(f"Saved {path}")
 
+    def close(self) -> None:
+        """Keep the work once more. Nothing that winds down afterwards may replace it."""
+        self.keep()
+        self._autosave.blockSignals(True)
+
     def keep(self) -> None:
         """Store the work, to come back to after closing or a crash."""
         self._autosave.stop()

@@ -232,5 +232,5 @@ class MainWindow(QWidget):
         self.notice.settle()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.documents.keep()
+        self.documents.close()
         self.closed.emit()
