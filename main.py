@@ -5,6 +5,6 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path[:0] = [str(Path(__file__).parent / folder) for folder in ("engine", "gui", "assets")]
-    from raccer_explorer.cli import main
+    from raccer_explorer.__main__ import main
 
     main()

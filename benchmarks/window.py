@@ -4,6 +4,7 @@ python benchmarks/window.py
 """
 
 import asyncio
+import gc
 import json
 import os
 import subprocess
@@ -18,16 +19,20 @@ OPEN_BOARD = "....D/A..../...../...../....."
 
 
 def first_paint():
-    """In a child: runs the real command, and prints the time of its first paint."""
-    from raccer_explorer.cli import main
-    from raccer_explorer.window.main_window import MainWindow
+    """In a child: runs the real command, and prints the time when its first paint is done."""
+    from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QWidget
 
-    def paint(window, event):
+    from raccer_explorer.__main__ import main
+
+    def painted(*_):
         print(time.time(), flush=True)
         os._exit(0)
 
-    MainWindow.paintEvent = paint
-    main([])
+    # The window's widgets are painted in one pass, which has ended when the timer fires.
+    QWidget.paintEvent = lambda *_: QTimer.singleShot(0, painted)
+    del sys.argv[1:]
+    main()
 
 
 class Watch:
@@ -135,6 +140,7 @@ def in_use():
     from raccer_explorer.state.casting import EXAMPLE_STATE
     from raccer_explorer.window.application import run_window
 
+    gc.set_threshold(50_000)  # As the real command does.
     world = raccer.load_world("gridworld")
     cast = world, raccer.load_agent("careful", world), world.read_state(EXAMPLE_STATE)
     tasks = []

@@ -28,11 +28,12 @@ from raccer_explorer.state import casting
 if TYPE_CHECKING:
     from raccer_explorer.window.main_window import MainWindow
 
-app = Typer(add_completion=False, pretty_exceptions_enable=False)
+# Plain help, because preparing the rich kind delays the window.
+app = Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _figure(text: str, metavar: str | None = None) -> object:
-    return Option(help=text, metavar=metavar, rich_help_panel="Figures")
+    return Option(help=text, metavar=metavar)
 
 
 @app.command()

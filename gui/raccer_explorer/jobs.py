@@ -17,6 +17,7 @@ T = TypeVar("T")
 _Ending = tuple[object, Exception | None]
 
 POLL_MS = 16
+START_SECONDS = 2.0
 GATE_SECONDS = 0.05
 """The longest that a worker waits for the window, and then the least that it runs."""
 
@@ -50,6 +51,8 @@ class Jobs(QObject):
         # A busy Python thread slows every frame, so workers wait while the window's thread works.
         self._gate = threading.Event()
         self._gate.set()
+        self._started = threading.Event()
+        """Set once the window's thread is first idle, so that no worker slows the start."""
         self._dispatcher = QAbstractEventDispatcher.instance()
         self._dispatcher.aboutToBlock.connect(self._open_gate)
 
@@ -90,7 +93,7 @@ class Jobs(QObject):
         self.cancel(*list(self._runs))
         self._poller.stop()
         self._dispatcher.aboutToBlock.disconnect(self._open_gate)
-        self._gate.set()
+        self._open_gate()
         await asyncio.gather(*self._futures)
         self._executor.shutdown()
 
@@ -107,6 +110,7 @@ class Jobs(QObject):
             (run.on_error or self.failed.emit)(error)
 
     def _drive(self, run: _Run, job: Job[object]) -> _Ending:
+        self._started.wait(START_SECONDS)
         free_until = 0.0
         try:
             while not run.cancelled:
@@ -122,6 +126,7 @@ class Jobs(QObject):
         return None, None
 
     def _open_gate(self) -> None:
+        self._started.set()
         self._gate.set()
 
     def _poll(self) -> None:

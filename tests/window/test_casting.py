@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 
 import raccer
 from raccer.api.models import model_path
-from raccer.training import prototype
+from raccer.training import ganterfactual, prototype
 from raccer_explorer.window.training_dialog import TrainingDialog
 from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog
 
@@ -72,6 +72,37 @@ def test_training_an_autoencoder_for_the_agent(in_window, monkeypatch):
         assert (
             training.curve and model_path("prototype", user.stage.world, user.stage.agent).exists()
         )
+
+    in_window(scenario)
+
+
+def test_training_on_first_use_outlasts_edits_and_new_questions(in_window, monkeypatch):
+    for module, name in (
+        (prototype, "STEPS"),
+        (ganterfactual, "ACTION_HEAD_STEPS"),
+        (ganterfactual, "GENERATOR_STEPS"),
+    ):
+        monkeypatch.setattr(module, name, 40)
+    seeds, train = [], ganterfactual.train
+    monkeypatch.setattr(
+        ganterfactual, "train", lambda *given: seeds.append(given[2]) or train(*given)
+    )
+
+    async def scenario(user):
+        stage, explain = user.stage, user.window.explain
+        careful = stage.agent
+        stage.set_cast(
+            stage.world,
+            raccer.load_agent(lambda seen: 2 * careful.policy(seen), stage.world),
+            stage.state,
+        )
+        user.click(explain.ask.explain)
+        await user.until(lambda: seeds)
+        user.click(explain.build.board, explain.build.board.cell_centre(10))
+        user.click(explain.ask.explain)
+        await user.idle()
+        assert seeds == [0]
+        assert explain.rivals[0].result.status == "found"
 
     in_window(scenario)
 
@@ -156,7 +187,7 @@ def test_a_world_with_long_action_names_and_no_board(in_window):
         await load_environment(user, "Acrobot-v1")
         await asyncio.sleep(0.05)
         explain = user.window.explain
-        assert explain.watch.tree.placeholder[0] == "No agent yet"
+        assert explain.watch.placeholder()[0] == "No agent yet"
         for each in explain.build.fields.action_buttons:
             assert each.width() >= each.sizeHint().width()
         user.click(user.window.tabs, user.window.tabs.tabRect(1).center())

@@ -65,7 +65,9 @@ def test_a_document_outlives_its_agent(in_window, tmp_path, fate, words):
     async def scenario(user):
         user.window.open(tmp_path / "why.json")
         await user.idle()
-        assert f"{ODD_NAME} {words}" in user.message
+        assert f"{ODD_NAME}” {words}" in user.message
+        user.press(user.window.explain.ask.bars, KEY.Key_Down)
+        user.press(user.window.explain.watch.weights.sliders[0], KEY.Key_End)
         assert user.window.explain.answer.result == saved.results[0]
         assert user.inquiry.explanation() == saved
         named = [label for label in user.window.findChildren(QLabel) if ODD_NAME in label.text()]
@@ -78,7 +80,7 @@ def test_the_last_work_is_kept_without_closing_and_comes_back(in_window):
     kept = []
 
     async def work(user):
-        user.stage.randomise()
+        user.stage.edit(user.stage.world.read_state("..T../A..../..W.D/...../....."))
         kept.append(await explained(user))
         await user.until(
             lambda: (

@@ -66,7 +66,7 @@ _SHOWN = "This shows what was saved."
 def _same_agent(explanation: Explanation, world: World, folder: Path | None) -> Agent:
     saved = explanation.agent
     if not saved.source:
-        raise InputError(f"The agent {saved.name} was a live Python object, so it is missing.")
+        raise InputError(f"The agent “{saved.name}” was a live Python object, so it is missing.")
     # An agent that was sent along with its document lies beside it.
     file_name = saved.source.replace("\\", "/").rpartition("/")[2]
     beside = [str(folder / file_name)] if folder and file_name != saved.source else []
@@ -75,11 +75,11 @@ def _same_agent(explanation: Explanation, world: World, folder: Path | None) -> 
         try:
             agent = load_agent(source, world)
         except InputError as error:
-            faults.append(f"The agent {saved.name} is missing. {error}")
+            faults.append(f"The agent “{saved.name}” is missing. {error}")
             continue
         if agent.checksum == saved.checksum:
             return agent
-        faults.insert(0, f"The agent {saved.name} has changed since.")
+        faults.insert(0, f"The agent “{saved.name}” has changed since.")
     raise InputError(faults[0])
 
 

@@ -3,7 +3,7 @@
 import math
 import threading
 from array import array
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -158,31 +158,23 @@ def _explore(world: World, agent: Agent, start: State) -> Job[StateGraph | None]
     actions = range(len(world.action_names))
     states: list[State] = [(), start]
     numbers = {start: 1}
-    known_spreads: dict[int, list[int]] = {}
+    known_spreads: dict[Hashable, int] = {}
     successors, chances, ends = array("q", [ENDED]), array("d", [1.0]), [0, 1]
     rewards, spread_of = [0.0], [0] * len(actions)
     done = 1
     while done < len(states):
         for action in actions:
-            reached, odds, reward = array("q"), array("d"), 0.0
-            for state, gain, ended, chance in world.outcomes(states[done], action):
-                number = ENDED if ended else numbers.setdefault(state, len(states))
-                if number == len(states):
-                    states.append(state)
-                reached.append(number)
-                odds.append(chance)
-                reward += gain * chance
-            alike = known_spreads.setdefault(hash((reached.tobytes(), reward)), [])
-            for row in alike:
-                entries = slice(ends[row], ends[row + 1])
-                if (successors[entries], chances[entries], rewards[row]) == (reached, odds, reward):
-                    break
-            else:
-                alike.append(row := len(rewards))
-                successors += reached
-                chances += odds
+            row = known_spreads.setdefault(world.spread_key(states[done], action), len(rewards))
+            if row == len(rewards):
+                rewards.append(0.0)
+                for state, reward, ended, chance in world.outcomes(states[done], action):
+                    number = ENDED if ended else numbers.setdefault(state, len(states))
+                    if number == len(states):
+                        states.append(state)
+                    successors.append(number)
+                    chances.append(chance)
+                    rewards[row] += reward * chance
                 ends.append(len(successors))
-                rewards.append(reward)
             spread_of.append(row)
         done += 1
         if len(states) > MAX_STATES + 1:

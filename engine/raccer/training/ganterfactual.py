@@ -45,13 +45,14 @@ def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
     labels = torch.tensor(actions)
     # Oversampling balances the domains.
     odds = torch.tensor(trains / np.bincount(actions[trains])[actions]).cumsum(0)
+    total = ACTION_HEAD_STEPS + GENERATOR_STEPS
+    yield Progress(LABEL, 0, total)
     gan = _StarGan(world.categories, len(world.action_names), seed)
 
     def batch() -> tuple[Tensor, Tensor]:
         rows = torch.searchsorted(odds, torch.tensor(rng.random(BATCH)) * odds[-1])
         return states[rows], labels[rows]
 
-    total = ACTION_HEAD_STEPS + GENERATOR_STEPS
     for step in range(ACTION_HEAD_STEPS):
         gan.set_rate(3 * RATE * (1 - step / ACTION_HEAD_STEPS))
         gan.train_action_head(*batch())

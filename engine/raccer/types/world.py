@@ -43,6 +43,8 @@ class World(ABC):
     """How many values each number of an observation takes, in a Discrete or MultiDiscrete space."""
     field_names: tuple[str, ...] = ()
     """A name for each number of a state, where a user can sensibly type them."""
+    state_title = "State"
+    """What the numbers are called together, where they have no names."""
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> State:
@@ -58,6 +60,10 @@ class World(ABC):
 
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
         raise NotImplementedError(f"{self.name} does not list its transitions")
+
+    def spread_key(self, state: State, action: int) -> Hashable:
+        """Equal only where the outcomes are. A cheaper key saves listing them again."""
+        return tuple(self.outcomes(state, action))
 
     def least_states(self, state: State) -> int:
         """A cheap lower estimate of the states reachable from here, to refuse a huge world soon."""

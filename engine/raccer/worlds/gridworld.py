@@ -1,8 +1,7 @@
 """Stochastic GridWorld: shoot the dragon past a hedge that grows back."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Hashable, Sequence
 
 import msgspec
 import numpy as np
@@ -76,6 +75,9 @@ class GridWorld(BoardWorld):
 
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
         return _regrown(*self._act(state, action))
+
+    def spread_key(self, state: State, action: int) -> Hashable:
+        return self._act(state, action)
 
     def _act(self, state: State, action: int) -> tuple[Outcome, Seedbeds]:
         """What the action itself does, and where something may grow afterwards."""
@@ -170,7 +172,6 @@ class GridWorld(BoardWorld):
         return self.checked(board)
 
 
-@lru_cache(maxsize=2048)
 def _regrown(acted: Outcome, seedbeds: Seedbeds) -> tuple[Outcome, ...]:
     boards = [(acted.state, 1.0)]
     for cell, obstacle, chance in seedbeds:

@@ -19,6 +19,7 @@ from raccer.types.settings import Settings
 from raccer.types.tree import SearchTree
 from raccer.types.world import State, World
 from raccer_explorer.jobs import Jobs
+from raccer_explorer.state.first_use import FirstUse
 from raccer_explorer.state.playback import Playback
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.state.warm_up import after_torch
@@ -41,7 +42,7 @@ class Inquiry(QObject):
     def __init__(self, stage: Stage, jobs: Jobs) -> None:
         super().__init__()
         self._stage, self._jobs = stage, jobs
-        self.playback = Playback()
+        self.playback, self.training = Playback(), FirstUse(stage, jobs)
         self.method, self.settings, self.target = "raccer", Settings(), 0
         self.policy: tuple[float, ...] = ()
         self.impossible: dict[int, str] = {}
@@ -54,6 +55,9 @@ class Inquiry(QObject):
         self._instant = self._waiting = False
         stage.state_changed.connect(self._state_changed)
         self.playback.arrived.connect(self._reveal)
+        self.training.progressed.connect(self.progressed)
+        self.training.finished.connect(self.use_new_model)
+        self.training.failed.connect(self._training_failed)
         self._state_changed()
 
     @property
@@ -67,7 +71,9 @@ class Inquiry(QObject):
 
     @property
     def running(self) -> bool:
-        unfinished = self._waiting or self._jobs.busy(SEARCH, *RIVALS)
+        unfinished = (
+            self._waiting or bool(self.training.progress) or self._jobs.busy(SEARCH, *RIVALS)
+        )
         return self.asked and (unfinished or not self.revealed)
 
     @property
@@ -87,13 +93,24 @@ class Inquiry(QObject):
         )
         return replace(self._question, results=tuple(self.results[name] for name in order))
 
+    @property
+    def _only_saved(self) -> bool:
+        """A saved answer is on show without its agent, so it could not be found again."""
+        return self.asked and self._stage.agent is None
+
     def set_target(self, target: int) -> None:
+        if self._only_saved:
+            return
         self.target = target
         self.cancel()
 
     def configure(self, method: str, settings: Settings) -> None:
         """An explanation on show is made again at once."""
         if (method, settings) == (self.method, self.settings):
+            return
+        if self._only_saved:
+            self.method = method if method in self.results else self.method
+            self.changed.emit()
             return
         asked, resurvey = self.asked, settings.max_actions != self.settings.max_actions
         self.method, self.settings = method, settings
@@ -121,6 +138,7 @@ class Inquiry(QObject):
 
     def stop(self) -> None:
         """Cancel what is still running. An answer that is on show already stays."""
+        self.training.cancel()
         if not self.revealed:
             self.cancel()
             return
@@ -141,11 +159,17 @@ class Inquiry(QObject):
         self._waiting = self.asked and self._stage.agent is not None
         self.changed.emit()
 
-    def forget_model(self, method: str) -> None:
-        """A learned method has a new model, so its answer is out of date."""
-        if self.asked and self._stage.agent is not None:
+    def use_new_model(self, method: str) -> None:
+        if self.asked and not self._only_saved:
             self.results.pop(method, None)
             self._start(method, method)
+        self.changed.emit()
+
+    def _training_failed(self, method: str, error: Exception) -> None:
+        if self.asked:
+            self._failed(method, method, error)
+        else:
+            self._jobs.failed.emit(error)
             self.changed.emit()
 
     def _query(self) -> Query:
@@ -231,7 +255,7 @@ class Inquiry(QObject):
             if "exact" not in self.results and not why_unavailable("exact", self._stage.world):
                 self._start(VERDICT, "exact")
             for rival in RIVALS:
-                if rival not in self.results:
+                if rival not in self.results and not self.training.holds_up(rival):
                     self._start(rival, rival)
         self.changed.emit()
 

@@ -167,15 +167,16 @@ class AnswerCard(Card):
         )
 
     def _draw_waiting(self, pen: Pen, area: QRectF) -> None:
-        progress = self._inquiry.progress.get(self.method)
+        training = self._inquiry.training.progress.get(self.method)
+        progress = training or self._inquiry.progress.get(self.method)
         if self._stage.agent is None:
             draw_message(pen, area, "", "Its answer needs an agent.")
-        elif not self._inquiry.running:
+        elif not (self._inquiry.running or training):
             draw_message(pen, area, "", "Its answer will show here.")
         elif progress is None or self._fixed_method is None:
             draw_message(pen, area, "Searching…" if self._fixed_method is None else "Waiting…", "")
         else:
-            once = "Once for each agent. The result is kept." if "Train" in progress.label else ""
+            once = "Once for each agent. The result is kept." if training else ""
             draw_message(pen, area, f"{progress.label}…", once)
             bar = QRectF(16, area.bottom() - 26, area.width() - 32, 6)
             pen.box(bar, pen.theme.border, radius=3)

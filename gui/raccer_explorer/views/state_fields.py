@@ -41,7 +41,7 @@ class StateFields(QWidget):
         clear(self._actions)
         named = len(world.field_names) == len(self._stage.state) <= MAX_FIELDS
         self.fields, self.action_buttons = [], []
-        for place, name in enumerate(world.field_names if named else ["State"]):
+        for place, name in enumerate(world.field_names if named else [world.state_title]):
             field, caption = QLineEdit(), Canvas(partial(_draw_caption, name))
             field.setAccessibleName(name)
             field.setStyleSheet("padding: 2px 5px")

@@ -33,7 +33,6 @@ class TreeView(pg.GraphicsView):  # type: ignore[misc]
     def __init__(self, stage: Stage, playback: Playback) -> None:
         super().__init__(background=None)
         self._stage, self._playback = stage, playback
-        self.placeholder = ("", "")
         self.selected: int | None = None
         self.drawing: TreeDrawing | None = None
         self._hovered: int | None = None
@@ -94,7 +93,7 @@ class TreeView(pg.GraphicsView):  # type: ignore[misc]
         pen = Pen(painter, theme.current())
         window = QRectF(0, 0, self.viewport().width() / scale, self.viewport().height() / scale)
         if replay is None or self._whole is None:
-            draw_message(pen, window, *self.placeholder)
+            draw_message(pen, window, "", "There is no search to show yet.")
             return
         seen = self.box.viewRect()
         width, height = window.width() / seen.width(), window.height() / seen.height()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import (
@@ -31,9 +32,11 @@ from raccer_explorer.views.banners import DemoBar, Notice
 from raccer_explorer.window.cast_bar import CastBar
 from raccer_explorer.window.documents import Documents
 from raccer_explorer.window.export_dialog import ExportDialog
-from raccer_explorer.window.presentation import Presentation
 from raccer_explorer.workspaces.base import Workspace
 from raccer_explorer.workspaces.explain import ExplainWorkspace
+
+if TYPE_CHECKING:
+    from raccer_explorer.window.presentation import Presentation
 
 WORKSPACES = ("Explain", "Agent", "Digits")
 """Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
@@ -206,6 +209,8 @@ class MainWindow(QWidget):
 
     def toggle_presentation(self) -> None:
         if self.presentation is None:
+            from raccer_explorer.window.presentation import Presentation
+
             self.presentation = Presentation(self.app, self.demos)
             self.presentation.left.connect(self.toggle_presentation)
             self._modes.addWidget(self.presentation)

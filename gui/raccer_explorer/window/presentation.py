@@ -37,7 +37,6 @@ class Presentation(QWidget):
         self._heading, self._fact = Canvas(self._draw_heading), Canvas(self._draw_fact)
         self._foot, self._timeline = Canvas(self._draw_foot), Timeline(inquiry.playback)
         self._tree, self._inspector = TreeView(stage, inquiry.playback), Inspector(stage, inquiry)
-        self._tree.placeholder = ("", "There is no search to show yet.")
         self._tree.looked_at.connect(self._inspector.show_node)
         fix_size(self._heading, height=48)
         fix_size(self._foot, height=16)

@@ -112,7 +112,7 @@ class TrainingDialog(Dialog):
         if weights.kind == "agent":
             self._use_agent(self.name.text().strip())
         else:
-            self._app.inquiry.forget_model(weights.kind)
+            self._app.inquiry.use_new_model(weights.kind)
 
     def _failed(self, error: Exception) -> None:
         self._status.clear()

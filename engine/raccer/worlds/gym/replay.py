@@ -50,6 +50,7 @@ class ReplayWorld(GymWorld):
     """Recent states are kept as snapshots, and any other is played again from its reset."""
 
     samples_per_action = 10
+    state_title = "The reset seed, then the actions since"
     _has_features = False
 
     def __init__(self, recipe: Recipe, env: Env) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 
 from msgspec.structs import replace
 from PySide6.QtGui import QKeySequence, QShortcut
@@ -31,6 +32,8 @@ class ExplainWorkspace(Workspace):
         stage, inquiry = app.stage, app.inquiry
         self.build, self.ask = BuildCard(stage), AskCard(stage, inquiry)
         self.watch = WatchCard(stage, inquiry)
+        importing = as_job(partial(import_module, "pyqtgraph"))
+        app.jobs.start("pyqtgraph", importing, lambda _: self.watch.tree)
         self.answer = AnswerCard(stage, inquiry)
         self.rivals = [AnswerCard(stage, inquiry, method) for method in RIVALS]
         self.metrics = MetricsTable(inquiry)

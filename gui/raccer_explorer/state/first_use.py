@@ -1,0 +1,59 @@
+"""Training a learned method's model when an agent is first asked about."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from raccer.api.methods import why_unavailable
+from raccer.api.models import stored_model, train_model
+from raccer.types.jobs import Progress
+from raccer_explorer.jobs import Jobs
+from raccer_explorer.state.stage import Stage
+from raccer_explorer.state.warm_up import after_torch
+
+
+class FirstUse(QObject):
+    """It takes a minute, so it goes on through edits and new questions, until the cast changes."""
+
+    progressed = Signal()
+    finished = Signal(str)
+    failed = Signal(str, object)
+
+    def __init__(self, stage: Stage, jobs: Jobs) -> None:
+        super().__init__()
+        self._stage, self._jobs = stage, jobs
+        self.progress: dict[str, Progress] = {}
+        """Of each method that is training."""
+        stage.cast_changed.connect(self.cancel)
+
+    def holds_up(self, method: str) -> bool:
+        """Whether the method must wait for a model. If so, its training is under way."""
+        world, agent = self._stage.world, self._stage.agent
+        if method in self.progress:
+            return True
+        if agent is None or why_unavailable(method, world) or stored_model(method, world, agent):
+            return False
+        self.progress[method] = Progress("Getting ready", 0, 1)
+        self._jobs.start(
+            f"first use of {method}",
+            after_torch(train_model(method, world, agent)),
+            lambda _: self._end(method, None),
+            partial(self._progressed, method),
+            partial(self._end, method),
+        )
+        return True
+
+    def cancel(self) -> None:
+        self._jobs.cancel(*(f"first use of {method}" for method in self.progress))
+        self.progress = {}
+
+    def _progressed(self, method: str, progress: Progress) -> None:
+        self.progress[method] = progress
+        self.progressed.emit()
+
+    def _end(self, method: str, error: Exception | None) -> None:
+        del self.progress[method]
+        if error is None:
+            self.finished.emit(method)
+        else:
+            self.failed.emit(method, error)
