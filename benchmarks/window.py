@@ -4,7 +4,6 @@ python benchmarks/window.py
 """
 
 import asyncio
-import gc
 import json
 import os
 import subprocess
@@ -140,7 +139,6 @@ def in_use():
     from raccer_explorer.state.casting import EXAMPLE_STATE
     from raccer_explorer.window.application import run_window
 
-    gc.set_threshold(50_000)  # As the real command does.
     world = raccer.load_world("gridworld")
     cast = world, raccer.load_agent("careful", world), world.read_state(EXAMPLE_STATE)
     tasks = []

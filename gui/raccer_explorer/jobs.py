@@ -69,6 +69,7 @@ class Jobs(QObject):
         if self._closed:
             return
         run = self._runs[channel] = _Run(on_result, on_progress, on_error)
+        self._gate.clear()
         future = asyncio.get_running_loop().run_in_executor(self._executor, self._drive, run, job)
         self._futures.add(future)
         future.add_done_callback(partial(self._deliver, channel, run))
@@ -83,10 +84,6 @@ class Jobs(QObject):
     def busy(self, *channels: str) -> bool:
         """Whether a job runs on one of these channels, or on any if none is named."""
         return any(channel in self._runs for channel in channels or self._runs)
-
-    def hold(self) -> None:
-        """Keep the workers waiting until the window's thread has nothing more to do."""
-        self._gate.clear()
 
     async def close(self) -> None:
         self._closed = True
@@ -111,6 +108,7 @@ class Jobs(QObject):
 
     def _drive(self, run: _Run, job: Job[object]) -> _Ending:
         self._started.wait(START_SECONDS)
+        self._gate.wait(GATE_SECONDS)
         free_until = 0.0
         try:
             while not run.cancelled:
@@ -133,7 +131,7 @@ class Jobs(QObject):
         if not self._runs:
             self._poller.stop()
             return
-        self.hold()
+        self._gate.clear()
         for run in list(self._runs.values()):
             self._report(run)
 

@@ -1,7 +1,7 @@
 """Colours and type, for the window and for figures."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
@@ -39,10 +39,13 @@ class Theme:
 
     def tint(self, colour: str, strength: float = 0.13) -> str:
         """An opaque mix with the card's colour: transparency turns into bitmaps in some files."""
-        top, ground = QColor(colour), QColor(self.card)
-        pairs = ((top.red(), ground.red()), (top.green(), ground.green()))
-        mixed = [round(b + (a - b) * strength) for a, b in (*pairs, (top.blue(), ground.blue()))]
-        return "#{:02x}{:02x}{:02x}".format(*mixed)
+        return _mixed(colour, self.card, strength)
+
+
+@lru_cache(maxsize=512)
+def _mixed(top: str, ground: str, strength: float) -> str:
+    pairs = zip(bytes.fromhex(top[1:]), bytes.fromhex(ground[1:]), strict=True)
+    return "#" + bytes(round(below + (above - below) * strength) for above, below in pairs).hex()
 
 
 LIGHT = Theme(

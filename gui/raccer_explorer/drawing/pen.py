@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
+from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 
 from raccer_explorer.theme import BODY, SMALL, Theme, font
 
@@ -18,6 +18,7 @@ TOP_CENTRE = _ALIGN.AlignHCenter | _ALIGN.AlignTop
 SMALLEST_TYPE = 10
 CHIP_HEIGHT = 21
 _WRAP = Qt.TextFlag.TextWordWrap.value
+_ONE_LINE = Qt.TextFlag.TextSingleLine.value | Qt.TextFlag.TextDontClip.value
 
 
 @cache
@@ -25,6 +26,20 @@ def _metrics(size: int, bold: bool) -> QFontMetricsF:
     return QFontMetricsF(font(size, bold))
 
 
+@lru_cache(maxsize=512)
+def _brush(colour: str | None) -> QBrush:
+    return QBrush(QColor(colour)) if colour else QBrush()
+
+
+@lru_cache(maxsize=512)
+def _stroke(colour: str | None, width: float = 1, dashed: bool = False) -> QPen:
+    if colour is None:
+        return QPen(Qt.PenStyle.NoPen)
+    style = Qt.PenStyle.DotLine if dashed else Qt.PenStyle.SolidLine
+    return QPen(_brush(colour), width, style, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin)
+
+
+@lru_cache(maxsize=4096)
 def text_width(text: str, size: int = BODY, bold: bool = False) -> float:
     return _metrics(size, bold).horizontalAdvance(text)
 
@@ -75,13 +90,8 @@ class Pen:
     def _style(
         self, fill: str | None, line: str | None, width: float, dashed: bool = False
     ) -> None:
-        self.painter.setBrush(QColor(fill) if fill else Qt.BrushStyle.NoBrush)
-        if line is None:
-            self.painter.setPen(Qt.PenStyle.NoPen)
-            return
-        style = Qt.PenStyle.DotLine if dashed else Qt.PenStyle.SolidLine
-        ends = Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
-        self.painter.setPen(QPen(QColor(line), width, style, *ends))
+        self.painter.setBrush(_brush(fill))
+        self.painter.setPen(_stroke(line, width, dashed))
 
     def box(
         self,
@@ -145,8 +155,7 @@ class Pen:
             size -= 1
         if text_width(text, size, bold) > area.width() + 0.5:
             text = _metrics(size, bold).elidedText(text, Qt.TextElideMode.ElideRight, area.width())
-        flags = align.value | Qt.TextFlag.TextSingleLine.value
-        self._write(area, text, colour, size, bold, flags | Qt.TextFlag.TextDontClip.value)
+        self._write(area, text, colour, size, bold, align.value | _ONE_LINE)
 
     def paragraph(
         self,
@@ -177,7 +186,7 @@ class Pen:
         self, area: QRectF, text: str, colour: str | None, size: int, bold: bool, flags: int
     ) -> None:
         self.painter.setFont(font(size, bold))
-        self.painter.setPen(QColor(colour or self.theme.ink))
+        self.painter.setPen(_stroke(colour or self.theme.ink))
         self.painter.drawText(area, flags, text)
 
     def chips(self, area: QRectF, chips: Sequence[tuple[str, str]], size: int = SMALL) -> None:

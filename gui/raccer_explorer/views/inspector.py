@@ -1,6 +1,6 @@
 """Beside the tree: a node in detail, or the present step within the algorithm."""
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QRectF, QTimer
 
 from raccer.api.wording import route
 from raccer.files.metrics import METRICS
@@ -15,6 +15,7 @@ from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import SMALL
 
 LINE = 17.0
+GLANCE_MS = 120
 
 
 def _take(area: QRectF, height: float) -> QRectF:
@@ -29,8 +30,18 @@ class Inspector(Canvas):
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
         self.node: int | None = None
-        inquiry.playback.moved.connect(self.update)
+        self._soon = QTimer(self, singleShot=True, interval=GLANCE_MS)
+        self._soon.timeout.connect(self.update)
+        inquiry.playback.moved.connect(self._moved)
         inquiry.changed.connect(self.update)
+
+    def _moved(self) -> None:
+        """While the tree grows fast, the frames are left to it."""
+        playback = self._inquiry.playback
+        if playback.stepping or not playback.playing:
+            self.update()
+        elif not self._soon.isActive():
+            self._soon.start()
 
     def show_node(self, node: int | None) -> None:
         self.node = node

@@ -21,6 +21,8 @@ PREFERRED_SIZE = QSize(1440, 880)
 FRAME = QSize(16, 48)
 """Room for the title bar and the borders, whose size is unknown until the window shows."""
 SWITCH_SECONDS = 0.0005
+USUAL_GC_THRESHOLD = 700
+"""The command raises it while starting. Left high, it would let garbage pile up."""
 
 
 def run_window(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
@@ -68,5 +70,6 @@ async def _live(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
     begin(window)
     # Without this, the collector's passes over the libraries' objects stall frames.
     gc.freeze()
+    gc.set_threshold(USUAL_GC_THRESHOLD)
     await closed.wait()
     await app.jobs.close()

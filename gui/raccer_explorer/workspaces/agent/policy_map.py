@@ -89,7 +89,6 @@ class MapPage(Page):
                 f"{world.name} has no cells to put the agent in. Try Episodes or Highlights.",
             )
             return
-        self.app.jobs.hold()  # The last edit's jobs would slow this one's frame.
         choices, here = policy_map(world, agent, layout), world.agent_cell(layout)
         self.view.cell = here if here in choices and here is not None else min(choices, default=0)
         lit = world.action_names.index(self._lit) if self._lit in world.action_names else None
