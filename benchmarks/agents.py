@@ -8,10 +8,10 @@ from functools import lru_cache
 import numpy as np
 
 import raccer
-from raccer.files.metrics import table_text
-from raccer.properties.graph import state_graph
-from raccer.properties.values import greedy_performance, optimal_action_values
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
+from raccer.dynamics.problem import state_graph
+from raccer.dynamics.values import greedy_performance, optimal_action_values
+from raccer.reporting.metrics import table_text
 
 STARTS = 5_000
 AGENTS = (

@@ -17,9 +17,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import raccer
+from raccer.core.jobs import finish
+from raccer.dynamics.returns import mean_return
 from raccer.evaluation.sampling import sample_states
-from raccer.properties.returns import mean_return
-from raccer.types.jobs import finish
 
 ZOO = ("dqn-CartPole-v1", "a2c-CartPole-v1", "dqn-Acrobot-v1", "ppo-MountainCar-v0")
 TAXIS = ({}, {"is_rainy": True}, {"fickle_passenger": True})

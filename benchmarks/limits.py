@@ -17,8 +17,8 @@ from PIL import Image
 import raccer
 from raccer.digits.datasets import read_digits
 from raccer.digits.images import read_digit
-from raccer.files.metrics import table_text
-from raccer.files.states import read_states
+from raccer.formats.states import read_states
+from raccer.reporting.metrics import table_text
 from raccer.study.answers import read_answers
 
 MEGABYTE = 2**20

@@ -14,9 +14,9 @@ from PySide6.QtWidgets import QApplication
 
 import raccer
 from raccer.behaviour.highlights import highlighting
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
 from raccer_explorer.exporting import ensure_application
-from raccer_explorer.state.casting import first_state
+from raccer_explorer.state.loading import first_state
 from raccer_explorer.window.application import run_window
 
 EDITS = 50
@@ -35,7 +35,7 @@ async def time_edits(window):
     try:
         for name, agent in CASTS:
             world = raccer.load_world(name)
-            stage.set_cast(world, raccer.load_agent(agent, world), first_state(world))
+            stage.select(world, raccer.load_agent(agent, world), first_state(world))
             for (width, height), pace in product(SIZES, PACES):
                 window.resize(width, height)
                 await asyncio.sleep(1)

@@ -12,13 +12,13 @@ import torch
 
 from raccer.agents import load_agent
 from raccer.api.models import stored_model
-from raccer.files.metrics import table_text
+from raccer.core.jobs import finish
+from raccer.core.settings import Settings
+from raccer.dynamics.problem import Problem
 from raccer.methods.prototype import search
+from raccer.reporting.metrics import table_text
 from raccer.training.dataset import labelled_states
 from raccer.training.prototype import train
-from raccer.types.jobs import finish
-from raccer.types.results import Query
-from raccer.types.settings import Settings
 from raccer.worlds import load_world
 
 BUNDLED = {"gridworld": ("careful", "hasty", "novice"), "frozen-lake": ("trained", "novice")}
@@ -38,7 +38,7 @@ def measure(world_name: str, source: str | Path, count: int) -> list[str]:
         state = world.from_features(features[row].tolist())
         for target in sorted(set(actions.tolist()) - {actions[row]}):
             events, started = [], time.perf_counter()
-            query = Query(world, agent, state, target, Settings())
+            query = Problem(world, agent, state, target, Settings())
             result = finish(search(query, weights), events.append)
             seconds.append(time.perf_counter() - started)
             if result.valid:

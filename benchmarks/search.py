@@ -14,9 +14,9 @@ from literal import LiteralRaccer
 from threadpoolctl import threadpool_limits
 
 import raccer
-from raccer.files.metrics import table_text
-from raccer.properties.graph import state_graph
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
+from raccer.dynamics.problem import state_graph
+from raccer.reporting.metrics import table_text
 
 BASELINE_QUERIES = 10
 
@@ -77,7 +77,7 @@ def scaling_row(size):
 
     milliseconds, agent = min((timed(ask) for _ in range(3)), key=lambda run: run[0])
     graph = finish(state_graph(world, agent, world.read_state(state)))
-    transitions = int(np.diff(graph.spreads.indptr)[graph.spread_of].sum())
+    transitions = int(np.diff(graph.transitions.indptr)[graph.row_of].sum())
     tracemalloc.start()
     ask()
     peak = tracemalloc.get_traced_memory()[1]

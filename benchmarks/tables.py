@@ -10,8 +10,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import raccer
-from raccer.evaluation.summary import summarize
-from raccer.files.metrics import table_text
+from raccer.reporting.metrics import table_text
+from raccer.reporting.summary import summarize
 
 DOCS = Path(__file__).parents[1] / "docs"
 FIELDS = ("realistic", "proximity", "sparsity", "valid", "reachability", "fidelity", "uncertainty")

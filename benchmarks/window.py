@@ -58,7 +58,7 @@ async def measure(window, folder):
     import psutil
 
     import raccer
-    from raccer.types.jobs import finish
+    from raccer.core.jobs import finish
     from raccer_explorer.figures.files import Look, saving
 
     app, inquiry, figures = window.app, window.app.inquiry, {}
@@ -136,14 +136,16 @@ async def measure(window, folder):
 
 def in_use():
     import raccer
-    from raccer_explorer.state.casting import EXAMPLE_STATE
+    from raccer_explorer.state.loading import EXAMPLE_STATE
     from raccer_explorer.window.application import run_window
 
     world = raccer.load_world("gridworld")
-    cast = world, raccer.load_agent("careful", world), world.read_state(EXAMPLE_STATE)
+    selection = world, raccer.load_agent("careful", world), world.read_state(EXAMPLE_STATE)
     tasks = []
     folder = Path(os.environ["RACCER_HOME"])
-    run_window(cast, lambda window: tasks.append(asyncio.ensure_future(measure(window, folder))))
+    run_window(
+        selection, lambda window: tasks.append(asyncio.ensure_future(measure(window, folder)))
+    )
 
 
 def main():

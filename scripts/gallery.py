@@ -7,7 +7,7 @@ from pathlib import Path
 
 import raccer
 from raccer_explorer import export_figure
-from raccer_explorer.state.casting import EXAMPLE_STATE, EXAMPLE_TARGET
+from raccer_explorer.state.loading import EXAMPLE_STATE, EXAMPLE_TARGET
 from raccer_explorer.window.application import run_window
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -49,8 +49,8 @@ def main():
     world, tasks = raccer.load_world("gridworld"), []
     agent = raccer.load_agent("careful", world)
     figures(world, agent)
-    cast = world, agent, world.read_state(EXAMPLE_STATE)
-    run_window(cast, lambda window: tasks.append(asyncio.ensure_future(screenshot(window))))
+    selection = world, agent, world.read_state(EXAMPLE_STATE)
+    run_window(selection, lambda window: tasks.append(asyncio.ensure_future(screenshot(window))))
 
 
 if __name__ == "__main__":

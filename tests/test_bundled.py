@@ -8,10 +8,10 @@ import pytest
 import raccer
 from raccer.agents.trained import named_agents
 from raccer.api.models import stored_model
-from raccer.properties.graph import state_graph
-from raccer.properties.values import greedy_performance, optimal_action_values
+from raccer.core.jobs import finish
+from raccer.dynamics.problem import state_graph
+from raccer.dynamics.values import greedy_performance, optimal_action_values
 from raccer.storage.weights import read_weights
-from raccer.types.jobs import finish
 from toys import TableWorld, table_agent
 
 BUNDLED = [("gridworld", name) for name in ("careful", "hasty", "novice")]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import raccer
 from raccer.api.reopening import reopen
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
 from raccer_explorer.figures.files import Look, image_of
 from raccer_explorer.figures.making import making_figure
 

@@ -6,13 +6,12 @@ import pytest
 from hypothesis import given, settings
 
 import raccer
+from raccer.core.jobs import finish
+from raccer.core.tree import SearchTree
+from raccer.dynamics.problem import Problem, state_graph
 from raccer.methods.exact import branching, search
 from raccer.methods.exact.bounds import bounds_for
 from raccer.methods.exact.branching import BranchAndBound
-from raccer.properties.graph import state_graph
-from raccer.types.jobs import finish
-from raccer.types.results import Query
-from raccer.types.tree import SearchTree
 from toys import TableWorld, brute_answers, brute_terms, queries, runs_of, table_agent
 
 
@@ -94,7 +93,7 @@ def test_never_is_told_from_not_within_k():
         [[[(1, min(state + 1, 3))], [(1, state)], [(1, state)]] for state in range(4)]
     )
     agent = table_agent([[1, 0, 0]] * 3 + [[0, 1, 0]])
-    query = Query(corridor, agent, (0,), 1, raccer.Settings(max_actions=2))
+    query = Problem(corridor, agent, (0,), 1, raccer.Settings(max_actions=2))
     assert "3 actions away, and the limit is 2" in finish(search(query)).note
     assert "C in none of the 4 states" in finish(search(replace(query, target=2))).note
     assert finish(search(with_settings(query, max_actions=3))).actions == (0, 0, 0)

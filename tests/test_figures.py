@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import raccer
-from raccer.files.metrics import table_text
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
+from raccer.reporting.metrics import table_text
 from raccer_explorer import export_figure
 from raccer_explorer.cli import main
 from raccer_explorer.figures.files import Look, saving

@@ -13,6 +13,7 @@ import raccer_explorer.cli
 
 SEARCH = (
     "--fidelity --weights --iterations --max-actions --simulations --min-certainty --budget --seed"
+    " --temperature --seconds"
 )
 FLAGS = {
     "raccer explain": f"--world --agent --state --target --world-arg --method --json {SEARCH}",

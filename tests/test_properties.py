@@ -4,13 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import raccer
-from raccer.properties.graph import state_graph
+from raccer.core.jobs import finish
+from raccer.dynamics.problem import Problem, state_graph
+from raccer.dynamics.space import SimulatedSpace
 from raccer.properties.judging import judge_state
 from raccer.properties.pareto import NOTICEABLE, SHORT_LIST, short_list
 from raccer.properties.scoring import ExactScorer, SimulatedScorer, wilson_interval
-from raccer.properties.space import SimulatedSpace
-from raccer.types.jobs import finish
-from raccer.types.results import Query
 from toys import TableWorld, all_sequences, brute_terms, queries, runs_of, table_agent
 
 
@@ -23,7 +22,7 @@ def test_a_case_by_hand(fidelity, expected):
     # A leads to 1 or ends the episode. From there it leads to 2, where the agent plays B, or ends.
     world = TableWorld([[[(0.5, state), (0.5, None)], [(1, 0)]] for state in (1, 2, 2)])
     agent = table_agent([[1e-9, 0], [1e-9, 0], [0, 1]])
-    query = Query(world, agent, (0,), 1, raccer.Settings(fidelity=fidelity, max_actions=4))
+    query = Problem(world, agent, (0,), 1, raccer.Settings(fidelity=fidelity, max_actions=4))
     terms = ExactScorer(query, graph_of(query)).terms((0, 0))
     assert terms == pytest.approx((0.5, expected, 0.75, 1.25 + expected))
 
@@ -66,7 +65,7 @@ def test_a_state_is_judged_by_its_shortest_then_likeliest_then_best_sequence(que
 def test_proximity_and_sparsity_by_hand():
     world = raccer.load_world("gridworld")
     fact = world.read_state("..T.D/A.W../..W../..W../..T..")
-    query = Query(world, raccer.load_agent("careful", world), fact, 5, raccer.Settings())
+    query = Problem(world, raccer.load_agent("careful", world), fact, 5, raccer.Settings())
     result = judge_state(query, "any", world.read_state(".A..D/..W../..W../..W../..T.."))
     assert (result.proximity, result.sparsity) == pytest.approx((1 - 5 / (26 * 24), 3 / 26))
     assert (result.valid, result.realistic, result.reachability) == (True, True, 0.15)

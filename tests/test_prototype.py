@@ -8,17 +8,17 @@ from torch import nn
 
 from raccer.agents import load_agent
 from raccer.agents.trained import bundled_folder
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import finish
+from raccer.core.settings import Settings
+from raccer.dynamics.problem import Problem
 from raccer.methods.prototype import search
 from raccer.methods.prototype.descent import descend
 from raccer.methods.prototype.networks import Autoencoder
-from raccer.methods.prototype.objective import PAPER, Attempt, Model, Problem, nearest_of_class
+from raccer.methods.prototype.objective import PAPER, Attempt, Model, Objective, nearest_of_class
 from raccer.storage.weights import read_weights
 from raccer.training import dataset, prototype
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import finish
-from raccer.types.results import Query
-from raccer.types.settings import Settings
 from raccer.worlds import load_world
 
 BUNDLED = [
@@ -63,7 +63,7 @@ def test_the_search_reaches_the_minimum_that_scipy_finds():
     any_change = Model(
         lambda x: nn.functional.one_hot((x != original).any(1).long(), 2) * 1.0, False
     )
-    problem = Problem(
+    problem = Objective(
         any_change,
         Autoencoder(linear(encode), linear(decode)),
         original,
@@ -76,7 +76,7 @@ def test_the_search_reaches_the_minimum_that_scipy_finds():
 
 def test_only_the_rows_that_fail_get_a_firmer_hinge():
     """Class 1 lies above 0.8. The second row's prototype lies short of it."""
-    problem = Problem(
+    problem = Objective(
         Model(lambda x: torch.cat([0 * x, x - 0.8], 1), has_gradient=True),
         Autoencoder(nn.Identity(), nn.Identity()),
         torch.zeros(2, 1),
@@ -109,24 +109,24 @@ def row_agent():
 
 def test_a_new_agents_rule_is_found(row_agent):
     agent, weights = row_agent
-    result = finish(search(Query(LAKE, agent, START, 3, Settings()), weights))
+    result = finish(search(Problem(LAKE, agent, START, 3, Settings()), weights))
     assert result.valid and result.counterfactual[0] >= 8
 
 
 def test_an_action_never_played_has_no_prototype(row_agent):
     agent, weights = row_agent
-    result = finish(search(Query(LAKE, agent, START, 0, Settings()), weights))
+    result = finish(search(Problem(LAKE, agent, START, 0, Settings()), weights))
     assert result.status == "unsupported" and "RIGHT" in result.note
 
 
 def test_the_real_agent_judges_validity(row_agent):
     stubborn = Agent("down", "", "down", lambda seen: np.eye(5)[[1] * len(seen)])
-    result = finish(search(Query(LAKE, stubborn, START, 3, Settings()), row_agent[1]))
+    result = finish(search(Problem(LAKE, stubborn, START, 3, Settings()), row_agent[1]))
     assert result.status == "not-found" and "UP" in result.note
 
 
 def test_another_worlds_autoencoder_is_refused(row_agent):
-    query = Query(LAKE, row_agent[0], START, 3, Settings())
+    query = Problem(LAKE, row_agent[0], START, 3, Settings())
     with pytest.raises(InputError, match="does not fit"):
         finish(search(query, bundled("gridworld", "careful")[2]))
 
@@ -139,14 +139,14 @@ def test_each_bundled_agent_has_a_working_autoencoder(world_name, agent_name):
     targets = set(weights.tensors["actions"].tolist()) - {agent.action(world, state)}
     played = []
     for target in targets:
-        result = finish(search(Query(world, agent, state, target, Settings()), weights))
+        result = finish(search(Problem(world, agent, state, target, Settings()), weights))
         played.append(result.valid and agent.action(world, result.counterfactual) == target)
     assert played.count(True) >= len(targets) - 1
 
 
 def test_answers_repeat_across_threads_and_global_seeds():
     world, agent, weights = bundled("gridworld", "careful")
-    query = Query(world, agent, world.read_state("..T.D/A.W../..W../..W../..T.."), 5, Settings())
+    query = Problem(world, agent, world.read_state("..T.D/A.W../..W../..W../..T.."), 5, Settings())
 
     def answer(seed):
         torch.manual_seed(seed)

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 
 import raccer
+from raccer.core.jobs import finish
+from raccer.core.replay import Replay, improvements
+from raccer.core.tree import Phase, SearchTree
+from raccer.dynamics.problem import Problem
 from raccer.methods.raccer import search
-from raccer.types.jobs import finish
-from raccer.types.replay import Replay, improvements
-from raccer.types.results import Query
-from raccer.types.tree import Phase, SearchTree
 from toys import brute_answers, brute_terms, queries
 
 BOARD = "....D/A..../..W../...../..T.."
@@ -19,7 +19,7 @@ BOARD = "....D/A..../..W../...../..T.."
 def gridworld_query(**settings):
     world = raccer.load_world("gridworld")
     agent = raccer.load_agent("careful", world)
-    return Query(world, agent, world.read_state(BOARD), 4, raccer.Settings(**settings))
+    return Problem(world, agent, world.read_state(BOARD), 4, raccer.Settings(**settings))
 
 
 def steps_of(query):

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.properties.graph import state_graph
+from raccer.core.jobs import finish
+from raccer.dynamics.problem import Problem, state_graph
 from raccer.properties.scoring import ExactScorer
-from raccer.types.jobs import finish
-from raccer.types.results import Query
 
 
 @pytest.fixture(
@@ -30,7 +29,7 @@ def test_the_authors_answers_score_as_listed(reference, fidelity):
     world, agent, rows = reference
     for row in (row for row in rows if row["published_actions"]):
         state, target = world.read_state(row["state"]), world.read_action(row["target"])
-        query = Query(world, agent, state, target, raccer.Settings(fidelity=fidelity))
+        query = Problem(world, agent, state, target, raccer.Settings(fidelity=fidelity))
         scorer = ExactScorer(query, finish(state_graph(world, agent, state)))
         terms = scorer.terms(tuple(map(world.read_action, row["published_actions"].split())))
         listed = [

@@ -3,9 +3,9 @@ import pytest
 
 import raccer
 from raccer.api import models
-from raccer.properties.returns import mean_return
+from raccer.core.jobs import finish
+from raccer.dynamics.returns import mean_return
 from raccer.training import ganterfactual
-from raccer.types.jobs import finish
 
 
 def test_an_agent_learns_a_small_board_and_is_found_by_name(raccer_command):

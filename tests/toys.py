@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 import raccer
-from raccer.types.results import Query
-from raccer.types.world import Outcome
+from raccer.core.world import Outcome
+from raccer.dynamics.problem import Problem
 
 
 class TableWorld(raccer.World):
@@ -43,12 +43,12 @@ def queries(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
     states, actions = rng.integers(2, 8), rng.integers(2, 4)
 
-    def spread():
+    def outcomes():
         count = rng.integers(1, 4)
         ends = [None if rng.random() < 0.1 else int(rng.integers(states)) for _ in range(count)]
         return list(zip(rng.dirichlet(np.ones(count)).tolist(), ends, strict=True))
 
-    table = [[spread() for _ in range(actions)] for _ in range(states)]
+    table = [[outcomes() for _ in range(actions)] for _ in range(states)]
     if rng.random() < 0.4:  # Twin actions, so that distributions repeat and get merged.
         table = [[*row[:-1], row[0]] for row in table]
     scores = rng.normal(size=(states, actions)) * rng.choice([0.3, 1, 4])
@@ -61,7 +61,7 @@ def queries(draw):
         iterations=40,
     )
     target = (scores[0].argmax() + rng.integers(1, actions)) % actions
-    return Query(TableWorld(table), table_agent(scores), (0,), int(target), settings)
+    return Problem(TableWorld(table), table_agent(scores), (0,), int(target), settings)
 
 
 def runs_of(query, actions):

@@ -6,12 +6,12 @@ Only the names in `__all__` are public.
 from raccer.agents import load_agent
 from raccer.api.evaluating import evaluate
 from raccer.api.explaining import explain
-from raccer.files.documents import Explanation
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.results import Result
-from raccer.types.settings import Settings
-from raccer.types.world import Outcome, World
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.world import Outcome, World
+from raccer.formats.documents import Explanation
 from raccer.worlds import load_world
 
 __all__ = [

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from raccer.agents import load_agent
-from raccer.api import options
 from raccer.api.explaining import explaining
-from raccer.api.methods import METHODS, method_names, why_unavailable
+from raccer.api.methods import METHODS, find_methods
 from raccer.api.models import stored_model
 from raccer.api.reopening import reopen
+from raccer.cli import options
 from raccer.cli.console import run_app, say, with_progress
-from raccer.files.documents import Explanation
-from raccer.files.states import read_states
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.results import Query
-from raccer.types.settings import Settings
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.settings import Settings
+from raccer.core.world import State, World
+from raccer.dynamics.problem import Problem
+from raccer.formats.documents import Explanation
+from raccer.formats.states import read_states
 from raccer_explorer.exporting import exporting
 from raccer_explorer.figures.files import Look, format_of
 from raccer_explorer.figures.layouts import NothingToDraw
-from raccer_explorer.state import casting
+from raccer_explorer.state import loading
 
 if TYPE_CHECKING:
     from raccer_explorer.window.main_window import MainWindow
@@ -63,7 +63,7 @@ def explore(
     settings: Settings,
 ) -> None:
     """Open the explorer's window, or export a figure with no display."""
-    wanted, names = targets or [], method_names(methods) if methods else []
+    wanted, names = targets or [], [each.name for each in find_methods(methods)] if methods else []
     if file is not None and (agent or state or states or names or settings != Settings()):
         raise InputError("A file holds its own question. Give a file or a question, not both.")
     if states is not None and (export is None or state is not None):
@@ -83,11 +83,11 @@ def explore(
         )
         return
 
-    player = load_agent(agent, chosen) if agent else casting.first_fitting_agent(chosen)
-    given = casting.EXAMPLE_STATE if is_example else state
-    fact = chosen.read_state(given) if given else casting.first_state(chosen)
+    player = load_agent(agent, chosen) if agent else loading.first_fitting_agent(chosen)
+    given = loading.EXAMPLE_STATE if is_example else state
+    fact = chosen.read_state(given) if given else loading.first_state(chosen)
     actions = [
-        chosen.read_action(t) for t in wanted or ([casting.EXAMPLE_TARGET] if is_example else [])
+        chosen.read_action(t) for t in wanted or ([loading.EXAMPLE_TARGET] if is_example else [])
     ]
     if export is None:
         is_fresh = is_example and not (agent or wanted or names or settings != Settings())
@@ -98,7 +98,7 @@ def explore(
     facts = [fact] if states is None else read_states(states, chosen)
     for number, each in enumerate(facts, 1):
         target = actions[0] if actions else _second_choice(chosen, player, each)
-        query = Query(chosen, player, each, target, settings)
+        query = Problem(chosen, player, each, target, settings)
         ready = _ready_methods(chosen, player) if layout == "methods" else ["raccer"]
         explanation = with_progress(explaining(query, names or ready))
         path = (
@@ -121,12 +121,14 @@ def _second_choice(world: World, agent: Agent, state: State) -> int:
 def _ready_methods(world: World, agent: Agent) -> list[str]:
     """RACCER, and the rivals that need no training first."""
     learned = [name for name, method in METHODS.items() if method.learned]
-    ready = [n for n in learned if not why_unavailable(n, world) and stored_model(n, world, agent)]
+    ready = [
+        n for n in learned if not METHODS[n].unsupported(world) and stored_model(n, world, agent)
+    ]
     return ["raccer", *ready]
 
 
 def _open_window(
-    cast: casting.Cast,
+    selection: loading.Selection,
     file: Path | None,
     targets: Sequence[int],
     methods: Sequence[str],
@@ -147,7 +149,7 @@ def _open_window(
         else:
             inquiry.ask()
 
-    run_window(cast, begin)
+    run_window(selection, begin)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

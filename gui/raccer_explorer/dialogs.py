@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 from shiboken6 import isValid
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 from raccer_explorer.controls import Item, button, column, label, row
 
 P = ParamSpec("P")

@@ -10,10 +10,10 @@ from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QApplication
 
 from raccer.api.reopening import reopen
-from raccer.files.documents import Explanation
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, finish
-from raccer.types.world import World
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, finish
+from raccer.core.world import World
+from raccer.formats.documents import Explanation
 from raccer_explorer.figures.files import Look, format_of, saving
 from raccer_explorer.figures.making import making_figure
 

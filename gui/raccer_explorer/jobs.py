@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
 
-from raccer.types.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress
 
 T = TypeVar("T")
 _Ending = tuple[object, Exception | None]

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
+from raccer.core.errors import InputError
+from raccer.core.jobs import finish
 from raccer.study.analysis import analysing
 from raccer.study.pack import read_pack
-from raccer.types.errors import InputError
-from raccer.types.jobs import finish
 from raccer_explorer.exporting import ensure_application
 from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
 from raccer_explorer.figures.files import Look, saving

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
 from raccer import InputError, explain, load_agent, load_world
-from raccer.properties.returns import mean_return
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
+from raccer.dynamics.returns import mean_return
 
 TABLE = np.random.default_rng(0).normal(size=(16, 4)).round(4)
 CELLS = np.arange(16)

@@ -18,8 +18,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from raccer import InputError, load_agent, load_world
 from raccer.agents import sb3
 from raccer.agents.statistics import read_statistics
-from raccer.properties.returns import mean_return
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
+from raccer.dynamics.returns import mean_return
 
 SHORT_TRAINING = {
     DQN: {"learning_starts": 32, "buffer_size": 200},

@@ -8,7 +8,7 @@ from raccer.behaviour.comparison import Comparison, Disagreement, comparing
 from raccer.behaviour.episodes import Episode, playing_on, stepped
 from raccer.behaviour.highlights import highlighting, importance, summarising
 from raccer.behaviour.policy_map import Choice, auditing, policy_map
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
 
 GRID = raccer.load_world("gridworld")
 EXAMPLE = GRID.read_state("..T.D/A.W../..W../..W../..T..")

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from raccer.digits.evaluation import mean_text
-from raccer.digits.explainer import load_explainer
 from raccer.digits.images import write_digit
 from raccer.digits.models import BUNDLED, sample_digits
+from raccer.digits.search import load_explainer
 from raccer.storage.weights import read_weights
 
 

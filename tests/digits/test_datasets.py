@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from raccer.core.errors import InputError
 from raccer.digits.datasets import read_digits, read_idx
-from raccer.types.errors import InputError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(3, 28, 28), dtype=np.uint8)
 IMAGE_FILE = struct.pack(">4I", 2051, 3, 28, 28) + IMAGES.tobytes()

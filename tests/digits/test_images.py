@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
-from raccer.digits.explainer import load_explainer
+from raccer.core.errors import InputError
 from raccer.digits.images import as_digit, read_digit
 from raccer.digits.models import BUNDLED, sample_digits
-from raccer.types.errors import InputError
+from raccer.digits.search import load_explainer
 
 SAMPLES = sample_digits()
 

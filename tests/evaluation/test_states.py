@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raccer import InputError, load_world
-from raccer.files.states import read_states
+from raccer.formats.states import read_states
 from raccer.storage import tables
 
 WORLDS = {

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from raccer import InputError
+from raccer.core.jobs import finish
 from raccer.study.analysis import analysing, mann_whitney
 from raccer.study.answers import Sitting, read_answers
 from raccer.study.pack import read_pack
-from raccer.types.jobs import finish
 
 STORED = Path(__file__).parents[1] / "stored"
 ANSWERS = STORED / "study-answers.csv"

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 import raccer
+from raccer.core.jobs import finish
 from raccer.study import building
 from raccer.study.pack import TARGETS, read_pack, state_of, study_world
 from raccer.study.script import OPTIONS, screens
-from raccer.types.jobs import finish
 
 STORED = Path(__file__).parents[1] / "stored" / "study.json"
 

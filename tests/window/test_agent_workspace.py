@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import Qt
 
 import raccer
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
 from raccer_explorer.figures.files import Look, saving
-from raccer_explorer.state.casting import first_state
+from raccer_explorer.state.loading import first_state
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
 PAGES = ("Policy map", "Episodes", "Highlights", "Compare", "Scoreboard")
@@ -156,13 +156,13 @@ def test_a_change_in_mid_job_shows_nothing_stale_and_hidden_pages_rest(in_window
         await turn_to(user, "Compare", wait=False)
         page = await turn_to(user, "Highlights", wait=False)
         assert not jobs.busy("compare")
-        user.stage.set_cast(world, hasty, user.stage.state)
+        user.stage.select(world, hasty, user.stage.state)
         assert not jobs.busy("scoreboard", "compare", "episode", "map audit")
         await user.idle()
         assert not scoreboard.rows
         scores = hasty.scores(world, [choice.state for choice in page.choices])
         assert np.allclose(scores, [choice.scores for choice in page.choices], atol=1e-4)
-        user.stage.set_cast(world, None, user.stage.state)
+        user.stage.select(world, None, user.stage.state)
         for title in PAGES:
             assert (await turn_to(user, title)).cover.title == "No agent yet"
             assert not user.window.workspace.figures()
@@ -182,7 +182,7 @@ def test_every_page_copes_with_other_worlds(in_window, tmp_path, name, arguments
         def policy(rows):
             return np.sin(np.reshape(rows, (len(rows), -1)).sum(axis=1, keepdims=True) + phases)
 
-        user.stage.set_cast(world, raccer.load_agent(policy, world), first_state(world))
+        user.stage.select(world, raccer.load_agent(policy, world), first_state(world))
         page = await turn_to(user, "Policy map")
         assert verdict in page.verdict.text()
         assert page.cover.title == ("" if verdict else "The map needs a board")

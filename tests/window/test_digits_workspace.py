@@ -2,9 +2,9 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import QPointF
 
+from raccer.core.jobs import finish
 from raccer.digits import explain_digit
 from raccer.digits.models import sample_digits
-from raccer.types.jobs import finish
 from raccer_explorer.figures.files import Look, saving
 
 

@@ -37,7 +37,7 @@ def test_save_then_drop_loses_nothing(in_window, tmp_path):
         saved = await explained(user)
         user.click(user.window.save_button)
         user.choose_file(tmp_path / "why.json")
-        user.pick(user.window.cast.worlds, "Frozen Lake")
+        user.pick(user.window.selectors.worlds, "Frozen Lake")
         await user.idle()
         drop(user, tmp_path / "why.json")
         await user.idle()

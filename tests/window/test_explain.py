@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication, QHelpEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
 import raccer
-from raccer.types.tree import Phase
+from raccer.core.tree import Phase
 from raccer_explorer.state import inquiry as inquiry_module
 from raccer_explorer.state.narration import narrate
 from raccer_explorer.state.playback import INSTANT
@@ -258,7 +258,7 @@ def test_settings_tooltips_and_bad_input(in_window, tmp_path):
         assert "chance that the actions fail" in QToolTip.text()
         QToolTip.hideText()
         (bad := tmp_path / "agent.zip").write_text("not a zip")
-        user.pick(user.window.cast.agents, "Open a file")
+        user.pick(user.window.selectors.agents, "Open a file")
         user.choose_file(bad)
         await user.idle()
         assert "agent.zip" in user.message and user.stage.agent.name == "careful"

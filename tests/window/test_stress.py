@@ -79,7 +79,7 @@ class Monkey:
         self.user.inquiry.ask(instant=self.random.random() < 0.5)
 
     def switch_world(self):
-        self.window.cast.choose_world(self.random.choice(WORLDS), {})
+        self.window.selectors.choose_world(self.random.choice(WORLDS), {})
 
     def file(self):
         if self.random.random() < 0.4:
@@ -145,8 +145,8 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(in_wind
             checked += monkey.check_nothing_is_stale()
             if user.faults:
                 raise user.faults[0]
-        user.window.cast.choose_world("gridworld", {})
-        await user.until(lambda: not user.app.jobs.busy("cast"))
+        user.window.selectors.choose_world("gridworld", {})
+        await user.until(lambda: not user.app.jobs.busy("loading"))
         user.inquiry.ask(instant=True)
         await user.until(lambda: user.inquiry.revealed)
         assert checked + monkey.check_nothing_is_stale() > 0

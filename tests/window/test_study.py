@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 
-from raccer.types.jobs import finish
+from raccer.core.jobs import finish
 from raccer_explorer.figures.files import Look, saving
 from raccer_explorer.workspaces.agent.sitting import SittingDialog
 

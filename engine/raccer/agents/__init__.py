@@ -10,9 +10,9 @@ from raccer.agents.probing import Mask, probed
 from raccer.agents.q_table import read_q_table
 from raccer.agents.sb3 import read_sb3_agent
 from raccer.agents.trained import named_agents, read_trained_agent, training_command
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.world import World
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.world import World
 
 READERS = {
     ".safetensors": lambda path, world: read_trained_agent(path, str(path), world),

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.types.arrays import Floats
-from raccer.types.mlp import one_hot
-from raccer.types.world import World
+from raccer.core.arrays import Floats
+from raccer.core.world import World
+from raccer.mlp import one_hot
 from raccer.worlds.builtin import family
 
 Encoder = Callable[[NDArray[Any]], Floats]

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from raccer.agents.probing import probe_observations
 from raccer.agents.q_table import table_agent
 from raccer.agents.statistics import Statistics
-from raccer.types.agent import Agent, Policy
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import World
+from raccer.core.agent import Agent, Policy
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
 
 
 def live_agent(source: Any, world: World) -> Agent:

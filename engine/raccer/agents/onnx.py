@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.encodings import categorical
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
 from raccer.storage.disk import read_bytes
-from raccer.types.agent import Agent
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import World
 
 LIMIT_MB = 256
 SCORE_TYPES = ("tensor(float)", "tensor(double)", "tensor(float16)")

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from raccer.types.arrays import Floats
+from raccer.core.arrays import Floats
 
 MAX_INSTRUCTIONS = 20_000
 NUMBER_TYPES = ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")

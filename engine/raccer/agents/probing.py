@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.types.agent import Agent
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import World
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
 
 PROBES = 17
 """Unlike any likely number of actions or features, so that a transposed result shows."""

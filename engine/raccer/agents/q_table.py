@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
 from raccer.storage.disk import read_bytes
 from raccer.storage.tables import Table, number, numbers, read_table
-from raccer.types.agent import Agent
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import World
 
 LIMIT_MB = 64
 

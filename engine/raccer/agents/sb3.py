@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from raccer.agents.encodings import categorical, raw
 from raccer.agents.statistics import statistics_for
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
+from raccer.mlp import Mlp, linear_layers, relu
 from raccer.storage.disk import MEGABYTE, read_bytes
-from raccer.types.agent import Agent
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.mlp import Mlp, linear_layers, relu
-from raccer.types.world import World
 
 LIMIT_MB = 256
 """Of the file, and of all that it unpacks to."""

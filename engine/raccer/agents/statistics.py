@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.pickles import pickled_numbers, read_pickle
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
 from raccer.storage.disk import read_bytes
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import World
 
 LIMIT_MB = 32
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.encodings import encoder
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import World
+from raccer.mlp import Mlp, linear_layers
 from raccer.storage.disk import data_folder
 from raccer.storage.weights import read_weights
-from raccer.types.agent import Agent
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.mlp import Mlp, linear_layers
-from raccer.types.world import World
 from raccer.worlds.builtin import BUILT_IN, family
 from raccer_assets import MODELS
 

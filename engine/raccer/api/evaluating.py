@@ -10,20 +10,27 @@ from typing import Any
 
 import cloudpickle
 
-from raccer.api.methods import METHODS, method_names, why_unavailable
+from raccer.api.methods import METHODS, find_methods
 from raccer.api.models import model_for
 from raccer.api.questions import Context, answer_in_worker, attempting, described
-from raccer.evaluation.executors import MAX_JOBS, Hire, dask_cluster, local_processes, spread
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress, finish
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.world import State, World
+from raccer.evaluation.executors import (
+    MAX_JOBS,
+    StartWorkers,
+    dask_cluster,
+    distribute,
+    local_processes,
+)
 from raccer.evaluation.ledger import Ledger, Question
 from raccer.evaluation.sampling import sample_states
-from raccer.files.rows import Row, RowFile
-from raccer.files.states import read_states
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress, finish
-from raccer.types.results import Result
-from raccer.types.settings import Settings
-from raccer.types.world import State, World
+from raccer.formats.rows import Row, RowFile
+from raccer.formats.states import read_states
+from raccer.storage.weights import Weights
 
 LABEL = "Answering"
 
@@ -56,7 +63,7 @@ def evaluate(
     else:
         chosen = [world.read_state(state) for state in states]
     path = None if out is None else Path(out)
-    names = method_names(methods)
+    names = [each.name for each in find_methods(methods)]
     return finish(evaluating(world, agent, chosen, names, settings, path, jobs, scheduler))
 
 
@@ -114,9 +121,10 @@ def _questions(
 def _prepared(
     world: World, agent: Agent, methods: Sequence[str], settings: Settings
 ) -> Job[Context]:
-    models, untrained = {}, {}
+    models: dict[str, Weights] = {}
+    untrained: dict[str, str] = {}
     for method in methods:
-        if METHODS[method].learned and not why_unavailable(method, world):
+        if METHODS[method].learned and not METHODS[method].unsupported(world):
             try:
                 models[method] = yield from model_for(method, world, agent)
             except Exception as error:
@@ -146,10 +154,10 @@ def _answers_from_workers(
         ) from error
     # A state's questions go to one worker, where they share its graph.
     batches = [list(batch) for _, batch in groupby(questions, lambda question: question.state)]
-    hire: Hire = partial(local_processes, min(jobs, len(batches)), pickled)
+    start_workers: StartWorkers = partial(local_processes, min(jobs, len(batches)), pickled)
     if scheduler is not None:
-        hire = partial(dask_cluster, scheduler, pickled)
-    with closing(spread(hire, answer_in_worker, batches)) as progress:
+        start_workers = partial(dask_cluster, scheduler, pickled)
+    with closing(distribute(start_workers, answer_in_worker, batches)) as progress:
         for finished in progress:
             yield [(question, _as_result(question, answer)) for question, answer in finished]
 

@@ -1,19 +1,20 @@
 """One question, answered by one method or several."""
 
 from collections.abc import Iterable, Sequence
-from importlib import import_module
 from time import perf_counter
 
 from msgspec.structs import replace
 
-from raccer.api.methods import METHODS, method_names, why_unavailable
+from raccer.api.methods import EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.api.models import model_for
-from raccer.files.documents import AgentName, Explanation, WorldName
-from raccer.types.agent import Agent, softmax
-from raccer.types.jobs import Job, finish
-from raccer.types.results import Query, Result
-from raccer.types.settings import Settings
-from raccer.types.world import World
+from raccer.core.agent import Agent, softmax
+from raccer.core.jobs import Job, finish
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.world import World
+from raccer.dynamics.problem import Problem
+from raccer.formats.documents import Explanation
+from raccer.formats.questions import AgentName, WorldName
 
 
 def explain(
@@ -25,35 +26,35 @@ def explain(
     settings: Settings | None = None,
 ) -> Explanation:
     """Why does the agent not play `target` in `state`? Gives one result for each method."""
-    query = Query(
+    problem = Problem(
         world, agent, world.read_state(state), world.read_action(target), settings or Settings()
     )
-    return finish(explaining(query, method_names(methods)))
+    return finish(explaining(problem, find_methods(methods)))
 
 
-def explaining(query: Query, methods: Iterable[str]) -> Job[Explanation]:
+def explaining(problem: Problem, methods: Iterable[GivenMethod]) -> Job[Explanation]:
     results = []
     for method in methods:
-        results.append((yield from answering(query, method)))
-    return explanation_of(query, results)
+        results.append((yield from answering(problem, method)))
+    return explanation_of(problem, results)
 
 
-def answering(query: Query, method: str, watched: bool = False) -> Job[Result]:
-    """One method's result. Its seconds leave out training, and the time that the job was paused.
+def answering(problem: Problem, given: GivenMethod, watched: bool = False) -> Job[Result]:
+    """One method's result. Its seconds leave out training, and the time that the job was paused."""
+    method, world = find_method(given), problem.world
+    if problem.agent.action(world, problem.state) == problem.target:
+        note = f"The agent already plays {problem.target_name} here."
+        return Result(method=method.name, status="already", note=note)
+    if reason := method.unsupported(world):
+        return Result(method=method.name, status="unsupported", note=reason)
+    model = (yield from model_for(method.name, world, problem.agent)) if method.learned else None
+    return (yield from _timed(method.search(problem, watched, model)))
 
-    A watched path search has its SearchTree as the detail of its progress.
-    """
-    if query.agent.action(query.world, query.state) == query.target:
-        note = f"The agent already plays {query.target_name} here."
-        return Result(method=method, status="already", note=note)
-    if reason := why_unavailable(method, query.world):
-        return Result(method=method, status="unsupported", note=reason)
-    arguments: list[object] = [query]
-    if METHODS[method].learned:
-        arguments.append((yield from model_for(method, query.world, query.agent)))
-    elif method == "exact":
-        arguments.append(watched)
-    return (yield from _timed(import_module(f"raccer.methods.{method}").search(*arguments)))
+
+def second_opinion_for(problem: Problem) -> Job[Method]:
+    """The method that can say most about another method's answer to this problem."""
+    yield from problem.graph()
+    return EXACT
 
 
 def _timed(job: Job[Result]) -> Job[Result]:
@@ -69,15 +70,17 @@ def _timed(job: Job[Result]) -> Job[Result]:
         return replace(result, seconds=seconds + perf_counter() - resumed)
 
 
-def explanation_of(query: Query, results: Iterable[Result]) -> Explanation:
-    world, agent = query.world, query.agent
+def explanation_of(problem: Problem, results: Iterable[Result]) -> Explanation:
+    world, agent = problem.world, problem.agent
     return Explanation(
-        world=WorldName(world.name, dict(world.arguments)),
-        agent=AgentName(agent.name, agent.source, agent.checksum),
+        world=WorldName.of(world),
+        agent=AgentName.of(agent),
         action_names=world.action_names,
-        state=query.state,
-        policy=tuple(softmax(agent.scores(world, [query.state]))[0].tolist()),
-        target=query.target,
-        settings=query.settings,
+        state=problem.state,
+        policy=tuple(
+            softmax(agent.scores(world, [problem.state]) / problem.settings.temperature)[0].tolist()
+        ),
+        target=problem.target,
+        settings=problem.settings,
         results=tuple(results),
     )

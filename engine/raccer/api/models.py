@@ -10,13 +10,13 @@ from importlib import import_module
 from pathlib import Path
 
 from raccer.agents.trained import bundled_folder, user_folder
-from raccer.api.methods import why_unavailable
+from raccer.api.methods import METHODS
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import World
 from raccer.storage.disk import make_folder
 from raccer.storage.weights import Weights, read_weights, write_weights
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import World
 
 AGENT_STEPS = 800_000
 
@@ -55,7 +55,7 @@ def model_for(method: str, world: World, agent: Agent) -> Job[Weights]:
 def train_model(
     method: str, world: World, agent: Agent, seed: int = 0, out: Path | None = None
 ) -> Job[Weights]:
-    if reason := why_unavailable(method, world):
+    if reason := METHODS[method].unsupported(world):
         raise InputError(reason)
     path = out or model_path(method, world, agent)
     make_folder(path.parent)

@@ -9,15 +9,16 @@ from threadpoolctl import threadpool_limits
 
 from raccer.api.explaining import answering
 from raccer.api.models import model_path, stored_model
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, finish
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.world import World
+from raccer.dynamics.problem import Problem
 from raccer.evaluation.ledger import Question
 from raccer.storage.disk import make_folder
 from raccer.storage.weights import Weights, write_weights
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, finish
-from raccer.types.results import Query, Result
-from raccer.types.settings import Settings
-from raccer.types.world import World
 
 
 class Context(NamedTuple):
@@ -36,7 +37,7 @@ def attempting(context: Context, question: Question) -> Job[Result]:
     state, target, method = question
     if method in context.untrained:
         return Result(method=method, status="error", note=context.untrained[method])
-    query = Query(context.world, context.agent, state, target, context.settings)
+    query = Problem(context.world, context.agent, state, target, context.settings)
     try:
         return (yield from answering(query, method))
     except Exception as error:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from raccer.agents import load_agent
-from raccer.files.documents import Explanation
-from raccer.types.agent import Agent
-from raccer.types.board import BoardWorld
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, World
+from raccer.core.agent import Agent
+from raccer.core.board import BoardWorld
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State, World
+from raccer.formats.documents import Explanation
 from raccer.worlds import imports_code, load_world
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from raccer.behaviour.episodes import distinct_choices, playing_many
 from raccer.behaviour.highlights import score_vector
 from raccer.behaviour.policy_map import Choice
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import State, World
 
 EPISODES = 500
 MOST_STEPS = 4_000

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from raccer.behaviour.policy_map import Choice
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import State, World
 
 MAX_STEPS = 500
 """Of one episode, whatever the world's own time limit."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from raccer.behaviour.episodes import distinct_choices, playing_many
 from raccer.behaviour.policy_map import Choice
-from raccer.types.agent import Agent
-from raccer.types.arrays import Floats
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import World
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import World
 
 EPISODES = 200
 MOST_STEPS = 3_000

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from raccer.properties.graph import state_graph
-from raccer.properties.values import greedy_performance, optimal_action_values
-from raccer.types.agent import Agent, softmax
-from raccer.types.arrays import Floats
-from raccer.types.board import BoardWorld
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import State
+from raccer.core.agent import Agent, softmax
+from raccer.core.arrays import Floats
+from raccer.core.board import BoardWorld
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import State
+from raccer.dynamics.problem import state_graph
+from raccer.dynamics.values import greedy_performance, optimal_action_values
 
 LEAST_REGRET = 0.05
 """An action that loses less return than this counts as optimal."""

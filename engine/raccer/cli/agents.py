@@ -5,9 +5,10 @@ from time import perf_counter
 
 from raccer.agents import load_agent
 from raccer.cli.console import say, with_progress
-from raccer.properties.returns import mean_return
-from raccer.types.agent import Agent
-from raccer.types.world import World, counted
+from raccer.core.agent import Agent
+from raccer.core.world import World
+from raccer.dynamics.returns import mean_return
+from raccer.english import counted
 
 EPISODES = 20
 SECONDS = 0.4

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from typer import Typer
 
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress, finish
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress, finish
 
 T = TypeVar("T")
 

@@ -4,14 +4,14 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option, Typer
 
-from raccer.api.options import SeedOption
 from raccer.cli.console import say, show, show_table, with_progress
+from raccer.cli.options import SeedOption
+from raccer.core.errors import InputError
+from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import read_digits
-from raccer.digits.explaining import compare_encoders
 from raccer.digits.images import read_digit, write_digit
 from raccer.digits.models import BUNDLED, TRAINING_STEPS, train_models
 from raccer.digits.results import DIGIT_METRICS
-from raccer.types.errors import InputError
 
 app = Typer(help="Counterfactuals for handwritten digits.", no_args_is_help=True)
 
@@ -66,7 +66,7 @@ def evaluate(
     _check_output(out, ".csv")
     digits = read_digits(data, "t10k")
     from raccer.digits import evaluation
-    from raccer.digits.explainer import load_explainer
+    from raccer.digits.search import load_explainer
     from raccer.methods.prototype.networks import one_thread
 
     with one_thread():

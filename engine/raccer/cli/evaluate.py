@@ -3,18 +3,18 @@ from typing import Annotated
 
 from typer import Option
 
-from raccer.api import options
 from raccer.api.evaluating import evaluating
-from raccer.api.methods import METHODS, method_names
+from raccer.api.methods import METHODS, find_methods
+from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show_table, with_progress
+from raccer.core.errors import InputError
+from raccer.core.settings import Settings
+from raccer.english import counted
 from raccer.evaluation.executors import MAX_JOBS
 from raccer.evaluation.sampling import sampling_states
-from raccer.evaluation.summary import summarize, summary_rows
-from raccer.files.states import MAX_STATES, read_states
-from raccer.types.errors import InputError
-from raccer.types.settings import Settings
-from raccer.types.world import counted
+from raccer.formats.states import MAX_STATES, read_states
+from raccer.reporting.summary import summarize, summary_rows
 
 
 @options.with_search_options
@@ -40,7 +40,7 @@ def evaluate(
     """Ask, in many states, about every action that the agent does not choose."""
     if (states is None) == (sample is None):
         raise InputError("Give either --states FILE or --sample N.")
-    names = method_names(methods or "raccer")
+    names = [each.name for each in find_methods(methods or "raccer")]
     place = options.world_from_options(world, world_arguments)
     chosen = read_states(states, place) if states else []
     player = announced_agent(agent, place)

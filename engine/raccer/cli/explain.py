@@ -2,16 +2,18 @@ from typing import Annotated
 
 from typer import Option
 
-from raccer.api import options, wording
 from raccer.api.explaining import explaining
-from raccer.api.methods import METHODS, method_names
+from raccer.api.methods import METHODS, find_methods
+from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import show, show_table, with_progress
-from raccer.files.documents import Explanation
-from raccer.files.metrics import metric_rows
-from raccer.types.results import Query, Result
-from raccer.types.settings import Settings
-from raccer.types.world import World
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.world import World
+from raccer.dynamics.problem import Problem
+from raccer.formats.documents import Explanation
+from raccer.reporting import wording
+from raccer.reporting.metrics import metric_rows
 
 
 @options.with_search_options
@@ -27,10 +29,10 @@ def explain(
     settings: Settings,
 ) -> None:
     """Ask why the agent does not play an action in a state."""
-    names = method_names(methods or "raccer")
+    names = [each.name for each in find_methods(methods or "raccer")]
     place = options.world_from_options(world, world_arguments)
     fact, action = place.read_state(state), place.read_action(target)
-    query = Query(place, announced_agent(agent, place), fact, action, settings)
+    query = Problem(place, announced_agent(agent, place), fact, action, settings)
     explanation = with_progress(explaining(query, names))
     if as_json:
         print(explanation.to_json())

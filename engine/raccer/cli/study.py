@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from raccer.api import options
-from raccer.api.methods import method_names
+from raccer.api.methods import find_method
+from raccer.cli import options
 from raccer.cli.console import say, show, show_table, with_progress
+from raccer.core.errors import InputError
 from raccer.study.analysis import analysing
 from raccer.study.building import building
-from raccer.types.errors import InputError
 
 app = Typer(help="Build the paper's user study, and analyse its answers.", no_args_is_help=True)
 
@@ -23,7 +23,7 @@ def build(
     out: Annotated[Path, Option(metavar="DIR", help="The pack's folder.")],
 ) -> None:
     """Make one group's pack: states, figures and key.csv. Give every group the same seed."""
-    with_progress(building(method_names(method)[0], seed, out))
+    with_progress(building(find_method(method).name, seed, out))
     _draw("pack", out)
     say(f"Saved the pack in {out}. To run it, open it in raccer-explorer under Agent, Study.")
 

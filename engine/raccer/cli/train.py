@@ -5,11 +5,12 @@ from typing import Annotated
 from typer import Option, Typer
 
 from raccer.agents import load_agent
-from raccer.api import models, options
+from raccer.api import models
 from raccer.api.methods import METHODS
+from raccer.cli import options
 from raccer.cli.console import say, with_progress
 from raccer.cli.digits import train_digits
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 
 app = Typer(help="Train an agent, or the models that the methods need.", no_args_is_help=True)
 

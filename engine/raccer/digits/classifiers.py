@@ -8,9 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from raccer.core.errors import InputError
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.methods.prototype.objective import Model
-from raccer.types.errors import InputError
 
 LEAST_PROBABILITY = 1e-30
 

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from raccer.core.errors import InputError
 from raccer.storage.disk import MEGABYTE, read_bytes
-from raccer.types.errors import InputError
 
 DIGITS = 10
 SIDE = 28

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress, finish
 from raccer.digits.datasets import DIGITS, Labelled
-from raccer.digits.explainer import BATCH, STEPS, Explainer
 from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult, Encoder
-from raccer.files.metrics import table_text
+from raccer.digits.search import BATCH, STEPS, Explainer
+from raccer.reporting.metrics import table_text
 from raccer.storage.disk import write_bytes
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress, finish
 
 
 class Question(NamedTuple):

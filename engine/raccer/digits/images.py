@@ -10,10 +10,10 @@ import scipy
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from raccer.core.arrays import Bools
+from raccer.core.errors import InputError
 from raccer.digits.datasets import SIDE, Pixels
 from raccer.storage.disk import read_bytes, write_bytes
-from raccer.types.arrays import Bools
-from raccer.types.errors import InputError
 
 LIMIT_MB = 64
 LIMIT_PIXELS = 52_000_000

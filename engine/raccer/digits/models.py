@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from raccer.core.jobs import Job, Progress
 from raccer.digits.datasets import DIGITS, Labelled, Pixels, mlxtend_digits, read_digits
 from raccer.storage.weights import read_weights, write_weights
-from raccer.types.jobs import Job, Progress
 from raccer_assets import MODELS
 
 BUNDLED = MODELS / "digits" / "digits.safetensors"

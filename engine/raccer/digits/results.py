@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from raccer.core.arrays import Floats
 from raccer.digits.datasets import Bytes, Pixels
-from raccer.types.arrays import Floats
 
 Encoder = Literal["supervised", "plain"]
 ENCODERS: tuple[Encoder, ...] = ("supervised", "plain")

@@ -5,14 +5,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job
 from raccer.digits.datasets import DIGITS, Labelled
 from raccer.digits.networks import Networks
 from raccer.methods.prototype.networks import Autoencoder, tensors_of
 from raccer.methods.prototype.objective import NEIGHBOURS
 from raccer.storage.weights import Weights
 from raccer.training.prototype import RECONSTRUCTION_WEIGHT, autoencoder_loss, fit
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job
 
 BATCH = 32
 KEPT_PER_DIGIT = 200

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
+from raccer.core.arrays import Floats
+from raccer.core.jobs import Job, Progress
 from raccer.digits.datasets import SIDE, Pixels
-from raccer.digits.explainer import Explainer, as_batch
 from raccer.digits.results import ENCODERS, DigitResult, Encoder, Scene, View
+from raccer.digits.search import Explainer, as_batch
 from raccer.methods.prototype.descent import Step
-from raccer.types.arrays import Floats
-from raccer.types.jobs import Job, Progress
 
 
 def side_by_side(

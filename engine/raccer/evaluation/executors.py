@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExe
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 
 MAX_JOBS = 61
 """The most processes that Windows can wait for."""
@@ -29,7 +29,7 @@ class Workers(NamedTuple):
     """How many tasks to keep submitted."""
 
 
-Hire = Callable[[], AbstractContextManager[Workers]]
+StartWorkers = Callable[[], AbstractContextManager[Workers]]
 
 
 @contextmanager
@@ -70,8 +70,10 @@ def dask_cluster(address: str, context: bytes) -> Iterator[Workers]:
         yield Workers(client.get_executor(pure=False), client.submit(bytes, context), width)
 
 
-def spread(
-    hire: Hire, work: Callable[[Any, list[Task]], list[Answer]], batches: Iterable[list[Task]]
+def distribute(
+    start_workers: StartWorkers,
+    work: Callable[[Any, list[Task]], list[Answer]],
+    batches: Iterable[list[Task]],
 ) -> Generator[list[tuple[Task, Answer | Exception]], None, None]:
     """Yields what has finished, every few moments. A task that kills its worker gets the error.
 
@@ -80,7 +82,7 @@ def spread(
     """
     waiting, suspects = deque(batches), deque[Task]()
     while waiting or suspects:
-        with hire() as (executor, context, width):
+        with start_workers() as (executor, context, width):
             yield from _greet(executor.submit(work, context, []))
             running: dict[Future[list[Answer]], list[Task]] = {}
             alone, broken = False, False

@@ -4,9 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from raccer.files.rows import Row, RowFile, Written
-from raccer.types.results import Result
-from raccer.types.world import State
+from raccer.core.results import Result
+from raccer.core.world import State
+from raccer.formats.rows import Row, RowFile, Written
 
 
 class Question(NamedTuple):

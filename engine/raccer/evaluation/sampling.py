@@ -4,11 +4,11 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from raccer.files.states import MAX_STATES
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress, finish
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress, finish
+from raccer.core.world import State, World
+from raccer.formats.states import MAX_STATES
 
 EPSILON = 0.2
 PLAYERS = 16

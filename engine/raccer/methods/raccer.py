@@ -6,15 +6,17 @@ from math import inf, log, sqrt
 import numpy as np
 from msgspec.structs import replace
 
-from raccer.properties.graph import state_graph, why_no_graph
+from raccer.core.jobs import Job, Progress
+from raccer.core.results import Result
+from raccer.core.tree import EXPLORATION, ROOT, Actions, Iteration, Phase, SearchTree, TreeKind
+from raccer.core.world import State
+from raccer.dynamics.problem import Problem
+from raccer.dynamics.space import ENDED, SimulatedSpace
+from raccer.dynamics.transitions import why_not_listed
+from raccer.english import counted
 from raccer.properties.judging import judge_sequences, proximity
 from raccer.properties.pareto import short_list
 from raccer.properties.scoring import ExactScorer, Scorer, SimulatedScorer, wilson_interval
-from raccer.properties.space import ENDED, SimulatedSpace
-from raccer.types.jobs import Job, Progress
-from raccer.types.results import Query, Result
-from raccer.types.tree import EXPLORATION, ROOT, Actions, Iteration, Phase, SearchTree
-from raccer.types.world import State, counted
 
 NAME = "raccer"
 LABEL = "Searching"
@@ -22,63 +24,64 @@ DEFAULT_RUNS = 10
 FRESH_RUNS = 400
 
 
-def search(query: Query) -> Job[Result]:
+def search(problem: Problem) -> Job[Result]:
     """Yields after each phase of each iteration, with the tree as its detail."""
-    world, settings = query.world, query.settings
+    world, settings = problem.world, problem.settings
     rng = np.random.default_rng(settings.seed)
-    graph = yield from state_graph(world, query.agent, query.state)
+    graph = yield from problem.graph()
     runs = 1 if world.deterministic else settings.simulations or DEFAULT_RUNS
     scorer: Scorer
     if graph is not None and settings.simulations is None:
-        scorer = ExactScorer(query, graph)
+        scorer = ExactScorer(problem, graph)
     else:
-        scorer = SimulatedScorer(query, graph or SimulatedSpace(world, query.agent), runs, rng)
+        space = graph or SimulatedSpace(world, problem.agent, settings.temperature)
+        scorer = SimulatedScorer(problem, space, runs, rng)
 
-    tree_search = _TreeSearch(query, scorer, rng)
+    tree_search = _TreeSearch(problem, scorer, rng)
     yield from tree_search.run()
     paths = tree_search.answers()
     if not paths:
-        return Result(method=NAME, status="not-found", note=_what_to_try(query))
+        return Result(method=NAME, status="not-found", note=_what_to_try(problem))
     if isinstance(scorer, ExactScorer) or world.deterministic:
-        return judge_sequences(query, NAME, scorer, paths)
+        return judge_sequences(problem, NAME, scorer, paths)
 
-    # The runs that chose a winner flatter it.
-    fresh = SimulatedScorer(query, scorer.space, FRESH_RUNS, rng)
+    # Fresh runs avoid the selection bias of those that chose the answer.
+    fresh = SimulatedScorer(problem, scorer.space, FRESH_RUNS, rng)
     for done, actions in enumerate(paths):
         yield Progress("Checking with fresh runs", done, len(paths))
         fresh.terms(actions)
     answer, *_ = sequences = list(paths)
     front = [sequences[row] for row in short_list([fresh.terms(a) for a in sequences])]
-    result = judge_sequences(query, NAME, fresh, {a: paths[a] for a in [answer, *front]})
+    result = judge_sequences(problem, NAME, fresh, {a: paths[a] for a in [answer, *front]})
     uncertainty = fresh.terms(answer).uncertainty
     note = f"Chosen on {counted(runs, 'run')}, and scored on {FRESH_RUNS} fresh ones"
-    note += f", because {why_no_graph(world)}." if graph is None else "."
+    note += f", because {why_not_listed(world)}." if graph is None else "."
     if 1 - uncertainty < settings.min_certainty:
         note += " These fall short of the certainty asked for: use more simulations."
     return replace(result, uncertainty_interval=wilson_interval(uncertainty, FRESH_RUNS), note=note)
 
 
-def _what_to_try(query: Query) -> str:
-    settings = query.settings
+def _what_to_try(problem: Problem) -> str:
+    settings = problem.settings
     missed = (
         f"In {counted(settings.iterations, 'iteration')} the search met no state where the agent "
-        f"plays {query.target_name}"
+        f"plays {problem.target_name}"
     )
     remedies = "more iterations"
     if settings.min_certainty:
         missed += f" at least {settings.min_certainty:.0%} of the time"
         remedies = f"a lower certainty, {remedies}"
-    last_resort = "the exact search" if query.world.lists_outcomes else "more actions"
+    last_resort = "the exact search" if problem.world.lists_outcomes else "more actions"
     return f"{missed}. Try {remedies}, or {last_resort}."
 
 
 class _TreeSearch:
-    def __init__(self, query: Query, scorer: Scorer, rng: np.random.Generator) -> None:
-        self._query, self._scorer, self._rng = query, scorer, rng
+    def __init__(self, problem: Problem, scorer: Scorer, rng: np.random.Generator) -> None:
+        self._problem, self._scorer, self._rng = problem, scorer, rng
         # Single draws are several times quicker from the standard library than from numpy.
         self._draw = random.Random(int(rng.integers(2**63))).random
-        self._tree = SearchTree(NAME, scorer.space.states, scorer.start)
-        world = query.world
+        self._tree = SearchTree(NAME, TreeKind.UCT, scorer.space, scorer.start)
+        world = problem.world
         self._action_count = len(world.action_names)
         samples = 1 if world.deterministic else world.samples_per_action
         self._sampled_actions = np.arange(self._action_count).repeat(samples)
@@ -87,7 +90,7 @@ class _TreeSearch:
         self._best_loss = inf
 
     def run(self) -> Job[None]:
-        tree, total = self._tree, self._query.settings.iterations * len(Phase)
+        tree, total = self._tree, self._problem.settings.iterations * len(Phase)
         for step in range(0, total, len(Phase)):
             path = self._select()
             yield Progress(LABEL, step + 1, total, None, tree)
@@ -115,7 +118,7 @@ class _TreeSearch:
 
     def _expand(self, leaf: int, depth: int) -> range:
         tree, space = self._tree, self._scorer.space
-        if tree.node_valid[leaf] or depth == self._query.settings.max_actions:
+        if tree.node_valid[leaf] or depth == self._problem.settings.max_actions:
             return range(0)
         starts = np.full(len(self._sampled_actions), tree.node_number[leaf])
         sampled = space.sample(starts, self._sampled_actions, self._rng)
@@ -124,12 +127,12 @@ class _TreeSearch:
             for numbers in sampled.reshape(self._action_count, -1).tolist()
         ]
         played = space.greedy.take([number for numbers in outcomes for number in numbers])
-        return tree.grow(leaf, outcomes, (played == self._query.target).tolist())
+        return tree.grow(leaf, outcomes, self._problem.is_goal(played).tolist())
 
     def _evaluate(self, leaf: int, edges: range) -> None:
         tree = self._tree
         tree.score(edges, self._scorer.next_terms(tree.actions(leaf)))
-        tolerated = 1 - self._query.settings.min_certainty + 1e-9
+        tolerated = 1 - self._problem.settings.min_certainty + 1e-9
         for edge in edges:
             nodes, terms = tree.edge_nodes[edge], tree.edge_terms[edge]
             if terms.uncertainty <= tolerated and any(tree.node_valid[nodes.start : nodes.stop]):
@@ -141,9 +144,9 @@ class _TreeSearch:
 
     def _rank(self, node: int) -> tuple[float, float, float]:
         """Least loss; of equals the likeliest state, then the closest."""
-        tree, query = self._tree, self._query
+        tree, problem = self._tree, self._problem
         chance = self._scorer.end_chances(tree.actions(node))[tree.node_number[node]]
-        closeness = proximity(query.world, query.state, tree.state(node)) or 0.0
+        closeness = proximity(problem.world, problem.state, tree.state(node)) or 0.0
         return tree.terms(node).loss, -round(chance, 12), -closeness
 
     def _back_up(self, path: list[int]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raccer.types.arrays import Floats
+from raccer.core.arrays import Floats
 
 SHORT_LIST = 6
 NOTICEABLE = 0.005

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from raccer.properties.graph import StateGraph
-from raccer.types.world import State, World, counted
+from raccer.core.world import State, World
+from raccer.dynamics.graph import StateGraph
+from raccer.english import counted
 
 
 def impossible_targets(

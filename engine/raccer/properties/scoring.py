@@ -6,24 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.properties.graph import StateGraph
-from raccer.properties.space import ENDED, StateSpace
-from raccer.types.arrays import Floats, Ints
-from raccer.types.results import Query
-from raccer.types.tree import Actions, Terms
+from raccer.core.arrays import Floats, Ints
+from raccer.core.tree import Actions, Terms
+from raccer.dynamics.graph import StateGraph
+from raccer.dynamics.problem import Problem
+from raccer.dynamics.space import ENDED, StateSpace
 
 DECIMALS = 12
 """Terms are rounded, so that the order of a sum cannot decide a tie."""
 
 
 class Scorer(ABC):
-    """Scores sequences from the query's state. Those with the same prefix share its work."""
+    """Scores sequences from the problem's state. Those with the same prefix share its work."""
 
-    def __init__(self, query: Query, space: StateSpace) -> None:
+    def __init__(self, problem: Problem, space: StateSpace) -> None:
         self.space = space
-        self.start = space.number(query.state)
-        self._target, self._settings = query.target, query.settings
-        self._by_product = query.settings.fidelity == "product"
+        self.start = space.number(problem.state)
+        self._is_goal, self._settings = problem.is_goal, problem.settings
+        self._by_product = problem.settings.fidelity == "product"
         self._terms: dict[Actions, list[Terms]] = {}
 
     def terms(self, actions: Actions) -> Terms:
@@ -60,10 +60,10 @@ class _Mass(NamedTuple):
 class ExactScorer(Scorer):
     """Pushes the distribution over states forward one action at a time."""
 
-    def __init__(self, query: Query, graph: StateGraph) -> None:
-        super().__init__(query, graph)
+    def __init__(self, problem: Problem, graph: StateGraph) -> None:
+        super().__init__(problem, graph)
         self._graph = graph
-        self._succeeds = graph.expected((graph.greedy == query.target).astype(float))
+        self._succeeds = graph.expected(problem.is_goal(graph.greedy).astype(float))
         self._policy = graph.policy.T.copy()
         self._survives = graph.policy * graph.expected(1 - graph.point_mass(ENDED))
         start = graph.point_mass(self.start)
@@ -97,11 +97,11 @@ class SimulatedScorer(Scorer):
     """Follows a fixed number of independent runs."""
 
     def __init__(
-        self, query: Query, space: StateSpace, runs: int, rng: np.random.Generator
+        self, problem: Problem, space: StateSpace, runs: int, rng: np.random.Generator
     ) -> None:
-        super().__init__(query, space)
+        super().__init__(problem, space)
         self._rng = rng
-        self._all_actions = np.arange(len(query.world.action_names))
+        self._all_actions = np.arange(len(problem.world.action_names))
         self._runs: dict[Actions, tuple[Ints, Floats]] = {
             (): (np.full(runs, self.start), np.full(runs, float(self._by_product)))
         }
@@ -127,7 +127,7 @@ class SimulatedScorer(Scorer):
         runs = [self._runs[*prefix, action] for action in self._all_actions.tolist()]
         reached, tallies = map(np.array, zip(*runs, strict=True))
         agreement = tallies if self._by_product else tallies / (len(prefix) + 1)
-        return np.array((agreement.mean(1), (self.space.greedy[reached] == self._target).mean(1)))
+        return np.array((agreement.mean(1), self._is_goal(self.space.greedy[reached]).mean(1)))
 
     def end_chances(self, actions: Actions) -> Floats:
         numbers, _ = self._play(actions)
@@ -136,7 +136,7 @@ class SimulatedScorer(Scorer):
 
 def wilson_interval(share: float, runs: int) -> tuple[float, float]:
     """95% limits of a chance that was estimated from runs."""
-    spread = 1.96**2 / runs
-    centre = (share + spread / 2) / (1 + spread)
-    radius = sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    width = 1.96**2 / runs
+    centre = (share + width / 2) / (1 + width)
+    radius = sqrt(width * share * (1 - share) + width**2 / 4) / (1 + width)
     return max(0.0, min(share, centre - radius)), min(1.0, max(share, centre + radius))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 
 MEGABYTE = 2**20
 

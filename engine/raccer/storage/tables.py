@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from raccer.core.errors import InputError
 from raccer.storage.disk import read_text
-from raccer.types.errors import InputError
 
 LIMIT_MB = 32
 MAX_LINES = 200_000

@@ -9,8 +9,8 @@ from typing import Any
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from raccer.core.errors import InputError
 from raccer.storage.disk import read_bytes, write_bytes
-from raccer.types.errors import InputError
 
 VERSION = 1
 LIMIT_MB = 256

@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from raccer.api.methods import METHODS
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.english import counted, in_words
 from raccer.study.answers import Answer, read_answers
 from raccer.study.script import CHECKS, CHOSEN, OPTIONS, PREDICTED, RATED, RATINGS
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import counted, in_words
 
 SHARES = {"prediction": PREDICTED, "agent choice": CHOSEN}
 MEASURES = (*SHARES, *RATINGS)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from raccer.api.methods import method_names
+from raccer.api.methods import find_method
+from raccer.core.errors import InputError
 from raccer.storage.disk import make_folder, write_bytes
 from raccer.storage.tables import csv_line, inert_text, number, read_table, refuse_newer, versioned
 from raccer.study.pack import Pack
 from raccer.study.script import OPTIONS, RATED, Screen, screens
-from raccer.types.errors import InputError
 
 VERSION = 1
 FOLDER = "answers"
@@ -56,7 +56,7 @@ def _parsed(*cells: str) -> Answer:
     return Answer(
         sitting.casefold(),
         participant,
-        method_names(method)[0],
+        find_method(method).name,
         whole_seed,
         question,
         _option(question, answer),

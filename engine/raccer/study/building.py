@@ -13,17 +13,18 @@ from raccer.api.explaining import answering
 from raccer.behaviour.episodes import distinct_choices, playing_many
 from raccer.behaviour.highlights import summarising
 from raccer.behaviour.policy_map import Choice
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.world import State
+from raccer.dynamics.problem import Problem
 from raccer.storage.disk import make_folder, write_bytes
 from raccer.storage.tables import csv_line
 from raccer.study import pack as packs
 from raccer.study.pack import Action, Fact, Lesson, Pack, Part, study_world
 from raccer.study.script import PREDICTED, screens
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.results import Query, Result
-from raccer.types.settings import Settings
-from raccer.types.world import State
 
 AGENTS = ("careful", "hasty")
 FILTERS = ("ganterfactual", "prototype", "raccer")
@@ -82,7 +83,7 @@ class _Explainer:
     def result(self, state: State, target: str, method: str) -> Job[Result]:
         world, key = study_world(), (state, target, method)
         if key not in self._results:
-            query = Query(world, self.agent, state, world.read_action(target), self.settings)
+            query = Problem(world, self.agent, state, world.read_action(target), self.settings)
             job = answering(query, method)
             try:
                 while True:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from raccer.api.methods import METHODS
-from raccer.files.documents import read_versioned
-from raccer.types.errors import InputError
-from raccer.types.world import State, World
+from raccer.core.errors import InputError
+from raccer.core.world import State, World
+from raccer.formats.documents import read_versioned
 from raccer.worlds import load_world
 
 FORMAT = "raccer-study"

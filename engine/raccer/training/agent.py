@@ -9,9 +9,9 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from raccer.agents.encodings import encoder, encoding_for
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import World
 from raccer.storage.weights import Weights
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import World
 from raccer.worlds.as_gymnasium import Observation, WorldEnv
 from raccer.worlds.builtin import family
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.types.agent import Agent
-from raccer.types.arrays import Ints
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.arrays import Ints
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import State, World
 
 EPSILON = 0.2
 PLAYERS = 64

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import World
+from raccer.mlp import one_hot
 from raccer.storage.weights import Weights
 from raccer.training.dataset import labelled_states
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, Progress
-from raccer.types.mlp import one_hot
-from raccer.types.world import World
 
 LABEL = "Training the GAN"
 BATCH = 128

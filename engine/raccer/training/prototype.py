@@ -7,6 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import World
 from raccer.methods.prototype.networks import (
     Autoencoder,
     initialised,
@@ -16,10 +20,6 @@ from raccer.methods.prototype.networks import (
 from raccer.methods.prototype.states import encoded
 from raccer.storage.weights import Weights
 from raccer.training.dataset import labelled_states
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import World
 
 RECONSTRUCTION_WEIGHT = 10.0
 HEAD_L1 = 1e-5

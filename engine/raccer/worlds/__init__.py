@@ -5,8 +5,8 @@ from typing import Any
 
 import gymnasium
 
-from raccer.types.errors import InputError
-from raccer.types.world import World
+from raccer.core.errors import InputError
+from raccer.core.world import World
 from raccer.worlds.as_gymnasium import register_built_in_worlds
 from raccer.worlds.builtin import BUILT_IN, built_in_world
 from raccer.worlds.gym import LIVE, live_world, registered_world

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.types.world import State, World
+from raccer.core.world import State, World
 from raccer.worlds.builtin import BUILT_IN, built_in_world
 
 Observation = NDArray[np.float32]

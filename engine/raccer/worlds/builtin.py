@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from raccer.types.board import BoardWorld
+from raccer.core.board import BoardWorld
 from raccer.worlds.frozen_lake import PUBLISHED_ICE, PUBLISHED_LAKE, FrozenLake, LakeRules
 from raccer.worlds.gridworld import PUBLISHED_GRID, GridRules, GridWorld
 from raccer.worlds.rules import Rules, changed_rules

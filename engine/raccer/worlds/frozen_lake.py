@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from raccer.types.board import AGENT, BoardWorld, Piece
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, whole_numbers
+from raccer.core.board import AGENT, BoardWorld, Piece
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State, whole_numbers
 from raccer.worlds.rules import Chance, Reward, Rules
 
 EXIT = 4

@@ -6,9 +6,10 @@ from collections.abc import Hashable, Sequence
 import msgspec
 import numpy as np
 
-from raccer.types.board import ERASE, BoardWorld, Piece
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, counted, whole_numbers
+from raccer.core.board import ERASE, BoardWorld, Piece
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State, whole_numbers
+from raccer.english import counted
 from raccer.worlds.rules import Chance, Reward, Rules
 
 EMPTY, AGENT, DRAGON, TREE, WALL = range(5)
@@ -76,7 +77,7 @@ class GridWorld(BoardWorld):
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
         return _regrown(*self._act(state, action))
 
-    def spread_key(self, state: State, action: int) -> Hashable:
+    def outcomes_key(self, state: State, action: int) -> Hashable:
         return self._act(state, action)
 
     def _act(self, state: State, action: int) -> tuple[Outcome, Seedbeds]:

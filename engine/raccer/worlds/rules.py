@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 
 Size = Annotated[int, Meta(ge=3, le=12)]
 Chance = Annotated[float, Meta(ge=0, le=1)]

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.api import wording
 from raccer.api.methods import METHODS
-from raccer.api.verdict import verdict
-from raccer.files.documents import Explanation
-from raccer.files.metrics import METRICS
-from raccer.types.results import Result
-from raccer.types.world import World
-from raccer_explorer.drawing.board import draw_journey, draw_state
+from raccer.core.results import Result
+from raccer.core.world import World
+from raccer.formats.documents import Explanation
+from raccer.reporting import wording
+from raccer.reporting.metrics import METRICS
+from raccer.reporting.verdict import verdict
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, TOP_CENTRE, Pen, text_height, text_width
+from raccer_explorer.drawing.states import draw_journey, draw_state
 from raccer_explorer.theme import BODY, SMALL, Theme
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter
 
+from raccer.core.arrays import Floats
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.results import DIGIT_METRICS, TERMS, DigitResult, Scene, View
-from raccer.types.arrays import Floats
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset
 from raccer_explorer.theme import SMALL
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
-from raccer.types.replay import Replay
-from raccer.types.tree import ROOT, Phase
+from raccer.core.replay import Replay
+from raccer.core.tree import ROOT, Phase
 from raccer_explorer.drawing.pen import RIGHT, Pen, text_width
 from raccer_explorer.drawing.tree_layout import MAX_BEADS, Branch, TreeLayout
 

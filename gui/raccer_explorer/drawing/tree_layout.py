@@ -9,8 +9,8 @@ import heapq
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from raccer.types.replay import Replay, improvements
-from raccer.types.tree import ROOT
+from raccer.core.replay import Replay, improvements
+from raccer.core.tree import ROOT
 
 MAX_BEADS = 7
 

@@ -10,9 +10,9 @@ from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
 from raccer.storage.disk import write_bytes
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.figure import MARGIN, Figure, Frame
 from raccer_explorer.theme import STYLES, Theme

@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from raccer.api import wording
-from raccer.files.documents import Explanation
-from raccer.files.metrics import METRICS
-from raccer.types.errors import InputError
-from raccer.types.replay import PHASES, Replay
-from raccer.types.results import Result
-from raccer.types.tree import SearchTree
-from raccer.types.world import State, World, counted
+from raccer.core.errors import InputError
+from raccer.core.replay import PHASES, Replay
+from raccer.core.results import Result
+from raccer.core.tree import SearchTree
+from raccer.core.world import State, World
+from raccer.english import counted
+from raccer.formats.documents import Explanation
+from raccer.reporting import wording
+from raccer.reporting.metrics import METRICS
 from raccer_explorer.drawing.answers import draw_counterfactual, draw_metric_rows, method_title
-from raccer_explorer.drawing.board import aspect_of, draw_journey, draw_state
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen
+from raccer_explorer.drawing.states import aspect_of, draw_journey, draw_state
 from raccer_explorer.drawing.tree import TreeDrawing, draw_legend
 from raccer_explorer.drawing.tree_layout import TreeLayout
 from raccer_explorer.figures.figure import TYPE, Figure, Frame

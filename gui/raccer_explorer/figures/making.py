@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raccer.api import wording
 from raccer.api.explaining import answering, explaining
-from raccer.files.documents import Explanation
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job
-from raccer.types.results import Query
-from raccer.types.tree import SearchTree
-from raccer.types.world import World
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job
+from raccer.core.tree import SearchTree
+from raccer.core.world import World
+from raccer.dynamics.problem import Problem
+from raccer.formats.documents import Explanation
+from raccer.reporting import wording
 from raccer_explorer.figures import layouts
 from raccer_explorer.figures.figure import Figure
 
@@ -50,16 +50,16 @@ def making_figure(
     return layouts.targets_figure(world, explanations)
 
 
-def _query(world: World, agent: Agent | None, explanation: Explanation) -> Query:
+def _query(world: World, agent: Agent | None, explanation: Explanation) -> Problem:
     if agent is None or agent.checksum != explanation.agent.checksum:
         raise InputError(
             f"This figure needs a new search, and the agent {explanation.agent.name} is missing "
             "or has changed."
         )
-    return Query(world, agent, explanation.state, explanation.target, explanation.settings)
+    return Problem(world, agent, explanation.state, explanation.target, explanation.settings)
 
 
-def _searched_again(query: Query, explanation: Explanation) -> Job[SearchTree]:
+def _searched_again(query: Problem, explanation: Explanation) -> Job[SearchTree]:
     method = next((r.method for r in explanation.results if wording.is_path(r)), "raccer")
     tree = None
     for progress in answering(query, method, watched=True):

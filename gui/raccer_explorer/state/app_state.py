@@ -2,13 +2,13 @@
 
 from PySide6.QtCore import QObject, Signal
 
-from raccer.types.agent import Agent
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.world import State, World
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
 
-CAST = "cast"
+LOADING = "loading"
 """The channel of every job that ends by changing the world or the agent, so that the last wins."""
 
 
@@ -30,7 +30,7 @@ class AppState(QObject):
         self, state: State, target: int | None = None, agent: Agent | None = None
     ) -> None:
         """Show a state of the present world in Explain, and ask about it."""
-        self.stage.set_cast(self.stage.world, agent or self.stage.agent, state)
+        self.stage.select(self.stage.world, agent or self.stage.agent, state)
         if target is not None:
             self.inquiry.set_target(target)
         self.inquiry.ask()

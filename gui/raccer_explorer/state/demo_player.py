@@ -5,12 +5,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from raccer.agents import load_agent
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import as_job
-from raccer.types.world import State, World
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import as_job
+from raccer.core.world import State, World
 from raccer.worlds import imports_code, load_world
-from raccer_explorer.state.app_state import CAST, AppState
+from raccer_explorer.state.app_state import LOADING, AppState
 from raccer_explorer.state.demos import Demo, Step, caption, read_demo
 
 Scene = tuple[World, Agent, State, int]
@@ -42,7 +42,7 @@ class DemoPlayer(QObject):
 
     def end(self) -> None:
         if self.demo is not None and self._scene is None:
-            self._app.jobs.cancel(CAST)
+            self._app.jobs.cancel(LOADING)
         self.demo = self._scene = None
         self.changed.emit()
 
@@ -52,7 +52,7 @@ class DemoPlayer(QObject):
         step = self.demo.steps[place]
         job = as_job(lambda: self._load(step))
         self._app.jobs.start(
-            CAST, job, lambda scene: self._show(step, scene), on_error=self._failed
+            LOADING, job, lambda scene: self._show(step, scene), on_error=self._failed
         )
         self.changed.emit()
 
@@ -73,7 +73,7 @@ class DemoPlayer(QObject):
     def _show(self, step: Step, scene: Scene) -> None:
         world, agent, state, target = scene
         inquiry = self._app.inquiry
-        self._app.stage.set_cast(world, agent, state)
+        self._app.stage.select(world, agent, state)
         inquiry.configure(step.method, step.settings)
         inquiry.set_target(target)
         self.view_wanted.emit(step.view)

@@ -6,14 +6,15 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from raccer.api import wording
-from raccer.api.verdict import verdict
-from raccer.files.documents import Explanation, read_versioned
+from raccer.core.errors import InputError
+from raccer.core.results import Status
+from raccer.core.settings import Settings
+from raccer.core.world import World
+from raccer.english import counted
+from raccer.formats.documents import Explanation, read_versioned
+from raccer.reporting import wording
+from raccer.reporting.verdict import verdict
 from raccer.storage.disk import data_folder
-from raccer.types.errors import InputError
-from raccer.types.results import Status
-from raccer.types.settings import Settings
-from raccer.types.world import World, counted
 from raccer_assets import DEMOS
 
 FORMAT = "raccer-demo"

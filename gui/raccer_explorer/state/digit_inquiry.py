@@ -2,10 +2,10 @@
 
 from PySide6.QtCore import QObject, Signal
 
+from raccer.core.jobs import Job, Progress, relayed
+from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import Pixels
-from raccer.digits.explaining import compare_encoders
 from raccer.digits.results import DigitResult, Encoder, View
-from raccer.types.jobs import Job, Progress, relayed
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.playback import Playhead
 from raccer_explorer.state.warm_up import after_torch

@@ -4,16 +4,16 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api.methods import why_unavailable
+from raccer.api.methods import METHODS
 from raccer.api.models import stored_model, train_model
-from raccer.types.jobs import Progress
+from raccer.core.jobs import Progress
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.state.warm_up import after_torch
 
 
 class FirstUse(QObject):
-    """It takes a minute, so it goes on through edits and new questions, until the cast changes."""
+    """It takes a minute, so it goes on through edits and new questions, until the agent changes."""
 
     progressed = Signal()
     finished = Signal(str)
@@ -24,14 +24,18 @@ class FirstUse(QObject):
         self._stage, self._jobs = stage, jobs
         self.progress: dict[str, Progress] = {}
         """Of each method that is training."""
-        stage.cast_changed.connect(self.cancel)
+        stage.selection_changed.connect(self.cancel)
 
     def holds_up(self, method: str) -> bool:
         """Whether the method must wait for a model. If so, its training is under way."""
         world, agent = self._stage.world, self._stage.agent
         if method in self.progress:
             return True
-        if agent is None or why_unavailable(method, world) or stored_model(method, world, agent):
+        if (
+            agent is None
+            or METHODS[method].unsupported(world)
+            or stored_model(method, world, agent)
+        ):
             return False
         self.progress[method] = Progress("Getting ready", 0, 1)
         self._jobs.start(

@@ -5,19 +5,19 @@ from functools import partial
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api import wording
 from raccer.api.explaining import answering, explanation_of
-from raccer.api.methods import METHODS, why_unavailable
-from raccer.files.documents import Explanation
-from raccer.properties.graph import state_graph
+from raccer.api.methods import METHODS
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress, relayed
+from raccer.core.replay import Replay
+from raccer.core.results import Result
+from raccer.core.settings import Settings
+from raccer.core.tree import SearchTree
+from raccer.core.world import State, World
+from raccer.dynamics.problem import Problem, state_graph
+from raccer.formats.documents import Explanation
 from raccer.properties.possibility import impossible_targets
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, Progress, relayed
-from raccer.types.replay import Replay
-from raccer.types.results import Query, Result
-from raccer.types.settings import Settings
-from raccer.types.tree import SearchTree
-from raccer.types.world import State, World
+from raccer.reporting import wording
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.first_use import FirstUse
 from raccer_explorer.state.playback import Playback
@@ -67,7 +67,7 @@ class Inquiry(QObject):
     @property
     def shown_methods(self) -> tuple[str, ...]:
         world = self._stage.world
-        return (self.method, *(name for name in RIVALS if not why_unavailable(name, world)))
+        return (self.method, *(name for name in RIVALS if not METHODS[name].unsupported(world)))
 
     @property
     def running(self) -> bool:
@@ -172,10 +172,10 @@ class Inquiry(QObject):
             self._jobs.failed.emit(error)
             self.changed.emit()
 
-    def _query(self) -> Query:
+    def _query(self) -> Problem:
         stage = self._stage
         assert stage.agent is not None
-        return Query(stage.world, stage.agent, stage.state, self.target, self.settings)
+        return Problem(stage.world, stage.agent, stage.state, self.target, self.settings)
 
     def _drop(self) -> None:
         self._jobs.cancel(SEARCH, VERDICT, *RIVALS)
@@ -191,7 +191,7 @@ class Inquiry(QObject):
         if self.target == self.chosen:
             others = [action for action in range(len(self.policy)) if action != self.chosen]
             self.target = max(others, key=self.policy.__getitem__, default=0)
-        if why_unavailable(self.method, world):
+        if METHODS[self.method].unsupported(world):
             self.method = "raccer"
         self._survey()
         self.cancel()
@@ -224,7 +224,7 @@ class Inquiry(QObject):
 
     def _start(self, channel: str, method: str) -> None:
         job = answering(self._query(), method, watched=channel == SEARCH)
-        if method == "prototype" and not why_unavailable(method, self._stage.world):
+        if method == "prototype" and not METHODS[method].unsupported(self._stage.world):
             job = after_torch(job)
         self._jobs.start(
             channel,
@@ -252,7 +252,7 @@ class Inquiry(QObject):
             if self._instant:
                 self.playback.skip_to_end()
             self.playback.finish()
-            if "exact" not in self.results and not why_unavailable("exact", self._stage.world):
+            if "exact" not in self.results and not METHODS["exact"].unsupported(self._stage.world):
                 self._start(VERDICT, "exact")
             for rival in RIVALS:
                 if rival not in self.results and not self.training.holds_up(rival):

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from raccer.api.wording import route
-from raccer.types.replay import Replay
-from raccer.types.tree import EXPLORATION, ROOT, Iteration, Phase
-from raccer.types.world import counted
+from raccer.core.replay import Replay
+from raccer.core.tree import EXPLORATION, ROOT, Iteration, Phase
+from raccer.english import counted
+from raccer.reporting.wording import route
 
 OUTLINES = {
     "raccer": (

@@ -6,7 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from raccer.types.replay import PHASES, Replay, improvements
+from raccer.core.replay import PHASES, Replay, improvements
 
 FRAME_MS = 16
 INSTANT = 100

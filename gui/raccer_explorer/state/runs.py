@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from raccer.types.world import State
+from raccer.core.world import State
 
 
 class Run(NamedTuple):

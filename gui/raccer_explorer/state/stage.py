@@ -5,14 +5,14 @@ from collections import deque
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from raccer.types.agent import Agent, softmax
-from raccer.types.world import State, World
+from raccer.core.agent import Agent, softmax
+from raccer.core.world import State, World
 
 UNDO_DEPTH = 200
 
 
 class Stage(QObject):
-    cast_changed = Signal()
+    selection_changed = Signal()
     """The world or the agent. `state_changed` follows."""
     state_changed = Signal()
 
@@ -23,7 +23,7 @@ class Stage(QObject):
         self._future: list[State] = []
         self._rng = np.random.default_rng()
 
-    def set_cast(self, world: World, agent: Agent | None, state: State) -> None:
+    def select(self, world: World, agent: Agent | None, state: State) -> None:
         changed = world is not self.world or agent is not self.agent
         if world is not self.world:
             self._past.clear()
@@ -32,7 +32,7 @@ class Stage(QObject):
             self._past.append(self.state)
         self.world, self.agent, self.state = world, agent, state
         if changed:
-            self.cast_changed.emit()
+            self.selection_changed.emit()
         self.state_changed.emit()
 
     def edit(self, state: State, continued: bool = False) -> None:

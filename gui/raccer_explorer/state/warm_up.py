@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-from raccer.types.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
-from raccer.api.wording import promise, route
-from raccer.types.results import Alternative, Result
-from raccer.types.settings import Settings
+from raccer.core.results import Alternative, Result
+from raccer.core.settings import Settings
+from raccer.reporting.wording import promise, route
 from raccer_explorer.controls import Canvas, grid, label, quietly, slider
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from PySide6.QtCore import QPoint, QRect, QRectF, QVariantAnimation
 from PySide6.QtWidgets import QSizePolicy
 
-from raccer.api import wording
-from raccer.api.verdict import verdict
-from raccer.files.documents import Explanation
-from raccer.types.results import Result
-from raccer.types.world import State
+from raccer.core.results import Result
+from raccer.core.world import State
+from raccer.formats.documents import Explanation
+from raccer.reporting import wording
+from raccer.reporting.verdict import verdict
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -24,8 +24,8 @@ from raccer_explorer.controls import (
     tip,
 )
 from raccer_explorer.drawing.answers import badges, draw_counterfactual, draw_message, method_title
-from raccer_explorer.drawing.board import draw_journey
 from raccer_explorer.drawing.pen import CHIP_HEIGHT, Pen
+from raccer_explorer.drawing.states import draw_journey
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage

@@ -3,11 +3,12 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from raccer.types.board import ERASE, BoardWorld
-from raccer.types.errors import InputError
+from raccer.core.board import ERASE, BoardWorld
+from raccer.core.errors import InputError
 from raccer_explorer.controls import Canvas
-from raccer_explorer.drawing.board import Grid, draw_state
+from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.states import draw_state
 from raccer_explorer.state.stage import Stage
 
 _ARROWS = {

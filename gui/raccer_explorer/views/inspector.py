@@ -2,13 +2,13 @@
 
 from PySide6.QtCore import QRectF, QTimer
 
-from raccer.api.wording import route
-from raccer.files.metrics import METRICS
-from raccer.types.replay import Replay
-from raccer.types.tree import ROOT
+from raccer.core.replay import Replay
+from raccer.core.tree import ROOT
+from raccer.reporting.metrics import METRICS
+from raccer.reporting.wording import route
 from raccer_explorer.controls import Canvas
-from raccer_explorer.drawing.board import draw_journey
 from raccer_explorer.drawing.pen import RIGHT, Pen, text_width
+from raccer_explorer.drawing.states import draw_journey
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.narration import OUTLINES, Narration, narrate
 from raccer_explorer.state.stage import Stage

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QRectF
 from PySide6.QtGui import QHelpEvent
 from PySide6.QtWidgets import QToolTip
 
-from raccer.files.metrics import METRICS
+from raccer.reporting.metrics import METRICS
 from raccer_explorer.controls import Canvas, tip
 from raccer_explorer.drawing.answers import draw_metrics, metric_row
 from raccer_explorer.drawing.pen import Pen

@@ -4,12 +4,12 @@ import numpy as np
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QWidget
 
-from raccer.api.wording import percent
 from raccer.properties.judging import ENDINGS
+from raccer.reporting.wording import percent
 from raccer_explorer.controls import Canvas, button, label, row
 from raccer_explorer.drawing.answers import draw_message
-from raccer_explorer.drawing.board import aspect_of, draw_state
 from raccer_explorer.drawing.pen import CENTRE, Pen, fitted
+from raccer_explorer.drawing.states import aspect_of, draw_state
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage

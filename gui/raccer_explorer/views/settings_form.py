@@ -4,10 +4,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from raccer.api.methods import METHODS, why_unavailable
-from raccer.types.errors import InputError
-from raccer.types.settings import LIMITS, MAX_WEIGHT, Settings
-from raccer.types.world import World
+from raccer.api.methods import METHODS
+from raccer.core.errors import InputError
+from raccer.core.settings import SETTINGS, Settings
+from raccer.core.world import World
 from raccer_explorer.controls import (
     Card,
     button,
@@ -46,14 +46,14 @@ class SettingsForm(Card):
                 self.method.addItem(method.title, name)
         self.fidelity.addItem("Product of chances", "product")
         self.fidelity.addItem("Mean chance", "mean")
-        self.weights = [number_field(0, MAX_WEIGHT) for _ in range(3)]
+        self.weights = [number_field(*SETTINGS["weights"].limits) for _ in range(3)]
         for field, term in zip(self.weights, _TERMS, strict=True):
             fix_size(field, 52)
             field.setToolTip(tip(f"The weight of {term} in the loss."))
         self.certainty = whole_field(0, 100)
         self.certainty.setSuffix("%")
         self.certainty.setToolTip(tip("A path that works less often than this is no answer."))
-        self.whole = {name: whole_field(*LIMITS[name]) for name in _WHOLE}
+        self.whole = {name: whole_field(*SETTINGS[name].limits) for name in _WHOLE}
         self.whole["simulations"].setMinimum(0)
         self.whole["simulations"].setSpecialValueText("exact if possible")
 
@@ -79,7 +79,7 @@ class SettingsForm(Card):
         model = self.method.model()
         assert isinstance(model, QStandardItemModel)
         for place in range(self.method.count()):
-            reason = why_unavailable(self.method.itemData(place), world)
+            reason = METHODS[self.method.itemData(place)].unsupported(world)
             model.item(place).setEnabled(not reason)
             model.item(place).setToolTip(tip(reason))
         self.method.setCurrentIndex(self.method.findData(method))

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QLineEdit, QPushButton, QSizePolicy, QWidget
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 from raccer_explorer.controls import Canvas, button, clear, column, fix_size, grid
 from raccer_explorer.drawing.pen import Pen, text_width
 from raccer_explorer.state.stage import Stage
@@ -31,7 +31,7 @@ class StateFields(QWidget):
         self.action_buttons: list[QPushButton] = []
         self._numbers, self._actions = grid(4), grid(4)
         self.setLayout(column(self._numbers, self._actions, gap=4))
-        stage.cast_changed.connect(self._rebuild)
+        stage.selection_changed.connect(self._rebuild)
         stage.state_changed.connect(self._show_state)
         self._rebuild()
 

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from raccer.types.replay import improvements
-from raccer.types.world import counted
+from raccer.core.replay import improvements
+from raccer.english import counted
 from raccer_explorer.controls import Canvas, fix_size, tip
 from raccer_explorer.drawing.pen import RIGHT, Pen
 from raccer_explorer.state.playback import Playback

@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QResizeEvent, QTransform
 from PySide6.QtWidgets import QGraphicsView
 
-from raccer.types.replay import Replay
-from raccer.types.tree import ROOT
+from raccer.core.replay import Replay
+from raccer.core.tree import ROOT
 from raccer_explorer import theme
 from raccer_explorer.controls import magnification_of
 from raccer_explorer.drawing.answers import draw_message

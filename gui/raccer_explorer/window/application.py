@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from raccer_explorer import theme
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.casting import Cast
+from raccer_explorer.state.loading import Selection
 from raccer_explorer.window.main_window import MainWindow
 
 PREFERRED_SIZE = QSize(1440, 880)
@@ -25,7 +25,7 @@ USUAL_GC_THRESHOLD = 700
 """The command raises it while starting. Left high, it would let garbage pile up."""
 
 
-def run_window(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
+def run_window(selection: Selection, begin: Callable[[MainWindow], object]) -> None:
     """`begin` gives the window its first thing to do."""
     application = QApplication.instance() or QApplication(sys.argv[:1])
     assert isinstance(application, QApplication)
@@ -38,7 +38,7 @@ def run_window(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
     threadpool_limits(1, "blas")
     with QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
-        loop.run_until_complete(_live(cast, begin))
+        loop.run_until_complete(_live(selection, begin))
 
 
 def show_on_screen(window: MainWindow) -> None:
@@ -50,8 +50,8 @@ def show_on_screen(window: MainWindow) -> None:
         window.showMaximized()
 
 
-async def _live(cast: Cast, begin: Callable[[MainWindow], object]) -> None:
-    app, closed = AppState(*cast), asyncio.Event()
+async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> None:
+    app, closed = AppState(*selection), asyncio.Event()
     window = MainWindow(app)
     window.closed.connect(closed.set)
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QSettings, QTimer
 
 from raccer.api.reopening import Reopened, reopen
-from raccer.files.documents import Explanation
+from raccer.core.errors import InputError
+from raccer.core.jobs import as_job
+from raccer.formats.documents import Explanation
 from raccer.storage.disk import data_folder, make_folder
-from raccer.types.errors import InputError
-from raccer.types.jobs import as_job
-from raccer_explorer.state.app_state import CAST, AppState
+from raccer_explorer.state.app_state import LOADING, AppState
 
 RECENT_FILES = 8
 AUTOSAVE_MS = 400
@@ -47,7 +47,7 @@ class Documents(QObject):
             self._remember(path)
 
         job = as_job(lambda: reopen(Explanation.open(path), path.parent, world))
-        self._app.jobs.start(CAST, job, show)
+        self._app.jobs.start(LOADING, job, show)
 
     def restore(self) -> None:
         """The last work, or failing that, the question that the window starts with."""
@@ -59,7 +59,7 @@ class Documents(QObject):
             if last_work_path().exists():
                 app.warned.emit(f"Your last work could not be restored. {error}")
 
-        app.jobs.start(CAST, job, self._resume, on_error=start_afresh)
+        app.jobs.start(LOADING, job, self._resume, on_error=start_afresh)
 
     def _resume(self, opened: Reopened) -> None:
         self.show(opened)
@@ -68,7 +68,7 @@ class Documents(QObject):
 
     def show(self, opened: Reopened) -> None:
         app = self._app
-        app.stage.set_cast(opened.world, opened.agent, opened.explanation.state)
+        app.stage.select(opened.world, opened.agent, opened.explanation.state)
         app.inquiry.show_saved(opened.explanation)
         app.explain_wanted.emit()
         if opened.warning:
@@ -92,7 +92,7 @@ class Documents(QObject):
         self._autosave.stop()
         explanation = self._app.inquiry.explanation()
         # What shows while a document loads must not replace the work before it.
-        if explanation is None or explanation == self._kept or self._app.jobs.busy(CAST):
+        if explanation is None or explanation == self._kept or self._app.jobs.busy(LOADING):
             return
         self._kept = explanation
         try:

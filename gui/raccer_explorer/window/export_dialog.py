@@ -8,8 +8,8 @@ from PySide6.QtCore import QRectF, QSize, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QCheckBox, QComboBox, QListWidget, QMenu, QWidget
 
-from raccer.files.metrics import TableStyle, table_text
-from raccer.types.jobs import Progress, as_job
+from raccer.core.jobs import Progress, as_job
+from raccer.reporting.metrics import TableStyle, table_text
 from raccer_explorer.controls import (
     Canvas,
     button,
@@ -28,7 +28,7 @@ from raccer_explorer.dialogs import Dialog, choose_file
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import Pen, fitted, inset
 from raccer_explorer.figures import files
-from raccer_explorer.figures.figure import Figure, FigureChoice
+from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.theme import STYLES
 
@@ -110,7 +110,10 @@ class ExportDialog(Dialog):
         self.figure = None
         self.message.clear()
         self._app.jobs.start(
-            PREVIEW, self._choice.make(ticked), self._made, on_error=self.show_error
+            PREVIEW,
+            self._choice.make(FigureOptions(ticked=ticked)),
+            self._made,
+            on_error=self.show_error,
         )
         self._refresh()
 

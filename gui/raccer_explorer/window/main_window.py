@@ -20,8 +20,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QStackedLayout, QTabBar, QWidget
 
 from raccer.agents import READERS
-from raccer.files.documents import format_of
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
+from raccer.formats.documents import format_of
 from raccer_assets import SPRITES
 from raccer_explorer.controls import GAP, button, column, literal, magnify, panel, row
 from raccer_explorer.dialogs import choose_file
@@ -29,9 +29,9 @@ from raccer_explorer.state import demos
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.demo_player import DemoPlayer
 from raccer_explorer.views.banners import DemoBar, Notice
-from raccer_explorer.window.cast_bar import CastBar
 from raccer_explorer.window.documents import Documents
 from raccer_explorer.window.export_dialog import ExportDialog
+from raccer_explorer.window.selectors import Selectors
 from raccer_explorer.workspaces.base import Workspace
 from raccer_explorer.workspaces.explain import ExplainWorkspace
 
@@ -63,7 +63,11 @@ class MainWindow(QWidget):
         self.presentation: Presentation | None = None
         self._state_before_presenting = self.windowState()
 
-        self.tabs, self.cast, self.demo_bar = QTabBar(expanding=False), CastBar(app), DemoBar()
+        self.tabs, self.selectors, self.demo_bar = (
+            QTabBar(expanding=False),
+            Selectors(app),
+            DemoBar(),
+        )
         for name in WORKSPACES:
             self.tabs.addTab(name)
         self.tabs.setUsesScrollButtons(False)
@@ -79,7 +83,7 @@ class MainWindow(QWidget):
         app.noticed.connect(self.notice.say)
         app.warned.connect(lambda message: self.notice.say(message, bad=True))
         app.jobs.failed.connect(self.report)
-        app.stage.cast_changed.connect(self.notice.withdraw)
+        app.stage.selection_changed.connect(self.notice.withdraw)
         self.demos.changed.connect(self._show_demo)
         self.demos.view_wanted.connect(self.explain.watch.show_page)
         self.demo_bar.moved.connect(self.demos.move)
@@ -98,7 +102,7 @@ class MainWindow(QWidget):
         commands = (self.demos_button, self.present_button, self.open_button, self.save_button)
         bar, layout = (
             QFrame(),
-            row(self.tabs, None, self.cast, None, *commands, self.export_button, gap=6),
+            row(self.tabs, None, self.selectors, None, *commands, self.export_button, gap=6),
         )
         layout.setContentsMargins(GAP, 6, GAP, 6)
         bar.setObjectName("bar")
@@ -137,7 +141,7 @@ class MainWindow(QWidget):
             self._pages.addWidget(self.workspaces[name])
         self.tabs.setCurrentIndex(WORKSPACES.index(name))
         self._pages.setCurrentWidget(self.workspace)
-        self.cast.setVisible(self.workspace.uses_stage)
+        self.selectors.setVisible(self.workspace.uses_stage)
         if name != "Explain":
             self.demos.end()
 
@@ -162,7 +166,7 @@ class MainWindow(QWidget):
         if self.workspace.open_file(path):
             return
         if path.suffix.lower() in READERS:
-            self.cast.choose_agent(path)
+            self.selectors.choose_agent(path)
         elif format_of(path) == demos.FORMAT:
             self.show_workspace("Explain")
             self.demos.start(path)

@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from raccer_explorer.controls import Canvas, Card, column, fix_size, magnify, panel, row
-from raccer_explorer.drawing.board import draw_state
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen
+from raccer_explorer.drawing.states import draw_state
 from raccer_explorer.drawing.tree import draw_legend
 from raccer_explorer.figures.layouts import question
 from raccer_explorer.state.app_state import AppState

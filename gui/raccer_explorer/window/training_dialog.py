@@ -7,11 +7,11 @@ from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
 from raccer.api import models
-from raccer.api.methods import why_unavailable
+from raccer.api.methods import METHODS
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import SETTINGS
 from raccer.storage.weights import Weights
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.settings import LIMITS
 from raccer_explorer.controls import Canvas, button, form, label, tip, whole_field
 from raccer_explorer.dialogs import Dialog
 from raccer_explorer.drawing.answers import draw_message
@@ -40,14 +40,14 @@ class TrainingDialog(Dialog):
         for place, (kind, (title, _)) in enumerate(KINDS.items()):
             self.kind.addItem(title, kind)
             if kind != "agent":
-                reason = why_unavailable(kind, app.stage.world)
+                reason = METHODS[kind].unsupported(app.stage.world)
                 reason = reason or ("" if app.stage.agent else "Choose an agent first.")
                 model.item(place).setEnabled(not reason)
                 model.item(place).setToolTip(tip(reason))
         self.name = QLineEdit("mine")
         self.steps = whole_field(1_000, 100_000_000, models.AGENT_STEPS)
         self.steps.setGroupSeparatorShown(True)
-        self.seed = whole_field(*LIMITS["seed"])
+        self.seed = whole_field(*SETTINGS["seed"].limits)
         self._form = form(
             ("Train", self.kind),
             ("Name", self.name),

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import msgspec.inspect as shapes
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from raccer.api.options import world_arguments
-from raccer.types.errors import InputError
-from raccer.types.world import World
+from raccer.cli.options import world_arguments
+from raccer.core.errors import InputError
+from raccer.core.world import World
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button, form, label, number_field, whole_field
 from raccer_explorer.dialogs import Dialog

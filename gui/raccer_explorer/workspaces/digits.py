@@ -6,12 +6,12 @@ from pathlib import Path
 from PIL import Image
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QPushButton
 
+from raccer.core.errors import InputError
+from raccer.core.jobs import as_job
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.images import FORMATS, as_digit, read_digit
 from raccer.digits.models import CREDIT, sample_digits
 from raccer.digits.results import ENCODERS
-from raccer.types.errors import InputError
-from raccer.types.jobs import as_job
 from raccer_explorer.controls import (
     Card,
     DrawnButton,

@@ -3,63 +3,70 @@
 import numpy as np
 from msgspec.structs import replace
 
+from raccer.core.jobs import Job
+from raccer.core.results import Result
+from raccer.core.tree import Actions
+from raccer.core.world import State
+from raccer.dynamics.graph import StateGraph
+from raccer.dynamics.problem import Problem
+from raccer.dynamics.transitions import why_not_listed
+from raccer.english import counted
 from raccer.methods.exact.bounds import bounds_for
 from raccer.methods.exact.branching import BranchAndBound, Level
 from raccer.methods.exact.recording import Recorder
-from raccer.properties.graph import StateGraph, state_graph, why_no_graph
 from raccer.properties.judging import judge_sequences, proximity
 from raccer.properties.pareto import short_list
 from raccer.properties.possibility import impossible_targets
 from raccer.properties.scoring import ExactScorer
-from raccer.types.jobs import Job
-from raccer.types.results import Query, Result
-from raccer.types.tree import Actions
-from raccer.types.world import State, counted
 
 NAME = "exact"
 
 
-def search(query: Query, watched: bool = False) -> Job[Result]:
-    """A watched search also grows a tree, which is the detail of its progress."""
-    settings = query.settings
-    graph = yield from state_graph(query.world, query.agent, query.state)
-    if graph is None:
-        note = f"No exact search, because {why_no_graph(query.world)}. Use the method raccer."
-        return Result(method=NAME, status="unsupported", note=note)
-    reasons = impossible_targets(graph, query.world, query.state, settings.max_actions)
-    if query.target in reasons:
-        return Result(method=NAME, status="impossible", proved=True, note=reasons[query.target])
+def refusal(reason: str) -> str:
+    return f"No exact search, because {reason}. Use the method beam."
 
-    bounds = yield from bounds_for(graph, query.target, settings)
-    branching = BranchAndBound(graph, graph.number(query.state), bounds, settings)
-    recorder = Recorder(query, graph) if watched else None
+
+def search(problem: Problem, watched: bool = False) -> Job[Result]:
+    """A watched search also grows a tree, which is the detail of its progress."""
+    settings = problem.settings
+    graph = yield from problem.graph()
+    if graph is None:
+        note = refusal(why_not_listed(problem.world))
+        return Result(method=NAME, status="unsupported", note=note)
+    reasons = impossible_targets(graph, problem.world, problem.state, settings.max_actions)
+    if problem.target in reasons:
+        return Result(method=NAME, status="impossible", proved=True, note=reasons[problem.target])
+
+    bounds = yield from bounds_for(graph, problem)
+    branching = BranchAndBound(graph, graph.number(problem.state), bounds, settings)
+    recorder = Recorder(problem, graph) if watched else None
     for progress in branching.run():
         if recorder is not None and isinstance(progress.detail, Level):
             for _ in recorder.record(progress.detail, branching.best):
                 yield progress._replace(detail=recorder.tree)
         else:
             yield progress._replace(detail=None)
-    return _result(query, graph, branching)
+    return _result(problem, graph, branching)
 
 
-def _result(query: Query, graph: StateGraph, branching: BranchAndBound) -> Result:
-    settings, effort = query.settings, counted(branching.expansions, "expansion")
+def _result(problem: Problem, graph: StateGraph, branching: BranchAndBound) -> Result:
+    settings, effort = problem.settings, counted(branching.expansions, "expansion")
     if branching.best is None:
         if not branching.proved:
             note = f"No answer in {effort}, though one may exist. Raise the budget."
             return Result(method=NAME, status="not-found", note=note)
         note = (
             f"No sequence of up to {counted(settings.max_actions, 'action')} leads to "
-            f"{query.target_name} at least {settings.min_certainty:.0%} of the time."
+            f"{problem.target_name} at least {settings.min_certainty:.0%} of the time."
         )
         return Result(method=NAME, status="impossible", proved=True, note=note)
 
-    scorer = ExactScorer(query, graph)
+    scorer = ExactScorer(problem, graph)
     paths = {
-        actions: _likeliest_path(query, graph, scorer, actions)
+        actions: _likeliest_path(problem, graph, scorer, actions)
         for actions in [branching.best, *_alternatives(branching)]
     }
-    result = judge_sequences(query, NAME, scorer, paths)
+    result = judge_sequences(problem, NAME, scorer, paths)
     if branching.proved:
         return replace(result, proved=True, gap=0.0, note=f"Proved best in {effort}.")
     gap = branching.best_loss - branching.lower_bound
@@ -78,12 +85,12 @@ def _alternatives(branching: BranchAndBound) -> list[Actions]:
 
 
 def _likeliest_path(
-    query: Query, graph: StateGraph, scorer: ExactScorer, actions: Actions
+    problem: Problem, graph: StateGraph, scorer: ExactScorer, actions: Actions
 ) -> list[State]:
     """The way to the likeliest valid end state; of equals, the closest."""
-    chances = scorer.end_chances(actions) * (graph.greedy == query.target)
+    chances = scorer.end_chances(actions) * problem.is_goal(graph.greedy)
     end = max(
         np.flatnonzero(chances >= chances.max() * (1 - 1e-9)).tolist(),
-        key=lambda number: proximity(query.world, query.state, graph.states[number]) or 0.0,
+        key=lambda number: proximity(problem.world, problem.state, graph.states[number]) or 0.0,
     )
     return [graph.states[number] for number in graph.likeliest_route(scorer.start, actions, end)]

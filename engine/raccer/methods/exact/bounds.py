@@ -5,15 +5,15 @@ was played. A fixed sequence sees nothing, so it can do no better.
 """
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from raccer.properties.graph import StateGraph, quickest
-from raccer.properties.space import ENDED
-from raccer.types.arrays import Floats, Ints
-from raccer.types.jobs import Job, Progress
-from raccer.types.settings import Settings
+from raccer.core.arrays import Bools, Floats, Ints
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import Settings
+from raccer.dynamics.graph import StateGraph, quickest
+from raccer.dynamics.problem import Problem
+from raccer.dynamics.space import ENDED
 
 
 class Beliefs(NamedTuple):
@@ -43,15 +43,14 @@ class Outlook(NamedTuple):
 
 
 class Bounds:
-    """Tables have a row for each spread of outcomes. Column m is for m further actions after it."""
+    """Tables have the rows of the transitions. Column m is for m further actions after it."""
 
-    def __init__(self, graph: StateGraph, target: int, settings: Settings) -> None:
-        # No reference back to the graph, or the cache below would keep it alive.
-        self._spreads = quickest(graph.spreads)
-        self._spread_of, self._policy = graph.spread_of, graph.policy
+    def __init__(self, graph: StateGraph, is_goal: Bools, settings: Settings) -> None:
+        self._transitions = quickest(graph.transitions)
+        self._row_of, self._policy = graph.row_of, graph.policy
         self._settings = settings
-        self._success = self._spreads @ (graph.greedy == target).astype(float)[:, None]
-        self._following = self._spreads @ (1 - graph.point_mass(ENDED))[:, None]
+        self._success = self._transitions @ is_goal.astype(float)[:, None]
+        self._following = self._transitions @ (1 - graph.point_mass(ENDED))[:, None]
         self._gains: list[Floats] = []
         """For the mean, by the number of actions played: β/n·Σπ + γ·success, for n in all."""
 
@@ -61,21 +60,21 @@ class Bounds:
         arrival, success, following = self._success, [self._success], [self._following]
         gains = [gamma * arrival]
         for done in range(1, limit):
-            success.append(self._one_earlier(success[-1][self._spread_of]))
+            success.append(self._one_earlier(success[-1][self._row_of]))
             if self._settings.fidelity == "product":
-                liked = self._policy[:, :, None] * following[-1][self._spread_of]
+                liked = self._policy[:, :, None] * following[-1][self._row_of]
                 following.append(self._one_earlier(liked))
             else:
                 lengths = np.arange(limit - done + 1, limit + 1)
-                ahead = gains[-1][self._spread_of] + self._policy[:, :, None] * (beta / lengths)
+                ahead = gains[-1][self._row_of] + self._policy[:, :, None] * (beta / lengths)
                 gains.append(np.hstack([gains[0], self._one_earlier(ahead)]))
             yield Progress("Working out bounds", done, limit)
         self._success, self._following = np.hstack(success), np.hstack(following)
         self._gains = gains[::-1]
 
     def _one_earlier(self, values: Floats) -> Floats:
-        """(states, actions, columns) to (spreads, columns), by the best single next action."""
-        means = self._spreads @ values.reshape(len(values), -1)
+        """(states, actions, columns) to (transitions, columns), by the best single next action."""
+        means = self._transitions @ values.reshape(len(values), -1)
         best: Floats = means.reshape(len(means), *values.shape[1:]).max(axis=1)
         return best
 
@@ -88,19 +87,21 @@ class Bounds:
         few = beliefs.chances.shape[1] <= 100
         occupied = np.flatnonzero(beliefs.chances.any(axis=1)) if few else slice(None)
         chances = beliefs.chances[occupied].T
-        spreads, policy = self._spread_of[occupied], self._policy[occupied]
+        transitions, policy = self._row_of[occupied], self._policy[occupied]
 
         def mean_of(table: Floats, weights: Floats) -> Floats:
             return (weights @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
 
-        success = mean_of(self._success[spreads, : len(lengths)], chances)
+        success = mean_of(self._success[transitions, : len(lengths)], chances)
         if self._settings.fidelity == "product":
-            liked = policy[:, :, None] * self._following[spreads, : len(lengths)]
+            liked = policy[:, :, None] * self._following[transitions, : len(lengths)]
             agreement = mean_of(liked, beliefs.agreement[occupied].T)
             gain = beta * agreement + gamma * success
         else:
             agreement = (beliefs.agreement.T + chances @ policy)[:, :, None] / lengths
-            gain = beta * agreement + mean_of(self._gains[played][spreads, : len(lengths)], chances)
+            gain = beta * agreement + mean_of(
+                self._gains[played][transitions, : len(lengths)], chances
+            )
         losses = (alpha * lengths / limit + beta + gamma) - gain
         losses[success <= max(0, certainty - 1e-9)] = np.inf
 
@@ -111,16 +112,13 @@ class Bounds:
         return Outlook(terms, onward.min(axis=2, initial=np.inf), onward.min(axis=(0, 1)))
 
 
-_latest: WeakKeyDictionary[StateGraph, dict[int, tuple[object, Bounds]]] = WeakKeyDictionary()
-
-
-def bounds_for(graph: StateGraph, target: int, settings: Settings) -> Job[Bounds]:
-    """The tables serve every state of the graph, so the latest for each target are kept."""
+def bounds_for(graph: StateGraph, problem: Problem) -> Job[Bounds]:
+    """The tables serve every state of the graph, which keeps the latest for each goal."""
+    settings = problem.settings
     key = (settings.fidelity, settings.weights, settings.max_actions)
-    by_target = _latest.setdefault(graph, {})
-    kept = by_target.get(target)
+    kept: tuple[object, Bounds] | None = graph.cache.get((Bounds, problem.goal))
     if kept is None or kept[0] != key:
-        bounds = Bounds(graph, target, settings)
+        bounds = Bounds(graph, problem.is_goal(graph.greedy), settings)
         yield from bounds.fill()
-        kept = by_target[target] = (key, bounds)
+        kept = graph.cache[Bounds, problem.goal] = (key, bounds)
     return kept[1]

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raccer.core.arrays import Floats, Ints
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import Settings
+from raccer.core.tree import Actions
+from raccer.dynamics.graph import StateGraph
+from raccer.dynamics.space import ENDED
 from raccer.methods.exact.bounds import Beliefs, Bounds, Outlook
-from raccer.properties.graph import StateGraph
-from raccer.properties.space import ENDED
-from raccer.types.arrays import Floats, Ints
-from raccer.types.jobs import Job, Progress
-from raccer.types.settings import Settings
-from raccer.types.tree import Actions
 
 FIRST_WIDTH = 12
 WIDENING = 8

@@ -4,20 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from raccer.core.tree import ROOT, Actions, Iteration, SearchTree, Terms, TreeKind
+from raccer.dynamics.graph import StateGraph
+from raccer.dynamics.problem import Problem
+from raccer.dynamics.space import ENDED
 from raccer.methods.exact.branching import Level
-from raccer.properties.graph import StateGraph
-from raccer.properties.space import ENDED
-from raccer.types.results import Query
-from raccer.types.tree import ROOT, Actions, Iteration, SearchTree, Terms
 
 MAX_RECORDED = 3_000
 """Expansions. Past these, only the way to each better answer is added."""
 
 
 class Recorder:
-    def __init__(self, query: Query, graph: StateGraph) -> None:
-        self.tree = SearchTree("exact", graph.states, graph.number(query.state))
-        self._query, self._graph = query, graph
+    def __init__(self, problem: Problem, graph: StateGraph) -> None:
+        self.tree = SearchTree(
+            "exact", TreeKind.BRANCH_AND_BOUND, graph, graph.number(problem.state)
+        )
+        self._problem, self._graph = problem, graph
         self._nodes: dict[Actions, int] = {(): ROOT}
         self._best: int | None = None
         self._levels: list[Level] = []
@@ -43,12 +45,12 @@ class Recorder:
             return
         terms = level.outlook.terms[row].copy()
         answers = np.isfinite(terms[:, 3])
-        terms[:, 3] = terms[:, :3] @ self._query.settings.weights
+        terms[:, 3] = terms[:, :3] @ self._problem.settings.weights
         outcomes = []
         for action, is_answer in enumerate(answers):
             chances = graph.push(level.beliefs.chances[:, row], action)
             chances[ENDED] = 0
-            shown = chances * (graph.greedy == self._query.target) if is_answer else chances
+            shown = chances * self._problem.is_goal(graph.greedy) if is_answer else chances
             outcomes.append([int(shown.argmax())] if shown.any() else [])
         valid = [bool(answers[action]) for action, shown in enumerate(outcomes) if shown]
         edges = tree.grow(node, outcomes, valid)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from raccer.methods.prototype.objective import BETA, Attempt, Evaluation, Problem, row_sums
-from raccer.types.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress
+from raccer.methods.prototype.objective import BETA, Attempt, Evaluation, Objective, row_sums
 
 FIRST_RATE, LEAST_RATE = 1e-3, 1e-6
 GROWTH, BACKTRACK = 1.05, 0.5
@@ -29,20 +29,20 @@ class Answers(NamedTuple):
 
 
 def descend(
-    problem: Problem, attempts: Sequence[Attempt], steps: int, closest: bool = False
+    objective: Objective, attempts: Sequence[Attempt], steps: int, closest: bool = False
 ) -> Job[Answers]:
     """Choose the valid iterate of least loss, or the closest. Progress carries each `Step`.
 
     Rows that fail in one attempt start again in the next. A row that is valid as it is, stays.
     """
-    step = _judged(problem, problem.originals)
-    chosen, least = step.items.clone(), _cost(step, problem.targets, closest)
+    step = _judged(objective, objective.originals)
+    chosen, least = step.items.clone(), _cost(step, objective.targets, closest)
     yield Progress("Searching", 0, steps, float(step.terms.sum()), step)
     for number, attempt in enumerate(attempts):
         rows = least.isinf().nonzero()[:, 0]
         if not len(rows):
             break
-        part = problem.only(rows, attempt)
+        part = objective.only(rows, attempt)
         iterates, total = _steps(part), (number + 1) * steps
         for done in range(number * steps + 1, total + 1):
             step = next(iterates)
@@ -53,16 +53,16 @@ def descend(
     return Answers(chosen, least.isfinite())
 
 
-def _steps(problem: Problem) -> Iterator[Step]:
+def _steps(objective: Objective) -> Iterator[Step]:
     step = None
-    for items, evaluation in _fista(problem):
-        if problem.decode is None:
-            step = _judged(problem, items, evaluation)
+    for items, evaluation in _fista(objective):
+        if objective.decode is None:
+            step = _judged(objective, items, evaluation)
         else:
-            decoded = problem.decode(items)
+            decoded = objective.decode(items)
             # Most iterates decode as the one before did.
             if step is None or not decoded.equal(step.items):
-                step = _judged(problem, decoded)
+                step = _judged(objective, decoded)
         yield step
 
 
@@ -74,24 +74,24 @@ def _cost(step: Step, targets: Tensor, closest: bool) -> Tensor:
 
 
 @torch.no_grad()
-def _judged(problem: Problem, items: Tensor, evaluation: Evaluation | None = None) -> Step:
-    evaluation = evaluation or problem.evaluate(items)
-    logits = evaluation.logits if problem.model.has_gradient else problem.model.logits(items)
+def _judged(objective: Objective, items: Tensor, evaluation: Evaluation | None = None) -> Step:
+    evaluation = evaluation or objective.evaluate(items)
+    logits = evaluation.logits if objective.model.has_gradient else objective.model.logits(items)
     assert logits is not None
     return Step(items, logits.softmax(1), evaluation.terms, evaluation.codes)
 
 
-def _fista(problem: Problem) -> Iterator[tuple[Tensor, Evaluation]]:
+def _fista(objective: Objective) -> Iterator[tuple[Tensor, Evaluation]]:
     """Each trial of a step size counts as a step, so that no row of a batch waits for another."""
-    originals = current = ahead = problem.originals
+    originals = current = ahead = objective.originals
     each_row = (len(originals),) + (1,) * (originals.ndim - 1)
     rate, taken = torch.full(each_row, FIRST_RATE), torch.zeros(each_row)
     while True:
-        loss, gradient = _loss_and_gradient(problem, ahead)
+        loss, gradient = _loss_and_gradient(objective, ahead)
         change = ahead - rate * gradient - originals
         trial = (originals + change - change.clamp(-rate * BETA, rate * BETA)).clamp(0, 1)
         with torch.no_grad():
-            evaluation = problem.evaluate(trial)
+            evaluation = objective.evaluate(trial)
         yield trial, evaluation
 
         move = trial - ahead
@@ -104,7 +104,7 @@ def _fista(problem: Problem) -> Iterator[tuple[Tensor, Evaluation]]:
 
 
 @torch.enable_grad()
-def _loss_and_gradient(problem: Problem, items: Tensor) -> tuple[Tensor, Tensor]:
+def _loss_and_gradient(objective: Objective, items: Tensor) -> tuple[Tensor, Tensor]:
     items = items.detach().requires_grad_()
-    loss = problem.evaluate(items).smooth_loss
+    loss = objective.evaluate(items).smooth_loss
     return loss.detach(), torch.autograd.grad(loss.sum(), items)[0]

@@ -46,7 +46,7 @@ class Evaluation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class Objective:
     """A batch of searches, one in each row. Features lie between 0 and 1."""
 
     model: Model
@@ -63,7 +63,7 @@ class Problem:
     def prototypes(self) -> Tensor:
         return self.neighbour_codes[:, : self.attempt.neighbours].mean(1)
 
-    def only(self, rows: Tensor, attempt: Attempt) -> "Problem":
+    def only(self, rows: Tensor, attempt: Attempt) -> "Objective":
         return replace(
             self,
             originals=self.originals[rows],

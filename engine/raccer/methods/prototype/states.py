@@ -7,16 +7,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job
+from raccer.core.results import Result
+from raccer.core.world import State
+from raccer.dynamics.problem import Problem
 from raccer.methods.prototype.descent import descend
 from raccer.methods.prototype.networks import one_thread, restored, state_autoencoder
-from raccer.methods.prototype.objective import PAPER, Model, Problem, nearest_of_class
+from raccer.methods.prototype.objective import PAPER, Model, Objective, nearest_of_class
+from raccer.mlp import likeliest_categories, one_hot
 from raccer.properties.judging import judge_state
 from raccer.storage.weights import Weights
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job
-from raccer.types.mlp import likeliest_categories, one_hot
-from raccer.types.results import Query, Result
-from raccer.types.world import State
 
 METHOD = "prototype"
 STEPS = 40
@@ -24,13 +25,13 @@ ATTEMPTS = (PAPER, PAPER._replace(neighbours=3), PAPER._replace(neighbours=1))
 """A mean of states can lie where the agent plays otherwise, so later prototypes take fewer."""
 
 
-def search(query: Query, weights: Weights) -> Job[Result]:
+def search(problem: Problem, weights: Weights) -> Job[Result]:
     with one_thread():
-        return (yield from _search(query, weights))
+        return (yield from _search(problem, weights))
 
 
-def _search(query: Query, weights: Weights) -> Job[Result]:
-    world, categories = query.world, query.world.categories
+def _search(problem: Problem, weights: Weights) -> Job[Result]:
+    world, categories = problem.world, problem.world.categories
     if categories is None:
         note = f"The prototype method needs features that are categories, unlike {world.name}'s."
         return Result(method=METHOD, status="unsupported", note=note)
@@ -42,9 +43,9 @@ def _search(query: Query, weights: Weights) -> Job[Result]:
         raise InputError(
             f"This autoencoder does not fit {world.name}. Train one with `raccer train prototype`."
         ) from None
-    is_target = labels == query.target
+    is_target = labels == problem.target
     if not is_target.any():
-        note = f"The agent was never seen to play {query.target_name}, so it has no prototype."
+        note = f"The agent was never seen to play {problem.target_name}, so it has no prototype."
         return Result(method=METHOD, status="unsupported", note=note)
 
     def states_of(items: Tensor) -> list[State]:
@@ -52,22 +53,22 @@ def _search(query: Query, weights: Weights) -> Job[Result]:
         return [world.from_features(row) for row in rows]
 
     def agent_scores(items: Tensor) -> Tensor:
-        return torch.tensor(query.agent.scores(world, states_of(items)))
+        return torch.tensor(problem.agent.scores(world, states_of(items)))
 
     def decode(items: Tensor) -> Tensor:
         return encoded(likeliest_categories(items.numpy(), categories), categories)
 
-    original = encoded(world.features(query.state)[None], categories)
-    target = torch.tensor([query.target])
+    original = encoded(world.features(problem.state)[None], categories)
+    target = torch.tensor([problem.target])
     codes = network.encoder(encoded(known[is_target.numpy()], categories))
     neighbours = nearest_of_class(network.encoder(original), target, codes, labels[is_target])
     model = Model(agent_scores, has_gradient=False)
-    problem = Problem(model, network, original, target, codes[neighbours], decode)
-    answers = yield from descend(problem, ATTEMPTS, STEPS)
+    objective = Objective(model, network, original, target, codes[neighbours], decode)
+    answers = yield from descend(objective, ATTEMPTS, STEPS)
     if not answers.valid[0]:
-        note = f"The agent plays {query.target_name} in no state on the way to the prototype."
+        note = f"The agent plays {problem.target_name} in no state on the way to the prototype."
         return Result(method=METHOD, status="not-found", note=note)
-    return judge_state(query, METHOD, states_of(answers.items)[0])
+    return judge_state(problem, METHOD, states_of(answers.items)[0])
 
 
 def encoded(features: NDArray[np.number], categories: Sequence[int]) -> Tensor:

@@ -9,8 +9,8 @@ from typing import Any
 
 import gymnasium
 
-from raccer.types.errors import InputError
-from raccer.types.world import World
+from raccer.core.errors import InputError
+from raccer.core.world import World
 from raccer.worlds.gym.base import FieldWorld, active_wrappers
 from raccer.worlds.gym.classic import Acrobot, CartPole, MountainCar
 from raccer.worlds.gym.making import Env, Recipe, layers, recipe_for

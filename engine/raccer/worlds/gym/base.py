@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from raccer.types.arrays import Floats
-from raccer.types.world import State, World
+from raccer.core.arrays import Floats
+from raccer.core.world import State, World
 from raccer.worlds.gym.making import Env, Recipe, layers
 
 SEEDS = 2**31

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, in_words
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State
+from raccer.english import in_words
 from raccer.worlds.gym.base import FieldWorld
 from raccer.worlds.gym.making import Env, Recipe
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 
 Env = gymnasium.Env[Any, Any]
 

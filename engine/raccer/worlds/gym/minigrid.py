@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from raccer.types.errors import InputError
-from raccer.types.world import State
+from raccer.core.errors import InputError
+from raccer.core.world import State
 from raccer.worlds.gym.base import active_wrappers
 from raccer.worlds.gym.making import Env, Recipe
 from raccer.worlds.gym.replay import ReplayWorld, Situation

@@ -15,9 +15,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from raccer.types.arrays import Floats
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, counted, whole_numbers
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State, whole_numbers
+from raccer.english import counted
 from raccer.worlds.gym.base import SEEDS, GymWorld
 from raccer.worlds.gym.making import MAX_STEPS, Env, Recipe
 from raccer.worlds.gym.snapshots import Snapshot, Snapshots

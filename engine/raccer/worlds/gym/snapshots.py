@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
-from raccer.types.errors import InputError
+from raccer.core.errors import InputError
 from raccer.worlds.gym.making import Env, layers
 
 GENERATOR = -1

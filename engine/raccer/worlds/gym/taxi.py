@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from raccer.types.arrays import Floats
-from raccer.types.board import Piece
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, in_words, whole_numbers
+from raccer.core.arrays import Floats
+from raccer.core.board import Piece
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State, whole_numbers
+from raccer.english import in_words
 from raccer.worlds.gym.making import Env, Recipe
 from raccer.worlds.gym.toy_text import TableWorld
 

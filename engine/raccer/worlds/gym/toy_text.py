@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.types.board import AGENT, BoardWorld, Piece
-from raccer.types.errors import InputError
-from raccer.types.world import Outcome, State, whole_numbers
+from raccer.core.board import AGENT, BoardWorld, Piece
+from raccer.core.errors import InputError
+from raccer.core.world import Outcome, State, whole_numbers
 from raccer.worlds.gym.base import FieldWorld
 from raccer.worlds.gym.making import Env, Recipe
 

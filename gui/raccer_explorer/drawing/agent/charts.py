@@ -6,8 +6,8 @@ from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.evaluation.summary import Summary
-from raccer.files.metrics import METRICS
+from raccer.reporting.metrics import METRICS
+from raccer.reporting.summary import Summary
 from raccer.study.analysis import Analysis
 from raccer.study.script import RATINGS
 from raccer_explorer.drawing.answers import method_title

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF
 
 from raccer.behaviour.policy_map import Choice
-from raccer.types.agent import softmax
-from raccer.types.board import DIRECTIONS, BoardWorld
-from raccer.types.world import State, World
-from raccer_explorer.drawing.board import Grid, draw_state
+from raccer.core.agent import softmax
+from raccer.core.board import DIRECTIONS, BoardWorld
+from raccer.core.world import State, World
+from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, TOP_CENTRE, Pen, text_width
+from raccer_explorer.drawing.states import draw_state
 from raccer_explorer.theme import BODY, SMALL
 
 Picture = Callable[[Pen, QRectF], object]

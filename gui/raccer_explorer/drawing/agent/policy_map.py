@@ -7,8 +7,8 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from raccer.behaviour.policy_map import Audit, Choice, PolicyMap
-from raccer.types.board import BoardWorld
-from raccer.types.world import State
+from raccer.core.board import BoardWorld
+from raccer.core.world import State
 from raccer_explorer.drawing.agent.choices import draw_arrow, score_name, signed, way_of
 from raccer_explorer.drawing.board import Grid, draw_sprite
 from raccer_explorer.drawing.pen import CENTRE, Pen, inset, text_width

@@ -8,8 +8,8 @@ from raccer.study.pack import TARGETS, state_of, study_world
 from raccer.study.script import Screen
 from raccer_explorer.drawing.agent.choices import Picture, Tile, draw_move
 from raccer_explorer.drawing.answers import draw_message
-from raccer_explorer.drawing.board import draw_state
 from raccer_explorer.drawing.pen import Pen, fitted
+from raccer_explorer.drawing.states import draw_state
 
 
 def _draw_already(pen: Pen, area: QRectF, target: str) -> None:

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from raccer.behaviour.episodes import Episode
 from raccer.behaviour.highlights import importance
-from raccer.types.world import World
+from raccer.core.world import World
 from raccer_explorer.drawing.agent.choices import score_name
 from raccer_explorer.drawing.pen import CENTRE, Pen, text_width
 from raccer_explorer.drawing.plots import Axes, span_of

@@ -6,14 +6,14 @@ from functools import partial
 from PySide6.QtCore import QRectF
 
 from raccer.behaviour.episodes import Episode
-from raccer.evaluation.summary import Summary
-from raccer.types.world import World
+from raccer.core.world import World
+from raccer.reporting.summary import Summary
 from raccer_explorer.drawing.agent.charts import TABLE_LINE, draw_metric_bars, draw_table
 from raccer_explorer.drawing.agent.choices import Picture, Tile, draw_move
 from raccer_explorer.drawing.agent.policy_map import LEGEND_HEIGHT, MapScene, draw_map
 from raccer_explorer.drawing.agent.timeline import draw_timeline
-from raccer_explorer.drawing.board import aspect_of
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.figure import TYPE, Figure
 from raccer_explorer.figures.panels import WIDTH, Panel, panel_figure
 

@@ -3,13 +3,13 @@
 from functools import partial
 from pathlib import Path
 
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job
 from raccer.storage.disk import make_folder
 from raccer.study.analysis import Analysis
 from raccer.study.building import FIGURES
 from raccer.study.pack import LABELS, Pack
 from raccer.study.script import PREDICTED, Screen, screens
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job
 from raccer_explorer.drawing.agent.charts import draw_ratings
 from raccer_explorer.drawing.agent.study import screen_tiles
 from raccer_explorer.figures.agent.layouts import headed, tiles_figure

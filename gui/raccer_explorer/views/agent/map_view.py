@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from raccer.types.board import DIRECTIONS
+from raccer.core.board import DIRECTIONS
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.agent.policy_map import MapScene, draw_map, map_grid
 from raccer_explorer.drawing.pen import Pen

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from raccer.types.jobs import Progress
+from raccer.core.jobs import Progress
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import Pen

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QStackedLayout, QTabBar
 
+from raccer.core.board import BoardWorld
 from raccer.study.pack import FILE_NAME
-from raccer.types.board import BoardWorld
 from raccer_explorer.controls import column, label, row
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
@@ -39,7 +39,7 @@ class AgentWorkspace(Workspace):
             self.tabs.addTab(page.title)
             self._stack.addWidget(page)
         self.tabs.currentChanged.connect(self._turn_page)
-        app.stage.cast_changed.connect(self._pass_over_map)
+        app.stage.selection_changed.connect(self._pass_over_map)
         self._pass_over_map()
 
     def _pass_over_map(self) -> None:

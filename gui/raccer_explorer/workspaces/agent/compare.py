@@ -7,15 +7,16 @@ from pathlib import Path
 from raccer.agents import READERS, load_agent
 from raccer.agents.trained import named_agents
 from raccer.behaviour.comparison import Comparison, Disagreement, comparing
-from raccer.types.agent import Agent
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.results import Query
-from raccer.types.world import State, World, counted
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import State, World
+from raccer.dynamics.problem import Problem
+from raccer.english import counted
 from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
-from raccer_explorer.drawing.board import aspect_of
+from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.agent.layouts import tiles_figure
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
@@ -142,7 +143,7 @@ class ComparePage(Page):
             return
         state, target = self.shown[self.gallery.current].state, self.target.currentIndex()
         for side, agent in zip(self.sides, (stage.agent, self._found[0]), strict=True):
-            side.ask(Query(stage.world, agent, state, target, settings))
+            side.ask(Problem(stage.world, agent, state, target, settings))
 
     def figures(self) -> list[FigureChoice]:
         world, agent = self.app.stage.world, self.app.stage.agent

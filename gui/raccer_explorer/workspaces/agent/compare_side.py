@@ -5,17 +5,18 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from raccer.api import wording
 from raccer.api.explaining import answering, explanation_of
 from raccer.behaviour.episodes import Episode, playing_on
-from raccer.types.board import BoardWorld
-from raccer.types.jobs import Job
-from raccer.types.results import Query, Result
+from raccer.core.board import BoardWorld
+from raccer.core.jobs import Job
+from raccer.core.results import Result
+from raccer.dynamics.problem import Problem
+from raccer.reporting import wording
 from raccer_explorer.controls import Canvas, Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, signed
 from raccer_explorer.drawing.answers import draw_counterfactual, draw_message
-from raccer_explorer.drawing.board import aspect_of
 from raccer_explorer.drawing.pen import Pen, fitted, text_height
+from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.theme import BODY, SMALL, TITLE
 
@@ -24,7 +25,7 @@ LEAST_WORDS = 220
 """The width kept for the text beside the pictures."""
 
 
-def _asking(query: Query) -> Job[tuple[Result, str]]:
+def _asking(query: Problem) -> Job[tuple[Result, str]]:
     """RACCER's answer, and in words, how the agent plays on when it is left alone."""
     world, agent, rng = query.world, query.agent, np.random.default_rng(query.settings.seed)
     episode = yield from playing_on(world, agent, Episode.begun(world, agent, query.state), rng)
@@ -39,7 +40,7 @@ def _asking(query: Query) -> Job[tuple[Result, str]]:
 class Side(Card):
     def __init__(self, app: AppState, channel: str) -> None:
         self._app, self._channel = app, channel
-        self.query: Query | None = None
+        self.query: Problem | None = None
         self.result: Result | None = None
         self._fact: Tile | None = None
         self._own_way = ""
@@ -50,7 +51,7 @@ class Side(Card):
     def forget(self) -> None:
         self.query = self.result = None
 
-    def ask(self, query: Query) -> None:
+    def ask(self, query: Problem) -> None:
         self.query, self.result = query, None
         world, state = query.world, query.state
         action = query.agent.action(world, state)

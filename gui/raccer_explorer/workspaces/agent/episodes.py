@@ -10,9 +10,10 @@ from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from raccer.behaviour.episodes import Episode, playing_on, stepped
-from raccer.types.agent import Agent
-from raccer.types.board import BoardWorld
-from raccer.types.world import State, counted
+from raccer.core.agent import Agent
+from raccer.core.board import BoardWorld
+from raccer.core.world import State
+from raccer.english import counted
 from raccer_explorer.controls import Canvas, Card, GlyphButton, button, clear, column, label, row
 from raccer_explorer.drawing.agent.choices import draw_move, draw_scores, score_name, signed
 from raccer_explorer.drawing.agent.timeline import draw_timeline

@@ -4,11 +4,11 @@ from functools import partial
 
 from raccer.behaviour.highlights import Likeness, highlighting, importance
 from raccer.behaviour.policy_map import Choice
-from raccer.types.agent import Agent
-from raccer.types.world import counted
+from raccer.core.agent import Agent
+from raccer.english import counted
 from raccer_explorer.controls import Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
-from raccer_explorer.drawing.board import aspect_of
+from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.agent.layouts import tiles_figure
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState

@@ -4,8 +4,8 @@ from typing import TypeVar
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QLayout, QWidget
 
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, as_job
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, as_job
 from raccer_explorer.controls import column, panel
 from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.figures.figure import Figure, FigureChoice
@@ -27,7 +27,7 @@ class Page(QWidget):
         super().__init__()
         self.app = app
         self._outdated = True
-        app.stage.cast_changed.connect(self.outdate)
+        app.stage.selection_changed.connect(self.outdate)
 
     def lay_out(self, layout: QLayout) -> None:
         self.cover = Placeholder(panel(layout))

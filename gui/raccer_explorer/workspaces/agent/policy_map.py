@@ -6,13 +6,13 @@ from functools import partial
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
-from raccer.api.wording import percent
 from raccer.behaviour.policy_map import Audit, PolicyMap, auditing, policy_map
-from raccer.properties.graph import why_no_graph
-from raccer.types.agent import Agent
-from raccer.types.board import BoardWorld
-from raccer.types.jobs import Job, Progress
-from raccer.types.world import counted
+from raccer.core.agent import Agent
+from raccer.core.board import BoardWorld
+from raccer.core.jobs import Job, Progress
+from raccer.dynamics.transitions import why_not_listed
+from raccer.english import counted
+from raccer.reporting.wording import percent
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -129,7 +129,7 @@ class MapPage(Page):
     def _audited(self, audits: dict[int, Audit] | None) -> None:
         assert self.view.scene is not None
         if audits is None:
-            self.verdict.setText(f"Not checked: {why_no_graph(self.view.scene.world)}")
+            self.verdict.setText(f"Not checked: {why_not_listed(self.view.scene.world)}")
             return
         worse, stuck = sum(a.worse for a in audits.values()), sum(a.stuck for a in audits.values())
         flaws = f"Worse than optimal in {counted(worse, 'cell')}, stuck in {stuck or 'none'}"

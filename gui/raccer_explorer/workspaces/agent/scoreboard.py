@@ -7,15 +7,16 @@ from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QCheckBox, QProgressBar
 
 from raccer.api.evaluating import evaluating
-from raccer.api.methods import METHODS, why_unavailable
+from raccer.api.methods import METHODS
 from raccer.api.models import stored_model
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import Settings
+from raccer.core.world import World
+from raccer.english import counted
 from raccer.evaluation.sampling import sampling_states
-from raccer.evaluation.summary import Summary, summarize, summary_rows
-from raccer.files.rows import Row
-from raccer.types.agent import Agent
-from raccer.types.jobs import Job, Progress
-from raccer.types.settings import Settings
-from raccer.types.world import World, counted
+from raccer.formats.rows import Row
+from raccer.reporting.summary import Summary, summarize, summary_rows
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -30,8 +31,8 @@ from raccer_explorer.controls import (
 from raccer_explorer.drawing.agent.charts import draw_metric_bars, draw_table
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.answers import method_title
-from raccer_explorer.drawing.board import aspect_of
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.agent.layouts import metrics_figure, table_figure, tiles_figure
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
@@ -115,7 +116,7 @@ class ScoreboardPage(Page):
     def refresh(self, agent: Agent) -> None:
         world = self.app.stage.world
         for name, box in self.methods.items():
-            reason = why_unavailable(name, world)
+            reason = METHODS[name].unsupported(world)
             untrained = METHODS[name].learned and not stored_model(name, world, agent)
             box.setEnabled(not reason)
             box.setChecked(not (reason or untrained))

@@ -6,9 +6,9 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
 
+from raccer.core.errors import InputError
 from raccer.study.answers import Sitting
 from raccer.study.script import Screen
-from raccer.types.errors import InputError
 from raccer_explorer.controls import Canvas, button, clear, column, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_tile, tile_areas
 from raccer_explorer.drawing.agent.study import screen_tiles

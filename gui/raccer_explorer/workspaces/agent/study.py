@@ -8,14 +8,14 @@ from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QLineEdit, QListWidget, QProgressBar, QSizePolicy
 
 from raccer.api.methods import METHODS
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import SETTINGS
+from raccer.english import counted
 from raccer.study.analysis import Analysis, analysing
 from raccer.study.answers import FOLDER, MAX_NAME, Sitting
 from raccer.study.building import building
 from raccer.study.pack import Pack, read_pack
-from raccer.types.errors import InputError
-from raccer.types.jobs import Job, Progress
-from raccer.types.settings import LIMITS
-from raccer.types.world import counted
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -59,7 +59,7 @@ class StudyPage(Page):
         self.analysis: Analysis | None = None
         self._folder = Path()
         self._files: list[Path] = []
-        self.method, self.seed = drop_down("Method"), whole_field(*LIMITS["seed"])
+        self.method, self.seed = drop_down("Method"), whole_field(*SETTINGS["seed"].limits)
         self.seed.setAccessibleName("Seed")
         fix_size(self.seed, 80)
         for name, method in METHODS.items():

@@ -1,19 +1,19 @@
 """The Explain workspace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
 from msgspec.structs import replace
 from PySide6.QtGui import QKeySequence, QShortcut
 
-from raccer.files.metrics import metric_rows
-from raccer.types.board import BoardWorld
-from raccer.types.jobs import Job, as_job
+from raccer.core.board import BoardWorld
+from raccer.core.jobs import Job, as_job
+from raccer.reporting.metrics import metric_rows
 from raccer_explorer.controls import Card, grid, label, row
 from raccer_explorer.drawing.answers import method_title
 from raccer_explorer.figures import layouts
-from raccer_explorer.figures.figure import Figure, FigureChoice
+from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions
 from raccer_explorer.figures.making import making_figure
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.inquiry import RIVALS
@@ -61,7 +61,7 @@ class ExplainWorkspace(Workspace):
         }
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
-        stage.cast_changed.connect(self._show_cards)
+        stage.selection_changed.connect(self._show_cards)
         self._show_cards()
 
     def _show_cards(self) -> None:
@@ -84,14 +84,16 @@ class ExplainWorkspace(Workspace):
         world, agent = stage.world, stage.agent
         others = [a for a in range(len(world.action_names)) if a != explanation.chosen]
 
-        def methods(ticked: Sequence[int]) -> Job[Figure]:
-            chosen = replace(explanation, results=tuple(results[place] for place in ticked))
+        def methods(options: FigureOptions) -> Job[Figure]:
+            chosen = replace(explanation, results=tuple(results[place] for place in options.ticked))
             return making_figure(world, agent, chosen, "methods")
 
-        def targets(ticked: Sequence[int]) -> Job[Figure]:
-            return making_figure(world, agent, explanation, "targets", [others[p] for p in ticked])
+        def targets(options: FigureOptions) -> Job[Figure]:
+            return making_figure(
+                world, agent, explanation, "targets", [others[p] for p in options.ticked]
+            )
 
-        def plain(draw: Callable[[], Figure]) -> Callable[[Sequence[int]], Job[Figure]]:
+        def plain(draw: Callable[[], Figure]) -> Callable[[FigureOptions], Job[Figure]]:
             return lambda _: as_job(draw)
 
         titles = [method_title(result.method) for result in results]

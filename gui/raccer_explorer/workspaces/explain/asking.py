@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QSizePolicy
 
-from raccer.types.settings import Settings
+from raccer.core.settings import Settings
 from raccer_explorer.controls import Card, button, label, literal, row
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage

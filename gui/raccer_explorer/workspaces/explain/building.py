@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QButtonGroup
 
-from raccer.types.board import BoardWorld
+from raccer.core.board import BoardWorld
 from raccer_explorer.controls import (
     Card,
     DrawnButton,
@@ -47,7 +47,7 @@ class BuildCard(Card):
         self.board.tool_wanted.connect(lambda place: self.tools.button(place).click())
         self.board.refused.connect(self._refuse)
         self.fields.refused.connect(self._refuse)
-        stage.cast_changed.connect(self._show_world)
+        stage.selection_changed.connect(self._show_world)
         stage.state_changed.connect(self._show_state)
         self._show_world()
 

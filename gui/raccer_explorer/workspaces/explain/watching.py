@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QStackedLayout, QTabBar
 
-from raccer.api import wording
+from raccer.reporting import wording
 from raccer_explorer.controls import Canvas, Card, column, fix_size, panel, row
 from raccer_explorer.drawing.answers import NO_AGENT, draw_message
 from raccer_explorer.drawing.pen import Pen

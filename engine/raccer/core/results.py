@@ -1,0 +1,59 @@
+"""What a method answers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Status = Literal["found", "not-found", "impossible", "already", "unsupported", "error"]
+
+Numbers = tuple[int | float, ...]
+"""A State, spelt so that whole numbers stay whole through JSON."""
+
+
+class Alternative(Struct, frozen=True, kw_only=True):
+    """An answer that no other one found beats on all of reachability, fidelity and uncertainty."""
+
+    actions: tuple[int, ...]
+    path: tuple[Numbers, ...]
+    reachability: float
+    fidelity: float
+    uncertainty: float
+    loss: float
+
+
+class EndState(Struct, frozen=True):
+    """One way that a sequence of actions can turn out."""
+
+    chance: float
+    state: Numbers | None
+    """None if the episode ended."""
+    action: int | None
+    """What the agent plays there."""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """One method's answer. A metric that has no meaning is None."""
+
+    method: str
+    status: Status
+    proved: bool = False
+    actions: tuple[int, ...] = ()
+    counterfactual: Numbers | None = None
+    valid: bool | None = None
+    realistic: bool | None = None
+    proximity: float | None = None
+    sparsity: float | None = None
+    reachability: float | None = None
+    fidelity: float | None = None
+    uncertainty: float | None = None
+    loss: float | None = None
+    seconds: float = 0.0
+    note: str = ""
+    path: tuple[Numbers, ...] = ()
+    """The state after each action, on the way to the counterfactual."""
+    uncertainty_interval: tuple[float, float] | None = None
+    """95% limits, where the uncertainty was estimated from runs."""
+    gap: float | None = None
+    """How much lower the least loss could still be, after an exact search."""
+    endings: tuple[EndState, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()

@@ -1,0 +1,85 @@
+"""An episode in progress, which can be branched under the same luck or under other luck."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.core.arrays import Bools
+
+if TYPE_CHECKING:
+    from raccer.core.world import State, World
+
+ENDED_UNNAMED = "ended"
+TIME_LIMIT = "time limit"
+
+
+class Rollout(ABC):
+    """Use one from one thread at a time. Several may be open at once."""
+
+    steps = 0
+    total = 0.0
+    """The rewards so far."""
+    ending = ""
+    """One of the world's `endings` once the episode is over, the time limit included."""
+
+    @property
+    @abstractmethod
+    def state(self) -> "State":
+        """The present state, also after the end. It may cost more than `observation`."""
+
+    @property
+    @abstractmethod
+    def observation(self) -> NDArray[Any]:
+        """As a row of `World.observe`."""
+
+    @property
+    def action_mask(self) -> Bools | None:
+        """As a row of `World.action_masks`."""
+        return None
+
+    @abstractmethod
+    def step(self, action: int) -> float:
+        """Play an action, and return its reward."""
+
+    @abstractmethod
+    def fork(self, luck: int | None = None) -> "Rollout":
+        """A copy that goes on under the same luck, or with fresh draws seeded by `luck`."""
+
+
+class SteppedRollout(Rollout):
+    """Through `World.step`. Each step has its own generator, so no action shifts later draws."""
+
+    def __init__(self, world: "World", seed: int, state: "State | None") -> None:
+        self._world, self._luck = world, (0, seed)
+        self._state = world.start(np.random.default_rng(seed)) if state is None else state
+
+    @property
+    def state(self) -> "State":
+        return self._state
+
+    @property
+    def observation(self) -> NDArray[Any]:
+        row: NDArray[Any] = self._world.observe([self._state])[0]
+        return row
+
+    def step(self, action: int) -> float:
+        world, rng = self._world, np.random.default_rng([*self._luck, self.steps, 1])
+        outcome = world.step(self._state, action, rng)
+        self._state, self.steps, self.total = (
+            outcome.state,
+            self.steps + 1,
+            self.total + outcome.reward,
+        )
+        if outcome.ended:
+            self.ending = world.ending(outcome)
+        elif self.steps >= world.time_limit:
+            self.ending = TIME_LIMIT
+        return outcome.reward
+
+    def fork(self, luck: int | None = None) -> Self:
+        twin = copy.copy(self)
+        twin._luck = self._luck if luck is None else (1, luck)
+        return twin

@@ -1,0 +1,128 @@
+"""The search options. Each one's name, range and help stand here, and nowhere else."""
+
+from numbers import Integral, Real
+from typing import Annotated, Literal, NamedTuple, get_type_hints
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from raccer.core.errors import InputError
+
+Fidelity = Literal["product", "mean"]
+
+
+class Setting(NamedTuple):
+    """What the command line, the window and the checks know of one option."""
+
+    help: str
+    metavar: str
+    least: float = 0
+    most: float = 0
+    whole: bool = False
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        return int(self.least), int(self.most)
+
+    def holds(self, value: object) -> bool:
+        kind = Integral if self.whole else Real
+        return isinstance(value, kind) and self.least <= float(value) <= self.most
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How to search. The defaults are the paper's, except that scores are exact where possible.
+
+    Args:
+        fidelity: How the policy's chances along a path combine: "product" or "mean".
+        weights: The weights of reachability, fidelity and uncertainty in the loss.
+        iterations: How many iterations RACCER's tree search runs.
+        max_actions: The longest path, and the longest change in a review.
+        simulations: Estimate scores from this many runs, even where they could be exact.
+        min_certainty: Accept only answers that work at least this often.
+        budget: The most sequences that the exact search or the beam search expands.
+        seed: The seed of every random draw.
+        temperature: The agent's scores are divided by this before the softmax.
+        seconds: The beam search and a review stop after this long, with their best so far.
+    """
+
+    fidelity: Annotated[
+        Fidelity, Setting("How the policy's chances along a path combine.", "product|mean")
+    ] = "product"
+    weights: Annotated[
+        tuple[float, float, float],
+        Setting("The weights of reachability, fidelity and uncertainty.", "R,F,S", 0, 1_000),
+    ] = (1.0, 1.0, 1.0)
+    iterations: Annotated[
+        int, Setting("How many iterations RACCER's search runs.", "T", 1, 20_000, whole=True)
+    ] = 300
+    max_actions: Annotated[int, Setting("The longest path.", "K", 1, 50, whole=True)] = 20
+    simulations: Annotated[
+        int | None,
+        Setting(
+            "Estimate scores from this many runs, even where they could be exact.",
+            "N",
+            1,
+            1_000,
+            whole=True,
+        ),
+    ] = None
+    min_certainty: Annotated[
+        float, Setting("Accept only answers that work at least this often, such as 0.9.", "P", 0, 1)
+    ] = 0.0
+    budget: Annotated[
+        int,
+        Setting(
+            "The most sequences that the exact search or the beam search expands.",
+            "B",
+            1,
+            1_000_000,
+            whole=True,
+        ),
+    ] = 20_000
+    seed: Annotated[
+        int, Setting("The seed of every random draw.", "N", 0, 2**31 - 1, whole=True)
+    ] = 0
+    temperature: Annotated[
+        float, Setting("The agent's scores are divided by this before the softmax.", "T", 1e-9, 1e9)
+    ] = 1.0
+    seconds: Annotated[
+        float,
+        Setting("Stop the beam search or a review after this long, with its best.", "S", 0.01, 1e6),
+    ] = 30.0
+
+    def __post_init__(self) -> None:
+        if self.fidelity not in ("product", "mean"):
+            raise InputError(f"Fidelity is 'product' or 'mean', not {self.fidelity!r}.")
+        self._check_weights()
+        for name, setting in SETTINGS.items():
+            value = getattr(self, name)
+            if name in ("fidelity", "weights") or (name, value) == ("simulations", None):
+                continue
+            if not setting.holds(value):
+                kind = "a whole number" if setting.whole else "a number"
+                raise InputError(
+                    f"{title_of(name)} must be {kind} from {setting.least:,} to "
+                    f"{setting.most:,.0f}, not {value!r}."
+                )
+            force_setattr(self, name, int(value) if setting.whole else float(value))
+
+    def _check_weights(self) -> None:
+        setting = SETTINGS["weights"]
+        if len(self.weights) != 3 or not all(map(setting.holds, self.weights)):
+            raise InputError(
+                f"Weights are three numbers from 0 to {setting.most:,}, for reachability, fidelity "
+                f"and uncertainty, not {self.weights}. The paper's −1,−1,−1 is 1,1,1 here."
+            )
+        if not any(self.weights):
+            raise InputError("At least one of the weights must be above 0.")
+        force_setattr(self, "weights", tuple(map(float, self.weights)))
+
+
+SETTINGS: dict[str, Setting] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Settings, include_extras=True).items()
+}
+
+
+def title_of(name: str) -> str:
+    return name.replace("_", " ").capitalize()

@@ -1,0 +1,187 @@
+"""A world is a function of (state, action, random generator)."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.core.arrays import Bools, Floats
+from raccer.core.errors import InputError
+from raccer.core.rollouts import ENDED_UNNAMED, TIME_LIMIT, Rollout, SteppedRollout
+from raccer.english import in_words
+
+State = tuple[float, ...]
+"""The numbers that identify a state, as they are typed and saved."""
+
+
+class Outcome(NamedTuple):
+    state: State
+    reward: float
+    ended: bool
+    probability: float = 1.0
+
+
+class Reading(NamedTuple):
+    """One part of what the agent sees, as people read it."""
+
+    name: str
+    text: str
+
+
+class World(ABC):
+    name: str
+    action_names: tuple[str, ...]
+    arguments: Mapping[str, Any] = MappingProxyType({})
+    """With `name`, all that `load_world` needs to make this world again. JSON values only."""
+    time_limit = 200
+    """Steps in an episode of play or training. Searches ignore it."""
+    samples_per_action = 20
+    lists_outcomes = False
+    """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
+    deterministic = False
+    feature_ranges: Floats | None = None
+    """The scale of each feature for proximity, or None where distance has no meaning."""
+    categories: tuple[int, ...] | None = None
+    """How many values each feature takes, if all are categories. Learned methods need them."""
+    observation_categories: tuple[int, ...] | None = None
+    """How many values each number of an observation takes, in a Discrete or MultiDiscrete space."""
+    field_names: tuple[str, ...] = ()
+    """A name for each number of a state, where a user can sensibly type them."""
+    state_title = "State"
+    """What the numbers are called together, where they have no names."""
+    endings: Mapping[str, bool | None] = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
+    """Each way that an episode can end: True if it is good, False if bad, None if neither."""
+    summary: tuple[str, ...] = ()
+    """The rules of the game, in up to three short sentences."""
+    notes: tuple[str, ...] = ()
+    """What had to be assumed to load it, in sentences for the user."""
+    sealed = False
+    """Whether its rules are this project's own, and cannot change once it is made."""
+    observation_space: Any = None
+    """Gymnasium's space, if it has one. `observe` flattens a Dict or a Tuple in its order."""
+    first_action = 0
+    """What the environment calls our action 0."""
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator) -> State:
+        """Draw the first state of an episode."""
+
+    @abstractmethod
+    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+        """Draw one outcome. All randomness comes from `rng`. Safe to call from any thread."""
+
+    @abstractmethod
+    def checked(self, numbers: Sequence[float]) -> State:
+        """The legal state that these finite numbers stand for, or an InputError with the reason."""
+
+    def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
+        raise NotImplementedError(f"{self.name} does not list its transitions")
+
+    def outcomes_key(self, state: State, action: int) -> Hashable:
+        """Equal keys mean equal outcomes. A cheaper key saves listing those again."""
+        return tuple(self.outcomes(state, action))
+
+    def step_many(
+        self, states: Sequence[State], actions: Sequence[int], rng: np.random.Generator
+    ) -> list[Outcome]:
+        """`step` for each pair of a state and an action. A world may do it faster in one go."""
+        return [self.step(state, a, rng) for state, a in zip(states, actions, strict=True)]
+
+    def ending(self, outcome: Outcome) -> str:
+        """Which of `endings` it is, for an outcome that ended the episode."""
+        return ENDED_UNNAMED
+
+    def rollout(self, seed: int, state: State | None = None) -> Rollout:
+        """The episode of a seed, or one that begins in `state` with the seed for its draws."""
+        return SteppedRollout(self, seed, state)
+
+    def action_masks(self, states: Sequence[State]) -> Bools | None:
+        """(states, actions): what the world allows, if it says."""
+        return None
+
+    def readings(self, state: State) -> tuple[Reading, ...]:
+        """What the agent sees, by name. Every state gives the same names. Empty for an image."""
+        names = self.field_names if len(self.field_names) == len(state) else range(len(state))
+        return tuple(Reading(str(n), f"{value:.4g}") for n, value in zip(names, state, strict=True))
+
+    def least_states(self, state: State) -> int:
+        """A cheap lower estimate of the states reachable from here, to refuse a huge world soon."""
+        return 1
+
+    def identity(self, state: State) -> Hashable:
+        """Equal for two states exactly when they are the same situation."""
+        return state
+
+    def observe(self, states: Sequence[State]) -> NDArray[Any]:
+        """What the agent sees, one row for each state."""
+        return np.array(states, dtype=np.float64)
+
+    def features(self, state: State) -> Floats:
+        """What proximity, sparsity and the learned methods work on."""
+        return np.array(state, dtype=np.float64)
+
+    def from_features(self, features: Sequence[int]) -> State:
+        """The state with these categories, realistic or not."""
+        return tuple(features)
+
+    def realistic(self, state: State) -> bool | None:
+        """Whether the rules allow this state, or None where that has no meaning."""
+        return None
+
+    def picture(self, state: State) -> NDArray[np.uint8] | None:
+        """An RGB image (height, width, 3), for a world that is no board."""
+        return None
+
+    def describe_change(self, before: State, after: State) -> str:
+        """A clause to follow "if", such as "the agent stood 1 up"."""
+        changes = [
+            f"{name} were {new:.3g}"
+            for name, old, new in zip(self.field_names, before, after, strict=False)
+            if old != new
+        ]
+        return in_words(changes) or "it were in this state"
+
+    def read_state(self, given: str | Sequence[float] | float) -> State:
+        """A legal state from text, numbers or an array."""
+        try:
+            numbers = self.numbers_in(given) if isinstance(given, str) else np.ravel(given)
+            values = [float(number) for number in numbers]
+        except InputError:
+            raise
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"A state of {self.name} is a list of numbers: {error}") from None
+        if not all(map(math.isfinite, values)):
+            raise InputError("A state's numbers must be finite.")
+        return self.checked(values)
+
+    def numbers_in(self, text: str) -> Sequence[float]:
+        return [float(word) for word in re.findall(r"[^\s,;\[\]()]+", text.replace("−", "-"))]
+
+    def write_state(self, state: State) -> str:
+        """Text that `read_state` reads back."""
+        return " ".join(map(str, state))
+
+    def read_action(self, given: str | int) -> int:
+        """An action's index from its name, in any letter case, or its index."""
+        text = str(given).strip().casefold()
+        for spellings in (self.action_names, range(len(self.action_names))):
+            for action, spelling in enumerate(spellings):
+                if text == str(spelling).casefold():
+                    return action
+        raise InputError(
+            f"{self.name} has no action {given!r}. Choose from {', '.join(self.action_names)}, "
+            f"or 0 to {len(self.action_names) - 1}."
+        )
+
+
+def whole_numbers(numbers: Sequence[float], limit: int, what: str) -> tuple[int, ...]:
+    """Check that each number is one of 0 … limit − 1."""
+    for number in numbers:
+        if number != int(number) or not 0 <= number < limit:
+            raise InputError(f"{what} is a whole number from 0 to {limit - 1}, not {number:g}.")
+    return tuple(map(int, numbers))

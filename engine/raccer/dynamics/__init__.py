@@ -1,0 +1,1 @@
+"""A world and an agent together: states by number, their transitions, and returns."""

@@ -1,0 +1,117 @@
+"""An explanation as versioned JSON."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from raccer.core.errors import InputError
+from raccer.core.results import Alternative, Numbers, Result
+from raccer.core.settings import SETTINGS, Settings
+from raccer.formats.questions import AgentName, Question, WorldName, stored_settings
+from raccer.storage.disk import read_bytes, write_bytes
+
+FORMAT = "raccer-explanation"
+VERSION = 1
+LIMIT_MB = 4
+
+T = TypeVar("T")
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    """A question and each method's result: all that it takes to show them again."""
+
+    format: str = FORMAT
+    version: int = VERSION
+    world: WorldName
+    agent: AgentName
+    action_names: tuple[str, ...]
+    state: Numbers
+    policy: tuple[float, ...]
+    """The softmax of the agent's scores in `state`."""
+    target: int
+    settings: Settings
+    results: tuple[Result, ...]
+
+    def __post_init__(self) -> None:
+        count = len(self.action_names)
+        if len(self.policy) != count or not all(0 <= share <= 1 for share in self.policy):
+            raise InputError(f"the policy needs a chance for each of the {count} actions")
+        played = [e.action for r in self.results for e in r.endings if e.action is not None]
+        for answer in self._answers():
+            played += answer.actions
+            if not len(answer.path) == len(answer.actions) <= SETTINGS["max_actions"].most:
+                raise InputError("a path is too long, or has not one state for each action")
+        if not all(0 <= action < count for action in [self.target, *played]):
+            raise InputError(f"an action is not one of 0 to {count - 1}")
+        if len({result.method for result in self.results}) != len(self.results):
+            raise InputError("a method has two results")
+
+    @property
+    def chosen(self) -> int:
+        """The action that the agent plays in `state`."""
+        return self.policy.index(max(self.policy))
+
+    @property
+    def question(self) -> Question:
+        return Question(self.world, self.agent, self.state, self.target, self.settings)
+
+    def _answers(self) -> Iterator[Result | Alternative]:
+        for result in self.results:
+            yield result
+            yield from result.alternatives
+
+    def to_json(self) -> str:
+        return json.dumps(msgspec.to_builtins(self) | {"settings": stored_settings(self.settings)})
+
+    def save(self, path: str | Path) -> None:
+        write_bytes(Path(path), f"{self.to_json()}\n".encode())
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        return read_versioned(Path(path), FORMAT, VERSION, cls)
+
+
+class _Header(Struct):
+    format: str = ""
+    version: int = 0
+
+
+def format_of(path: Path) -> str:
+    return _shaped(path, _parsed(path), _Header).format
+
+
+def read_versioned(path: Path, name: str, version: int, shape: type[T]) -> T:
+    fields = _parsed(path)
+    header = _shaped(path, fields, _Header)
+    if header.format != name or header.version < 1:
+        raise InputError(f'{path.name} lacks "format": "{name}" and a "version".')
+    if header.version > version:
+        raise InputError(
+            f"{path.name} is {name} version {header.version}, from a newer release. This one reads "
+            f"up to version {version}. Upgrade raccer-explorer to open it."
+        )
+    return _shaped(path, fields, shape)
+
+
+def _parsed(path: Path) -> object:
+    content = read_bytes(path, LIMIT_MB)
+    try:
+        return json.loads(content)
+    except ValueError as error:
+        raise InputError(f"{path.name} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path.name} is nested too deeply.") from None
+
+
+def _shaped(path: Path, fields: object, shape: type[T]) -> T:
+    try:
+        content = msgspec.convert(fields, shape, strict=False)
+        # Being lenient lets in NaN and broken text, and then it could not be saved again.
+        json.dumps(msgspec.to_builtins(content), allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name} cannot be used: {error}") from None
+    return content

@@ -1,0 +1,68 @@
+"""A question by name, as the window, documents and demos share it."""
+
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from raccer.core.agent import Agent
+from raccer.core.results import Numbers
+from raccer.core.settings import Settings
+from raccer.core.world import World
+
+
+class WorldName(Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, world: World) -> Self:
+        return cls(world.name, dict(world.arguments))
+
+
+class AgentName(Struct, frozen=True, omit_defaults=True):
+    name: str
+    source: str
+    checksum: str
+    arguments: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, agent: Agent) -> Self:
+        return cls(agent.name, agent.source, agent.checksum, dict(agent.arguments))
+
+
+class Question(Struct, frozen=True):
+    world: WorldName
+    agent: AgentName
+    state: Numbers
+    target: int
+    settings: Settings
+
+
+class _FirstSettings(Struct):
+    """Those of version 1 of every format. They are always written."""
+
+    fidelity: str
+    weights: tuple[float, float, float]
+    iterations: int
+    max_actions: int
+    simulations: int | None
+    min_certainty: float
+    budget: int
+    seed: int
+
+
+class _LaterSettings(Struct, omit_defaults=True):
+    """Each default is what a file without that setting means, and so may never change."""
+
+    temperature: float = 1.0
+    seconds: float = 30.0
+
+
+def stored_settings(settings: Settings) -> dict[str, Any]:
+    """As files hold them, so that a new setting changes neither an old file nor its fingerprint."""
+    first, later = (
+        msgspec.to_builtins(msgspec.convert(settings, shape, from_attributes=True))
+        for shape in (_FirstSettings, _LaterSettings)
+    )
+    return {**first, **later}

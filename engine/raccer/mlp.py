@@ -1,0 +1,55 @@
+"""Inference for small networks in numpy, so that torch need not be imported."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.core.arrays import Floats
+
+
+def relu(values: Floats) -> Floats:
+    return np.maximum(values, 0)
+
+
+@dataclass(frozen=True)
+class Mlp:
+    layers: Sequence[tuple[Floats, Floats]]
+    """Weights (inputs, outputs) and biases. Doubles, so that a batch's size cannot flip a tie."""
+    activation: Callable[[Floats], Floats] = relu
+
+    def __call__(self, inputs: NDArray[Any]) -> Floats:
+        values = np.asarray(inputs, dtype=np.float64)
+        for weight, bias in self.layers[:-1]:
+            values = self.activation(values @ weight + bias)
+        weight, bias = self.layers[-1]
+        return values @ weight + bias
+
+
+def linear_layers(tensors: Mapping[str, NDArray[Any]], prefix: str) -> list[tuple[Floats, Floats]]:
+    """The layers of a torch Sequential that was saved as `prefix`0.weight, `prefix`0.bias, …"""
+    stems = [
+        name.removesuffix("weight")
+        for name in tensors
+        if name.startswith(prefix) and name.endswith("weight")
+    ]
+    return [
+        (tensors[f"{stem}weight"].T.astype(np.float64), tensors[f"{stem}bias"].astype(np.float64))
+        for stem in sorted(stems, key=lambda stem: (len(stem), stem))
+    ]
+
+
+def one_hot(features: NDArray[Any], categories: Sequence[int]) -> Floats:
+    """(rows, features) to (rows, sum of categories)."""
+    starts = np.cumsum([0, *categories])
+    encoded = np.zeros((len(features), starts[-1]))
+    np.put_along_axis(encoded, features.astype(np.intp) + starts[:-1], 1.0, axis=1)
+    return encoded
+
+
+def likeliest_categories(scores: NDArray[Any], categories: Sequence[int]) -> NDArray[np.intp]:
+    """Undo `one_hot` by taking the greatest score of each feature."""
+    blocks = np.split(scores, np.cumsum(categories)[:-1], axis=1)
+    return np.stack([block.argmax(axis=1) for block in blocks], axis=1)

@@ -1,0 +1,85 @@
+"""Results in plain sentences, the same on the command line, in the window and in figures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from raccer.api.methods import METHODS
+from raccer.core.board import BoardWorld
+from raccer.core.results import Alternative, Result
+from raccer.core.world import State, World
+from raccer.english import counted
+from raccer.formats.documents import Explanation
+
+HEADLINES = {
+    "not-found": "No answer found",
+    "impossible": "Impossible",
+    "already": "Nothing to explain",
+    "unsupported": "Does not apply",
+    "error": "Something went wrong",
+}
+
+
+def percent(chance: float) -> str:
+    """Never rounds a risk away, nor a chance."""
+    if 0.995 <= chance < 1 - 1e-9:
+        return "over 99%"
+    return "under 1%" if 0 < chance <= 0.005 else f"{chance:.0%}"
+
+
+def route(names: Sequence[str], actions: Sequence[int]) -> str:
+    runs = [(names[action], len(list(run))) for action, run in groupby(actions)]
+    return " → ".join(name if count == 1 else f"{name} ×{count}" for name, count in runs)
+
+
+def is_path(result: Result) -> bool:
+    """Whether the method searched for a way, rather than for a state."""
+    return result.method in METHODS and not METHODS[result.method].learned
+
+
+def headline(explanation: Explanation, result: Result) -> str:
+    if result.status != "found":
+        return HEADLINES[result.status]
+    if is_path(result):
+        return route(explanation.action_names, result.actions)
+    target = explanation.action_names[explanation.target]
+    return f"It would play {target}" if result.valid else f"It would still not play {target}"
+
+
+def sentence(world: World, explanation: Explanation, result: Result) -> str:
+    """What follows the headline."""
+    if result.counterfactual is None:
+        return result.note
+    if is_path(result):
+        text = promise(explanation, result)
+        if result.uncertainty_interval is not None:
+            low, high = result.uncertainty_interval
+            text = f"{text[:-1]} (between {1 - high:.0%} and {1 - low:.0%})."
+        return text
+    text = f"if {world.describe_change(explanation.state, result.counterfactual)}."
+    if result.actions:
+        return f"{text} That is {counted(len(result.actions), 'action')} away."
+    return f"{text} {result.note}" if result.valid else text
+
+
+def promise(explanation: Explanation, answer: Result | Alternative) -> str:
+    target = explanation.action_names[explanation.target]
+    return f"then it plays {target}, {percent(1 - (answer.uncertainty or 0))} of the time."
+
+
+def happenings(world: World, before: State, action: int, after: State) -> str:
+    """What one action did on a board, beyond moving as asked."""
+    if not isinstance(world, BoardWorld):
+        return ""
+    old, new = world.pieces(before), world.pieces(after)
+    start, end = world.agent_cell(before), world.agent_cell(after)
+    events = []
+    if start is not None:
+        is_move = action < len(world.moves)
+        if end != (world.neighbour(start, action) if is_move else start):
+            events.append("slipped" if end != start or (start, "ice") in old else "blocked")
+    for pieces, others, verb in ((old, new, "chopped"), (new, old, "grew")):
+        kinds = [p.kind for p in pieces if p not in others and p.cell in world.fertile_cells]
+        for kind, count in Counter(kind for kind in kinds if kind != world.mover).items():
+            events.append(f"{kind if count == 1 else counted(count, kind)} {verb}")
+    return ", ".join(events)
