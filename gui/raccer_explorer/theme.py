@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
+from raccer.api.methods import described_method
 from raccer_assets import SPRITES
 
 BODY, SMALL, TITLE, LARGE = 13, 12, 14, 17
@@ -31,11 +32,13 @@ class Theme:
     orange: str
     purple: str
     teal: str
+    pink: str
     transparent: bool = False
 
     def method(self, name: str) -> str:
-        colours = {"exact": self.teal, "ganterfactual": self.orange, "prototype": self.purple}
-        return colours.get(name, self.accent)
+        """The colour that the method declares."""
+        colour: str = getattr(self, described_method(name).colour)
+        return colour
 
     def tint(self, colour: str, strength: float = 0.13) -> str:
         """An opaque mix with the card's colour: transparency turns into bitmaps in some files."""
@@ -65,6 +68,7 @@ LIGHT = Theme(
     orange="#b85708",
     purple="#8744b8",
     teal="#0b7285",
+    pink="#b52d73",
 )
 DARK = Theme(
     page="#13161d",
@@ -83,6 +87,7 @@ DARK = Theme(
     orange="#f3a04d",
     purple="#c595f0",
     teal="#4cc6d9",
+    pink="#f58bc0",
 )
 STYLES = {"light": LIGHT, "dark": DARK, "transparent": replace(LIGHT, transparent=True)}
 
