@@ -27,6 +27,11 @@ def percent(chance: float) -> str:
     return "under 1%" if 0 < chance <= 0.005 else f"{chance:.0%}"
 
 
+def short_percent(chance: float) -> str:
+    """For a table."""
+    return percent(chance).replace("over ", ">").replace("under ", "<")
+
+
 def route(names: Sequence[str], actions: Sequence[int]) -> str:
     runs = [(names[action], len(list(run))) for action, run in groupby(actions)]
     return " → ".join(name if count == 1 else f"{name} ×{count}" for name, count in runs)

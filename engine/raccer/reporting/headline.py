@@ -1,0 +1,69 @@
+"""The question, and its answer in one sentence."""
+
+from raccer.core.results import Result
+from raccer.core.world import World
+from raccer.english import counted
+from raccer.formats.documents import Explanation
+from raccer.reporting.hazards import hazard
+from raccer.reporting.wording import is_path, percent, route
+
+LONGEST_ROUTE = 44
+"""In characters. A longer one is given as its number of actions."""
+
+
+def question(explanation: Explanation) -> str:
+    """Such as "careful plays UP. Why not SHOOT?"."""
+    names = explanation.action_names
+    plays = f"{explanation.agent.name} plays {names[explanation.chosen]}."
+    if explanation.chosen == explanation.target:
+        return plays
+    return f"{plays} Why not {names[explanation.target]}?"
+
+
+def answer(world: World, explanation: Explanation, result: Result) -> str:
+    """What follows the question. It may call the world."""
+    if result.counterfactual is None:
+        return _without_answer(explanation, result)
+    if not is_path(result):
+        change = world.describe_change(explanation.state, result.counterfactual)
+        return f"It would if {change}." if result.valid else f"It would not even if {change}."
+    way = route(explanation.action_names, result.actions)
+    if len(way) > LONGEST_ROUTE:
+        way = counted(len(result.actions), "action")
+    return f"It would after {way}{_risk(world, explanation, result)}."
+
+
+def _risk(world: World, explanation: Explanation, result: Result) -> str:
+    failure = result.uncertainty or 0.0
+    about = "" if result.uncertainty_interval is None else "about "
+    if not failure:
+        return ", in every run that was tried" if about else ", every time"
+    works, fails = (_chance(chance, about) for chance in (1 - failure, failure))
+    found = hazard(world, explanation.state, explanation.target, result)
+    if found is None:
+        return f", {works} of the time, as chance can lead elsewhere"
+    event = found.event
+    if found.decisive:
+        if event.needed:
+            return f", but only if {event.clause} ({works})"
+        return f", unless {event.clause} ({fails})"
+    if event.needed:
+        return f", {works} of the time: it helps if {event.clause}"
+    often = "mostly" if found.share > 0.5 else "for example"
+    return f", but that fails {fails} of the time, {often} when {event.clause}"
+
+
+def _chance(chance: float, about: str) -> str:
+    text = percent(chance)
+    return about + text if text[0].isdigit() else text
+
+
+def _without_answer(explanation: Explanation, result: Result) -> str:
+    limit = counted(explanation.settings.max_actions, "action")
+    if result.status == "impossible" and explanation.settings.min_certainty:
+        return f"No path of up to {limit} makes it do so as surely as you asked."
+    return {
+        "impossible": f"It never would: no path of up to {limit} leads to a state where it does.",
+        "not-found": "The search found no state where it would, though there may be one.",
+        "already": "That is the action you asked about, so nothing has to change.",
+    }.get(result.status, result.note)
