@@ -1,34 +1,15 @@
 """Boards of sprites, and the way that the agent took across one."""
 
 import math
-import threading
-from collections.abc import Iterable, Sequence
-from functools import cache
-from itertools import groupby
+from collections.abc import Collection, Iterable, Sequence
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
-from PySide6.QtSvg import QSvgRenderer
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import State
-from raccer_assets import SPRITES
+from raccer_explorer.drawing.board_marks import draw_may_grow, draw_run
 from raccer_explorer.drawing.pen import Pen, fitted, inset
-from raccer_explorer.theme import LIGHT
-
-# Figures are also drawn in worker threads, and a renderer is not safe to share.
-_rendering = threading.Lock()
-
-
-@cache
-def _renderer(kind: str, agent: str, ice: str) -> QSvgRenderer:
-    drawing = (SPRITES / f"{kind}.svg").read_text("utf-8")
-    return QSvgRenderer(drawing.replace(LIGHT.agent, agent).replace(LIGHT.ice, ice).encode())
-
-
-def draw_sprite(pen: Pen, area: QRectF, kind: str) -> None:
-    if area.width() >= 1:
-        with _rendering:
-            _renderer(kind, pen.theme.agent, pen.theme.ice).render(pen.painter, area)
+from raccer_explorer.drawing.sprites import draw_sprite as draw_sprite
 
 
 class Grid:
@@ -73,22 +54,6 @@ class Grid:
             else:
                 pen.box(area, line=colour, radius=self.side * 0.1, width=width)
 
-    def draw_trail(self, pen: Pen, states: Sequence[State], colour: str) -> None:
-        """An arrow along the cells that the agent passed through."""
-        cells = [
-            cell for cell, _ in groupby(map(self.world.agent_cell, states)) if cell is not None
-        ]
-        if len(cells) < 2:
-            return
-        points = [self.cell(cell).center() for cell in cells]
-        way = points[-1] - points[-2]
-        way *= self.side / math.hypot(way.x(), way.y())
-        tip, side = points[-1] - way * 0.36, QPointF(way.y(), -way.x()) * 0.15
-        base = tip - way * 0.24
-        pen.dot(points[0], self.side * 0.11, colour)
-        pen.line([*points[:-1], base], colour, self.side * 0.075)
-        pen.polygon([tip, base + side, base - side], colour)
-
 
 def draw_board(
     pen: Pen,
@@ -115,17 +80,26 @@ def draw_board_journey(
     position: float,
     colour: str,
     actions: Sequence[int] = (),
+    may_grow: Collection[int] = (),
 ) -> None:
-    """A run through `states`, `position` actions in. Between two states, things move and grow."""
+    """A run through `states`, `position` actions in. Between two states, things move and grow.
+
+    With its `actions`, events are marked. At its end, so are the cells of `may_grow`.
+    """
     done = min(int(position), len(states) - 1)
     part = position - done
     grid = Grid(world, area)
     if part <= 0 or done + 1 == len(states):
-        draw_board(pen, area, world, states[done], states[:done], colour)
+        draw_board(pen, area, world, states[done])
+        if done and (cell := world.agent_cell(states[done])) is not None:
+            marked = {cell} if actions else world.changed_cells(states[0], states[done])
+            grid.outline(pen, sorted(marked), colour)
     else:
         grid.draw_ground(pen)
         _draw_change(pen, grid, states[done], states[done + 1], part * part * (3 - 2 * part))
-    grid.draw_trail(pen, states[: done + 1], colour)
+    if done + 1 == len(states):
+        draw_may_grow(pen, grid, may_grow, {world.agent_cell(state) for state in states})
+    draw_run(pen, grid, states[: done + 1], actions, colour)
 
 
 def _draw_change(pen: Pen, grid: Grid, before: State, after: State, part: float) -> None:

@@ -1,0 +1,142 @@
+"""A run drawn on its board: an arrow for each move, and a mark for all else that happened."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QPointF, QRectF
+
+from raccer.core.world import State
+from raccer.reporting.events import Event, events
+from raccer_explorer.drawing.pen import CENTRE, Pen, inset
+from raccer_explorer.drawing.sprites import draw_sprite
+
+if TYPE_CHECKING:
+    from raccer_explorer.drawing.board import Grid
+
+LEGIBLE_SIDE = 30
+"""Cells narrower than this carry no text."""
+
+
+def draw_run(
+    pen: Pen, grid: "Grid", states: Sequence[State], actions: Sequence[int], colour: str
+) -> None:
+    """Without `actions`, only the way can be drawn."""
+    steps = zip(states, actions, states[1:], strict=False)
+    happened = [events(grid.world, *step) for step in steps]
+    cells = [grid.world.agent_cell(state) for state in states]
+    legs, marks = [], [event for step in happened for event in step if event.kind != "moved"]
+    for number, (start, end) in enumerate(pairwise(cells)):
+        if start is not None and end is not None and start != end:
+            first = happened[number][0] if number < len(happened) else None
+            legs.append((start, end, first is not None and first.kind != "moved"))
+            if first is not None and first.kind == "slipped":
+                marks.remove(first)
+    _draw_way(pen, grid, legs, colour)
+    for event, count in Counter(marks).items():
+        _draw_event(pen, grid, event, count, colour)
+
+
+def draw_may_grow(
+    pen: Pen, grid: "Grid", cells: Collection[int], crossed: Collection[int | None]
+) -> None:
+    """Where the way crosses a cell, or words would not fit, a question mark stands for them."""
+    for cell in cells:
+        area = grid.cell(cell)
+        grid.outline(pen, [cell], pen.theme.good, dashed=True)
+        if grid.side >= LEGIBLE_SIDE and cell not in crossed:
+            size = round(min(15, max(9, grid.side * 0.25)))
+            for word, shift in (("may", -0.55), ("grow", 0.5)):
+                line = area.translated(0, shift * size)
+                pen.text(line, word, pen.theme.good, size, True, CENTRE)
+        else:
+            small = grid.side * (0.42 if cell in crossed else 0.8)
+            spot = QRectF(area.right() - small, area.top(), small, small)
+            if cell not in crossed:
+                spot.moveCenter(area.center())
+            pen.text(spot, "?", pen.theme.good, max(5, round(small * 0.85)), True, CENTRE)
+
+
+def _unit(way: QPointF) -> QPointF:
+    return way / math.hypot(way.x(), way.y())
+
+
+def _right_of(way: QPointF) -> QPointF:
+    return QPointF(-way.y(), way.x())
+
+
+def _zigzag(start: QPointF, end: QPointF, swing: float, turns: int) -> list[QPointF]:
+    across = _right_of(_unit(end - start)) * swing
+    bends = (
+        start + (end - start) * ((turn + 0.5) / turns) + across * (-1) ** turn
+        for turn in range(turns)
+    )
+    return [start, *bends, end]
+
+
+def _draw_way(pen: Pen, grid: "Grid", legs: Sequence[tuple[int, int, bool]], colour: str) -> None:
+    """Each leg is (from, to, whether by accident), and has its own head, so they can be counted."""
+    side, both_ways = grid.side, {(end, start) for start, end, _ in legs}
+    for number, (start, end, accident) in enumerate(legs):
+        first, last = grid.cell(start).center(), grid.cell(end).center()
+        way = _unit(last - first) * side
+        lane = _right_of(way) * (0.14 if (start, end) in both_ways else 0)
+        final = end == legs[-1][1]
+        tail = first + lane + way * (0.36 if start == legs[-1][1] else 0)
+        tip = last + lane - way * (0.36 if final else 0.05)
+        head = 0.24 if number == len(legs) - 1 else 0.19
+        base, wing = tip - way * head, _right_of(way) * head * 0.62
+        ink = pen.theme.orange if accident else colour
+        shaft = _zigzag(tail, base, side * 0.07, 4) if accident else [tail, base]
+        pen.line(shaft, ink, max(1.0, side * (0.05 if accident else 0.07)))
+        pen.polygon([tip, base + wing, base - wing], ink)
+    if legs and legs[0][0] != legs[-1][1]:
+        pen.dot(grid.cell(legs[0][0]).center(), side * 0.11, colour)
+
+
+def _draw_event(pen: Pen, grid: "Grid", event: Event, count: int, colour: str) -> None:
+    theme, side, cell = pen.theme, grid.side, grid.cell(event.cell)
+    width = max(1.0, side * 0.06)
+    if event.direction is not None:
+        way = QPointF(event.direction[1], event.direction[0]) * side
+        start, edge, across = cell.center() + way * 0.26, cell.center() + way * 0.46, _right_of(way)
+        ink = theme.orange if event.kind == "slipped" else theme.bad
+        if event.kind == "blocked":
+            pen.line([start, edge], ink, width)
+            pen.line([edge - across * 0.22, edge + across * 0.22], ink, width * 1.4)
+        else:
+            skid = _zigzag(start, cell.center() + way * 0.66, side * 0.12, 4)
+            pen.line([point + across * 0.24 for point in skid], ink, width * 0.8)
+        _draw_count(pen, cell.center() + way * 0.3 - across * 0.3, side, count, ink)
+        return
+    radius = side * (0.27 if event.kind == "chopped" else 0.19)
+    # Each kind has its own corner, since one cell can be chopped, grow again and be waited on.
+    right, down = {"chopped": (-1, -1), "grew": (1, -1), "idle": (-1, 1)}.get(event.kind, (1, 1))
+    at = cell.center() + QPointF(right, down) * (cell.width() / 2 - radius)
+    ink = theme.good if event.kind == "grew" else theme.orange if event.by_chance else colour
+    pen.dot(at, radius, theme.card, ink, max(0.8, side * 0.03))
+    if event.kind == "chopped":
+        draw_sprite(pen, inset(QRectF(at, at), -radius * 0.78), "axe")
+    else:
+        for stroke in _BADGES[event.kind]:
+            pen.line([at + QPointF(x, y) * radius for x, y in stroke], ink, width * 0.75)
+    _draw_count(pen, at - QPointF(right * (radius + side * 0.17), 0), side, count, ink)
+
+
+_BADGES: dict[str, list[list[tuple[float, float]]]] = {
+    "grew": [[(-0.5, 0), (0.5, 0)], [(0, -0.5), (0, 0.5)]],
+    "idle": [[(-0.25, -0.4), (-0.25, 0.4)], [(0.25, -0.4), (0.25, 0.4)]],
+    "picked up": [[(0, 0.5), (0, -0.5)], [(-0.4, -0.1), (0, -0.5), (0.4, -0.1)]],
+    "dropped off": [[(0, -0.5), (0, 0.5)], [(-0.4, 0.1), (0, 0.5), (0.4, 0.1)]],
+    "changed": [[(0, -0.5), (0, 0.1)], [(0, 0.5), (0, 0.52)]],
+    "slipped": [[(-0.5, 0.2), (-0.2, -0.3), (0.2, 0.3), (0.5, -0.2)]],
+}
+"""The strokes of each round badge, in units of its radius."""
+
+
+def _draw_count(pen: Pen, at: QPointF, side: float, count: int, colour: str) -> None:
+    if count > 1 and side >= LEGIBLE_SIDE:
+        area = QRectF(at.x() - side / 2, at.y() - side / 4, side, side / 2)
+        pen.text(area, f"×{count}", colour, round(max(9, side * 0.22)), True, CENTRE)
