@@ -14,6 +14,35 @@ def relu(values: Floats) -> Floats:
     return np.maximum(values, 0)
 
 
+def _sigmoid(values: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(values / 2)) / 2)
+
+
+def _elu(values: Floats, alpha: float = 1.0) -> Floats:
+    return np.where(values > 0, values, alpha * np.expm1(np.minimum(values, 0)))
+
+
+def _gelu(values: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.asarray(values * ndtr(values))
+
+
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "ReLU": relu,
+    "Tanh": np.tanh,
+    "LeakyReLU": lambda values: np.maximum(values, 0.01 * values),
+    "ELU": _elu,
+    "SELU": lambda values: 1.0507009873554805 * _elu(values, 1.6732632423543772),
+    "Sigmoid": _sigmoid,
+    "SiLU": lambda values: values * _sigmoid(values),
+    "GELU": _gelu,
+    "Mish": lambda values: values * np.tanh(np.logaddexp(0, values)),
+    "Identity": np.asarray,
+}
+"""By the name of torch's module, with its default parameters."""
+
+
 @dataclass(frozen=True)
 class Mlp:
     layers: Sequence[tuple[Floats, Floats]]

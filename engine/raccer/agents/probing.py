@@ -29,6 +29,10 @@ def probe_observations(world: World) -> NDArray[Any]:
 
 def probed(agent: Agent, world: World, mask: Mask | None) -> Agent:
     """The agent with its mask applied and its scores checked, now and in every later call."""
+    if agent.state_policy is not None:
+        if mask is not None:
+            raise InputError(f"The agent {agent.name} takes no mask.")
+        return agent
     name, actions = agent.name, len(world.action_names)
 
     def policy(observations: NDArray[Any]) -> Floats:

@@ -1,27 +1,26 @@
-"""Loads an agent, and shows whether one from a file came through whole."""
+"""Loads an agent, says what had to be assumed, and shows whether a file came through whole."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from time import perf_counter
+from typing import Any
 
 from raccer.agents import load_agent
+from raccer.agents.arguments import checked_arguments
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.world import World
-from raccer.dynamics.returns import mean_return
-from raccer.english import counted
-
-EPISODES = 20
-SECONDS = 0.4
-"""A slow world plays fewer episodes, to keep to about this."""
+from raccer.dynamics.returns import estimated_return
 
 
-def announced_agent(source: str, world: World) -> Agent:
-    agent = load_agent(source, world)
+def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | None = None) -> Agent:
+    for note in world.notes:
+        say(f"Note: {note}")
+    agent = load_agent(source, world, **checked_arguments(arguments or {}))
+    for note in agent.notes:
+        say(f"Note: {note}")
+    if agent.notes and agent.options:
+        settings = " ".join(f"--agent-arg {key}=…" for key in agent.options)
+        say(f"To change what was assumed: {settings}")
     if Path(agent.source).is_absolute():
-        started = perf_counter()
-        score = with_progress(mean_return(world, agent, 1, seed=0))
-        episodes = max(1, round(SECONDS / max(perf_counter() - started, SECONDS / EPISODES)))
-        if episodes > 1:
-            score = with_progress(mean_return(world, agent, episodes, seed=0))
-        say(f"{agent.name}: mean return {score:.4g} over {counted(episodes, 'episode')}.")
+        say(f"{agent.name}: {with_progress(estimated_return(world, agent)).text}.")
     return agent

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
+from raccer.core.rollouts import Rollout
 from raccer.core.world import State, World
 
 Policy = Callable[[NDArray[Any]], Floats]
@@ -22,7 +23,7 @@ class _Cache(dict[Any, Any]):
 class Agent:
     name: str
     source: str
-    """What `load_agent` takes to load it again: a bundled name or a path. Empty for a live one."""
+    """What `load_agent` takes to load it again: a name, a path or FILE.py:name. Empty if live."""
     checksum: str
     """Changes when the agent's behaviour does. Keys the models that are trained for it."""
     policy: Policy
@@ -35,19 +36,36 @@ class Agent:
     """What had to be assumed to load it, in sentences for the user."""
     obeys_masks: bool = False
     """Whether it plays only what the world's `action_masks` allow."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Each argument of `load_agent` that would change how it plays, with the value in use."""
+    state_policy: Callable[[Sequence[State]], Floats] | None = None
+    """Takes the place of `policy` in an agent that sees whole states, as `optimal` does."""
     cache: dict[Any, Any] = field(default_factory=_Cache, init=False, repr=False)
     """What questions about this agent have worked out so far."""
 
     def scores(self, world: World, states: Sequence[State]) -> Floats:
         """The Q-values or logits of some states, as an array of shape (states, actions)."""
         masks = world.action_masks(states) if self.obeys_masks else None
+        if self.state_policy is not None:
+            return self.state_policy(states)
         return self.scores_of(world.observe(states), masks)
 
+    def scores_in(self, rollouts: Sequence[Rollout]) -> Floats:
+        """The same for episodes in progress, without working out their states if it can."""
+        if self.state_policy is not None:
+            return self.state_policy([rollout.state for rollout in rollouts])
+        masks = None
+        if self.obeys_masks and rollouts[0].action_mask is not None:
+            masks = np.array([rollout.action_mask for rollout in rollouts])
+        return self.scores_of(np.array([rollout.observation for rollout in rollouts]), masks)
+
     def scores_of(self, observations: NDArray[Any], masks: Bools | None) -> Floats:
+        """From observations alone, which may not be enough if there is a `state_policy`."""
         scores = self.policy(observations)
-        return (
-            np.where(masks, scores, -np.inf) if self.obeys_masks and masks is not None else scores
-        )
+        if masks is None or not self.obeys_masks:
+            return scores
+        # Where nothing is allowed, as after the end, MaskablePPO falls back on every action.
+        return np.where(masks | ~masks.any(axis=1, keepdims=True), scores, -np.inf)
 
     def action(self, world: World, state: State) -> int:
         """The greedy action."""

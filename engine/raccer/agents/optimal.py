@@ -1,0 +1,120 @@
+"""The agent `optimal`: the best Q-values of a world that lists its transitions."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.jobs import finish
+from raccer.core.world import State, World
+from raccer.dynamics.transitions import MAX_STATES, TransitionTable, listing, why_not_listed
+
+OPTIMAL = "optimal"
+DISCOUNT = 0.999
+SWEEPS = 400
+"""Of value iteration, before policy iteration takes over."""
+TIE = 1e-10
+"""Relative to the largest value. Closer Q-values differ only by rounding."""
+REMEMBERED_STATES = 100_000
+
+
+def has_optimal_agent(world: World) -> bool:
+    """Calls none of the user's code, so a world of theirs may still prove too large."""
+    if world.lists_outcomes and world.sealed:
+        return world.least_states(world.start(np.random.default_rng(0))) <= MAX_STATES
+    return world.lists_outcomes
+
+
+def optimal_agent(world: World) -> Agent:
+    if not world.lists_outcomes:
+        raise _unavailable(world)
+    solver = _Solver(world)
+    start = world.start(np.random.default_rng(0))
+    values = np.array(list(solver.solve(start).values())).round(6) + 0.0  # No negative zeros.
+    checksum = hashlib.sha256(OPTIMAL.encode() + values.tobytes()).hexdigest()
+    return Agent(OPTIMAL, OPTIMAL, checksum, solver.of_observations, state_policy=solver.of_states)
+
+
+def _unavailable(world: World) -> InputError:
+    return InputError(
+        f"There is no agent {OPTIMAL} here, because {why_not_listed(world)}. Give an agent's file."
+    )
+
+
+class _Solver:
+    """Solves each part of the world, such as one layout of the ice, when it is first met."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._known: dict[State, Floats] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Solver, (self._world,)
+
+    def of_states(self, states: Sequence[State]) -> Floats:
+        rows = np.zeros((len(states), len(self._world.action_names)))
+        for place, state in enumerate(states):
+            if (row := self._known.get(state)) is not None:
+                rows[place] = row
+            elif self._world.realistic(state) is not False:  # Else the rules give it no value.
+                rows[place] = self.solve(state)[state]
+        return rows
+
+    def of_observations(self, observations: NDArray[Any]) -> Floats:
+        """Only where an observation is the state itself."""
+        rows = observations.reshape(len(observations), -1).tolist()
+        states = [tuple(int(n) if n == int(n) else n for n in row) for row in rows]
+        try:
+            are_states = np.array_equal(self._world.observe(states), observations)
+        except Exception:  # The world's own code, given what may be no state.
+            are_states = False
+        if not are_states:
+            raise InputError(
+                f"The agent {OPTIMAL} needs states, and the observations of {self._world.name} are "
+                "something else. Call agent.scores(world, states)."
+            )
+        return self.of_states(states)
+
+    def solve(self, start: State) -> dict[State, Floats]:
+        table = finish(listing(self._world, start))
+        if not isinstance(table, TransitionTable):
+            raise _unavailable(self._world)
+        solved = dict(zip(table.states[1:], optimal_values(table)[1:], strict=True))
+        if len(self._known) > REMEMBERED_STATES:
+            self._known = {}
+        self._known.update(solved)
+        return solved
+
+
+def optimal_values(table: TransitionTable) -> Floats:
+    """(states, actions), with actions that tie made exactly equal."""
+
+    def backed_up(values: Floats) -> Floats:
+        return np.asarray(table.rewards + DISCOUNT * (table.transitions @ values))[table.row_of]
+
+    values = np.zeros(len(table.states))
+    for _ in range(SWEEPS):
+        q_values = backed_up(values)
+        values, earlier = q_values.max(axis=1), values
+        if np.abs(values - earlier).max() <= 1e-14 * np.abs(values).max():
+            break
+    else:
+        from scipy.sparse import eye_array
+        from scipy.sparse.linalg import spsolve
+
+        states, actions = np.arange(len(values)), q_values.argmax(axis=1)
+        while True:
+            rows = table.row_of[states, actions]
+            system = eye_array(len(values), format="csr") - DISCOUNT * table.transitions[rows]
+            q_values = backed_up(np.asarray(spsolve(system, table.rewards[rows]), np.float64))
+            gains = q_values.max(axis=1) - q_values[states, actions]
+            if not (better := gains > TIE * np.abs(q_values).max()).any():
+                break
+            actions = np.where(better, q_values.argmax(axis=1), actions)
+    best = q_values.max(axis=1, keepdims=True)
+    return np.where(best - q_values <= TIE * np.abs(q_values).max(), best, q_values)
