@@ -10,7 +10,7 @@ from raccer.digits.results import ENCODERS, Encoder, View
 from raccer_explorer.drawing import digits
 from raccer_explorer.drawing.pen import CENTRE, Pen
 from raccer_explorer.figures.figure import TYPE, Figure, Frame
-from raccer_explorer.figures.panels import WIDTH, Panel, panel_figure
+from raccer_explorer.figures.old_panels import WIDTH, Panel, panel_figure
 from raccer_explorer.state.digit_inquiry import DigitRun
 
 SIDE, GAP, HEADING = 116, 8, 24

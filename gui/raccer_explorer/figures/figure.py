@@ -1,20 +1,23 @@
 """A figure is a size and a drawing routine."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from raccer.core.jobs import Job
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, as_job
 from raccer_explorer.drawing.pen import Pen
 
-MARGIN = 10
+MARGIN = 6
 TYPE = 14
-"""With a figure at most about 560 wide, this stays legible at the width of one column."""
+
+Picture = Callable[[Pen, QRectF], object]
+Optional = Literal["captions", "table"]
 
 
 class Frame(NamedTuple):
-    draw: Callable[[Pen, QRectF], object]
+    draw: Picture
     milliseconds: int
 
 
@@ -23,9 +26,13 @@ class Figure(NamedTuple):
 
     width: float
     height: float
-    draw: Callable[[Pen, QRectF], object]
+    draw: Picture
     frames: Sequence[Frame] = ()
     """For a GIF. Without any, the GIF is a still."""
+    title: str = ""
+    """The layout's own title, even if the options replaced it."""
+    optional: frozenset[Optional] = frozenset()
+    """What this layout has that the options can leave out."""
 
 
 class Size(NamedTuple):
@@ -35,14 +42,24 @@ class Size(NamedTuple):
     height: float | None
     """Fixed for a slide. On paper, the figure takes what it needs."""
     type_size: int
-    """Of ordinary text. Small print may be one less, and no smaller."""
+    """Of ordinary text. Small print may be one less. 10 pixels print as 7.5 pt."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.width < 400
 
 
 SIZES = {
     "column": Size(3.3 * 96 - 2 * MARGIN, None, 11),
     "page": Size(6.9 * 96 - 2 * MARGIN, None, 12),
-    "slide": Size(1280 - 2 * MARGIN, 720 - 2 * MARGIN, 24),
+    "slide": Size(1280 - 2 * MARGIN, 720 - 2 * MARGIN, 14),
 }
+
+
+def size_named(name: str) -> Size:
+    if name.lower() not in SIZES:
+        raise InputError(f"A figure's size is one of {', '.join(SIZES)}, not {name!r}.")
+    return SIZES[name.lower()]
 
 
 class FigureOptions(NamedTuple):
@@ -53,6 +70,12 @@ class FigureOptions(NamedTuple):
     table: bool = True
     ticked: Sequence[int] = ()
     """The places of the layout's own options that are ticked."""
+
+    def within(self, width: float, height: float | None) -> "FigureOptions":
+        return self._replace(size=self.size._replace(width=width, height=height))
+
+
+Layout = Callable[[FigureOptions], Figure]
 
 
 class FigureChoice(NamedTuple):
@@ -66,3 +89,10 @@ class FigureChoice(NamedTuple):
     """The figure's numbers, header first, to copy as text."""
     animated: bool = False
     """Whether it is meant as a GIF."""
+
+
+def offer(
+    title: str, layout: Layout, table: Sequence[Sequence[str]] = (), animated: bool = False
+) -> FigureChoice:
+    """A choice for a layout that needs no search. It is laid out off the window's thread."""
+    return FigureChoice(title, lambda options: as_job(lambda: layout(options)), (), table, animated)

@@ -1,7 +1,7 @@
 """Figures as PNG, SVG, PDF and GIF."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from raccer_explorer.theme import STYLES, Theme
 FORMATS = ("png", "svg", "pdf", "gif")
 BASE_DPI = 96
 DEFAULT_DPI = {"png": 300, "gif": 144}
-MAX_PIXELS = 50_000_000
+MAX_PIXELS = 100_000_000
 MAX_GIF_PIXELS = 500_000_000
 """Over all frames."""
 
@@ -45,8 +45,8 @@ def format_of(path: Path) -> str:
     return extension
 
 
-def outer_size(figure: Figure) -> QSize:
-    return QSize(round(figure.width) + 2 * MARGIN, round(figure.height) + 2 * MARGIN)
+def outer_size(figure: Figure) -> QSizeF:
+    return QSizeF(figure.width + 2 * MARGIN, figure.height + 2 * MARGIN)
 
 
 def pixel_size(figure: Figure, look: Look, extension: str = "png") -> QSize:
@@ -58,7 +58,7 @@ def pixel_size(figure: Figure, look: Look, extension: str = "png") -> QSize:
             raise InputError(f"A figure's {name} is from {least} to {most:,}, not {value}.")
     size = outer_size(figure)
     width = look.width or round(size.width() * (look.dpi or DEFAULT_DPI[extension]) / BASE_DPI)
-    height = round(width * size.height() / size.width())
+    height = max(1, round(width * size.height() / size.width()))
     frames = max(1, len(figure.frames)) if extension == "gif" else 1
     if width * height > MAX_PIXELS or width * height * frames > MAX_GIF_PIXELS:
         raise InputError(f"{width} × {height} pixels is too large. Lower the width or the DPI.")
@@ -95,44 +95,50 @@ def _in_pillow(image: QImage) -> Image.Image:
     return Image.frombytes("RGBA", (plain.width(), plain.height()), bytes(plain.constBits()))
 
 
-def _written_by_qt(write: Callable[[QBuffer], None]) -> bytes:
-    buffer = QBuffer()
-    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    write(buffer)
-    return bytes(buffer.data().data())
-
-
-def _png(figure: Figure, look: Look) -> bytes:
+def png_of(figure: Figure, look: Look) -> bytes:
     stream, dpi = io.BytesIO(), look.dpi or DEFAULT_DPI["png"]
     _in_pillow(image_of(figure, look)).save(stream, "PNG", dpi=(dpi, dpi), compress_level=3)
     return stream.getvalue()
 
 
 def _svg(figure: Figure, look: Look) -> bytes:
-    def write(buffer: QBuffer) -> None:
-        # Only version 1.1 keeps clipping.
-        device, size = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11), outer_size(figure)
-        device.setOutputDevice(buffer)
-        device.setResolution(BASE_DPI)
-        device.setSize(size)
-        device.setViewBox(QRectF(0, 0, size.width(), size.height()))
-        device.setTitle("RACCER Explorer figure")
-        _paint(device, figure, look.theme)
+    buffer, size = QBuffer(), outer_size(figure)
+    # Only version 1.1 keeps clipping.
+    device = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
+    device.setOutputDevice(buffer)
+    device.setResolution(BASE_DPI)
+    device.setSize(size.toSize())
+    device.setViewBox(QRectF(0, 0, size.width(), size.height()))
+    device.setTitle("RACCER Explorer figure")
+    _paint(device, figure, look.theme)
+    return bytes(buffer.data().data())
 
-    return _written_by_qt(write)
+
+def _page_size(figure: Figure) -> QPageSize:
+    inches = outer_size(figure) / BASE_DPI
+    return QPageSize(inches, QPageSize.Unit.Inch, "", QPageSize.SizeMatchPolicy.ExactMatch)
 
 
-def _pdf(figure: Figure, look: Look) -> bytes:
-    def write(buffer: QBuffer) -> None:
-        device, inches = QPdfWriter(buffer), QSizeF(outer_size(figure)) / BASE_DPI
-        device.setResolution(BASE_DPI)
-        device.setPageSize(
-            QPageSize(inches, QPageSize.Unit.Inch, "", QPageSize.SizeMatchPolicy.ExactMatch)
-        )
-        device.setPageMargins(QMarginsF())
-        _paint(device, figure, look.theme)
-
-    return _written_by_qt(write)
+def _pdf(figures: Sequence[Figure], look: Look) -> Job[bytes]:
+    theme, buffer = look.theme, QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    device = QPdfWriter(buffer)
+    device.setResolution(BASE_DPI)
+    device.setCreator("RACCER Explorer")
+    device.setPageSize(_page_size(figures[0]))
+    device.setPageMargins(QMarginsF())
+    with QPainter(device) as painter:
+        for done, figure in enumerate(figures):
+            yield Progress("Drawing pages", done, len(figures))
+            if done:
+                device.setPageSize(_page_size(figure))
+                device.newPage()
+            if not theme.transparent:
+                # Qt rounds a page to whole points, which would leave a white edge on a dark one.
+                size = outer_size(figure)
+                painter.fillRect(QRectF(-2, -2, size.width() + 4, size.height() + 4), theme.card)
+            draw_figure(Pen(painter, theme), figure)
+    return bytes(buffer.data().data())
 
 
 def _gif(figure: Figure, look: Look) -> Job[bytes]:
@@ -147,7 +153,7 @@ def _gif(figure: Figure, look: Look) -> Job[bytes]:
         pictures.append(picture.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE))
         pictures[-1].info["duration"] = frame.milliseconds
     stream = io.BytesIO()
-    pictures[0].save(stream, "GIF", append_images=pictures[1:], loop=0)
+    pictures[0].save(stream, "GIF", save_all=True, append_images=pictures[1:], loop=0)
     return stream.getvalue()
 
 
@@ -156,7 +162,27 @@ def saving(figure: Figure, path: Path, look: Look) -> Job[Path]:
     yield Progress("Drawing", 0, 1)
     if extension == "gif":
         content = yield from _gif(figure, look)
+    elif extension == "pdf":
+        content = yield from _pdf([figure], look)
     else:
-        content = {"png": _png, "svg": _svg, "pdf": _pdf}[extension](figure, look)
+        content = {"png": png_of, "svg": _svg}[extension](figure, look)
     write_bytes(path, content)
     return path
+
+
+def numbered(path: Path, number: int, count: int) -> Path:
+    """Such as `figure-07.png`, with enough digits for the names to sort."""
+    return path.with_stem(f"{path.stem}-{number:0{len(str(count))}}")
+
+
+def saving_pages(figures: Sequence[Figure], path: Path, look: Look) -> Job[list[Path]]:
+    """One PDF with a page for each figure, or in any other format, numbered files."""
+    if not figures:
+        raise InputError("There is no page to save.")
+    if format_of(path) == "pdf":
+        write_bytes(path, (yield from _pdf(figures, look)))
+        return [path]
+    saved = []
+    for number, figure in enumerate(figures, 1):
+        saved.append((yield from saving(figure, numbered(path, number, len(figures)), look)))
+    return saved

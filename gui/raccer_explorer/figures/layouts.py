@@ -21,7 +21,7 @@ from raccer_explorer.drawing.states import aspect_of, draw_journey, draw_state
 from raccer_explorer.drawing.tree import TreeDrawing, draw_legend
 from raccer_explorer.drawing.tree_layout import TreeLayout
 from raccer_explorer.figures.figure import TYPE, Figure, Frame
-from raccer_explorer.figures.panels import GAP, WIDTH, Panel, column_count, panel_figure
+from raccer_explorer.figures.old_panels import GAP, WIDTH, Panel, column_count, panel_figure
 
 FRAMES_PER_ACTION = 8
 TREE_FRAMES = 48

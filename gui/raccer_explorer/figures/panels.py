@@ -1,68 +1,207 @@
-"""Rows of captioned states, which most layouts are."""
+"""Rows of captioned pictures, which most layouts are."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF
 
-from raccer_explorer.drawing.pen import CENTRE, TOP_CENTRE, Pen, text_height
-from raccer_explorer.figures.figure import TYPE, Figure
+from raccer_explorer.drawing.pen import RIGHT, TOP_CENTRE, Pen, text_width
+from raccer_explorer.figures.figure import Figure, FigureOptions, Frame, Optional, Picture
+from raccer_explorer.figures.sheet import GAP, Part, stack, wrapped_height
+from raccer_explorer.figures.tables import Table, column_widths, ruled, table
 
-WIDTH = 540
-GAP = 14
-HEADING = 24
+LARGEST_ON_PAPER = 175
+"""The side of a square picture. One of another shape may have the same area."""
+SMALLEST_ON_SLIDE = 64
+MARK_WIDTH = 9
+
+
+class Line(NamedTuple):
+    """A named value under a picture."""
+
+    name: str
+    text: str
+    changed: bool = False
 
 
 class Panel(NamedTuple):
     title: str
-    picture: Callable[[Pen, QRectF], object]
+    picture: Picture
     headline: str = ""
     caption: str = ""
     method: str = ""
-    """Whose colour the title takes."""
+    """Whose colour the title and the changed lines take."""
+    lines: Sequence[Line] = ()
 
 
-def column_count(panels: int, aspect: float, most: int) -> int:
-    """Wide pictures get fewer, but a fact and its answer always stand side by side."""
-    most = max(min(2, most), round(most / max(1.0, aspect * 0.75)))
-    return math.ceil(panels / math.ceil(panels / most))
+Moment = tuple[Sequence[Panel], int]
+"""The panels in one frame of an animation, and its milliseconds."""
 
 
-def panel_figure(
-    heading: str, panels: Sequence[Panel], aspect: float, most_columns: int, side: float = 170
-) -> Figure:
-    """Panels of one size in even rows. `aspect` is their pictures' width over height."""
-    columns = column_count(len(panels), aspect, most_columns)
-    width = min(side * max(1.0, aspect), (WIDTH + GAP) / columns - GAP)
-    size = TYPE if width > 120 else TYPE - 1
-    rows = [panels[first : first + columns] for first in range(0, len(panels), columns)]
-    picture = width / aspect
+def panels(
+    shown: Sequence[Panel],
+    aspect: float | None,
+    least_width: float = 125,
+    moments: Sequence[Moment] = (),
+    numbers: Table | None = None,
+) -> Part:
+    """Panels of one size in even rows.
 
-    def words(panel: Panel) -> float:
-        return text_height(panel.headline, width, size, True) + text_height(
-            panel.caption, width, size
+    `aspect` is their pictures' width over height, or None if they have only lines. On paper, a row
+    holds as many as can be `least_width` wide. `numbers` has a column for each panel but the first,
+    and stands right under them if they fill one row.
+    """
+
+    def lay_out(options: FigureOptions, columns: int | None = None) -> Figure:
+        versions = [shown, *(each for each, _ in moments)]
+        has_captions = any(panel.headline or panel.caption for each in versions for panel in each)
+        if not options.captions:
+            versions = [[p._replace(headline="", caption="") for p in each] for each in versions]
+        grid = _best_grid(versions, aspect, least_width, options, columns)
+        frames = [
+            Frame(partial(grid.draw, each), milliseconds)
+            for each, (_, milliseconds) in zip(versions[1:], moments, strict=True)
+        ]
+        optional: frozenset[Optional] = frozenset(["captions"] if has_captions else [])
+        return Figure(
+            grid.width, grid.height, partial(grid.draw, versions[0]), frames, "", optional
         )
 
-    heights = [HEADING + picture + 4 + max(map(words, panels)) for panels in rows]
-    whole_width = columns * (width + GAP) - GAP
-    top = text_height(heading, whole_width, TYPE + 1, True) + 6 if heading else 0
+    def lay_out_with_numbers(content: Table, options: FigureOptions) -> Figure:
+        size, width = options.size.type_size, (options.size.width + GAP) / len(shown) - GAP
+        needs = column_widths(Table(content.rows[1:]), size)
+        fits = max(needs) <= width and _least(shown, aspect, least_width, size) <= width
+        if not (options.table and fits):
+            return stack(Part(lay_out, 1), table(content)).lay_out(options)
+        spans = [(place * (width + GAP), width) for place in range(len(shown))]
+        under = ruled(content, spans, size, under_panels=True)._replace(
+            optional=frozenset(["table"])
+        )
+        row = Part(partial(lay_out, columns=len(shown)), 1)
+        return stack(row, Part(lambda _: under)).lay_out(options)
 
-    def draw(pen: Pen, area: QRectF) -> None:
-        pen.paragraph(area, heading, None, TYPE + 1, True)
-        y = area.top() + top
-        for members, height in zip(rows, heights, strict=True):
-            for place, panel in enumerate(members):
-                cell = QRectF(area.left() + place * (width + GAP), y, width, height)
-                colour = pen.theme.method(panel.method) if panel.method else None
-                pen.text(
-                    QRectF(cell.x(), y, width, HEADING - 2), panel.title, colour, size, True, CENTRE
-                )
-                panel.picture(pen, QRectF(cell.x(), y + HEADING, width, picture))
-                cell.setTop(y + HEADING + picture + 4)
-                used = pen.paragraph(cell, panel.headline, None, size, True, TOP_CENTRE)
-                below = cell.adjusted(0, used, 0, 0)
-                pen.paragraph(below, panel.caption, pen.theme.muted, size, align=TOP_CENTRE)
-            y += height + GAP
+    return Part(lay_out if numbers is None else partial(lay_out_with_numbers, numbers), 1)
 
-    return Figure(whole_width, top + sum(heights) + GAP * (len(rows) - 1), draw)
+
+def _lines_width(shown: Iterable[Panel], size: int) -> float:
+    lines = {line for panel in shown for line in panel.lines}
+    needs = (text_width(f"{line.name}  {line.text}", size, True) + MARK_WIDTH for line in lines)
+    return max(needs, default=0)
+
+
+def _least(shown: Sequence[Panel], aspect: float | None, least_width: float, size: int) -> float:
+    """The narrowest that a panel should be. A wide picture needs more width to be as legible."""
+    return max(least_width * max(1.0, aspect or 1.0) ** 0.25, _lines_width(shown, size - 1))
+
+
+def _best_grid(
+    versions: Sequence[Sequence[Panel]],
+    aspect: float | None,
+    least_width: float,
+    options: FigureOptions,
+    columns: int | None,
+) -> "_Grid":
+    width, room, size = options.size
+    count = len(versions[0])
+    if room is None:
+        least = _least(versions[0], aspect, least_width, size)
+        # A fact and its answer stand side by side, however wide their pictures are.
+        pair = 2 if _lines_width(versions[0], size - 1) <= (width - GAP) / 2 else 1
+        most = max(pair, int((width + GAP) / (least + GAP)))
+        even = math.ceil(count / math.ceil(count / most))
+        return _Grid(versions, aspect, columns or even, options)
+    counts = [columns] if columns else {math.ceil(count / rows) for rows in range(1, count + 1)}
+    grids = [_Grid(versions, aspect, each, options) for each in sorted(counts)]
+    least = max(SMALLEST_ON_SLIDE, _lines_width(versions[0], size - 1))
+    legible = [grid for grid in grids if grid.cell >= least] or grids[:1]
+    return max(
+        legible, key=lambda grid: (min(0, round(room - grid.height)), grid.picture, grid.columns)
+    )
+
+
+class _Grid:
+    """Where the panels lie. Every frame of an animation has the same grid."""
+
+    def __init__(
+        self,
+        versions: Sequence[Sequence[Panel]],
+        aspect: float | None,
+        columns: int,
+        options: FigureOptions,
+    ) -> None:
+        self.width, room, size = options.size
+        self.columns, self.cell = columns, (self.width + GAP) / columns - GAP
+        self.size = size if self.cell >= 10 * size else size - 1
+        self.small = size - 1
+        starts = range(0, len(versions[0]), columns)
+        rows = [[p for each in versions for p in each[start : start + columns]] for start in starts]
+        self.headings = [max(map(self._heading, {p.title for p in row})) for row in rows]
+        self.feet = [max(map(self._foot, row)) for row in rows]
+        words = sum(self.headings) + sum(self.feet) + GAP * (len(rows) - 1)
+        self.picture = self.picture_width = 0.0
+        if aspect is not None:
+            allowed = LARGEST_ON_PAPER / math.sqrt(aspect)
+            if room is not None:
+                allowed = max(SMALLEST_ON_SLIDE / math.sqrt(aspect), (room - words) / len(rows))
+            self.picture = min(self.cell / aspect, allowed)
+            self.picture_width = self.picture * aspect
+        needed = _lines_width((p for row in rows for p in row), self.small)
+        self.lines_width = min(self.cell, max(needed + 20, min(self.picture_width, needed + 70)))
+        self.height = words + self.picture * len(rows)
+
+    def _heading(self, title: str) -> float:
+        return wrapped_height(title, self.cell, self.size, True) + 3 if title else 0
+
+    def _words(self, panel: Panel) -> tuple[float, float]:
+        return (
+            wrapped_height(panel.headline, self.cell, self.size, True),
+            wrapped_height(panel.caption, self.cell, self.size),
+        )
+
+    def _lines_height(self, panel: Panel) -> float:
+        return len(panel.lines) * (self.small + 3) + 4 if panel.lines else 0
+
+    def _foot(self, panel: Panel) -> float:
+        return 4 + self._lines_height(panel) + sum(self._words(panel))
+
+    def draw(self, shown: Sequence[Panel], pen: Pen, area: QRectF) -> None:
+        top = area.top()
+        for row, (heading, foot) in enumerate(zip(self.headings, self.feet, strict=True)):
+            for place, panel in enumerate(shown[row * self.columns : (row + 1) * self.columns]):
+                left = area.left() + place * (self.cell + GAP)
+                self._draw_panel(pen, QRectF(left, top, self.cell, heading), panel)
+            top += heading + self.picture + foot + GAP
+
+    def _draw_panel(self, pen: Pen, heading: QRectF, panel: Panel) -> None:
+        theme, middle = pen.theme, heading.center().x()
+        colour = theme.method(panel.method) if panel.method else None
+        pen.paragraph(heading, panel.title, colour, self.size, True, TOP_CENTRE)
+        top = heading.bottom()
+        if self.picture:
+            left = middle - self.picture_width / 2
+            panel.picture(pen, QRectF(left, top, self.picture_width, self.picture))
+        top += self.picture + 4
+        strip = QRectF(middle - self.lines_width / 2, top, self.lines_width, self.small + 3)
+        for line in panel.lines:
+            _draw_line(pen, strip, line, colour or theme.accent, self.small)
+            strip.translate(0, strip.height())
+        top += self._lines_height(panel)
+        headline, caption = self._words(panel)
+        box = QRectF(heading.left(), top, self.cell, headline)
+        pen.paragraph(box, panel.headline, None, self.size, True, TOP_CENTRE)
+        box = QRectF(heading.left(), top + headline, self.cell, caption)
+        pen.paragraph(box, panel.caption, theme.muted, self.size, align=TOP_CENTRE)
+
+
+def _draw_line(pen: Pen, strip: QRectF, line: Line, colour: str, size: int) -> None:
+    """A change has a pointer and bold type as well as a colour, so that it shows in grey."""
+    words = strip.adjusted(MARK_WIDTH - 1, 0, -1, 0)
+    if line.changed:
+        pen.box(strip.adjusted(0, 0.5, 0, -0.5), pen.theme.tint(colour, 0.1), radius=2)
+        tip = QPointF(strip.left() + 6, strip.center().y())
+        pen.polygon([tip, tip + QPointF(-4, -3), tip + QPointF(-4, 3)], colour)
+    pen.text(words, line.text, colour if line.changed else None, size, line.changed, RIGHT)
+    words.setRight(words.right() - text_width(line.text, size, line.changed) - 3)
+    pen.text(words, line.name, None if line.changed else pen.theme.muted, size)

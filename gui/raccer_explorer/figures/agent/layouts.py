@@ -15,7 +15,7 @@ from raccer_explorer.drawing.agent.timeline import draw_timeline
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.figure import TYPE, Figure
-from raccer_explorer.figures.panels import WIDTH, Panel, panel_figure
+from raccer_explorer.figures.old_panels import WIDTH, Panel, panel_figure
 
 HEADING = 28
 

@@ -15,7 +15,7 @@ from raccer_explorer.drawing.agent.study import screen_tiles
 from raccer_explorer.figures.agent.layouts import headed, tiles_figure
 from raccer_explorer.figures.figure import Figure
 from raccer_explorer.figures.files import Look, saving
-from raccer_explorer.figures.panels import WIDTH
+from raccer_explorer.figures.old_panels import WIDTH
 
 
 def screen_figure(screen: Screen) -> Figure:
