@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from raccer.core.world import State, World
+from raccer.core.world import Reading, State, World
 from raccer.english import in_words
 
 AGENT = "agent"
@@ -47,6 +47,19 @@ class BoardWorld(World):
 
     def agent_cell(self, state: State) -> int | None:
         return next((cell for cell, kind in self.pieces(state) if kind == self.mover), None)
+
+    def readings(self, state: State) -> tuple[Reading, ...]:
+        """Where each kind of piece is that a user may place."""
+        pieces = self.pieces(state)
+        return tuple(
+            Reading(tool, self._positions([cell for cell, kind in pieces if kind == tool]))
+            for tool in self.tools
+            if tool != ERASE
+        )
+
+    def _positions(self, cells: list[int]) -> str:
+        places = [f"row {c // self.columns + 1}, column {c % self.columns + 1}" for c in cells]
+        return "; ".join(places) or "none"
 
     def neighbour(self, cell: int, move: int) -> int:
         """The cell that a move leads to, or the same cell at the edge."""

@@ -1,6 +1,5 @@
 """An episode in progress, which can be branched under the same luck or under other luck."""
 
-import copy
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,10 +9,11 @@ from numpy.typing import NDArray
 from raccer.core.arrays import Bools
 
 if TYPE_CHECKING:
-    from raccer.core.world import State, World
+    from raccer.core.world import Outcome, State, World
 
 ENDED_UNNAMED = "ended"
 TIME_LIMIT = "time limit"
+GOAL = "goal"
 
 
 class Rollout(ABC):
@@ -65,21 +65,29 @@ class SteppedRollout(Rollout):
         row: NDArray[Any] = self._world.observe([self._state])[0]
         return row
 
+    @property
+    def action_mask(self) -> Bools | None:
+        masks = self._world.action_masks([self._state])
+        return None if masks is None else masks[0]
+
+    def _outcome(self, action: int) -> "Outcome":
+        rng = np.random.default_rng([*self._luck, self.steps, 1])
+        return self._world.step(self._state, action, rng)
+
     def step(self, action: int) -> float:
-        world, rng = self._world, np.random.default_rng([*self._luck, self.steps, 1])
-        outcome = world.step(self._state, action, rng)
-        self._state, self.steps, self.total = (
-            outcome.state,
-            self.steps + 1,
-            self.total + outcome.reward,
-        )
+        outcome = self._outcome(action)
+        self._state = outcome.state
+        self.steps += 1
+        self.total += outcome.reward
         if outcome.ended:
-            self.ending = world.ending(outcome)
-        elif self.steps >= world.time_limit:
+            self.ending = self._world.ending(outcome)
+        elif self.steps >= self._world.time_limit:
             self.ending = TIME_LIMIT
         return outcome.reward
 
     def fork(self, luck: int | None = None) -> Self:
-        twin = copy.copy(self)
-        twin._luck = self._luck if luck is None else (1, luck)
+        twin = object.__new__(type(self))  # A tenth of the time of copy.copy.
+        vars(twin).update(vars(self))
+        if luck is not None:
+            twin._luck = (1, luck)
         return twin

@@ -166,6 +166,10 @@ class World(ABC):
         """Text that `read_state` reads back."""
         return " ".join(map(str, state))
 
+    def describe_state(self, state: State) -> str:
+        """A sentence on what typed numbers stood for, or "" where they speak for themselves."""
+        return ""
+
     def read_action(self, given: str | int) -> int:
         """An action's index from its name, in any letter case, or its index."""
         text = str(given).strip().casefold()

@@ -1,6 +1,7 @@
 """Frozen Lake: cross the ice to the goal, and exit there."""
 
 from collections.abc import Iterable, Sequence
+from types import MappingProxyType
 from typing import Literal
 
 import msgspec
@@ -8,8 +9,10 @@ import numpy as np
 
 from raccer.core.board import AGENT, BoardWorld, Piece
 from raccer.core.errors import InputError
+from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, State, whole_numbers
-from raccer.worlds.rules import Chance, Reward, Rules
+from raccer.worlds.draws import FixedDrawsRollout
+from raccer.worlds.rules import Chance, Reward, Rules, costs_or_earns, signed
 
 EXIT = 4
 PUBLISHED_ICE = (2, 12, 23, 15, 14)
@@ -32,6 +35,7 @@ class FrozenLake(BoardWorld):
     hint = "Click or drag. New ice moves the nearest patch."
     samples_per_action = 5
     lists_outcomes = True
+    endings = MappingProxyType({GOAL: True, TIME_LIMIT: False})
 
     def __init__(self, name: str, rules: LakeRules, fixed_ice: tuple[int, ...] = ()) -> None:
         self.name, self.rules, self.arguments = name, rules, msgspec.structs.asdict(rules)
@@ -40,6 +44,7 @@ class FrozenLake(BoardWorld):
         self.categories = (self.cells,) * (side + 2)
         self.feature_ranges = np.full(side + 2, self.cells - 1.0)
         self._fixed_ice = fixed_ice if len(fixed_ice) == side else ()
+        self.summary = _summary(rules)
 
     def start(self, rng: np.random.Generator) -> State:
         ice = self._fixed_ice or rng.choice(self.cells, self.rows, replace=False).tolist()
@@ -51,7 +56,16 @@ class FrozenLake(BoardWorld):
         return self._fixed_ice if rising == tuple(sorted(self._fixed_ice)) else rising
 
     def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
-        draw = rng.random()
+        return self._drawn_step(state, action, (rng.random(),))
+
+    def rollout(self, seed: int, state: State | None = None) -> Rollout:
+        return FixedDrawsRollout(self, seed, state, self._drawn_step, 1)
+
+    def ending(self, outcome: Outcome) -> str:
+        return GOAL
+
+    def _drawn_step(self, state: State, action: int, draws: Sequence[float]) -> Outcome:
+        draw = draws[0]
         for outcome in self.outcomes(state, action):
             draw -= outcome.probability
             if draw < 0:
@@ -109,3 +123,17 @@ class FrozenLake(BoardWorld):
     def _distance(self, first: int, second: int) -> int:
         side = self.columns
         return abs(first // side - second // side) + abs(first % side - second % side)
+
+
+def _summary(rules: LakeRules) -> tuple[str, ...]:
+    steps = f"A step {costs_or_earns(rules.step_reward)}"
+    if rules.wrong_exit_reward != rules.step_reward:
+        steps += f" and EXIT elsewhere {costs_or_earns(rules.wrong_exit_reward)}"
+    slip = "fail" if rules.slip == "stay" else "become a random move"
+    return (
+        f"Reach the goal and EXIT there: {signed(rules.goal_reward)}.",
+        f"{steps}.",
+        f"On ice, {rules.slip_chance:.0%} of actions {slip}."
+        if rules.slip_chance
+        else "The ice is not slippery.",
+    )

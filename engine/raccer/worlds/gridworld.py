@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from types import MappingProxyType
 
 import msgspec
 import numpy as np
 
 from raccer.core.board import ERASE, BoardWorld, Piece
 from raccer.core.errors import InputError
+from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, State, whole_numbers
-from raccer.english import counted
-from raccer.worlds.rules import Chance, Reward, Rules
+from raccer.english import counted, in_words
+from raccer.worlds.draws import FixedDrawsRollout
+from raccer.worlds.rules import Chance, Reward, Rules, costs_or_earns, signed
 
 EMPTY, AGENT, DRAGON, TREE, WALL = range(5)
 KINDS = (ERASE, "agent", "dragon", "tree", "wall")
@@ -39,6 +42,7 @@ class GridWorld(BoardWorld):
     hint = "Click or drag. Obstacles grow in the middle column."
     time_limit = 100
     lists_outcomes = True
+    endings = MappingProxyType({GOAL: True, TIME_LIMIT: False})
 
     def __init__(self, name: str, rules: GridRules) -> None:
         self.name, self.rules, self.arguments = name, rules, msgspec.structs.asdict(rules)
@@ -52,6 +56,7 @@ class GridWorld(BoardWorld):
             for row in range(side)
         )
         self.fertile_cells = frozenset(cell for cell, _, _ in self._hedge)
+        self.summary = _summary(rules)
         self._neighbours = [
             [self.neighbour(cell, move) for move in range(4)] for cell in range(self.cells)
         ]
@@ -73,6 +78,21 @@ class GridWorld(BoardWorld):
             if rng.random() < chance:
                 board[cell] = obstacle
         return Outcome(tuple(board), acted.reward, acted.ended)
+
+    def rollout(self, seed: int, state: State | None = None) -> Rollout:
+        return FixedDrawsRollout(self, seed, state, self._drawn_step, self.rows)
+
+    def _drawn_step(self, state: State, action: int, draws: Sequence[float]) -> Outcome:
+        """`draws` has a number for each row, so one cell's luck never depends on another cell."""
+        acted, seedbeds = self._act(state, action)
+        for cell, obstacle, chance in seedbeds:
+            if draws[cell // self.columns] < chance:
+                grown = (*acted.state[:cell], obstacle, *acted.state[cell + 1 :])
+                acted = Outcome(grown, acted.reward, False)
+        return acted
+
+    def ending(self, outcome: Outcome) -> str:
+        return GOAL
 
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
         return _regrown(*self._act(state, action))
@@ -171,6 +191,26 @@ class GridWorld(BoardWorld):
             board[origin] = EMPTY
         board[cell] = piece
         return self.checked(board)
+
+
+def _summary(rules: GridRules) -> tuple[str, ...]:
+    rewards = [f"A step {costs_or_earns(rules.step_reward)}"] + [
+        f"chopping a {kind} {costs_or_earns(reward)}"
+        for kind, reward in (("tree", rules.tree_reward), ("wall", rules.wall_reward))
+        if reward != rules.step_reward
+    ]
+    growing = [
+        kinds
+        for kinds, chance in (("trees", rules.tree_regrowth), ("walls", rules.wall_regrowth))
+        if chance
+    ]
+    return (
+        f"Shoot the dragon along a clear line: {signed(rules.hit_reward)}.",
+        f"{in_words(rewards)}.",
+        f"{in_words(growing).capitalize()} regrow in the green column."
+        if growing
+        else "Nothing regrows.",
+    )
 
 
 def _regrown(acted: Outcome, seedbeds: Seedbeds) -> tuple[Outcome, ...]:

@@ -28,3 +28,11 @@ def changed_rules(rules: R, changes: Mapping[str, Any]) -> R:
         return msgspec.convert(values | dict(changes), type(rules), strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"Bad rule: {str(error).replace('$.', '')}.") from None
+
+
+def signed(reward: float) -> str:
+    return f"{reward:+g}".replace("-", "−") if reward else "0"
+
+
+def costs_or_earns(reward: float) -> str:
+    return f"costs {-reward:g}" if reward < 0 else f"earns {reward:g}" if reward else "is free"

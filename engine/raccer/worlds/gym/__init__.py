@@ -11,8 +11,9 @@ import gymnasium
 
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.worlds.gym.base import FieldWorld, active_wrappers
+from raccer.worlds.gym.base import active_wrappers
 from raccer.worlds.gym.classic import Acrobot, CartPole, MountainCar
+from raccer.worlds.gym.fields import FieldWorld
 from raccer.worlds.gym.making import Env, Recipe, layers, recipe_for
 from raccer.worlds.gym.minigrid import MiniGrid
 from raccer.worlds.gym.replay import MAX_ACTIONS, ReplayWorld

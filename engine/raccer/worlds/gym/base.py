@@ -2,8 +2,7 @@
 
 import os
 import threading
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -12,7 +11,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
-from raccer.core.world import State, World
+from raccer.core.world import World
 from raccer.worlds.gym.making import Env, Recipe, layers
 
 SEEDS = 2**31
@@ -83,60 +82,6 @@ def _categories(space: spaces.Space[Any]) -> tuple[int, ...] | None:
     parts = space.spaces if isinstance(space, spaces.Tuple) else (space,)
     sizes = [int(part.n) for part in parts if isinstance(part, spaces.Discrete) and not part.start]
     return tuple(sizes) if len(sizes) == len(parts) else None
-
-
-class FieldWorld(GymWorld):
-    """A known environment, whose state is a few fields that can be read and set."""
-
-    def __init__(self, recipe: Recipe, env: Env) -> None:
-        super().__init__(recipe, env)
-        self._wrappers: list[Any] = active_wrappers(env)[::-1]
-
-    @abstractmethod
-    def _read(self, core: Any) -> State: ...
-
-    @abstractmethod
-    def _write(self, state: State) -> None: ...
-
-    @abstractmethod
-    def _unwrapped_observations(self, states: Sequence[State]) -> NDArray[Any]: ...
-
-    def start(self, rng: np.random.Generator) -> State:
-        with self._lock:
-            self._core.reset(seed=int(rng.integers(SEEDS)))
-            return self._read(self._core)
-
-    def observe(self, states: Sequence[State]) -> NDArray[Any]:
-        plain = self._unwrapped_observations(states)
-        if not self._wrappers:
-            return plain
-        rows = []
-        with self._lock:
-            for state, observation in zip(states, plain, strict=True):
-                self._write(state)
-                for wrapper in self._wrappers:
-                    observation = wrapper.observation(observation)
-                rows.append(self._as_array(observation))
-        return np.array(rows)
-
-    def restores_faithfully(self) -> bool:
-        """Whether setting the fields gives what a second environment gives in unbroken play."""
-        real, rng = self._recipe.make(), np.random.default_rng(0)
-        real.reset(seed=0)
-        steps = []
-        for action in rng.integers(len(self.action_names), size=30).tolist():
-            before = self._read(real.unwrapped)
-            seen, _, ended, _, _ = real.step(action)
-            steps.append((before, action, self._read(real.unwrapped), self._as_array(seen)))
-            if ended:
-                real.reset()
-        # Backwards, which shows up a wrapper that remembers what it has seen.
-        for before, action, after, seen in reversed(steps):
-            reached = self.step(before, action, rng).state if self.deterministic else after
-            same_view = np.allclose(self.observe([after])[0], seen, atol=1e-5)
-            if not (same_view and np.allclose(reached, after, atol=1e-5)):
-                return False
-        return True
 
 
 def active_wrappers(env: Env) -> list[Env]:

@@ -1,29 +1,69 @@
-"""Gymnasium's classic control tasks, simulated by their own code."""
+"""Gymnasium's classic control tasks: one step by their own code, and many by their equations."""
 
-from collections.abc import Sequence
-from math import atan2, hypot, pi
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+from math import atan2, degrees, hypot, pi
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.core.arrays import Floats
+from raccer.core.arrays import Floats, Ints
 from raccer.core.errors import InputError
+from raccer.core.rollouts import GOAL, TIME_LIMIT
 from raccer.core.world import Outcome, State
 from raccer.english import in_words
-from raccer.worlds.gym.base import FieldWorld
+from raccer.worlds.gym import physics
+from raccer.worlds.gym.fields import FieldWorld
 from raccer.worlds.gym.making import Env, Recipe
 
 MAX_SPEED = 1_000.0
 """For a speed that the environment leaves unbounded."""
+LEAST_BATCH = 4
+"""Fewer states are stepped faster one by one."""
 
 
 class ControlWorld(FieldWorld):
     deterministic = True
+    endings: Mapping[str, bool | None] = MappingProxyType({GOAL: True, TIME_LIMIT: False})
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
         self.feature_ranges = self._ranges(self._core.observation_space)
+        self._equations_hold = self.deterministic and self._equations_agree()
+
+    @abstractmethod
+    def _advanced(self, states: Floats, actions: Ints) -> physics.Batch: ...
+
+    def _equations_agree(self) -> bool:
+        """With the environment's own step, which another version or a user may have changed."""
+        rng = np.random.default_rng(0)
+        low, high = np.clip(self._bounds(), -4, 4)
+        states = rng.uniform(low, high, size=(24, len(low)))
+        actions = rng.integers(len(self.action_names), size=len(states))
+        own = super().step_many(states.tolist(), actions.tolist(), rng)
+        batch = self._advanced(states, actions)
+        return all(np.allclose(batch[i], [o[i] for o in own], 0, 1e-9) for i in range(len(batch)))
+
+    def step_many(
+        self, states: Sequence[State], actions: Sequence[int], rng: np.random.Generator
+    ) -> list[Outcome]:
+        if len(states) < LEAST_BATCH or not self._equations_hold:
+            return super().step_many(states, actions, rng)
+        reached, rewards, ended = self._advanced(self._matrix(states), np.asarray(actions))
+        rows = zip(*reached.T.tolist(), strict=True)
+        fields = zip(rows, rewards.tolist(), ended.tolist(), repeat(1.0))
+        return list(map(tuple.__new__, repeat(Outcome), fields))  # Skips a Python call for each.
+
+    def _matrix(self, states: Sequence[State]) -> Floats:
+        width = len(self.field_names)
+        numbers = np.fromiter(chain.from_iterable(states), np.float64, len(states) * width)
+        return numbers.reshape(-1, width)
+
+    def ending(self, outcome: Outcome) -> str:
+        return GOAL
 
     def _read(self, core: Any) -> State:
         return tuple(map(float, core.state))
@@ -33,7 +73,7 @@ class ControlWorld(FieldWorld):
         self._core.steps_beyond_terminated = None
 
     def _unwrapped_observations(self, states: Sequence[State]) -> NDArray[Any]:
-        return np.array([self.features(state) for state in states], dtype=np.float32)
+        return self._matrix(states).astype(np.float32)
 
     def _bounds(self) -> tuple[Floats, Floats]:
         space = self._core.observation_space
@@ -70,11 +110,39 @@ class ControlWorld(FieldWorld):
 class CartPole(ControlWorld):
     action_names = ("LEFT", "RIGHT")
     field_names = ("cart position", "cart velocity", "pole angle", "pole angular velocity")
+    endings = MappingProxyType({TIME_LIMIT: True, "fell": False})
+
+    def __init__(self, recipe: Recipe, env: Env) -> None:
+        super().__init__(recipe, env)
+        core = self._core
+        self.summary = (
+            f"Keep the pole up for {self.time_limit:,} steps, by pushing the cart.",
+            "A fall costs 1." if core._sutton_barto_reward else "Each step earns 1.",
+            f"It fails past {degrees(core.theta_threshold_radians):.3g}°, or "
+            f"{core.x_threshold:g} from the centre.",
+        )
+
+    def _advanced(self, states: Floats, actions: Ints) -> physics.Batch:
+        return physics.cart_pole(self._core, states, actions)
+
+    def ending(self, outcome: Outcome) -> str:
+        return "fell"
 
 
 class MountainCar(ControlWorld):
     action_names = ("LEFT", "COAST", "RIGHT")
     field_names = ("position", "velocity")
+
+    def __init__(self, recipe: Recipe, env: Env) -> None:
+        super().__init__(recipe, env)
+        self.summary = (
+            f"Reach the flag, at position {self._core.goal_position:g}.",
+            "A step costs 1.",
+            "The engine is weak, so the car must swing to gain speed.",
+        )
+
+    def _advanced(self, states: Floats, actions: Ints) -> physics.Batch:
+        return physics.mountain_car(self._core, states, actions)
 
 
 class Acrobot(ControlWorld):
@@ -82,10 +150,26 @@ class Acrobot(ControlWorld):
 
     action_names = ("CLOCKWISE", "COAST", "ANTICLOCKWISE")
     field_names = ("upper angle", "lower angle", "upper angular velocity", "lower angular velocity")
+    summary = (
+        "Swing the free end above the line.",
+        "A step costs 1.",
+        "Only the middle joint has a motor.",
+    )
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
         self.deterministic = not self._core.torque_noise_max
+        self._equations_hold &= self.deterministic
+
+    def _advanced(self, states: Floats, actions: Ints) -> physics.Batch:
+        return physics.acrobot(self._core, states, actions)
+
+    def _unwrapped_observations(self, states: Sequence[State]) -> NDArray[Any]:
+        matrix = self._matrix(states)
+        seen = np.empty((len(matrix), 6), dtype=np.float32)
+        seen[:, 0:4:2], seen[:, 1:4:2] = np.cos(matrix[:, :2]), np.sin(matrix[:, :2])
+        seen[:, 4:] = matrix[:, 2:]
+        return seen
 
     def _bounds(self) -> tuple[Floats, Floats]:
         high = np.array([pi, pi, self._core.MAX_VEL_1, self._core.MAX_VEL_2])

@@ -1,15 +1,18 @@
 """Gymnasium's Taxi as a board."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from raccer.core.arrays import Floats
+from raccer.core.arrays import Bools, Floats
 from raccer.core.board import Piece
 from raccer.core.errors import InputError
-from raccer.core.world import Outcome, State, whole_numbers
+from raccer.core.rollouts import Rollout
+from raccer.core.world import Outcome, Reading, State, whole_numbers
 from raccer.english import in_words
+from raccer.worlds.gym.fields import FieldRollout
 from raccer.worlds.gym.making import Env, Recipe
 from raccer.worlds.gym.toy_text import TableWorld
 
@@ -56,8 +59,15 @@ class Taxi(TableWorld):
         self._fickleness = float(core.fickle_probability) if core.fickle_passenger else 0.0
         if not 0 <= self._fickleness <= 1:
             raise InputError(f"fickle_probability is from 0 to 1, not {self._fickleness:g}.")
+        chances = [] if self.deterministic else ["rain can push the taxi to one side"]
         if self._fickleness:
             self.lists_outcomes = self.deterministic = False
+            chances.append("the passenger may change destination")
+        self.summary = (
+            "Take the passenger to the destination: +20.",
+            "A step costs 1, and a wrong PICKUP or DROPOFF 10.",
+            f"{in_words(chances).capitalize() or 'The taxi cannot cross a fence'}.",
+        )
 
     def _is_over(self, number: int) -> bool:
         _, passenger, destination = _decoded(number)
@@ -90,6 +100,24 @@ class Taxi(TableWorld):
                 destination = (destination + int(rng.integers(1, len(STOPS)))) % len(STOPS)
         reached = (_encoded(cell, passenger, destination), undecided)
         return Outcome(reached, outcome.reward, outcome.ended)
+
+    def rollout(self, seed: int, state: State | None = None) -> Rollout:
+        return (_FickleRollout if self._fickleness else FieldRollout)(self, seed, state)
+
+    @cached_property
+    def _masks(self) -> Bools:
+        return np.array([self._core.action_mask(n) for n in range(len(self._table))], dtype=bool)
+
+    def action_masks(self, states: Sequence[State]) -> Bools:
+        return self._masks[[int(state[0]) for state in states]]
+
+    def readings(self, state: State) -> tuple[Reading, ...]:
+        cell, passenger, destination = _decoded(state[0])
+        return (
+            Reading("taxi", self._positions([cell])),
+            Reading("passenger", (*STOP_NAMES, "aboard")[passenger]),
+            Reading("destination", STOP_NAMES[destination]),
+        )
 
     def checked(self, numbers: Sequence[float]) -> State:
         if len(numbers) == len(self.categories):
@@ -161,3 +189,24 @@ class Taxi(TableWorld):
         if destination != goal:
             clauses.append(f"the destination were the {STOP_NAMES[destination]} stop")
         return in_words(clauses) or "nothing changed"
+
+
+class _FickleRollout(FieldRollout):
+    """Keeps the secret that Gymnasium draws at the reset: whether the passenger will change."""
+
+    def __init__(self, world: Taxi, seed: int, state: State | None) -> None:
+        with world._lock:
+            super().__init__(world, seed, state)
+            self._will_change = bool(world._core.fickle_step)
+
+    def _outcome(self, action: int) -> Outcome:
+        outcome = super()._outcome(action)
+        start, rider, _ = _decoded(self._state[0])
+        cell, passenger, destination = _decoded(outcome.state[0])
+        undecided = self._state[1]
+        if undecided and rider == ABOARD and cell != start:
+            undecided = 0
+            if self._will_change:
+                others = [stop for stop in range(len(STOPS)) if stop != destination]
+                destination = int(self._rng.choice(others))
+        return outcome._replace(state=(_encoded(cell, passenger, destination), undecided))

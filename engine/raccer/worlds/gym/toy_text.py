@@ -1,7 +1,8 @@
 """Gymnasium's FrozenLake and CliffWalking as boards, from their transition tables."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,18 @@ from numpy.typing import NDArray
 
 from raccer.core.board import AGENT, BoardWorld, Piece
 from raccer.core.errors import InputError
-from raccer.core.world import Outcome, State, whole_numbers
-from raccer.worlds.gym.base import FieldWorld
+from raccer.core.rollouts import GOAL, TIME_LIMIT
+from raccer.core.world import Outcome, Reading, State, whole_numbers
+from raccer.worlds.gym.fields import FieldWorld
 from raccer.worlds.gym.making import Env, Recipe
+from raccer.worlds.rules import costs_or_earns, signed
 
 
 class TableWorld(FieldWorld, BoardWorld):
     """A state is the observation's number."""
 
     lists_outcomes = True
+    endings: Mapping[str, bool | None] = MappingProxyType({GOAL: True, TIME_LIMIT: False})
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
@@ -62,6 +66,23 @@ class TableWorld(FieldWorld, BoardWorld):
                 break
         return outcome
 
+    def _library_step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+        """`step` merges repeated successors, which changes what a draw leads to."""
+        number, draw, cumulative = int(state[0]), rng.random(), 0.0
+        if self._is_over(number):
+            return Outcome((number,), 0.0, True)
+        entries = self._core.P[number][action]
+        for entry in entries:
+            cumulative += entry[0]
+            if cumulative > draw:
+                break
+        else:
+            entry = entries[0]
+        return Outcome((int(entry[1]),), float(entry[2]), bool(entry[3]))
+
+    def ending(self, outcome: Outcome) -> str:
+        return GOAL
+
 
 class _Walk(TableWorld):
     """Only the agent moves, so the observation is its cell."""
@@ -81,6 +102,19 @@ class _Walk(TableWorld):
 
     def _is_over(self, number: int) -> bool:
         return self._ground[number] in ("goal", "hole")
+
+    def ending(self, outcome: Outcome) -> str:
+        return "hole" if self._ground[int(outcome.state[0])] == "hole" else GOAL
+
+    def readings(self, state: State) -> tuple[Reading, ...]:
+        return (Reading("cell", str(int(state[0]))),)
+
+    def _slip_sentence(self) -> str:
+        most = max(len(entries) for row in self._core.P.values() for entries in row.values())
+        if self.deterministic or most == 1:
+            return "Every move goes where it is meant to."
+        free = next(cell for cell in range(len(self._ground)) if not self._is_over(cell))
+        return f"{1 - self._core.P[free][0][1][0]:.0%} of moves slip to one side."
 
     def checked(self, numbers: Sequence[float]) -> State:
         if len(numbers) != 1:
@@ -115,12 +149,27 @@ class _Walk(TableWorld):
 
 class Lake(_Walk):
     moves = ("left", "down", "right", "up")
+    endings = MappingProxyType({GOAL: True, "hole": False, TIME_LIMIT: False})
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         core: Any = env.unwrapped
         kinds = {b"H": "hole", b"G": "goal"}
         ground = [kinds.get(letter, "ice") for letter in core.desc.ravel().tolist()]
         super().__init__(recipe, env, core.nrow, ground)
+        rewards = {
+            ground[int(outcome.state[0])]: outcome.reward
+            for number, row in enumerate(self._table)
+            if not self._is_over(number)
+            for outcomes in row
+            for outcome in outcomes
+        }
+        hole, step = rewards.get("hole"), rewards.get("ice")
+        falling = f"A hole ends the episode{f': {signed(hole)}' if hole else ''}."
+        self.summary = (
+            f"Cross the ice to the goal: {signed(rewards.get('goal', 0))}.",
+            f"{falling} A step {costs_or_earns(step)}." if step else falling,
+            self._slip_sentence(),
+        )
 
 
 class Cliff(_Walk):
@@ -130,3 +179,8 @@ class Cliff(_Walk):
         core: Any = env.unwrapped
         ground = ["cliff" if drop else "" for drop in core._cliff.ravel()]
         super().__init__(recipe, env, core.shape[0], [*ground[:-1], "goal"])
+        self.summary = (
+            "Walk to the goal. A step costs 1.",
+            "The cliff costs 100, and leads back to the start.",
+            self._slip_sentence(),
+        )
