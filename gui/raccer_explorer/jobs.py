@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
 
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 
 T = TypeVar("T")
@@ -20,6 +21,9 @@ POLL_MS = 16
 START_SECONDS = 2.0
 GATE_SECONDS = 0.05
 """The longest that a worker waits for the window, and then the least that it runs."""
+MAX_WORKERS = 1_000
+"""Threads start only when all are busy. One stuck in a user's code is lost, so allow many."""
+CLOSING_SECONDS = 0.8
 
 
 @dataclass(eq=False)
@@ -39,10 +43,11 @@ class Jobs(QObject):
     """
 
     failed = Signal(object)
+    closing = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self._executor = ThreadPoolExecutor(max_workers=24, thread_name_prefix="job")
+        self._executor = ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="job")
         self._runs: dict[str, _Run] = {}
         self._futures: set[asyncio.Future[_Ending]] = set()
         self._closed = False
@@ -85,14 +90,19 @@ class Jobs(QObject):
         """Whether a job runs on one of these channels, or on any if none is named."""
         return any(channel in self._runs for channel in channels or self._runs)
 
-    async def close(self) -> None:
+    async def close(self, seconds: float = CLOSING_SECONDS) -> bool:
+        """Stop every job. False if one did not stop in time, and its thread still runs."""
         self._closed = True
+        self.closing.emit()
         self.cancel(*list(self._runs))
         self._poller.stop()
         self._dispatcher.aboutToBlock.disconnect(self._open_gate)
         self._open_gate()
-        await asyncio.gather(*self._futures)
-        self._executor.shutdown()
+        stuck = (await asyncio.wait(self._futures, timeout=seconds))[1] if self._futures else set()
+        for future in stuck:
+            future.cancel()
+        self._executor.shutdown(wait=not stuck)
+        return not stuck
 
     def _deliver(self, channel: str, run: _Run, future: asyncio.Future[_Ending]) -> None:
         self._futures.discard(future)
@@ -121,6 +131,8 @@ class Jobs(QObject):
             return stop.value, None
         except Exception as error:
             return None, error
+        except SystemExit as error:
+            return None, InputError(f"The world or the agent called sys.exit({error.code!r}).")
         return None, None
 
     def _open_gate(self) -> None:

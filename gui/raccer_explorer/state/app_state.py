@@ -4,9 +4,10 @@ from PySide6.QtCore import QObject, Signal
 
 from raccer.core.agent import Agent
 from raccer.core.world import State, World
+from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.inquiry import Inquiry
-from raccer_explorer.state.stage import Stage
+from raccer_explorer.state.stage import Origin, Stage
 
 LOADING = "loading"
 """The channel of every job that ends by changing the world or the agent, so that the last wins."""
@@ -19,18 +20,34 @@ class AppState(QObject):
     """A message that stays until it is closed."""
     explain_wanted = Signal()
     """The Explain workspace should come to the front."""
+    review_wanted = Signal(object)
+    """The Review workspace should come to the front, and `receive` this request."""
 
     def __init__(self, world: World, agent: Agent | None, state: State) -> None:
         super().__init__()
         self.jobs = Jobs()
-        self.stage = Stage(world, agent, state)
+        SIGHTS.serve_window()
+        self.jobs.closing.connect(SIGHTS.leave_window)
+        self.stage = Stage(world, agent, state, self.jobs)
         self.inquiry = Inquiry(self.stage, self.jobs)
 
+    @property
+    def origin(self) -> Origin | None:
+        """The step of an episode that the state in Explain came from, until it is edited."""
+        return self.stage.origin
+
+    def take_to_review(self, request: object) -> None:
+        self.review_wanted.emit(request)
+
     def take_to_explain(
-        self, state: State, target: int | None = None, agent: Agent | None = None
+        self,
+        state: State,
+        target: int | None = None,
+        agent: Agent | None = None,
+        origin: Origin | None = None,
     ) -> None:
         """Show a state of the present world in Explain, and ask about it."""
-        self.stage.select(self.stage.world, agent or self.stage.agent, state)
+        self.stage.select(self.stage.world, agent or self.stage.agent, state, origin)
         if target is not None:
             self.inquiry.set_target(target)
         self.inquiry.ask()

@@ -28,6 +28,7 @@ class DemoPlayer(QObject):
         self.caption = ""
         self._folder = Path()
         self._scene: Scene | None = None
+        self._staged: object = None
         app.inquiry.changed.connect(self._refresh)
 
     def start(self, path: Path) -> None:
@@ -73,7 +74,10 @@ class DemoPlayer(QObject):
     def _show(self, step: Step, scene: Scene) -> None:
         world, agent, state, target = scene
         inquiry = self._app.inquiry
-        self._app.stage.select(world, agent, state)
+        # One undo leads from any page back to what was on show before the demo.
+        stage = self._app.stage
+        stage.select(world, agent, state, continued=stage.scene is self._staged)
+        self._staged = stage.scene
         inquiry.configure(step.method, step.settings)
         inquiry.set_target(target)
         self.view_wanted.emit(step.view)

@@ -1,58 +1,133 @@
 """The world, the agent and the state that every workspace is about."""
 
-from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.agent import Agent, softmax
+from raccer.core.arrays import Floats
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, as_job
 from raccer.core.world import State, World
+from raccer_explorer.drawing.states import presenter_of
+from raccer_explorer.jobs import Jobs
 
 UNDO_DEPTH = 200
+UNDO_AGENTS = 12
+"""Undo reaches back over this many agents, since each keeps its weights and caches alive."""
+MOVING, SCORING = "moving", "scoring"
+
+
+class Origin(NamedTuple):
+    """A step of the episode that `raccer.play(world, agent, seed, start, actions)` gives."""
+
+    seed: int
+    step: int
+    start: State | None = None
+    actions: tuple[int, ...] = ()
+
+
+class Scene(NamedTuple):
+    world: World
+    agent: Agent | None
+    state: State
+    origin: Origin | None = None
 
 
 class Stage(QObject):
+    """It calls a user's world or agent only in jobs, so most changes take effect a moment later."""
+
     selection_changed = Signal()
     """The world or the agent. `state_changed` follows."""
     state_changed = Signal()
+    scored = Signal()
+    """`scores` or `fault` has arrived for the present state."""
+    refused = Signal(str)
+    """Why a state that was typed or played for cannot be shown."""
 
-    def __init__(self, world: World, agent: Agent | None, state: State) -> None:
+    def __init__(self, world: World, agent: Agent | None, state: State, jobs: Jobs) -> None:
         super().__init__()
-        self.world, self.agent, self.state = world, agent, state
-        self._past: deque[State] = deque(maxlen=UNDO_DEPTH)
-        self._future: list[State] = []
+        self.scene = Scene(world, agent, state)
+        self.scores: Floats | None = None
+        """The agent's Q-values or logits here. None until they arrive, and without an agent."""
+        self.fault = ""
+        """Why the agent gave no scores here."""
+        self._jobs = jobs
+        self._past: list[Scene] = []
+        self._future: list[Scene] = []
+        self._queued: list[int] = []
         self._rng = np.random.default_rng()
+        self._score()
 
-    def select(self, world: World, agent: Agent | None, state: State) -> None:
-        changed = world is not self.world or agent is not self.agent
-        if world is not self.world:
-            self._past.clear()
+    @property
+    def world(self) -> World:
+        return self.scene.world
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.scene.agent
+
+    @property
+    def state(self) -> State:
+        return self.scene.state
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.scene.origin
+
+    def select(
+        self,
+        world: World,
+        agent: Agent | None,
+        state: State,
+        origin: Origin | None = None,
+        continued: bool = False,
+    ) -> None:
+        """A `continued` change, such as the rest of a drag, is undone along with the one before."""
+        scene = Scene(world, agent, state, origin)
+        if scene[:3] != self.scene[:3]:
             self._future.clear()
-        elif state != self.state:
-            self._past.append(self.state)
-        self.world, self.agent, self.state = world, agent, state
-        if changed:
-            self.selection_changed.emit()
-        self.state_changed.emit()
-
-    def edit(self, state: State, continued: bool = False) -> None:
-        """A `continued` edit, such as the rest of a drag, is undone along with the one before."""
-        if state != self.state:
             if not continued:
-                self._past.append(self.state)
-            self._future.clear()
-            self.state = state
-            self.state_changed.emit()
+                self._remember()
+        self._show(scene)
+
+    def edit(self, state: State, continued: bool = False, origin: Origin | None = None) -> None:
+        if state != self.state or origin not in (None, self.origin):
+            self.select(self.world, self.agent, state, origin, continued)
 
     def randomise(self) -> None:
-        self.edit(self.world.start(self._rng))
+        self.move(as_job(partial(self.world.start, self._rng.spawn(1)[0])))
 
-    def play(self, action: int) -> bool:
-        """Returns False, and stays, if the action ended the episode."""
-        outcome = self.world.step(self.state, action, self._rng)
-        if not outcome.ended:
-            self.edit(outcome.state)
-        return not outcome.ended
+    def read(self, text: str) -> None:
+        """Go to a typed state."""
+        self.move(as_job(partial(self.world.read_state, text)))
+
+    def play(self, action: int) -> None:
+        """Actions that come faster than the world steps are played in turn."""
+        if self._queued:
+            self._queued.append(action)
+        else:
+            self._play([action])
+
+    def move(
+        self, job: Job[State], origin: Origin | None = None, then: Callable[[], object] | None = None
+    ) -> None:
+        """Go to the state that a job finds, or say why not through `refused`."""
+        self._queued = []
+
+        def arrive(state: State) -> None:
+            self.edit(state, origin=origin)
+            if then is not None:
+                then()
+
+        self._jobs.start(MOVING, _with_sight(self.world, job), arrive, on_error=self._refuse)
+
+    @property
+    def moving(self) -> bool:
+        return self._jobs.busy(MOVING)
 
     @property
     def can_undo(self) -> bool:
@@ -64,18 +139,76 @@ class Stage(QObject):
 
     def undo(self) -> None:
         if self._past:
-            self._future.append(self.state)
-            self.state = self._past.pop()
-            self.state_changed.emit()
+            self._future.append(self.scene)
+            self._show(self._past.pop())
 
     def redo(self) -> None:
         if self._future:
-            self._past.append(self.state)
-            self.state = self._future.pop()
-            self.state_changed.emit()
+            self._past.append(self.scene)
+            self._show(self._future.pop())
 
     def policy(self) -> tuple[float, ...]:
         """The softmax of the agent's scores, or nothing without an agent."""
         if self.agent is None:
             return ()
         return tuple(softmax(self.agent.scores(self.world, [self.state]))[0].tolist())
+
+    def _remember(self) -> None:
+        self._past = [*self._past[1 - UNDO_DEPTH :], self.scene]
+        while len({scene[:2] for scene in self._past}) > UNDO_AGENTS:
+            del self._past[0]
+
+    def _show(self, scene: Scene) -> None:
+        selected = scene[:2] != self.scene[:2]
+        self.scene, self._queued = scene, []
+        self._jobs.cancel(MOVING)
+        self._score()
+        if selected:
+            self.selection_changed.emit()
+        self.state_changed.emit()
+
+    def _play(self, actions: list[int]) -> None:
+        if not actions:
+            self._queued = []
+            return
+        job = as_job(partial(_after, self.world, self.state, actions[0], self._rng.spawn(1)[0]))
+        self.move(job, then=lambda: self._play(actions[1:]))
+        self._queued = actions
+
+    def _refuse(self, error: Exception) -> None:
+        self._queued = []
+        if isinstance(error, InputError):
+            self.refused.emit(str(error))
+        else:
+            self._jobs.failed.emit(error)
+
+    def _score(self) -> None:
+        world, agent, state, _ = self.scene
+        self.scores, self.fault = None, ""
+        if agent is None:
+            self._jobs.cancel(SCORING)
+        else:
+            job = as_job(lambda: agent.scores(world, [state])[0])
+            self._jobs.start(SCORING, job, self._scored, on_error=self._not_scored)
+
+    def _scored(self, scores: Floats) -> None:
+        self.scores = scores
+        self.scored.emit()
+
+    def _not_scored(self, error: Exception) -> None:
+        self.fault = str(error)
+        self.scored.emit()
+        self._jobs.failed.emit(error)
+
+
+def _after(world: World, state: State, action: int, rng: np.random.Generator) -> State:
+    outcome = world.step(state, action, rng)
+    if outcome.ended:
+        raise InputError("That ends the episode, so there is nothing to explain there.")
+    return outcome.state
+
+
+def _with_sight(world: World, job: Job[State]) -> Job[State]:
+    state = yield from job
+    presenter_of(world).load(state)
+    return state

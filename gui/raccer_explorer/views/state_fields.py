@@ -5,7 +5,6 @@ from functools import partial
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QLineEdit, QPushButton, QSizePolicy, QWidget
 
-from raccer.core.errors import InputError
 from raccer_explorer.controls import Canvas, button, clear, column, fix_size, grid
 from raccer_explorer.drawing.pen import Pen, text_width
 from raccer_explorer.state.stage import Stage
@@ -33,6 +32,7 @@ class StateFields(QWidget):
         self.setLayout(column(self._numbers, self._actions, gap=4))
         stage.selection_changed.connect(self._rebuild)
         stage.state_changed.connect(self._show_state)
+        stage.refused.connect(self.refused)
         self._rebuild()
 
     def _rebuild(self) -> None:
@@ -54,7 +54,7 @@ class StateFields(QWidget):
         longest = max(text_width(name, SMALL, True) for name in names)
         columns = max(1, min(3, int(LEAST_WIDTH // (longest + 18))))
         for action, name in enumerate(names):
-            play = button(name, partial(self._play, action), "link", f"Play {name} from here")
+            play = button(name, partial(self._stage.play, action), "link", f"Play {name} from here")
             play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._actions.addWidget(play, *divmod(action, columns))
             self.action_buttons.append(play)
@@ -76,14 +76,4 @@ class StateFields(QWidget):
         texts = [field.text() for field in self.fields]
         if len(texts) > 1:
             texts = [text.replace(",", ".") for text in texts]
-        try:
-            self._stage.edit(self._stage.world.read_state(" ".join(texts)))
-        except InputError as error:
-            self.refused.emit(str(error))
-
-    def _play(self, action: int) -> None:
-        try:
-            if not self._stage.play(action):
-                self.refused.emit("That ends the episode, so there is nothing to explain there.")
-        except InputError as error:
-            self.refused.emit(str(error))
+        self._stage.read(" ".join(texts))
