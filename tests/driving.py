@@ -7,6 +7,8 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from raccer_explorer.drawing.sights import SIGHTS
+
 LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
@@ -23,7 +25,7 @@ class User:
 
     async def idle(self):
         """Until no job runs and the search has played to its end."""
-        await self.until(lambda: not (self.app.jobs.busy() or self.inquiry.playback.playing))
+        await self.until(lambda: not (self.app.jobs.busy() or self.inquiry.playback.playing or SIGHTS.busy))
 
     @property
     def message(self):

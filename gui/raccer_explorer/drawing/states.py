@@ -1,6 +1,6 @@
 """How a world's states are drawn, edited and worded: as a board, or as a picture with readings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QRectF, QSizeF, Qt
@@ -75,7 +75,7 @@ class Presenter:
 
     def prefetch(self, states: Sequence[State]) -> None:
         """Have these ready, in this order. Off the window's thread it does nothing."""
-        SIGHTS.prefetch(self.world, states[: 2 * PREFETCHED])
+        SIGHTS.prefetch(self.world, _ahead(states, 0, 2 * PREFETCHED))
 
     def load(self, state: State) -> None:
         """For a job to call, so that the state is drawn with no placeholder first."""
@@ -133,15 +133,16 @@ class Presenter:
         colour: str,
         actions: Sequence[int] = (),
         numbered: bool = True,
+        may_grow: Collection[int] = (),
     ) -> None:
         """A run through `states`, `position` actions in. With its `actions`, events are marked."""
         place = min(round(position), len(states) - 1)
-        SIGHTS.prefetch(self.world, states[place + 1 : place + 1 + PREFETCHED])
+        SIGHTS.prefetch(self.world, _ahead(states, place + 1, PREFETCHED))
         if SIGHTS.get(self.world, states[place], pen.painter.device()) is None:
             # A frame that is a little late is better than a blank one.
             recent = range(place, max(-1, place - PREFETCHED), -1)
             place = next((p for p in recent if SIGHTS.loaded(self.world, states[p])), place)
-        self.draw(pen, area, states[place], states[: min(place, 1)], colour, numbered)
+        self.draw(pen, area, states[place], [states[0]] if place else [], colour, numbered)
 
     def _rows(self, pen: Pen, sight: Sight, before: State | None) -> list[Change]:
         earlier = None if before is None else SIGHTS.get(self.world, before, pen.painter.device())
@@ -189,8 +190,9 @@ class BoardPresenter(Presenter):
         colour: str,
         actions: Sequence[int] = (),
         numbered: bool = True,
+        may_grow: Collection[int] = (),
     ) -> None:
-        draw_board_journey(pen, area, self.board, states, position, colour, actions)
+        draw_board_journey(pen, area, self.board, states, position, colour, actions, may_grow)
 
 
 def presenter_of(world: World) -> Presenter:
@@ -221,8 +223,13 @@ def draw_journey(
     position: float,
     colour: str,
     actions: Sequence[int] = (),
+    may_grow: Collection[int] = (),
 ) -> None:
-    presenter_of(world).draw_journey(pen, area, states, position, colour, actions)
+    presenter_of(world).draw_journey(pen, area, states, position, colour, actions, True, may_grow)
+
+
+def _ahead(states: Sequence[State], first: int, count: int) -> Iterator[State]:
+    return (states[place] for place in range(first, min(first + count, len(states))))
 
 
 def _arranged(

@@ -8,7 +8,6 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.agent import Agent, softmax
-from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
 from raccer.core.world import State, World
@@ -18,7 +17,7 @@ from raccer_explorer.jobs import Jobs
 UNDO_DEPTH = 200
 UNDO_AGENTS = 12
 """Undo reaches back over this many agents, since each keeps its weights and caches alive."""
-MOVING, SCORING = "moving", "scoring"
+MOVING = "moving"
 
 
 class Origin(NamedTuple):
@@ -38,29 +37,22 @@ class Scene(NamedTuple):
 
 
 class Stage(QObject):
-    """It calls a user's world or agent only in jobs, so most changes take effect a moment later."""
+    """It calls the world only in jobs, so playing and typing take effect a moment later."""
 
     selection_changed = Signal()
     """The world or the agent. `state_changed` follows."""
     state_changed = Signal()
-    scored = Signal()
-    """`scores` or `fault` has arrived for the present state."""
     refused = Signal(str)
     """Why a state that was typed or played for cannot be shown."""
 
     def __init__(self, world: World, agent: Agent | None, state: State, jobs: Jobs) -> None:
         super().__init__()
         self.scene = Scene(world, agent, state)
-        self.scores: Floats | None = None
-        """The agent's Q-values or logits here. None until they arrive, and without an agent."""
-        self.fault = ""
-        """Why the agent gave no scores here."""
         self._jobs = jobs
         self._past: list[Scene] = []
         self._future: list[Scene] = []
         self._queued: list[int] = []
         self._rng = np.random.default_rng()
-        self._score()
 
     @property
     def world(self) -> World:
@@ -162,7 +154,6 @@ class Stage(QObject):
         selected = scene[:2] != self.scene[:2]
         self.scene, self._queued = scene, []
         self._jobs.cancel(MOVING)
-        self._score()
         if selected:
             self.selection_changed.emit()
         self.state_changed.emit()
@@ -181,24 +172,6 @@ class Stage(QObject):
             self.refused.emit(str(error))
         else:
             self._jobs.failed.emit(error)
-
-    def _score(self) -> None:
-        world, agent, state, _ = self.scene
-        self.scores, self.fault = None, ""
-        if agent is None:
-            self._jobs.cancel(SCORING)
-        else:
-            job = as_job(lambda: agent.scores(world, [state])[0])
-            self._jobs.start(SCORING, job, self._scored, on_error=self._not_scored)
-
-    def _scored(self, scores: Floats) -> None:
-        self.scores = scores
-        self.scored.emit()
-
-    def _not_scored(self, error: Exception) -> None:
-        self.fault = str(error)
-        self.scored.emit()
-        self._jobs.failed.emit(error)
 
 
 def _after(world: World, state: State, action: int, rng: np.random.Generator) -> State:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -72,4 +73,8 @@ async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> 
     gc.freeze()
     gc.set_threshold(USUAL_GC_THRESHOLD)
     await closed.wait()
-    await app.jobs.close()
+    if not await app.jobs.close():
+        # Python cannot stop a thread, and would wait at exit for one stuck in a user's code.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,11 @@ from raccer_explorer.workspaces.explain import ExplainWorkspace
 if TYPE_CHECKING:
     from raccer_explorer.window.presentation import Presentation
 
-WORKSPACES = ("Explain", "Agent", "Digits")
+WORKSPACES = tuple(
+    name
+    for name in ("Explain", "Review", "Agent", "Digits")
+    if find_spec(f"raccer_explorer.workspaces.{name.lower()}")
+)
 """Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
 DOCUMENTS = "Explanations and demos (*.json)"
 LEAST_SIZE = QSize(1120, 600)
@@ -80,6 +85,7 @@ class MainWindow(QWidget):
 
         self.tabs.currentChanged.connect(lambda place: self.show_workspace(WORKSPACES[place]))
         app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
+        app.review_wanted.connect(self._review)
         app.noticed.connect(self.notice.say)
         app.warned.connect(lambda message: self.notice.say(message, bad=True))
         app.jobs.failed.connect(self.report)
@@ -145,6 +151,10 @@ class MainWindow(QWidget):
         if name != "Explain":
             self.demos.end()
 
+    def _review(self, request: object) -> None:
+        self.show_workspace("Review")
+        self.workspace.receive(request)
+
     def report(self, error: BaseException) -> None:
         if isinstance(error, InputError):
             self.notice.say(str(error), bad=True)
@@ -170,6 +180,9 @@ class MainWindow(QWidget):
         elif format_of(path) == demos.FORMAT:
             self.show_workspace("Explain")
             self.demos.start(path)
+        elif format_of(path) == "raccer-review":
+            self.show_workspace("Review")
+            self.workspace.open_document(path, trusted=False)
         else:
             self.demos.end()
             self.documents.open(path)
