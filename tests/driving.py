@@ -25,7 +25,9 @@ class User:
 
     async def idle(self):
         """Until no job runs and the search has played to its end."""
-        await self.until(lambda: not (self.app.jobs.busy() or self.inquiry.playback.playing or SIGHTS.busy))
+        await self.until(
+            lambda: not (self.app.jobs.busy() or self.inquiry.playback.playing or SIGHTS.busy)
+        )
 
     @property
     def message(self):

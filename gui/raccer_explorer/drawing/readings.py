@@ -29,9 +29,7 @@ class Change(NamedTuple):
 def compared(before: Sequence[Reading], after: Sequence[Reading]) -> list[Change]:
     """Every reading of `after`. One that `before` lacks counts as unchanged."""
     earlier = dict(before)
-    return [
-        Change(name, _typeset(earlier.get(name, text)), _typeset(text)) for name, text in after
-    ]
+    return [Change(name, _typeset(earlier.get(name, text)), _typeset(text)) for name, text in after]
 
 
 def _typeset(text: str) -> str:

@@ -105,7 +105,10 @@ class Stage(QObject):
             self._play([action])
 
     def move(
-        self, job: Job[State], origin: Origin | None = None, then: Callable[[], object] | None = None
+        self,
+        job: Job[State],
+        origin: Origin | None = None,
+        then: Callable[[], object] | None = None,
     ) -> None:
         """Go to the state that a job finds, or say why not through `refused`."""
         self._queued = []
