@@ -20,7 +20,8 @@ from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.formats.states import read_states
-from raccer_explorer.exporting import exporting
+from raccer_explorer.exporting import Export, exporting
+from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, format_of
 from raccer_explorer.figures.layouts import NothingToDraw
 from raccer_explorer.state import loading
@@ -79,7 +80,12 @@ def explore(
         if opened.warning:
             say(opened.warning)
         with_progress(
-            exporting(opened.world, opened.agent, opened.explanation, export, layout, wanted, look)
+            exporting(
+                opened.world,
+                opened.agent,
+                opened.explanation,
+                Export(export, layout, wanted, FigureOptions(), look),
+            )
         )
         return
 
@@ -107,7 +113,14 @@ def explore(
             else export.with_stem(f"{export.stem}-{number:0{len(str(len(facts)))}}")
         )
         try:
-            with_progress(exporting(chosen, player, explanation, path, layout, actions, look))
+            with_progress(
+                exporting(
+                    chosen,
+                    player,
+                    explanation,
+                    Export(path, layout, actions, FigureOptions(), look),
+                )
+            )
         except NothingToDraw as error:
             if states is None:
                 raise

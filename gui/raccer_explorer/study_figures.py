@@ -9,6 +9,7 @@ from raccer.study.analysis import analysing
 from raccer.study.pack import read_pack
 from raccer_explorer.exporting import ensure_application
 from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
+from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, saving
 
 
@@ -17,7 +18,7 @@ def draw(what: str, out: Path, *files: Path) -> None:
     if what == "pack":
         finish(saving_pack_figures(read_pack(out), out))
     else:
-        finish(saving(ratings_figure(finish(analysing(files))), out, Look()))
+        finish(saving(ratings_figure(finish(analysing(files)), FigureOptions()), out, Look()))
 
 
 if __name__ == "__main__":

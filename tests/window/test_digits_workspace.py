@@ -5,6 +5,7 @@ from PySide6.QtCore import QPointF
 from raccer.core.jobs import finish
 from raccer.digits import explain_digit
 from raccer.digits.models import sample_digits
+from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, saving
 
 
@@ -38,7 +39,9 @@ def test_draw_a_digit_pick_a_target_step_and_export(in_window, tmp_path):
         assert run.step == run.last_step - 1 > 0
         workspace.repaint()
         for choice in workspace.figures():
-            path = finish(saving(finish(choice.make([])), tmp_path / "figure.svg", Look()))
+            path = finish(
+                saving(finish(choice.make(FigureOptions())), tmp_path / "figure.svg", Look())
+            )
             assert "Supervised" in path.read_text() and "<image" not in path.read_text()
 
     in_window(scenario)

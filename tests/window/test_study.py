@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 
 from raccer.core.jobs import finish
+from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, saving
 from raccer_explorer.workspaces.agent.sitting import SittingDialog
 
@@ -79,7 +80,7 @@ def test_the_whole_study_with_an_interruption(in_window, tmp_path):
         await user.idle()
         assert page.analysis.table()[2] == ["Prediction", "92.5%"]
         for choice in user.window.workspace.figures():
-            finish(saving(finish(choice.make([])), tmp_path / "figure.pdf", Look()))
+            finish(saving(finish(choice.make(FigureOptions())), tmp_path / "figure.pdf", Look()))
 
     in_window(first_day)
     in_window(second_day)

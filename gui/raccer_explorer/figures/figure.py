@@ -10,7 +10,6 @@ from raccer.core.jobs import Job, as_job
 from raccer_explorer.drawing.pen import Pen
 
 MARGIN = 6
-TYPE = 14
 
 Picture = Callable[[Pen, QRectF], object]
 Optional = Literal["captions", "table"]

@@ -1,30 +1,25 @@
-"""The four layouts of an explanation."""
+"""An explanation's answers side by side: those of several methods, or for several targets."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-import numpy as np
-from PySide6.QtCore import QRectF
-
+from raccer.api.methods import described_method
 from raccer.core.errors import InputError
-from raccer.core.replay import PHASES, Replay
 from raccer.core.results import Result
-from raccer.core.tree import SearchTree
-from raccer.core.world import State, World
-from raccer.english import counted
+from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
-from raccer.reporting.metrics import METRICS
-from raccer_explorer.drawing.answers import draw_counterfactual, draw_metric_rows, method_title
-from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen
-from raccer_explorer.drawing.states import aspect_of, draw_journey, draw_state
-from raccer_explorer.drawing.tree import TreeDrawing, draw_legend
-from raccer_explorer.drawing.tree_layout import TreeLayout
-from raccer_explorer.figures.figure import TYPE, Figure, Frame
-from raccer_explorer.figures.old_panels import GAP, WIDTH, Panel, column_count, panel_figure
+from raccer.reporting.events import spoiling_cells
+from raccer.reporting.headline import answer
+from raccer.reporting.headline import question as question
+from raccer.reporting.metrics import paper_rows, plain_rows
+from raccer_explorer.drawing.answers import draw_message
+from raccer_explorer.figures.figure import Figure, FigureOptions
+from raccer_explorer.figures.observations import Observations
+from raccer_explorer.figures.panels import Panel, panels
+from raccer_explorer.figures.sheet import beside, caption, sheet
+from raccer_explorer.figures.tables import Table, table
 
-FRAMES_PER_ACTION = 8
-TREE_FRAMES = 48
+ORIGINAL = "the original state"
 
 
 class NothingToDraw(InputError):
@@ -33,151 +28,126 @@ class NothingToDraw(InputError):
         super().__init__(" ".join([f"There is no {what} to draw.", *reasons]))
 
 
-def question(explanation: Explanation) -> str:
-    names = explanation.action_names
-    chosen, target = names[explanation.chosen], names[explanation.target]
-    return f"{explanation.agent.name} plays {chosen}. Why not {target}?"
+def leading_result(explanation: Explanation) -> Result | None:
+    """The first search that settles the question, which may be the second opinion."""
+    paths = [r for r in explanation.results if wording.is_path(r)]
+    settled = [r for r in paths if r.status in ("found", "impossible")]
+    return next(iter([*settled, *explanation.results]), None)
 
 
-def _state_picture(
-    world: World, state: State, since: Sequence[State] = (), method: str = ""
-) -> Callable[[Pen, QRectF], None]:
-    return lambda pen, area: draw_state(pen, area, world, state, since, pen.theme.method(method))
+def answer_sentence(world: World, explanation: Explanation) -> str:
+    """Says whose answer it is, if the first search found none."""
+    lead = leading_result(explanation)
+    if lead is None:
+        return ""
+    first, sentence = explanation.results[0], answer(world, explanation, lead)
+    if first is lead or first.status != "not-found":
+        return sentence
+    failed, second = (described_method(result.method).title for result in (first, lead))
+    return f"{failed} found no answer. {second}: {sentence}"
 
 
-def _fact_panel(world: World, explanation: Explanation) -> Panel:
-    chosen = explanation.action_names[explanation.chosen]
-    return Panel("Fact", _state_picture(world, explanation.state), f"It plays {chosen}")
+def observations_of(world: World, explanations: Sequence[Explanation]) -> Observations:
+    found = [r.counterfactual for e in explanations for r in e.results if r.counterfactual]
+    return Observations(world, [explanations[0].state, *found])
 
 
-def _answer_panel(world: World, explanation: Explanation, result: Result, title: str) -> Panel:
-    picture = partial(draw_counterfactual, world=world, explanation=explanation, result=result)
-    headline = wording.headline(explanation, result) if result.status == "found" else ""
-    caption = wording.sentence(world, explanation, result)
-    if result.status == "not-found":
-        caption = caption.partition(" Try ")[0]  # The advice is for the user, not the reader.
-    return Panel(title, picture, headline, caption, result.method)
+def fact_panel(seen: Observations, explanation: Explanation) -> Panel:
+    state, chosen = explanation.state, explanation.action_names[explanation.chosen]
+    return Panel(
+        "Original state", seen.picture(state), f"It plays {chosen}", lines=seen.lines(state)
+    )
 
 
-def targets_figure(world: World, explanations: Sequence[Explanation]) -> Figure:
-    """One fact, and the first result of each explanation of it."""
-    first = explanations[0]
-    panels = [_fact_panel(world, first)]
-    for each in explanations:
-        title = f"Why not {each.action_names[each.target]}?"
-        panels += [_answer_panel(world, each, result, title) for result in each.results[:1]]
-    return panel_figure("", panels, aspect_of(world, first.state), 4 if len(panels) == 4 else 3)
+def answer_panel(seen: Observations, explanation: Explanation, result: Result) -> Panel:
+    title, headline = described_method(result.method).title, wording.headline(explanation, result)
+    start, found = explanation.state, result.counterfactual
+    if found is None:
+        return Panel(
+            title,
+            lambda pen, area: draw_message(pen, area, headline, "", pen.theme.muted),
+            headline if seen.aspect is None else "",
+            result.note,
+            result.method,
+        )
+    picture = seen.picture(found, start, result.method)
+    if wording.is_path(result):
+        risky = spoiling_cells(seen.world, found, result.endings, explanation.target)
+        states = (start, *result.path)
+        picture = seen.journey(states, result.actions, len(result.path), result.method, risky)
+    sentence = wording.sentence(seen.world, explanation, result)
+    return Panel(title, picture, headline, sentence, result.method, seen.lines(found, start))
 
 
-def methods_figure(world: World, explanation: Explanation) -> Figure:
+def metrics_table(world: World, explanation: Explanation, plain: bool) -> Table:
+    """The plain rows, or the paper's metrics. A row that no method has a value for is left out."""
     results = explanation.results
-    panels = [_fact_panel(world, explanation)]
-    panels += [_answer_panel(world, explanation, r, method_title(r.method)) for r in results]
-    aspect = aspect_of(world, explanation.state)
-    most = 4 if len(panels) == 4 else 3
-    top = panel_figure(question(explanation), panels, aspect, most)
-    if not any(result.status == "found" for result in results):
-        return top
-    line = TYPE + 8
-    # Where the panels fill one row, each method's numbers stand right under it.
-    aligned = column_count(len(panels), aspect, most) == len(panels)
-    header = 0 if aligned else line
+    rows = plain_rows(world, explanation.state, results) if plain else paper_rows(results)
+    rows = [row for row in rows if set(row.texts) != {"–"}]
+    header = ["", *(described_method(result.method).short_title for result in results)]
+    return Table(
+        [header, *([row.label, *row.texts] for row in rows)],
+        [result.method for result in results],
+        {(r, c) for r, row in enumerate(rows, 1) for c, best in enumerate(row.best, 1) if best},
+    )
 
-    def draw(pen: Pen, area: QRectF) -> None:
-        top.draw(pen, area)
-        table = area.adjusted(0, top.height + 8 + header, 0, 0)
-        pitch = (area.width() + GAP) / len(panels)
-        edges = [area.left() - GAP / 2 + pitch * count for count in range(1, len(panels) + 1)]
-        draw_metric_rows(pen, table, results, edges, TYPE, centred=True)
-        for result, left in zip(() if aligned else results, edges, strict=False):
-            title, colour = method_title(result.method, short=True), pen.theme.method(result.method)
-            pen.text(
-                QRectF(left, table.top() - line, pitch, line), title, colour, TYPE, True, CENTRE
+
+def methods_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
+    size, results = options.size, explanation.results
+    seen = observations_of(world, [explanation])
+    shown = [fact_panel(seen, explanation), *(answer_panel(seen, explanation, r) for r in results)]
+    if not any(result.counterfactual for result in results):
+        return sheet(options, question(explanation), panels(shown, seen.aspect))
+    numbers = metrics_table(world, explanation, plain=size.height is not None)
+    if len(shown) == 2 and not size.is_narrow and (seen.aspect or 1) < 2:
+        body = beside(panels(shown, seen.aspect), table(numbers), 0.68)
+    else:
+        body = panels(shown, seen.aspect, numbers=numbers)
+    # The panels say what the answer is. The sentence adds why it can fail, or who found it.
+    lead = leading_result(explanation)
+    adds = (
+        lead is not None
+        and wording.is_path(lead)
+        and (lead.uncertainty or results[0].status == "not-found")
+    )
+    sentence = caption(answer_sentence(world, explanation) if adds else "")
+    return sheet(options, question(explanation), sentence, body, caption(seen.key(ORIGINAL), True))
+
+
+def targets_figure(
+    world: World, explanations: Sequence[Explanation], options: FigureOptions
+) -> Figure:
+    """One fact, and the leading result of each explanation of it."""
+    first, seen = explanations[0], observations_of(world, explanations)
+    shown = [fact_panel(seen, first)]
+    for each in explanations:
+        if (result := leading_result(each)) is not None:
+            panel = answer_panel(seen, each, result)
+            words = (
+                panel.caption if result is each.results[0] else f"{panel.caption} ({panel.title})"
             )
-
-    return Figure(top.width, top.height + 8 + header + line * len(METRICS), draw)
-
-
-def path_result(explanation: Explanation) -> Result:
-    for result in explanation.results:
-        if result.actions:
-            return result
-    raise NothingToDraw("path", explanation)
-
-
-def _step_words(world: World, explanation: Explanation, result: Result) -> list[tuple[str, str]]:
-    """For the start and after each action: a title, and what happened."""
-    names, states = explanation.action_names, (explanation.state, *result.path)
-    words = [("Start", f"It plays {names[explanation.chosen]}.")]
-    for done, action in enumerate(result.actions):
-        happened = wording.happenings(world, states[done], action, states[done + 1])
-        words.append((f"{done + 1}. {names[action]}", happened))
-    return words
+            shown.append(
+                panel._replace(title=f"Why not {each.action_names[each.target]}?", caption=words)
+            )
+    title = f"{first.agent.name} plays {first.action_names[first.chosen]}. Why not another action?"
+    least_width = 90 if len(shown) == 3 and seen.presenter.board else 125
+    return sheet(
+        options, title, panels(shown, seen.aspect, least_width), caption(seen.key(ORIGINAL), True)
+    )
 
 
+# Until the Explain workspace calls figures.choices.
 def storyboard_figure(world: World, explanation: Explanation) -> Figure:
-    result = path_result(explanation)
-    states, words = (explanation.state, *result.path), _step_words(world, explanation, result)
-    panels = [
-        Panel(title, _state_picture(world, state, states[:done][-1:], result.method), "", happened)
-        for done, (state, (title, happened)) in enumerate(zip(states, words, strict=True))
-    ]
-    ending = wording.promise(explanation, result)
-    panels[-1] = panels[-1]._replace(caption=", ".join(filter(None, [words[-1][1], ending])))
-    columns = 4 if len(panels) <= 8 else 5
-    return panel_figure(question(explanation), panels, aspect_of(world, states[0]), columns)
+    from raccer_explorer.figures import paths
+
+    return paths.storyboard_figure(world, explanation, FigureOptions())
 
 
 def path_animation(world: World, explanation: Explanation) -> Figure:
-    result = path_result(explanation)
-    states, words = (explanation.state, *result.path), _step_words(world, explanation, result)
-    count, aspect = len(result.actions), aspect_of(world, states[0])
-    width = 300 * max(1.0, aspect) ** 0.5
+    from raccer_explorer.figures import paths
 
-    def draw(pen: Pen, area: QRectF, position: float = count) -> None:
-        colour = pen.theme.method(result.method)
-        pen.text(
-            QRectF(area.x(), area.y(), width, 22), question(explanation), None, TYPE, True, CENTRE
-        )
-        board = QRectF(area.x(), area.y() + 28, width, width / aspect)
-        draw_journey(pen, board, world, states, position, colour)
-        title, happened = words[int(np.ceil(position))]
-        line = QRectF(area.x(), board.bottom() + 6, width, 20)
-        pen.text(line, ": ".join(filter(None, [title, happened])), colour, TYPE, True, CENTRE)
-        if position == count:
-            ending = wording.promise(explanation, result)
-            pen.text(line.translated(0, 20), ending, None, TYPE, align=CENTRE)
-
-    frames = []
-    for tick in range(count * FRAMES_PER_ACTION + 1):
-        position = tick / FRAMES_PER_ACTION
-        pause = 2000 if position == count else 500 if position.is_integer() else 40
-        frames.append(Frame(partial(draw, position=position), pause))
-    return Figure(width, width / aspect + 74, draw, frames)
+    return paths.path_animation(world, explanation, FigureOptions())
 
 
-def tree_figure(explanation: Explanation, tree: SearchTree, step: int | None = None) -> Figure:
-    """The tree at a step, or at its end. Its frames show it grow to there."""
-    whole = Replay(tree)
-    layout = TreeLayout(whole, rows=24)
-    last = whole.step if step is None else step
-    names, size = explanation.action_names, TYPE - 1
-
-    def draw(pen: Pen, area: QRectF, at: int = last) -> None:
-        replay = Replay(tree)
-        replay.seek(at)
-        line = QRectF(area.x(), area.y(), area.width(), 22)
-        pen.text(line, question(explanation), None, TYPE + 1, True)
-        tally = f"{counted(replay.iteration_number, 'iteration')}, {counted(replay.nodes, 'state')}"
-        if replay.best is not None:
-            tally += f", best loss {tree.terms(replay.best).loss:.2f}"
-        pen.text(line.translated(0, 20), tally, pen.theme.muted, size, align=RIGHT)
-        TreeDrawing(replay, layout, area.adjusted(0, 42, 0, -26), names, size=size).draw(pen)
-        legend = QRectF(area.x(), area.bottom() - 20, area.width(), 20)
-        draw_legend(pen, legend, tree.method, names[explanation.target], size)
-
-    # Most of what shows happens early, so the frames speed up.
-    iterations = np.geomspace(1, max(1, last // PHASES), TREE_FRAMES).round().astype(int)
-    steps = sorted({0, *(min(last, count * PHASES) for count in iterations.tolist()), last})
-    frames = [Frame(partial(draw, at=at), 2500 if at == last else 160) for at in steps]
-    return Figure(WIDTH + 20, 110 + min(520, max(120, layout.rows * 14)), draw, frames)
+def tree_figure(explanation: Explanation, *tree_and_step: object) -> Figure:
+    return sheet(FigureOptions(), question(explanation))

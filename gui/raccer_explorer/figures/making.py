@@ -1,9 +1,11 @@
 """From an explanation to a figure, searching again for what the explanation does not hold."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from raccer.api.explaining import answering, explaining
+from msgspec.structs import replace
+
+from raccer.api.explaining import answering, explaining, second_opinion_for
+from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
@@ -12,10 +14,18 @@ from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
-from raccer_explorer.figures import layouts
-from raccer_explorer.figures.figure import Figure
+from raccer_explorer.figures.figure import Figure, FigureOptions
+from raccer_explorer.figures.layouts import NothingToDraw, methods_figure, targets_figure
+from raccer_explorer.figures.paths import path_animation, path_result, storyboard_figure
+from raccer_explorer.figures.tree import tree_figure
 
 LAYOUTS = ("methods", "targets", "storyboard", "tree")
+_DEFAULT_OPTIONS = FigureOptions()
+
+
+def check_layout(layout: str, known: Sequence[str] = LAYOUTS) -> None:
+    if layout not in known:
+        raise InputError(f"This figure's layout is one of {', '.join(known)}, not {layout!r}.")
 
 
 def making_figure(
@@ -25,32 +35,76 @@ def making_figure(
     layout: str,
     targets: Sequence[int] = (),
     animated: bool = False,
+    options: FigureOptions = _DEFAULT_OPTIONS,
+    methods: Sequence[Method] = (),
 ) -> Job[Figure]:
-    """`agent` is None if it is missing. An animation shows the tree or else the path."""
-    if layout not in LAYOUTS:
-        raise InputError(f"A figure's layout is one of {', '.join(LAYOUTS)}, not {layout!r}.")
+    """`agent` is None if it is missing. `methods` are the user's own, to search again with.
+
+    An animation shows the tree growing, or the path: with the layout `methods` beside the other
+    answers, and otherwise alone.
+    """
+    check_layout(layout)
     if layout == "tree":
-        tree = yield from _searched_again(_query(world, agent, explanation), explanation)
-        return layouts.tree_figure(explanation, tree)
+        method = next((m for m in _used(explanation, methods) if m.grows_tree), DEFAULT_METHOD)
+        tree = yield from _growing(_problem(world, agent, explanation), method, explanation)
+        return tree_figure(world, explanation, tree, None, options)
     if animated:
-        return layouts.path_animation(world, explanation)
+        results = explanation.results if layout == "methods" else (path_result(explanation),)
+        return path_animation(world, replace(explanation, results=results), options)
     if layout == "storyboard":
-        return layouts.storyboard_figure(world, explanation)
+        return storyboard_figure(world, explanation, options)
     if layout == "methods":
-        return layouts.methods_figure(world, explanation)
-    method = [result.method for result in explanation.results[:1]] or ["raccer"]
-    explanations = []
+        return methods_figure(world, explanation, options)
     others = [a for a in range(len(explanation.action_names)) if a != explanation.chosen]
-    for target in targets or (others if agent else [explanation.target]):
-        if target == explanation.target and explanation.results:
-            explanations.append(explanation)
-        else:
-            query = replace(_query(world, agent, explanation), target=target)
-            explanations.append((yield from explaining(query, method)))
-    return layouts.targets_figure(world, explanations)
+    explanations = []
+    for target in dict.fromkeys(targets or (others if agent else [explanation.target])):
+        each = explanation
+        if target != explanation.target or not explanation.results:
+            problem = _problem(world, agent, replace(explanation, target=target))
+            each = yield from explaining(problem, [_first_method(explanation, methods)])
+        explanations.append((yield from with_second_opinion(world, agent, each)))
+    return targets_figure(world, explanations or [explanation], options)
 
 
-def _query(world: World, agent: Agent | None, explanation: Explanation) -> Problem:
+def with_second_opinion(
+    world: World, agent: Agent | None, explanation: Explanation
+) -> Job[Explanation]:
+    """Adds the second opinion's result, if it settles a question that no other search did."""
+    statuses = {result.status for result in explanation.results if wording.is_path(result)}
+    if "not-found" not in statuses or statuses & {"found", "impossible"}:
+        return explanation
+    if agent is None or agent.checksum != explanation.agent.checksum:
+        return explanation
+    problem = _problem(world, agent, explanation)
+    method = yield from second_opinion_for(problem)
+    if any(result.method == method.name for result in explanation.results):
+        return explanation
+    second = yield from answering(problem, method)
+    if second.status not in ("found", "impossible"):
+        return explanation
+    first, *others = explanation.results
+    return replace(explanation, results=(first, second, *others))
+
+
+def _used(explanation: Explanation, given: Sequence[Method]) -> list[Method]:
+    """The explanation's methods that can run here. A name in a document never loads code."""
+    known = {method.name: method for method in (*available_methods(), *given)}
+    return [known[result.method] for result in explanation.results if result.method in known]
+
+
+def _first_method(explanation: Explanation, given: Sequence[Method]) -> Method:
+    if not explanation.results:
+        return DEFAULT_METHOD
+    used, first = _used(explanation, given), explanation.results[0].method
+    if not used or used[0].name != first:
+        raise InputError(
+            f"Other targets need a new search by the method {first}, which is not installed. "
+            "The layout methods needs none."
+        )
+    return used[0]
+
+
+def _problem(world: World, agent: Agent | None, explanation: Explanation) -> Problem:
     if agent is None or agent.checksum != explanation.agent.checksum:
         raise InputError(
             f"This figure needs a new search, and the agent {explanation.agent.name} is missing "
@@ -59,13 +113,12 @@ def _query(world: World, agent: Agent | None, explanation: Explanation) -> Probl
     return Problem(world, agent, explanation.state, explanation.target, explanation.settings)
 
 
-def _searched_again(query: Problem, explanation: Explanation) -> Job[SearchTree]:
-    method = next((r.method for r in explanation.results if wording.is_path(r)), "raccer")
+def _growing(problem: Problem, method: Method, explanation: Explanation) -> Job[SearchTree]:
     tree = None
-    for progress in answering(query, method, watched=True):
+    for progress in answering(problem, method, watched=True):
         if isinstance(progress.detail, SearchTree):
             tree = progress.detail
         yield progress
     if tree is None:
-        raise layouts.NothingToDraw("search tree", explanation)
+        raise NothingToDraw("search tree", explanation)
     return tree

@@ -1,14 +1,14 @@
 """Rows of captioned pictures, which most layouts are."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
 from raccer_explorer.drawing.pen import RIGHT, TOP_CENTRE, Pen, text_width
-from raccer_explorer.figures.figure import Figure, FigureOptions, Frame, Optional, Picture
+from raccer_explorer.figures.figure import Figure, FigureOptions, Frame, Optional, Picture, Size
 from raccer_explorer.figures.sheet import GAP, Part, stack, wrapped_height
 from raccer_explorer.figures.tables import Table, column_widths, ruled, table
 
@@ -46,6 +46,7 @@ def panels(
     least_width: float = 125,
     moments: Sequence[Moment] = (),
     numbers: Table | None = None,
+    largest: float = LARGEST_ON_PAPER,
 ) -> Part:
     """Panels of one size in even rows.
 
@@ -59,7 +60,9 @@ def panels(
         has_captions = any(panel.headline or panel.caption for each in versions for panel in each)
         if not options.captions:
             versions = [[p._replace(headline="", caption="") for p in each] for each in versions]
-        grid = _best_grid(versions, aspect, least_width, options, columns)
+        grid_of = partial(_Grid, versions, aspect, largest, options)
+        least = _least(shown, aspect, least_width, options.size.type_size)
+        grid = grid_of(columns) if columns else _best_grid(shown, grid_of, least, options.size)
         frames = [
             Frame(partial(grid.draw, each), milliseconds)
             for each, (_, milliseconds) in zip(versions[1:], moments, strict=True)
@@ -97,28 +100,20 @@ def _least(shown: Sequence[Panel], aspect: float | None, least_width: float, siz
 
 
 def _best_grid(
-    versions: Sequence[Sequence[Panel]],
-    aspect: float | None,
-    least_width: float,
-    options: FigureOptions,
-    columns: int | None,
+    shown: Sequence[Panel], grid_of: Callable[[int], "_Grid"], least: float, size: Size
 ) -> "_Grid":
-    width, room, size = options.size
-    count = len(versions[0])
+    """On paper, the fewest rows. On a slide, the largest pictures that fit."""
+    (width, room, type_size), count = size, len(shown)
+    lines_width = _lines_width(shown, type_size - 1)
     if room is None:
-        least = _least(versions[0], aspect, least_width, size)
         # A fact and its answer stand side by side, however wide their pictures are.
-        pair = 2 if _lines_width(versions[0], size - 1) <= (width - GAP) / 2 else 1
+        pair = 2 if lines_width <= (width - GAP) / 2 else 1
         most = max(pair, int((width + GAP) / (least + GAP)))
-        even = math.ceil(count / math.ceil(count / most))
-        return _Grid(versions, aspect, columns or even, options)
-    counts = [columns] if columns else {math.ceil(count / rows) for rows in range(1, count + 1)}
-    grids = [_Grid(versions, aspect, each, options) for each in sorted(counts)]
-    least = max(SMALLEST_ON_SLIDE, _lines_width(versions[0], size - 1))
-    legible = [grid for grid in grids if grid.cell >= least] or grids[:1]
-    return max(
-        legible, key=lambda grid: (min(0, round(room - grid.height)), grid.picture, grid.columns)
-    )
+        return grid_of(math.ceil(count / math.ceil(count / most)))
+    counts = sorted({math.ceil(count / rows) for rows in range(1, count + 1)})
+    grids = [grid_of(columns) for columns in counts]
+    legible = [g for g in grids if g.cell >= max(SMALLEST_ON_SLIDE, lines_width)] or grids[:1]
+    return max(legible, key=lambda g: (min(0, round(room - g.height)), g.picture, g.columns))
 
 
 class _Grid:
@@ -128,8 +123,9 @@ class _Grid:
         self,
         versions: Sequence[Sequence[Panel]],
         aspect: float | None,
-        columns: int,
+        largest: float,
         options: FigureOptions,
+        columns: int,
     ) -> None:
         self.width, room, size = options.size
         self.columns, self.cell = columns, (self.width + GAP) / columns - GAP
@@ -142,7 +138,7 @@ class _Grid:
         words = sum(self.headings) + sum(self.feet) + GAP * (len(rows) - 1)
         self.picture = self.picture_width = 0.0
         if aspect is not None:
-            allowed = LARGEST_ON_PAPER / math.sqrt(aspect)
+            allowed = largest / math.sqrt(aspect)
             if room is not None:
                 allowed = max(SMALLEST_ON_SLIDE / math.sqrt(aspect), (room - words) / len(rows))
             self.picture = min(self.cell / aspect, allowed)

@@ -27,7 +27,7 @@ from raccer_explorer.controls import (
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.digits import draw_digit
 from raccer_explorer.figures.digits import comparison_figure, maps_figure, metrics_table
-from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.digit_inquiry import DigitInquiry
 from raccer_explorer.views.digit_pad import DigitPad
@@ -135,13 +135,13 @@ class DigitsWorkspace(Workspace):
     def figures(self) -> list[FigureChoice]:
         if (run := self.inquiry.playhead.replay) is None:
             return []
-        comparison, maps = comparison_figure(run), maps_figure(run)
+        table = metrics_table(run)
         return [
-            FigureChoice(
-                "Both autoencoders", lambda _: as_job(lambda: comparison), table=metrics_table(run)
+            offer("Both autoencoders", partial(comparison_figure, run, run.step), table),
+            offer(
+                "The change, animated",
+                partial(comparison_figure, run, run.last_step),
+                animated=True,
             ),
-            FigureChoice(
-                "The change, animated", lambda _: as_job(lambda: comparison), animated=True
-            ),
-            FigureChoice("The code space", lambda _: as_job(lambda: maps)),
+            offer("The code space", partial(maps_figure, run, run.step)),
         ]

@@ -16,6 +16,7 @@ from raccer_explorer.drawing.plots import Axes
 from raccer_explorer.theme import BODY, SMALL
 
 TABLE_LINE = 24
+RATING_SCALE = "Mean rating, from 1 to 5"
 
 
 def draw_table(
@@ -71,33 +72,74 @@ def draw_metric_bars(
             line.translate(0, line_height)
 
 
-def draw_ratings(pen: Pen, area: QRectF, analysis: Analysis) -> None:
+def draw_ratings(pen: Pen, area: QRectF, analysis: Analysis, size: int = SMALL) -> None:
     """The paper's Figure 3: a bar for each rating and each method."""
     groups = {method: group for method, group in analysis.groups.items() if group.size}
-    axes = Axes(area, (0, len(RATINGS)), (0, 5))
-    axes.area.adjust(0, 6, SMALL, -8)
-    axes.draw(pen, "", "Mean rating, from 1 to 5", x_ticks=False)
+    axes = Axes(area, (0, len(RATINGS)), (0, 5), size)
+    axes.area.adjust(0, 6, size, -8)
+    axes.draw(pen, "", RATING_SCALE, x_ticks=False)
     width = 0.76 / max(2, len(groups))
     for place, rating in enumerate(RATINGS):
         start, end = axes.at(place, 0), axes.at(place + 1, 0)
         below = QRectF(start.x() - 6, start.y() + 3, end.x() - start.x() + 12, 17)
-        pen.text(below, rating, None, SMALL, align=CENTRE)
+        pen.text(below, rating, None, size, align=CENTRE)
         for order, (method, group) in enumerate(groups.items()):
             left = place + 0.5 + (order - len(groups) / 2) * width
             top = axes.at(left, fmean(group.scores[rating]))
             _draw_bar(pen, QRectF(top, axes.at(left + width * 0.88, 0)), method, order)
-    titles = [f"{method_title(m, short=True)} (n = {group.size})" for m, group in groups.items()]
-    left = area.center().x() - sum(text_width(title, SMALL) + 30 for title in titles) / 2
-    for order, (method, title) in enumerate(zip(groups, titles, strict=True)):
-        _draw_bar(pen, QRectF(left + 5, area.bottom() - 16, 14, 14), method, order)
-        pen.text(QRectF(left + 24, area.bottom() - 18, 200, 18), title, None, SMALL)
-        left += text_width(title, SMALL) + 30
+    _draw_groups(pen, area, analysis, size)
+
+
+def draw_rating_rows(pen: Pen, area: QRectF, analysis: Analysis, size: int = SMALL) -> None:
+    """The same bars lying down, for where the ratings' names do not fit side by side."""
+    groups = {method: group for method, group in analysis.groups.items() if group.size}
+    labels = max(text_width(rating, size) for rating in RATINGS) + 8
+    frame = area.adjusted(labels, 0, -6, -4 * size - 14)
+    unit, pitch = frame.width() / 5, frame.height() / len(RATINGS)
+    for tick in range(6):
+        x = frame.left() + tick * unit
+        pen.line([QPointF(x, frame.top()), QPointF(x, frame.bottom())], pen.theme.border)
+        label = QRectF(x - 10, frame.bottom(), 20, size + 6)
+        pen.text(label, str(tick), pen.theme.muted, size, align=CENTRE)
+    scale = QRectF(frame.left(), frame.bottom() + size + 5, frame.width(), size + 6)
+    pen.text(scale, RATING_SCALE, pen.theme.muted, size, align=CENTRE)
+    height = 0.76 * pitch / max(2, len(groups))
+    for place, rating in enumerate(RATINGS):
+        row = QRectF(area.left(), frame.top() + place * pitch, labels - 6, pitch)
+        pen.text(row, rating, None, size, align=RIGHT)
+        for order, (method, group) in enumerate(groups.items()):
+            top = row.center().y() + (order - len(groups) / 2) * height
+            length = fmean(group.scores[rating]) * unit
+            _draw_bar(pen, QRectF(frame.left(), top, length, height * 0.85), method, order)
+    _draw_groups(pen, area, analysis, size)
+
+
+def _draw_groups(pen: Pen, area: QRectF, analysis: Analysis, size: int) -> None:
+    """The legend, along the foot."""
+    titles = {
+        method: f"{method_title(method, short=True)} (n = {group.size})"
+        for method, group in analysis.groups.items()
+        if group.size
+    }
+    widths = [text_width(title, size) + size + 12 for title in titles.values()]
+    left = area.center().x() - sum(widths) / 2 + 4
+    for order, ((method, title), width) in enumerate(zip(titles.items(), widths, strict=True)):
+        _draw_bar(pen, QRectF(left, area.bottom() - 9 - size / 2, size, size), method, order)
+        pen.text(QRectF(left + size + 4, area.bottom() - 18, width, 18), title, None, size)
+        left += width
 
 
 def _draw_bar(pen: Pen, bar: QRectF, method: str, order: int) -> None:
     """Solid, striped, empty or half-toned, so that the bars differ in grey too."""
     colour = pen.theme.method(method)
     pen.box(bar, pen.theme.tint(colour, (1, 0.15, 0, 0.5)[order]), colour, 1, 1.2)
-    for top in range(5, int(bar.height()), 5) if order == 1 else ():
-        y = bar.bottom() - top
-        pen.line([QPointF(bar.left(), y), QPointF(bar.right(), y)], colour, 1.2)
+    if order != 1:
+        return
+    if bar.width() > bar.height():
+        xs = (bar.left() + along for along in range(4, int(bar.width()), 4))
+        stripes = [(QPointF(x, bar.top()), QPointF(x, bar.bottom())) for x in xs]
+    else:
+        ys = (bar.bottom() - along for along in range(4, int(bar.height()), 4))
+        stripes = [(QPointF(bar.left(), y), QPointF(bar.right(), y)) for y in ys]
+    for stripe in stripes:
+        pen.line(stripe, colour, 1.2)

@@ -11,7 +11,7 @@ from raccer.core.agent import softmax
 from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.world import State, World
 from raccer_explorer.drawing.board import Grid
-from raccer_explorer.drawing.pen import CENTRE, RIGHT, TOP_CENTRE, Pen, text_width
+from raccer_explorer.drawing.pen import CENTRE, RIGHT, SMALLEST_TYPE, TOP_CENTRE, Pen, text_width
 from raccer_explorer.drawing.states import draw_state
 from raccer_explorer.theme import BODY, SMALL
 
@@ -53,7 +53,7 @@ def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | 
         draw_arrow(pen, centre + way * grid.side * reach, way, grid.side * 0.5, colour)
         return
     grid.outline(pen, [cell], colour)
-    name, size = world.action_names[action], max(9, round(grid.side * 0.18))
+    name, size = world.action_names[action], max(SMALLEST_TYPE, round(grid.side * 0.18))
     tag = QRectF(0, 0, text_width(name, size, True) + size * 0.7, size * 1.35)
     above = -1 if cell >= world.columns else 1
     tag.moveCenter(centre + QPointF(0, above * (grid.side + tag.height()) * 0.46))

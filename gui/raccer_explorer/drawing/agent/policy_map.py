@@ -11,7 +11,7 @@ from raccer.core.board import BoardWorld
 from raccer.core.world import State
 from raccer_explorer.drawing.agent.choices import draw_arrow, score_name, signed, way_of
 from raccer_explorer.drawing.board import Grid, draw_sprite
-from raccer_explorer.drawing.pen import CENTRE, Pen, inset, text_width
+from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, inset, text_width
 from raccer_explorer.theme import SMALL
 
 LEGEND_HEIGHT = 42
@@ -33,7 +33,8 @@ def map_grid(world: BoardWorld, area: QRectF) -> Grid:
     return Grid(world, area.adjusted(0, 0, 0, -LEGEND_HEIGHT))
 
 
-def draw_map(pen: Pen, area: QRectF, scene: MapScene) -> None:
+def draw_map(pen: Pen, area: QRectF, scene: MapScene, size: int = SMALL) -> None:
+    """`size` is that of the legend's type."""
     world, theme = scene.world, pen.theme
     grid = map_grid(world, area)
     grid.draw_ground(pen)
@@ -59,7 +60,7 @@ def draw_map(pen: Pen, area: QRectF, scene: MapScene) -> None:
             if audit.worse:
                 _draw_flaw(pen, corner + QPointF(0, box.height() * 0.53), radius, stuck=False)
     legend = QRectF(area.x(), grid.area.bottom() + 4, area.width(), LEGEND_HEIGHT - 4)
-    _draw_legend(pen, legend, scene)
+    _draw_legend(pen, legend, scene, size)
 
 
 def _draw_choice(pen: Pen, box: QRectF, world: BoardWorld, choice: Choice, colour: str) -> None:
@@ -69,13 +70,13 @@ def _draw_choice(pen: Pen, box: QRectF, world: BoardWorld, choice: Choice, colou
     if (way := way_of(world, choice.action)) is not None:
         draw_arrow(pen, centre, way, side * (0.32 if has_room else 0.5), colour)
     else:
-        name, size = world.action_names[choice.action], max(9, round(side * 0.16))
+        name, size = world.action_names[choice.action], max(SMALLEST_TYPE, round(side * 0.16))
         name = name if text_width(name, size, True) <= side else name[:2]
         line = QRectF(box.x(), centre.y() - size * 0.8, side, size * 2)
         pen.text(line, name, colour, size, True, CENTRE)
     if has_room:
         line = QRectF(box.x(), box.y() + side * 0.56, side, side * 0.26)
-        size = max(10, round(side * 0.14))
+        size = max(SMALLEST_TYPE, round(side * 0.14))
         pen.text(line, signed(choice.value), pen.theme.muted, size, align=CENTRE)
     bar = QRectF(box.x() + side * 0.16, box.y() + side * 0.85, side * 0.68, max(2, side * 0.05))
     pen.painter.fillRect(bar, QColor(pen.theme.border))
@@ -94,17 +95,17 @@ def _draw_flaw(pen: Pen, at: QPointF, radius: float, stuck: bool) -> None:
         pen.line([at - arm, at + arm], pen.theme.card, radius * 0.28)
 
 
-def _draw_legend(pen: Pen, area: QRectF, scene: MapScene) -> None:
+def _draw_legend(pen: Pen, area: QRectF, scene: MapScene, size: int) -> None:
     line = QRectF(area.x(), area.y(), area.width(), area.height() / 2)
     key = f"Arrow or name: action.  Number: {score_name(scene.has_values)}.  Bar: confidence."
-    pen.text(line, key, pen.theme.muted, SMALL, align=CENTRE)
+    pen.text(line, key, pen.theme.muted, size, align=CENTRE)
     if not scene.audits:
         return
     line.translate(0, line.height())
     marks = {False: "worse than optimal", True: "gets stuck"}
-    left = line.center().x() - sum(text_width(text, SMALL) + 30 for text in marks.values()) / 2
+    left = line.center().x() - sum(text_width(text, size) + 30 for text in marks.values()) / 2
     for stuck, text in marks.items():
         _draw_flaw(pen, QPointF(left + 10, line.center().y()), 6, stuck)
-        width = text_width(text, SMALL) + 10
-        pen.text(QRectF(left + 20, line.y(), width, line.height()), text, pen.theme.muted, SMALL)
+        width = text_width(text, size) + 10
+        pen.text(QRectF(left + 20, line.y(), width, line.height()), text, pen.theme.muted, size)
         left += width + 20

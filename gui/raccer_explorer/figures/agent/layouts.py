@@ -1,5 +1,6 @@
 """Each page of the Agent workspace as a figure."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -7,62 +8,75 @@ from PySide6.QtCore import QRectF
 
 from raccer.behaviour.episodes import Episode
 from raccer.core.world import World
+from raccer.reporting.metrics import METRICS
 from raccer.reporting.summary import Summary
-from raccer_explorer.drawing.agent.charts import TABLE_LINE, draw_metric_bars, draw_table
-from raccer_explorer.drawing.agent.choices import Picture, Tile, draw_move
+from raccer_explorer.drawing.agent.charts import draw_metric_bars
+from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.agent.policy_map import LEGEND_HEIGHT, MapScene, draw_map
 from raccer_explorer.drawing.agent.timeline import draw_timeline
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import aspect_of
-from raccer_explorer.figures.figure import TYPE, Figure
-from raccer_explorer.figures.old_panels import WIDTH, Panel, panel_figure
+from raccer_explorer.figures.figure import Figure, FigureOptions
+from raccer_explorer.figures.panels import Panel, panels
+from raccer_explorer.figures.sheet import Part, plot, sheet
+from raccer_explorer.figures.tables import Table, table
 
-HEADING = 28
-
-
-def headed(heading: str, width: float, height: float, picture: Picture) -> Figure:
-    def draw(pen: Pen, area: QRectF) -> None:
-        pen.text(QRectF(area.x(), area.y(), width, 20), heading, None, TYPE + 1, True)
-        picture(pen, area.adjusted(0, HEADING, 0, 0))
-
-    return Figure(width, height + HEADING, draw)
+MAP_CELL = 72
+"""The largest side of a cell on paper."""
 
 
-def map_figure(heading: str, scene: MapScene) -> Figure:
+def map_figure(title: str, scene: MapScene, options: FigureOptions) -> Figure:
     world = scene.world
-    width = min(WIDTH, max(400, world.columns * 70))
-    height = min(WIDTH, width * world.rows / world.columns) + LEGEND_HEIGHT
-    return headed(heading, width, height, partial(draw_map, scene=scene))
+
+    def lay_out(room: FigureOptions) -> Figure:
+        width, height, size = room.size
+        side = min(MAP_CELL, width / max(world.columns, world.rows))
+        draw = partial(draw_map, scene=scene, size=size - 1)
+        return Figure(width, height or side * world.rows + LEGEND_HEIGHT, draw)
+
+    return sheet(options, title, Part(lay_out, 1))
 
 
-def timeline_figure(heading: str, world: World, episode: Episode, has_values: bool) -> Figure:
-    picture = partial(
-        draw_timeline, world=world, episode=episode, has_values=has_values, place=None
-    )
-    return headed(heading, WIDTH, 330, picture)
+def timeline_figure(
+    title: str, world: World, episode: Episode, has_values: bool, options: FigureOptions
+) -> Figure:
+    def draw(pen: Pen, area: QRectF, size: int) -> None:
+        draw_timeline(pen, area, world, episode, has_values, None)
+
+    return sheet(options, title, plot(draw, aspect=2.1, least_height=260))
 
 
-def steps_figure(heading: str, world: World, episode: Episode, first: int, count: int) -> Figure:
+def steps_figure(
+    title: str, world: World, episode: Episode, first: int, count: int, options: FigureOptions
+) -> Figure:
     tiles = []
     for place in range(first, min(first + count, len(episode.moves))):
         state, move = episode.choices[place].state, episode.moves[place]
         picture = partial(draw_move, world=world, state=state, action=move.action)
-        title = f"{place + 1}. {world.action_names[move.action]}"
-        tiles.append(Tile(title, picture, "your move" if move.by_user else ""))
-    return tiles_figure(heading, tiles, aspect_of(world, episode.choices[0].state))
+        step = f"{place + 1}. {world.action_names[move.action]}"
+        tiles.append(Tile(step, picture, "your move" if move.by_user else ""))
+    return tiles_figure(title, tiles, aspect_of(world, episode.choices[0].state), options)
 
 
-def tiles_figure(heading: str, tiles: Sequence[Tile], aspect: float, columns: int = 4) -> Figure:
-    panels = [Panel(tile.title, tile.picture, "", tile.caption) for tile in tiles]
-    return panel_figure(heading, panels, aspect, columns)
+def tiles_figure(
+    title: str, tiles: Sequence[Tile], aspect: float, options: FigureOptions
+) -> Figure:
+    shown = [Panel(tile.title, tile.picture, "", tile.caption) for tile in tiles]
+    return sheet(options, title, panels(shown, aspect, least_width=90 if aspect == 1 else 130))
 
 
-def table_figure(heading: str, rows: Sequence[Sequence[str]], methods: Sequence[str]) -> Figure:
-    picture = partial(draw_table, rows=rows, methods=methods, size=TYPE)
-    width = min(WIDTH, 180 + 110 * len(rows[0][1:]))
-    return headed(heading, max(380, width), TABLE_LINE * len(rows), picture)
+def table_figure(
+    title: str, rows: Sequence[Sequence[str]], methods: Sequence[str], options: FigureOptions
+) -> Figure:
+    return sheet(options, title, table(Table(rows, methods), optional=False))
 
 
-def metrics_figure(heading: str, summaries: Mapping[str, Summary]) -> Figure:
-    picture = partial(draw_metric_bars, summaries=summaries, columns=2, size=TYPE - 1)
-    return headed(heading, WIDTH, 4 * (32 + 19 * len(summaries)), picture)
+def metrics_figure(title: str, summaries: Mapping[str, Summary], options: FigureOptions) -> Figure:
+    def lay_out(room: FigureOptions) -> Figure:
+        width, height, size = room.size
+        columns = 2 if room.size.is_narrow else 4
+        needed = math.ceil(len(METRICS) / columns) * (30 + (size + 4) * len(summaries))
+        draw = partial(draw_metric_bars, summaries=summaries, columns=columns, size=size - 1)
+        return Figure(width, max(needed, min(height or 0, 1.8 * needed)), draw)
+
+    return sheet(options, title, Part(lay_out, 1))

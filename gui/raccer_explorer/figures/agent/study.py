@@ -1,7 +1,8 @@
 """A pack's figures, and the plot of its answers."""
 
-from functools import partial
 from pathlib import Path
+
+from PySide6.QtCore import QRectF
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
@@ -10,26 +11,32 @@ from raccer.study.analysis import Analysis
 from raccer.study.building import FIGURES
 from raccer.study.pack import LABELS, Pack
 from raccer.study.script import PREDICTED, Screen, screens
-from raccer_explorer.drawing.agent.charts import draw_ratings
+from raccer_explorer.drawing.agent.charts import draw_rating_rows, draw_ratings
 from raccer_explorer.drawing.agent.study import screen_tiles
-from raccer_explorer.figures.agent.layouts import headed, tiles_figure
-from raccer_explorer.figures.figure import Figure
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.figures.agent.layouts import tiles_figure
+from raccer_explorer.figures.figure import SIZES, Figure, FigureOptions
 from raccer_explorer.figures.files import Look, saving
-from raccer_explorer.figures.old_panels import WIDTH
+from raccer_explorer.figures.sheet import plot, sheet
 
 
 def screen_figure(screen: Screen) -> Figure:
     tiles = screen_tiles(screen)
     if screen.lesson is None:
-        return headed(screen.title, 260, 260, tiles[0].picture)
-    return tiles_figure(screen.title, tiles, 1.0, 3)
+        board = plot(lambda pen, area, _: tiles[0].picture(pen, area), aspect=1)
+        return sheet(FigureOptions(SIZES["column"]), screen.title, board)
+    return tiles_figure(screen.title, tiles, 1.0, FigureOptions())
 
 
-def ratings_figure(analysis: Analysis) -> Figure:
+def ratings_figure(analysis: Analysis, options: FigureOptions) -> Figure:
     if not any(group.size for group in analysis.groups.values()):
         raise InputError("Nobody finished and passed the checks, so there are no ratings to plot.")
-    picture = partial(draw_ratings, analysis=analysis)
-    return headed("How the explanations were rated", WIDTH + 20, 270, picture)
+    is_narrow = options.size.is_narrow
+
+    def draw(pen: Pen, area: QRectF, size: int) -> None:
+        (draw_rating_rows if is_narrow else draw_ratings)(pen, area, analysis, size - 1)
+
+    return sheet(options, "How the explanations were rated", plot(draw, 1 if is_narrow else 2.6))
 
 
 def saving_pack_figures(pack: Pack, folder: Path) -> Job[None]:

@@ -18,12 +18,12 @@ from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.agent.layouts import tiles_figure
-from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
 from raccer_explorer.views.agent.placeholder import Placeholder
 from raccer_explorer.workspaces.agent.compare_side import Side
-from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
+from raccer_explorer.workspaces.agent.page import Page, drop_down
 
 RANKING = "compare"
 SIDES = ("compare first", "compare second")
@@ -152,12 +152,10 @@ class ComparePage(Page):
         aspect = aspect_of(world, self.shown[0].state)
         heading = f"Where {agent.name} and {self._found[0].name} disagree"
         choices = [
-            offer(
-                "The disagreements", partial(tiles_figure, heading, self.gallery.tiles, aspect, 3)
-            )
+            offer("The disagreements", partial(tiles_figure, heading, self.gallery.tiles, aspect))
         ]
         if all(side.result for side in self.sides):
             tiles = [tile for side in self.sides for tile in side.tiles()]
-            both = partial(tiles_figure, heading, tiles, aspect, 4)
+            both = partial(tiles_figure, heading, tiles, aspect)
             choices.insert(0, offer("Both agents' answers", both))
         return choices

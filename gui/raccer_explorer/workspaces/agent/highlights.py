@@ -10,11 +10,11 @@ from raccer_explorer.controls import Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.agent.layouts import tiles_figure
-from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
 from raccer_explorer.views.agent.placeholder import Placeholder
-from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
+from raccer_explorer.workspaces.agent.page import Page, drop_down
 
 CHANNEL = "highlights"
 SIZE = 12

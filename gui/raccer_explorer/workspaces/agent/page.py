@@ -1,14 +1,15 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QLayout, QWidget
 
 from raccer.core.agent import Agent
-from raccer.core.jobs import Job, as_job
+from raccer.core.jobs import Job
 from raccer_explorer.controls import column, panel
 from raccer_explorer.drawing.answers import NO_AGENT
-from raccer_explorer.figures.figure import Figure, FigureChoice
+from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import offer as offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.placeholder import Placeholder
 
@@ -85,9 +86,3 @@ def drop_down(name: str, width: int = 0) -> QComboBox:
     box.setAccessibleName(name)
     box.setMinimumWidth(width)
     return box
-
-
-def offer(
-    title: str, make: Callable[[], Figure], table: Sequence[Sequence[str]] = ()
-) -> FigureChoice:
-    return FigureChoice(title, lambda _: as_job(make), table=table)

@@ -29,11 +29,11 @@ from raccer_explorer.drawing.agent.choices import draw_move, draw_scores, score_
 from raccer_explorer.drawing.agent.policy_map import MapScene
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.agent.layouts import map_figure
-from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.jobs import POLL_MS
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.map_view import MapView
-from raccer_explorer.workspaces.agent.page import Page, offer
+from raccer_explorer.workspaces.agent.page import Page
 from raccer_explorer.workspaces.explain.building import BuildCard
 
 AUDIT = "map audit"

@@ -34,11 +34,11 @@ from raccer_explorer.drawing.answers import method_title
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.agent.layouts import metrics_figure, table_figure, tiles_figure
-from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
 from raccer_explorer.views.agent.placeholder import Placeholder
-from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
+from raccer_explorer.workspaces.agent.page import Page, drop_down
 
 CHANNEL = "scoreboard"
 MAX_STATES = 200
@@ -226,8 +226,6 @@ class ScoreboardPage(Page):
                 aspect_of(world, self.worst[0].state),
             )
             choices.append(
-                offer(
-                    "The worst cases", partial(tiles_figure, title, self.gallery.tiles, aspect, 3)
-                )
+                offer("The worst cases", partial(tiles_figure, title, self.gallery.tiles, aspect))
             )
         return choices

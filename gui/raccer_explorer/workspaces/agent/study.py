@@ -34,10 +34,10 @@ from raccer_explorer.drawing.agent.charts import TABLE_LINE, draw_ratings, draw_
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.agent.layouts import table_figure
 from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
-from raccer_explorer.figures.figure import FigureChoice
+from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.placeholder import Placeholder
-from raccer_explorer.workspaces.agent.page import Page, drop_down, offer
+from raccer_explorer.workspaces.agent.page import Page, drop_down
 from raccer_explorer.workspaces.agent.sitting import SittingDialog
 
 BUILDING, ANALYSING = "study pack", "study analysis"

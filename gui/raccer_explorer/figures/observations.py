@@ -1,0 +1,83 @@
+"""How a figure shows its states: each as a picture, above what the agent sees by name."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRectF
+
+from raccer.core.world import State, World
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.states import presenter_of
+from raccer_explorer.figures.figure import Picture
+from raccer_explorer.figures.panels import Line
+
+MOST_LINES = 10
+MOST_LINES_WITHOUT_PICTURE = 16
+
+
+class Observations:
+    """Every state lists the same readings. Of very many, those that change are preferred."""
+
+    def __init__(self, world: World, states: Sequence[State], most_lines: int = MOST_LINES) -> None:
+        self.world, self.presenter = world, presenter_of(world)
+        seen = [] if self.presenter.board else [self._readings(state) for state in states]
+        self._count = len(seen[0]) if seen else 0
+        pictured = self.presenter.has_picture(states[0]) or not self._count
+        self.aspect = self.presenter.aspect(states[0]) if pictured else None
+        """None if the world has no pictures."""
+        steady = [len(set(values)) == 1 for values in zip(*seen, strict=False)]
+        changing_first = sorted(range(len(steady)), key=steady.__getitem__)
+        self._places = sorted(
+            changing_first[: most_lines if pictured else MOST_LINES_WITHOUT_PICTURE]
+        )
+
+    def _readings(self, state: State) -> Sequence[tuple[str, str]]:
+        return self.presenter.readings(state) or ()
+
+    def picture(self, state: State, before: State | None = None, method: str = "") -> Picture:
+        def draw(pen: Pen, area: QRectF) -> None:
+            since = [] if before is None else [before]
+            self.presenter.draw(pen, area, state, since, pen.theme.method(method), numbered=False)
+
+        return draw
+
+    def journey(
+        self,
+        states: Sequence[State],
+        actions: Sequence[int],
+        position: float,
+        method: str,
+        may_grow: Sequence[int] = (),
+    ) -> Picture:
+        def draw(pen: Pen, area: QRectF) -> None:
+            colour = pen.theme.method(method)
+            self.presenter.draw_journey(
+                pen, area, states, position, colour, actions, False, may_grow
+            )
+
+        return draw
+
+    def lines(self, state: State, before: State | None = None) -> list[Line]:
+        if not self._places:
+            return []
+        new, old = self._readings(state), self._readings(state if before is None else before)
+        return [
+            Line(new[place][0], new[place][1], new[place] != old[place])
+            for place in self._places
+            if place < min(len(new), len(old))
+        ]
+
+    def key(self, reference: str) -> str:
+        """What the marks mean. `reference` is what the states are compared with."""
+        if self.presenter.board:
+            return f"Outlined cells differ from {reference}."
+        if not self._places:
+            return f"The world is {self.world.name}."
+        some = (
+            f"{len(self._places)} of the {self._count} values"
+            if len(self._places) < self._count
+            else "the values"
+        )
+        return (
+            f"Listed are {some} that the agent sees in {self.world.name}. "
+            f"Marked ones differ from {reference}."
+        )

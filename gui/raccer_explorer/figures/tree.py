@@ -1,0 +1,49 @@
+"""A search tree with its key, as the window shows it."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from raccer.core.replay import PHASES, Replay
+from raccer.core.tree import SearchTree
+from raccer.core.world import World
+from raccer.formats.documents import Explanation
+from raccer.reporting.headline import question
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.tree import TreeDrawing
+from raccer_explorer.drawing.tree_layout import TreeLayout
+from raccer_explorer.figures.figure import Figure, FigureOptions, Frame
+from raccer_explorer.figures.layouts import answer_sentence
+from raccer_explorer.figures.sheet import Part, caption, sheet
+
+FRAMES = 48
+
+
+def tree_figure(
+    world: World,
+    explanation: Explanation,
+    tree: SearchTree,
+    step: int | None,
+    options: FigureOptions,
+) -> Figure:
+    """The tree at a step, or at its end. Its frames show it grow to there."""
+    end = Replay(tree).step
+    last = end if step is None else step
+    layout = TreeLayout(Replay(tree), rows=24)
+
+    def draw(size: int, at: int, pen: Pen, area: QRectF) -> None:
+        replay = Replay(tree)
+        replay.seek(at)
+        TreeDrawing(replay, layout, area, explanation.action_names, size=size).draw(pen)
+
+    def lay_out(room: FigureOptions) -> Figure:
+        width, height, size = room.size
+        # Most of what shows happens early, so the frames speed up.
+        iterations = np.geomspace(1, max(1, last // PHASES), FRAMES).round().astype(int)
+        steps = sorted({0, *(min(last, count * PHASES) for count in iterations.tolist()), last})
+        frames = [Frame(partial(draw, size - 1, at), 2500 if at == last else 160) for at in steps]
+        return Figure(width, height or 360, frames[-1].draw, frames)
+
+    sentence = answer_sentence(world, explanation) if last == end else ""
+    return sheet(options, question(explanation), caption(sentence), Part(lay_out, 1))
