@@ -1,4 +1,4 @@
-"""The world and the agent of a saved explanation, as far as they can still be had."""
+"""The world and the agent of a document, as far as they can still be had."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,13 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.agents import load_agent
+from raccer.agents import load_agent, runs_code
+from raccer.agents.arguments import checked_arguments
 from raccer.core.agent import Agent
-from raccer.core.board import BoardWorld
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
 from raccer.formats.documents import Explanation
+from raccer.formats.questions import AgentName, WorldName
+from raccer.properties.judging import is_drawable
+from raccer.user_code import is_python_file
 from raccer.worlds import imports_code, load_world
+
+
+class Reloaded(NamedTuple):
+    world: World | None
+    agent: Agent | None
+    """None unless it is the very agent that was saved."""
+    warning: str
 
 
 class Reopened(NamedTuple):
@@ -40,40 +50,87 @@ class SavedWorld(World):
         return tuple(numbers)
 
 
-def reopen(explanation: Explanation, folder: Path | None, world: World | None = None) -> Reopened:
-    """A world that would import code is used only if the user has loaded it already, as `world`."""
-    name, arguments = explanation.world.name, explanation.world.arguments
+def code_needed(world: WorldName, agent: AgentName) -> list[str]:
+    """What loading these would run, by name, to ask the user's consent for."""
+    needed = [world.name] if imports_code(world.name, world.arguments) else []
+    return needed + ([agent.source] if runs_code(agent.source) else [])
+
+
+def reload(
+    saved_world: WorldName,
+    saved_agent: AgentName,
+    folder: Path | None,
+    world: World | None = None,
+    agent: Agent | None = None,
+    trusted: bool = False,
+) -> Reloaded:
+    """`world` and `agent` are what the user has loaded already, and are used if they are the same.
+
+    Otherwise no code is run unless the user has `trusted` what `code_needed` names.
+    """
     try:
-        if world is None or (world.name, dict(world.arguments)) != (name, arguments):
-            if imports_code(name, arguments):
-                raise InputError(
-                    f"Loading {name} would run its code, which opening a file never does. If you "
-                    "trust it, choose that world first."
-                )
-            world = load_world(name, **arguments)
+        if world is None or not _is_same_world(world, saved_world):
+            if imports_code(saved_world.name, saved_world.arguments) and not trusted:
+                raise InputError(_needs_consent(saved_world.name, "world"))
+            world, agent = load_world(saved_world.name, **saved_world.arguments), None
     except InputError as error:
-        return Reopened(explanation, SavedWorld(explanation), None, f"{_SHOWN} {error}")
-    _check_fit(explanation, world)
+        return Reloaded(None, None, f"{_SHOWN} {error}")
     try:
-        return Reopened(explanation, world, _same_agent(explanation, world, folder), "")
+        if agent is None or agent.checksum != saved_agent.checksum:
+            agent = _same_agent(saved_agent, world, folder, trusted)
     except InputError as error:
-        return Reopened(explanation, world, None, f"{_SHOWN} {error}")
+        return Reloaded(world, None, f"{_SHOWN} {error}")
+    return Reloaded(world, agent, "")
+
+
+def reopen(
+    explanation: Explanation,
+    folder: Path | None,
+    world: World | None = None,
+    agent: Agent | None = None,
+    trusted: bool = False,
+) -> Reopened:
+    """As `reload`, with a stand-in for a world that cannot be had."""
+    loaded = reload(explanation.world, explanation.agent, folder, world, agent, trusted)
+    if loaded.world is not None:
+        _check_fit(explanation, loaded.world)
+    return Reopened(explanation, loaded.world or SavedWorld(explanation), *loaded[1:])
 
 
 _SHOWN = "This shows what was saved."
 
 
-def _same_agent(explanation: Explanation, world: World, folder: Path | None) -> Agent:
-    saved = explanation.agent
+def _needs_consent(name: str, kind: str) -> str:
+    return (
+        f"Loading {name} would run its code, which opening a file never does. If you trust it, "
+        f"choose that {kind} first."
+    )
+
+
+def _file_name(source: str) -> str:
+    return source.replace("\\", "/").rpartition("/")[2]
+
+
+def _is_same_world(world: World, saved: WorldName) -> bool:
+    """A Python file may lie in another folder on this computer."""
+    names = {
+        _file_name(name) if is_python_file(name) else name for name in (world.name, saved.name)
+    }
+    return len(names) == 1 and dict(world.arguments) == saved.arguments
+
+
+def _same_agent(saved: AgentName, world: World, folder: Path | None, trusted: bool) -> Agent:
     if not saved.source:
         raise InputError(f"The agent “{saved.name}” was a live Python object, so it is missing.")
+    if runs_code(saved.source) and not trusted:
+        raise InputError(_needs_consent(saved.source, "agent"))
     # An agent that was sent along with its document lies beside it.
-    file_name = saved.source.replace("\\", "/").rpartition("/")[2]
-    beside = [str(folder / file_name)] if folder and file_name != saved.source else []
+    file_name = _file_name(saved.source)
+    moved = folder and file_name != saved.source and not runs_code(saved.source)
     faults = []
-    for source in (saved.source, *beside):
+    for source in (saved.source, *([str(folder / file_name)] if folder and moved else [])):
         try:
-            agent = load_agent(source, world)
+            agent = load_agent(source, world, **checked_arguments(saved.arguments))
         except InputError as error:
             faults.append(f"The agent “{saved.name}” is missing. {error}")
             continue
@@ -95,20 +152,8 @@ def _check_fit(explanation: Explanation, world: World) -> None:
             (generated if result.realistic is False else played).append(result.counterfactual)
     for state in set(played):
         # The learned methods may put two patches of ice on one cell, which no user can type.
-        if _is_board_of(world, state, len(explanation.state)) and state != explanation.state:
+        if is_drawable(world, state) and state != explanation.state:
             continue
         world.read_state(state)
-    if not all(_is_board_of(world, state, len(explanation.state)) for state in generated):
+    if not all(is_drawable(world, state) for state in generated):
         raise InputError(f"A counterfactual in this explanation is no state of {world.name}.")
-
-
-def _is_board_of(world: World, state: State, length: int) -> bool:
-    """Whether it can be drawn, realistic or not."""
-    if not isinstance(world, BoardWorld) or world.categories is None or len(state) != length:
-        return False
-    if any(number != int(number) or number < 0 for number in state):
-        return False
-    try:
-        return bool((world.features(state) < world.categories).all())
-    except (ValueError, IndexError, OverflowError):
-        return False

@@ -19,6 +19,8 @@ class Progress(NamedTuple):
     """A point for a live curve, such as a loss or a mean return."""
     detail: object = None
     """What there is to watch, such as the search tree."""
+    best: object = None
+    """What an anytime job would return if it were stopped here."""
 
 
 Job: TypeAlias = Generator[Progress, None, T]

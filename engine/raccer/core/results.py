@@ -1,8 +1,11 @@
 """What a method answers."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
+import numpy as np
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 Status = Literal["found", "not-found", "impossible", "already", "unsupported", "error"]
 
@@ -57,3 +60,23 @@ class Result(Struct, frozen=True, kw_only=True):
     """How much lower the least loss could still be, after an exact search."""
     endings: tuple[EndState, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
+    observation: Numbers | None = ()
+    """What the agent sees in the counterfactual. None for an image, and empty if not recorded."""
+    advice: str = ""
+    """What the user could try next. The note holds only facts."""
+    gives: Literal["path", "state"] | None = None
+    """Whether the method searched for a way, or for a state. None is filled in by its name."""
+
+    def __post_init__(self) -> None:
+        if self.gives is None:
+            force_setattr(self, "gives", gives_by_name(self.method))
+
+
+def gives_by_name(method: str) -> Literal["path", "state"]:
+    """What a stored result means if it does not say."""
+    return "state" if method in ("ganterfactual", "prototype") else "path"
+
+
+def plain_numbers(values: Iterable[Any]) -> Numbers:
+    """Python's own numbers in place of numpy's, which JSON does not take."""
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)

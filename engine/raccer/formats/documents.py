@@ -3,19 +3,28 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import force_setattr, replace
 
 from raccer.core.errors import InputError
-from raccer.core.results import Alternative, Numbers, Result
+from raccer.core.results import Alternative, Numbers, Result, gives_by_name
 from raccer.core.settings import SETTINGS, Settings
-from raccer.formats.questions import AgentName, Question, WorldName, stored_settings
+from raccer.formats.places import located, portable
+from raccer.formats.questions import (
+    AgentName,
+    Question,
+    WorldName,
+    needs_version_2,
+    stored_settings,
+)
 from raccer.storage.disk import read_bytes, write_bytes
 
 FORMAT = "raccer-explanation"
-VERSION = 1
+VERSION = 2
+"""A document that needs nothing of version 2 is written as version 1, which all releases read."""
 LIMIT_MB = 4
 
 T = TypeVar("T")
@@ -25,7 +34,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """A question and each method's result: all that it takes to show them again."""
 
     format: str = FORMAT
-    version: int = VERSION
+    version: int = 1
     world: WorldName
     agent: AgentName
     action_names: tuple[str, ...]
@@ -35,6 +44,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     target: int
     settings: Settings
     results: tuple[Result, ...]
+    observation: Numbers | None = ()
+    """What the agent sees in `state`. None for an image, and empty if not recorded."""
 
     def __post_init__(self) -> None:
         count = len(self.action_names)
@@ -49,6 +60,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
             raise InputError(f"an action is not one of 0 to {count - 1}")
         if len({result.method for result in self.results}) != len(self.results):
             raise InputError("a method has two results")
+        force_setattr(self, "version", 2 if needs_version_2(self.agent, self.settings) else 1)
 
     @property
     def chosen(self) -> int:
@@ -65,14 +77,39 @@ class Explanation(Struct, frozen=True, kw_only=True):
             yield from result.alternatives
 
     def to_json(self) -> str:
-        return json.dumps(msgspec.to_builtins(self) | {"settings": stored_settings(self.settings)})
+        """The document's text. Files are named without their folders."""
+        return self._text(None)
 
     def save(self, path: str | Path) -> None:
-        write_bytes(Path(path), f"{self.to_json()}\n".encode())
+        """Write the document to `path`, replacing any file there whole or not at all."""
+        write_bytes(Path(path), f"{self._text(Path(path).parent)}\n".encode())
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
-        return read_versioned(Path(path), FORMAT, VERSION, cls)
+        """Read the document at `path`, from this release or an earlier one."""
+        saved = read_versioned(Path(path), FORMAT, VERSION, cls)
+        world, agent = located(saved.world, saved.agent, Path(path).parent)
+        return replace(saved, world=world, agent=agent)
+
+    def _text(self, folder: Path | None) -> str:
+        world, agent = portable(self.world, self.agent, folder)
+        fields = msgspec.to_builtins(replace(self, world=world, agent=agent), enc_hook=_plain)
+        fields["settings"] = stored_settings(self.settings)
+        _leave_out(fields, observation=())
+        for result in fields["results"]:
+            _leave_out(result, observation=(), advice="", gives=gives_by_name(result["method"]))
+        return json.dumps(fields)
+
+
+def _plain(value: Any) -> Any:
+    """numpy's numbers and arrays, which a user's world may put in its states and arguments."""
+    return value.tolist()
+
+
+def _leave_out(fields: dict[str, Any], **implied: object) -> None:
+    for name, value in implied.items():
+        if fields[name] == value:
+            del fields[name]
 
 
 class _Header(Struct):

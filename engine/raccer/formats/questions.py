@@ -52,17 +52,18 @@ class _FirstSettings(Struct):
     seed: int
 
 
-class _LaterSettings(Struct, omit_defaults=True):
-    """Each default is what a file without that setting means, and so may never change."""
-
-    temperature: float = 1.0
-    seconds: float = 30.0
+_LATER_SETTINGS = {"temperature": 1.0, "seconds": 30.0}
+"""What a file without each of these means, which may never change. Other values are written."""
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
     """As files hold them, so that a new setting changes neither an old file nor its fingerprint."""
-    first, later = (
-        msgspec.to_builtins(msgspec.convert(settings, shape, from_attributes=True))
-        for shape in (_FirstSettings, _LaterSettings)
-    )
-    return {**first, **later}
+    first = msgspec.convert(settings, _FirstSettings, from_attributes=True)
+    later = {name: getattr(settings, name) for name in _LATER_SETTINGS}
+    changed = {name: value for name, value in later.items() if value != _LATER_SETTINGS[name]}
+    return msgspec.structs.asdict(first) | changed
+
+
+def needs_version_2(agent: AgentName, settings: Settings) -> bool:
+    """Whether a reader of version 1 would refuse a question, or take it for another."""
+    return bool(agent.arguments or stored_settings(settings).keys() & _LATER_SETTINGS)
