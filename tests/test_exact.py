@@ -52,7 +52,7 @@ def test_no_bound_exceeds_the_loss_of_any_continuation(query):
         finish(state_graph(query.world, query.agent, query.state)),
         brute_answers(query),
     )
-    bounds = finish(bounds_for(graph, query.target, query.settings))
+    bounds = finish(bounds_for(graph, query))
     searcher = BranchAndBound(graph, graph.number(query.state), bounds, query.settings)
     for progress in searcher.run():
         level = progress.detail

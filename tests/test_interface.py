@@ -58,8 +58,8 @@ def commands(name, command):
 
 def test_names():
     assert " ".join(raccer.__all__) == (
-        "Agent Explanation InputError Outcome Result Settings World "
-        "evaluate explain load_agent load_world"
+        "Agent At Consequence Explanation InputError Outcome Result Settings World "
+        "consequences evaluate explain load_agent load_world score"
     )
     assert raccer.digits.__all__ == ["DigitResult", "explain_digit"]
     assert raccer_explorer.__all__ == ["export_figure"]

@@ -140,4 +140,4 @@ def test_a_world_too_large_to_list_is_simulated_and_refused_by_exact():
     ).results
     assert (found.status, found.uncertainty_interval is None) == ("found", False)
     assert exact.status == "unsupported"
-    assert "20,000 states" in exact.note and "raccer" in exact.note
+    assert "20,000 states" in exact.note and "beam" in exact.note

@@ -4,26 +4,32 @@ Only the names in `__all__` are public.
 """
 
 from raccer.agents import load_agent
+from raccer.api.consequences import Consequence, consequences
 from raccer.api.evaluating import evaluate
-from raccer.api.explaining import explain
+from raccer.api.explaining import explain, score
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import Outcome, World
 from raccer.formats.documents import Explanation
+from raccer.methods.own import At
 from raccer.worlds import load_world
 
 __all__ = [
     "Agent",
+    "At",
+    "Consequence",
     "Explanation",
     "InputError",
     "Outcome",
     "Result",
     "Settings",
     "World",
+    "consequences",
     "evaluate",
     "explain",
     "load_agent",
     "load_world",
+    "score",
 ]

@@ -5,16 +5,18 @@ from time import perf_counter
 
 from msgspec.structs import replace
 
-from raccer.api.methods import EXACT, GivenMethod, Method, find_method, find_methods
+from raccer.api.methods import BEAM, EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.api.models import model_for
 from raccer.core.agent import Agent, softmax
 from raccer.core.jobs import Job, finish
-from raccer.core.results import Result
+from raccer.core.results import Result, plain_numbers
 from raccer.core.settings import Settings
 from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.formats.questions import AgentName, WorldName
+from raccer.methods import own
+from raccer.properties.judging import observed_numbers
 
 
 def explain(
@@ -22,14 +24,62 @@ def explain(
     agent: Agent,
     state: str | Sequence[float] | float,
     target: str | int,
-    methods: str | Iterable[str] = "raccer",
+    methods: GivenMethod | Iterable[GivenMethod] = "raccer",
     settings: Settings | None = None,
 ) -> Explanation:
-    """Why does the agent not play `target` in `state`? Gives one result for each method."""
-    problem = Problem(
-        world, agent, world.read_state(state), world.read_action(target), settings or Settings()
-    )
+    """Ask why the agent does not play an action in a state.
+
+    Args:
+        world: From `load_world`, or your own `World`.
+        agent: From `load_agent`.
+        state: The state's numbers, or text that the world reads, such as a board.
+        target: The action to ask about, by name or index.
+        methods: One or several of "raccer", "exact", "beam", "ganterfactual", "prototype", an
+            installed plug-in's name, "FILE.py:function", or a function
+            `(world, agent, state, target, settings)` that returns actions, `At(state)` or None.
+        settings: How to search. By default, as in the paper.
+
+    Returns:
+        An `Explanation`, with one `Result` for each method, in the order given.
+    """
+    problem = _problem(world, agent, state, target, settings)
     return finish(explaining(problem, find_methods(methods)))
+
+
+def score(
+    world: World,
+    agent: Agent,
+    state: str | Sequence[float] | float,
+    target: str | int,
+    actions: own.Answer,
+    settings: Settings | None = None,
+) -> Result:
+    """Score an answer of your own, as every method's answer is scored.
+
+    Args:
+        world: From `load_world`, or your own `World`.
+        agent: From `load_agent`.
+        state: The state that was asked about: its numbers, or text that the world reads.
+        target: The action that was asked about, by name or index.
+        actions: The path's actions, by name or index, or `At(state)` for a counterfactual state.
+        settings: The weights, the fidelity and the other options that the scores depend on.
+
+    Returns:
+        A `Result` with the method "given". It is `valid` only if the answer can work.
+    """
+    problem = _problem(world, agent, state, target, settings)
+    return finish(_timed(own.scoring(problem, "given", own.read_answer(problem, actions))))
+
+
+def _problem(
+    world: World,
+    agent: Agent,
+    state: str | Sequence[float] | float,
+    target: str | int,
+    settings: Settings | None,
+) -> Problem:
+    fact = plain_numbers(world.read_state(state))
+    return Problem(world, agent, fact, world.read_action(target), settings or Settings())
 
 
 def explaining(problem: Problem, methods: Iterable[GivenMethod]) -> Job[Explanation]:
@@ -53,8 +103,7 @@ def answering(problem: Problem, given: GivenMethod, watched: bool = False) -> Jo
 
 def second_opinion_for(problem: Problem) -> Job[Method]:
     """The method that can say most about another method's answer to this problem."""
-    yield from problem.graph()
-    return EXACT
+    return EXACT if (yield from problem.graph()) else BEAM
 
 
 def _timed(job: Job[Result]) -> Job[Result]:
@@ -76,7 +125,8 @@ def explanation_of(problem: Problem, results: Iterable[Result]) -> Explanation:
         world=WorldName.of(world),
         agent=AgentName.of(agent),
         action_names=world.action_names,
-        state=problem.state,
+        state=plain_numbers(problem.state),
+        observation=observed_numbers(world, problem.state),
         policy=tuple(
             softmax(agent.scores(world, [problem.state]) / problem.settings.temperature)[0].tolist()
         ),

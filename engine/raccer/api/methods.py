@@ -1,7 +1,10 @@
 """The methods, as objects that declare what they need and what they give."""
 
-from collections.abc import Iterable
+import hashlib
+import inspect
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Literal
 
@@ -11,8 +14,11 @@ from raccer.core.results import Result
 from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.dynamics.transitions import why_not_listed
-from raccer.methods import exact, raccer
+from raccer.methods import beam, exact, own, raccer
 from raccer.storage.weights import Weights
+from raccer.user_code import is_python_file, load_object, split_source
+
+PLUG_IN_GROUP = "raccer.methods"
 
 Colour = Literal["accent", "teal", "orange", "purple", "pink"]
 
@@ -41,6 +47,44 @@ class Method:
 
     def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
         raise NotImplementedError
+
+    def checksum(self) -> str:
+        """Of a user's code, so that the results of two versions are not mixed. Else empty."""
+        return ""
+
+    def is_same_as(self, other: "Method") -> bool:
+        return self is other
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Own(Method):
+    load: Callable[[], own.MethodFunction]
+
+    def _function(self) -> own.MethodFunction:
+        try:
+            return self.load()
+        except Exception as error:
+            raise InputError(
+                f"The plug-in {self.name} cannot be loaded. {type(error).__name__}: {error}"
+            ) from error
+
+    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
+        return own.search(problem, self.name, self._function())
+
+    def checksum(self) -> str:
+        try:
+            source = inspect.getsource(self._function())
+        except (OSError, TypeError):
+            return ""
+        return hashlib.sha256(source.encode()).hexdigest()
+
+    def is_same_as(self, other: Method) -> bool:
+        return isinstance(other, _Own) and self._function() is other._function()
+
+
+class _Beam(Method):
+    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
+        return beam.search(problem, watched)
 
 
 class _Raccer(Method):
@@ -80,6 +124,14 @@ EXACT = _Exact(
     grows_tree=True,
     proves=True,
 )
+BEAM = _Beam(
+    name="beam",
+    title="Beam search",
+    short_title="Beam",
+    colour="teal",
+    grows_tree=True,
+    proves=True,
+)
 GANTERFACTUAL = _Learned(
     name="ganterfactual",
     title="GANterfactual-RL",
@@ -100,15 +152,30 @@ PROTOTYPE = _Learned(
     training_curve="Loss",
 )
 DEFAULT_METHOD = RACCER
-METHODS = {method.name: method for method in (RACCER, EXACT, GANTERFACTUAL, PROTOTYPE)}
+METHODS = {method.name: method for method in (RACCER, EXACT, BEAM, GANTERFACTUAL, PROTOTYPE)}
 """The built-in ones."""
 
-GivenMethod = str | Method
+GivenMethod = str | Method | own.MethodFunction
+
+
+def _own(name: str, load: Callable[[], own.MethodFunction]) -> Method:
+    if name.lower() in METHODS:
+        raise InputError(f"The name {name} is a built-in method's. Give your function another.")
+    return _Own(name=name, title=name, short_title=name, colour="pink", load=load)
+
+
+@cache
+def _plug_ins() -> dict[str, Method]:
+    """None is imported until it is used."""
+    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
+
+    found = entry_points(group=PLUG_IN_GROUP)
+    return {p.name: _own(p.name, p.load) for p in found if p.name.lower() not in METHODS}
 
 
 def available_methods() -> list[Method]:
     """The built-in methods, then the installed plug-ins."""
-    return list(METHODS.values())
+    return [*METHODS.values(), *_plug_ins().values()]
 
 
 def described_method(name: str) -> Method:
@@ -119,11 +186,29 @@ def described_method(name: str) -> Method:
 def find_method(given: GivenMethod) -> Method:
     if isinstance(given, Method):
         return given
-    if given.lower() not in METHODS:
-        raise InputError(f"There is no method {given!r}. Choose from {', '.join(METHODS)}.")
-    return METHODS[given.lower()]
+    if callable(given):
+        function = given
+        return _own(getattr(function, "__name__", type(function).__name__), lambda: function)
+    if not isinstance(given, str):
+        raise InputError(f"A method is a name or a function, not {type(given).__name__}.")
+    if is_python_file(given):
+        loaded = load_object(given)
+        if not callable(loaded):
+            raise InputError(f"{given} is not a function.")
+        return _own(split_source(given)[1], lambda: loaded)
+    if (name := given.strip().lower()) in METHODS:
+        return METHODS[name]
+    for method in _plug_ins().values():
+        if method.name.lower() == name:
+            return method
+    names = ", ".join(method.name for method in available_methods())
+    raise InputError(f"There is no method {given!r}. Choose from {names}, or FILE.py:function.")
 
 
 def find_methods(given: GivenMethod | Iterable[GivenMethod]) -> list[Method]:
-    several = [given] if isinstance(given, str | Method) else list(given)
-    return list({method.name: method for method in map(find_method, several or [""])}.values())
+    several = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    found: dict[str, Method] = {}
+    for method in map(find_method, several or [""]):
+        if not found.setdefault(method.name, method).is_same_as(method):
+            raise InputError(f"Two different methods are called {method.name}. Rename one.")
+    return list(found.values())

@@ -80,7 +80,11 @@ class StateGraph(StateSpace):
         return np.asarray(self.transitions @ values)[self.row_of]
 
     def sample(self, numbers: Ints, actions: Ints, rng: np.random.Generator) -> Ints:
-        draws = self.row_of[numbers, actions] + rng.random(len(actions)) * (1 - 1e-9)
+        return self.successors(numbers, actions, rng.random(len(actions)))
+
+    def successors(self, numbers: Ints, actions: Ints, uniform: Floats) -> Ints:
+        """What each pair of a state and an action leads to, given a draw from 0 to 1."""
+        draws = self.row_of[numbers, actions] + uniform * (1 - 1e-9)
         return self.transitions.indices[self._cumulative.searchsorted(draws, "right")].astype(
             np.intp
         )
@@ -110,6 +114,18 @@ class StateGraph(StateSpace):
     @cached_property
     def _any_action(self) -> Matrix:
         return quickest(sum(self._forwards[1:], self._forwards[0]))
+
+    def likelier_route(self, route: list[int], actions: Sequence[int]) -> list[int]:
+        """The likeliest run between the two ends of `route`, or itself if none is likelier."""
+
+        def chance(run: list[int]) -> float:
+            return math.prod(map(self.chance, run, actions, run[1:]))
+
+        known = chance(route)
+        if known > 0.5:
+            return route
+        best = [route[0], *self.likeliest_route(route[0], actions, route[-1])]
+        return best if chance(best) > known * (1 + 1e-9) else route
 
     def likeliest_route(self, start: int, actions: Sequence[int], end: int) -> list[int]:
         """The state after each action, on the likeliest run from `start` to `end`."""

@@ -1,7 +1,7 @@
 """RACCER's heuristic tree search (Algorithm 1 of Gajcin and Dusparic)."""
 
 import random
-from math import inf, log, sqrt
+from math import inf, log, prod, sqrt
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,18 +10,20 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.results import Result
 from raccer.core.tree import EXPLORATION, ROOT, Actions, Iteration, Phase, SearchTree, TreeKind
 from raccer.core.world import State
+from raccer.dynamics.graph import StateGraph
+from raccer.dynamics.intervals import wilson_interval
 from raccer.dynamics.problem import Problem
 from raccer.dynamics.space import ENDED, SimulatedSpace
 from raccer.dynamics.transitions import why_not_listed
 from raccer.english import counted
 from raccer.properties.judging import judge_sequences, proximity
 from raccer.properties.pareto import short_list
-from raccer.properties.scoring import ExactScorer, Scorer, SimulatedScorer, wilson_interval
+from raccer.properties.paths import FRESH_RUNS
+from raccer.properties.scoring import ExactScorer, Scorer, SimulatedScorer
 
 NAME = "raccer"
 LABEL = "Searching"
 DEFAULT_RUNS = 10
-FRESH_RUNS = 400
 
 
 def search(problem: Problem) -> Job[Result]:
@@ -41,7 +43,7 @@ def search(problem: Problem) -> Job[Result]:
     yield from tree_search.run()
     paths = tree_search.answers()
     if not paths:
-        return Result(method=NAME, status="not-found", note=_what_to_try(problem))
+        return _not_found(problem, listed=graph is not None)
     if isinstance(scorer, ExactScorer) or world.deterministic:
         return judge_sequences(problem, NAME, scorer, paths)
 
@@ -61,7 +63,7 @@ def search(problem: Problem) -> Job[Result]:
     return replace(result, uncertainty_interval=wilson_interval(uncertainty, FRESH_RUNS), note=note)
 
 
-def _what_to_try(problem: Problem) -> str:
+def _not_found(problem: Problem, listed: bool) -> Result:
     settings = problem.settings
     missed = (
         f"In {counted(settings.iterations, 'iteration')} the search met no state where the agent "
@@ -71,8 +73,8 @@ def _what_to_try(problem: Problem) -> str:
     if settings.min_certainty:
         missed += f" at least {settings.min_certainty:.0%} of the time"
         remedies = f"a lower certainty, {remedies}"
-    last_resort = "the exact search" if problem.world.lists_outcomes else "more actions"
-    return f"{missed}. Try {remedies}, or {last_resort}."
+    advice = f"Try {remedies}, or the method {'exact' if listed else 'beam'}."
+    return Result(method=NAME, status="not-found", note=f"{missed}.", advice=advice)
 
 
 class _TreeSearch:
@@ -109,9 +111,9 @@ class _TreeSearch:
         while edges := tree.node_edges[node]:
             log_visits, highest = log(tree.node_visits[node]), -inf
             for edge in edges:
-                promise = values[edge] + EXPLORATION * sqrt(log_visits / visits[edge])
-                if promise > highest:
-                    highest, chosen = promise, edge
+                score = values[edge] + EXPLORATION * sqrt(log_visits / visits[edge])
+                if score > highest:
+                    highest, chosen = score, edge
             outcomes = tree.edge_nodes[chosen]
             path.append(node := outcomes[int(self._draw() * len(outcomes))])
         return path
@@ -140,7 +142,16 @@ class _TreeSearch:
                 self._valid_nodes.setdefault(tree.edge_actions[edge], []).extend(valid)
                 if terms.loss <= self._best_loss:
                     rivals = [] if self._best is None else [self._best]
-                    self._best, self._best_loss = min(rivals + valid, key=self._rank), terms.loss
+                    self._best, self._best_loss = self._best_of(rivals + valid), terms.loss
+
+    def _best_of(self, nodes: list[int]) -> int:
+        """Where the same actions reach the best state in several ways, the likeliest way."""
+        tree, best = self._tree, min(nodes, key=self._rank)
+        end = tree.node_number[best], tree.actions(best)
+        ways = [node for node in nodes if (tree.node_number[node], tree.actions(node)) == end]
+        if len(ways) == 1:
+            return best
+        return max(ways, key=lambda node: round(prod(map(tree.chance, tree.path(node)[1:])), 12))
 
     def _rank(self, node: int) -> tuple[float, float, float]:
         """Least loss; of equals the likeliest state, then the closest."""
@@ -174,8 +185,16 @@ class _TreeSearch:
             return {}
         tree, found = self._tree, list(self._valid_nodes.values())
         front = short_list([tree.terms(nodes[0]) for nodes in found])
-        ends = [self._best, *(min(found[row], key=self._rank) for row in front[1:])]
+        ends = [self._best, *(self._best_of(found[row]) for row in front[1:])]
         paths: dict[Actions, list[State]] = {}
         for end in ends:
-            paths.setdefault(tree.actions(end), [tree.state(n) for n in tree.path(end)[1:]])
+            paths.setdefault(tree.actions(end), self._route(end))
         return paths
+
+    def _route(self, end: int) -> list[State]:
+        """The tree may have sampled only an unlikely way there. A graph knows the likeliest."""
+        tree, space = self._tree, self._scorer.space
+        route = [tree.node_number[node] for node in tree.path(end)]
+        if isinstance(space, StateGraph):
+            route = space.likelier_route(route, tree.actions(end))
+        return [space.states[number] for number in route[1:]]

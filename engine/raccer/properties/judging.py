@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from raccer.core.board import BoardWorld
 from raccer.core.jobs import finish
-from raccer.core.results import Alternative, EndState, Result
+from raccer.core.results import Alternative, EndState, Numbers, Result, plain_numbers
 from raccer.core.tree import Actions, Terms
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
@@ -24,9 +25,28 @@ def proximity(world: World, before: State, after: State) -> float | None:
     return float(1 - distances.mean())
 
 
+def observed_numbers(world: World, state: State) -> Numbers | None:
+    seen = np.asarray(world.observe([state])[0])
+    return None if seen.ndim > 2 else tuple(seen.ravel().tolist())
+
+
+def is_drawable(world: World, state: State) -> bool:
+    """Whether these numbers are a board of the world, realistic or not."""
+    if not isinstance(world, BoardWorld) or world.categories is None:
+        return False
+    if len(state) != len(world.start(np.random.default_rng(0))):
+        return False
+    if any(number != int(number) or number < 0 for number in state):
+        return False
+    try:
+        return bool((world.features(state) < world.categories).all())
+    except (ValueError, IndexError, OverflowError):
+        return False
+
+
 def judge_state(problem: Problem, method: str, state: State) -> Result:
     """The result of a method that gives a state but no way to get there."""
-    result = _state_metrics(problem, method, state)
+    result = replace(state_metrics(problem, method, state), gives="state")
     if not result.valid:
         return _with_worst_terms(
             problem, result, f"The agent does not play {problem.target_name} here."
@@ -41,7 +61,8 @@ def judge_state(problem: Problem, method: str, state: State) -> Result:
     if end is None or actions is None:
         return _with_worst_terms(problem, result, f"No path within {limit} actions leads here.")
     route = graph.likeliest_route(scorer.start, actions, end)
-    return judge_sequences(problem, method, scorer, {actions: [graph.states[n] for n in route]})
+    paths = {actions: [graph.states[n] for n in route]}
+    return replace(judge_sequences(problem, method, scorer, paths), gives="state")
 
 
 def judge_sequences(
@@ -49,12 +70,14 @@ def judge_sequences(
 ) -> Result:
     """The result whose answer is the first of `paths`. The others are its alternatives."""
     answers = [
-        Alternative(actions=actions, path=tuple(path), **scorer.terms(actions)._asdict())
+        Alternative(
+            actions=actions, path=tuple(map(plain_numbers, path)), **scorer.terms(actions)._asdict()
+        )
         for actions, path in paths.items()
     ]
     best = answers[0]
     return replace(
-        _state_metrics(problem, method, best.path[-1]),
+        state_metrics(problem, method, best.path[-1]),
         actions=best.actions,
         path=best.path,
         **scorer.terms(best.actions)._asdict(),
@@ -63,13 +86,14 @@ def judge_sequences(
     )
 
 
-def _state_metrics(problem: Problem, method: str, state: State) -> Result:
+def state_metrics(problem: Problem, method: str, state: State) -> Result:
     world = problem.world
     changed = world.features(problem.state) != world.features(state)
     return Result(
         method=method,
         status="found",
-        counterfactual=state,
+        counterfactual=plain_numbers(state),
+        observation=observed_numbers(world, state),
         valid=bool(problem.is_goal(problem.agent.scores(world, [state]).argmax(axis=1))[0]),
         realistic=world.realistic(state),
         proximity=proximity(world, problem.state, state),
@@ -86,7 +110,9 @@ def _with_worst_terms(problem: Problem, result: Result, note: str) -> Result:
 def _endings(scorer: Scorer, actions: Actions) -> tuple[EndState, ...]:
     chances, space = scorer.end_chances(actions).round(12), scorer.space
     return tuple(
-        EndState(float(chances[number]), space.states[number], int(space.greedy[number]))
+        EndState(
+            float(chances[number]), plain_numbers(space.states[number]), int(space.greedy[number])
+        )
         if number != ENDED
         else EndState(float(chances[number]), None, None)
         for number in np.argsort(-chances, kind="stable")[:ENDINGS].tolist()

@@ -1,7 +1,6 @@
 """Reachability, fidelity and uncertainty of a sequence of actions."""
 
 from abc import ABC, abstractmethod
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -132,11 +131,3 @@ class SimulatedScorer(Scorer):
     def end_chances(self, actions: Actions) -> Floats:
         numbers, _ = self._play(actions)
         return np.bincount(numbers, minlength=len(self.space.states)) / len(numbers)
-
-
-def wilson_interval(share: float, runs: int) -> tuple[float, float]:
-    """95% limits of a chance that was estimated from runs."""
-    width = 1.96**2 / runs
-    centre = (share + width / 2) / (1 + width)
-    radius = sqrt(width * share * (1 - share) + width**2 / 4) / (1 + width)
-    return max(0.0, min(share, centre - radius)), min(1.0, max(share, centre + radius))

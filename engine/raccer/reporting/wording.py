@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from raccer.api.methods import METHODS
 from raccer.core.board import BoardWorld
 from raccer.core.results import Alternative, Result
 from raccer.core.world import State, World
@@ -39,7 +38,7 @@ def route(names: Sequence[str], actions: Sequence[int]) -> str:
 
 def is_path(result: Result) -> bool:
     """Whether the method searched for a way, rather than for a state."""
-    return result.method in METHODS and not METHODS[result.method].learned
+    return result.gives == "path"
 
 
 def headline(explanation: Explanation, result: Result) -> str:

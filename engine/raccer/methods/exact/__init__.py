@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from raccer.core.jobs import Job
 from raccer.core.results import Result
 from raccer.core.tree import Actions
-from raccer.core.world import State
 from raccer.dynamics.graph import StateGraph
 from raccer.dynamics.problem import Problem
 from raccer.dynamics.transitions import why_not_listed
@@ -14,16 +13,15 @@ from raccer.english import counted
 from raccer.methods.exact.bounds import bounds_for
 from raccer.methods.exact.branching import BranchAndBound, Level
 from raccer.methods.exact.recording import Recorder
-from raccer.properties.judging import judge_sequences, proximity
 from raccer.properties.pareto import short_list
+from raccer.properties.paths import judge_listed
 from raccer.properties.possibility import impossible_targets
-from raccer.properties.scoring import ExactScorer
 
 NAME = "exact"
 
 
 def refusal(reason: str) -> str:
-    return f"No exact search, because {reason}. Use the method beam."
+    return f"No exact search, because {reason}. The method beam works in every world."
 
 
 def search(problem: Problem, watched: bool = False) -> Job[Result]:
@@ -53,20 +51,15 @@ def _result(problem: Problem, graph: StateGraph, branching: BranchAndBound) -> R
     settings, effort = problem.settings, counted(branching.expansions, "expansion")
     if branching.best is None:
         if not branching.proved:
-            note = f"No answer in {effort}, though one may exist. Raise the budget."
-            return Result(method=NAME, status="not-found", note=note)
+            note = f"No answer in {effort}, though one may exist."
+            return Result(method=NAME, status="not-found", note=note, advice="Raise the budget.")
         note = (
             f"No sequence of up to {counted(settings.max_actions, 'action')} leads to "
             f"{problem.target_name} at least {settings.min_certainty:.0%} of the time."
         )
         return Result(method=NAME, status="impossible", proved=True, note=note)
 
-    scorer = ExactScorer(problem, graph)
-    paths = {
-        actions: _likeliest_path(problem, graph, scorer, actions)
-        for actions in [branching.best, *_alternatives(branching)]
-    }
-    result = judge_sequences(problem, NAME, scorer, paths)
+    result = judge_listed(problem, NAME, graph, [branching.best, *_alternatives(branching)])
     if branching.proved:
         return replace(result, proved=True, gap=0.0, note=f"Proved best in {effort}.")
     gap = branching.best_loss - branching.lower_bound
@@ -82,15 +75,3 @@ def _alternatives(branching: BranchAndBound) -> list[Actions]:
         tuple(batches[batch][row - starts[batch]].tolist())
         for row, batch in zip(rows, starts.searchsorted(rows, "right") - 1, strict=True)
     ]
-
-
-def _likeliest_path(
-    problem: Problem, graph: StateGraph, scorer: ExactScorer, actions: Actions
-) -> list[State]:
-    """The way to the likeliest valid end state; of equals, the closest."""
-    chances = scorer.end_chances(actions) * problem.is_goal(graph.greedy)
-    end = max(
-        np.flatnonzero(chances >= chances.max() * (1 - 1e-9)).tolist(),
-        key=lambda number: proximity(problem.world, problem.state, graph.states[number]) or 0.0,
-    )
-    return [graph.states[number] for number in graph.likeliest_route(scorer.start, actions, end)]
