@@ -15,7 +15,8 @@ from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.metrics import metric_rows
 from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, offer
-from raccer_explorer.figures.making import making_figure
+from raccer_explorer.figures.layouts import targets_figure
+from raccer_explorer.figures.making import for_target, making_figure
 from raccer_explorer.figures.paths import path_result, storyboard_figure
 from raccer_explorer.figures.tree import tree_figure
 
@@ -31,17 +32,21 @@ def explanation_choices(
     results, names = explanation.results, explanation.action_names
     titles = [described_method(result.method).title for result in results]
     others = [action for action in range(len(names)) if action != explanation.chosen]
-    making = partial(making_figure, world, agent, methods=methods)
+    # A new size or title must not search again.
+    answered: dict[int, Explanation] = {}
 
     def side_by_side(options: FigureOptions) -> Job[Figure]:
-        chosen = tuple(results[place] for place in options.ticked)
-        return making(replace(explanation, results=chosen), "methods", options=options)
+        chosen = replace(explanation, results=tuple(results[place] for place in options.ticked))
+        return making_figure(world, agent, chosen, "methods", options=options)
 
     def targets(options: FigureOptions) -> Job[Figure]:
-        if not options.ticked:
-            raise InputError("Tick at least one action.")
         chosen = [others[place] for place in options.ticked]
-        return (yield from making(explanation, "targets", chosen, options=options))
+        if not chosen:
+            raise InputError("Tick at least one action.")
+        for target in chosen:
+            if target not in answered:
+                answered[target] = yield from for_target(world, agent, explanation, target, methods)
+        return targets_figure(world, [answered[target] for target in chosen], options)
 
     rest = (action for action in others if action != explanation.target)
     likeliest = max(rest, key=explanation.policy.__getitem__, default=None)

@@ -1,6 +1,6 @@
 """A figure is a size and a drawing routine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QRectF
@@ -55,9 +55,13 @@ SIZES = {
 }
 
 
+def check_among(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"This figure's {what} is one of {', '.join(known)}, not {name!r}.")
+
+
 def size_named(name: str) -> Size:
-    if name.lower() not in SIZES:
-        raise InputError(f"A figure's size is one of {', '.join(SIZES)}, not {name!r}.")
+    check_among("size", name.lower(), SIZES)
     return SIZES[name.lower()]
 
 

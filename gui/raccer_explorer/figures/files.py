@@ -14,12 +14,13 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.storage.disk import write_bytes
 from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.figures.figure import MARGIN, Figure, Frame
+from raccer_explorer.figures.figure import MARGIN, Figure, Frame, check_among
 from raccer_explorer.theme import STYLES, Theme
 
 FORMATS = ("png", "svg", "pdf", "gif")
 BASE_DPI = 96
 DEFAULT_DPI = {"png": 300, "gif": 144}
+WIDTHS, DPIS = range(50, 10_001), range(24, 1_201)
 MAX_PIXELS = 100_000_000
 MAX_GIF_PIXELS = 500_000_000
 """Over all frames."""
@@ -31,10 +32,17 @@ class Look(NamedTuple):
     """Of a PNG or a GIF, in pixels. Without it, the DPI sets the size."""
     dpi: int | None = None
 
+    def check_resolution(self) -> None:
+        """The resolution, which only a PNG or a GIF has."""
+        for name, value, allowed in (("width", self.width, WIDTHS), ("DPI", self.dpi, DPIS)):
+            if value is not None and not allowed[0] <= value <= allowed[-1]:
+                raise InputError(
+                    f"A figure's {name} is from {allowed[0]} to {allowed[-1]:,}, not {value}."
+                )
+
     @property
     def theme(self) -> Theme:
-        if self.style.lower() not in STYLES:
-            raise InputError(f"A figure's style is {', '.join(STYLES)}, not {self.style!r}.")
+        check_among("style", self.style.lower(), STYLES)
         return STYLES[self.style.lower()]
 
 
@@ -50,12 +58,7 @@ def outer_size(figure: Figure) -> QSizeF:
 
 
 def pixel_size(figure: Figure, look: Look, extension: str = "png") -> QSize:
-    for name, value, least, most in (
-        ("width", look.width, 50, 10_000),
-        ("DPI", look.dpi, 24, 1_200),
-    ):
-        if value is not None and not least <= value <= most:
-            raise InputError(f"A figure's {name} is from {least} to {most:,}, not {value}.")
+    look.check_resolution()
     size = outer_size(figure)
     width = look.width or round(size.width() * (look.dpi or DEFAULT_DPI[extension]) / BASE_DPI)
     height = max(1, round(width * size.height() / size.width()))

@@ -16,10 +16,8 @@ from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.observations import Observations
 from raccer_explorer.figures.panels import Panel, panels
-from raccer_explorer.figures.sheet import beside, caption, sheet
+from raccer_explorer.figures.sheet import Part, beside, caption, sheet
 from raccer_explorer.figures.tables import Table, table
-
-ORIGINAL = "the original state"
 
 
 class NothingToDraw(InputError):
@@ -72,11 +70,27 @@ def answer_panel(seen: Observations, explanation: Explanation, result: Result) -
         )
     picture = seen.picture(found, start, result.method)
     if wording.is_path(result):
-        risky = spoiling_cells(seen.world, found, result.endings, explanation.target)
+        risky = _risky_cells(seen.world, explanation, result)
         states = (start, *result.path)
         picture = seen.journey(states, result.actions, len(result.path), result.method, risky)
     sentence = wording.sentence(seen.world, explanation, result)
     return Panel(title, picture, headline, sentence, result.method, seen.lines(found, start))
+
+
+def _risky_cells(world: World, explanation: Explanation, result: Result) -> Sequence[int]:
+    if result.counterfactual is None:
+        return ()
+    return spoiling_cells(world, result.counterfactual, result.endings, explanation.target)
+
+
+def key_of(seen: Observations, answers: Sequence[tuple[Explanation, Result]]) -> Part:
+    """The small print that explains the marks in these answers' panels."""
+    found = [(each, result) for each, result in answers if result.counterfactual is not None]
+    paths = [(each, result) for each, result in found if wording.is_path(result)]
+    risks = any(_risky_cells(seen.world, *answer) for answer in paths)
+    return caption(
+        seen.key("the original state", bool(paths), len(paths) < len(found), risks), True
+    )
 
 
 def metrics_table(world: World, explanation: Explanation, plain: bool) -> Table:
@@ -110,8 +124,9 @@ def methods_figure(world: World, explanation: Explanation, options: FigureOption
         and wording.is_path(lead)
         and (lead.uncertainty or results[0].status == "not-found")
     )
+    key = key_of(seen, [(explanation, result) for result in results])
     sentence = caption(answer_sentence(world, explanation) if adds else "")
-    return sheet(options, question(explanation), sentence, body, caption(seen.key(ORIGINAL), True))
+    return sheet(options, question(explanation), sentence, body, key)
 
 
 def targets_figure(
@@ -120,20 +135,15 @@ def targets_figure(
     """One fact, and the leading result of each explanation of it."""
     first, seen = explanations[0], observations_of(world, explanations)
     shown = [fact_panel(seen, first)]
-    for each in explanations:
-        if (result := leading_result(each)) is not None:
-            panel = answer_panel(seen, each, result)
-            words = (
-                panel.caption if result is each.results[0] else f"{panel.caption} ({panel.title})"
-            )
-            shown.append(
-                panel._replace(title=f"Why not {each.action_names[each.target]}?", caption=words)
-            )
+    answers = [(each, result) for each in explanations if (result := leading_result(each))]
+    for each, result in answers:
+        panel = answer_panel(seen, each, result)
+        words = panel.caption if result is each.results[0] else f"{panel.caption} ({panel.title})"
+        heading = f"Why not {each.action_names[each.target]}?"
+        shown.append(panel._replace(title=heading, caption=words))
     title = f"{first.agent.name} plays {first.action_names[first.chosen]}. Why not another action?"
     least_width = 90 if len(shown) == 3 and seen.presenter.board else 125
-    return sheet(
-        options, title, panels(shown, seen.aspect, least_width), caption(seen.key(ORIGINAL), True)
-    )
+    return sheet(options, title, panels(shown, seen.aspect, least_width), key_of(seen, answers))
 
 
 # Until the Explain workspace calls figures.choices.

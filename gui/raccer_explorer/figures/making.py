@@ -14,18 +14,13 @@ from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
-from raccer_explorer.figures.figure import Figure, FigureOptions
+from raccer_explorer.figures.figure import Figure, FigureOptions, check_among
 from raccer_explorer.figures.layouts import NothingToDraw, methods_figure, targets_figure
 from raccer_explorer.figures.paths import path_animation, path_result, storyboard_figure
 from raccer_explorer.figures.tree import tree_figure
 
 LAYOUTS = ("methods", "targets", "storyboard", "tree")
 _DEFAULT_OPTIONS = FigureOptions()
-
-
-def check_layout(layout: str, known: Sequence[str] = LAYOUTS) -> None:
-    if layout not in known:
-        raise InputError(f"This figure's layout is one of {', '.join(known)}, not {layout!r}.")
 
 
 def making_figure(
@@ -43,7 +38,7 @@ def making_figure(
     An animation shows the tree growing, or the path: with the layout `methods` beside the other
     answers, and otherwise alone.
     """
-    check_layout(layout)
+    check_among("layout", layout, LAYOUTS)
     if layout == "tree":
         method = next((m for m in _used(explanation, methods) if m.grows_tree), DEFAULT_METHOD)
         tree = yield from _growing(_problem(world, agent, explanation), method, explanation)
@@ -58,12 +53,22 @@ def making_figure(
     others = [a for a in range(len(explanation.action_names)) if a != explanation.chosen]
     explanations = []
     for target in dict.fromkeys(targets or (others if agent else [explanation.target])):
-        each = explanation
-        if target != explanation.target or not explanation.results:
-            problem = _problem(world, agent, replace(explanation, target=target))
-            each = yield from explaining(problem, [_first_method(explanation, methods)])
-        explanations.append((yield from with_second_opinion(world, agent, each)))
+        explanations.append((yield from for_target(world, agent, explanation, target, methods)))
     return targets_figure(world, explanations or [explanation], options)
+
+
+def for_target(
+    world: World,
+    agent: Agent | None,
+    explanation: Explanation,
+    target: int,
+    methods: Sequence[Method],
+) -> Job[Explanation]:
+    """The same question about another action, answered by the explanation's first method."""
+    if target != explanation.target or not explanation.results:
+        problem = _problem(world, agent, replace(explanation, target=target))
+        explanation = yield from explaining(problem, [_first_method(explanation, methods)])
+    return (yield from with_second_opinion(world, agent, explanation))
 
 
 def with_second_opinion(

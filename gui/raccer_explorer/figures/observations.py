@@ -66,10 +66,20 @@ class Observations:
             if place < min(len(new), len(old))
         ]
 
-    def key(self, reference: str) -> str:
-        """What the marks mean. `reference` is what the states are compared with."""
+    def key(
+        self, reference: str, paths: bool = False, states: bool = False, risks: bool = False
+    ) -> str:
+        """What the marks mean. `reference` is what the states are compared with.
+
+        A board has other marks for `paths`, for generated `states`, and for the `risks` of regrowth.
+        """
         if self.presenter.board:
-            return f"Outlined cells differ from {reference}."
+            marks = {
+                "Arrows are the agent's moves.": paths,
+                "In a dashed cell, something may grow.": risks,
+                f"{'Without arrows, outlined' if paths else 'Outlined'} cells differ from {reference}.": states,
+            }
+            return " ".join(mark for mark, shown in marks.items() if shown)
         if not self._places:
             return f"The world is {self.world.name}."
         some = (

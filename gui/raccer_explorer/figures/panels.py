@@ -15,6 +15,10 @@ from raccer_explorer.figures.tables import Table, column_widths, ruled, table
 LARGEST_ON_PAPER = 175
 """The side of a square picture. One of another shape may have the same area."""
 SMALLEST_ON_SLIDE = 64
+WANTED_ON_SLIDE = 160
+"""The height of all rows' pictures. The type gets smaller before they do."""
+PICTURE_SHARE = 0.94
+"""Of a panel's width, so that two boards side by side do not read as one."""
 MARK_WIDTH = 9
 
 
@@ -140,8 +144,10 @@ class _Grid:
         if aspect is not None:
             allowed = largest / math.sqrt(aspect)
             if room is not None:
-                allowed = max(SMALLEST_ON_SLIDE / math.sqrt(aspect), (room - words) / len(rows))
-            self.picture = min(self.cell / aspect, allowed)
+                wanted = max(SMALLEST_ON_SLIDE, WANTED_ON_SLIDE / len(rows)) / math.sqrt(aspect)
+                allowed = max(wanted, (room - words) / len(rows))
+            filled = PICTURE_SHARE if columns > 1 else 1
+            self.picture = min(filled * self.cell / aspect, allowed)
             self.picture_width = self.picture * aspect
         needed = _lines_width((p for row in rows for p in row), self.small)
         self.lines_width = min(self.cell, max(needed + 20, min(self.picture_width, needed + 70)))

@@ -12,11 +12,11 @@ from raccer.reporting.events import happenings
 from raccer.reporting.headline import question
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.layouts import (
-    ORIGINAL,
     NothingToDraw,
     answer_panel,
     answer_sentence,
     fact_panel,
+    key_of,
 )
 from raccer_explorer.figures.observations import Observations
 from raccer_explorer.figures.panels import Moment, Panel, panels
@@ -105,7 +105,9 @@ def path_animation(world: World, explanation: Explanation, options: FigureOption
         moments.append((at(tick / between), pause))
     moments.append((at(count), 2500))
     body = panels(at(count), seen.aspect, moments=moments, largest=280)
-    return sheet(options, question(explanation), body, caption(seen.key(ORIGINAL), muted=True))
+    return sheet(
+        options, question(explanation), body, key_of(seen, [(explanation, r) for r in results])
+    )
 
 
 def _playing(
