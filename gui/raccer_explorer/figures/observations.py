@@ -71,13 +71,14 @@ class Observations:
     ) -> str:
         """What the marks mean. `reference` is what the states are compared with.
 
-        A board has other marks for `paths`, for generated `states`, and for the `risks` of regrowth.
+        A board has marks for `paths`, for generated `states`, and for the `risks` of regrowth.
         """
         if self.presenter.board:
+            outlined = "Where there are none, outlined" if paths else "Outlined"
             marks = {
                 "Arrows are the agent's moves.": paths,
+                f"{outlined} cells differ from {reference}.": states,
                 "In a dashed cell, something may grow.": risks,
-                f"{'Without arrows, outlined' if paths else 'Outlined'} cells differ from {reference}.": states,
             }
             return " ".join(mark for mark, shown in marks.items() if shown)
         if not self._places:
