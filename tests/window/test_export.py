@@ -39,7 +39,7 @@ def test_the_dialog_stays_open_and_saves_what_was_chosen(in_window, tmp_path):
     async def scenario(user):
         dialog = await opened(user)
         assert dialog.height() <= 680
-        assert dialog.content.title.text() == "careful plays UP. Why not SHOOT?"
+        assert dialog.content.title.text() == "careful plays RIGHT. Why not SHOOT?"
         user.pick(dialog.file.sizes, "Column")
         user.pick(dialog.file.formats, "PDF")
         user.type(dialog.content.title, ODD_TITLE)
