@@ -1,6 +1,7 @@
 """A review as versioned JSON: all that it takes to show it again, without its agent."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -35,6 +36,10 @@ class Change(Struct, frozen=True, order=True):
     def end(self) -> int:
         """The first step after it."""
         return self.step + self.steps
+
+    def label(self, action_names: Sequence[str]) -> str:
+        when = "at" if self.steps == 1 else f"×{self.steps} from"
+        return f"{action_names[self.action]} {when} step {self.step}"
 
 
 class Trial(Struct, frozen=True, array_like=True):
@@ -167,6 +172,11 @@ class Review(Struct, frozen=True, kw_only=True):
             raise InputError(f"{Path(path).name} cannot be used: {error}") from None
 
     def __repr__(self) -> str:
-        from raccer.reporting.reviews import review_text  # Which imports this module.
-
-        return review_text(self)
+        lines = [repr(self.episode), f"Goal {self.goal}: {self.status}. {self.note}".strip()]
+        for rescue in self.rescues:
+            changes = ", then ".join(change.label(self.action_names) for change in rescue.changes)
+            lines.append(f"{rescue.kind.capitalize()}: {changes}")
+            if rescue.verdict is not None:
+                chances = f"{rescue.chance:.2f}, and {rescue.chance_without:.2f} without"
+                lines[-1] += f" ({rescue.verdict}: chance {chances})"
+        return "\n".join(lines)

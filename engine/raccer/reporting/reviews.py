@@ -95,10 +95,7 @@ def headline(review: Review) -> str:
 
 def changes_label(action_names: Sequence[str], changes: Iterable[Change]) -> str:
     """As in "MAIN ×12 from step 152" or "NOOP at step 91"."""
-    return ", then ".join(
-        f"{action_names[c.action]} {'at' if c.steps == 1 else f'×{c.steps} from'} step {c.step}"
-        for c in changes
-    )
+    return ", then ".join(change.label(action_names) for change in changes)
 
 
 def verdict_sentence(review: Review, rescue: Rescue) -> str:
