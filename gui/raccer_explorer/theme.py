@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
-from raccer.api.methods import described_method
+from raccer.api.methods import Colour, described_method
 from raccer_assets import SPRITES
 
 BODY, SMALL, TITLE, LARGE = 13, 12, 14, 17
@@ -37,8 +37,11 @@ class Theme:
 
     def method(self, name: str) -> str:
         """The colour that the method declares."""
-        colour: str = getattr(self, described_method(name).colour)
-        return colour
+        return self.named(described_method(name).colour)
+
+    def named(self, colour: Colour) -> str:
+        value: str = getattr(self, colour)
+        return value
 
     def tint(self, colour: str, strength: float = 0.13) -> str:
         """An opaque mix with the card's colour: transparency turns into bitmaps in some files."""
@@ -157,6 +160,7 @@ def _style_sheet(t: Theme) -> str:
     QDialog, #bar {{ background: {t.card}; }}
     #bar {{ border-bottom: 1px solid {t.border}; }}
     #card {{ background: {t.card}; border: 1px solid {t.border}; border-radius: 9px; }}
+    #sheet {{ background: {t.card}; border: 1px solid {t.muted}; border-radius: 9px; }}
     #popup {{ background: {t.card}; border: 1px solid {t.muted}; }}
     #banner {{ background: {lit}; border: 1px solid {t.accent}; border-radius: 9px; }}
     #banner[role=bad] {{ background: {t.tint(t.bad)}; border-color: {t.bad}; }}
@@ -209,6 +213,14 @@ def _style_sheet(t: Theme) -> str:
     QSlider::handle:horizontal:focus {{ background: {t.accent}; }}
     QSlider::sub-page:horizontal:disabled {{ background: {t.border}; }}
     QSlider::handle:horizontal:disabled {{ border-color: {t.faint}; }}
+    #scrolling {{ background: transparent; }}
+    #scrolling QScrollBar {{ background: transparent; }}
+    #scrolling QScrollBar:vertical {{ width: 10px; padding-left: 3px; }}
+    #scrolling QScrollBar:horizontal {{ height: 10px; padding-top: 3px; }}
+    #scrolling QScrollBar::handle {{ background: {t.faint}; border-radius: 3px;
+        min-height: 24px; min-width: 7px; }}
+    #scrolling QScrollBar::add-line, #scrolling QScrollBar::sub-line {{ width: 0; height: 0; }}
+    #scrolling QScrollBar::add-page, #scrolling QScrollBar::sub-page {{ background: none; }}
     QProgressBar {{ background: {t.cell}; border: none; border-radius: 3px; max-height: 6px; }}
     QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
     """

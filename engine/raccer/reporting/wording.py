@@ -1,13 +1,11 @@
 """Results in plain sentences, the same on the command line, in the window and in figures."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from raccer.core.board import BoardWorld
 from raccer.core.results import Alternative, Result
-from raccer.core.world import State, World
-from raccer.english import counted
+from raccer.core.world import World
+from raccer.english import counted, in_words
 from raccer.formats.documents import Explanation
 
 HEADLINES = {
@@ -66,24 +64,20 @@ def sentence(world: World, explanation: Explanation, result: Result) -> str:
     return f"{text} {result.note}" if result.valid else text
 
 
+def advantages(better: Result, other: Result) -> str:
+    """In what one path beats another, to follow its route: "is 2 actions shorter and surer"."""
+    if not other.actions:
+        return ""
+    saved = len(other.actions) - len(better.actions)
+    gains = {
+        f"{counted(saved, 'action')} shorter": saved,
+        "surer": round((other.uncertainty or 0) - (better.uncertainty or 0), 2),
+        "more like the agent": round((other.fidelity or 0) - (better.fidelity or 0), 2),
+    }
+    words = in_words([text for text, gain in gains.items() if gain > 0])
+    return words and f"is {words}."
+
+
 def promise(explanation: Explanation, answer: Result | Alternative) -> str:
     target = explanation.action_names[explanation.target]
     return f"then it plays {target}, {percent(1 - (answer.uncertainty or 0))} of the time."
-
-
-def happenings(world: World, before: State, action: int, after: State) -> str:
-    """What one action did on a board, beyond moving as asked."""
-    if not isinstance(world, BoardWorld):
-        return ""
-    old, new = world.pieces(before), world.pieces(after)
-    start, end = world.agent_cell(before), world.agent_cell(after)
-    events = []
-    if start is not None:
-        is_move = action < len(world.moves)
-        if end != (world.neighbour(start, action) if is_move else start):
-            events.append("slipped" if end != start or (start, "ice") in old else "blocked")
-    for pieces, others, verb in ((old, new, "chopped"), (new, old, "grew")):
-        kinds = [p.kind for p in pieces if p not in others and p.cell in world.fertile_cells]
-        for kind, count in Counter(kind for kind in kinds if kind != world.mover).items():
-            events.append(f"{kind if count == 1 else counted(count, kind)} {verb}")
-    return ", ".join(events)

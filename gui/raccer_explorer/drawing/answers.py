@@ -1,27 +1,81 @@
-"""A method's answer as a card, and several answers' metrics as a table."""
+"""A method's answer: its state or its path, its words, and a badge."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 
-from raccer.api.methods import METHODS
+from raccer.api.methods import described_method
 from raccer.core.results import Result
-from raccer.core.world import World
+from raccer.core.world import State, World
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
-from raccer.reporting.metrics import METRICS
-from raccer.reporting.verdict import verdict
-from raccer_explorer.drawing.pen import CENTRE, RIGHT, TOP_CENTRE, Pen, text_height, text_width
-from raccer_explorer.drawing.states import draw_journey, draw_state
+from raccer.reporting.verdict import Verdict
+from raccer_explorer.drawing.pen import TOP_CENTRE, Pen, fitted, text_height
+from raccer_explorer.drawing.states import draw_journey, draw_state, presenter_of
 from raccer_explorer.theme import BODY, SMALL, Theme
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
+WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
+MOST_WORDS_SHARE = 0.42
+LEAST_WORDS_WIDTH = 170
+DIMMED_OPACITY = 0.35
+
+
+class Scene(NamedTuple):
+    """One moment of an answer."""
+
+    states: Sequence[State]
+    """From the state asked about, along the path or straight to the counterfactual."""
+    actions: Sequence[int]
+    """Empty if the method gave a state alone."""
+    position: float
+    title: str
+    caption: str
+    may_grow: Collection[int] = ()
 
 
 def method_title(method: str, short: bool = False) -> str:
-    """A document may name a method that this release does not know."""
-    known = METHODS.get(method)
-    return method if known is None else known.short_title if short else known.title
+    described = described_method(method)
+    return described.short_title if short else described.title
+
+
+def dim(pen: Pen, outdated: bool) -> None:
+    """Whatever the pen draws next looks outdated, if it is."""
+    pen.painter.setOpacity(DIMMED_OPACITY if outdated else 1.0)
+
+
+def draw_scene(
+    pen: Pen, area: QRectF, world: World, scene: Scene, colour: str, numbered: bool = True
+) -> None:
+    """The words stand beside the picture where that leaves it larger, and else below."""
+    presenter, (start, *_, end) = presenter_of(world), scene.states
+    aspect = presenter.aspect(start)
+    needed = text_height(scene.title, area.width(), BODY, True) + CAPTION_HEIGHT
+    height = min(max(needed, WORDS_HEIGHT), area.height() * MOST_WORDS_SHARE)
+    picture, beside = (
+        area.adjusted(0, 0, 0, -height - 5),
+        area.adjusted(0, 0, -LEAST_WORDS_WIDTH - 14, 0),
+    )
+    words = QRectF(area.x(), area.bottom() - height, area.width(), height)
+    if (width := fitted(beside, aspect).width()) > fitted(picture, aspect).width():
+        picture = QRectF(area.x(), area.y(), width, area.height())
+        words = area.adjusted(width + 14, fitted(picture, aspect).y() - area.y(), 0, 0)
+    if scene.actions:
+        presenter.draw_journey(
+            pen,
+            picture,
+            scene.states,
+            scene.position,
+            colour,
+            scene.actions,
+            numbered,
+            scene.may_grow,
+        )
+    else:
+        presenter.draw(pen, picture, end, [start], colour, numbered)
+    used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, BODY, True)
+    pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, SMALL)
 
 
 def draw_counterfactual(
@@ -33,15 +87,22 @@ def draw_counterfactual(
         draw_message(pen, area, wording.headline(explanation, result), "", pen.theme.muted)
     elif wording.is_path(result):
         states = (explanation.state, *result.path)
-        draw_journey(pen, area, world, states, len(result.path), colour)
+        draw_journey(pen, area, world, states, len(result.path), colour, result.actions)
     else:
         draw_state(pen, area, world, result.counterfactual, [explanation.state], colour)
 
 
-def draw_message(pen: Pen, area: QRectF, title: str, text: str, colour: str | None = None) -> None:
+def draw_message(
+    pen: Pen,
+    area: QRectF,
+    title: str,
+    text: str,
+    colour: str | None = None,
+    room_below: float = 0,
+) -> None:
     """What stands in for a result: a heading and some advice, centred on a quiet ground."""
     pen.box(area, pen.theme.tint(pen.theme.faint, 0.12), radius=8)
-    inner = area.adjusted(10, 8, -10, -8)
+    inner = area.adjusted(10, 8, -10, -8 - room_below)
     title_height = text_height(title, inner.width(), BODY + 1, True) + (6 if title and text else 0)
     height = min(inner.height(), title_height + text_height(text, inner.width(), SMALL))
     inner.adjust(0, (inner.height() - height) / 2, 0, 0)
@@ -50,72 +111,22 @@ def draw_message(pen: Pen, area: QRectF, title: str, text: str, colour: str | No
     pen.paragraph(below, text, pen.theme.muted, SMALL, align=TOP_CENTRE)
 
 
-def badges(theme: Theme, explanation: Explanation, result: Result) -> list[tuple[str, str]]:
-    """(text, colour) of what a reader should know at a glance."""
-
-    def badge(good: bool | None, yes: str, no: str) -> tuple[str, str]:
-        return (f"✓ {yes}", theme.good) if good else (f"✕ {no}", theme.bad)
-
+def badge(theme: Theme, result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
+    """(text, colour) of the one thing that a reader should know of an answer at a glance."""
     if result.status != "found":
-        return []
-    marks = [badge(result.valid, "valid", "not valid")]
-    if wording.is_path(result):
-        ruling = verdict(explanation, result)
-        if ruling is not None and ruling.kind == "best":
-            marks.append((f"✓ {ruling.label}", theme.good))
-        elif ruling is not None and ruling.kind == "open":
-            marks.append((ruling.label, theme.muted))
-    elif result.realistic and result.valid and result.reachability and not result.actions:
-        marks.append(badge(False, "", "unreachable"))
-    elif result.realistic is not None:
-        marks.append(badge(result.realistic, "realistic", "unrealistic"))
-    return marks
-
-
-def metric_row(area: QRectF, row: int) -> QRectF:
-    """Row 0 is the header."""
-    height = area.height() / (len(METRICS) + 1)
-    return QRectF(area.left(), area.top() + row * height, area.width(), height)
-
-
-def draw_metrics(
-    pen: Pen, area: QRectF, methods: Sequence[str], results: Sequence[Result | None]
-) -> None:
-    """A narrow table with a header, for the window."""
-    titles = [method_title(method, short=True) for method in methods]
-    labels = max(text_width(metric.label, SMALL) for metric in METRICS) + 2
-    needs = [max(text_width(title, SMALL, True), 30) + 7 for title in titles]
-    scale = min(1.0, area.width() / (labels + sum(needs)))
-    area_in_scale = QRectF(0, 0, area.width() / scale, area.height() / scale)
-    spare = (area_in_scale.width() - labels - sum(needs)) / max(1, len(needs))
-    edges = [labels + sum(needs[:count]) + spare * count for count in range(len(needs) + 1)]
-    with pen.moved(area.topLeft(), scale):
-        header = metric_row(area_in_scale, 0)
-        for column, (method, title) in enumerate(zip(methods, titles, strict=True)):
-            cell = QRectF(edges[column], 0, edges[column + 1] - edges[column], header.height())
-            pen.text(cell, title, pen.theme.method(method), SMALL, True, RIGHT)
-        draw_metric_rows(pen, area_in_scale.adjusted(0, header.height(), 0, 0), results, edges)
-
-
-def draw_metric_rows(
-    pen: Pen,
-    area: QRectF,
-    results: Sequence[Result | None],
-    edges: Sequence[float],
-    size: int = SMALL,
-    centred: bool = False,
-) -> None:
-    """`edges` are where the results' columns start and end. The best of a row is bold."""
-    height = area.height() / len(METRICS)
-    for row, metric in enumerate(METRICS):
-        top = area.top() + row * height
-        pen.line([QPointF(area.left(), top), QPointF(area.right(), top)], pen.theme.border)
-        label = QRectF(area.left(), top, edges[0] - area.left(), height)
-        pen.text(label, metric.label, pen.theme.muted, size)
-        for column, (result, leads) in enumerate(
-            zip(results, metric.leaders(results), strict=True)
-        ):
-            cell = QRectF(edges[column], top, edges[column + 1] - edges[column], height)
-            text = metric.text(result)
-            colour = pen.theme.bad if text == "no" else None
-            pen.text(cell, text, colour, size, leads, CENTRE if centred else RIGHT)
+        return None
+    if not result.valid:
+        return "✕ does not work", theme.bad
+    if not wording.is_path(result):
+        if result.actions:
+            return "✓ can be reached", theme.good
+        if result.realistic is False:
+            return "✕ breaks the rules", theme.bad
+        if result.reachability:
+            return "✕ cannot be reached", theme.bad
+        return "no path is known", theme.muted
+    if verdict is None or verdict.kind == "impossible":
+        return ("✓ proved best", theme.good) if result.proved else None
+    if verdict.kind == "best":
+        return f"✓ {verdict.label}", theme.good
+    return "not the best" if verdict.kind == "better" else verdict.label, theme.muted

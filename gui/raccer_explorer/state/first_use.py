@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api.methods import METHODS
+from raccer.api.methods import Method
 from raccer.api.models import stored_model, train_model
 from raccer.core.jobs import Progress
 from raccer_explorer.jobs import Jobs
@@ -26,24 +26,20 @@ class FirstUse(QObject):
         """Of each method that is training."""
         stage.selection_changed.connect(self.cancel)
 
-    def holds_up(self, method: str) -> bool:
+    def holds_up(self, method: Method) -> bool:
         """Whether the method must wait for a model. If so, its training is under way."""
-        world, agent = self._stage.world, self._stage.agent
-        if method in self.progress:
+        world, agent, name = self._stage.world, self._stage.agent, method.name
+        if name in self.progress:
             return True
-        if (
-            agent is None
-            or METHODS[method].unsupported(world)
-            or stored_model(method, world, agent)
-        ):
+        if agent is None or not method.learned or stored_model(name, world, agent):
             return False
-        self.progress[method] = Progress("Getting ready", 0, 1)
+        self.progress[name] = Progress("Getting ready", 0, 1)
         self._jobs.start(
-            f"first use of {method}",
-            after_torch(train_model(method, world, agent)),
-            lambda _: self._end(method, None),
-            partial(self._progressed, method),
-            partial(self._end, method),
+            f"first use of {name}",
+            after_torch(train_model(name, world, agent)),
+            lambda _: self._end(name, None),
+            partial(self._progressed, name),
+            partial(self._end, name),
         )
         return True
 

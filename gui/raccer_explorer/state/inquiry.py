@@ -1,279 +1,345 @@
-"""The question being asked, the jobs that answer it, and their results."""
+"""The question being asked, and the order in which it is answered."""
 
-from functools import partial
+from time import monotonic
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api.explaining import answering, explanation_of
-from raccer.api.methods import METHODS
-from raccer.core.agent import Agent
-from raccer.core.jobs import Job, Progress, relayed
+from raccer.api.explaining import second_opinion_for
+from raccer.api.methods import DEFAULT_METHOD, Method
 from raccer.core.replay import Replay
 from raccer.core.results import Result
 from raccer.core.settings import Settings
-from raccer.core.tree import SearchTree
-from raccer.core.world import State, World
-from raccer.dynamics.problem import Problem, state_graph
+from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
-from raccer.properties.possibility import impossible_targets
-from raccer.reporting import wording
 from raccer_explorer.jobs import Jobs
+from raccer_explorer.state.answers import Answer, Watched, searching
 from raccer_explorer.state.first_use import FirstUse
+from raccer_explorer.state.lineup import Lineup
+from raccer_explorer.state.lingering import DIM_MS, Lingering
+from raccer_explorer.state.opinion import SecondOpinion
+from raccer_explorer.state.outlook import Outlook
 from raccer_explorer.state.playback import Playback
+from raccer_explorer.state.searches import Searches
 from raccer_explorer.state.stage import Stage
-from raccer_explorer.state.warm_up import after_torch
 
-RIVALS = tuple(name for name, method in METHODS.items() if method.learned)
-SURVEY, SEARCH, VERDICT = "survey", "search", "verdict"
-
-
-def _surveying(world: World, agent: Agent, state: State, limit: int) -> Job[dict[int, str]]:
-    graph = yield from state_graph(world, agent, state)
-    return impossible_targets(graph, world, state, limit) if graph else {}
+CHOOSING = "choosing the second opinion"
+HEAD_START_SECONDS = 1.0
+"""Where states are listed, the leading search runs alone for this long, to answer at once."""
 
 
 class Inquiry(QObject):
-    """Whatever changes the question drops its results and cancels its jobs."""
+    """An edit, another agent or another setting keeps the question, and answers it again.
+
+    Only jobs call the world and the agent.
+    """
 
     changed = Signal()
     progressed = Signal()
+    posed = Signal()
+    """A question is being answered afresh."""
+    agent_wanted = Signal()
+    """The user should be offered the agents to choose from."""
 
     def __init__(self, stage: Stage, jobs: Jobs) -> None:
         super().__init__()
-        self._stage, self._jobs = stage, jobs
-        self.playback, self.training = Playback(), FirstUse(stage, jobs)
-        self.method, self.settings, self.target = "raccer", Settings(), 0
-        self.policy: tuple[float, ...] = ()
-        self.impossible: dict[int, str] = {}
+        self._stage, self.jobs, self._world = stage, jobs, stage.world
+        self.method, self.settings, self.target = DEFAULT_METHOD.name, Settings(), 0
         self.asked = False
-        self.results: dict[str, Result] = {}
-        self.progress: dict[str, Progress] = {}
-        self.revealed = False
-        """Whether the playhead has reached the search's end, so that its answer may show."""
-        self._question: Explanation | None = None
-        self._instant = self._waiting = False
+        self.instant = False
+        """Whether the answer appears with its tree grown and its path walked."""
+        self.playback, self.training = Playback(), FirstUse(stage, jobs)
+        self.lineup, self.outlook = Lineup(jobs), Outlook(stage, jobs)
+        self.searches = Searches(jobs, self.explanation)
+        self.opinion = SecondOpinion(self.searches)
+        self._problem: Problem | None = None
+        self._posed_at = 0.0
+        self._others_started = self._tree_is_current = False
+        self._target_named = False
+        """Whether the target was picked for this very state."""
+        self._target_open = True
+        """Whether the target moves to the runner-up, should the agent turn out to play it."""
+        stage.selection_changed.connect(self._selection_changed)
         stage.state_changed.connect(self._state_changed)
-        self.playback.arrived.connect(self._reveal)
+        self.lineup.added.connect(self.use_new_model)
+        self.outlook.seen.connect(self._policy_known)
+        self.outlook.failed.connect(self._clear)
+        self.outlook.changed.connect(self.changed)
+        self.opinion.faded.connect(self.changed)
+        self.searches.changed.connect(self._announce)
+        self.searches.progressed.connect(self._progressed)
+        self.searches.ended.connect(self._ended)
         self.training.progressed.connect(self.progressed)
         self.training.finished.connect(self.use_new_model)
         self.training.failed.connect(self._training_failed)
         self._state_changed()
 
     @property
+    def policy(self) -> tuple[float, ...]:
+        """As it is on screen, where it follows an edit by a moment."""
+        situation = self.outlook.situation.shown
+        return situation.question.policy if situation else ()
+
+    @property
     def chosen(self) -> int | None:
         return self.policy.index(max(self.policy)) if self.policy else None
 
     @property
+    def leading(self) -> Method:
+        return self.lineup[self.method]
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return self.searches.results
+
+    @property
     def shown_methods(self) -> tuple[str, ...]:
-        world = self._stage.world
-        return (self.method, *(name for name in RIVALS if not METHODS[name].unsupported(world)))
+        """Those that have a card: the leading one, a better second opinion, and the rivals."""
+        saved = [name for name in self.results if not self.lineup[name].grows_tree]
+        names = (self.method, self.opinion.better, *self.lineup.rivals(self._world), *saved)
+        return tuple(dict.fromkeys(filter(None, names)))
 
     @property
     def running(self) -> bool:
-        unfinished = (
-            self._waiting or bool(self.training.progress) or self._jobs.busy(SEARCH, *RIVALS)
-        )
-        return self.asked and (unfinished or not self.revealed)
+        waiting = self._problem is None and not (self._only_saved or self.outlook.fault)
+        busy = self.searches.progress or self.training.progress or self.jobs.busy(CHOOSING)
+        return self.asked and bool(waiting or busy)
+
+    @property
+    def revealed(self) -> bool:
+        """Whether the leading search has its result."""
+        return self.method in self.results
 
     @property
     def decided(self) -> bool:
-        """Whether the path search has its result, and the exact search its verdict on it."""
-        return self.method in self.results and not self._jobs.busy(VERDICT)
+        """Whether the second opinion on that result is in too."""
+        weighing = self.jobs.busy(CHOOSING) or self.opinion.method in self.searches.progress
+        return self.revealed and not weighing
+
+    @property
+    def current_replay(self) -> Replay | None:
+        """The tree on show, unless it lingers from an earlier question."""
+        return self.playback.replay if self._tree_is_current else None
 
     def shown_result(self, method: str) -> Result | None:
-        return self.results.get(method) if self.revealed or method != self.method else None
+        return self.results.get(method)
+
+    def answer(self, method: str | None = None) -> Lingering[Answer]:
+        return self.searches.answers[method or self.method]
+
+    def path_answer(self) -> Lingering[Answer]:
+        """The leading search's, unless only the second opinion found a path."""
+        leading = self.answer().shown
+        return self.answer(None if leading and leading.result.actions else self.opinion.better)
 
     def explanation(self) -> Explanation | None:
-        """The question with the results so far, that of the search on show first."""
-        if self._question is None:
+        """The question with its results so far, the leading one first. Never an outdated one."""
+        if (situation := self.outlook.situation.current) is None:
             return None
         order = sorted(
-            self.results, key=lambda name: (name != self.method, name not in RIVALS, name)
+            self.results, key=lambda name: (name != self.method, self.lineup[name].proves, name)
         )
-        return replace(self._question, results=tuple(self.results[name] for name in order))
+        results = tuple(self.results[name] for name in order)
+        return replace(
+            situation.question, target=self.target, settings=self.settings, results=results
+        )
 
     @property
     def _only_saved(self) -> bool:
         """A saved answer is on show without its agent, so it could not be found again."""
         return self.asked and self._stage.agent is None
 
+    def add_method(self, method: Method) -> None:
+        """It gets a card and a column, and answers the question on show."""
+        self.lineup.add(method)
+
     def set_target(self, target: int) -> None:
-        if self._only_saved:
-            return
-        self.target = target
-        self.cancel()
+        if not self._only_saved:
+            self.target, self._target_named, self._target_open = target, True, False
+            self._follow()
 
     def configure(self, method: str, settings: Settings) -> None:
-        """An explanation on show is made again at once."""
+        """`method` leads if it grows a tree. Any other has its card already."""
+        method = method if self.lineup[method].grows_tree else self.method
         if (method, settings) == (self.method, self.settings):
             return
         if self._only_saved:
             self.method = method if method in self.results else self.method
-            self.changed.emit()
+            self._announce()
             return
-        asked, resurvey = self.asked, settings.max_actions != self.settings.max_actions
+        if settings != self.settings:
+            self.outlook.look(settings)
         self.method, self.settings = method, settings
-        if resurvey:
-            self._survey()
-        if asked:
-            self.ask(instant=True)
-        else:
-            self.cancel()
+        self._follow()
 
     def ask(self, instant: bool = False) -> None:
-        if self._stage.agent is None:
-            return
-        self._drop()
-        self.asked, self._instant = True, instant
-        # The survey lists the states. Starting beside it would list them twice.
-        self._waiting = self._jobs.busy(SURVEY)
-        if not self._waiting:
-            self._search()
-        self.changed.emit()
+        if self._stage.agent is not None:
+            self.asked, self._target_open = True, not self._target_named
+            if self.outlook.fault:
+                self.outlook.look(self.settings)
+            self._pose(instant)
 
     def cancel(self) -> None:
-        self._drop()
+        """Drop the question."""
+        self.asked = False
+        self._clear()
+        self.outlook.survey()
         self.changed.emit()
 
     def stop(self) -> None:
-        """Cancel what is still running. An answer that is on show already stays."""
+        """End what is still running, and keep whatever has been found."""
         self.training.cancel()
-        if not self.revealed:
+        self.jobs.cancel(CHOOSING)
+        self.searches.stop()
+        if not self.results:
             self.cancel()
-            return
-        self._jobs.cancel(*RIVALS)
-        self.progress = {}
-        self.changed.emit()
+        self.outlook.stop()
+        self.playback.finish()
+        self._announce()
 
     def show_saved(self, explanation: Explanation) -> None:
         """The stage must hold its world and state, and either its very agent or none."""
+        self._clear()
         self.target, self.settings = explanation.target, explanation.settings
-        self.method = next((r.method for r in explanation.results if wording.is_path(r)), "raccer")
-        self._survey()
-        self._drop()
-        self._question, self.policy = explanation, explanation.policy
-        self.results = {result.method: result for result in explanation.results}
-        self.asked = self.revealed = bool(self.results)
-        self._instant = True
-        self._waiting = self.asked and self._stage.agent is not None
-        self.changed.emit()
+        watchable = [r.method for r in explanation.results if self.lineup[r.method].grows_tree]
+        self.method, *others = watchable or [DEFAULT_METHOD.name]
+        self.opinion.method = next((name for name in others if self.lineup[name].proves), None)
+        self.asked, self.instant = bool(explanation.results), True
+        self._target_named, self._target_open = True, False
+        self.outlook.show_saved(replace(explanation, results=()))
+        self.searches.show_saved(self._world, explanation)
+        self._announce()
 
     def use_new_model(self, method: str) -> None:
-        if self.asked and not self._only_saved:
+        if self._problem is not None and method in self.lineup.rivals(self._world):
             self.results.pop(method, None)
-            self._start(method, method)
+            if self._others_started:
+                self._start(self.lineup[method])
+        self._announce()
+
+    def _selection_changed(self) -> None:
+        world = self._stage.world
+        self.asked = self.asked and world is self._world
+        self._world, self.target = world, min(self.target, len(world.action_names) - 1)
+        if self.leading.unsupported(world):
+            self.method = DEFAULT_METHOD.name
+        self.outlook.forget()
+        self._clear()
+
+    def _state_changed(self) -> None:
+        if self._stage.agent is None:
+            self.asked = False
+            self._clear()
+        self._target_named = False
+        self._target_open = self._target_open or not self.asked
+        self.outlook.look(self.settings)
+        self._follow()
+
+    def _follow(self) -> None:
+        if self.asked:
+            self._pose(instant=True)
+        else:
+            self.changed.emit()
+
+    def _forget_problem(self) -> None:
+        self.jobs.cancel(CHOOSING)
+        self._problem, self._others_started, self._tree_is_current = None, False, False
+
+    def _clear(self) -> None:
+        self._forget_problem()
+        self.searches.clear()
+        self.opinion.clear()
+        self.playback.show(None)
+
+    def _pose(self, instant: bool) -> None:
+        self._forget_problem()
+        self.searches.outdate()
+        self.opinion.outdate()
+        self.outlook.give_way()
+        self.instant = instant
+        if self.outlook.situation.current is not None:
+            self._policy_known()
+        elif not (self._target_open or self.outlook.fault):
+            self._start_leading()
+        self.posed.emit()
         self.changed.emit()
+
+    def _policy_known(self) -> None:
+        if self._target_open and self.target == self.chosen:
+            others = [action for action in range(len(self.policy)) if action != self.chosen]
+            self.target = max(others, key=self.policy.__getitem__, default=0)
+        self._target_open = False
+        if not self.asked:
+            self.outlook.survey()
+        elif self._problem is None:
+            self._start_leading()
+        self.opinion.weigh(self.explanation(), self.method)
+
+    def _start_leading(self) -> None:
+        stage = self._stage
+        if stage.agent is not None:
+            self._problem = Problem(
+                stage.world, stage.agent, stage.state, self.target, self.settings
+            )
+            self._posed_at = monotonic()
+            job = searching(self._problem, self.leading, watched=True, replayed=self.instant)
+            self.searches.start(self.method, job)
+            if not stage.world.lists_outcomes:
+                self._start_others()
+
+    def _start_others(self) -> None:
+        if self._problem is None or self._others_started:
+            return
+        self._others_started = True
+        self.outlook.survey()
+        self.jobs.start(CHOOSING, second_opinion_for(self._problem), self._start_second_opinion)
+        for name in self.lineup.rivals(self._world):
+            self._start(self.lineup[name])
+
+    def _start_second_opinion(self, method: Method) -> None:
+        self.opinion.method = method.name
+        if method.name != self.method:
+            self._start(method)
+        self._announce()
+
+    def _start(self, method: Method) -> None:
+        assert self._problem is not None
+        if method.name not in self.results and not self.training.holds_up(method):
+            self.searches.start(method.name, searching(self._problem, method))
+
+    def _progressed(self, name: str) -> None:
+        watched, waited = self.searches.progress[name].detail, monotonic() - self._posed_at
+        if name == self.method and isinstance(watched, Watched) and watched.tree is not None:
+            if not self._tree_is_current and (not self.instant or waited > DIM_MS / 1000):
+                self._tree_is_current = True
+                self.playback.show(Replay(watched.tree))
+            if self._tree_is_current and self.instant and self.playback.playing:
+                self.playback.skip_to_end()
+            if waited > HEAD_START_SECONDS:
+                self._start_others()
+        self.progressed.emit()
+
+    def _ended(self, name: str, replay: Replay | None) -> None:
+        if name == self.method:
+            if not self._tree_is_current:
+                self._tree_is_current = True
+                self.playback.show(replay)
+            if self.instant and self.playback.playing:
+                self.playback.skip_to_end()
+            self.playback.finish()
+            if self.results[name].status != "error":
+                self._start_others()
+        self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:
         if self.asked:
-            self._failed(method, method, error)
+            self.searches.fail(method, error)
         else:
-            self._jobs.failed.emit(error)
+            self.jobs.failed.emit(error)
             self.changed.emit()
 
-    def _query(self) -> Problem:
-        stage = self._stage
-        assert stage.agent is not None
-        return Problem(stage.world, stage.agent, stage.state, self.target, self.settings)
-
-    def _drop(self) -> None:
-        self._jobs.cancel(SEARCH, VERDICT, *RIVALS)
-        self.asked = self.revealed = self._waiting = False
-        self.results, self.progress = {}, {}
-        self._question = explanation_of(self._query(), ()) if self._stage.agent else None
-        self.playback.show(None)
-
-    def _state_changed(self) -> None:
-        world = self._stage.world
-        self.policy, self.impossible = self._stage.policy(), {}
-        self.target = min(self.target, len(world.action_names) - 1)
-        if self.target == self.chosen:
-            others = [action for action in range(len(self.policy)) if action != self.chosen]
-            self.target = max(others, key=self.policy.__getitem__, default=0)
-        if METHODS[self.method].unsupported(world):
-            self.method = "raccer"
-        self._survey()
-        self.cancel()
-
-    def _survey(self) -> None:
-        stage = self._stage
-        if stage.agent is None:
-            self._jobs.cancel(SURVEY)
-            return
-        job = _surveying(stage.world, stage.agent, stage.state, self.settings.max_actions)
-        self._jobs.start(SURVEY, job, self._surveyed, self._survey_progressed, self._survey_failed)
-
-    def _survey_progressed(self, progress: Progress) -> None:
-        if self._waiting and self.method not in self.results:
-            self._progressed(self.method, progress)
-
-    def _survey_failed(self, error: Exception) -> None:
-        self.cancel()
-        self._jobs.failed.emit(error)
-
-    def _surveyed(self, impossible: dict[int, str]) -> None:
-        self.impossible = impossible
-        if self._waiting:
-            self._waiting = False
-            self._search()
+    def _announce(self) -> None:
+        if not self._tree_is_current and self.playback.replay and not self.answer().shown:
+            self.playback.show(None)
+        self.opinion.weigh(self.explanation(), self.method)
         self.changed.emit()
-
-    def _search(self) -> None:
-        self._start(SEARCH, self.method)
-
-    def _start(self, channel: str, method: str) -> None:
-        job = answering(self._query(), method, watched=channel == SEARCH)
-        if method == "prototype" and not METHODS[method].unsupported(self._stage.world):
-            job = after_torch(job)
-        self._jobs.start(
-            channel,
-            _keeping_tree(job),
-            partial(self._answered, channel),
-            partial(self._progressed, method) if channel != VERDICT else None,
-            partial(self._failed, channel, method),
-        )
-
-    def _progressed(self, method: str, progress: Progress) -> None:
-        self.progress[method] = progress
-        if isinstance(progress.detail, SearchTree) and self.playback.replay is None:
-            self.playback.show(Replay(progress.detail))
-        self.progressed.emit()
-
-    def _failed(self, channel: str, method: str, error: Exception) -> None:
-        self._answered(channel, Result(method=method, status="error", note=str(error)))
-        self._jobs.failed.emit(error)
-
-    def _answered(self, channel: str, result: Result) -> None:
-        # A saved result stands. Its search ran again only to grow the tree.
-        self.results.setdefault(result.method, result)
-        self.progress.pop(result.method, None)
-        if channel == SEARCH:
-            if self._instant:
-                self.playback.skip_to_end()
-            self.playback.finish()
-            if "exact" not in self.results and not METHODS["exact"].unsupported(self._stage.world):
-                self._start(VERDICT, "exact")
-            for rival in RIVALS:
-                if rival not in self.results and not self.training.holds_up(rival):
-                    self._start(rival, rival)
-        self.changed.emit()
-
-    def _reveal(self) -> None:
-        if self.asked and not self.revealed:
-            self.revealed = True
-            self.changed.emit()
-
-
-def _keeping_tree(job: Job[Result]) -> Job[Result]:
-    """The window sees only the latest event, so each one after the tree's first carries it."""
-    tree = None
-
-    def carry(progress: Progress) -> Progress:
-        nonlocal tree
-        tree = progress.detail if isinstance(progress.detail, SearchTree) else tree
-        return (
-            progress if tree is None or progress.detail is tree else progress._replace(detail=tree)
-        )
-
-    return relayed(job, carry)

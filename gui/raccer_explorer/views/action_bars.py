@@ -1,19 +1,39 @@
-"""The agent's chance of each action. Picking one asks "why not?"."""
+"""The agent's actions. Picking one asks "why not?"."""
 
-from PySide6.QtCore import QEvent, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QToolTip
 
+from raccer.api.consequences import Consequence
+from raccer.reporting.wording import percent
 from raccer_explorer.controls import Canvas, tip
-from raccer_explorer.drawing.answers import draw_message
-from raccer_explorer.drawing.pen import RIGHT, Pen, inset, text_width
+from raccer_explorer.drawing import actions
+from raccer_explorer.drawing.actions import ActionRow, return_text
+from raccer_explorer.drawing.answers import dim, draw_message
+from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
-from raccer_explorer.theme import BODY, SMALL
+
+
+def _in_words(consequence: Consequence) -> str:
+    mean = return_text(consequence.expected_return)
+    text = f"If it played this and went on, its return would be {mean}"
+    if consequence.return_interval is None:
+        text += " on average."
+    else:
+        low, high = map(return_text, consequence.return_interval)
+        text += f" on average (estimated from runs; 95% limits {low} to {high})."
+    if consequence.bad_ending is not None:
+        text += f" The episode would end badly {percent(consequence.bad_ending)} of the time."
+    if consequence.bad_ending_interval is not None:
+        low, high = map(percent, consequence.bad_ending_interval)
+        text = f"{text[:-1]} ({low} to {high})."
+    return text
 
 
 class ActionBars(Canvas):
     picked = Signal(int)
+    """With the arrow keys."""
     activated = Signal(int)
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
@@ -21,48 +41,59 @@ class ActionBars(Canvas):
         self._stage, self._inquiry = stage, inquiry
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setAccessibleName("Actions. Up and down pick one, and Enter asks about it.")
+        self.setAccessibleName("Actions. Up and down ask about each, and Enter shows the search.")
         inquiry.changed.connect(self.update)
+        stage.selection_changed.connect(self.updateGeometry)
+
+    def minimumSizeHint(self) -> QSize:
+        height = actions.HEADER_HEIGHT + actions.LEAST_ROW * len(self._stage.world.action_names)
+        return QSize(0, round(height * self.magnification))
+
+    def rows(self) -> list[ActionRow]:
+        inquiry, names = self._inquiry, self._stage.world.action_names
+        policy, consequences = inquiry.policy, inquiry.outlook.consequences.shown
+        rows = []
+        for action, share in enumerate(policy):
+            note = ""
+            if action != (chosen := policy.index(max(policy))):
+                if share == policy[chosen]:
+                    note = f"ties with {names[chosen]}, which comes first"
+                elif action in (inquiry.outlook.impossible.shown or ()):
+                    note = "no path makes this its choice"
+            consequence = consequences[action] if consequences else None
+            rows.append(ActionRow(names[action], share, consequence, note))
+        return rows
 
     def row_area(self, action: int) -> QRectF:
-        height = min(46.0, self.area().height() / max(1, len(self._inquiry.policy)))
-        return QRectF(0, action * height, self.area().width(), height)
-
-    def _action_at(self, y: float) -> int | None:
-        action = int(y // max(1.0, self.row_area(0).height()))
-        return action if 0 <= action < len(self._inquiry.policy) else None
+        return actions.action_area(self.area(), action, len(self._stage.world.action_names))
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        inquiry, theme, names = self._inquiry, pen.theme, self._stage.world.action_names
-        if not inquiry.policy:
-            draw_message(pen, area, "", "The agent's actions will show here.")
+        inquiry = self._inquiry
+        if not (rows := self.rows()):
+            waiting = self._stage.agent is not None and not inquiry.outlook.fault
+            draw_message(pen, area, "", "Asking the agent…" if waiting else "No actions to show.")
             return
-        names_width = min(
-            area.width() * 0.42, max(text_width(name, BODY, True) for name in names) + 8
+        dim(pen, inquiry.outlook.situation.dimmed)
+        with_endings = False in self._stage.world.endings.values()
+        actions.draw_actions(pen, area, rows, inquiry.target, with_endings, self.hasFocus())
+
+    def meaning(self, action: int) -> str:
+        outlook, row = self._inquiry.outlook, self.rows()[action]
+        situation = outlook.situation.shown
+        parts = (
+            f"{row.name}: the softmax of the agent's scores gives it {percent(row.share)}.",
+            situation.ties if situation and row.share == max(self._inquiry.policy) else "",
+            _in_words(row.consequence) if row.consequence else "",
+            (outlook.impossible.shown or {}).get(action, ""),
         )
-        for action, (name, share) in enumerate(zip(names, inquiry.policy, strict=False)):
-            line = self.row_area(action)
-            picked, chosen = action == inquiry.target, action == inquiry.chosen
-            if picked:
-                edge = 2 if self.hasFocus() else 1
-                pen.box(inset(line, 1), theme.tint(theme.accent), theme.accent, 6, edge)
-            line.adjust(7, 0, -7, 0)
-            colour = theme.accent if picked else theme.ink
-            name_area = QRectF(line.x(), line.y(), names_width, line.height())
-            pen.text(name_area, name, colour, BODY, picked or chosen)
-            pen.text(line, f"{share:.0%}", theme.muted, SMALL, align=RIGHT)
-            bar = QRectF(
-                name_area.right(), line.center().y() - 5, line.width() - names_width - 42, 10
-            )
-            if action in inquiry.impossible:
-                pen.text(bar.adjusted(0, -5, 0, 5), "✕ impossible", theme.bad, SMALL)
-                continue
-            pen.box(bar, theme.card if picked else theme.cell)
-            bar.setWidth(max(4.0, bar.width() * share))
-            pen.box(bar, theme.ink if chosen else theme.faint, radius=min(5, bar.width() / 2))
+        return " ".join(filter(None, parts))
+
+    def _action_at(self, event: QMouseEvent | QHelpEvent) -> int | None:
+        shown = range(len(self._inquiry.policy))
+        return next((a for a in shown if self.row_area(a).contains(self.point(event))), None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (action := self._action_at(self.point(event).y())) is not None:
+        if (action := self._action_at(event)) is not None:
             self.activated.emit(action)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -76,8 +107,9 @@ class ActionBars(Canvas):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
-            action = self._action_at(self.point(event).y())
-            reason = "" if action is None else self._inquiry.impossible.get(action, "")
-            QToolTip.showText(event.globalPos(), tip(reason), self)
+            action = self._action_at(event)
+            QToolTip.showText(
+                event.globalPos(), "" if action is None else tip(self.meaning(action)), self
+            )
             return True
         return super().event(event)

@@ -1,184 +1,225 @@
 """One method's answer: its state, a plain sentence, and for a path, a player."""
 
 import math
-from collections.abc import Sequence
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QVariantAnimation
+from PySide6.QtCore import QRectF, QSize, QVariantAnimation
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from raccer.core.results import Result
-from raccer.core.world import State
-from raccer.formats.documents import Explanation
 from raccer.reporting import wording
-from raccer.reporting.verdict import verdict
+from raccer.reporting.events import happenings
+from raccer.reporting.verdict import Verdict
 from raccer_explorer.controls import (
     Canvas,
     Card,
     GlyphButton,
-    button,
     fix_size,
-    label,
-    panel,
+    magnification_of,
     row,
     slider,
     tip,
 )
-from raccer_explorer.drawing.answers import badges, draw_counterfactual, draw_message, method_title
-from raccer_explorer.drawing.pen import CHIP_HEIGHT, Pen
-from raccer_explorer.drawing.states import draw_journey
+from raccer_explorer.drawing.answers import Scene, badge, dim, draw_scene
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.state.answers import Answer
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage
-from raccer_explorer.theme import BODY, SMALL, TITLE
+from raccer_explorer.theme import TITLE
+from raccer_explorer.views.next_step import OfferingCanvas
 
-TITLE_HEIGHT = 24
-WORDS_HEIGHT = 84
-PLAYER_HEIGHT = 26
+LINE_HEIGHT = 22
+LEAST_WIDTH = 140
+LEAST_WIDTH_FOR_SLIDER = 200
 TICKS_PER_ACTION = 20
 ACTION_MS = 480
+LONGEST_WALK_MS = 6_000
+
+
+class _Body(OfferingCanvas):
+    def __init__(self, card: "AnswerCard", stage: Stage, inquiry: Inquiry, offers: bool) -> None:
+        super().__init__(stage, inquiry, offers)
+        self._card = card
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        card = self._card
+        dim(pen, self._inquiry.answer(card.method).dimmed)
+        if (scene := card.scene()) is None:
+            self.draw_empty(pen, area, *card.message())
+        else:
+            draw_scene(pen, area, self._stage.world, scene, card.colour(pen), card.numbered)
 
 
 class AnswerCard(Card):
-    """Without a `method`, it follows the path search that is chosen."""
+    """Without a `method`, it follows the leading search."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry, method: str | None = None) -> None:
-        self.canvas = Canvas(self._draw)
-        super().__init__(self.canvas, gap=0)
         self._stage, self._inquiry, self._fixed_method = stage, inquiry, method
-        self.result: Result | None = None
+        self.numbered = True
+        """Whether a picture comes with its readings."""
         self.run: Run | None = None
-        self._explanation: Explanation | None = None
-        self.play = GlyphButton("play", "Play the path", self.replay_path, side=22)
-        self.position, self._count = slider(0, 0, "Place on the path"), label(role="muted")
+        self._answer: Answer | None = None
+        self.canvas = _Body(self, stage, inquiry, offers=method is None)
+        self._title, self._foot = Canvas(self._draw_title), Canvas(self._draw_foot)
+        self.play = GlyphButton("play", "Play the path", self.replay_path, side=LINE_HEIGHT)
+        self.position = slider(0, 0, "Place on the path")
         self.position.setSingleStep(TICKS_PER_ACTION)
-        self._player = panel(row(self.play, (self.position, 1), self._count, gap=6))
-        fix_size(self._player, height=PLAYER_HEIGHT)
-        self.body.addWidget(self._player)
-        self.better = button("", lambda: inquiry.configure("exact", inquiry.settings), "link")
-        self.better.setParent(self.canvas)
+        for line in (self._title, self._foot):
+            fix_size(line, height=LINE_HEIGHT)
+        heading = row((self._title, 3), (self.position, 2), self.play, gap=5)
+        super().__init__(heading, (self.canvas, 1), self._foot, gap=4)
         self._animation = QVariantAnimation(self)
         self._animation.valueChanged.connect(self.position.setValue)
-        self.position.sliderPressed.connect(self._animation.stop)
-        self.position.valueChanged.connect(self._position_changed)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+        self.position.actionTriggered.connect(self._animation.stop)
+        self.position.valueChanged.connect(lambda: self.canvas.update())
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         inquiry.changed.connect(self._refresh)
-        inquiry.progressed.connect(self.canvas.update)
+        inquiry.progressed.connect(self._show_progress)
+        self._play_run(None, animated=False)
         self._refresh()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(round(LEAST_WIDTH * magnification_of(self)), 0)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
 
     @property
     def method(self) -> str:
         return self._fixed_method or self._inquiry.method
 
-    def _refresh(self) -> None:
-        result, earlier = self._inquiry.shown_result(self.method), self.result
-        self.result, self._explanation = result, self._inquiry.explanation()
-        ruling = None
-        if result is not None and self._explanation is not None and wording.is_path(result):
-            ruling = verdict(self._explanation, result)
-        self.ruling = ruling
-        self.better.setVisible(ruling is not None and ruling.kind == "better")
-        if ruling is not None:
-            self.better.setText(f"{ruling.label} →")
-            self.better.setToolTip(tip(f"{ruling.reason} Click to see it."))
-        self.setToolTip(tip(ruling.reason if ruling else result.note if result else ""))
-        if result is not earlier or result is None:
-            self._play_run(None, animated=result is not None)
-        self.canvas.update()
+    @property
+    def result(self) -> Result | None:
+        """For the present question. An outdated one may linger on screen."""
+        answer = self._inquiry.answer(self.method).current
+        return answer.result if answer else None
+
+    @property
+    def ruling(self) -> Verdict | None:
+        return self._inquiry.opinion.verdict if self.method == self._inquiry.method else None
+
+    def colour(self, pen: Pen) -> str:
+        return pen.theme.named(self._inquiry.lineup[self.method].colour)
+
+    def scene(self) -> Scene | None:
+        answer, run = self._answer, self.run
+        if answer is None or answer.result.counterfactual is None:
+            return None
+        start = answer.question.state
+        if run is None:
+            return Scene((start, answer.result.counterfactual), (), 0, answer.title, answer.caption)
+        states, position = (start, *run.path), self.position.value() / TICKS_PER_ACTION
+        names = answer.question.action_names
+        caption = run.caption or self._gain(answer) or answer.caption
+        if position < len(run.path):
+            step = max(0, math.ceil(position) - 1)
+            event = happenings(self._stage.world, states[step], run.actions[step], states[step + 1])
+            action = f"{step + 1} of {len(run.actions)}: {names[run.actions[step]]}"
+            caption = ", ".join(filter(None, [action, event]))
+        played, title = run.actions[: len(run.path)], wording.route(names, run.actions)
+        return Scene(
+            states, played, position, title, caption, () if run.caption else answer.may_grow
+        )
+
+    def _gain(self, answer: Answer) -> str:
+        leading = self._inquiry.answer().shown
+        if leading is None or leading is answer or self.method != self._inquiry.opinion.better:
+            return ""
+        return wording.advantages(answer.result, leading.result)
+
+    def message(self) -> tuple[str, str]:
+        """A title and a text, for when there is no state to show."""
+        inquiry, answer, ruling = self._inquiry, self._answer, self.ruling
+        if answer is not None:
+            if ruling is not None and ruling.kind == "impossible":
+                return wording.HEADLINES["impossible"], ruling.reason
+            if self._fixed_method and answer.result.status == "already":
+                return answer.title, ""
+            advice = answer.result.advice if inquiry.decided and ruling is None else ""
+            return answer.title, f"{answer.caption} {advice}".strip()
+        if training := inquiry.training.progress.get(self.method):
+            return f"{training.label}…", "Once for each agent. The result is kept."
+        if progress := inquiry.searches.progress.get(self.method):
+            return f"{progress.label}…", ""
+        if inquiry.running:
+            return "Waiting…", ""
+        return "", "No answer." if inquiry.asked else "Its answer will show here."
+
+    def mark(self, pen: Pen) -> tuple[str, str] | None:
+        inquiry, answer = self._inquiry, self._answer
+        if answer is None or (self.run and self.run.caption):
+            return None
+        if self.method != inquiry.opinion.better or self.method == inquiry.method:
+            return badge(pen.theme, answer.result, self.ruling)
+        verdict = inquiry.opinion.verdict
+        rank = "✓ best" if answer.result.proved else "better"
+        if verdict is not None and verdict.gain:
+            return f"{rank}: loss −{verdict.gain:.2f}", pen.theme.good
+        return badge(pen.theme, answer.result, None) or ("best so far", pen.theme.muted)
 
     def show_run(self, run: Run | None) -> None:
         """Play a run, or with None, go back to the answer's end."""
         self._play_run(run, animated=run is not None)
-
-    def _play_run(self, run: Run | None, animated: bool) -> None:
-        result = self.result
-        if run is None and result is not None and wording.is_path(result) and result.actions:
-            run = Run(result.actions, result.path, "")
-        self.run = run
-        self._animation.stop()
-        self._player.setVisible(run is not None)
-        self.position.setMaximum(TICKS_PER_ACTION * len(run.path) if run else 0)
-        self.position.setValue(self.position.maximum())
-        if animated:
-            self.replay_path()
-        self._position_changed()
 
     def replay_path(self) -> None:
         if self.run is not None and self.run.path:
             self._animation.stop()
             self._animation.setStartValue(0)
             self._animation.setEndValue(self.position.maximum())
-            self._animation.setDuration(min(6_000, ACTION_MS * len(self.run.path)))
+            self._animation.setDuration(min(LONGEST_WALK_MS, ACTION_MS * len(self.run.path)))
             self._animation.start()
 
-    def _position_changed(self) -> None:
-        done, total = (
-            math.ceil(t / TICKS_PER_ACTION)
-            for t in (self.position.value(), self.position.maximum())
-        )
-        self._count.setText(f"{done} / {total}")
+    def _refresh(self) -> None:
+        inquiry, earlier = self._inquiry, self._answer
+        answer = self._answer = inquiry.answer(self.method).shown
+        if answer is not earlier:
+            self._play_run(None, animated=not (inquiry.instant or self._fixed_method))
+        notes = (self.ruling.reason if self.ruling else "", answer.result.note if answer else "")
+        self.setToolTip(tip(" ".join(dict.fromkeys(filter(None, notes)))))
+        self._title.update()
+        self._foot.update()
+
+    def _show_progress(self) -> None:
+        inquiry = self._inquiry
+        busy = self.method in inquiry.searches.progress or self.method in inquiry.training.progress
+        if busy and not inquiry.answer(self.method).is_outdated:
+            self._foot.update()
+            if self._answer is None:
+                self.canvas.update()
+
+    def _play_run(self, run: Run | None, animated: bool) -> None:
+        result = self._answer.result if self._answer else None
+        if run is None and result is not None and wording.is_path(result) and result.actions:
+            run = Run(result.actions, result.path, "")
+        self.run = run
+        self._animation.stop()
+        self._show_player()
+        self.position.setMaximum(TICKS_PER_ACTION * len(run.path) if run else 0)
+        self.position.setValue(self.position.maximum())
+        if animated:
+            self.replay_path()
         self.canvas.update()
 
-    def _draw(self, pen: Pen, area: QRectF) -> None:
-        colour = pen.theme.method(self.method)
-        heading = QRectF(0, 0, area.width(), TITLE_HEIGHT - 4)
-        pen.text(heading, method_title(self.method), colour, TITLE, True)
-        area.setTop(TITLE_HEIGHT)
-        result, explanation, world = self.result, self._explanation, self._stage.world
-        foot = QRectF(0, area.bottom() - CHIP_HEIGHT - 2, area.width(), CHIP_HEIGHT)
-        corner = QPoint(0, round(foot.top() * self.canvas.magnification))
-        self.better.setGeometry(QRect(corner, self.better.sizeHint()))
-        if result is None or explanation is None:
-            self._draw_waiting(pen, area)
-            return
-        if result.counterfactual is None:
-            title, text = wording.headline(explanation, result), result.note
-            if self.ruling is not None and self.ruling.kind == "impossible":
-                title, text = wording.HEADLINES["impossible"], self.ruling.reason
-            below = CHIP_HEIGHT + 8 if self.better.isVisible() else 0
-            draw_message(pen, area.adjusted(0, 0, 0, -below), title, text)
-            return
-        player = PLAYER_HEIGHT if self.run else 0
-        words = QRectF(
-            0, foot.top() - WORDS_HEIGHT + player, area.width(), WORDS_HEIGHT - player - 3
-        )
-        board = QRectF(0, area.top(), area.width(), words.top() - area.top() - 5)
-        headline = wording.headline(explanation, result)
-        sentence = wording.sentence(world, explanation, result)
-        if self.run is None:
-            draw_counterfactual(pen, board, world, explanation, result)
-        else:
-            states = (explanation.state, *self.run.path)
-            position = self.position.value() / TICKS_PER_ACTION
-            draw_journey(pen, board, world, states, position, colour)
-            headline = wording.route(explanation.action_names, self.run.actions)
-            sentence = self._commentary(self.run, states, position) or sentence
-        used = pen.paragraph(words.adjusted(0, 0, 0, -16), headline, None, BODY, True)
-        pen.paragraph(words.adjusted(0, used, 0, 0), sentence, None, SMALL)
-        if not self.better.isVisible() and not (self.run and self.run.caption):
-            pen.chips(foot, badges(pen.theme, explanation, result))
+    def _show_player(self) -> None:
+        wide = self.width() >= LEAST_WIDTH_FOR_SLIDER * magnification_of(self)
+        self.play.setVisible(self.run is not None)
+        self.position.setVisible(self.run is not None and wide)
 
-    def _commentary(self, run: Run, states: Sequence[State], position: float) -> str:
-        if position == len(run.path):
-            return run.caption
-        step, world = max(0, math.ceil(position) - 1), self._stage.world
-        happened = wording.happenings(world, states[step], run.actions[step], states[step + 1])
-        return ": ".join(
-            filter(None, [f"{step + 1}. {world.action_names[run.actions[step]]}", happened])
-        )
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_player()
 
-    def _draw_waiting(self, pen: Pen, area: QRectF) -> None:
-        training = self._inquiry.training.progress.get(self.method)
-        progress = training or self._inquiry.progress.get(self.method)
-        if self._stage.agent is None:
-            draw_message(pen, area, "", "Its answer needs an agent.")
-        elif not (self._inquiry.running or training):
-            draw_message(pen, area, "", "Its answer will show here.")
-        elif progress is None or self._fixed_method is None:
-            draw_message(pen, area, "Searching…" if self._fixed_method is None else "Waiting…", "")
-        else:
-            once = "Once for each agent. The result is kept." if training else ""
-            draw_message(pen, area, f"{progress.label}…", once)
-            bar = QRectF(16, area.bottom() - 26, area.width() - 32, 6)
+    def _draw_title(self, pen: Pen, area: QRectF) -> None:
+        pen.text(area, self._inquiry.lineup[self.method].title, self.colour(pen), TITLE, True)
+
+    def _draw_foot(self, pen: Pen, area: QRectF) -> None:
+        inquiry, name = self._inquiry, self.method
+        progress = inquiry.training.progress.get(name) or inquiry.searches.progress.get(name)
+        dim(pen, inquiry.answer(name).dimmed)
+        if mark := self.mark(pen):
+            pen.chips(area, [mark])
+        elif progress is not None and self._answer is None:
+            bar = QRectF(0, area.center().y() - 3, area.width(), 6)
             pen.box(bar, pen.theme.border, radius=3)
             bar.setWidth(bar.width() * min(1.0, progress.done / max(1, progress.total)))
-            pen.box(bar, pen.theme.method(self.method), radius=3)
+            pen.box(bar, self.colour(pen), radius=3)

@@ -3,12 +3,12 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from raccer.core.board import ERASE, BoardWorld
+from raccer.core.board import ERASE
 from raccer.core.errors import InputError
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.states import draw_state
+from raccer_explorer.drawing.states import draw_state, presenter_of
 from raccer_explorer.state.stage import Stage
 
 _ARROWS = {
@@ -35,20 +35,20 @@ class BoardEditor(Canvas):
         self._held: tuple[str, int] | None = None
         self._stroke_tool = ""
         self._stroke_edited = self._dragged = False
-        self._refused_cell: int | None = None
+        self.refused_cell: int | None = None
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName(
             "Board. Arrows move, Enter places, Delete erases, digits pick a tool."
         )
-        stage.state_changed.connect(self._state_changed)
+        stage.state_changed.connect(self.withdraw_refusal)
 
-    def _state_changed(self) -> None:
-        self._refused_cell = None
+    def withdraw_refusal(self) -> None:
+        self.refused_cell = None
         self.update()
 
     def _grid(self) -> Grid | None:
-        world = self._stage.world
-        return Grid(world, self.area()) if isinstance(world, BoardWorld) else None
+        board = presenter_of(self._stage.world).board
+        return None if board is None else Grid(board, self.area())
 
     def cell_centre(self, cell: int) -> QPointF:
         grid = self._grid()
@@ -60,18 +60,18 @@ class BoardEditor(Canvas):
             self._cursor %= grid.world.rows * grid.world.columns
             if self.hasFocus() and self._cursor_shown:
                 grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)
-            if self._refused_cell is not None:
-                grid.outline(pen, [self._refused_cell], pen.theme.bad)
+            if self.refused_cell is not None:
+                grid.outline(pen, [self.refused_cell], pen.theme.bad)
 
     def _place(self, tool: str, cell: int, origin: int | None = None) -> bool:
-        world, before = self._stage.world, self._stage.state
-        assert isinstance(world, BoardWorld)
+        world, before = presenter_of(self._stage.world).board, self._stage.state
+        assert world is not None
         try:
             if tool not in world.tools:
                 raise InputError("Nothing can be erased in this world. Drag pieces instead.")
             state = world.place(before, tool, cell, origin)
         except InputError as error:
-            self._refused_cell = cell
+            self.refused_cell = cell
             self.refused.emit(str(error))
             self.update()
             return False

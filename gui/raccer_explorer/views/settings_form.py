@@ -1,116 +1,140 @@
 """The search's settings, in a panel that drops from a button."""
 
-from PySide6.QtCore import Qt, Signal
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from raccer.api.methods import METHODS
+from raccer.api.methods import DEFAULT_METHOD, Method, find_method
 from raccer.core.errors import InputError
-from raccer.core.settings import SETTINGS, Settings
-from raccer.core.world import World
-from raccer_explorer.controls import (
-    Card,
-    button,
-    fix_size,
-    form,
-    label,
-    number_field,
-    row,
-    tip,
-    whole_field,
-)
+from raccer.core.jobs import as_job
+from raccer.core.settings import SETTINGS, Settings, title_of
+from raccer_explorer.controls import Card, button, form, label, quietly, row, tip
+from raccer_explorer.state.inquiry import Inquiry
+from raccer_explorer.state.stage import Stage
 
-_TERMS = ("reachability", "fidelity", "uncertainty")
-_WHOLE = {
-    "iterations": ("Iterations (T)", "How many leaves RACCER's search selects."),
-    "max_actions": ("Most actions (k)", "The longest path that counts as an answer."),
-    "simulations": ("Simulations (N)", "Runs that estimate each score. The paper uses 10."),
-    "budget": ("Exact budget", "The most sequences that the exact search expands."),
-    "seed": ("Seed", "The same seed gives the same search."),
-}
+DEFAULTS = Settings()
+
+
+def _text(value: object) -> str:
+    """Without rounding, so that what is shown is what is used."""
+    if isinstance(value, tuple):
+        return ", ".join(map(_text, value))
+    return "" if value is None else str(value).removesuffix(".0")
+
+
+def _value(name: str, text: str) -> object:
+    default, text = getattr(DEFAULTS, name), text.strip()
+    try:
+        if not text:
+            return default
+        if isinstance(default, tuple):
+            return tuple(map(float, text.replace(",", " ").split()))
+        if SETTINGS[name].whole:
+            return int(text.replace(",", "").replace(" ", ""))
+        number = float(text.removesuffix("%").replace(",", "."))
+    except ValueError:
+        kind = "a whole number" if SETTINGS[name].whole else "numbers"
+        raise InputError(f"{title_of(name)} takes {kind}, not {text!r}.") from None
+    return round(number / 100, 12) if text.endswith("%") else number
 
 
 class SettingsForm(Card):
-    edited = Signal(str, Settings)
+    """A field for each of SETTINGS. An edit changes that one setting, and no other."""
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, stage: Stage, inquiry: Inquiry) -> None:
         self.message = label(role="bad", wrap=True)
-        reset = button("The paper's defaults", lambda: self.edited.emit("raccer", Settings()))
+        reset = button("Back to the defaults", self._reset)
         super().__init__(label("Search settings", "title"), self.message, reset)
+        self._stage, self._inquiry = stage, inquiry
         self.setObjectName("popup")
         self.setParent(parent, Qt.WindowType.Popup)
-        self._showing = False
-        self.method, self.fidelity = QComboBox(), QComboBox()
-        for name, method in METHODS.items():
-            if not method.learned:
-                self.method.addItem(method.title, name)
-        self.fidelity.addItem("Product of chances", "product")
-        self.fidelity.addItem("Mean chance", "mean")
-        self.weights = [number_field(*SETTINGS["weights"].limits) for _ in range(3)]
-        for field, term in zip(self.weights, _TERMS, strict=True):
-            fix_size(field, 52)
-            field.setToolTip(tip(f"The weight of {term} in the loss."))
-        self.certainty = whole_field(0, 100)
-        self.certainty.setSuffix("%")
-        self.certainty.setToolTip(tip("A path that works less often than this is no answer."))
-        self.whole = {name: whole_field(*SETTINGS[name].limits) for name in _WHOLE}
-        self.whole["simulations"].setMinimum(0)
-        self.whole["simulations"].setSpecialValueText("exact if possible")
-
+        self.method = QComboBox()
+        self.method.activated.connect(self._pick_method)
+        self.fields = {name: self._field(name) for name in SETTINGS}
+        self.own_method = QLineEdit(placeholderText="FILE.py:function")
+        self.own_method.setToolTip(tip("Adds your own method. This runs the file's code."))
+        self.own_method.returnPressed.connect(self._load_method)
+        self.add = button("Run and add", self._load_method, hint="This runs the file's code.")
         fields = form(
-            ("Method", self.method),
-            ("Fidelity", self.fidelity),
-            ("Weights R, F, S", row(*self.weights, gap=4)),
-            ("Works at least", self.certainty),
-            *((title, self.whole[name]) for name, (title, _) in _WHOLE.items()),
+            ("Search to watch", self.method),
+            *((title_of(name), field) for name, field in self.fields.items()),
+            ("Your own method", row((self.own_method, 1), self.add, gap=4)),
         )
+        fields.setVerticalSpacing(3)
         self.body.insertLayout(1, fields)
-        for name, (_, hint) in _WHOLE.items():
-            self.whole[name].setToolTip(tip(hint))
-        for box in (self.method, self.fidelity):
-            box.currentIndexChanged.connect(self._read)
-        for weight in self.weights:
-            weight.valueChanged.connect(self._read)
-        for whole in (self.certainty, *self.whole.values()):
-            whole.valueChanged.connect(self._read)
+        self.message.hide()
 
-    def show_settings(self, world: World, method: str, settings: Settings) -> None:
-        self._showing = True
-        model = self.method.model()
+    def refresh(self) -> None:
+        inquiry, model = self._inquiry, self.method.model()
         assert isinstance(model, QStandardItemModel)
-        for place in range(self.method.count()):
-            reason = METHODS[self.method.itemData(place)].unsupported(world)
+        self.method.clear()
+        for place, method in enumerate(inquiry.lineup.watchable()):
+            self.method.addItem(method.title, method.name)
+            reason = method.unsupported(self._stage.world)
             model.item(place).setEnabled(not reason)
             model.item(place).setToolTip(tip(reason))
-        self.method.setCurrentIndex(self.method.findData(method))
-        self.fidelity.setCurrentIndex(self.fidelity.findData(settings.fidelity))
-        for field, weight in zip(self.weights, settings.weights, strict=True):
-            if field.value() != weight:
-                field.setValue(weight)
-        values = {self.certainty: round(settings.min_certainty * 100)}
-        values |= {whole: getattr(settings, name) or 0 for name, whole in self.whole.items()}
-        for whole, value in values.items():
-            if whole.value() != value:
-                whole.setValue(value)
+        self.method.setCurrentIndex(self.method.findData(inquiry.method))
+        for name in self.fields:
+            self._show(name)
         self.message.hide()
-        self._showing = False
 
-    def _read(self) -> None:
-        if self._showing:
-            return
-        alpha, beta, gamma = (field.value() for field in self.weights)
-        whole = {name: field.value() for name, field in self.whole.items()}
-        try:
-            settings = Settings(
-                fidelity=self.fidelity.currentData(),
-                weights=(alpha, beta, gamma),
-                min_certainty=self.certainty.value() / 100,
-                simulations=whole.pop("simulations") or None,
-                **whole,
-            )
-        except InputError as error:
-            self.message.setText(str(error))
-            self.message.show()
-            return
+    def _field(self, name: str) -> QComboBox | QLineEdit:
+        setting, default = SETTINGS[name], getattr(DEFAULTS, name)
+        field: QComboBox | QLineEdit
+        if isinstance(default, str):
+            field = QComboBox()
+            field.addItems(setting.metavar.split("|"))
+            field.currentTextChanged.connect(partial(self._set, name))
+        else:
+            field = QLineEdit(placeholderText=_text(default) or "automatic")
+            field.editingFinished.connect(partial(self._read, name, field))
+        field.setToolTip(tip(setting.help))
+        field.setAccessibleName(title_of(name))
+        return field
+
+    def _show(self, name: str) -> None:
+        field, text = self.fields[name], _text(getattr(self._inquiry.settings, name))
+        with quietly(field):
+            if isinstance(field, QComboBox):
+                field.setCurrentText(text)
+            else:
+                field.setText(text)
+
+    def _read(self, name: str, field: QLineEdit) -> None:
+        if field.isModified():
+            try:
+                self._set(name, _value(name, field.text()))
+            except InputError as error:
+                self._refuse(error)
+
+    def _set(self, name: str, value: object) -> None:
+        inquiry = self._inquiry
+        inquiry.configure(inquiry.method, replace(inquiry.settings, **{name: value}))
         self.message.hide()
-        self.edited.emit(self.method.currentData(), settings)
+        self._show(name)
+
+    def _pick_method(self) -> None:
+        self._inquiry.configure(self.method.currentData(), self._inquiry.settings)
+
+    def _reset(self) -> None:
+        self._inquiry.configure(DEFAULT_METHOD.name, DEFAULTS)
+        self.refresh()
+
+    def _load_method(self) -> None:
+        if not (source := self.own_method.text().strip()):
+            self._refuse(InputError("Type a file and a function in it, such as mine.py:search."))
+            return
+        job = as_job(lambda: find_method(source))
+        self._inquiry.jobs.start("loading a method", job, self._add_method, on_error=self._refuse)
+
+    def _add_method(self, method: Method) -> None:
+        self._inquiry.add_method(method)
+        self.own_method.clear()
+        self.hide()
+
+    def _refuse(self, error: Exception) -> None:
+        self.message.setText(str(error))
+        self.message.show()

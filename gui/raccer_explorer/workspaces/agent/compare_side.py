@@ -12,6 +12,7 @@ from raccer.core.jobs import Job
 from raccer.core.results import Result
 from raccer.dynamics.problem import Problem
 from raccer.reporting import wording
+from raccer.reporting.events import happenings
 from raccer_explorer.controls import Canvas, Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, signed
 from raccer_explorer.drawing.answers import draw_counterfactual, draw_message
@@ -58,7 +59,7 @@ class Side(Card):
         plays = f"plays {world.action_names[action]}"
         if isinstance(world, BoardWorld) and world.lists_outcomes:
             likeliest = max(world.outcomes(state, action), key=lambda each: each.probability)
-            effect = wording.happenings(world, state, action, likeliest.state)
+            effect = happenings(world, state, action, likeliest.state)
             plays += f": {effect}" if effect else ""
         picture = partial(draw_move, world=world, state=state, action=action)
         self._fact = Tile(query.agent.name, picture, plays)

@@ -56,7 +56,7 @@ class MapPage(Page):
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        self.build, self.view = BuildCard(app.stage), MapView()
+        self.build, self.view = BuildCard(app.stage, app.inquiry), MapView()
         self.actions_asked: list[QPushButton] = []
         self._action_grid, self._lit = QGridLayout(), ""
         self.answer, self.verdict = label(role="muted", wrap=True), label(role="muted")

@@ -1,0 +1,60 @@
+"""What the exact or the beam search says of the leading search's answer."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Signal
+
+from raccer.formats.documents import Explanation
+from raccer.reporting.verdict import Verdict, verdict
+from raccer_explorer.state.lingering import Lingering
+from raccer_explorer.state.searches import Searches
+
+
+class Ruling(NamedTuple):
+    method: str
+    verdict: Verdict | None
+    """None while the leading search has no result to judge."""
+    better: bool
+
+
+class SecondOpinion(QObject):
+    faded = Signal()
+
+    def __init__(self, searches: Searches) -> None:
+        super().__init__()
+        self._searches = searches
+        self.method: str | None = None
+        """Known once it is chosen for the present question."""
+        self.ruling = Lingering[Ruling](self, self.faded.emit)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.ruling.shown.verdict if self.ruling.shown else None
+
+    @property
+    def better(self) -> str | None:
+        """The method's name, if its answer deserves a card."""
+        ruling = self.ruling.shown
+        return ruling.method if ruling and ruling.better else None
+
+    def outdate(self) -> None:
+        self.method = None
+        self.ruling.outdate()
+
+    def clear(self) -> None:
+        self.method = None
+        self.ruling.set(None)
+
+    def weigh(self, explanation: Explanation | None, leading: str) -> None:
+        """A search that goes on is taken at its best so far."""
+        if explanation is None or self.method is None:
+            return
+        if (second := self._searches.answers[self.method].current) is None:
+            return
+        if (result := self._searches.results.get(leading)) is None:
+            self.ruling.set(Ruling(self.method, None, bool(second.result.actions)))
+            return
+        pair = {leading: result, self.method: second.result}
+        found = verdict(replace(explanation, results=tuple(pair.values())), result)
+        self.ruling.set(Ruling(self.method, found, found is not None and found.kind == "better"))
