@@ -1,8 +1,12 @@
 """A search tree as it was at any step, rebuilt from its log."""
 
+from math import inf
+
 from raccer.core.tree import ROOT, Iteration, Phase, SearchTree
 
 PHASES = len(Phase)
+TIE = 1e-7
+"""Losses this close count as equal."""
 
 
 class Replay:
@@ -48,6 +52,27 @@ class Replay:
         evaluated = (self.step + 1) // PHASES
         return self.tree.log[evaluated - 1].best if evaluated else None
 
+    @property
+    def best_loss(self) -> float:
+        return inf if self.best is None else self.tree.terms(self.best).loss
+
+    @property
+    def new_edges(self) -> range:
+        """Those that the latest step's iteration adds, whether or not it has yet."""
+        return added_edges(self.tree, self.iteration_number - 1) if self.step else range(0)
+
+    @property
+    def expands(self) -> bool:
+        return bool(self.new_edges)
+
+    def is_cut(self, edge: int) -> bool:
+        """Whether its bound is known by now, and no longer sequence could beat the best so far."""
+        tree, bounded = self.tree, self.step // PHASES
+        if not tree.edge_bound or not bounded or edge >= tree.log[bounded - 1].edges:
+            return False
+        expanded = any(self.descendants[node] for node in tree.edge_nodes[edge])
+        return not expanded and tree.edge_bound[edge] >= self.best_loss - TIE
+
     def seek(self, step: int) -> None:
         step = max(0, min(step, self.last_step))
         while self.step < step:
@@ -61,24 +86,29 @@ class Replay:
         """Do, or undo, the phase that follows `step`."""
         number, phase = divmod(step, PHASES)
         tree, done = self.tree, self.tree.log[number]
-        nodes, edges = tree.log[number - 1][1:3] if number else (1, 0)
-        new_nodes = range(nodes, done.nodes if sign > 0 else nodes)
-        new_edges = range(edges, done.edges if sign > 0 else edges)
-        if phase == Phase.EXPAND:
-            self.node_visits[nodes:] = [1] * len(new_nodes)
-            self.edge_visits[edges:] = [1] * len(new_edges)
-            self.descendants[nodes:] = [0] * len(new_nodes)
-            for node in done.path:
-                self.descendants[node] += sign * (done.nodes - nodes)
-        elif phase == Phase.EVALUATE:
-            self.node_value[nodes:] = [-tree.terms(node).loss for node in new_nodes]
-            self.edge_value[edges:] = [-tree.edge_terms[edge].loss for edge in new_edges]
-        elif phase == Phase.BACK_UP:
+        if phase == Phase.BACK_UP:
             for node in done.path:
                 self.node_visits[node] += sign
                 if node != ROOT:
                     self.edge_visits[tree.node_edge[node]] += sign
             self._write_values(done, undo=sign < 0)
+            return
+        nodes, edges = tree.log[number - 1][1:3] if number else (1, 0)
+        if phase == Phase.SELECT or done.nodes == nodes:
+            return
+        new_edges = range(edges, done.edges if sign > 0 else edges)
+        if phase == Phase.EXPAND:
+            new_nodes = done.nodes - nodes if sign > 0 else 0
+            self.node_visits[nodes:] = [1] * new_nodes
+            self.edge_visits[edges:] = [1] * len(new_edges)
+            self.descendants[nodes:] = [0] * new_nodes
+            for node in done.path:
+                self.descendants[node] += sign * (done.nodes - nodes)
+        else:
+            del self.node_value[nodes:], self.edge_value[edges:]
+            for edge in new_edges:
+                self.edge_value.append(value := -tree.edge_terms[edge].loss)
+                self.node_value += [value] * len(tree.edge_nodes[edge])
 
     def _write_values(self, done: Iteration, undo: bool) -> None:
         changes = ((self.node_value, done.node_values), (self.edge_value, done.edge_values))
@@ -92,6 +122,20 @@ class Replay:
         for values, written in changes:
             for place, value in written:
                 values[place] = value
+
+
+def added_edges(tree: SearchTree, number: int) -> range:
+    """By the iteration at this place in the log."""
+    return range(tree.log[number - 1].edges if number else 0, tree.log[number].edges)
+
+
+def next_expansion(tree: SearchTree, step: int) -> int | None:
+    """The first step after `step` that adds nodes."""
+    for number in range(step // PHASES, len(tree.log)):
+        expanded = number * PHASES + Phase.EXPAND + 1
+        if expanded > step and added_edges(tree, number):
+            return expanded
+    return None
 
 
 def improvements(tree: SearchTree) -> list[tuple[int, int]]:

@@ -10,13 +10,13 @@ from PySide6.QtCore import QPointF, QRectF
 
 from raccer.core.world import State
 from raccer.reporting.events import Event, events
-from raccer_explorer.drawing.pen import CENTRE, Pen, inset
+from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, inset
 from raccer_explorer.drawing.sprites import draw_sprite
 
 if TYPE_CHECKING:
     from raccer_explorer.drawing.board import Grid
 
-LEGIBLE_SIDE = 30
+LEGIBLE_SIDE = 26
 """Cells narrower than this carry no text."""
 
 
@@ -45,18 +45,21 @@ def draw_may_grow(
     """Where the way crosses a cell, or words would not fit, a question mark stands for them."""
     for cell in cells:
         area = grid.cell(cell)
-        grid.outline(pen, [cell], pen.theme.good, dashed=True)
-        if grid.side >= LEGIBLE_SIDE and cell not in crossed:
-            size = round(min(15, max(9, grid.side * 0.25)))
+        worded = grid.side >= LEGIBLE_SIDE and cell not in crossed
+        if not worded or grid.side >= 1.5 * LEGIBLE_SIDE:
+            grid.outline(pen, [cell], pen.theme.good, dashed=True)
+        if worded:
+            size = round(min(15, max(SMALLEST_TYPE, grid.side * 0.25)))
             for word, shift in (("may", -0.55), ("grow", 0.5)):
-                line = area.translated(0, shift * size)
+                line = inset(area, -2).translated(0, shift * size)
                 pen.text(line, word, pen.theme.good, size, True, CENTRE)
         else:
             small = grid.side * (0.42 if cell in crossed else 0.8)
             spot = QRectF(area.right() - small, area.top(), small, small)
             if cell not in crossed:
                 spot.moveCenter(area.center())
-            pen.text(spot, "?", pen.theme.good, max(5, round(small * 0.85)), True, CENTRE)
+            if small >= SMALLEST_TYPE:
+                pen.text(spot, "?", pen.theme.good, round(small), True, CENTRE)
 
 
 def _unit(way: QPointF) -> QPointF:
@@ -139,4 +142,4 @@ _BADGES: dict[str, list[list[tuple[float, float]]]] = {
 def _draw_count(pen: Pen, at: QPointF, side: float, count: int, colour: str) -> None:
     if count > 1 and side >= LEGIBLE_SIDE:
         area = QRectF(at.x() - side / 2, at.y() - side / 4, side, side / 2)
-        pen.text(area, f"×{count}", colour, round(max(9, side * 0.22)), True, CENTRE)
+        pen.text(area, f"×{count}", colour, round(max(SMALLEST_TYPE, side * 0.22)), True, CENTRE)

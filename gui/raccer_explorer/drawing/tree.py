@@ -1,239 +1,281 @@
-"""The search tree at one step."""
+"""The search tree at one step: one drawing for the window, figures and animations."""
 
+import math
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import lru_cache
 
-from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QPainterPath
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from raccer.core.replay import Replay
-from raccer.core.tree import ROOT, Phase
-from raccer_explorer.drawing.pen import RIGHT, Pen, text_width
-from raccer_explorer.drawing.tree_layout import MAX_BEADS, Branch, TreeLayout
+from raccer.core.replay import Replay, improvements
+from raccer.core.tree import ROOT, SearchTree, TreeKind
+from raccer.core.world import World
+from raccer_explorer.drawing import tree_marks as marks
+from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_width
+from raccer_explorer.drawing.states import aspect_of
+from raccer_explorer.drawing.tree_branches import Branch, Branches, Tip
+from raccer_explorer.drawing.tree_fan import LINE, TYPE
+from raccer_explorer.drawing.tree_layout import TreeLayout
 
-CHANCE_AT = 0.8
-"""How far along a column an action's chance node lies."""
-BEAD_GAP = 9.0
-BEAD_ROOM = MAX_BEADS * BEAD_GAP + 24
+LEAST_SIZE = QSizeF(300, 130)
+"""In the layout's units. A smaller area gets smaller type."""
+WIDEST_PATH, WIDEST_BRANCH, THINNEST = 6.5, 4.2, 0.9
+LONGEST_WEDGE = 96.0
+STEPS_WITHOUT_ANSWER = 2
+"""How far the busiest path is followed, where a search has no answer to lead to."""
 
 
-def _link(path: QPainterPath, start: QPointF, end: QPointF) -> None:
-    middle = start.x() + (end.x() - start.x()) * 0.35
-    path.moveTo(start)
-    path.cubicTo(
-        QPointF(middle, start.y()), QPointF(start.x() + (middle - start.x()) * 0.6, end.y()), end
-    )
+def draw_tree(
+    pen: Pen,
+    area: QRectF,
+    world: World,
+    replay: Replay,
+    target: int,
+    size: float = 12,
+    key: bool = True,
+    stepping: bool = False,
+) -> None:
+    """The tree at `replay.step`, filling `area`, in type of this `size`.
+
+    It is drawn around the best path so far or, when `stepping`, the iteration's selected path.
+    """
+    scale = scale_for(area.size(), size)
+    room = area.size() / scale
+    with pen.moved(area.topLeft(), scale):
+        if key:
+            legend = marks.Key(replay.tree, world.action_names[target], room.width(), stepping)
+            room -= QSizeF(0, legend.height + 3)
+            legend.draw(pen, QPointF(0, room.height() + 3))
+        layout = _arranger(world, replay.tree).layout(replay, room, stepping)
+        TreeDrawing(world, replay, layout, stepping).draw(pen)
+
+
+def scale_for(area: QSizeF, size: float) -> float:
+    """From the layout's units to those of `area`."""
+    fitting = min(area.width() / LEAST_SIZE.width(), area.height() / LEAST_SIZE.height())
+    return max(0.05, min(size / TYPE, fitting))
+
+
+class Arranger:
+    """Chooses the path to draw a tree around, and keeps the layout for as long as it serves."""
+
+    def __init__(self, world: World, tree: SearchTree) -> None:
+        self.branches = Branches(world, tree)
+        self._first_answer: int | None = None
+        self._kept: tuple[object, TreeLayout] | None = None
+
+    def layout(
+        self,
+        replay: Replay,
+        size: QSizeF,
+        stepping: bool = False,
+        selected: int | None = None,
+        settled: bool = True,
+    ) -> TreeLayout:
+        """Unless `settled`, a running search moves the branches only when it has grown by much."""
+        branches, tree = self.branches, replay.tree
+        best = tree.path(replay.best) if replay.best is not None else []
+        unfolded: tuple[int, ...] = ()
+        if selected is not None:
+            path, unfolded = best if selected in best else tree.path(selected), (selected,)
+        elif stepping and replay.iteration is not None:
+            path = replay.iteration.path
+            unfolded = tuple(path[-2:] if replay.expands else path[-2:-1])
+        else:
+            path = best
+        outgrown = any(node not in branches.below for node in (*path[:-1], *unfolded))
+        if settled or outgrown or len(tree.log) > 1.3 * branches.iterations:
+            branches.catch_up()
+        path = path or self._path_ahead()
+        aspect = aspect_of(branches.world, tree.state(ROOT))
+        balanced = not unfolded or (selected is not None and path == best)
+        key = path, unfolded, size.toTuple(), aspect, balanced, branches.iterations
+        kept = self._kept
+        if kept is None or kept[0] != key:
+            self._kept = kept = key, TreeLayout(branches, path, size, aspect, unfolded, balanced)
+        return kept[1]
+
+    def _path_ahead(self) -> list[int]:
+        """Until there is an answer, the tree grows towards the first one that it will find."""
+        tree, known = self.branches.tree, self.branches.iterations
+        if not known or tree.log[known - 1].best is None:
+            return self.branches.busiest_path(STEPS_WITHOUT_ANSWER)
+        if self._first_answer is None:
+            self._first_answer = improvements(tree)[0][1]
+        return tree.path(self._first_answer)
+
+
+_arranger = lru_cache(maxsize=2)(Arranger)
 
 
 class TreeDrawing:
-    """One frame. `area` is where the whole layout lies, and `window` the part that can be seen."""
+    """One frame, in the layout's units."""
 
     def __init__(
-        self,
-        replay: Replay,
-        layout: TreeLayout,
-        area: QRectF,
-        action_names: Sequence[str],
-        window: QRectF | None = None,
-        size: int = 11,
+        self, world: World, replay: Replay, layout: TreeLayout, selecting: bool = False
     ) -> None:
-        self._replay, self._tree, self._names = replay, replay.tree, action_names
-        self._window, self._size = window or area, size
-        self._area = area.adjusted(12, size, -BEAD_ROOM, -4)
-        self._column = self._area.width() / layout.depth
-        self._row = self._area.height() / max(layout.rows, 1)
-        self._small = min(size, max(size - 2, int(self._row)))
-        """The type of minor labels: as large as the rows allow."""
-        self._longest = max(action_names, key=text_width)
-        self._initials_differ = len({name[:1] for name in action_names}) == len(action_names)
-        self._radius = min(4.0, max(2.4, self._row * 0.42))
-        self.nodes = {
-            node: self._at(*place) for node, place in layout.places.items() if node < replay.nodes
-        }
-        """Where each node that is shown lies."""
-        self._chances: dict[int, QPointF] = {}
-        self._branches = [b for b in layout.branches if b.edge < len(replay.edge_visits)]
-        self._bead_ends: dict[int, QPointF] = {}
-        self._beads: set[int] = set()
-        self._labelled: list[QRectF] = []
-        for branch in self._branches:
-            self._chances[branch.edge] = self._at(branch.depth + CHANCE_AT, branch.row)
-            for place, bead in enumerate(branch.beads):
-                spot = self._at(branch.depth + 1, branch.bead_row) + QPointF(place * BEAD_GAP, 0)
-                self.nodes[bead] = self._bead_ends[branch.edge] = spot
-            self._beads.update(branch.beads)
+        """When `selecting`, the layout's path is one that the search or the user has chosen."""
+        self._world, self._replay, self._tree, self.layout = world, replay, replay.tree, layout
+        self._best = set(self._tree.path(replay.best)) if replay.best is not None else set()
+        self._selecting = selecting
+        self.branches = [branch for branch in layout.branches if branch.nodes[0] < replay.nodes]
+        self.boards = {node: at for node, at in layout.boards.items() if node < replay.nodes}
+        self._values = {branch: self._value(branch) for branch in self.branches}
+        known = [value for value in self._values.values() if value is not None]
+        self._worst, self._span = (
+            min(known, default=0),
+            max(known, default=0) - min(known, default=0),
+        )
 
-    def _at(self, depth: float, row: float) -> QPointF:
-        return self._area.topLeft() + QPointF(depth * self._column, row * self._row)
+    def place_of(self, node: int) -> QPointF | None:
+        """Where a node is drawn by itself, if it is."""
+        if node in self.boards:
+            return self.boards[node].center()
+        alone = (b for b in self.branches if b.tip is not Tip.CHANCE and list(b.nodes) == [node])
+        return next((branch.end for branch in alone), None)
 
-    def node_near(self, point: QPointF) -> int | None:
-        def distance(node: int) -> float:
-            return (self.nodes[node] - point).manhattanLength()
+    def nodes_at(self, point: QPointF) -> Sequence[int]:
+        """Those of the board, label, wedge or node under a point."""
+        for node, board in self.boards.items():
+            if board.contains(point):
+                return [node]
+        for branch in self.branches:
+            wedge = branch.tip is Tip.WEDGE and branch.room.contains(point)
+            wedge = wedge and point.x() < branch.end.x() + self._wedge_length(branch) + 30
+            near = (branch.end - point).manhattanLength() <= 8
+            if near or wedge or branch.label_area.contains(point):
+                on_path = [node for node in branch.nodes if node in self.layout.path]
+                return on_path or branch.nodes
+        return ()
 
-        nearest = min(self.nodes, key=distance)
-        return nearest if distance(nearest) <= 16 else None
+    def draw(self, pen: Pen, marked: int | None = None, window: QRectF | None = None) -> None:
+        """The `marked` node gets a ring. Only what lies in `window` needs to be drawn."""
+        theme = pen.theme
+        shown = [b for b in self.branches if window is None or self._reaches(b, window)]
+        shown.sort(key=lambda branch: branch.on_path)
+        colours = [self._colour(pen, branch) for branch in shown]
+        for branch, colour in zip(shown, colours, strict=True):
+            pen.curve(branch.curve, colour, self._width(branch))
+        for branch, colour in zip(shown, colours, strict=True):
+            self._draw_tip(pen, branch, colour)
+            if branch.label:
+                strong = branch.on_path and bool(branch.edges)
+                ink = self._path_ink(pen, branch.nodes) if strong else theme.muted
+                align = LEFT if branch.stacked else RIGHT
+                pen.text(branch.label_area, branch.label, ink, TYPE, strong, align)
+        for text, area, node in self.layout.labels:
+            if node < self._replay.nodes:
+                pen.text(area, text, self._path_ink(pen, [node]), TYPE, True, CENTRE)
+        for node, frame in self.boards.items():
+            if window is None or window.intersects(inset(frame, -2 * LINE)):
+                self._draw_board(pen, node, frame)
+        if marked in self.boards:
+            pen.box(inset(self.boards[marked], -0.4), None, theme.ink, 4, 2)
+        elif marked is not None:
+            holders = [b for b in self.branches if marked in b.nodes and b.tip is not Tip.CHANCE]
+            for branch in holders[-1:]:
+                pen.dot(branch.end, 5.2, None, theme.ink, 1.3)
 
-    def draw(self, pen: Pen, marked: Sequence[int] = (), stepping: bool = False) -> None:
-        """`marked` nodes get a ring. When stepping, the phase is lit and the rest recedes."""
-        theme, replay = pen.theme, self._replay
-        colour = theme.method(self._tree.method)
-        best = self._tree.path(replay.best) if replay.best is not None else []
-        best = [node for node in best if node in self.nodes]
-        for branch in self._branches:
-            self._draw_branch(pen, branch)
-        self._draw_route(pen, best, colour, 2.6)
-        for node in marked:
-            self._draw_route(pen, self._tree.path(node), theme.muted, 1.6)
-        for at in self._chances.values():
-            pen.dot(at, self._radius * 0.55, theme.ink)
-        for node, at in self.nodes.items():
-            if self._window.contains(at):
-                self._draw_node(pen, node, at, colour if node in best else None)
-        for node in best[1:]:
-            self._label_action(pen, self._tree.node_edge[node], colour, always=True)
-        for branch in sorted(self._branches, key=lambda branch: branch.depth):
-            if not any(node in best for node in branch.spread):
-                self._label_action(pen, branch.edge, theme.muted)
-        self._draw_counts(pen)
-        if stepping and replay.iteration is not None:
-            self._draw_step(pen, replay.iteration.path)
-        for node in marked:
-            if node in self.nodes:
-                pen.dot(self.nodes[node], self._radius + 4.5, None, theme.ink, 1.6)
+    def is_cut(self, branch: Branch) -> bool:
+        replay = self._replay
+        return bool(branch.edges) and all(map(replay.is_cut, branch.edges))
 
-    def _draw_branch(self, pen: Pen, branch: Branch) -> None:
-        path, chance = QPainterPath(), self._chances[branch.edge]
-        _link(path, self.nodes[self._tree.edge_parent[branch.edge]], chance)
-        for node in (*branch.spread, *branch.beads[:1]):
-            _link(path, chance, self.nodes[node])
-        if branch.beads:
-            path.lineTo(self._bead_ends[branch.edge])
-        # Little-visited actions fade.
-        visits = self._replay.edge_visits[branch.edge] / self._replay.node_visits[ROOT]
-        pen.curve(path, pen.theme.tint(pen.theme.muted, min(0.75, 0.3 + visits * 2)), 1)
+    def folded(self, branch: Branch) -> int:
+        """How many nodes a branch's wedge stands for at this step."""
+        below = self._replay.descendants
+        if branch.tip is Tip.BEAD:
+            [node] = branch.nodes
+            return below[self._tree.parent(node)] - below[node] - 1
+        return sum(below[node] for node in branch.nodes) + len(branch.nodes)
 
-    def _draw_route(self, pen: Pen, nodes: Sequence[int], colour: str, width: float) -> None:
-        path = QPainterPath()
-        for parent, node in pairwise(nodes):
-            if node not in self.nodes or self._tree.node_edge[node] not in self._chances:
-                break
-            chance = self._chances[self._tree.node_edge[node]]
-            _link(path, self.nodes[parent], chance)
-            _link(path, chance, self.nodes[node])
-        pen.curve(path, colour, width)
+    @staticmethod
+    def _reaches(branch: Branch, window: QRectF) -> bool:
+        extent = QRectF(branch.start, branch.end).normalized().united(branch.room)
+        return window.intersects(inset(extent, -2 * LINE))
 
-    def _draw_node(self, pen: Pen, node: int, at: QPointF, colour: str | None) -> None:
-        theme, radius = pen.theme, self._radius
-        if self._tree.node_valid[node]:
-            pen.diamond(at, 8 if colour else radius + 1.4, theme.good)
-        elif colour or node == ROOT:
-            pen.dot(at, 5, theme.card, colour or theme.ink, 1.8)
+    def _value(self, branch: Branch) -> float | None:
+        replay, tree = self._replay, self._tree
+        if branch.nodes[0] >= len(replay.node_value):
+            return None
+        if not branch.edges:
+            return max(replay.node_value[node] for node in branch.nodes)
+        if tree.kind is TreeKind.UCT:
+            return max(replay.edge_value[edge] for edge in branch.edges)
+        least = min(tree.edge_bound[edge] for edge in branch.edges)
+        answers = [tree.terms(node).loss for node in branch.nodes if tree.node_valid[node]]
+        return None if math.isinf(least := min([least, *answers])) else -least
+
+    def _path_ink(self, pen: Pen, nodes: Sequence[int]) -> str:
+        if self._selecting:
+            return pen.theme.orange
+        on_best = not self._best.isdisjoint(nodes)
+        return pen.theme.method(self._tree.method) if on_best else pen.theme.muted
+
+    def _colour(self, pen: Pen, branch: Branch) -> str:
+        colour = pen.theme.method(self._tree.method)
+        if branch.on_path and self._selecting:
+            return pen.theme.orange
+        if not self._best.isdisjoint(branch.nodes):
+            return colour
+        return self._shade(pen, branch)
+
+    def _shade(self, pen: Pen, branch: Branch) -> str:
+        value = self._values[branch]
+        merit = None if value is None else (value - self._worst) / self._span if self._span else 1
+        return marks.shade(pen.theme, pen.theme.method(self._tree.method), merit)
+
+    def _width(self, branch: Branch) -> float:
+        """Against the search's last iteration, so that lines swell until then."""
+        visits = self._replay.node_visits
+        share = sum(visits[node] - 1 for node in branch.nodes) / max(1, len(self._tree.log))
+        least, widest = (1.8, WIDEST_PATH) if branch.on_path else (THINNEST, WIDEST_BRANCH)
+        return min(widest, round((least + WIDEST_PATH * math.sqrt(share)) * 8) / 8)
+
+    def _swell(self, count: int) -> float:
+        return float(min(1.0, count / max(12, self.layout.largest_wedge)) ** 0.45)
+
+    def _wedge_length(self, branch: Branch) -> float:
+        count = self.folded(branch)
+        most = branch.room.width() - 7 - text_width("0" * len(f"{count:,}"), TYPE)
+        full = min(LONGEST_WEDGE, branch.room.width() - 30)
+        return min(most, 8 + (full - 8) * self._swell(count))
+
+    def _draw_tip(self, pen: Pen, branch: Branch, colour: str) -> None:
+        at, room = branch.end, branch.room
+        count = self.folded(branch) if branch.tip in (Tip.WEDGE, Tip.BEAD) else 0
+        if branch.tip is Tip.WEDGE and count > max(1, len(branch.edges)):
+            base = at + QPointF(self._wedge_length(branch), 0)
+            half = QPointF(0, 1.5 + (room.height() / 2 - 1.5) * self._swell(count))
+            marks.draw_wedge(pen, at, base, half, self._shade(pen, branch))
+            number = QRectF(base.x() + 3, at.y() - LINE / 2, room.right() - base.x() - 3, LINE)
+            pen.text(number, f"{count:,}", pen.theme.muted, TYPE)
+        elif branch.tip is Tip.BEAD and count:
+            swell, down = 0.2 + 0.8 * self._swell(count), 1 if room.top() > at.y() else -1
+            apex = QPointF(room.center().x(), at.y() + down * 3)
+            base = apex + QPointF(0, down * room.height() * swell)
+            half = QPointF(room.width() / 2 * swell, 0)
+            marks.draw_wedge(pen, apex, base, half, self._shade(pen, branch))
+        if branch.on_path and branch.tip is not Tip.CHANCE and branch.nodes[0] in self.boards:
+            return
+        if branch.tip is not Tip.CHANCE and any(self._tree.node_valid[n] for n in branch.nodes):
+            marks.draw_answer(pen, at)
+        elif branch.tip is Tip.CHANCE or len(branch.nodes) > max(1, len(branch.edges)):
+            marks.draw_chance(pen, at)
+        elif self.is_cut(branch):
+            marks.draw_cut(pen, at)
         else:
-            grown = self._replay.descendants[node]
-            pen.dot(at, radius, theme.tint(theme.accent, 0.5) if grown else theme.card, theme.faint)
+            marks.draw_node(pen, at, colour)
 
-    def _claim(self, area: QRectF) -> bool:
-        """Labels are placed most important first, and none may cover another."""
-        if not self._window.contains(area) or any(map(area.intersects, self._labelled)):
-            return False
-        self._labelled.append(area)
-        return True
-
-    def _label_action(self, pen: Pen, edge: int, colour: str, always: bool = False) -> None:
-        name, at = self._names[self._tree.edge_actions[edge][-1]], self._chances[edge]
-        size = self._size if always else self._small
-        # In narrow columns all names are cut, so that the short ones do not stand out.
-        longest = name if always else self._longest
-        if text_width(longest, size, always) > self._column * CHANCE_AT - 12:
-            name = name[:1] if always or self._initials_differ else ""
-        # A name lies on its own line, so that it cannot be taken for its neighbour's.
-        width, height = text_width(name, size, always) + 1, size * 0.8
-        area = QRectF(at.x() - width - 7, at.y() - height / 2, width, height)
-        if name and (always or self._row >= height) and self._claim(area):
-            pen.box(area.adjusted(-3, -0.5, 3, 0.5), pen.theme.card, radius=2)
-            pen.text(area, name, colour, size, always, RIGHT)
-
-    def _draw_counts(self, pen: Pen) -> None:
-        sizes, counts = self._replay.descendants, []
-        for branch in self._branches:
-            hidden = sum(sizes[node] + 1 for node in branch.folded) - len(branch.beads)
-            if hidden and branch.beads:
-                counts.append((hidden, self._bead_ends[branch.edge]))
-        size = self._small
-        for hidden, at in sorted(counts, key=lambda count: -count[0]):
-            text = f"+{hidden:,}"
-            area = QRectF(at.x() + 7, at.y() - size * 0.4, text_width(text, size) + 1, size * 0.8)
-            if self._claim(area):
-                pen.text(area, text, pen.theme.muted, size)
-
-    def _draw_step(self, pen: Pen, path: Sequence[int]) -> None:
-        """The selected path, carried on past any fold, and the new nodes in a fan at its end."""
-        theme, tree, replay = pen.theme, self._tree, self._replay
-        pen.painter.setOpacity(0.62)
-        pen.box(self._window, theme.card, radius=0)
-        pen.painter.setOpacity(1)
-        colour = theme.orange if replay.phase == Phase.BACK_UP else theme.ink
-        shown = [node for node in path if node in self.nodes]
-        at = self.nodes[shown[-1]]
-        hidden = path[len(shown) :]
-        room = self._window.right() - BEAD_ROOM - 70 - at.x()
-        gap = max(4.0, min(60.0, room / (len(hidden) + 1)))
-        for node in hidden:
-            self._chances.setdefault(tree.node_edge[node], at + QPointF(gap * CHANCE_AT, 0))
-            self.nodes[node] = at = at + QPointF(gap, 0)
-        self._draw_route(pen, path, colour, 2.2)
-        self._labelled = []
-        for node in path:
-            self._draw_node(pen, node, self.nodes[node], colour)
-            if node != ROOT and (node in shown or gap > 45):
-                self._label_action(pen, tree.node_edge[node], colour, always=True)
-        edges = tree.node_edges[path[-1]]
-        if replay.phase != Phase.SELECT and replay.descendants[path[-1]]:
-            self._draw_fan(pen, at, edges)
-
-    def _draw_fan(self, pen: Pen, at: QPointF, edges: range) -> None:
-        theme, tree, pitch = pen.theme, self._tree, self._size + 4.0
-        names = [self._names[tree.edge_actions[edge][-1]] for edge in edges]
-        label = max(text_width(name, self._size) for name in names) + 8
-        beads = min(MAX_BEADS, max(len(tree.edge_nodes[edge]) for edge in edges))
-        panel = QRectF(
-            0, 0, label + beads * BEAD_GAP + 24 + self._size * 3.6, pitch * len(edges) + 8
-        )
-        panel.moveCenter(QPointF(at.x() + 22 + panel.width() / 2, at.y()))
-        if panel.right() > self._window.right():
-            panel.moveRight(self._window.right() - 1)
-            below = at.y() < self._window.center().y()
-            panel.moveTop(at.y() + 12 if below else at.y() - 12 - panel.height())
-        top = max(
-            self._window.top() + 1, min(panel.top(), self._window.bottom() - panel.height() - 1)
-        )
-        panel.moveTop(top)
-        nearest = QPointF(max(panel.left(), at.x()), min(max(at.y(), top), panel.bottom()))
-        pen.line([at, nearest], theme.ink, 1.2, dashed=True)
-        pen.box(panel, theme.card, theme.muted)
-        for row, (edge, name) in enumerate(zip(edges, names, strict=True)):
-            line = QRectF(panel.left() + 6, top + 4 + row * pitch, panel.width() - 12, pitch)
-            pen.text(line, name, theme.muted, self._size)
-            start = QPointF(line.left() + label, line.center().y())
-            pen.dot(start, 2, theme.ink)
-            for place, node in enumerate(tree.edge_nodes[edge][:MAX_BEADS], 1):
-                self.nodes[node] = start + QPointF(place * BEAD_GAP, 0)
-                self._draw_node(pen, node, self.nodes[node], None)
-            if self._replay.phase != Phase.EXPAND:
-                pen.text(line, f"{tree.edge_terms[edge].loss:.2f}", None, self._size, align=RIGHT)
-
-
-def draw_legend(pen: Pen, area: QRectF, method: str, target: str, size: int = 11) -> None:
-    theme = pen.theme
-    entries = ("state", "chance", f"plays {target}", "best so far", "+12 folded states")
-    widths = [text_width(entry, size) + 32 for entry in entries]
-    scale = min(1.0, area.width() / (sum(widths) - 26))
-    with pen.moved(QPointF(area.left(), area.center().y()), scale):
-        spots = [QPointF(sum(widths[:place]) + 8, 0) for place in range(len(entries))]
-        pen.dot(spots[0], 4, theme.card, theme.muted)
-        pen.dot(spots[1], 2.2, theme.ink)
-        pen.diamond(spots[2], 5.5, theme.good)
-        pen.line([spots[3] - QPointF(8, 0), spots[3] + QPointF(5, 0)], theme.method(method), 2.6)
-        spots[4] -= QPointF(18, 0)
-        for entry, spot, width in zip(entries, spots, widths, strict=True):
-            pen.text(QRectF(spot.x() + 10, -10, width - 28, 20), entry, theme.muted, size)
+    def _draw_board(self, pen: Pen, node: int, frame: QRectF) -> None:
+        theme, tree = pen.theme, self._tree
+        valid = tree.node_valid[node]
+        ink = theme.good if valid else theme.ink if node == ROOT else self._path_ink(pen, [node])
+        pen.box(frame, theme.card, radius=4)
+        marks.draw_small_state(pen, frame, self._world, tree.state(node))
+        pen.box(frame, None, ink, 4, 1.3)
+        if (area := self.layout.captions.get(node)) is not None:
+            words = f"plays {self._world.action_names[tree.plays(node)]}"
+            if valid:
+                width = min(area.width() - 10, text_width(words, TYPE, True) + 1)
+                area = QRectF(area.center().x() - width / 2 + 5, area.y(), width, LINE)
+                marks.draw_answer(pen, QPointF(area.left() - 6, area.center().y()))
+            pen.text(area, words, theme.good if valid else theme.muted, TYPE, valid, CENTRE)

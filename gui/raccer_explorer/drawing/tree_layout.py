@@ -1,109 +1,242 @@
-"""Which parts of a search tree are shown, and where.
+"""Where the parts of a search tree lie.
 
-The layout is made for the whole search so far, and earlier steps show a part of it, so no node
-moves while a search plays. Each action of an open node has a row. Outcomes that are not opened
-lie along that row like beads, and whatever is below them is folded into a count.
+One path runs from left to right. Each of its steps has a column to itself, with a fan of
+branches and the next board. Where the width does not suffice, steps shrink to beads on a string.
+The layout is made for the whole search and earlier steps show a part of it, so nothing moves
+while a subtree grows.
 """
 
-import heapq
-from collections.abc import Collection
-from dataclasses import dataclass, field
+import math
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-from raccer.core.replay import Replay, improvements
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
 from raccer.core.tree import ROOT
+from raccer_explorer.drawing.pen import text_width
+from raccer_explorer.drawing.tree_branches import Branch, Branches, Tip
+from raccer_explorer.drawing.tree_fan import LINE, TYPE, Fan, label_width, least_width
 
-MAX_BEADS = 7
+BEAD_PITCH = 9.0
+LEAST_STRING = 50.0
+"""The width of a string of beads, so that it can be labelled."""
+LONGEST_HANGING_WEDGE = 44.0
+BOARD_SHARES = (0.30, 0.27, 0.24, 0.21)
+"""Of the height: the sides that are tried for a board, largest first."""
+SMALLEST_BOARD, LARGEST_BOARD = 40.0, 150.0
+CAPTION = LINE + 3
 
 
-@dataclass
-class Branch:
-    """An edge that is shown."""
-
-    edge: int
-    depth: int
-    """Of the node that it leaves."""
-    row: float = 0.0
-    spread: list[int] = field(default_factory=list)
-    """Outcomes with rows of their own."""
-    beads: list[int] = field(default_factory=list)
-    folded: list[int] = field(default_factory=list)
-    """Every outcome without a row, the beads included."""
-    bead_row: float = 0.0
+class Label(NamedTuple):
+    text: str
+    area: QRectF
+    node: int
+    """It shows once this node exists."""
 
 
 class TreeLayout:
     def __init__(
         self,
-        whole: Replay,
-        rows: int,
-        opened: Collection[int] = (),
-        closed: Collection[int] = (),
-        selected: int | None = None,
+        branches: Branches,
+        path: Sequence[int],
+        size: QSizeF,
+        aspect: float,
+        unfolded: Collection[int] = (),
+        balanced: bool = True,
     ) -> None:
-        """Opens the largest subtrees that fit in `rows`, besides the user's own choices."""
-        whole.seek(whole.last_step)
-        self._tree, self._sizes = whole.tree, whole.descendants
-        self.step = whole.step
-        bests = [node for step, node in improvements(whole.tree) if step <= whole.step]
-        ends = [ROOT, *bests, *opened, *(node for node in (whole.best, selected) if node)]
-        self._pinned = {node for end in ends for node in self._tree.path(end)}
-        self.open = {node for node in (ROOT, *opened) if self._sizes[node]}
-        self._open_largest(rows, closed, set(self._tree.path(whole.best or ROOT)))
+        """Lays out the tree around `path`, with boards of this `aspect`.
+
+        The fans of the `unfolded` nodes come first, that of the path's last node included.
+        """
+        self._source, self.path, self.size = branches, list(path), size
+        self._aspect, self._balanced = aspect, balanced
+        self._last_fans = path[-1] in branches.below and (path[-1] in unfolded or len(path) == 1)
         self.branches: list[Branch] = []
-        self.places: dict[int, tuple[int, float]] = {}
-        """The depth and row of each node that has its own."""
-        self.rows = 0
-        self._place(ROOT, 0)
-        self.depth = max((branch.depth for branch in self.branches), default=0) + 1
+        self.boards: dict[int, QRectF] = {}
+        self.captions: dict[int, QRectF] = {}
+        self.labels: list[Label] = []
+        for share in BOARD_SHARES:
+            self._size_boards(share)
+            if self._width(range(len(path) - 1)) <= size.width():
+                break
+        self._place(self._wide_steps(unfolded))
+        wedges = [branches.size(b.nodes) for b in self.branches if b.tip is Tip.WEDGE]
+        self.largest_wedge = max(wedges, default=1)
 
-    def _children(self, node: int) -> range:
-        if not self._sizes[node]:
-            return range(0)
-        edges, nodes = self._tree.node_edges[node], self._tree.edge_nodes
-        return range(nodes[edges[0]].start, nodes[edges[-1]].stop)
+    def _size_boards(self, share: float) -> None:
+        side = min(self.size.height() * share, self.size.width() * share * 0.55)
+        side = min(LARGEST_BOARD, max(SMALLEST_BOARD, side))
+        stretch = math.sqrt(self._aspect)
+        side = min(side, self.size.height() * 0.4 * stretch, self.size.width() * 0.24 / stretch)
+        self._board = QSizeF(side * stretch, side / stretch)
 
-    def _cost(self, node: int) -> int:
-        tree = self._tree
-        has_siblings = node != ROOT and len(tree.edge_nodes[tree.node_edge[node]]) > 1
-        return len(tree.node_edges[node]) - 1 + has_siblings
+    def _slot(self, node: int) -> QSizeF:
+        """The room for a board. Those at the ends of the path are as wide as their captions."""
+        width = self._board.width()
+        if node in (ROOT, self.path[-1]):
+            plays = self._source.world.action_names[self._source.tree.plays(node)]
+            width = max(width, min(label_width(f"plays {plays}", True) + 11, width * 1.6))
+        return QSizeF(width, self._board.height())
 
-    def _open_largest(self, rows: int, closed: Collection[int], favoured: set[int]) -> None:
-        """The user's openings are extra, so that one click changes one place."""
-        rows -= len(self._pinned) // 2
-        waiting = [(False, 0, ROOT)]
-        while waiting and rows > 0:
-            *_, node = heapq.heappop(waiting)
-            rows -= self._cost(node)
-            if node in closed or not self._sizes[node]:
-                continue
-            self.open.add(node)
-            for child in self._children(node):
-                if self._sizes[child]:
-                    heapq.heappush(waiting, (child not in favoured, -self._sizes[child], child))
+    def _fan_width(self, step: int) -> float:
+        onward = self.path[step + 1] if step + 1 < len(self.path) else None
+        slot = self._board if onward is None else self._slot(onward)
+        return least_width(self._source, self.path[step], onward, slot)
 
-    def _place(self, node: int, depth: int) -> float:
-        tree, rows = self._tree, []
-        for edge in tree.node_edges[node] if self._sizes[node] else ():
-            branch = Branch(edge, depth)
-            for child in tree.edge_nodes[edge]:
-                has_row = child in self.open or child in self._pinned
-                (branch.spread if has_row else branch.folded).append(child)
-            if node not in self.open and not branch.spread:
-                continue
-            self.branches.append(branch)
-            spanned = [self._place(child, depth + 1) for child in branch.spread]
-            if branch.folded and node in self.open:
-                weighty = sorted(
-                    branch.folded, key=lambda n: (not tree.node_valid[n], -self._sizes[n])
-                )
-                branch.beads = sorted(weighty[:MAX_BEADS])
-                branch.bead_row = self._new_row()
-            branch.row = (spanned[0] + spanned[-1]) / 2 if spanned else branch.bead_row
-            rows.append(branch.row)
-        row = (rows[0] + rows[-1]) / 2 if rows else self._new_row()
-        self.places[node] = depth, row
-        return row
+    def _columns(self, wide: Collection[int]) -> list[tuple[list[int], bool, float]]:
+        """Each column's steps, whether it is a fan, and its least width."""
+        steps, columns = len(self.path) - 1, []
+        for is_wide, run in groupby(range(steps), wide.__contains__):
+            if is_wide:
+                columns += [([step], True, self._fan_width(step)) for step in run]
+            else:
+                beads = list(run)
+                width = max(LEAST_STRING, BEAD_PITCH * len(beads))
+                board = self._slot(self.path[-1]).width() if beads[-1] + 1 == steps else 0
+                columns.append((beads, False, width + board))
+        if self._last_fans:
+            columns.append(([steps], True, self._fan_width(steps)))
+        return columns
 
-    def _new_row(self) -> float:
-        self.rows += 1
-        return self.rows - 0.5
+    def _width(self, wide: Collection[int]) -> float:
+        if len(wide) * self._board.width() > self.size.width():
+            return math.inf
+        return self._slot(ROOT).width() + sum(width for *_, width in self._columns(wide)) + 2
+
+    def _wide_steps(self, unfolded: Collection[int]) -> set[int]:
+        """After those asked for and the two ends come the riskiest, and then an even spread."""
+        steps, source = len(self.path) - 1, self._source
+        wide: set[int] = set()
+
+        def urgency(step: int) -> tuple[bool, bool, bool, float, int]:
+            risk = 1 - source.chance(self.path[step + 1])
+            distance = min((abs(step - other) for other in wide), default=0)
+            return (
+                self.path[step] in unfolded,
+                step == 0,
+                step == steps - 1,
+                round(risk, 1),
+                distance,
+            )
+
+        waiting = set(range(steps))
+        if self._width(waiting) <= self.size.width():
+            return waiting
+        refusals = 0
+        while waiting and refusals < 3:
+            waiting.remove(step := max(waiting, key=urgency))
+            if self._width(wide | {step}) <= self.size.width():
+                wide.add(step)
+            else:
+                refusals += 1
+        return wide
+
+    def _place(self, wide: Collection[int]) -> None:
+        columns, slot = self._columns(wide), self._slot(ROOT)
+        at = QPointF(1, (self.size.height() - CAPTION) / 2)
+        at = self._add_board(ROOT, QRectF(at - QPointF(0, slot.height() / 2), slot))
+        left = 1 + slot.width()
+        spare = self.size.width() - 1 - left - sum(width for *_, width in columns)
+        boarded = set()
+        for steps, is_fan, _ in columns[:-1]:
+            if not is_fan and spare >= self._board.width():
+                spare -= self._board.width()
+                boarded.add(steps[-1])
+        # Strings of beads take the most of what is spare, and give up all that is lacking.
+        weights = [
+            (spare >= 0) if is_fan else max(1, len(steps) / 3) for steps, is_fan, _ in columns
+        ]
+        for (steps, is_fan, width), weight in zip(columns, weights, strict=True):
+            width += spare * weight / (sum(weights) or 1)
+            width += self._board.width() * (steps[-1] in boarded)
+            column = QRectF(left, 0, width, self.size.height())
+            if is_fan:
+                at = self._add_fan(steps[0], at, column)
+            else:
+                ends_path = steps[-1] + 2 == len(self.path)
+                at = self._add_string(steps, at, column, ends_path or steps[-1] in boarded)
+            left += width
+
+    def _caption_height(self, node: int) -> float:
+        return CAPTION if node in (ROOT, self.path[-1]) else 0.0
+
+    def _add_board(self, node: int, slot: QRectF) -> QPointF:
+        """Returns the point that the path goes on from."""
+        board = QRectF(QPointF(), self._board)
+        board.moveCenter(slot.center())
+        self.boards[node] = board
+        if self._caption_height(node):
+            self.captions[node] = QRectF(slot.x(), slot.bottom() + 3, slot.width(), LINE)
+        return QPointF(board.right(), board.center().y())
+
+    def _add_fan(self, step: int, start: QPointF, column: QRectF) -> QPointF:
+        node = self.path[step]
+        if step + 1 == len(self.path):
+            self.branches += Fan(self._source, node, start, column)
+            return start
+        onward = self.path[step + 1]
+        slot, caption = self._slot(onward), self._caption_height(onward)
+        fan = Fan(self._source, node, start, column, onward, slot, caption, self._balanced)
+        self.branches += fan
+        assert fan.onward is not None
+        return self._end_in_board(fan.onward, fan.onward.room)
+
+    def _add_string(
+        self, steps: Sequence[int], start: QPointF, column: QRectF, with_board: bool
+    ) -> QPointF:
+        """Each bead's other branches hang from it as one wedge. The actions are listed opposite."""
+        tree, nodes = self._source.tree, [self.path[step + 1] for step in steps]
+        slot = self._slot(nodes[-1]) if with_board else QSizeF(0, 0)
+        length, y = column.width() - slot.width(), start.y()
+        lowest = self.size.height() - slot.height() / 2 - self._caption_height(nodes[-1]) - 2
+        y, pitch = min(y, lowest), length / len(nodes)
+        listed_above = y >= self.size.height() * 0.42
+        hang = min(LONGEST_HANGING_WEDGE, (self.size.height() - y if listed_above else y) - 8)
+        for place, node in enumerate(nodes, 1):
+            bead = Branch("", [node], [tree.node_edge[node]], Tip.BEAD, on_path=True)
+            bead.start, bead.end = start, QPointF(column.left() + pitch * place, y)
+            bead.bend, width = bead.end.x(), min(pitch - 2, 16.0)
+            top = y + 5 if listed_above else y - 5 - hang
+            bead.room = QRectF(bead.end.x() - (pitch + width) / 2, top, width, hang)
+            self.branches.append(bead)
+            start = bead.end
+        edge = y - 7 if listed_above else y + 7
+        room = QRectF(column.left() + 2, 0, length - 4, edge)
+        if not listed_above:
+            room = QRectF(room.x(), edge, room.width(), self.size.height() - edge)
+        self._list_actions(nodes, room, from_foot=listed_above)
+        if not with_board:
+            return start
+        return self._end_in_board(bead, QRectF(start - QPointF(0, slot.height() / 2), slot))
+
+    def _end_in_board(self, branch: Branch, slot: QRectF) -> QPointF:
+        onward = self._add_board(branch.nodes[0], slot)
+        branch.end = QPointF(self.boards[branch.nodes[0]].left(), onward.y())
+        return onward
+
+    def _list_actions(self, nodes: Sequence[int], room: QRectF, from_foot: bool) -> None:
+        source, lines = self._source, list[tuple[str, int]]()
+
+        def add(words: str, node: int, joint: str) -> None:
+            joined = f"{lines[-1][0]}{joint}{words}" if lines else ""
+            if joined and text_width(joined, TYPE, True) <= room.width():
+                lines[-1] = joined, node
+            else:
+                lines.append((words, node))
+
+        def step(node: int) -> tuple[str, str]:
+            return source.name(source.tree.node_edge[node]), source.luck(node)
+
+        for (name, luck), run in groupby(nodes, step):
+            alike = list(run)
+            add(name if len(alike) == 1 else f"{name} ×{len(alike)}", alike[-1], " → ")
+            if luck:
+                add(f"({luck})", alike[-1], " ")
+        most = max(1, int(room.height() // LINE))
+        if len(lines) > most:
+            lines[most - 1 :] = [("…", nodes[-1])]
+        top = room.bottom() - LINE * len(lines) if from_foot else room.top()
+        for place, (text, node) in enumerate(lines):
+            area = QRectF(room.x(), top + place * LINE, room.width(), LINE)
+            self.labels.append(Label(text, area, node))

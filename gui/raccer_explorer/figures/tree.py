@@ -11,8 +11,7 @@ from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.reporting.headline import question
 from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.tree import TreeDrawing
-from raccer_explorer.drawing.tree_layout import TreeLayout
+from raccer_explorer.drawing.tree import draw_tree
 from raccer_explorer.figures.figure import Figure, FigureOptions, Frame
 from raccer_explorer.figures.layouts import answer_sentence
 from raccer_explorer.figures.sheet import Part, caption, sheet
@@ -28,14 +27,13 @@ def tree_figure(
     options: FigureOptions,
 ) -> Figure:
     """The tree at a step, or at its end. Its frames show it grow to there."""
-    end = Replay(tree).step
+    end = Replay(tree).last_step
     last = end if step is None else step
-    layout = TreeLayout(Replay(tree), rows=24)
 
     def draw(size: int, at: int, pen: Pen, area: QRectF) -> None:
         replay = Replay(tree)
         replay.seek(at)
-        TreeDrawing(replay, layout, area, explanation.action_names, size=size).draw(pen)
+        draw_tree(pen, area, world, replay, explanation.target, size)
 
     def lay_out(room: FigureOptions) -> Figure:
         width, height, size = room.size

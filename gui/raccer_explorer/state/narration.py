@@ -1,148 +1,268 @@
-"""Each step of a search in words, with its real numbers."""
+"""Each step of a search in words, with its formula and its real numbers."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
 
 from raccer.core.replay import Replay
-from raccer.core.tree import EXPLORATION, ROOT, Iteration, Phase
+from raccer.core.tree import EXPLORATION, ROOT, Iteration, Phase, SearchTree, Terms, TreeKind
+from raccer.core.world import World
 from raccer.english import counted
-from raccer.reporting.wording import route
+from raccer.reporting.events import events, in_brief
+from raccer.reporting.wording import percent, route
+from raccer_explorer.drawing.tree_steps import Line, Narration
 
+Weights = Sequence[float]
+
+_EXPAND = Line("Expand", "it by every action")
 OUTLINES = {
-    "raccer": (
-        "Select a leaf by UCT",
-        "Expand all its actions",
-        "Evaluate the new states",
-        "Back up their values",
+    TreeKind.UCT: (
+        Line("Select", "a leaf by UCT"),
+        _EXPAND,
+        Line("Evaluate", "the new sequences"),
+        Line("Back up", "their losses"),
     ),
-    "exact": (
-        "Select a promising sequence",
-        "Expand it by each action",
-        "Evaluate each exactly",
-        "Bound what could follow",
+    TreeKind.BRANCH_AND_BOUND: (
+        Line("Select", "a promising sequence"),
+        _EXPAND,
+        Line("Evaluate", "each exactly"),
+        Line("Bound", "what could follow"),
+    ),
+    TreeKind.BEAM: (
+        Line("Select", "a sequence of the beam"),
+        _EXPAND,
+        Line("Evaluate", "each by playing it"),
+        Line("Bound", "what could follow"),
     ),
 }
-MAX_ROWS = 7
+COSTS = ("reachability", "fidelity", "uncertainty")
 
 
-class Narration(NamedTuple):
-    text: str
-    header: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    lit_row: int | None = None
+def tally(replay: Replay) -> str:
+    """Nodes, not states: the search meets one state along many paths."""
+    return f"Iteration {replay.iteration_number:,} · {counted(replay.nodes, 'node')}"
 
 
-def _signed(value: float) -> str:
-    return f"{value:.2f}".replace("-", "−")
-
-
-def narrate(replay: Replay, names: Sequence[str], target: int) -> Narration:
+def narrate(replay: Replay, world: World, target: int, weights: Weights = (1, 1, 1)) -> Narration:
+    """The step that has just been done."""
     done = replay.iteration
     if done is None:
-        return Narration("The tree starts as one node: the state that you asked about.")
-    narrator = _Narrator(replay, done, names, names[target])
-    exact = replay.tree.method == "exact"
+        text = "The tree starts as one node: the state that you asked about."
+        return Narration(text, node=ROOT, caption=_caption(replay.tree, world, ROOT))
+    narrator = _Narrator(replay, done, world, target)
+    sampled = replay.tree.kind is TreeKind.UCT
     if replay.phase == Phase.SELECT:
-        return narrator.pick() if exact else narrator.select()
-    if replay.phase == Phase.BACK_UP:
-        return narrator.bound() if exact else narrator.back_up()
-    if not narrator.edges:
-        return Narration(narrator.dead_end())
-    return narrator.expand() if replay.phase == Phase.EXPAND else narrator.evaluate()
+        told = narrator.select() if sampled else narrator.pick()
+    elif replay.phase == Phase.BACK_UP and sampled:
+        told = narrator.back_up()
+    elif not replay.expands:
+        told = narrator.dead_end()
+    elif replay.phase == Phase.EXPAND:
+        told = narrator.expand()
+    else:
+        told = narrator.evaluate(weights) if replay.phase == Phase.EVALUATE else narrator.bound()
+    node = done.path[-1] if told.node is None else told.node
+    return told._replace(node=node, caption=_caption(replay.tree, world, node))
+
+
+def overview(replay: Replay, world: World) -> Narration:
+    """How the search has shared its effort among the first actions."""
+    tree = replay.tree
+    edges = [edge for edge in tree.node_edges[ROOT] if edge < len(replay.edge_value)]
+    if not edges:
+        return Narration("")
+    sampled = tree.kind is TreeKind.UCT
+    edges.sort(key=lambda edge: -replay.edge_visits[edge])
+    rows = [
+        (
+            _name(tree, world, edge),
+            f"{replay.edge_visits[edge] - 1:,}",
+            _number(-replay.edge_value[edge]) if sampled else _bound(tree.edge_bound[edge]),
+        )
+        for edge in edges
+    ]
+    header = ("First action", "visits", "loss") if sampled else ("First action", "tried", "bound")
+    first = None if replay.best is None else tree.node_edge[tree.path(replay.best)[1]]
+    return Narration("", "", header, rows, edges.index(first) if first in edges else None)
+
+
+def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 1)) -> Narration:
+    """One node: how it is reached, and how its loss adds up."""
+    tree, caption = replay.tree, _caption(replay.tree, world, node)
+    facts = [counted(replay.descendants[node], "node") + " below"]
+    if tree.kind is TreeKind.UCT:
+        facts.insert(0, counted(replay.node_visits[node] - 1, "visit"))
+    if node == ROOT:
+        return Narration("The state that you asked about.", node=node, caption=caption, facts=facts)
+    text = route(world.action_names, tree.actions(node))
+    if tree.kind is TreeKind.UCT and (chance := tree.chance(node)) < 1 - 1e-9:
+        facts.append(f"chance {percent(chance)}")
+        before, action = tree.state(tree.parent(node)), tree.actions(node)[-1]
+        happened = events(world, before, action, tree.state(node))
+        facts += filter(None, [in_brief([event for event in happened if event.by_chance])])
+    if node >= len(replay.node_value):
+        return Narration(text, node=node, caption=caption, facts=facts)
+    *costs, loss = _weighted(tree.terms(node), weights)
+    names = (f"{sign}{name}" for sign, name in zip(("", "+ ", "+ "), _terms(weights), strict=True))
+    rows = [*zip(names, costs, strict=True), ("= loss", loss)]
+    return Narration(text, "", (), rows, len(rows) - 1, node, caption, facts)
+
+
+def is_one_run(tree: SearchTree, node: int) -> bool:
+    """Whether each state on the way to a node can follow the one before.
+
+    A sequence is shown by its likeliest state, which need not come from its parent's.
+    """
+    if tree.kind is TreeKind.UCT:
+        return True
+    chances = [tree.chance(child) for _, child in pairwise(tree.path(node))]
+    return all(
+        chance > (0 if tree.kind is TreeKind.BRANCH_AND_BOUND else 0.5) for chance in chances
+    )
+
+
+def _name(tree: SearchTree, world: World, edge: int) -> str:
+    return world.action_names[tree.edge_actions[edge][-1]]
+
+
+def _caption(tree: SearchTree, world: World, node: int) -> str:
+    way = f"after {route(world.action_names, tree.actions(node))}" if node != ROOT else "the root"
+    if len(way) > 26:
+        way = f"after {counted(len(tree.actions(node)), 'action')}"
+    return f"{way} · it plays {world.action_names[tree.plays(node)]}"
+
+
+def _number(value: float, decimals: int = 2) -> str:
+    return f"{value:z.{decimals}f}".replace("-", "−")
+
+
+def _bound(bound: float) -> str:
+    return "none" if math.isinf(bound) else _number(bound, 3)
+
+
+def _terms(weights: Weights) -> list[str]:
+    return [name if w == 1 else f"{w:g} × {name}" for w, name in zip(weights, COSTS, strict=True)]
+
+
+def _weighted(terms: Terms, weights: Weights) -> list[str]:
+    return [
+        *(_number(w * term) for w, term in zip(weights, terms, strict=False)),
+        _number(terms[3]),
+    ]
 
 
 class _Narrator:
-    def __init__(self, replay: Replay, done: Iteration, names: Sequence[str], target: str) -> None:
-        self._replay, self._tree, self._done = replay, replay.tree, done
-        self._names, self._target, self._leaf = names, target, done.path[-1]
-        earlier = (
-            self._tree.log[replay.iteration_number - 2] if replay.iteration_number > 1 else None
-        )
-        self.edges = range(earlier.edges if earlier else 0, done.edges)
-        self._earlier_best = earlier.best if earlier else None
-        self._way = route(names, self._tree.actions(self._leaf))
+    def __init__(self, replay: Replay, done: Iteration, world: World, target: int) -> None:
+        self._replay, self._tree, self._done, self._world = replay, replay.tree, done, world
+        self._target, self._leaf = world.action_names[target], done.path[-1]
+        self._edges = replay.new_edges
 
     def _name(self, edge: int) -> str:
-        return self._names[self._tree.edge_actions[edge][-1]]
+        return _name(self._tree, self._world, edge)
 
     def select(self) -> Narration:
         if self._leaf == ROOT:
             return Narration("The root is the only leaf, so it is selected.")
-        replay, parent = self._replay, self._done.path[-2]
-        edges, chosen = self._tree.node_edges[parent], self._tree.node_edge[self._leaf]
-        rows = []
-        for edge in edges:
-            value, visits = replay.edge_value[edge], replay.edge_visits[edge]
-            bonus = EXPLORATION * math.sqrt(math.log(replay.node_visits[parent]) / visits)
-            rows.append(
-                (self._name(edge), str(visits), *map(_signed, (value, bonus, value + bonus)))
-            )
-        place = "the root" if parent == ROOT else "the last fork"
-        text = f"{self._way}. At {place}, {self._name(chosen)} has the greatest value plus bonus."
-        return Narration(text, ("", "N", "Q", "bonus", "UCT"), rows, edges.index(chosen))
+        replay, fork = self._replay, self._done.path[-2]
+        chosen = self._tree.node_edge[self._leaf]
+
+        def bonus(edge: int) -> float:
+            visits = replay.node_visits[fork]
+            return EXPLORATION * math.sqrt(math.log(visits) / replay.edge_visits[edge])
+
+        edges = sorted(self._tree.node_edges[fork], key=lambda e: -replay.edge_value[e] - bonus(e))
+        parts = [(replay.edge_value[edge], bonus(edge)) for edge in edges]
+        return Narration(
+            "At each fork, follow the highest",
+            f"−loss + {EXPLORATION:g} √(ln visits here / its visits)",
+            ("", "−loss", "+ bonus", "= score"),
+            [
+                (self._name(edge), *map(_number, (*pair, sum(pair))))
+                for edge, pair in zip(edges, parts, strict=True)
+            ],
+            edges.index(chosen),
+            fork,
+        )
 
     def pick(self) -> Narration:
         if self._leaf == ROOT:
             return Narration("The search starts from the empty sequence.")
-        bound = self._tree.edge_bound[self._tree.node_edge[self._leaf]]
-        return Narration(
-            f"{self._way} is next: going on from it could lose as little as {bound:.3f}."
+        bound = _bound(self._tree.edge_bound[self._tree.node_edge[self._leaf]])
+        length = counted(len(self._done.path) - 1, "action")
+        text = (
+            f"The beam kept this sequence of {length}. All of one length are expanded in turn."
+            if self._tree.kind is TreeKind.BEAM
+            else f"Of the sequences of {length}, those with the lowest bounds go on first."
         )
+        return Narration(text, f"any longer sequence loses ≥ {bound}")
 
-    def dead_end(self) -> str:
-        if self._tree.node_valid[self._leaf]:
-            return f"The agent plays {self._target} here, so this leaf is not expanded."
-        return "This leaf is as deep as allowed, or every action ends the episode. Nothing is new."
+    def dead_end(self) -> Narration:
+        if self._tree.node_valid[self._leaf] and self._tree.kind is TreeKind.UCT:
+            return Narration(f"The agent plays {self._target} here, so this leaf is not expanded.")
+        if self._replay.descendants[self._leaf]:
+            return Narration("Nothing is added. More runs have settled which answer is best.")
+        return Narration("This leaf is as deep as allowed, or every action ends the episode.")
 
     def expand(self) -> Narration:
-        tree, rows = self._tree, []
-        for edge in self.edges:
-            nodes = tree.edge_nodes[edge]
+        tree, sampled = self._tree, self._tree.kind is TreeKind.UCT
+        rows: list[tuple[str, ...]] = []
+        for edge in self._edges:
+            nodes, name = tree.edge_nodes[edge], self._name(edge)
             hits = sum(tree.node_valid[nodes.start : nodes.stop])
-            rows.append((self._name(edge), str(len(nodes)), str(hits)))
-        if tree.method == "exact":
-            answers = [(name, "yes" if hits != "0" else "no") for name, _, hits in rows]
-            text = "Each action moves the whole distribution over states on. Nothing is sampled."
-            return Narration(text, ("", "an answer"), answers)
-        new = sum(len(tree.edge_nodes[edge]) for edge in self.edges)
-        text = f"Sampling every action gives {counted(new, 'distinct outcome')}."
-        if len(rows) < len(self._names):
-            text += " An action that ends the episode is dropped."
-        return Narration(text, ("", "outcomes", f"play {self._target}"), rows)
+            rows.append((name, str(len(nodes)), str(hits)) if sampled else (name, _yes(hits)))
+        text = {
+            TreeKind.UCT: "Try every action. Each distinct outcome becomes a node.",
+            TreeKind.BRANCH_AND_BOUND: "Each action moves the whole distribution over states on.",
+            TreeKind.BEAM: "Every run of this sequence goes on by each action.",
+        }[tree.kind]
+        if len(rows) < len(self._world.action_names):
+            text += " One that ends the episode is dropped."
+        header = ("", "outcomes", f"play {self._target}") if sampled else ("", "an answer")
+        return Narration(text, "", header, rows)
 
-    def evaluate(self) -> Narration:
+    def evaluate(self, weights: Weights) -> Narration:
         tree, best = self._tree, self._done.best
-        rows = [(self._name(edge), *map(_signed, tree.edge_terms[edge])) for edge in self.edges]
-        text, lit = "Reachability, fidelity and uncertainty add up to each new state's loss.", None
-        if best is not None and best != self._earlier_best:
-            way, lit = (
-                route(self._names, tree.actions(best)),
-                self.edges.index(tree.node_edge[best]),
-            )
-            text = f"The best answer so far: {way}, with a loss of {tree.terms(best).loss:.3f}."
-        return Narration(text, ("", "R", "F", "S", "loss"), rows, lit)
+        rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in self._edges]
+        text, lit = "Short, like the agent, and sure scores best.", None
+        if best is not None and tree.node_edge[best] in self._edges:
+            lit = self._edges.index(tree.node_edge[best])
+            text = f"{rows[lit][0]} gives the best answer so far."
+        header = ("", "reach.", "+ fid.", "+ unc.", "= loss")
+        return Narration(text, f"loss = {' + '.join(_terms(weights))}", header, rows, lit)
 
     def back_up(self) -> Narration:
-        (old_nodes, old_edges), done = self._replay.overwritten[-1], self._done
-        rows = [
-            (f"Q of {self._name(edge)}", _signed(old), _signed(new))
-            for (edge, new), old in zip(done.edge_values, old_edges, strict=True)
-        ][: MAX_ROWS - 1]
-        if done.node_values:
-            before = _signed(old_nodes[-1]) if self._leaf != ROOT else "–"
-            rows.append(("The root", before, _signed(done.node_values[-1][1])))
-        text = "An action takes the mean of its outcomes, and a state the best of its actions."
-        return Narration(text, ("", "before", "after"), rows)
+        (_, earlier), changes = self._replay.overwritten[-1], self._done.edge_values
+        if not changes:
+            return Narration("The root takes the least loss among its actions.")
+        return Narration(
+            "From the leaf back, a state takes its best action.",
+            "action's loss = mean over its outcomes",
+            ("", "visits", "before", "after"),
+            [
+                (self._name(edge), f"{self._replay.edge_visits[edge] - 1:,}", *map(_number, losses))
+                for (edge, new), old in zip(changes, earlier, strict=True)
+                for losses in [(-old, -new)]
+            ],
+        )
 
     def bound(self) -> Narration:
-        tree, best = self._tree, self._done.best
-        record = math.inf if best is None else tree.terms(best).loss
-        rows = []
-        for edge in self.edges:
-            bound = tree.edge_bound[edge]
-            shown = "no answer" if math.isinf(bound) else f"{bound:.3f}"
-            rows.append((self._name(edge), shown, "kept" if bound < record - 1e-7 else "cut"))
-        text = "A branch is cut if it can give no answer"
-        text += "." if best is None else f" below the best loss so far, {record:.3f}."
-        return Narration(text, ("", "least loss", ""), rows)
+        replay = self._replay
+        going_on = "kept" if self._tree.kind is TreeKind.BRANCH_AND_BOUND else "may go on"
+        rows = [
+            (
+                self._name(e),
+                _bound(self._tree.edge_bound[e]),
+                "cut" if replay.is_cut(e) else going_on,
+            )
+            for e in self._edges
+        ]
+        rule = "cut if no answer can follow"
+        if replay.best is not None:
+            rule = f"cut if bound ≥ {_bound(replay.best_loss)}, the best so far"
+        return Narration(
+            "The bound is the least loss that could follow.", rule, ("", "bound", ""), rows
+        )
+
+
+def _yes(hits: int) -> str:
+    return "yes" if hits else "no"

@@ -6,14 +6,17 @@ from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from raccer.core.replay import PHASES, Replay, improvements
+from raccer.core.replay import PHASES, Replay, improvements, next_expansion
 
 FRAME_MS = 16
 INSTANT = 100
 DEFAULT_SPEED = 72
 NARRATED_RATE = 8
 """Up to this many phases a second, each can be read."""
-MOST_STEPS_A_FRAME = 1_500
+MOST_STEPS_A_FRAME = 600
+FIRST_PACE = 0.007
+"""The share of its speed at which a search starts to play: about a second an iteration."""
+STEPS_TO_FULL_PACE = 560
 
 
 class Recording(Protocol):
@@ -123,11 +126,33 @@ class Playback(Playhead[Replay]):
 
     long_step = PHASES
     decades = 4.0
+    scrubbing = False
+    """While the timeline is dragged, the tree grows and shrinks, and shows no single step."""
 
     @property
     def stepping(self) -> bool:
         """Whether the user is looking at single steps, rather than at the tree growing."""
-        return not self.at_end and (not self.playing or self.rate <= NARRATED_RATE)
+        slow = not self.playing or self.rate <= NARRATED_RATE
+        return slow and not self.at_end and not self.scrubbing
+
+    @property
+    def readable(self) -> bool:
+        """Whether phases pass slowly enough to be told apart."""
+        if self.stepping or self.replay is None:
+            return self.stepping
+        return self.playing and self._pace(self.replay.step) <= 2 * NARRATED_RATE
+
+    def step(self, direction: int, long: bool = False) -> None:
+        """A step on from the finished tree begins again at its root."""
+        if direction > 0 and self.at_end:
+            self.seek(0)
+        super().step(direction, long)
+
+    def next_expansion(self) -> None:
+        """Skips the iterations that add no node."""
+        if self.replay is not None:
+            later = next_expansion(self.replay.tree, 0 if self.at_end else self.replay.step)
+            self.seek(self.replay.last_step if later is None else later)
 
     def next_better(self) -> None:
         if self.replay is not None:
@@ -136,4 +161,8 @@ class Playback(Playhead[Replay]):
 
     def _pace(self, step: int) -> float:
         """Early steps shape the tree and later ones only add to it, so a fast run gathers pace."""
-        return self.rate if self.stepping else self.rate * min(3, 0.1 + step / 250)
+        return (
+            self.rate
+            if self.stepping
+            else self.rate * min(6, FIRST_PACE + step / STEPS_TO_FULL_PACE)
+        )

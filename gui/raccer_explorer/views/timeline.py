@@ -1,17 +1,17 @@
-"""The search's timeline. It is also the plot of the best loss so far."""
+"""The search's timeline, with a diamond wherever it found a better answer."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
 from raccer.core.replay import improvements
-from raccer.english import counted
 from raccer_explorer.controls import Canvas, fix_size, tip
 from raccer_explorer.drawing.pen import RIGHT, Pen
+from raccer_explorer.state.narration import tally
 from raccer_explorer.state.playback import Playback
 from raccer_explorer.theme import SMALL
 
-HEIGHT = 28
-LABEL_WIDTH = 250
+HEIGHT = 20
+LABEL_WIDTH = 196
 
 
 class Timeline(Canvas):
@@ -22,7 +22,7 @@ class Timeline(Canvas):
         fix_size(self, height=HEIGHT)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Timeline. Left and right step; with Shift, a whole iteration.")
-        self.setToolTip(tip("Drag through the search. The line is the best loss so far."))
+        self.setToolTip(tip("Drag through the search. Each diamond is a better answer (B)."))
         playback.replaced.connect(self._forget)
         playback.moved.connect(self.update)
 
@@ -30,51 +30,40 @@ class Timeline(Canvas):
         self._improvements = (0, [])
 
     def _track(self) -> QRectF:
-        return self.area().adjusted(6, 5, -LABEL_WIDTH, -4)
+        return self.area().adjusted(8, 0, -LABEL_WIDTH, 0)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         replay, track, theme = self._playback.replay, self._track(), pen.theme
         if replay is None or not (last := replay.last_step):
             return
-        pen.line([track.bottomLeft(), track.bottomRight()], theme.border, 3)
         if self._improvements[0] != last:
             self._improvements = last, improvements(replay.tree)
-        tree, colour = replay.tree, theme.method(replay.tree.method)
+        colour = theme.method(replay.tree.method)
 
-        def x_of(step: int) -> float:
-            return track.left() + track.width() * min(1.0, step / last)
+        def place(step: int) -> QPointF:
+            return QPointF(track.left() + track.width() * min(1.0, step / last), track.center().y())
 
-        head = QPointF(x_of(replay.step), track.bottom())
-        pen.line([track.bottomLeft(), head], theme.faint, 3)
-        losses = [tree.terms(node).loss for _, node in self._improvements[1]]
-        spread = (losses[0] - losses[-1] if losses else 0) or 1.0
-        corners = [
-            QPointF(
-                x_of(step), track.bottom() - 7 - (track.height() - 8) * (loss - losses[-1]) / spread
-            )
-            for (step, _), loss in zip(self._improvements[1], losses, strict=True)
-            if step <= replay.step
-        ]
-        for corner, after in zip(corners, [*corners[1:], head], strict=False):
-            turn = QPointF(after.x(), corner.y())
-            pen.line([corner, turn] if after is head else [corner, turn, after], colour, 1.5)
-        for corner in corners:
-            pen.diamond(corner, 4, theme.good)
-        pen.dot(head - QPointF(0, 1.5), 4.5, colour if self.hasFocus() else theme.card, colour, 2)
-        tally = f"Iteration {replay.iteration_number:,} · {counted(replay.nodes, 'state')}"
-        label = QRectF(track.right() + 10, 0, LABEL_WIDTH - 10, area.height())
-        if replay.best is not None:
-            tally += f" · loss {tree.terms(replay.best).loss:.2f}"
-        pen.text(label, tally, theme.muted, SMALL, align=RIGHT)
+        pen.line([place(0), place(last)], theme.border, 4)
+        pen.line([place(0), place(replay.step)], theme.tint(colour, 0.55), 4)
+        for step, _ in self._improvements[1]:
+            pen.diamond(place(step), 5.5, theme.good)
+        pen.dot(place(replay.step), 5.5, colour if self.hasFocus() else theme.card, colour, 2)
+        label = QRectF(track.right() + 12, 0, LABEL_WIDTH - 12, area.height())
+        pen.text(label, tally(replay), theme.muted, SMALL, align=RIGHT)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._playback.scrubbing = True
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
         replay, track = self._playback.replay, self._track()
         if replay is not None and track.width() > 0:
             share = (self.point(event).x() - track.left()) / track.width()
             self._playback.seek(round(share * replay.last_step))
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.mousePressEvent(event)
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._playback.scrubbing = False
+        self.mouseMoveEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         whole = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)

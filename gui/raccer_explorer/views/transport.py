@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
-from raccer_explorer.controls import GlyphButton, fix_size, label, row, slider, tip
+from raccer_explorer.controls import button, fix_size, label, row, slider, tip
 from raccer_explorer.state.playback import INSTANT, Playback, Playhead
 
 
@@ -28,25 +28,25 @@ class Transport(QWidget):
         long = (
             "a whole iteration" if isinstance(playhead, Playback) else f"{playhead.long_step} steps"
         )
-        self.back = GlyphButton(
-            "back", f"One step back ( , ). With Shift, {long}.", partial(self._step, -1)
+        self.back = button(
+            "‹ Step", partial(self._step, -1), hint=f"One step back ( , ). With Shift, {long}."
         )
-        self.play = GlyphButton("play", "Play or pause (K)", playhead.toggle)
-        self.forward = GlyphButton(
-            "forward", f"One step on ( . ). With Shift, {long}.", partial(self._step, 1)
+        self.play = button("Play", playhead.toggle, hint="Play or pause (K)")
+        fix_size(self.play, 66)
+        self.forward = button(
+            "Step ›", partial(self._step, 1), hint=f"One step on ( . ). With Shift, {long}."
         )
         self._buttons = [self.back, self.play, self.forward]
         if isinstance(playhead, Playback):
-            keys["B"] = playhead.next_better
-            self.better = GlyphButton(
-                "better", "To the next better answer (B)", playhead.next_better
-            )
-            self._buttons.append(self.better)
+            keys |= {"N": playhead.next_expansion, "B": playhead.next_better}
+            hint = "Skip the iterations that add no node (N)"
+            self.expansion = button("Next expansion", playhead.next_expansion, hint=hint)
+            self._buttons.append(self.expansion)
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
         self.speed = slider(0, INSTANT, "Speed")
         self.speed.setValue(playhead.speed)
-        fix_size(self.speed, 96)
+        fix_size(self.speed, 84)
         self.speed.setToolTip(tip("From slow motion to instant."))
         self.speed.valueChanged.connect(playhead.set_speed)
         self._caption = label(role="muted")
@@ -62,7 +62,8 @@ class Transport(QWidget):
 
     def _refresh(self) -> None:
         playhead = self._playhead
-        self.play.show_glyph("pause" if playhead.playing else "play")
+        over = playhead.at_end and playhead.replay is not None
+        self.play.setText("Pause" if playhead.playing else "Replay" if over else "Play")
         self._caption.setText("Instant " if playhead.speed == INSTANT else "Speed ")
         for control in self._buttons:
             control.setEnabled(playhead.replay is not None)

@@ -1,190 +1,230 @@
 """The growing search tree, to zoom, pan, hover over and open."""
 
-import time
+import math
 
-import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QResizeEvent, QTransform
-from PySide6.QtWidgets import QGraphicsView
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
 from raccer.core.replay import Replay
 from raccer.core.tree import ROOT
-from raccer_explorer import theme
-from raccer_explorer.controls import magnification_of
-from raccer_explorer.drawing.answers import draw_message
+from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.tree import TreeDrawing
-from raccer_explorer.drawing.tree_layout import TreeLayout
-from raccer_explorer.state.playback import Playback
+from raccer_explorer.drawing.sights import SIGHTS
+from raccer_explorer.drawing.tree import Arranger, TreeDrawing, scale_for
+from raccer_explorer.drawing.tree_marks import Key
+from raccer_explorer.state.inquiry import Inquiry
+from raccer_explorer.state.narration import narrate
 from raccer_explorer.state.stage import Stage
 
-ROW_PIXELS = 11
-RELAYOUT_SECONDS = 0.6
-"""While a slow search still runs, the layout catches up with it this often."""
-WHOLE = QRectF(0, 0, 1, 1)
+MOST_ZOOM = 12.0
+ZOOM_STEP = 1.25
+SMALLEST_TYPE, LARGEST_TYPE = 11, 14
+DRAG_PIXELS = 5
+_KEY = Qt.Key
 
 
-class TreeView(pg.GraphicsView):  # type: ignore[misc]
-    """The layout fills a ViewBox's unit square, and is drawn in pixels, so type keeps its size."""
+class TreeView(Canvas):
+    """Zooming lays the tree out in more room at the same size of type, so more of it opens."""
 
     looked_at = Signal(object)
     """The node under the pointer, else the selected one, else None."""
 
-    def __init__(self, stage: Stage, playback: Playback) -> None:
-        super().__init__(background=None)
-        self._stage, self._playback = stage, playback
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry, self._playback = stage, inquiry, inquiry.playback
         self.selected: int | None = None
         self.drawing: TreeDrawing | None = None
+        self.zoom = 1.0
+        self._arranger: Arranger | None = None
         self._hovered: int | None = None
-        self._whole: Replay | None = None
-        self._layout: TreeLayout | None = None
-        self._laid_out_at = 0.0
-        self._opened: set[int] = set()
-        self._closed: set[int] = set()
-        self._pressed_at = QPointF()
-        # pyqtgraph's own export, in its menu, fails on this Qt.
-        self.box = pg.ViewBox(enableMenu=False, invertY=True, defaultPadding=0)
-        self.box.setLimits(xMin=0, xMax=1, yMin=0, yMax=1, minXRange=0.05, minYRange=0.05)
-        self.box.sigRangeChanged.connect(self.redraw)
-        self.setCentralItem(self.box)
-        self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
-        self.setAccessibleName("Search tree. Arrows walk it, Enter opens a node, + and − zoom.")
+        self._scale = 1.0
+        self._window = QRectF()
+        """The part of the layout that is on show."""
+        self._press: QPointF | None = None
+        self._dragged = False
+        self._shown_step = 0
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName("Search tree. Arrows walk it, + and − zoom, and Escape returns.")
         self.setMinimumSize(200, 100)
-        playback.replaced.connect(self._reset)
-        playback.moved.connect(self.redraw)
+        self._playback.replaced.connect(self._reset)
+        self._playback.moved.connect(self._moved)
+        SIGHTS.arrived.connect(self.update)
         self._reset()
-
-    @property
-    def magnification(self) -> float:
-        return magnification_of(self)
-
-    def redraw(self) -> None:
-        self.viewport().update()
 
     def _reset(self) -> None:
         replay = self._playback.replay
-        self._whole = Replay(replay.tree) if replay else None
-        self._layout = self.drawing = self.selected = self._hovered = None
-        self._opened, self._closed = set(), set()
-        self.box.setRange(WHOLE)
-        self.looked_at.emit(None)
-        self.redraw()
+        self._arranger = Arranger(self._stage.world, replay.tree) if replay else None
+        self.drawing, self.zoom, self._window = None, 1.0, QRectF()
+        self.select(None)
 
-    def _current_layout(self, whole: Replay, step: int) -> TreeLayout:
-        layout, now = self._layout, time.monotonic()
-        outgrown = layout is not None and layout.step < step
-        overdue = self._playback.finished or now > self._laid_out_at + RELAYOUT_SECONDS
-        if (
-            layout is None
-            or (layout.step < whole.last_step and overdue)
-            or (outgrown and not layout.step)
-        ):
-            rows = int(self.height() / self.magnification / ROW_PIXELS)
-            layout = TreeLayout(whole, rows, self._opened, self._closed, self.selected)
-            self._layout, self._laid_out_at = layout, now
-        return layout
+    def _moved(self) -> None:
+        """A step takes the tree and the inspector back from the user's node."""
+        step = self._playback.replay.step if self._playback.replay else 0
+        if step != self._shown_step and (self.selected, self._hovered) != (None, None):
+            replay = self._playback.replay
+            if self._playback.stepping or replay is None or (self.selected or 0) >= replay.nodes:
+                self.select(None)
+        self._shown_step = step
+        self.update()
 
-    def drawBackground(self, painter: QPainter, rect: QRectF) -> None:
-        painter.fillRect(rect, QColor(theme.current().card))
+    def _arrange(self) -> TreeDrawing | None:
+        replay, playback, arranger = self._playback.replay, self._playback, self._arranger
+        if replay is None or arranger is None:
+            return None
+        room = self._window.size()
+        room = QSizeF(room.width() * self.zoom, room.height() * math.sqrt(self.zoom))
+        settled = playback.finished or not playback.playing
+        layout = arranger.layout(replay, room, playback.stepping, self.selected, settled)
+        self._pan_to(self._window.topLeft(), room)
+        world = arranger.branches.world
+        self.drawing = TreeDrawing(world, replay, layout, self._selecting(replay))
+        return self.drawing
 
-    def drawForeground(self, painter: QPainter, rect: QRectF) -> None:
-        scale, replay = self.magnification, self._playback.replay
-        painter.setWorldTransform(QTransform.fromScale(scale, scale))
-        pen = Pen(painter, theme.current())
-        window = QRectF(0, 0, self.viewport().width() / scale, self.viewport().height() / scale)
-        if replay is None or self._whole is None:
-            draw_message(pen, window, "", "There is no search to show yet.")
+    def _selecting(self, replay: Replay) -> bool:
+        if self.selected is None:
+            return self._playback.stepping and replay.step > 0
+        return self.selected not in replay.tree.path(replay.best or ROOT)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        replay, world = self._playback.replay, self._stage.world
+        if replay is None or self._arranger is None or self._arranger.branches.world is not world:
             return
-        seen = self.box.viewRect()
-        width, height = window.width() / seen.width(), window.height() / seen.height()
-        area = QRectF(-seen.x() * width, -seen.y() * height, width, height)
-        layout = self._current_layout(self._whole, replay.step)
-        self.drawing = TreeDrawing(replay, layout, area, self._stage.world.action_names, window)
-        marked = [n for n in (self.selected, self._hovered) if n is not None and n < replay.nodes]
-        self.drawing.draw(pen, marked, self._playback.stepping)
+        size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
+        self._scale = scale_for(area.size(), round(size))
+        room, target = area.size() / self._scale, self._inquiry.target
+        key = Key(replay.tree, world.action_names[target], room.width(), self._selecting(replay))
+        self._window.setSize(room - QSizeF(0, key.height + 3))
+        if (drawing := self._arrange()) is None:
+            return
+        marked = self.selected if self._hovered is None else self._hovered
+        if marked is None and self._playback.stepping:
+            marked = narrate(replay, world, target).node
+        with pen.moved(area.topLeft(), self._scale):
+            key.draw(pen, QPointF(0, self._window.height() + 3))
+            pen.painter.translate(-self._window.topLeft())
+            pen.painter.setClipRect(self._window)
+            drawing.draw(pen, marked, self._window if self.zoom > 1 else None)
 
-    def _node_at(self, point: QPointF) -> int | None:
-        return self.drawing.node_near(point / self.magnification) if self.drawing else None
+    def place_of(self, node: int) -> QPointF | None:
+        """In the widget's pixels, of a node that is drawn by itself."""
+        at = self.drawing.place_of(node) if self.drawing else None
+        if at is None:
+            return None
+        return (at - self._window.topLeft()) * self._scale * self.magnification
+
+    def _in_layout(self, pixel: QPointF) -> QPointF:
+        return pixel / (self._scale * self.magnification) + self._window.topLeft()
+
+    def _node_at(self, pixel: QPointF) -> int | None:
+        point = self._in_layout(pixel)
+        if self.drawing is None or self._arranger is None or not self._window.contains(point):
+            return None
+        nodes = self.drawing.nodes_at(point)
+        return self._arranger.branches.largest(nodes) if nodes else None
+
+    def _pan_to(self, corner: QPointF, room: QSizeF | None = None) -> None:
+        if room is None:
+            room = self.drawing.layout.size if self.drawing else self._window.size()
+        x = max(0.0, min(corner.x(), room.width() - self._window.width()))
+        y = max(0.0, min(corner.y(), room.height() - self._window.height()))
+        self._window.moveTopLeft(QPointF(x, y))
+
+    def _zoom_by(self, factor: float, pixel: QPointF | None = None) -> None:
+        """The board nearest to `pixel`, or else the selected node, stays where it is."""
+        if self.drawing is None:
+            return
+        boards = self.drawing.boards
+        point = self._window.center() if pixel is None else self._in_layout(pixel)
+        anchor = min(boards, key=lambda node: abs(boards[node].center().x() - point.x()))
+        if pixel is None and self.selected in boards:
+            anchor = self.selected
+        offset = boards[anchor].center() - self._window.topLeft()
+        self.zoom = min(MOST_ZOOM, max(1.0, self.zoom * factor))
+        if (drawing := self._arrange()) and (at := drawing.place_of(anchor)) is not None:
+            self._pan_to(at - offset)
+        self.update()
 
     def _look(self, hovered: int | None) -> None:
         self._hovered = hovered
+        shape = Qt.CursorShape
+        self.setCursor(shape.ArrowCursor if hovered is None else shape.PointingHandCursor)
         self.looked_at.emit(self.selected if hovered is None else hovered)
-        self.redraw()
+        self.update()
 
     def select(self, node: int | None) -> None:
+        """The tree is drawn around the way to this node, with its own branches open."""
         self.selected = node
-        if node is not None and self.drawing is not None and node not in self.drawing.nodes:
-            self._layout = None
+        if node is not None and self.zoom > 1 and (drawing := self._arrange()):
+            at = drawing.place_of(node)
+            if at is not None and not self._window.contains(at):
+                self._pan_to(self._window.topLeft() + at - self._window.center())
         self._look(None)
 
-    def _toggle(self, node: int) -> None:
-        replay = self._playback.replay
-        if replay is None or self._layout is None or node == ROOT or node >= replay.nodes:
-            return
-        if node in self._layout.open:
-            self._opened = {n for n in self._opened if node not in replay.tree.path(n)}
-            self._closed.add(node)
-        elif replay.descendants[node]:
-            self._closed.discard(node)
-            self._opened.add(node)
-        else:
-            return
-        self._layout = None
-        self.redraw()
-
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed_at = event.position()
-        super().mousePressEvent(event)
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        super().mouseReleaseEvent(event)
-        if (event.position() - self._pressed_at).manhattanLength() < 5:
-            node = self._node_at(event.position())
-            is_open = self._layout is not None and node in self._layout.open
-            if node is not None and (not is_open or node == self.selected):
-                self._toggle(node)
-            self.select(node)
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if self._node_at(event.position()) is None:
-            self.box.setRange(WHOLE)
+        self._press, self._dragged = event.position(), False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        super().mouseMoveEvent(event)
-        if (node := self._node_at(event.position())) != self._hovered:
-            self._look(node)
+        if self._press is None:
+            if (node := self._node_at(event.position())) != self._hovered:
+                self._look(node)
+        elif self._dragged or (event.position() - self._press).manhattanLength() >= DRAG_PIXELS:
+            shift = self._in_layout(self._press) - self._in_layout(event.position())
+            self._press, self._dragged = event.position(), True
+            self._pan_to(self._window.topLeft() + shift)
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._press is not None and not self._dragged:
+            self.select(self._node_at(event.position()))
+        self._press = None
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.selected is None:
+            self._zoom_by(0)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
 
     def leaveEvent(self, event: QEvent) -> None:
         self._look(None)
 
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
-        self._layout = None
-        super().resizeEvent(event)
+    def event(self, event: QEvent) -> bool:
+        """While there is something to return from, Escape is the tree's and no shortcut's."""
+        overriding = event.type() == QEvent.Type.ShortcutOverride
+        if overriding and isinstance(event, QKeyEvent) and self._returns(event.key()):
+            event.accept()
+            return True
+        return super().event(event)
+
+    def _returns(self, key: int) -> bool:
+        return key == _KEY.Key_Escape and (self.selected is not None or self.zoom > 1)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         replay, key = self._playback.replay, event.key()
-        zoom = {Qt.Key.Key_Plus: 0.8, Qt.Key.Key_Equal: 0.8, Qt.Key.Key_Minus: 1.25}
-        if key in zoom:
-            self.box.scaleBy((zoom[Qt.Key(key)],) * 2)
-        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.selected is not None:
-            self._toggle(self.selected)
-        elif key == Qt.Key.Key_Escape and self.selected is not None:
+        if key in (_KEY.Key_Plus, _KEY.Key_Equal, _KEY.Key_Minus):
+            self._zoom_by(1 / ZOOM_STEP if key == _KEY.Key_Minus else ZOOM_STEP)
+        elif self._returns(key):
             self.select(None)
-        elif replay is not None and Qt.Key.Key_Left <= key <= Qt.Key.Key_Down:
-            self.select(self._walked(replay, Qt.Key(key)))
+            self._zoom_by(0)
+        elif replay is not None and _KEY.Key_Left <= key <= _KEY.Key_Down:
+            self.select(_walked(replay, self.selected, _KEY(key)))
         else:
             event.ignore()
 
-    def _walked(self, replay: Replay, key: Qt.Key) -> int:
-        tree, node = replay.tree, self.selected
-        if node is None or node >= replay.nodes:
-            return ROOT
-        if key == Qt.Key.Key_Right:
-            return (
-                tree.edge_nodes[tree.node_edges[node][0]][0] if replay.descendants[node] else node
-            )
-        if node == ROOT or key == Qt.Key.Key_Left:
-            return tree.parent(node) if node != ROOT else ROOT
-        sibling = node + (1 if key == Qt.Key.Key_Down else -1)
-        related = ROOT < sibling < replay.nodes and tree.parent(sibling) == tree.parent(node)
-        return sibling if related else node
+
+def _walked(replay: Replay, node: int | None, key: Qt.Key) -> int:
+    """Right goes along the best path where it can, and else to the child that was searched most."""
+    tree = replay.tree
+    if node is None:
+        return ROOT
+    if key == _KEY.Key_Right:
+        best = tree.path(replay.best or ROOT)
+        edges = tree.node_edges[node] if replay.descendants[node] else ()
+        children = [child for edge in edges for child in tree.edge_nodes[edge]]
+        return max(children, key=lambda c: (c in best, replay.descendants[c]), default=node)
+    if node == ROOT or key == _KEY.Key_Left:
+        return tree.parent(node) if node != ROOT else ROOT
+    sibling = node + (1 if key == _KEY.Key_Down else -1)
+    related = ROOT < sibling < replay.nodes and tree.parent(sibling) == tree.parent(node)
+    return sibling if related else node

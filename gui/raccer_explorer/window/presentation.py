@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from raccer_explorer.controls import Canvas, Card, column, fix_size, magnify, panel, row
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen
 from raccer_explorer.drawing.states import draw_state
-from raccer_explorer.drawing.tree import draw_legend
 from raccer_explorer.figures.layouts import question
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.demo_player import DemoPlayer
@@ -36,7 +35,7 @@ class Presentation(QWidget):
         stage, inquiry = app.stage, app.inquiry
         self._heading, self._fact = Canvas(self._draw_heading), Canvas(self._draw_fact)
         self._foot, self._timeline = Canvas(self._draw_foot), Timeline(inquiry.playback)
-        self._tree, self._inspector = TreeView(stage, inquiry.playback), Inspector(stage, inquiry)
+        self._tree, self._inspector = TreeView(stage, inquiry), Inspector(stage, inquiry)
         self._tree.looked_at.connect(self._inspector.show_node)
         fix_size(self._heading, height=48)
         fix_size(self._foot, height=16)
@@ -91,11 +90,7 @@ class Presentation(QWidget):
         draw_state(pen, area.adjusted(0, 24, 0, 0), stage.world, stage.state)
 
     def _draw_foot(self, pen: Pen, area: QRectF) -> None:
-        inquiry, demo = self._app.inquiry, self._demos.demo
-        target = self._app.stage.world.action_names[inquiry.target]
-        if self._view == "search":
-            draw_legend(pen, area.adjusted(0, 0, -area.width() * 0.55, 0), inquiry.method, target)
-        keys = KEYS
+        demo, keys = self._demos.demo, KEYS
         if demo is not None:
             keys = f"{demo.title}: {self._demos.place + 1} of {len(demo.steps)}     {DEMO_KEYS}"
         pen.text(

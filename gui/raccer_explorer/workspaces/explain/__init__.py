@@ -1,13 +1,10 @@
 """The Explain workspace."""
 
 from collections.abc import Callable
-from functools import partial
-from importlib import import_module
 
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 
-from raccer.core.jobs import as_job
 from raccer.reporting.metrics import METRICS
 from raccer_explorer.controls import GAP, Card, button, column, grid, label, magnification_of, row
 from raccer_explorer.figures.choices import explanation_choices
@@ -34,8 +31,6 @@ class ExplainWorkspace(Workspace):
         self.heading = Heading(stage, inquiry)
         self.build, self.ask = BuildCard(stage, inquiry), AskCard(stage, inquiry)
         self.watch, self.answers = WatchCard(stage, inquiry), AnswerRow(stage, inquiry)
-        importing = as_job(partial(import_module, "pyqtgraph"))
-        app.jobs.start("pyqtgraph", importing, lambda _: self.watch.tree)
         self.headline, self.answer = self.heading.headline, self.answers.leading
         table = grid()
         table.addWidget(self.build, 0, 0)

@@ -1,0 +1,207 @@
+"""What the branches of a search tree stand for, before they have a place in the picture.
+
+A branch is an action, an outcome of chance, or a group of either that shares one line.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainterPath
+
+from raccer.core.board import BoardWorld
+from raccer.core.tree import ROOT, SearchTree, TreeKind
+from raccer.core.world import World
+from raccer.english import counted
+from raccer.reporting.events import Event, events, in_brief
+from raccer.reporting.wording import short_percent
+
+OUTCOMES_CHECKED = 4
+"""To decide that an action changes nothing. Further outcomes differ only in what grew."""
+
+
+class Tip(Enum):
+    """What is drawn at the end of a branch."""
+
+    WEDGE = auto()
+    CHANCE = auto()
+    STATE = auto()
+    BOARD = auto()
+    BEAD = auto()
+    """A state on the path, where there is no room for its board or its branches."""
+
+
+@dataclass(eq=False)
+class Branch:
+    label: str
+    nodes: Sequence[int]
+    """The nodes that it leads to."""
+    edges: Sequence[int] = ()
+    """Its actions. A branch of chance has none."""
+    tip: Tip = Tip.WEDGE
+    on_path: bool = False
+    children: list["Branch"] = field(default_factory=list)
+
+    start: QPointF = field(default_factory=QPointF)
+    end: QPointF = field(default_factory=QPointF)
+    bend: float = 0.0
+    """The x at which its curve has levelled out."""
+    label_area: QRectF = field(default_factory=QRectF)
+    room: QRectF = field(default_factory=QRectF)
+    """For its board, or for its wedge and the wedge's count."""
+    stacked: bool = False
+    """Whether its label stands over its wedge, for lack of width."""
+
+    @cached_property
+    def curve(self) -> QPainterPath:
+        path, middle = QPainterPath(self.start), (self.start.x() + self.bend) / 2 + 2
+        level = QPointF(self.bend, self.end.y())
+        path.cubicTo(QPointF(middle, self.start.y()), QPointF(middle, level.y()), level)
+        path.lineTo(self.end)
+        return path
+
+
+class Branches:
+    """Groups and names the branches of one tree, as far as it had grown at `catch_up`."""
+
+    def __init__(self, world: World, tree: SearchTree) -> None:
+        self.world, self.tree = world, tree
+        self.iterations = 0
+        self.below: dict[int, int] = {}
+        """How many descendants each expanded node has."""
+        self._events: dict[int, list[Event]] = {}
+        self._chances: dict[int, float] = {}
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        log, below = self.tree.log, self.below
+        nodes = log[self.iterations - 1].nodes if self.iterations else 1
+        for done in log[self.iterations :]:
+            if done.nodes > nodes:
+                for node in done.path:
+                    below[node] = below.get(node, 0) + done.nodes - nodes
+            nodes = done.nodes
+            self.iterations += 1
+
+    def size(self, nodes: Sequence[int]) -> int:
+        return len(nodes) + sum(self.below.get(node, 0) for node in nodes)
+
+    def largest(self, nodes: Sequence[int]) -> int:
+        """The node that stands for a group: the one searched most, or else an answer."""
+        return max(nodes, key=lambda node: (self.below.get(node, 0), self.tree.node_valid[node]))
+
+    def children(self, node: int) -> range:
+        if node not in self.below:
+            return range(0)
+        edges, nodes = self.tree.node_edges[node], self.tree.edge_nodes
+        return range(nodes[edges[0]].start, nodes[edges[-1]].stop)
+
+    def busiest_path(self, length: int) -> list[int]:
+        path = [ROOT]
+        while len(path) <= length and path[-1] in self.below:
+            path.append(self.largest(self.children(path[-1])))
+        return path
+
+    def name(self, edge: int) -> str:
+        return self.world.action_names[self.tree.edge_actions[edge][-1]]
+
+    def chance(self, node: int) -> float:
+        """Where nodes are whole sequences, chance makes no branches."""
+        if self.tree.kind is not TreeKind.UCT:
+            return 1.0
+        if node not in self._chances:
+            self._chances[node] = self.tree.chance(node)
+        return self._chances[node]
+
+    def has_chance(self, edge: int) -> bool:
+        nodes = self.tree.edge_nodes[edge]
+        return len(nodes) > 1 or self.chance(nodes[0]) < 1 - 1e-9
+
+    def luck(self, node: int) -> str:
+        """What chance did on the way into a node, such as "tree grew"."""
+        if self.tree.kind is not TreeKind.UCT:
+            return ""
+        return in_brief(self._by_chance(node))
+
+    def outcome_label(self, node: int) -> str:
+        siblings = self.tree.edge_nodes[self.tree.node_edge[node]]
+        if self._all_distinct(siblings):
+            return f"1 of {len(siblings)}"
+        return f"{self.luck(node)} {short_percent(self.chance(node))}".strip()
+
+    def actions(self, node: int, most: int, taken: int | None = None) -> list[Branch]:
+        """In the order of the actions, on at most `most` lines besides that of the edge `taken`."""
+        edges = [edge for edge in self.tree.node_edges[node] if edge != taken]
+        idle = [edge for edge in edges if self._changes_nothing(edge)]
+        groups = [("stays put ×", idle)] if len(idle) > 1 else []
+        single = [edge for edge in edges if not groups or edge not in idle]
+        if len(single) + len(groups) > most:
+            single.sort(key=lambda edge: -self.size(self.tree.edge_nodes[edge]))
+            single = single[: max(0, most - 1)]
+            groups = [("others ×", [edge for edge in edges if edge not in single])]
+        single = sorted(single if taken is None else [*single, taken])
+        return [
+            *(Branch(self.name(edge), self.tree.edge_nodes[edge], [edge]) for edge in single),
+            *(
+                Branch(f"{words}{len(group)}", self._nodes_of(group), group)
+                for words, group in groups
+                if group
+            ),
+        ]
+
+    def outcomes(self, nodes: Sequence[int], most: int, alike: bool = True) -> list[Branch]:
+        """Likeliest first, on at most `most` lines. Those that read `alike` can share one."""
+        by_words: dict[object, list[int]] = defaultdict(list)
+        for node in nodes:
+            by_words[(alike and self.luck(node)) or node].append(node)
+        groups = sorted(
+            by_words.values(), key=lambda group: (-round(self._total(group), 9), -self.size(group))
+        )
+        if len(groups) > most:
+            groups[most - 1 :] = [sorted(node for group in groups[most - 1 :] for node in group)]
+        return [Branch(self._group_label(group), group) for group in groups]
+
+    def _group_label(self, nodes: Sequence[int]) -> str:
+        if len(nodes) == 1:
+            return self.outcome_label(nodes[0])
+        if self._all_distinct(self.tree.edge_nodes[self.tree.node_edge[nodes[0]]]):
+            return counted(len(nodes), "other")
+        words = {self.luck(node) for node in nodes}
+        shared = words.pop() if len(words) == 1 else ""
+        if not shared and all(e.kind == "grew" for n in nodes for e in self._by_chance(n)):
+            shared = "regrowth" if all(map(self.luck, nodes)) else ""
+        return f"{shared or 'else'} {short_percent(self._total(nodes))}"
+
+    def _all_distinct(self, outcomes: Sequence[int]) -> bool:
+        """Whether no draw came up twice, as where states are continuous, so shares mean nothing."""
+        return len(outcomes) == self.world.samples_per_action > 2 and not self.world.lists_outcomes
+
+    def _total(self, nodes: Sequence[int]) -> float:
+        return sum(map(self.chance, nodes))
+
+    def _nodes_of(self, edges: Sequence[int]) -> list[int]:
+        return [node for edge in edges for node in self.tree.edge_nodes[edge]]
+
+    def _by_chance(self, node: int) -> list[Event]:
+        return [event for event in self._happened(node) if event.by_chance]
+
+    def _happened(self, node: int) -> list[Event]:
+        if node not in self._events:
+            tree = self.tree
+            before, action = tree.state(tree.parent(node)), tree.actions(node)[-1]
+            self._events[node] = events(self.world, before, action, tree.state(node))
+        return self._events[node]
+
+    def _changes_nothing(self, edge: int) -> bool:
+        tree = self.tree
+        nodes = tree.edge_nodes[edge][:OUTCOMES_CHECKED]
+        if not isinstance(self.world, BoardWorld):
+            here = tree.node_number[tree.edge_parent[edge]]
+            return all(tree.node_number[node] == here for node in nodes)
+        return all(
+            any(event.kind in ("blocked", "idle") for event in self._happened(node))
+            for node in nodes
+        )
