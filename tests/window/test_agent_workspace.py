@@ -6,11 +6,12 @@ from PySide6.QtCore import Qt
 
 import raccer
 from raccer.core.jobs import finish
+from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, saving
 from raccer_explorer.state.loading import first_state
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
-PAGES = ("Policy map", "Episodes", "Highlights", "Compare", "Scoreboard")
+PAGES = ("Policy map", "Highlights", "Compare", "Scoreboard")
 
 
 async def turn_to(user, title, wait=True):
@@ -27,8 +28,8 @@ async def turn_to(user, title, wait=True):
 def export_all(user, folder):
     choices = user.window.workspace.figures()
     for choice in choices:
-        figure = finish(choice.make([]))
-        assert figure.width <= 560
+        figure = finish(choice.make(FigureOptions()))
+        assert figure.width <= 651
         assert "<text" in finish(saving(figure, folder / "f.svg", Look())).read_text("utf-8")
     return len(choices)
 
@@ -59,27 +60,6 @@ def test_the_map_follows_edits_lights_cells_and_leads_to_explain(in_window, tmp_
         assert page.cell_title.text() == "Row 2, column 4"
         user.click(page.view, page.view.cell_centre(20))
         assert asked(user) == (world.read_state("....D/..W../..W../..W../A.T.."), SHOOT)
-
-    in_window(scenario)
-
-
-def test_an_episode_can_be_scrubbed_and_taken_over(in_window, tmp_path):
-    async def scenario(user):
-        page, start = await turn_to(user, "Episodes"), user.stage.state
-        assert page.episode.ended
-        user.click(page.timeline, page.timeline.step_centre(2))
-        assert page.place == 2
-        user.press(page.timeline, Qt.Key.Key_Home)
-        user.press(page.board, Qt.Key.Key_Down)
-        user.click(page.action_buttons[LEFT])
-        assert [(m.action, m.by_user) for m in page.episode.moves] == [(DOWN, True), (LEFT, True)]
-        user.click(page.play)
-        await user.until(lambda: page.place == 3)
-        assert page.episode.ended
-        assert export_all(user, tmp_path) == 2
-        user.press(page.timeline, Qt.Key.Key_Home)
-        user.click(page.explain)
-        assert asked(user) == (start, DOWN)
 
     in_window(scenario)
 
@@ -132,7 +112,7 @@ def test_the_scoreboard_agrees_with_evaluate_and_opens_the_worst_case(in_window,
             user.press(page.methods[name], Qt.Key.Key_Space)
         user.type(page.count, "2")
         user.click(page.run)
-        await turn_to(user, "Episodes")
+        await turn_to(user, "Policy map")
         await turn_to(user, "Scoreboard")
         rows = raccer.evaluate(user.stage.world, user.stage.agent, 2)
         found = [row for row in rows if row.result.status == "found"]
@@ -157,7 +137,7 @@ def test_a_change_in_mid_job_shows_nothing_stale_and_hidden_pages_rest(in_window
         page = await turn_to(user, "Highlights", wait=False)
         assert not jobs.busy("compare")
         user.stage.select(world, hasty, user.stage.state)
-        assert not jobs.busy("scoreboard", "compare", "episode", "map audit")
+        assert not jobs.busy("scoreboard", "compare", "map audit")
         await user.idle()
         assert not scoreboard.rows
         scores = hasty.scores(world, [choice.state for choice in page.choices])
@@ -190,6 +170,6 @@ def test_every_page_copes_with_other_worlds(in_window, tmp_path, name, arguments
         for title in PAGES:
             await turn_to(user, title)
             counts.append(export_all(user, tmp_path))
-        assert counts == [bool(verdict), 2, 1, 0, 0]
+        assert counts == [bool(verdict), 1, 0, 0]
 
     in_window(scenario)

@@ -10,7 +10,6 @@ from raccer_explorer.controls import column, label, row
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.workspaces.agent.compare import ComparePage
-from raccer_explorer.workspaces.agent.episodes import EpisodesPage
 from raccer_explorer.workspaces.agent.highlights import HighlightsPage
 from raccer_explorer.workspaces.agent.page import Page
 from raccer_explorer.workspaces.agent.policy_map import MapPage
@@ -22,12 +21,15 @@ from raccer_explorer.workspaces.base import Workspace
 class AgentWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        self.map, self.episodes = MapPage(app), EpisodesPage(app)
+        self.map = MapPage(app)
         self.highlights, self.compare = HighlightsPage(app), ComparePage(app)
         self.scoreboard, self.study = ScoreboardPage(app), StudyPage(app)
         self.pages: tuple[Page, ...] = (
-            *(self.map, self.episodes, self.highlights),
-            *(self.compare, self.scoreboard, self.study),
+            self.map,
+            self.highlights,
+            self.compare,
+            self.scoreboard,
+            self.study,
         )
         self.tabs, self._stack = QTabBar(expanding=False), QStackedLayout()
         self.tabs.setUsesScrollButtons(False)
@@ -45,7 +47,7 @@ class AgentWorkspace(Workspace):
     def _pass_over_map(self) -> None:
         """Open on a page that has something to show."""
         if self.page is self.map and not isinstance(self.app.stage.world, BoardWorld):
-            self.tabs.setCurrentIndex(self.pages.index(self.episodes))
+            self.tabs.setCurrentIndex(self.pages.index(self.highlights))
 
     @property
     def page(self) -> Page:

@@ -1,0 +1,1 @@
+"""Drawings of a review, from plain data."""

@@ -1,0 +1,97 @@
+"""One run of an episode at a playhead, and the agent's scores there."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from PySide6.QtCore import QRectF
+
+from raccer.core.agent import softmax
+from raccer.core.world import World
+from raccer.reporting.reviews import number
+from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
+from raccer_explorer.drawing.review.scene import Run, outcome_words
+from raccer_explorer.drawing.states import presenter_of
+from raccer_explorer.theme import SMALL, Theme
+
+HEADING = 1.6
+"""In units of the type's size."""
+TILE_GAP = 3
+MOST_TILES = 8
+
+
+def ending_colour(theme: Theme, ending: str, endings: Mapping[str, bool | None]) -> str:
+    return {True: theme.good, False: theme.bad, None: theme.muted}[endings.get(ending)]
+
+
+def draw_heading(
+    pen: Pen, area: QRectF, size: int, title: str, run: Run, endings: Mapping[str, bool | None]
+) -> None:
+    """The title on the left, and how the run ends on the right."""
+    outcome = outcome_words(run, endings)
+    width = min(text_width(outcome, size, True), area.width() * 0.68)
+    pen.text(area.adjusted(0, 0, -width - 6, 0), title, None, size, True)
+    right = area.adjusted(area.width() - width, 0, 0, 0)
+    pen.text(right, outcome, ending_colour(pen.theme, run.ending, endings), size, True, RIGHT)
+
+
+def draw_run(
+    pen: Pen, area: QRectF, world: World, run: Run, position: float, numbered: bool = False
+) -> None:
+    """A run that has ended stays on its last state."""
+    if not run.states:
+        frame = fitted(area, 4 / 3)
+        pen.box(frame, pen.theme.cell)
+        words = "No picture, as its world is not loaded."
+        pen.paragraph(inset(frame, 8), words, pen.theme.muted, SMALL, align=CENTRE)
+        return
+    colour = pen.theme.accent if run.changes else pen.theme.muted
+    presenter_of(world).draw_journey(
+        pen, area, run.states, min(position, run.steps), colour, run.actions, numbered
+    )
+
+
+def step_words(run: Run, step: int, action_names: Sequence[str], given: int = 0) -> str:
+    """What was played at a step, and by whom."""
+    if step >= run.steps:
+        return f"Over after step {run.steps - 1}"
+    name = action_names[run.actions[step]]
+    if run.is_changed(step):
+        return f"Step {step}: changed to {name}"
+    was_given = step < min([given, *(change.step for change in run.changes)])
+    return f"Step {step}: {f'{name} was given' if was_given else f'it played {name}'}"
+
+
+def score_tiles(area: QRectF, run: Run, step: int) -> dict[int, QRectF]:
+    """Where each action's tile lies. Of many actions, those with the highest scores have one."""
+    if run.scores is None or step >= run.steps:
+        return {}
+    scores, played = run.scores[step], run.actions[step]
+    ranked = sorted(range(len(scores)), key=lambda action: (action != played, -scores[action]))
+    actions = sorted(ranked[:MOST_TILES])
+    pitch = (area.width() + TILE_GAP) / len(actions)
+    return {
+        action: QRectF(area.left() + place * pitch, area.top(), pitch - TILE_GAP, area.height())
+        for place, action in enumerate(actions)
+    }
+
+
+def draw_scores(
+    pen: Pen, area: QRectF, run: Run, step: int, action_names: Sequence[str], lit: int | None = None
+) -> None:
+    """Each action's score, above a bar for its share of the softmax. The played one is framed."""
+    tiles, theme = score_tiles(area, run, step), pen.theme
+    if run.scores is None or not tiles:
+        return
+    scores, shares = run.scores[step], softmax(run.scores[step])
+    colour = theme.accent if run.is_changed(step) else theme.ink
+    for action, tile in tiles.items():
+        played, score = action == run.actions[step], float(scores[action])
+        fill = theme.tint(theme.accent, 0.2) if action == lit else theme.cell
+        pen.box(inset(tile, 0.7), fill, colour if played else None, width=1.4)
+        line = QRectF(tile.left() + 2, tile.top() + 2, tile.width() - 4, (tile.height() - 8) / 2)
+        pen.text(line, action_names[action], None, SMALL - 1, played, CENTRE)
+        text = number(score) if math.isfinite(score) else "masked"
+        pen.text(line.translated(0, line.height()), text, theme.muted, SMALL - 1, align=CENTRE)
+        width = (tile.width() - 10) * float(shares[action])
+        if width >= 1:
+            pen.box(QRectF(tile.left() + 5, tile.bottom() - 6, width, 3), theme.muted, radius=1.5)

@@ -1,0 +1,206 @@
+"""The episode under review, its goal, and the review so far."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Signal
+
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress, relayed
+from raccer.core.world import World
+from raccer.formats.episodes import Episode, EpisodeRecord
+from raccer.formats.reviews import Review
+from raccer.reviewing.episodes import replaying
+from raccer.reviewing.goals import goal_for
+from raccer.reviewing.review import reviewing
+from raccer_explorer.drawing.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.review_loading import stopped
+
+REPLAYING, SEARCHING, READING_GOAL = "review episode", "review search", "review goal"
+REMEMBERED = 24
+"""Whole reviews, so that going back in the list is instant."""
+
+
+class ReviewRequest(NamedTuple):
+    """What another workspace sends to Review."""
+
+    episode: Episode
+    goal: str | None = None
+
+
+class _Snapshot(NamedTuple):
+    review: Review
+    timeline: Timeline
+
+
+class EpisodeReview(QObject):
+    opened = Signal()
+    """Another episode, or none. `changed` follows."""
+    changed = Signal()
+    progressed = Signal()
+    refused = Signal(str)
+    """Why a goal makes no sense. The review on show stays."""
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__()
+        self._app = app
+        self.episode: EpisodeRecord | None = None
+        self.happened: Run | None = None
+        self.review: Review | None = None
+        self.timeline: Timeline | None = None
+        self.goal: str | None = None
+        """As the user chose it, or None for the default."""
+        self.hold: int | None = None
+        """The length of the changes in the map, or None for all."""
+        self.progress: Progress | None = None
+        self._known: OrderedDict[object, Review] = OrderedDict()
+
+    @property
+    def busy(self) -> bool:
+        return self._app.jobs.busy(REPLAYING, SEARCHING)
+
+    def forget(self) -> None:
+        """For another world or agent."""
+        self._known.clear()
+        self.goal = None
+        self._open(None, None)
+
+    def _open(self, episode: EpisodeRecord | None, happened: Run | None) -> None:
+        self._app.jobs.cancel(REPLAYING, SEARCHING, READING_GOAL)
+        self.episode, self.happened = episode and episode.record(), happened
+        self._clear()
+        self.opened.emit()
+        self.changed.emit()
+
+    def _clear(self) -> None:
+        episode, names = self.episode, self._app.stage.world.action_names
+        self.review = self.progress = self.hold = None
+        self.timeline = Timeline(names, episode.actions, episode.given) if episode else None
+
+    def show_episode(self, episode: EpisodeRecord, known: Review | None = None) -> None:
+        """And review it. `known` is a review of it that lacks only its map."""
+        stage = self._app.stage
+        if self.goal is not None and self.goal.startswith("plays="):
+            self.goal = None
+        if isinstance(episode, Episode):
+            self._open(episode, Run.of(episode))
+            self.search(known)
+        else:
+            self._open(episode, None)
+            job = replaying(stage.world, stage.agent, episode)
+            then = partial(self.show_episode, known=known)
+            self._app.jobs.start(REPLAYING, job, then, on_error=self._fail)
+            self.changed.emit()
+
+    def show_request(self, request: ReviewRequest) -> None:
+        self._open(request.episode, Run.of(request.episode))
+        self.goal = request.goal
+        self.search()
+
+    def show_saved(self, scene: ReviewScene) -> None:
+        self._open(scene.review.episode, scene.happened)
+        self.goal = scene.review.goal
+        self._show_whole(scene.review)
+
+    def set_goal(self, text: str | None) -> None:
+        stage = self._app.stage
+        if self.episode is None or stage.agent is None:
+            return
+
+        def accept(goal: str | None) -> None:
+            self.goal = goal
+            self.search()
+
+        if text is None:
+            accept(None)
+        else:
+            self._app.jobs.start(
+                READING_GOAL,
+                goal_for(stage.world, stage.agent, self.episode, text),
+                lambda goal: accept(goal.text),
+                on_error=lambda error: self.refused.emit(str(error)),
+            )
+
+    def search(self, known: Review | None = None) -> None:
+        app, episode = self._app, self.episode
+        if episode is None or self.happened is None or app.stage.agent is None:
+            return
+        app.jobs.cancel(SEARCHING)
+        key = (episode, self.goal, app.inquiry.settings)
+        if key in self._known:
+            self._show_whole(self._known[key])
+            return
+
+        def finish(review: Review) -> None:
+            if review.complete:
+                self._known[key] = review
+                if len(self._known) > REMEMBERED:
+                    self._known.popitem(last=False)
+            self._show_whole(review)
+
+        self._clear()
+        if known is not None:
+            self.review, self.timeline = known, timeline_of(known)
+        job = self._searching(app.stage.world, app.stage.agent, episode, known)
+        app.jobs.start(SEARCHING, job, finish, self._show_progress, self._fail)
+        self.changed.emit()
+
+    def _searching(
+        self, world: World, agent: Agent, episode: EpisodeRecord, known: Review | None
+    ) -> Job[Review]:
+        job = reviewing(world, agent, episode, self.goal, self._app.inquiry.settings)
+        return relayed(job, _with_timelines(known))
+
+    def _show_progress(self, progress: Progress) -> None:
+        self.progress, snapshot = progress, progress.detail
+        if isinstance(snapshot, _Snapshot) and snapshot.review is not self.review:
+            self.review, self.timeline = snapshot
+            self.changed.emit()
+        self.progressed.emit()
+
+    def _show_whole(self, review: Review) -> None:
+        self.review, self.progress = review, None
+        self.show_hold(first_hold(review))
+
+    def show_hold(self, hold: int | None) -> None:
+        if self.review is not None:
+            self.hold, self.timeline = hold, timeline_of(self.review, hold)
+            self.changed.emit()
+
+    def stop(self) -> None:
+        """Keep the best so far."""
+        self._app.jobs.cancel(REPLAYING, SEARCHING)
+        self.review, self.progress = self.review and stopped(self.review), None
+        self.changed.emit()
+
+    def resume(self) -> None:
+        if self.happened is not None:
+            self.search()
+        elif self.episode is not None:
+            self.show_episode(self.episode)
+
+    def _fail(self, error: Exception) -> None:
+        self.stop()
+        self._app.jobs.failed.emit(error)
+
+
+def _with_timelines(known: Review | None) -> Callable[[Progress], Progress]:
+    """Lays each new snapshot's map out in the job's thread. A known review keeps its rescues."""
+    seen: Review | None = None
+    snapshot: _Snapshot | None = None
+
+    def convert(progress: Progress) -> Progress:
+        nonlocal seen, snapshot
+        if isinstance(review := progress.detail, Review) and review is not seen:
+            seen = review
+            if known is not None:
+                trials = max(known.trials, review.trials, key=len)
+                review = replace(known, trials=trials, complete=False)
+            snapshot = _Snapshot(review, timeline_of(review))
+        return progress._replace(detail=snapshot)
+
+    return convert

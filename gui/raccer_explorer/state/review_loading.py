@@ -1,0 +1,100 @@
+"""The jobs that turn a review, or a file of one, into something to draw."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from raccer.api.reopening import SavedWorld, reload
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import State, World
+from raccer.formats.documents import Explanation
+from raccer.formats.episodes import EpisodeRecord
+from raccer.formats.reviews import Change, Review
+from raccer.reviewing.episodes import playing_line, replaying
+from raccer_explorer.drawing.review.scene import ReviewScene, Run, first_hold, timeline_of
+from raccer_explorer.drawing.states import presenter_of
+
+
+class OpenedReview(NamedTuple):
+    scene: ReviewScene
+    agent: Agent | None
+    state: State
+    warning: str
+
+
+def loading_line(
+    world: World,
+    agent: Agent | None,
+    episode: EpisodeRecord,
+    review: Review | None,
+    changes: tuple[Change, ...],
+) -> Job[Run]:
+    """A rescue replays from its own actions. Any other line needs the agent."""
+    rescue = next((r for r in review.rescues if r.changes == changes), None) if review else None
+    if rescue is not None:
+        return Run.of((yield from replaying(world, agent, episode, rescue.actions)), changes)
+    assert agent is not None
+    return Run.of((yield from playing_line(world, agent, episode, changes)), changes)
+
+
+def staging(world: World, agent: Agent | None, review: Review) -> Job[ReviewScene]:
+    """A review with its surest rescue, ready to draw. An agent adds only its scores."""
+    scene = _without_states(world, review)
+    if isinstance(world, SavedWorld):
+        return scene
+    happened = Run.of((yield from replaying(world, agent, review.episode)))
+    presenter_of(world).load(happened.states[-1])
+    if scene.changed is None:
+        return scene._replace(happened=happened)
+    changed = yield from loading_line(world, agent, review.episode, review, scene.changed.changes)
+    return scene._replace(happened=happened, changed=changed)
+
+
+def _without_states(world: World, review: Review) -> ReviewScene:
+    changed = Run.of(review.rescues[0], review.rescues[0].changes) if review.rescues else None
+    timeline = timeline_of(review, first_hold(review))
+    return ReviewScene(world, review, Run.of(review.episode), changed, timeline)
+
+
+def opening_review(
+    path: Path, world: World | None, agent: Agent | None, trusted: bool
+) -> Job[OpenedReview]:
+    """`world` and `agent` are those already loaded. What cannot be had is left out, and said."""
+    yield Progress("Opening", 0, 1)
+    review = Review.open(path)
+    world, agent, warning = reload(review.world, review.agent, path.parent, world, agent, trusted)
+    if world is not None:
+        try:
+            if len(world.action_names) != len(review.action_names):
+                raise InputError(f"Its actions are not those of {world.name}.")
+            scene = yield from staging(world, agent, review)
+            return OpenedReview(scene, agent, scene.happened.states[0], warning)
+        except InputError as error:
+            warning = f"This shows what was saved, without pictures. {error}"
+    scene = _without_states(_stand_in(review), review)
+    return OpenedReview(scene, None, review.episode.start, warning)
+
+
+def _stand_in(review: Review) -> SavedWorld:
+    question = Explanation(
+        world=review.world,
+        agent=review.agent,
+        action_names=review.action_names,
+        state=review.episode.start,
+        policy=(0.0,) * len(review.action_names),
+        target=0,
+        settings=review.settings,
+        results=(),
+    )
+    return SavedWorld(question)
+
+
+def stopped(review: Review) -> Review:
+    """An unfinished review, with a note that says so."""
+    if review.complete or review.note:
+        return review
+    found = "This is its best so far." if review.rescues else "It had found no rescue yet."
+    return replace(review, note=f"The search was stopped early. {found}")

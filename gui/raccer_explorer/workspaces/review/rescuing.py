@@ -1,0 +1,117 @@
+"""The third card: the goal, the rescues, and the search's progress."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy
+
+from raccer.reporting.reviews import no_return_sentence
+from raccer_explorer.controls import Card, button, fix_size, label, quietly, row, tip
+from raccer_explorer.drawing.review.rescues import distinct_rescues
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.review import EpisodeReview
+from raccer_explorer.state.review_lines import Lines
+from raccer_explorer.views.review.rescue_button import RescueButton
+
+WIDTH = 272
+DEFAULT_GOAL = "(default)"
+GOAL_HINT = "Choose or type an ending, return>=200 or plays=ACTION@STEP, and press Enter."
+
+
+class RescuingCard(Card):
+    def __init__(self, app: AppState, subject: EpisodeReview, lines: Lines) -> None:
+        super().__init__(gap=4)
+        self._app, self._subject, self._lines = app, subject, lines
+        self.goal = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        self.goal.setAccessibleName("Goal")
+        self.goal.setToolTip(tip(GOAL_HINT))
+        self.goal.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.goal.setCompleter(None)  # type: ignore[arg-type]
+        self.rescues = (RescueButton(), RescueButton())
+        self.note, self.status = label(role="muted", wrap=True), label(role="muted")
+        self.note.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.note.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.stop, self._bar = button("Stop", self._stop, "link"), QProgressBar(textVisible=False)
+        self._shown_goal: tuple[object, ...] = ()
+        fix_size(self, width=WIDTH)
+        fix_size(self._bar, width=56)
+        self.body.addWidget(label("3  What would have saved it", "title"))
+        self.body.addLayout(row(label("Goal", "muted"), (self.goal, 1)))
+        for rescue in self.rescues:
+            self.body.addWidget(rescue)
+            rescue.clicked.connect(partial(self._play, rescue))
+        self.body.addWidget(self.note, 1)
+        self.body.addLayout(row((self.status, 1), self._bar, self.stop, gap=6))
+        self.goal.textActivated.connect(self._set_goal)
+        field = self.goal.lineEdit()
+        assert field is not None
+        field.returnPressed.connect(lambda: self._set_goal(self.goal.currentText()))
+        subject.changed.connect(self._show)
+        subject.progressed.connect(self._show_progress)
+        subject.refused.connect(app.warned)
+        lines.changed.connect(self._show_rescues)
+        self._show()
+
+    def _play(self, rescue: RescueButton) -> None:
+        if rescue.shown is not None:
+            self._lines.play(rescue.shown[2].changes)
+
+    def _stop(self) -> None:
+        self._subject.stop() if self._subject.busy else self._subject.resume()
+
+    def _set_goal(self, text: str) -> None:
+        self._subject.set_goal(None if text.strip() in ("", DEFAULT_GOAL) else text)
+
+    def _show(self) -> None:
+        subject, review = self._subject, self._subject.review
+        self._show_goal()
+        self._show_rescues()
+        # Without a rescue, the note is the answer, and stands beside the question.
+        notes = (review.note, no_return_sentence(review)) if review and review.rescues else ()
+        text = "" if subject.busy else " ".join(filter(None, notes))
+        self.note.setText(text)
+        self.note.setToolTip(tip(text))
+        self._show_progress()
+
+    def _show_goal(self) -> None:
+        """Only when it changes, so that a search does not overwrite what is being typed."""
+        subject, stage = self._subject, self._app.stage
+        episode, goal = subject.episode, subject.review.goal if subject.review else subject.goal
+        self.goal.setEnabled(episode is not None and stage.agent is not None)
+        if (episode, goal) == self._shown_goal:
+            return
+        self._shown_goal, world = (episode, goal), stage.world
+        choices = [DEFAULT_GOAL, *sorted(world.endings, key=lambda name: not world.endings[name])]
+        if episode is not None:
+            better = episode.total + max(1.0, abs(episode.total) / 10)
+            other = world.action_names[(episode.actions[-1] + 1) % len(world.action_names)]
+            choices += [f"return>={better:.0f}", f"plays={other}@{episode.steps - 1}"]
+        with quietly(self.goal):
+            self.goal.clear()
+            self.goal.addItems(choices)
+            self.goal.setEditText(goal or "")
+
+    def _show_rescues(self) -> None:
+        review, chosen = self._subject.review, self._lines.chosen
+        rescues = distinct_rescues(review) if review else []
+        for place, widget in enumerate(self.rescues):
+            widget.setVisible(place < len(rescues))
+            if review is not None and place < len(rescues):
+                title, rescue = rescues[place]
+                current = chosen is not None and chosen.changes == rescue.changes
+                widget.show_rescue(review, title, rescue, current)
+
+    def _show_progress(self) -> None:
+        subject, progress = self._subject, self._subject.progress
+        unfinished = subject.episode is not None and not (
+            subject.review and subject.review.complete
+        )
+        can_resume = unfinished and self._app.stage.agent is not None
+        self.stop.setVisible(subject.busy or can_resume)
+        self.stop.setText("Stop" if subject.busy else "Search again")
+        self.status.setVisible(subject.busy or can_resume)
+        self.status.setText(f"{progress.label if progress else 'Playing'}…" * subject.busy)
+        self._bar.setVisible(subject.busy)
+        self._bar.setRange(0, max(1, progress.total) if progress else 1)
+        self._bar.setValue(progress.done if progress else 0)
