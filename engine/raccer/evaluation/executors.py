@@ -3,11 +3,13 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
+from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, NamedTuple, TypeVar
 
 from raccer.core.errors import InputError
@@ -34,18 +36,68 @@ StartWorkers = Callable[[], AbstractContextManager[Workers]]
 
 @contextmanager
 def local_processes(jobs: int, context: bytes) -> Iterator[Workers]:
-    # A fork would inherit the locks of torch's threads.
-    spawn = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(jobs, spawn, initializer=_start_worker)
+    spawner = _Spawner()
+    pool = ProcessPoolExecutor(jobs, spawner, initializer=_start_worker)
     try:
         yield Workers(pool, context, 2 * jobs)
+    except BaseException:
+        # Stopped early: a worker that is still starting or busy would outlive its queues.
+        for process in spawner.started:
+            process.terminate()
+        raise
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=False)
+
+
+class _Worker(SpawnProcess):
+    def start(self) -> None:
+        with _interrupts_deferred():
+            super().start()
+
+
+class _Spawner(SpawnContext):
+    """A fork would inherit the locks of torch's threads."""
+
+    def __init__(self) -> None:
+        self._made: list[_Worker] = []
+
+    def Process(self, **arguments: Any) -> _Worker:  # type: ignore[override]
+        self._made.append(_Worker(**arguments))
+        return self._made[-1]
+
+    @property
+    def started(self) -> list[_Worker]:
+        return [process for process in self._made if process.pid is not None]
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """A process started meanwhile inherits the block, so Ctrl-C cannot break into its imports."""
+    interrupts: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread:
+        handler = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    _mask_interrupts(blocked=True)
+    try:
+        yield
+    finally:
+        _mask_interrupts(blocked=False)
+        if in_main_thread:
+            signal.signal(signal.SIGINT, handler)
+    if interrupts:
+        signal.raise_signal(signal.SIGINT)
+
+
+def _mask_interrupts(*, blocked: bool) -> None:
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK if blocked else signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 def _start_worker() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
+    os.dup2(2, 1)  # What a user's world prints must not get into the results.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _mask_interrupts(blocked=False)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -124,6 +176,6 @@ def _greet(future: Future[Any]) -> Iterator[list[Any]]:
     except Exception as error:
         raise InputError(
             "The workers cannot load this world and agent. They need the same packages as here, "
-            'and a script must call evaluate under `if __name__ == "__main__":`. '
+            'and a script must start its work under `if __name__ == "__main__":`. '
             f"{type(error).__name__}: {error}"
         ) from error
