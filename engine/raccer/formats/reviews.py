@@ -131,13 +131,15 @@ class Review(Struct, frozen=True, kw_only=True):
             chances = (rescue.chance, rescue.chance_without)
             if not all(chance is None or 0 <= chance <= 1 for chance in chances):
                 raise InputError("a chance is not from 0 to 1")
+            if len({value is None for value in (*chances, rescue.verdict)}) > 1:
+                raise InputError("a rescue has both chances and a verdict, or none of them")
             played += [*rescue.actions, *(change.action for change in rescue.changes)]
         played += [trial.action for trial in self.trials]
         if not all(0 <= action < len(self.action_names) for action in played):
             raise InputError(f"an action is not one of 0 to {len(self.action_names) - 1}")
-        marked = [self.no_return or 0, *(trial.step + 1 for trial in self.trials)]
+        marked = [(self.no_return or 1) - 1, *(trial.step for trial in self.trials)]
         lengths = [*self.holds, *(trial.steps for trial in self.trials)]
-        if not all(0 <= step <= steps for step in marked) or min(lengths, default=0) < 1:
+        if not all(0 <= step < steps for step in marked) or min(lengths, default=0) < 1:
             raise InputError("its map lies outside the episode")
         counts = {None if each is None else len(each) for each in (self.costs, self.luck)}
         if counts != {None if self.expected_return is None else steps}:

@@ -221,12 +221,25 @@ def _remedy(review: Review) -> tuple[str, str]:
         return "bad luck, not a mistake", ""
     remedy = " then ".join(review.action_names[change.action] for change in rescue.changes)
     step, steps = rescue.changes[0].step, review.episode.steps
+    if len(rescue.changes) == 1 and _works_throughout(review, rescue.changes[0]):
+        return remedy, "throughout"
     if steps - step <= min(review.settings.max_actions, step):
         return remedy, "late"
     return remedy, "early" if step <= EARLY_SHARE * steps else "between"
 
 
+def _works_throughout(review: Review, change: Change) -> bool:
+    """Whether the same hold met the goal more often than not, in each third of the episode."""
+    margins = [0, 0, 0]
+    for trial in review.trials:
+        if (trial.action, trial.steps) == (change.action, change.steps):
+            margins[3 * trial.step // review.episode.steps] += 1 if trial.met else -1
+    return min(margins) > 0
+
+
 def _timing(phase: str, reviews: Sequence[Review]) -> str:
+    if phase == "throughout":
+        return "at almost any step"
     starts = [review.rescues[0].changes[0].step for review in reviews]
     if phase == "late":
         last = max(each.episode.steps - step for each, step in zip(reviews, starts, strict=True))

@@ -88,12 +88,25 @@ def replaying(
     world: World, agent: Agent | None, episode: EpisodeRecord, actions: Sequence[int] | None = None
 ) -> Job[Episode]:
     """The states of a stored episode, or of a rescue's `actions`. An agent adds its scores."""
+    beginning(world, episode)
     played = episode.actions if actions is None else tuple(actions)
     forced, given = dict(enumerate(played)), min(episode.given, len(played))
     again = yield from _playing(world, agent, episode.seed, episode.given_start, forced, given)
     if again.actions != played or (actions is None and not ends_alike(again, episode)):
         raise played_differently(world)
     return again
+
+
+def beginning(world: World, episode: EpisodeRecord) -> Rollout:
+    """The episode before its first step, if it can be one of this world."""
+    start = world.read_state(episode.start) if episode.from_state else None
+    rollout = world.rollout(episode.seed, start)
+    same_start = len(rollout.state) == len(episode.start) and np.allclose(
+        rollout.state, episode.start
+    )
+    if not same_start or max(episode.actions) >= len(world.action_names):
+        raise played_differently(world)
+    return rollout
 
 
 def ends_alike(again: EpisodeRecord | Rollout, episode: EpisodeRecord) -> bool:

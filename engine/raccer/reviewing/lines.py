@@ -13,7 +13,7 @@ from raccer.core.rollouts import Rollout
 from raccer.core.world import State, World
 from raccer.formats.episodes import Episode, EpisodeRecord
 from raccer.formats.reviews import Change
-from raccer.reviewing.episodes import Pace, States, ends_alike, played_differently
+from raccer.reviewing.episodes import Pace, States, beginning, ends_alike, played_differently
 from raccer.reviewing.goals import EpisodeGoal
 
 LOCKSTEP = 16
@@ -78,9 +78,9 @@ class Simulator:
     def retracing(self) -> Work[bool]:
         """Lay checkpoints along the episode. Tells whether it meets the goal."""
         episode, step = self.episode, self.goal.step
-        rollout, met = self.world.rollout(episode.seed, episode.given_start), False
+        rollout, met = beginning(self.world, episode), False
         for action in episode.actions:
-            if rollout.ending or action >= len(self.world.action_names):
+            if rollout.ending:
                 raise played_differently(self.world)
             if rollout.steps % self._stride == 0:
                 self._checkpoints.append(rollout.fork())

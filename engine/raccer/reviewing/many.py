@@ -49,10 +49,14 @@ def _recording(world: World, agent: Agent, seed: int) -> Job[EpisodeRecord]:
 def failures(
     world: World, episodes: Sequence[EpisodeRecord], goal: EpisodeGoal | None
 ) -> list[EpisodeRecord]:
-    """Those that may miss the goal. Without one, those whose ending is bad."""
+    """Those that may miss the goal. Without one, those that end badly, or all if none can."""
     if goal is None:
+        if False not in world.endings.values():
+            return list(episodes)
         return [each for each in episodes if world.endings.get(each.ending) is False]
     reach_its_step = [each for each in episodes if each.steps > (goal.step or 0)]
+    if episodes and not reach_its_step:
+        raise InputError(f"Step {goal.step} is past the end of every one of these episodes.")
     return [each for each in reach_its_step if not goal.met_at_end(each.ending, each.total)]
 
 

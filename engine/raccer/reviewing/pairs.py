@@ -135,16 +135,29 @@ def _smallest_single_changes(
 
 
 def sampling_pairs(simulator: Simulator, trials: Trials, seed: int) -> Work[None]:
-    """Follow a single change, more often one with a high return, by a second one at random."""
+    """All pairs of single steps if they are few, and then pairs at random.
+
+    The first change is more often one with a high return, and the second more often a late one.
+    """
     rng, actions = np.random.default_rng(seed), len(simulator.world.action_names)
     firsts = [
         (changes[0], min(fate.steps, trials.horizon), fate.total)
         for changes, fate in trials.fates.items()
         if fate is not None and changes[0].end < min(fate.steps, trials.horizon)
     ]
+    single_steps = [(first, end) for first, end, _ in firsts if first.steps == 1]
+    if sum(end - first.end for first, end in single_steps) * actions <= SAMPLED_PAIRS:
+        yield from trials.trying(
+            (first, Change(step, action))
+            for first, end in single_steps
+            for step in range(first.end, end)
+            for action in range(actions)
+        )
     firsts = [firsts[index] for index in rng.permutation(len(firsts))]
     firsts.sort(key=lambda first: -first[2])
     for _ in range(SAMPLED_PAIRS // LOCKSTEP if firsts else 0):
+        if trials.rescues:
+            break
         pairs = []
         for rank, place, reach in rng.random((LOCKSTEP, 3)).tolist():
             first, end, _total = firsts[int(rank**3 * len(firsts))]
@@ -152,8 +165,8 @@ def sampling_pairs(simulator: Simulator, trials: Trials, seed: int) -> Work[None
             length = min(int((trials.longest + 1) ** reach), trials.horizon - step)
             pairs.append((first, Change(step, int(rng.integers(actions)), length)))
         yield from trials.trying(pairs)
-        if trials.rescues:
-            return (yield from _shrinking(trials))
+    if trials.rescues:
+        yield from _shrinking(trials)
 
 
 def _shrinking(trials: Trials) -> Work[None]:

@@ -16,6 +16,7 @@ from raccer.english import counted
 from raccer.formats.episodes import EpisodeRecord
 from raccer.formats.questions import AgentName, WorldName
 from raccer.formats.reviews import Kind, Rescue, Review
+from raccer.reviewing.episodes import beginning
 from raccer.reviewing.exact import ExactChances, chain_for
 from raccer.reviewing.goals import EpisodeGoal, GivenGoal, goal_for
 from raccer.reviewing.lines import Changes, Simulator, Work
@@ -41,7 +42,7 @@ def reviewing(
     """Once the search has begun, the detail of each progress event is the Review so far."""
     if not isinstance(goal, EpisodeGoal):
         goal = yield from goal_for(world, agent, episode, goal)
-    graph = yield from state_graph(world, agent, episode.start)
+    graph = yield from state_graph(world, agent, beginning(world, episode).state)
     reviewer = _Reviewer(Simulator(world, agent, episode.record(), goal), settings or Settings())
     return (yield from reviewer.reviewing(graph, whole_map))
 
@@ -79,8 +80,8 @@ class _Reviewer:
         found &= yield from self._driving(search.measuring(), lambda: self._seconds > limit)
         self._take_snapshot()
         self._mapping, mapped = True, found
-        if whole_map and found:
-            work = search.mapping(self._review.holds)
+        if found:
+            work = search.mapping() if whole_map else search.probing()
             mapped = yield from self._driving(work, lambda: self._seconds > limit)
             self._take_snapshot()
         return replace(self._review, complete=mapped, note=self._note(found, mapped))

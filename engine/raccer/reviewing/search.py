@@ -27,6 +27,7 @@ SCOUTED_STEPS = 64
 """The most steps from which one coarse sweep tries a hold."""
 ALL_CHANGES_UP_TO = 1_500
 CLIMBS = 3
+PROBES = 12
 PREVIEW_RUNS = 16
 
 
@@ -96,11 +97,17 @@ class Search:
         longest = self.surest()[0].steps if self.trials.rescues else 1
         return tuple(sorted({1, longest}))
 
-    def mapping(self, holds: Iterable[int]) -> Work[None]:
+    def mapping(self) -> Work[None]:
         self.label = "Filling in the map"
-        for length in sorted(holds, reverse=True):
+        for length in reversed(self.holds()):
             for steps in self._chunks(range(self.trials.starts)):
                 yield from self.trials.trying(self.trials.singles(length, steps))
+
+    def probing(self) -> Work[None]:
+        """In place of the map: does the surest change also work at other times?"""
+        if self.trials.rescues and len(surest := self.surest()) == 1:
+            shifts = np.linspace(0, self.trials.starts - 1, PROBES).astype(int) - surest[0].step
+            yield from self._trying_near([surest], [(shift, 0) for shift in shifts.tolist()])
 
     def _chunks(self, steps: Sequence[int]) -> Iterable[Sequence[int]]:
         """From the end backwards, as many steps at a time as fill a lockstep batch."""
@@ -204,13 +211,16 @@ class Search:
         simulator, trials, exact = self._simulator, self.trials, self._exact
         branches = yield from unfolding(simulator, exact.viable if exact else lambda _: True)
         if branches is None:
-            yield from trials.trying(trials.singles(self._middle_hold, range(0, trials.starts, 4)))
-            yield from sampling_pairs(simulator, trials, self._settings.seed)
+            scouted = range(trials.starts - 1, -1, -(trials.starts // SCOUTED_STEPS + 1))
+            for length in (1, self._middle_hold):
+                yield from trials.trying(trials.singles(length, scouted))
+            if not trials.rescues:
+                yield from sampling_pairs(simulator, trials, self._settings.seed)
         elif branches.can_win:
             yield from trials.trying((yield from pairs_in(branches, simulator, trials)))
         else:
             self.impossible = True
-        if exact is not None and (pairs := list(trials.rescues)):
+        if exact is not None and (pairs := [c for c in trials.rescues if len(c) == 2]):
             self._pair_chances = dict(zip(pairs, (yield from exact.of_pairs(pairs)), strict=True))
 
     def _finding_smallest(self) -> Work[None]:
