@@ -50,6 +50,8 @@ def _risk(world: World, explanation: Explanation, result: Result) -> str:
     if event.needed:
         return f", {works} of the time: it helps if {event.clause}"
     often = "mostly" if found.share > 0.5 else "for example"
+    if failure > 0.5:
+        return f", but only {works} of the time: it fails {often} when {event.clause}"
     return f", but that fails {fails} of the time, {often} when {event.clause}"
 
 

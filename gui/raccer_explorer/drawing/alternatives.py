@@ -12,7 +12,7 @@ from raccer_explorer.theme import BODY, SMALL
 
 Way = Result | Alternative
 HEADER = ("Point at one to play it", "Actions", "Works", "Own way", "Loss")
-NUMBER_WIDTH = 58
+NUMBER_WIDTH = 62
 LIST_SHARE = 0.62
 ROWS = 7
 """The header, and the longest list."""

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRect
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 
 from raccer.reporting.metrics import METRICS
-from raccer_explorer.controls import GAP, Card, button, column, grid, label, magnification_of, row
+from raccer_explorer.controls import GAP, Card, button, column, label, magnification_of, row
 from raccer_explorer.figures.choices import explanation_choices
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
@@ -20,6 +20,9 @@ from raccer_explorer.workspaces.explain.telling import Heading
 from raccer_explorer.workspaces.explain.watching import WatchCard
 
 LEFT_WIDTH = 300
+UPPER, LOWER = 56, 44
+"""Shares of the height."""
+ASK_HEADING, ASK_ACTION = 12, 7
 UNFOLDED_WIDTH = 470
 UNFOLDED_ROW = 42
 
@@ -32,16 +35,13 @@ class ExplainWorkspace(Workspace):
         self.build, self.ask = BuildCard(stage, inquiry), AskCard(stage, inquiry)
         self.watch, self.answers = WatchCard(stage, inquiry), AnswerRow(stage, inquiry)
         self.headline, self.answer = self.heading.headline, self.answers.leading
-        table = grid()
-        table.addWidget(self.build, 0, 0)
-        table.addWidget(self.ask, 1, 0)
-        table.addWidget(self.watch, 0, 1)
-        table.addWidget(self.answers, 1, 1)
-        table.setColumnMinimumWidth(0, LEFT_WIDTH)
-        for place, (across, down) in enumerate(((23, 56), (77, 44))):
-            table.setColumnStretch(place, across)
-            table.setRowStretch(place, down)
-        self.setLayout(column(self.heading, (table, 1), gap=GAP // 2))
+        self._left = column(self.build, self.ask)
+        self._left.addStrut(LEFT_WIDTH)
+        right = column((self.watch, UPPER), (self.answers, LOWER))
+        body = row((self._left, 23), (right, 77))
+        self.setLayout(column(self.heading, (body, 1), gap=GAP // 2))
+        stage.selection_changed.connect(self._share_height)
+        self._share_height()
 
         self.paper_metrics = MetricsTable(stage, inquiry, of_paper=True)
         self.fold = button("Fold", self._fold_metrics, "link", "Esc")
@@ -78,6 +78,12 @@ class ExplainWorkspace(Workspace):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_unfolded()
+
+    def _share_height(self) -> None:
+        """A few actions leave their room to the state."""
+        asking = min(LOWER, ASK_HEADING + ASK_ACTION * len(self.app.stage.world.action_names))
+        self._left.setStretchFactor(self.build, UPPER + LOWER - asking)
+        self._left.setStretchFactor(self.ask, asking)
 
     def _place_unfolded(self) -> None:
         """Above the plain metrics, which stay in view."""
