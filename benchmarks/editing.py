@@ -1,19 +1,21 @@
 """The time from an edit of the board to the new path on screen, in the real window.
 
-python benchmarks/editing.py [--edits N]
+python benchmarks/editing.py [--drags N]
 
-The pointer drags a piece from cell to cell while a question stands. The baseline is the same
-search with no window. Set QT_QPA_PLATFORM=offscreen where there is no display.
+The pointer drags a piece from cell to cell while a question stands. Edits after which the agent
+plays the action need no search, and are left out. The baseline is the same search with no window.
+Set QT_QPA_PLATFORM=offscreen where there is no display.
 """
 
 import argparse
 import asyncio
 import os
-import random
 import tempfile
 import time
+from functools import partial
 from statistics import median, quantiles
 
+import numpy as np
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtTest import QTest
 
@@ -22,11 +24,12 @@ from raccer.reporting.metrics import table_text
 from raccer_explorer.window.application import run_window
 
 DRAGS = (
-    ("gridworld", "careful", "..T.D/A.W../..W../..W../..T..", "SHOOT", ("agent", "dragon")),
-    ("frozen-lake", "trained", "20 4 6 7 11 14 17", "DOWN", ("agent", "goal")),
+    ("gridworld", "careful", ("agent", "dragon")),
+    ("frozen-lake", "trained", ("agent", "goal")),
 )
+MOVES_IN_A_DRAG = 6
 SECONDS_IN_A_CELL = 0.12
-HEADER = ["World", "Dragged", "Edits", "Median ms", "90% ms", "Search alone ms", "Blank frames"]
+HEADER = ["World", "Dragged", "Edits", "Median ms", "90% ms", "Search alone ms"]
 
 
 class Frames(QObject):
@@ -36,39 +39,36 @@ class Frames(QObject):
         super().__init__()
         self.stage, self.inquiry = stage, inquiry
         self.answered, self.blank = asyncio.Event(), 0
-        self.shown_at = 0.0
+        self.shown_at, self.watching = 0.0, False
         card.canvas.installEventFilter(self)
 
     def eventFilter(self, _, event):
         if event.type() == QEvent.Type.Paint:
             held = self.inquiry.answer()
-            self.blank += held.shown is None
+            self.blank += self.watching and held.shown is None
             if held.current is not None and held.current.question.state == self.stage.state:
                 # The window's widgets are painted in one pass, which has ended when this fires.
-                QTimer.singleShot(0, self.note_frame)
+                QTimer.singleShot(0, partial(self.note_frame, self.stage.state))
         return False
 
-    def note_frame(self):
-        if not self.answered.is_set():
+    def note_frame(self, state):
+        if state == self.stage.state and not self.answered.is_set():
             self.shown_at = time.perf_counter()
             self.answered.set()
 
 
-async def drag(window, frames, kind, edits):
+async def drag(window, frames, kind, rng):
     """The seconds until each new answer showed, and the states that it was for."""
-    stage, board, rng = window.app.stage, window.explain.build.board, random.Random(0)
+    stage, board = window.app.stage, window.explain.build.board
     world, waits, states = stage.world, [], []
 
     def point(cell):
         return (board.cell_centre(cell) * board.magnification).toPoint()
 
-    def held_cell():
-        return next(cell for cell, other in world.pieces(stage.state) if other == kind)
-
-    pointer = held_cell()
+    pointer = next(cell for cell, other in world.pieces(stage.state) if other == kind)
     QTest.mousePress(board, Qt.MouseButton.LeftButton, pos=point(pointer))
-    while len(waits) < edits:
-        before, pointer = stage.state, world.neighbour(pointer, rng.randrange(4))
+    for _ in range(MOVES_IN_A_DRAG):
+        before, pointer = stage.state, world.neighbour(pointer, rng.integers(4))
         frames.answered.clear()
         started = time.perf_counter()
         QTest.mouseMove(board, point(pointer))
@@ -82,8 +82,15 @@ async def drag(window, frames, kind, edits):
     return waits, states
 
 
-def searches_alone(world, agent_name, states, target):
+async def idle(app):
+    while app.jobs.busy():
+        await asyncio.sleep(0.02)
+    await asyncio.sleep(0.03)
+
+
+def searches_alone(world, agent_name, start, states, target):
     agent, seconds = raccer.load_agent(agent_name, world), []
+    raccer.explain(world, agent, start, target)
     for state in states:
         started = time.perf_counter()
         raccer.explain(world, agent, state, target)
@@ -91,46 +98,58 @@ def searches_alone(world, agent_name, states, target):
     return seconds
 
 
-async def measure(window, edits):
-    app, rows = window.app, [HEADER]
-    frames = Frames(window.explain.answer, app.stage, app.inquiry)
+async def measure_piece(window, frames, world, agent_name, kind, drags):
+    """Each drag has a random state and a random question of its own."""
+    app, rng, waits, alone = window.app, np.random.default_rng(0), [], []
+    for _ in range(drags):
+        agent, state = raccer.load_agent(agent_name, world), world.start(rng)
+        others = [a for a in range(len(world.action_names)) if a != agent.action(world, state)]
+        target = int(rng.choice(others))
+        app.stage.select(world, agent, state)
+        app.inquiry.set_target(target)
+        app.inquiry.ask(instant=True)
+        await idle(app)
+        frames.watching = True
+        seconds, states = await drag(window, frames, kind, rng)
+        await idle(app)
+        frames.watching = False
+        waits += seconds
+        alone += searches_alone(world, agent_name, state, states, target)
+    return waits, alone
 
-    async def idle():
-        while app.jobs.busy():
-            await asyncio.sleep(0.02)
-        await asyncio.sleep(0.05)
+
+async def measure(window, drags):
+    frames, rows = Frames(window.explain.answer, window.app.stage, window.app.inquiry), [HEADER]
+
+    def add_row(name, kind, waits, alone):
+        times = median(waits), quantiles(waits, n=10)[-1], median(alone)
+        rows.append([name, kind, str(len(waits)), *(f"{1000 * each:.0f}" for each in times)])
 
     try:
-        for name, agent_name, start, target, kinds in DRAGS:
-            world = raccer.load_world(name)
+        for name, agent_name, kinds in DRAGS:
+            world, all_waits, all_alone = raccer.load_world(name), [], []
             for kind in kinds:
-                agent = raccer.load_agent(agent_name, world)
-                app.stage.select(world, agent, world.read_state(start))
-                app.inquiry.set_target(world.read_action(target))
-                app.inquiry.ask(instant=True)
-                await idle()
-                frames.blank = 0
-                waits, states = await drag(window, frames, kind, edits)
-                await idle()
-                alone = searches_alone(world, agent_name, states, target)
-                times = median(waits), quantiles(waits, n=10)[-1], median(alone)
-                milliseconds = [f"{1000 * seconds:.0f}" for seconds in times]
-                rows.append([name, kind, str(len(waits)), *milliseconds, str(frames.blank)])
-        print(table_text(rows, "markdown"), end="")
+                waits, alone = await measure_piece(window, frames, world, agent_name, kind, drags)
+                add_row(name, kind, waits, alone)
+                all_waits += waits
+                all_alone += alone
+            add_row(name, "either", all_waits, all_alone)
+        print(table_text(rows, "markdown"))
+        print(f"Frames in which the answer's card was blank: {frames.blank}")
     finally:
         window.close()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--edits", type=int, default=30, help="for each piece that is dragged")
-    edits, tasks = parser.parse_args().edits, []
+    parser.add_argument("--drags", type=int, default=6, help="for each kind of piece")
+    drags, tasks = parser.parse_args().drags, []
     with tempfile.TemporaryDirectory() as home:
         os.environ["RACCER_HOME"] = home
         world = raccer.load_world("gridworld")
-        selection = world, None, world.read_state(DRAGS[0][2])
+        selection = world, None, world.start(np.random.default_rng(0))
         run_window(
-            selection, lambda window: tasks.append(asyncio.ensure_future(measure(window, edits)))
+            selection, lambda window: tasks.append(asyncio.ensure_future(measure(window, drags)))
         )
     tasks[0].result()
 
