@@ -7,14 +7,22 @@ from raccer.formats.documents import Explanation
 from raccer.reporting.hazards import hazard
 from raccer.reporting.wording import is_path, percent, route
 
+UNTELLING_NAMES = ("agent", "model", "best_model", "policy", "function", "<lambda>")
 LONGEST_ROUTE = 44
 """In characters. A longer one is given as its number of actions."""
+
+
+def player(explanation: Explanation) -> str:
+    """The agent's name to start a sentence, unless it is the world's or says nothing."""
+    name, world = explanation.agent.name, explanation.world.name
+    stem, world_stem = (text.casefold().partition("-v")[0] for text in (name, world))
+    return "The agent" if stem == world_stem or stem in UNTELLING_NAMES else name
 
 
 def question(explanation: Explanation) -> str:
     """Such as "careful plays UP. Why not SHOOT?"."""
     names = explanation.action_names
-    plays = f"{explanation.agent.name} plays {names[explanation.chosen]}."
+    plays = f"{player(explanation)} plays {names[explanation.chosen]}."
     if explanation.chosen == explanation.target:
         return plays
     return f"{plays} Why not {names[explanation.target]}?"
