@@ -214,13 +214,13 @@ def _style_sheet(t: Theme) -> str:
     QSlider::sub-page:horizontal:disabled {{ background: {t.border}; }}
     QSlider::handle:horizontal:disabled {{ border-color: {t.faint}; }}
     #scrolling {{ background: transparent; }}
-    #scrolling QScrollBar {{ background: transparent; }}
-    #scrolling QScrollBar:vertical {{ width: 10px; padding-left: 3px; }}
-    #scrolling QScrollBar:horizontal {{ height: 10px; padding-top: 3px; }}
-    #scrolling QScrollBar::handle {{ background: {t.faint}; border-radius: 3px;
+    QScrollBar {{ background: transparent; }}
+    QScrollBar:vertical {{ width: 10px; padding-left: 3px; }}
+    QScrollBar:horizontal {{ height: 10px; padding-top: 3px; }}
+    QScrollBar::handle {{ background: {t.faint}; border-radius: 3px;
         min-height: 24px; min-width: 7px; }}
-    #scrolling QScrollBar::add-line, #scrolling QScrollBar::sub-line {{ width: 0; height: 0; }}
-    #scrolling QScrollBar::add-page, #scrolling QScrollBar::sub-page {{ background: none; }}
+    QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+    QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
     QProgressBar {{ background: {t.cell}; border: none; border-radius: 3px; max-height: 6px; }}
     QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
     """

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from raccer.api.explaining import answering, explanation_of
 from raccer.api.methods import Method
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.core.replay import Replay
 from raccer.core.results import EndState, Result
 from raccer.core.tree import SearchTree
 from raccer.core.world import Reading, World
@@ -50,7 +49,7 @@ class Watched(NamedTuple):
 
 class Finished(NamedTuple):
     answer: Answer
-    replay: Replay | None
+    tree: SearchTree | None
 
 
 def worded(
@@ -78,10 +77,7 @@ def worded(
     )
 
 
-def searching(
-    problem: Problem, method: Method, watched: bool = False, replayed: bool = False
-) -> Job[Finished]:
-    """If `replayed`, the replay is already at its end, which spares the window's thread."""
+def searching(problem: Problem, method: Method, watched: bool = False) -> Job[Finished]:
     world, question, seen = problem.world, explanation_of(problem, ()), Watched()
 
     def gather(progress: Progress) -> Progress:
@@ -96,10 +92,7 @@ def searching(
     job = answering(problem, method, watched)
     result = yield from relayed(after_torch(job) if method.needs_torch else job, gather)
     endings = yield from _likeliest_endings(problem, result)
-    replay = None if seen.tree is None or not watched else Replay(seen.tree)
-    if replay is not None and replayed:
-        replay.seek(replay.last_step)
-    return Finished(worded(world, question, result, endings), replay)
+    return Finished(worded(world, question, result, endings), seen.tree)
 
 
 def _likeliest_endings(problem: Problem, result: Result) -> Job[tuple[EndState, ...]]:

@@ -3,20 +3,22 @@
 from time import monotonic
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
 from raccer.api.methods import DEFAULT_METHOD, Method
 from raccer.core.replay import Replay
 from raccer.core.results import Result
 from raccer.core.settings import Settings
+from raccer.core.tree import SearchTree
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.answers import Answer, Watched, searching
 from raccer_explorer.state.first_use import FirstUse
+from raccer_explorer.state.growth import Growth, pausing
 from raccer_explorer.state.lineup import Lineup
-from raccer_explorer.state.lingering import DIM_MS, Lingering
+from raccer_explorer.state.lingering import Lingering
 from raccer_explorer.state.opinion import SecondOpinion
 from raccer_explorer.state.outlook import Outlook
 from raccer_explorer.state.playback import Playback
@@ -26,6 +28,10 @@ from raccer_explorer.state.stage import Stage
 CHOOSING = "choosing the second opinion"
 HEAD_START_SECONDS = 1.0
 """Where states are listed, the leading search runs alone for this long, to answer at once."""
+HUSH_MS = 120
+"""After an edit, views hear nothing for this long, unless the answer comes. Painting delays it."""
+SETTLE_SECONDS = 0.05
+"""The other methods wait this long after it, in case the pointer is still on its way."""
 
 
 class Inquiry(QObject):
@@ -54,7 +60,10 @@ class Inquiry(QObject):
         self.opinion = SecondOpinion(self.searches)
         self._problem: Problem | None = None
         self._posed_at = 0.0
-        self._others_started = self._tree_is_current = False
+        self._others_started = False
+        self._growth = Growth(self.playback, jobs)
+        self._hush = QTimer(self, singleShot=True, interval=HUSH_MS)
+        self._hush.timeout.connect(self._announce)
         self._target_named = False
         """Whether the target was picked for this very state."""
         self._target_open = True
@@ -64,8 +73,8 @@ class Inquiry(QObject):
         self.lineup.added.connect(self.use_new_model)
         self.outlook.seen.connect(self._policy_known)
         self.outlook.failed.connect(self._clear)
-        self.outlook.changed.connect(self.changed)
-        self.opinion.faded.connect(self.changed)
+        self.outlook.changed.connect(self._announce)
+        self.opinion.faded.connect(self._announce)
         self.searches.changed.connect(self._announce)
         self.searches.progressed.connect(self._progressed)
         self.searches.ended.connect(self._ended)
@@ -119,7 +128,7 @@ class Inquiry(QObject):
     @property
     def current_replay(self) -> Replay | None:
         """The tree on show, unless it lingers from an earlier question."""
-        return self.playback.replay if self._tree_is_current else None
+        return self.playback.replay if self._growth.is_current else None
 
     def shown_result(self, method: str) -> Result | None:
         return self.results.get(method)
@@ -188,6 +197,7 @@ class Inquiry(QObject):
 
     def stop(self) -> None:
         """End what is still running, and keep whatever has been found."""
+        self._hush.stop()
         self.training.cancel()
         self.jobs.cancel(CHOOSING)
         self.searches.stop()
@@ -243,7 +253,9 @@ class Inquiry(QObject):
 
     def _forget_problem(self) -> None:
         self.jobs.cancel(CHOOSING)
-        self._problem, self._others_started, self._tree_is_current = None, False, False
+        self._hush.stop()
+        self._growth.outdate()
+        self._problem, self._others_started = None, False
 
     def _clear(self) -> None:
         self._forget_problem()
@@ -257,12 +269,14 @@ class Inquiry(QObject):
         self.opinion.outdate()
         self.outlook.give_way()
         self.instant = instant
+        if instant and self.answer().shown is not None and not self.answer().dimmed:
+            self._hush.start()
         if self.outlook.situation.current is not None:
             self._policy_known()
         elif not (self._target_open or self.outlook.fault):
             self._start_leading()
         self.posed.emit()
-        self.changed.emit()
+        self._announce()
 
     def _policy_known(self) -> None:
         if self._target_open and self.target == self.chosen:
@@ -273,7 +287,6 @@ class Inquiry(QObject):
             self.outlook.survey()
         elif self._problem is None:
             self._start_leading()
-        self.opinion.weigh(self.explanation(), self.method)
 
     def _start_leading(self) -> None:
         stage = self._stage
@@ -282,7 +295,7 @@ class Inquiry(QObject):
                 stage.world, stage.agent, stage.state, self.target, self.settings
             )
             self._posed_at = monotonic()
-            job = searching(self._problem, self.leading, watched=True, replayed=self.instant)
+            job = searching(self._problem, self.leading, watched=True)
             self.searches.start(self.method, job)
             if not stage.world.lists_outcomes:
                 self._start_others()
@@ -308,27 +321,21 @@ class Inquiry(QObject):
             self.searches.start(method.name, searching(self._problem, method))
 
     def _progressed(self, name: str) -> None:
-        watched, waited = self.searches.progress[name].detail, monotonic() - self._posed_at
+        if self._hush.isActive():
+            return
+        watched = self.searches.progress[name].detail
         if name == self.method and isinstance(watched, Watched) and watched.tree is not None:
-            if not self._tree_is_current and (not self.instant or waited > DIM_MS / 1000):
-                self._tree_is_current = True
-                self.playback.show(Replay(watched.tree))
-            if self._tree_is_current and self.instant and self.playback.playing:
-                self.playback.skip_to_end()
-            if waited > HEAD_START_SECONDS:
+            self._growth.follow(watched.tree, self.instant)
+            if monotonic() - self._posed_at > HEAD_START_SECONDS:
                 self._start_others()
         self.progressed.emit()
 
-    def _ended(self, name: str, replay: Replay | None) -> None:
+    def _ended(self, name: str, tree: SearchTree | None) -> None:
         if name == self.method:
-            if not self._tree_is_current:
-                self._tree_is_current = True
-                self.playback.show(replay)
-            if self.instant and self.playback.playing:
-                self.playback.skip_to_end()
-            self.playback.finish()
-            if self.results[name].status != "error":
-                self._start_others()
+            self._hush.stop()
+            self._growth.finish(tree, self.instant)
+            if self.results[name].status != "error" and not self._others_started:
+                self.jobs.start(CHOOSING, pausing(SETTLE_SECONDS), lambda _: self._start_others())
         self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:
@@ -339,7 +346,9 @@ class Inquiry(QObject):
             self.changed.emit()
 
     def _announce(self) -> None:
-        if not self._tree_is_current and self.playback.replay and not self.answer().shown:
-            self.playback.show(None)
+        if self._hush.isActive():
+            return
+        if self.answer().shown is None:
+            self._growth.drop_outdated()
         self.opinion.weigh(self.explanation(), self.method)
         self.changed.emit()

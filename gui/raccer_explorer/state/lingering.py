@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QTimer
 
 T = TypeVar("T")
 
-DIM_MS = 200
+DIM_MS = 300
 DROP_MS = 800
 """Counted from the dimming."""
 

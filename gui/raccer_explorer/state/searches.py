@@ -25,7 +25,7 @@ class Searches(QObject):
     changed = Signal()
     progressed = Signal(str)
     ended = Signal(str, object)
-    """With the Replay of a watched search, or None."""
+    """With the SearchTree that it grew, or None."""
 
     def __init__(self, jobs: Jobs, question: Callable[[], Explanation | None]) -> None:
         super().__init__()
@@ -105,4 +105,4 @@ class Searches(QObject):
         if name not in self.results:
             self.results[name] = finished.answer.result
             self.answers[name].set(finished.answer)
-        self.ended.emit(name, finished.replay)
+        self.ended.emit(name, finished.tree)

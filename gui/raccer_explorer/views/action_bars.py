@@ -39,10 +39,11 @@ class ActionBars(Canvas):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
+        self._drawn: object = None
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Actions. Up and down ask about each, and Enter shows the search.")
-        inquiry.changed.connect(self.update)
+        inquiry.changed.connect(self._refresh)
         stage.selection_changed.connect(self.updateGeometry)
 
     def minimumSizeHint(self) -> QSize:
@@ -87,6 +88,19 @@ class ActionBars(Canvas):
             (outlook.impossible.shown or {}).get(action, ""),
         )
         return " ".join(filter(None, parts))
+
+    def _refresh(self) -> None:
+        inquiry, outlook = self._inquiry, self._inquiry.outlook
+        drawn = (
+            self.rows(),
+            inquiry.target,
+            outlook.situation.dimmed,
+            outlook.fault,
+            self._stage.agent,
+        )
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self.update()
 
     def _action_at(self, event: QMouseEvent | QHelpEvent) -> int | None:
         shown = range(len(self._inquiry.policy))

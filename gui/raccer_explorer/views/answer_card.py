@@ -42,6 +42,9 @@ class _Body(OfferingCanvas):
         super().__init__(stage, inquiry, offers)
         self._card = card
 
+    def follow_inquiry(self) -> None:
+        """The card knows when there is something else to draw."""
+
     def draw(self, pen: Pen, area: QRectF) -> None:
         card = self._card
         dim(pen, self._inquiry.answer(card.method).dimmed)
@@ -60,6 +63,7 @@ class AnswerCard(Card):
         """Whether a picture comes with its readings."""
         self.run: Run | None = None
         self._answer: Answer | None = None
+        self._drawn: object = None
         self.canvas = _Body(self, stage, inquiry, offers=method is None)
         self._title, self._foot = Canvas(self._draw_title), Canvas(self._draw_foot)
         self.play = GlyphButton("play", "Play the path", self.replay_path, side=LINE_HEIGHT)
@@ -177,8 +181,12 @@ class AnswerCard(Card):
             self._play_run(None, animated=not (inquiry.instant or self._fixed_method))
         notes = (self.ruling.reason if self.ruling else "", answer.result.note if answer else "")
         self.setToolTip(tip(" ".join(dict.fromkeys(filter(None, notes)))))
-        self._title.update()
-        self._foot.update()
+        held, judged = inquiry.answer(self.method), inquiry.lineup[self.method].grows_tree
+        opinion = inquiry.opinion.ruling.shown if judged else None
+        drawn = (self.method, id(answer), held.dimmed, self.message(), opinion, inquiry.asked)
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self.update()
 
     def _show_progress(self) -> None:
         inquiry = self._inquiry

@@ -25,6 +25,9 @@ class OfferingCanvas(Canvas):
         room = BUTTON_ROOM if self.next_step.isVisible() else 0
         draw_message(pen, area, title, text, room_below=room)
 
+    def follow_inquiry(self) -> None:
+        self.update()
+
     def _offer(self) -> None:
         inquiry, text = self._inquiry, ""
         if not inquiry.asked and self._stage.agent is None:
@@ -37,7 +40,7 @@ class OfferingCanvas(Canvas):
         if text:
             self.next_step.setText(literal(text))
             self._place_button()
-        self.update()
+        self.follow_inquiry()
 
     def _take_step(self) -> None:
         if self._stage.agent is None:

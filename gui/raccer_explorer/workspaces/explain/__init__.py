@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtWidgets import QWidget
 
 from raccer.reporting.metrics import METRICS
 from raccer_explorer.controls import GAP, Card, button, column, label, magnification_of, row
@@ -37,11 +38,13 @@ class ExplainWorkspace(Workspace):
         self.headline, self.answer = self.heading.headline, self.answers.leading
         self._left = column(self.build, self.ask)
         self._left.addStrut(LEFT_WIDTH)
-        right = column((self.watch, UPPER), (self.answers, LOWER))
-        body = row((self._left, 23), (right, 77))
+        self._right = column((self.watch, UPPER), (self.answers, LOWER))
+        body = row((self._left, 23), (self._right, 77))
         self.setLayout(column(self.heading, (body, 1), gap=GAP // 2))
         stage.selection_changed.connect(self._share_height)
         self._share_height()
+        self.past: QWidget | None = None
+        stage.state_changed.connect(self._offer_past)
 
         self.paper_metrics = MetricsTable(stage, inquiry, of_paper=True)
         self.fold = button("Fold", self._fold_metrics, "link", "Esc")
@@ -78,6 +81,14 @@ class ExplainWorkspace(Workspace):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_unfolded()
+
+    def _offer_past(self) -> None:
+        """For a state from an episode. It imports the review, so it is not made at the start."""
+        if self.past is None and self.app.origin is not None:
+            from raccer_explorer.workspaces.past_card import PastCard
+
+            self.past = PastCard(self.app)
+            self._right.insertWidget(1, self.past)
 
     def _share_height(self) -> None:
         """A few actions leave their room to the state."""

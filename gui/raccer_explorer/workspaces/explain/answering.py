@@ -76,5 +76,6 @@ class AnswerRow(QWidget):
             self.others[name].show()
         for card in self.shown_cards():
             card.numbered = not tabled
+            card.update()
         self.changes_card.setVisible(tabled)
         self._row.setStretchFactor(self._scroller, CARD * len(methods) + CARD // 2)
