@@ -92,6 +92,11 @@ def _stand_in(review: Review) -> SavedWorld:
     return SavedWorld(question)
 
 
+def for_the_window(words: str) -> str:
+    """A review's note names a flag of the command line."""
+    return words.replace("(--seconds)", "(in Explain's settings)")
+
+
 def stopped(review: Review) -> Review:
     """An unfinished review, with a note that says so."""
     if review.complete or review.note:

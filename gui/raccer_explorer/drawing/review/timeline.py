@@ -8,11 +8,11 @@ from itertools import groupby
 from PySide6.QtCore import QPointF, QRectF
 
 from raccer.formats.reviews import Change
-from raccer.reporting.reviews import number
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.drawing.plots import ticks
 from raccer_explorer.drawing.review.lanes import Lanes
 from raccer_explorer.drawing.review.scene import Cell, Timeline
+from raccer_explorer.drawing.review.skill import draw_skill
 
 LEAST_MARK = 3.0
 """The width of a mark that must be seen, however long the episode."""
@@ -42,7 +42,7 @@ def draw_lanes(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
     if lanes.played is not None:
         _draw_played(pen, lanes, lanes.played, timeline)
     if lanes.skill is not None:
-        _draw_skill(pen, lanes, lanes.skill, timeline)
+        draw_skill(pen, lanes, lanes.skill, timeline)
     _draw_map(pen, lanes, timeline)
     _draw_axis(pen, lanes, len(timeline.actions))
     _draw_key(pen, lanes, timeline)
@@ -64,11 +64,7 @@ def draw_playhead(pen: Pen, lanes: Lanes, position: float) -> None:
         x = lanes.x(position)
         for lane in filter(None, [lanes.played, lanes.skill, lanes.map]):
             pen.line([QPointF(x, lane.top()), QPointF(x, lane.bottom())], pen.theme.accent, 2)
-        tip, half = QPointF(x, lanes.map.bottom() - 1), lanes.size * 0.42
-        pen.polygon(
-            [tip, tip + QPointF(-half, half * 1.3), tip + QPointF(half, half * 1.3)],
-            pen.theme.accent,
-        )
+        pen.dot(QPointF(x, lanes.top), lanes.size * 0.3, pen.theme.accent)
 
 
 def _title(pen: Pen, lanes: Lanes, lane: QRectF, text: str) -> None:
@@ -114,49 +110,6 @@ def _draw_actions(pen: Pen, lanes: Lanes, rows: Sequence[QRectF], timeline: Time
             fill = theme.tint(colour, 0.2 + 0.6 * count / len(actions))
             block = lanes.block(rows[action], first, first + len(actions))
             pen.box(block, fill, radius=1.5 if block.width() > 3.5 else 0)
-
-
-def _draw_skill(pen: Pen, lanes: Lanes, lane: QRectF, timeline: Timeline) -> None:
-    """Both on one scale. A cost hangs from the top, and luck stands on or hangs from its line."""
-    theme, size, costs, luck = pen.theme, lanes.size, timeline.costs, timeline.luck
-    _title(pen, lanes, lane, "What each choice cost, and what luck then gave or took")
-    cost, gain, loss = max(*costs, 0), max(*luck, 0), max(0, -min(luck))
-    spare = size * 1.1
-    scale = (lane.height() - 2 * spare) / (cost + gain + loss or 1)
-    cost_line = lane.top() + spare / 2
-    luck_line = lane.bottom() - spare / 2 - loss * scale
-    for name, line, values, sign in (("Cost", cost_line, costs, -1), ("Luck", luck_line, luck, 1)):
-        label = lanes.label_of(QRectF(0, line - size / 2, 0, size))
-        pen.text(label, name, None, size, align=RIGHT)
-        pen.line([QPointF(lane.left(), line), QPointF(lanes.x(len(costs)), line)], theme.border)
-        steps = [step for step in _shown_steps(lanes, timeline) if abs(values[step]) * scale > 0.3]
-        for step in steps:
-            height = math.copysign(max(1.5, abs(values[step]) * scale), -sign * values[step])
-            bar = _bar(lanes, step, line, height)
-            pen.box(bar, theme.bad if sign < 0 else theme.purple, radius=min(1.5, bar.width() / 3))
-        # Where steps are narrow, only the largest value has room for its number.
-        roomy = lanes.pitch >= 5.2 * size
-        for step in sorted(steps, key=lambda step: -abs(values[step]))[: None if roomy else 1]:
-            reach = -sign * values[step] * scale
-            _number_bar(pen, lanes, _bar(lanes, step, line, reach), sign * values[step], line)
-
-
-def _bar(lanes: Lanes, step: int, line: float, height: float) -> QRectF:
-    width = max(1.5, min(lanes.pitch * 0.75, lanes.size * 1.4))
-    left = lanes.x(step) + min(lanes.pitch - width, lanes.size) / 2
-    return QRectF(left, line, width, height).normalized()
-
-
-def _number_bar(pen: Pen, lanes: Lanes, bar: QRectF, value: float, line: float) -> None:
-    text, size = "+" * (value > 0) + number(value), lanes.size
-    width = text_width(text, size) + 4
-    fits = bar.right() + width < lanes.area.right()
-    box = QRectF(bar.right() + 1 if fits else bar.left() - width - 1, 0, width, size)
-    box.moveTop(max(line, bar.bottom() - size) if value < 0 else min(line - size, bar.top()))
-    if bar.height() < size:
-        box.moveTop(line - size / 2)
-    pen.box(box, pen.theme.card, radius=2)
-    pen.text(box, text, None, size, align=CENTRE)
 
 
 def _draw_map(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:

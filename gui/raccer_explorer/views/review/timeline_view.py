@@ -100,10 +100,10 @@ class TimelineView(Canvas):
     def _change_at(self, step: int, action: int) -> Change | None:
         if self.timeline is None or not 0 <= step < len(self.timeline.actions):
             return None
-        if (cell := self.timeline.cell_at(step, action)) is not None:
-            return cell.trial.change
-        same = self.hold == 1 and self.timeline.actions[step] == action
-        return None if same else Change(step, action, self.hold)
+        cell = self.timeline.cell_at(step, action)
+        change = Change(step, action, self.hold) if cell is None else cell.trial.change
+        repeats = set(self.timeline.actions[change.step : change.end]) == {action}
+        return None if repeats and not (cell and cell.trial.met) else change
 
     def _change_under(self, point: QPointF) -> Change | None:
         if self.timeline is None or (action := (lanes := self.lanes()).action_at(point)) is None:

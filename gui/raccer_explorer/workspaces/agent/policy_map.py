@@ -86,7 +86,7 @@ class MapPage(Page):
         if not isinstance(world, BoardWorld):
             self.cover.say(
                 "The map needs a board",
-                f"{world.name} has no cells to put the agent in. Try Episodes or Highlights.",
+                f"{world.name} has no cells to put the agent in. Try Highlights, or Review.",
             )
             return
         choices, here = policy_map(world, agent, layout), world.agent_cell(layout)

@@ -18,7 +18,7 @@ from raccer_explorer.state.app_state import LOADING, AppState
 from raccer_explorer.state.review import EpisodeReview, ReviewRequest
 from raccer_explorer.state.review_lines import Lines
 from raccer_explorer.state.review_list import EpisodeList
-from raccer_explorer.state.review_loading import OpenedReview, opening_review, stopped
+from raccer_explorer.state.review_loading import OpenedReview, for_the_window, opening_review, stopped
 from raccer_explorer.theme import LARGE, TITLE
 from raccer_explorer.views.agent.placeholder import Placeholder
 from raccer_explorer.views.review.show import ReviewShow
@@ -61,7 +61,7 @@ class ReviewWorkspace(Workspace):
         """The question, and its answer."""
         subject, stage = self.subject, self.app.stage
         if subject.review is not None:
-            return words.headline(subject.review), words.answer(subject.review)
+            return words.headline(subject.review), for_the_window(words.answer(subject.review))
         if subject.episode is not None:
             return words.what_happened(subject.episode, stage.world.endings), ""
         return "Where does it fail?", ""

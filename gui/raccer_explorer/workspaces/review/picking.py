@@ -1,12 +1,12 @@
 """The first card: many episodes, worst first, and their failures grouped by rescue."""
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtWidgets import QListWidget, QProgressBar
+from PySide6.QtCore import QRectF
+from PySide6.QtWidgets import QProgressBar
 
 from raccer.english import counted
 from raccer.formats.episodes import EpisodeRecord
 from raccer.reporting.reviews import tally
-from raccer_explorer.controls import Canvas, Card, button, fix_size, label, quietly, row, tip
+from raccer_explorer.controls import Canvas, Card, button, fix_size, label, row, tip
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.returns import draw_histogram
 from raccer_explorer.state.app_state import AppState
@@ -14,6 +14,7 @@ from raccer_explorer.state.review import EpisodeReview
 from raccer_explorer.state.review_list import BATCH, EpisodeList
 from raccer_explorer.theme import SMALL
 from raccer_explorer.views.review.episode_table import EpisodeTable
+from raccer_explorer.views.review.group_list import GroupList
 from raccer_explorer.workspaces.review.seed_dialog import SeedDialog
 
 WIDTH = 252
@@ -30,12 +31,7 @@ class PickingCard(Card):
         self.tally, self.table = label(role="muted", wrap=True), EpisodeTable()
         self._histogram, self._bar = Canvas(self._draw_histogram), QProgressBar(textVisible=False)
         self._histogram.setToolTip(tip("The episodes' returns. The dark part ended badly."))
-        self.groups = QListWidget()
-        self.groups.setWordWrap(True)
-        self.groups.setAccessibleName("Failures, grouped by their rescue")
-        self.groups.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.groups.setTextElideMode(Qt.TextElideMode.ElideNone)
-        self.groups.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.groups = GroupList()
         self.more = button("Play more", self._play_more, hint=f"{BATCH} more seeds")
         self.seed = button("Seed…", self._ask, hint="Your own seed, actions or start (S)")
         self.review_all = button("", self._review_all, hint="And group them by their rescue")
@@ -43,8 +39,8 @@ class PickingCard(Card):
         fix_size(self._histogram, height=68)
         for widget in (label("1  Pick an episode", "title"), self.tally, self._histogram):
             self.body.addWidget(widget)
-        self.body.addWidget(self.groups, 2)
-        self.body.addWidget(self.table, 3)
+        self.body.addWidget(self.groups)
+        self.body.addWidget(self.table, 1)
         self.body.addWidget(self._bar)
         self.body.addWidget(self.review_all)
         self.body.addLayout(row(self.more, self.seed, gap=5))
@@ -102,16 +98,7 @@ class PickingCard(Card):
         remedies = list(map(_remedy, sentences))
         if self._group not in remedies:
             self._group = None
-        entries = [*sentences, "All episodes"]
-        with quietly(self.groups):
-            if entries != [self.groups.item(n).text() for n in range(self.groups.count())]:
-                self.groups.clear()
-                self.groups.addItems(entries)
-                bold = self.groups.font()
-                bold.setBold(True)
-                self.groups.item(0).setFont(bold)
-                if self._group is not None:
-                    self.groups.setCurrentRow(remedies.index(self._group))
+        self.groups.show_groups(sentences, remedies.index(self._group) if self._group else None)
         self._show_table()
         self._show_buttons()
         self._show_progress()

@@ -11,6 +11,7 @@ from raccer_explorer.drawing.review.rescues import distinct_rescues
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import EpisodeReview
 from raccer_explorer.state.review_lines import Lines
+from raccer_explorer.state.review_loading import for_the_window
 from raccer_explorer.views.review.rescue_button import RescueButton
 
 WIDTH = 272
@@ -69,7 +70,7 @@ class RescuingCard(Card):
         self._show_rescues()
         # Without a rescue, the note is the answer, and stands beside the question.
         notes = (review.note, no_return_sentence(review)) if review and review.rescues else ()
-        text = "" if subject.busy else " ".join(filter(None, notes))
+        text = "" if subject.busy else for_the_window(" ".join(filter(None, notes)))
         self.note.setText(text)
         self.note.setToolTip(tip(text))
         self._show_progress()

@@ -1,0 +1,55 @@
+"""Failures grouped by their rescue: a sentence for each group, and a last entry for all."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QListWidget, QSizePolicy
+
+from raccer_explorer.controls import quietly
+
+ALL = "All episodes"
+MOST_SHARE = 0.3
+"""Of its card's height."""
+
+
+class GroupList(QListWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sentences: Sequence[str] = ()
+        self.setAccessibleName("Failures, grouped by their rescue")
+        self.setWordWrap(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideNone)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setStyleSheet("QListWidget { border-radius: 6px; }")
+
+    def show_groups(self, sentences: Sequence[str], current: int | None) -> None:
+        with quietly(self):
+            if sentences != self.sentences:
+                self.sentences = sentences
+                self.clear()
+                self.addItems([*sentences, ALL])
+                bold = self.item(0).font()
+                bold.setBold(True)
+                self.item(0).setFont(bold)
+                self.updateGeometry()
+            self.setAutoScroll(False)
+            self.setCurrentRow(len(sentences) if current is None else current)
+            self.setAutoScroll(True)
+
+    def sizeHint(self) -> QSize:
+        rows = sum(self.visualItemRect(self.item(row)).height() for row in range(self.count()))
+        card = self.parentWidget()
+        return QSize(0, min(rows + 4, round(MOST_SHARE * card.height()) if card else rows))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, 0)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            self.doItemsLayout()
+            self.updateGeometry()
