@@ -21,7 +21,7 @@ from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, offer
 from raccer_explorer.figures.panels import Panel, panels
 from raccer_explorer.figures.review_strips import strips, titled_runs
-from raccer_explorer.figures.sheet import Part, caption, sheet
+from raccer_explorer.figures.sheet import Part, beside, caption, sheet
 from raccer_explorer.state.review_loading import staging
 
 REVIEW_LAYOUTS = ("review", "strips", "paths", "timeline")
@@ -79,6 +79,8 @@ def _figure(scene: ReviewScene, layout: str, options: FigureOptions, zoomed: boo
     if layout == "strips":
         return _sheet(scene, options, strips(scene, zoomed))
     is_board = presenter_of(scene.world).board is not None
+    if is_board and options.size.height is not None:
+        return _sheet(scene, options, beside(_side_by_side(scene), _timeline(scene), 0.42))
     runs = _side_by_side(scene) if is_board else strips(scene, zoomed)
     return _sheet(scene, options, runs, _timeline(scene))
 
@@ -215,5 +217,8 @@ def groups_figure(reviews: Mapping[int, Review], options: FigureOptions) -> Figu
         return Figure(width, height, draw)
 
     title = f"What would have saved {first.agent.name} in {first.world.name}?"
-    note = "Each row is an episode with its surest rescue. Chances are under other luck."
+    note = (
+        "Each bar is an episode. The tall mark is its surest rescue, and pale ones are other steps "
+        "from which that action was seen to save it. Chances are under other luck."
+    )
     return sheet(options, title, Part(lay_out, 1), caption(note, muted=True))

@@ -44,7 +44,8 @@ def draw_histogram(
             height = max(2.0, float(heights[place] * unit))
             bar = QRectF(plot.left() + place * pitch, plot.bottom() - height, pitch - 1.5, height)
             pen.box(bar, colour, radius=1.5)
-    for tick in ticks((float(edges[0]), float(edges[-1])), max(2, int(plot.width() / size / 4))):
+    low, high = float(totals.min()), float(totals.max())
+    for tick in ticks((low, high), max(2, int(plot.width() / size / 4))) if high > low else [low]:
         width = text_width(number(tick), size) + 1
         left = max(area.left(), min(x(tick) - width / 2, area.right() - width))
         pen.text(
@@ -95,7 +96,8 @@ def draw_groups(
         pen.text(box, number(tick), theme.muted, size, align=CENTRE)
     line.translate(0, line.height())
     endings = in_words(sorted({review.episode.ending for review in members}))
-    pen.text(line, f"Steps before the end ({endings}). Dark: the change.", theme.muted, size)
+    axis = QRectF(area.left(), line.top(), max(room + left, area.width() * 0.8), line.height())
+    pen.text(axis, f"Steps before the end ({endings})", theme.muted, size)
 
 
 def _draw_episode(pen: Pen, track: QRectF, review: Review, longest: int) -> None:
@@ -105,11 +107,18 @@ def _draw_episode(pen: Pen, track: QRectF, review: Review, longest: int) -> None
         return max(track.left(), min(track.right(), track.right() - (steps - step) * pitch))
 
     pen.box(track.adjusted(x(0) - track.left(), 0, 0, 0), pen.theme.border, radius=2)
-    for change in review.rescues[0].changes if review.rescues else ():
+    changes = review.rescues[0].changes if review.rescues else ()
+    others = {t.step for t in review.trials if t.met and changes and t.action == changes[0].action}
+    for step in others:
+        if steps - step <= longest:
+            mark = QRectF(x(step), track.top(), pitch + 0.4, track.height())
+            pen.box(mark, pen.theme.tint(pen.theme.good, 0.45), radius=0)
+    for change in changes:
         if steps - change.end < longest:
             width = max(2.5, x(change.end) - x(change.step))
             left = min(x(change.step), track.right() - width)
-            pen.box(QRectF(left, track.top(), width, track.height()), pen.theme.accent, radius=1)
+            mark = QRectF(left, track.top() - 2, width, track.height() + 4)
+            pen.box(mark, pen.theme.accent, radius=1)
 
 
 def _rescue_words(review: Review, wide: bool) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from PySide6.QtCore import QRectF
 
 from raccer.core.agent import softmax
+from raccer.core.board import BoardWorld
 from raccer.core.world import World
 from raccer.reporting.reviews import number
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
@@ -17,6 +18,7 @@ HEADING = 1.6
 """In units of the type's size."""
 TILE_GAP = 3
 MOST_TILES = 8
+TRAIL_MOVES, TRAIL_STEPS = 14, 100
 
 
 def ending_colour(theme: Theme, ending: str, endings: Mapping[str, bool | None]) -> str:
@@ -45,9 +47,24 @@ def draw_run(
         pen.paragraph(inset(frame, 8), words, pen.theme.muted, SMALL, align=CENTRE)
         return
     colour = pen.theme.accent if run.changes else pen.theme.muted
-    presenter_of(world).draw_journey(
-        pen, area, run.states, min(position, run.steps), colour, run.actions, numbered
-    )
+    presenter, position = presenter_of(world), min(position, run.steps)
+    if presenter.board is None:
+        presenter.draw_journey(pen, area, run.states, position, colour, run.actions, numbered)
+    else:
+        first = _trail_start(presenter.board, run, int(position))
+        states, actions = run.states[first : int(position) + 2], run.actions[first:]
+        presenter.draw_journey(pen, area, states, position - first, colour, actions)
+
+
+def _trail_start(board: BoardWorld, run: Run, step: int) -> int:
+    """A trail shows only the latest moves, or a long wander would hide the board."""
+    moves, cell = 0, board.agent_cell(run.states[step])
+    for first in range(step, max(0, step - TRAIL_STEPS), -1):
+        earlier = board.agent_cell(run.states[first - 1])
+        moves, cell = moves + (earlier != cell), earlier
+        if moves > TRAIL_MOVES:
+            return first
+    return max(0, step - TRAIL_STEPS)
 
 
 def step_words(run: Run, step: int, action_names: Sequence[str], given: int = 0) -> str:

@@ -92,7 +92,9 @@ def marked(ending: str, endings: Mapping[str, bool | None]) -> str:
 def timeline_of(review: Review, hold: int | None = None) -> Timeline:
     """The map has the changes that last `hold` steps, or with None the best of any length."""
     goal = goal_words(review.goal)
-    if hold == 1 or {trial.steps for trial in review.trials} <= {1}:
+    if review.status == "already":
+        title = "Nothing else was tried"
+    elif hold == 1 or {trial.steps for trial in review.trials} <= {1}:
         title = "Had it played this action here, under the same luck"
     elif hold is None:
         title = "Had it played or held this action from here, under the same luck"

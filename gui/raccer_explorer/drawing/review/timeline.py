@@ -179,7 +179,8 @@ def _draw_axis(pen: Pen, lanes: Lanes, steps: int) -> None:
 def _draw_key(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
     """The entries that fit, the most needed first."""
     theme, size = pen.theme, lanes.size
-    entries = [(theme.good, timeline.met_words), (theme.tint(theme.bad, UNMET_TINT), "does not")]
+    unmet = theme.tint(theme.bad, UNMET_TINT)
+    entries = [(theme.good, timeline.met_words), (unmet, "does not")] if timeline.cells else []
     if lanes.played is None:
         entries.append((theme.tint(theme.ink, 0.8), "played"))
     if timeline.no_return is not None:

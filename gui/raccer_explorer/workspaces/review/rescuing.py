@@ -17,6 +17,11 @@ from raccer_explorer.views.review.rescue_button import RescueButton
 WIDTH = 272
 DEFAULT_GOAL = "(default)"
 GOAL_HINT = "Choose or type an ending, return>=200 or plays=ACTION@STEP, and press Enter."
+ADVICE = {
+    "already": "To ask more of this episode, choose or type another goal.",
+    "impossible": "Another goal may be within reach.",
+    "not-found": "Another goal may be within reach. Explain's settings set the longest change.",
+}
 
 
 class RescuingCard(Card):
@@ -69,7 +74,9 @@ class RescuingCard(Card):
         self._show_goal()
         self._show_rescues()
         # Without a rescue, the note is the answer, and stands beside the question.
-        notes = (review.note, no_return_sentence(review)) if review and review.rescues else ()
+        notes: tuple[str, ...] = (review.note, no_return_sentence(review)) if review and review.rescues else ()
+        if review is not None and not review.rescues and review.complete:
+            notes = (ADVICE.get(review.status, ""),)
         text = "" if subject.busy else for_the_window(" ".join(filter(None, notes)))
         self.note.setText(text)
         self.note.setToolTip(tip(text))
