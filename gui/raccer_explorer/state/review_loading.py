@@ -74,11 +74,11 @@ def opening_review(
             return OpenedReview(scene, agent, scene.happened.states[0], warning)
         except InputError as error:
             warning = f"This shows what was saved, without pictures. {error}"
-    scene = _without_states(_stand_in(review), review)
+    scene = _without_states(stand_in_world(review), review)
     return OpenedReview(scene, None, review.episode.start, warning)
 
 
-def _stand_in(review: Review) -> SavedWorld:
+def stand_in_world(review: Review) -> SavedWorld:
     question = Explanation(
         world=review.world,
         agent=review.agent,
