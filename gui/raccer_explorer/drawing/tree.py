@@ -14,14 +14,12 @@ from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_wi
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.drawing.tree_branches import Branch, Branches, Tip
 from raccer_explorer.drawing.tree_fan import LINE, TYPE
-from raccer_explorer.drawing.tree_layout import TreeLayout
+from raccer_explorer.drawing.tree_layout import DIAMOND, TreeLayout
 
 LEAST_SIZE = QSizeF(300, 130)
 """In the layout's units. A smaller area gets smaller type."""
 WIDEST_PATH, WIDEST_BRANCH, THINNEST = 6.5, 4.2, 0.9
 LONGEST_WEDGE = 96.0
-STEPS_WITHOUT_ANSWER = 2
-"""How far the busiest path is followed, where a search has no answer to lead to."""
 
 
 def draw_tree(
@@ -85,9 +83,11 @@ class Arranger:
         outgrown = any(node not in branches.below for node in (*path[:-1], *unfolded))
         if settled or outgrown or len(tree.log) > 1.3 * branches.iterations:
             branches.catch_up()
-        path = path or self._path_ahead()
-        aspect = aspect_of(branches.world, tree.state(ROOT))
         balanced = not unfolded or (selected is not None and path == best)
+        if not path:
+            path = self._path_ahead()
+            unfolded = () if tree.node_valid[path[-1]] else (path[-1],)
+        aspect = aspect_of(branches.world, tree.state(ROOT))
         key = path, unfolded, size.toTuple(), aspect, balanced, branches.iterations
         kept = self._kept
         if kept is None or kept[0] != key:
@@ -95,10 +95,11 @@ class Arranger:
         return kept[1]
 
     def _path_ahead(self) -> list[int]:
-        """Until there is an answer, the tree grows towards the first one that it will find."""
-        tree, known = self.branches.tree, self.branches.iterations
+        """Before any answer: to the first that is to come, or else to the busiest first step."""
+        branches, tree = self.branches, self.branches.tree
+        known, children = branches.iterations, branches.children(ROOT)
         if not known or tree.log[known - 1].best is None:
-            return self.branches.busiest_path(STEPS_WITHOUT_ANSWER)
+            return [ROOT, branches.largest(children)] if children else [ROOT]
         if self._first_answer is None:
             self._first_answer = improvements(tree)[0][1]
         return tree.path(self._first_answer)
@@ -272,10 +273,9 @@ class TreeDrawing:
         pen.box(frame, theme.card, radius=4)
         marks.draw_small_state(pen, frame, self._world, tree.state(node))
         pen.box(frame, None, ink, 4, 1.3)
-        if (area := self.layout.captions.get(node)) is not None:
-            words = f"plays {self._world.action_names[tree.plays(node)]}"
-            if valid:
-                width = min(area.width() - 10, text_width(words, TYPE, True) + 1)
-                area = QRectF(area.center().x() - width / 2 + 5, area.y(), width, LINE)
+        for place, (words, area, _) in enumerate(self.layout.captions.get(node, ())):
+            if valid and not place:
+                width = min(area.width() - DIAMOND, text_width(words, TYPE, True) + 1)
+                area = QRectF(area.center().x() + (DIAMOND - width) / 2, area.y(), width, LINE)
                 marks.draw_answer(pen, QPointF(area.left() - 6, area.center().y()))
             pen.text(area, words, theme.good if valid else theme.muted, TYPE, valid, CENTRE)

@@ -13,14 +13,11 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
 from raccer.core.board import BoardWorld
-from raccer.core.tree import ROOT, SearchTree, TreeKind
+from raccer.core.tree import SearchTree, TreeKind
 from raccer.core.world import World
 from raccer.english import counted
 from raccer.reporting.events import Event, events, in_brief
 from raccer.reporting.wording import short_percent
-
-OUTCOMES_CHECKED = 4
-"""To decide that an action changes nothing. Further outcomes differ only in what grew."""
 
 
 class Tip(Enum):
@@ -47,8 +44,9 @@ class Branch:
 
     start: QPointF = field(default_factory=QPointF)
     end: QPointF = field(default_factory=QPointF)
+    fork: float = 0.0
     bend: float = 0.0
-    """The x at which its curve has levelled out."""
+    """The x at which it starts to curve, and that at which it has levelled out."""
     label_area: QRectF = field(default_factory=QRectF)
     room: QRectF = field(default_factory=QRectF)
     """For its board, or for its wedge and the wedge's count."""
@@ -57,7 +55,9 @@ class Branch:
 
     @cached_property
     def curve(self) -> QPainterPath:
-        path, middle = QPainterPath(self.start), (self.start.x() + self.bend) / 2 + 2
+        path, fork = QPainterPath(self.start), max(self.fork, self.start.x())
+        path.lineTo(fork, self.start.y())
+        middle = (fork + self.bend) / 2
         level = QPointF(self.bend, self.end.y())
         path.cubicTo(QPointF(middle, self.start.y()), QPointF(middle, level.y()), level)
         path.lineTo(self.end)
@@ -72,7 +72,8 @@ class Branches:
         self.iterations = 0
         self.below: dict[int, int] = {}
         """How many descendants each expanded node has."""
-        self._events: dict[int, list[Event]] = {}
+        self._events: dict[tuple[int, int, int], list[Event]] = {}
+        self._luck: dict[int, str] = {}
         self._chances: dict[int, float] = {}
         self.catch_up()
 
@@ -99,12 +100,6 @@ class Branches:
         edges, nodes = self.tree.node_edges[node], self.tree.edge_nodes
         return range(nodes[edges[0]].start, nodes[edges[-1]].stop)
 
-    def busiest_path(self, length: int) -> list[int]:
-        path = [ROOT]
-        while len(path) <= length and path[-1] in self.below:
-            path.append(self.largest(self.children(path[-1])))
-        return path
-
     def name(self, edge: int) -> str:
         return self.world.action_names[self.tree.edge_actions[edge][-1]]
 
@@ -124,7 +119,11 @@ class Branches:
         """What chance did on the way into a node, such as "tree grew"."""
         if self.tree.kind is not TreeKind.UCT:
             return ""
-        return in_brief(self._by_chance(node))
+        if node not in self._luck:
+            happened = self._by_chance(node)
+            mixed = len({event.piece for event in happened if event.kind == "grew"}) > 1
+            self._luck[node] = f"{len(happened)} regrew" if mixed else in_brief(happened)
+        return self._luck[node]
 
     def outcome_label(self, node: int) -> str:
         siblings = self.tree.edge_nodes[self.tree.node_edge[node]]
@@ -189,15 +188,17 @@ class Branches:
         return [event for event in self._happened(node) if event.by_chance]
 
     def _happened(self, node: int) -> list[Event]:
-        if node not in self._events:
-            tree = self.tree
-            before, action = tree.state(tree.parent(node)), tree.actions(node)[-1]
-            self._events[node] = events(self.world, before, action, tree.state(node))
-        return self._events[node]
+        tree = self.tree
+        parent, action = tree.parent(node), tree.actions(node)[-1]
+        move = tree.node_number[parent], action, tree.node_number[node]
+        if move not in self._events:
+            self._events[move] = events(self.world, tree.state(parent), action, tree.state(node))
+        return self._events[move]
 
     def _changes_nothing(self, edge: int) -> bool:
+        """Two outcomes suffice: if one is a slip, the first or the last is."""
         tree = self.tree
-        nodes = tree.edge_nodes[edge][:OUTCOMES_CHECKED]
+        nodes = {tree.edge_nodes[edge][0], tree.edge_nodes[edge][-1]}
         if not isinstance(self.world, BoardWorld):
             here = tree.node_number[tree.edge_parent[edge]]
             return all(tree.node_number[node] == here for node in nodes)

@@ -8,6 +8,7 @@ Lengths are in units in which the type is TYPE high.
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
@@ -40,19 +41,26 @@ def label_width(label: str, bold: bool = False) -> float:
     return min(LONGEST_LABEL, text_width(label, TYPE, bold) + 1) if label else 0.0
 
 
-def least_width(branches: Branches, node: int, onward: int | None, board: QSizeF) -> float:
+class Needs(NamedTuple):
+    """The least widths of a column."""
+
+    before_board: float
+    in_all: float
+
+    def width(self, board: QSizeF) -> float:
+        return max(self.in_all, self.before_board + board.width())
+
+
+def needs(branches: Branches, node: int, onward: int | None) -> Needs:
     """Of the column after `node`, whose path goes on to the node `onward`, if any."""
     tree = branches.tree
-    names = max(label_width(branches.name(edge), True) for edge in tree.node_edges[node])
-    after = TAIL + 8
-    if onward is not None:
-        after = max(after, board.width() + 6)
-        if branches.has_chance(edge := tree.node_edge[onward]):
-            others = [other for other in tree.edge_nodes[edge] if other != onward]
-            labels = [label_width(b.label) for b in branches.outcomes(others, 1)]
-            ours = label_width(branches.outcome_label(onward)) + 10 + board.width()
-            after = max(after, ours, CHANCE_BEND + max(labels, default=0) + 4, CHANCE_BEND + TAIL)
-    return BEND + names + 5 + after
+    names = BEND + max(label_width(branches.name(edge), True) for edge in tree.node_edges[node]) + 5
+    if onward is None or not branches.has_chance(edge := tree.node_edge[onward]):
+        return Needs(names + 6, names + TAIL + 8)
+    others = [other for other in tree.edge_nodes[edge] if other != onward]
+    labels = [label_width(branch.label) + 4 for branch in branches.outcomes(others, 1)]
+    ours = label_width(branches.outcome_label(onward)) + 10
+    return Needs(names + ours, names + CHANCE_BEND + max([TAIL, *labels]))
 
 
 class Fan:
@@ -99,7 +107,7 @@ class Fan:
         top = source.actions(node, max(1, int(free // STACKED_ROW) - bool(others)), taken)
         action = next(branch for branch in top if taken in branch.edges)
         action.on_path, board_left = True, self._column.right() - self._board.width()
-        slack = self._column.right() - left - least_width(source, node, onward, self._board)
+        slack = self._column.right() - left - needs(source, node, onward).width(self._board)
         self._spread(top, left, min(LONGEST_BEND, BEND + max(0.0, slack) * 0.3))
         self.onward = action
         if source.has_chance(taken):
@@ -129,7 +137,7 @@ class Fan:
         if bend is None:
             bend = min(LONGEST_BEND * 0.7, BEND + max(0.0, right - left - aligned - 130) * 0.12)
         for branch, width in zip(siblings, widths, strict=True):
-            branch.bend = left + bend
+            branch.fork, branch.bend = left, left + bend
             end = branch.bend + max(aligned, width + 5)
             if end + TAIL > right:
                 end = branch.bend + width + 5
@@ -190,8 +198,10 @@ class Fan:
         [path] = [branch for branch in self._top if branch.on_path]
         sides = [branch for branch in self._top if not branch.on_path]
         heights = [sum(map(self._height, _rows([branch]))) for branch in sides]
-        total = sum(heights) + sum(map(self._height, path.children[1:])) + self._caption
-        natural = self._top.index(path)
+        total = sum(heights) + sum(map(self._height, _rows(path.children[1:])))
+        # A lone branch changes sides from step to step.
+        depth = len(self._source.tree.actions(path.nodes[0]))
+        natural = self._top.index(path) if len(sides) != 1 else depth % 2
         above = min(
             range(len(sides) + 1),
             key=lambda n: (abs(2 * sum(heights[:n]) - total) // ROW, abs(n - natural)),

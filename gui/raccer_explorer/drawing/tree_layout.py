@@ -16,16 +16,20 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from raccer.core.tree import ROOT
 from raccer_explorer.drawing.pen import text_width
 from raccer_explorer.drawing.tree_branches import Branch, Branches, Tip
-from raccer_explorer.drawing.tree_fan import LINE, TYPE, Fan, label_width, least_width
+from raccer_explorer.drawing.tree_fan import LINE, TYPE, Fan, Needs, label_width, needs
 
 BEAD_PITCH = 9.0
 LEAST_STRING = 50.0
-"""The width of a string of beads, so that it can be labelled."""
+LAST_FAN_SHARE = 0.27
+"""Of the width: the most that the last node's branches may take from the path."""
 LONGEST_HANGING_WEDGE = 44.0
 BOARD_SHARES = (0.30, 0.27, 0.24, 0.21)
 """Of the height: the sides that are tried for a board, largest first."""
+SHARE_BESIDE_BEADS = 0.25
+"""Where not every step can have its board, the few that do may be larger."""
 SMALLEST_BOARD, LARGEST_BOARD = 40.0, 150.0
-CAPTION = LINE + 3
+CAPTION_GAP = 3.0
+DIAMOND = 11.0
 
 
 class Label(NamedTuple):
@@ -52,14 +56,17 @@ class TreeLayout:
         self._source, self.path, self.size = branches, list(path), size
         self._aspect, self._balanced = aspect, balanced
         self._last_fans = path[-1] in branches.below and (path[-1] in unfolded or len(path) == 1)
+        self._needs: dict[int, Needs] = {}
         self.branches: list[Branch] = []
         self.boards: dict[int, QRectF] = {}
-        self.captions: dict[int, QRectF] = {}
+        self.captions: dict[int, list[Label]] = {}
         self.labels: list[Label] = []
         for share in BOARD_SHARES:
             self._size_boards(share)
             if self._width(range(len(path) - 1)) <= size.width():
                 break
+        else:
+            self._size_boards(SHARE_BESIDE_BEADS)
         self._place(self._wide_steps(unfolded))
         wedges = [branches.size(b.nodes) for b in self.branches if b.tip is Tip.WEDGE]
         self.largest_wedge = max(wedges, default=1)
@@ -75,14 +82,23 @@ class TreeLayout:
         """The room for a board. Those at the ends of the path are as wide as their captions."""
         width = self._board.width()
         if node in (ROOT, self.path[-1]):
-            plays = self._source.world.action_names[self._source.tree.plays(node)]
-            width = max(width, min(label_width(f"plays {plays}", True) + 11, width * 1.6))
+            width = max(width, min(self._caption(node)[1], self.size.width() * 0.24))
         return QSizeF(width, self._board.height())
+
+    def _caption(self, node: int) -> tuple[list[str], float]:
+        """Its lines and its width. One that is much wider than the board breaks in two."""
+        tree = self._source.tree
+        name, valid = self._source.world.action_names[tree.plays(node)], tree.node_valid[node]
+        width = label_width(f"plays {name}", valid) + DIAMOND * valid
+        if width <= min(self._board.width() + 24, self.size.width() * 0.24):
+            return [f"plays {name}"], width
+        return ["plays", name], max(label_width(name, valid), label_width("plays", valid) + DIAMOND)
 
     def _fan_width(self, step: int) -> float:
         onward = self.path[step + 1] if step + 1 < len(self.path) else None
-        slot = self._board if onward is None else self._slot(onward)
-        return least_width(self._source, self.path[step], onward, slot)
+        if step not in self._needs:
+            self._needs[step] = needs(self._source, self.path[step], onward)
+        return self._needs[step].width(QSizeF(0, 0) if onward is None else self._slot(onward))
 
     def _columns(self, wide: Collection[int]) -> list[tuple[list[int], bool, float]]:
         """Each column's steps, whether it is a fan, and its least width."""
@@ -92,12 +108,19 @@ class TreeLayout:
                 columns += [([step], True, self._fan_width(step)) for step in run]
             else:
                 beads = list(run)
-                width = max(LEAST_STRING, BEAD_PITCH * len(beads))
+                width = max(self._least_string(beads), BEAD_PITCH * len(beads))
                 board = self._slot(self.path[-1]).width() if beads[-1] + 1 == steps else 0
                 columns.append((beads, False, width + board))
         if self._last_fans:
-            columns.append(([steps], True, self._fan_width(steps)))
+            width = min(self._fan_width(steps), self.size.width() * LAST_FAN_SHARE)
+            columns.append(([steps], True, width))
         return columns
+
+    def _least_string(self, steps: Sequence[int]) -> float:
+        """Wide enough to list its actions."""
+        names = {self._source.name(self._source.tree.node_edge[self.path[s + 1]]) for s in steps}
+        repeats = " ×9" if len(steps) > 1 else ""
+        return max(LEAST_STRING, *(label_width(name + repeats, True) + 5 for name in names))
 
     def _width(self, wide: Collection[int]) -> float:
         if len(wide) * self._board.width() > self.size.width():
@@ -134,7 +157,7 @@ class TreeLayout:
 
     def _place(self, wide: Collection[int]) -> None:
         columns, slot = self._columns(wide), self._slot(ROOT)
-        at = QPointF(1, (self.size.height() - CAPTION) / 2)
+        at = QPointF(1, (self.size.height() - LINE) / 2)
         at = self._add_board(ROOT, QRectF(at - QPointF(0, slot.height() / 2), slot))
         left = 1 + slot.width()
         spare = self.size.width() - 1 - left - sum(width for *_, width in columns)
@@ -159,7 +182,9 @@ class TreeLayout:
             left += width
 
     def _caption_height(self, node: int) -> float:
-        return CAPTION if node in (ROOT, self.path[-1]) else 0.0
+        if node not in (ROOT, self.path[-1]):
+            return 0.0
+        return CAPTION_GAP + LINE * len(self._caption(node)[0])
 
     def _add_board(self, node: int, slot: QRectF) -> QPointF:
         """Returns the point that the path goes on from."""
@@ -167,7 +192,11 @@ class TreeLayout:
         board.moveCenter(slot.center())
         self.boards[node] = board
         if self._caption_height(node):
-            self.captions[node] = QRectF(slot.x(), slot.bottom() + 3, slot.width(), LINE)
+            first = QRectF(slot.x(), slot.bottom() + CAPTION_GAP, slot.width(), LINE)
+            self.captions[node] = [
+                Label(text, first.translated(0, LINE * place), node)
+                for place, text in enumerate(self._caption(node)[0])
+            ]
         return QPointF(board.right(), board.center().y())
 
     def _add_fan(self, step: int, start: QPointF, column: QRectF) -> QPointF:
@@ -231,8 +260,8 @@ class TreeLayout:
         for (name, luck), run in groupby(nodes, step):
             alike = list(run)
             add(name if len(alike) == 1 else f"{name} ×{len(alike)}", alike[-1], " → ")
-            if luck:
-                add(f"({luck})", alike[-1], " ")
+            for word in f"({luck})".split() if luck else ():
+                add(word, alike[-1], " ")
         most = max(1, int(room.height() // LINE))
         if len(lines) > most:
             lines[most - 1 :] = [("…", nodes[-1])]

@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage, QPaintEngine, QPainter
 from raccer.core.board import BoardWorld
 from raccer.core.tree import SearchTree, TreeKind
 from raccer.core.world import State, World
+from raccer_explorer.drawing.board import Grid, draw_sprite
 from raccer_explorer.drawing.pen import Pen, inset, text_width
 from raccer_explorer.drawing.states import draw_state
 from raccer_explorer.drawing.tree_fan import TYPE
@@ -69,11 +70,22 @@ def draw_small_state(pen: Pen, frame: QRectF, world: World, state: State) -> Non
 
 
 @lru_cache(maxsize=64)
-def _bitmap(world: World, state: State, width: int, height: int, theme: Theme) -> QImage:
+def _bitmap(world: BoardWorld, state: State, width: int, height: int, theme: Theme) -> QImage:
+    image = _ground(world, width, height, theme).copy()
+    grid = Grid(world, QRectF(image.rect()))
+    with QPainter(image) as painter:
+        pen = Pen(painter, theme)
+        for cell, kind in world.pieces(state):
+            draw_sprite(pen, grid.cell(cell), kind)
+    return image
+
+
+@lru_cache(maxsize=8)
+def _ground(world: BoardWorld, width: int, height: int, theme: Theme) -> QImage:
     image = QImage(max(1, width), max(1, height), QImage.Format.Format_ARGB32_Premultiplied)
     image.fill(0)
     with QPainter(image) as painter:
-        draw_state(Pen(painter, theme), QRectF(image.rect()), world, state)
+        Grid(world, QRectF(image.rect())).draw_ground(Pen(painter, theme))
     return image
 
 
