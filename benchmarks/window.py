@@ -1,6 +1,8 @@
-"""The real window's first paint, frames, stalls, exports and memory. Needs a display.
+"""The real window's first paint, frames and stalls. Needs a display.
 
-python benchmarks/window.py
+python benchmarks/window.py [--all]
+
+--all adds exports and memory, which take another minute.
 """
 
 import asyncio
@@ -15,6 +17,12 @@ from pathlib import Path
 from statistics import median
 
 OPEN_BOARD = "....D/A..../...../...../....."
+EXAMPLE = "....D/..W../A.W../..W../..T.."
+CHOP, SHOOT = 4, 5
+ITERATIONS = 5_300
+"""Enough for 50,000 nodes on the open board."""
+SMALL_TREE = 1_000
+"""Up to here, the first iterations play slowly on purpose."""
 
 
 def first_paint():
@@ -54,93 +62,138 @@ def gaps_ms(times):
     return [1000 * (later - earlier) for earlier, later in pairwise(times)]
 
 
-async def measure(window, folder):
-    import psutil
+async def idle(app):
+    while app.jobs.busy() or app.inquiry.playback.playing:
+        await asyncio.sleep(0.02)
 
-    import raccer
-    from raccer.core.jobs import finish
-    from raccer_explorer.figures.files import Look, saving
 
-    app, inquiry, figures = window.app, window.app.inquiry, {}
-
-    async def idle():
-        while app.jobs.busy() or inquiry.playback.playing:
-            await asyncio.sleep(0.02)
-
-    await asyncio.sleep(0.5)
+async def first_question(window):
+    while not window.app.inquiry.policy:
+        await asyncio.sleep(0.02)
     watch = Watch()
-    inquiry.ask()
-    await idle()
-    figures["Longest stall in the first question, while torch is imported"] = (
-        f"{watch.longest_ms():.0f} ms"
-    )
+    window.app.inquiry.ask()
+    await idle(window.app)
+    name = "Longest stall in the first question, while torch is imported"
+    return {name: f"{watch.longest_ms():.0f} ms"}
 
-    view, painted = window.explain.watch.tree, []
-    draw = view.drawForeground
+
+async def large_tree(window):
+    import raccer
+
+    app, inquiry, view = window.app, window.app.inquiry, window.explain.watch.tree
+    draw, painted, spent = view.draw, [], []
 
     def timed_draw(*arguments):
+        start = time.thread_time()
         draw(*arguments)
-        if inquiry.playback.playing:
+        spent.append(1000 * (time.thread_time() - start))
+        replay = inquiry.playback.replay
+        if inquiry.playback.playing and replay.nodes > SMALL_TREE:
             painted.append(time.perf_counter())
 
-    view.drawForeground = timed_draw
+    inquiry.cancel()
     app.stage.edit(app.stage.world.read_state(OPEN_BOARD))
-    inquiry.configure("raccer", raccer.Settings(iterations=900))
-    inquiry.set_target(4)
-    watch = Watch()
+    await idle(app)
+    inquiry.configure("raccer", raccer.Settings(iterations=ITERATIONS))
+    inquiry.set_target(CHOP)
+    view.draw, watch = timed_draw, Watch()
     inquiry.ask()
-    await idle()
+    await asyncio.sleep(0.1)
+    await idle(app)
     growing = f"while a search grows to {inquiry.playback.replay.nodes:,} nodes"
-    figures[f"Median time from frame to frame {growing}"] = f"{median(gaps_ms(painted)):.1f} ms"
-    figures["Longest stall in it"] = f"{watch.longest_ms():.0f} ms"
+    figures = {
+        f"Median time from frame to frame {growing}": f"{median(gaps_ms(painted)):.1f} ms",
+        "Median processor time to draw its tree": f"{median(spent):.1f} ms",
+        "Longest stall in it": f"{watch.longest_ms():.0f} ms",
+    }
+
+    watch, last = Watch(), inquiry.playback.replay.last_step
+    for step in (0, last, last // 2, *range(last - 40, last + 1)):
+        inquiry.playback.seek(step)
+        await asyncio.sleep(0.02)
+    view.setFocus()
+    for key in "+" * 11 + "-" * 11:
+        press(view, key)
+        await asyncio.sleep(0.02)
+    figures["Longest stall in jumping, stepping and zooming there"] = f"{watch.longest_ms():.0f} ms"
 
     inquiry.configure("raccer", raccer.Settings())
-    await idle()
-    waits = []
-    for weight in range(1, 21):
-        start = time.perf_counter()
-        inquiry.configure("raccer", raccer.Settings(weights=(1, 1, weight / 4)))
-        while not inquiry.revealed:
-            await asyncio.sleep(0.002)
-        waits.append(1000 * (time.perf_counter() - start))
-    figures["Median time from moving a weight to the new answer"] = f"{median(waits):.0f} ms"
-    await idle()
+    await idle(app)
+    firsts = []
+    for _ in range(20):
+        app.stage.randomise()
+        await asyncio.sleep(0.02)
+        spent.clear()
+        await idle(app)
+        firsts += [max(spent)] if spent else []
+    figures["Median processor time to lay out and draw 300 iterations"] = f"{median(firsts):.1f} ms"
+    view.draw = draw
+    return figures
 
-    slowest = 0.0
+
+def press(widget, text):
+    from PySide6.QtTest import QTest
+
+    QTest.keyClicks(widget, text)
+
+
+async def exports(window, folder):
+    from raccer.core.jobs import finish
+    from raccer_explorer.figures.figure import FigureOptions
+    from raccer_explorer.figures.files import Look, saving
+
+    app, slowest = window.app, 0.0
+    app.stage.edit(app.stage.world.read_state(EXAMPLE))
+    app.inquiry.set_target(SHOOT)
+    app.inquiry.ask(instant=True)
+    await asyncio.sleep(0.1)
+    await idle(app)
     for choice in window.explain.figures():
         for extension in ("png", "svg", "pdf"):
             start = time.perf_counter()
             ticked = [place for place, (_, on) in enumerate(choice.options) if on]
-            figure = finish(choice.make(ticked))
+            figure = finish(choice.make(FigureOptions(ticked=ticked)))
             finish(saving(figure, folder / f"figure.{extension}", Look()))
             slowest = max(slowest, time.perf_counter() - start)
-    figures["Slowest export of any layout as PNG, SVG or PDF"] = f"{1000 * slowest:.0f} ms"
     watch = Watch()
     app.jobs.start("gif", saving(figure, folder / "tree.gif", Look()), lambda _: None)
-    await idle()
-    figures["Longest stall while a GIF of the tree is saved"] = f"{watch.longest_ms():.0f} ms"
+    await idle(app)
+    return {
+        "Slowest export of any layout as PNG, SVG or PDF": f"{1000 * slowest:.0f} ms",
+        "Longest stall while a GIF of the tree is saved": f"{watch.longest_ms():.0f} ms",
+    }
 
-    memory = []
+
+async def memory(window):
+    import psutil
+
+    sizes = []
     for search in range(1, 501):
-        app.stage.randomise()
-        inquiry.ask(instant=True)
-        while not inquiry.revealed:
-            await asyncio.sleep(0.002)
+        window.app.stage.randomise()
+        await asyncio.sleep(0.06)
         if search % 100 == 0:
-            await idle()
-            memory.append(f"{psutil.Process().memory_info().rss / 2**20:.0f}")
-    figures["Memory after each 100 of 500 searches"] = f"{', '.join(memory)} MB"
-    print(json.dumps(figures))
-    window.close()
+            await idle(window.app)
+            sizes.append(f"{psutil.Process().memory_info().rss / 2**20:.0f}")
+    return {"Memory after each 100 of 500 searches": f"{', '.join(sizes)} MB"}
+
+
+async def measure(window, folder):
+    try:
+        await asyncio.sleep(0.5)
+        figures = await first_question(window) | await large_tree(window)
+        if "--all" in sys.argv:
+            figures |= await exports(window, folder) | await memory(window)
+        print(json.dumps(figures))
+    finally:
+        window.close()
 
 
 def in_use():
     import raccer
-    from raccer_explorer.state.loading import EXAMPLE_STATE
     from raccer_explorer.window.application import run_window
 
     world = raccer.load_world("gridworld")
-    selection = world, raccer.load_agent("careful", world), world.read_state(EXAMPLE_STATE)
+    selection = world, raccer.load_agent("careful", world), world.read_state(EXAMPLE)
     tasks = []
     folder = Path(os.environ["RACCER_HOME"])
     run_window(
@@ -153,7 +206,8 @@ def main():
 
         def child(name):
             environment = os.environ | {"RACCER_HOME": home}
-            return subprocess.check_output([sys.executable, __file__, name], env=environment)
+            command = [sys.executable, __file__, name, *sys.argv[1:]]
+            return subprocess.check_output(command, env=environment)
 
         paints = [-time.time() + float(child("first_paint")) for _ in range(7)]
         figures = {"First paint, median of 7 starts": f"{1000 * median(paints):.0f} ms"}
@@ -164,4 +218,4 @@ def main():
 
 
 if __name__ == "__main__":
-    {"first_paint": first_paint, "in_use": in_use, "main": main}[[*sys.argv, "main"][1]]()
+    {"first_paint": first_paint, "in_use": in_use}.get([*sys.argv, ""][1], main)()

@@ -118,7 +118,7 @@ def test_an_empty_panel_offers_the_next_step(in_window):
         user.click(watch.no_tree.next_step)
         assert user.inquiry.asked
         await watching(user)
-        await watching(user, target=next(iter(user.inquiry.outlook.impossible)))
+        await watching(user, target=next(iter(user.inquiry.outlook.impossible.current)))
         assert user.inquiry.results["raccer"].status == "impossible"
         before = user.stage.state
         user.click(watch.no_tree.another)
