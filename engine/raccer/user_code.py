@@ -2,8 +2,10 @@
 
 import hashlib
 import importlib.util
+import re
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -42,13 +44,34 @@ def load_file(file: str) -> ModuleType:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), _gymnasium_as_gym(text):
             exec(compile(text, str(path), "exec"), vars(module))
     except (Exception, SystemExit) as error:
         del sys.modules[name]
         raise InputError(f"{path.name} fails when run. {type(error).__name__}: {error}") from error
     cloudpickle.register_pickle_by_value(module)  # Workers cannot import it by this name.
     return module
+
+
+@contextmanager
+def _gymnasium_as_gym(text: bytes) -> Iterator[None]:
+    """A file written for `gym` runs without it, since the spaces and `Env` are the same."""
+    imports_gym = re.search(rb"^\s*(import|from)\s+gym\b", text, re.MULTILINE)
+    if not imports_gym or "gym" in sys.modules or importlib.util.find_spec("gym"):
+        yield
+        return
+    importlib.import_module("gymnasium")
+    aliases = {
+        "gym" + name.removeprefix("gymnasium"): module
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] == "gymnasium"
+    }
+    sys.modules.update(aliases)
+    try:
+        yield
+    finally:
+        for alias in aliases:
+            sys.modules.pop(alias, None)
 
 
 def load_object(source: str) -> Any:

@@ -193,7 +193,7 @@ class Unsaveable(Counter):
         return super().reset(**given)
 
 
-@pytest.mark.parametrize("kind", [Counter, OwnGenerator])
+@pytest.mark.parametrize("kind", [Counter, OwnGenerator, GlobalNoise, Unsaveable])
 def test_each_run_has_fresh_randomness(kind):
     world, rng = load_world(kind()), np.random.default_rng(0)
     totals = world.observe([world.step((0,), 1, rng).state for _ in range(200)])
@@ -201,17 +201,9 @@ def test_each_run_has_fresh_randomness(kind):
     assert walk(world, 0) == walk(load_world(kind()), 0)
 
 
-@pytest.mark.parametrize(
-    ("kind", "cause"),
-    [
-        (GlobalNoise, "global np.random"),
-        (SharedState, "outside its own attributes"),
-        (Unsaveable, "Unsaveable.engine"),
-    ],
-)
-def test_the_check_on_loading_names_the_cause(kind, cause):
-    with pytest.raises(InputError, match=cause):
-        load_world(kind())
+def test_the_check_on_loading_names_the_cause():
+    with pytest.raises(InputError, match="outside its own attributes"):
+        load_world(SharedState())
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """A world is a function of (state, action, random generator)."""
 
+import functools
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import FunctionType, MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,34 @@ class Reading(NamedTuple):
 
     name: str
     text: str
+
+
+class WorldError(InputError):
+    """The world's own code failed, so the agent is not to blame."""
+
+
+def failure(world: str, method: str, error: BaseException) -> WorldError:
+    cause = f"{type(error).__name__}: {str(error)[:300]}"
+    return WorldError(f"The method {method} of {world} fails. {cause}")
+
+
+def _naming_failures(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def guarded(self: "World", *arguments: Any, **named: Any) -> Any:
+        try:
+            return method(self, *arguments, **named)
+        except (InputError, NotImplementedError):
+            raise
+        except Exception as error:
+            raise failure(getattr(self, "name", type(self).__name__), name, error) from error
+
+    return guarded
+
+
+_GUARDED = (
+    *("start", "step", "step_many", "checked", "outcomes", "ending", "action_masks", "identity"),
+    *("observe", "features", "from_features", "realistic", "picture", "readings"),
+)
 
 
 class World(ABC):
@@ -66,6 +95,18 @@ class World(ABC):
     """Gymnasium's space, if it has one. `observe` flattens a Dict or a Tuple in its order."""
     first_action = 0
     """What the environment calls our action 0."""
+    observation_names: tuple[str, ...] = ()
+    """A name for each of `plain_numbers`, where they are not the state's own."""
+    normalises = False
+    """Whether it applies VecNormalize statistics itself, so that the agent must not."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """An error in a user's world says which of its methods failed."""
+        super().__init_subclass__(**options)
+        if not cls.__module__.startswith("raccer."):
+            for name in _GUARDED:
+                if isinstance(method := vars(cls).get(name), FunctionType):
+                    setattr(cls, name, _naming_failures(name, method))
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> State:
@@ -121,6 +162,20 @@ class World(ABC):
         """What the agent sees, one row for each state."""
         return np.array(states, dtype=np.float64)
 
+    def plain_numbers(self, observation: NDArray[Any]) -> Floats:
+        """A row of `observe` as people type it: flat, and with no part one-hot."""
+        return np.ravel(observation).astype(np.float64)
+
+    def observed_numbers(self, state: State) -> tuple[float, ...] | None:
+        """What the agent sees, as `--observation` takes it. None for an image."""
+        row = self.observe([state])[0]
+        numbers = self.plain_numbers(row)
+        if not numbers.size or (np.ndim(row) >= 3 and row.dtype == np.uint8):
+            return None
+        if row.dtype == np.float32:  # The fewest digits that give the same number: 0.1 stays 0.1.
+            return tuple(float(str(number)) for number in numbers.astype(np.float32))
+        return tuple(int(n) if row.dtype.kind in "biu" else n for n in numbers.tolist())
+
     def features(self, state: State) -> Floats:
         """What proximity, sparsity and the learned methods work on."""
         return np.array(state, dtype=np.float64)
@@ -165,6 +220,10 @@ class World(ABC):
     def write_state(self, state: State) -> str:
         """Text that `read_state` reads back."""
         return " ".join(map(str, state))
+
+    def show_state(self, state: State) -> str:
+        """One line for people to read, which `read_state` may not take."""
+        return self.write_state(state)
 
     def describe_state(self, state: State) -> str:
         """A sentence on what typed numbers stood for, or "" where they speak for themselves."""

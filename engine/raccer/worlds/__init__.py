@@ -1,64 +1,95 @@
 """The built-in worlds, and Gymnasium's environments as worlds."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
-import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
-from raccer.core.world import World
+from raccer.core.world import World, failure
+from raccer.user_code import is_python_file, split_source
 from raccer.worlds.as_gymnasium import register_built_in_worlds
 from raccer.worlds.builtin import BUILT_IN, built_in_world
+from raccer.worlds.files import choices, definition, environments_in, loaded, only_name
 from raccer.worlds.gym import LIVE, live_world, registered_world
-from raccer.worlds.gym.making import (
-    Env,
-    find_spec,
-    imported,
-    is_trusted,
-    similar_ids,
-    wrapper_names,
-)
+from raccer.worlds.gym.names import ACTION_NAMES, given_names
+from raccer.worlds.gym.old_api import looks_like_environment
+from raccer.worlds.gym.registry import find_spec, suggestion
+from raccer.worlds.gym.wrapping import is_trusted, wrapper_texts
+
+__all__ = ["LIVE", "environments_in", "imports_code", "load_world"]
 
 register_built_in_worlds()
 
 
-def load_world(source: str | Env, /, **arguments: Any) -> World:
-    """A built-in world with some rules changed, or a Gymnasium environment with its arguments.
+def load_world(source: Any, /, **arguments: Any) -> World:
+    """A built-in world with some rules changed, or an environment with its arguments.
 
-    `source` is a name, an id, `module:Id`, `module:WorldSubclass` or a live environment.
+    Args:
+        source: A built-in world's name, a Gymnasium id, `FILE.py`, `FILE.py:Name`, `module:Name`,
+            or an environment or a VecEnv, which is copied. `Name` is a class, an id, or a function
+            that makes an environment. Naming a file or a module runs its code.
+        **arguments: The rules of a built-in world, or an environment's own arguments and any of
+            `wrapper`, `max_episode_steps`, `action_names` and `observation_names`.
     """
-    if isinstance(source, gymnasium.Env) and not arguments:
-        return live_world(source)
+    if isinstance(source, os.PathLike):
+        source = str(source)
     if not isinstance(source, str):
-        raise InputError("A world is a name with arguments, or one Gymnasium environment alone.")
+        if isinstance(source, type) or not looks_like_environment(source):
+            raise InputError("A world is a name with arguments, or one Gymnasium environment.")
+        return live_world(source, arguments)
     if LIVE in arguments:
         raise InputError(f"This {source} was an object in Python, and no name can bring it back.")
-    module, colon, name = source.strip().rpartition(":")
-    if colon:
-        found = getattr(imported(module), name, None)
-        if isinstance(found, type) and issubclass(found, World):
-            return _own_world(found, source, arguments)
+    if not _names_code(source):
+        return _named_world("", source.strip(), arguments)
+    place, name = split_source(source)
+    module = loaded(place)
+    name = name or only_name(module, place)
+    found = definition(module, name)
+    if isinstance(found, EnvSpec):
+        exact = found.id if found.id.lower() == name.lower() else name
+        return registered_world(f"{place}:{exact}", found, arguments)
+    if found is not None:
+        return _own_world(found, f"{place}:{name}", arguments)
+    if is_python_file(place) and find_spec(name) is None:
+        raise InputError(f"There is no environment {name!r}. {choices(module, place)}")
+    return _named_world(f"{place}:", name, arguments)
+
+
+def _named_world(prefix: str, name: str, arguments: Mapping[str, Any]) -> World:
     for key, entry in BUILT_IN.items():
         if name.lower() in (key, entry.gymnasium_id.lower()):
             return built_in_world(key, arguments)
     if (spec := find_spec(name)) is not None:
-        return registered_world(f"{module}{colon}{spec.id}", spec, arguments)
-    guess = f" Did you mean {' or '.join(similar)}?" if (similar := similar_ids(name)) else ""
+        return registered_world(f"{prefix}{spec.id}", spec, arguments)
     raise InputError(
-        f"There is no world {name!r}.{guess} Give a Gymnasium id, module:Id, or one of "
-        f"{', '.join(BUILT_IN)}."
+        f"There is no world {name!r}.{suggestion(name)} Give a Gymnasium id, FILE.py, "
+        f"module:Name, or one of {', '.join(BUILT_IN)}."
     )
 
 
 def _own_world(kind: type[World], name: str, arguments: Mapping[str, Any]) -> World:
     try:
-        world = kind(**arguments)
+        world = kind(**{key: value for key, value in arguments.items() if key != ACTION_NAMES})
+    except InputError:
+        raise
     except TypeError as error:
         raise InputError(f"{name} cannot be made: {error}") from None
+    except Exception as error:
+        raise failure(name, "__init__", error) from error
+    if not hasattr(world, "action_names"):
+        raise InputError(f"{name} needs action_names, with a name for each action.")
+    if (names := arguments.get(ACTION_NAMES)) is not None:
+        world.action_names = given_names(names, len(world.action_names), ACTION_NAMES)
     world.name, world.arguments = name, arguments
     return world
 
 
+def _names_code(name: str) -> bool:
+    return ":" in name or is_python_file(name)
+
+
 def imports_code(name: str, arguments: Mapping[str, Any]) -> bool:
-    """Whether loading this world would import a module that its name or arguments choose."""
-    return ":" in name or not all(map(is_trusted, wrapper_names(arguments)))
+    """Whether loading this world would run a file or a module that its name or arguments choose."""
+    return _names_code(name) or not all(map(is_trusted, wrapper_texts(arguments)))

@@ -41,7 +41,8 @@ class WorldEnv(gymnasium.Env[Observation, np.int64]):
         return np.asarray(self.world.observe([self.state])[0], dtype=np.float32)
 
 
-def make_built_in(world: str, **rules: Any) -> WorldEnv:
+def make_built_in(world: str, render_mode: str | None = None, **rules: Any) -> WorldEnv:
+    """Stable-Baselines3 always passes a render mode. These environments draw nothing."""
     return WorldEnv(built_in_world(world, rules))
 
 

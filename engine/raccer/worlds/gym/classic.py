@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
 from math import atan2, degrees, hypot, pi
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,16 @@ from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats, Ints
 from raccer.core.errors import InputError
-from raccer.core.rollouts import GOAL, TIME_LIMIT
+from raccer.core.rollouts import GOAL
 from raccer.core.world import Outcome, State
 from raccer.english import in_words
 from raccer.worlds.gym import physics
+from raccer.worlds.gym.base import rendered
 from raccer.worlds.gym.fields import FieldWorld
-from raccer.worlds.gym.making import Env, Recipe
+from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.observations import Layout
+from raccer.worlds.gym.tasks import ACROBOT, CART_POLE, MOUNTAIN_CAR, REACHING
 
 MAX_SPEED = 1_000.0
 """For a speed that the environment leaves unbounded."""
@@ -27,11 +30,11 @@ LEAST_BATCH = 4
 
 class ControlWorld(FieldWorld):
     deterministic = True
-    endings: Mapping[str, bool | None] = MappingProxyType({GOAL: True, TIME_LIMIT: False})
+    endings: Mapping[str, bool | None] = REACHING
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
-        self.feature_ranges = self._ranges(self._core.observation_space)
+        self.feature_ranges = self._ranges(Layout(self._core.observation_space).widths)
         self._equations_hold = self.deterministic and self._equations_agree()
 
     @abstractmethod
@@ -101,16 +104,19 @@ class ControlWorld(FieldWorld):
                 )
         return tuple(numbers)
 
+    def show_state(self, state: State) -> str:
+        return ", ".join(f"{name} {text}" for name, text in self.readings(state))
+
     def picture(self, state: State) -> NDArray[np.uint8] | None:
         with self._lock:
             self._write(state)
-            return self._rendered()
+            return rendered(self._core)
 
 
 class CartPole(ControlWorld):
-    action_names = ("LEFT", "RIGHT")
-    field_names = ("cart position", "cart velocity", "pole angle", "pole angular velocity")
-    endings = MappingProxyType({TIME_LIMIT: True, "fell": False})
+    action_names = CART_POLE.actions
+    field_names = CART_POLE.observations
+    endings = CART_POLE.endings
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
@@ -130,8 +136,8 @@ class CartPole(ControlWorld):
 
 
 class MountainCar(ControlWorld):
-    action_names = ("LEFT", "COAST", "RIGHT")
-    field_names = ("position", "velocity")
+    action_names = MOUNTAIN_CAR.actions
+    field_names = MOUNTAIN_CAR.observations
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
@@ -148,7 +154,7 @@ class MountainCar(ControlWorld):
 class Acrobot(ControlWorld):
     """The state has two angles. The observation and the features have their cosines and sines."""
 
-    action_names = ("CLOCKWISE", "COAST", "ANTICLOCKWISE")
+    action_names = ACROBOT.actions
     field_names = ("upper angle", "lower angle", "upper angular velocity", "lower angular velocity")
     summary = (
         "Swing the free end above the line.",

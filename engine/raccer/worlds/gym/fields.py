@@ -1,5 +1,6 @@
 """Known environments, whose state is a few fields that can be read and set."""
 
+import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
@@ -9,15 +10,18 @@ from numpy.typing import NDArray
 
 from raccer.core.rollouts import Rollout, SteppedRollout
 from raccer.core.world import Outcome, State
-from raccer.worlds.gym.base import SEEDS, GymWorld, active_wrappers
+from raccer.worlds.gym.base import SEEDS, GymWorld
+from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.luck import copied, other_luck
-from raccer.worlds.gym.making import Env, Recipe
+from raccer.worlds.gym.making import Recipe
 
 
 class FieldWorld(GymWorld):
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
-        self._wrappers: list[Any] = active_wrappers(env)[::-1]
+        self._wrappers: list[Any] = wrappers(env)[::-1]
+        self._lock = threading.RLock()
+        """There is one environment, and every use of it starts by setting its state."""
 
     @abstractmethod
     def _read(self, core: Any) -> State: ...
@@ -50,7 +54,7 @@ class FieldWorld(GymWorld):
                 self._write(state)
                 for wrapper in self._wrappers:
                     observation = wrapper.observation(observation)
-                rows.append(self._as_array(observation))
+                rows.append(self._layout.row(observation))
         return np.array(rows)
 
     def restores_faithfully(self) -> bool:
@@ -60,9 +64,9 @@ class FieldWorld(GymWorld):
         steps = []
         for action in rng.integers(len(self.action_names), size=30).tolist():
             before = self._read(real.unwrapped)
-            seen, _, ended, _, _ = real.step(action)
-            steps.append((before, action, self._read(real.unwrapped), self._as_array(seen)))
-            if ended:
+            seen, _, ended, cut, _ = real.step(action)
+            steps.append((before, action, self._read(real.unwrapped), self._layout.row(seen)))
+            if ended or cut:
                 real.reset()
         # Backwards, which shows up a wrapper that remembers what it has seen.
         for before, action, after, seen in reversed(steps):
@@ -84,7 +88,7 @@ class FieldRollout(SteppedRollout):
             self._rng = copied(world._core.np_random)
             super().__init__(world, seed, world._read(world._core) if state is None else state)
         # Acrobot computes its first observation in single precision, and the others in double.
-        self._first_seen = world._as_array(first_seen) if state is None else None
+        self._first_seen = world._layout.row(first_seen) if state is None else None
 
     @property
     def observation(self) -> NDArray[Any]:

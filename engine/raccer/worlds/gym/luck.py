@@ -1,6 +1,22 @@
-"""Random generators for the same luck and for other luck."""
+"""Every source of randomness that an environment draws from, and how to set it."""
+
+import pickle
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
 
 import numpy as np
+
+from raccer.core.world import WorldError
+
+Source = np.random.Generator | np.random.RandomState | random.Random
+SOURCE_TYPES = (np.random.Generator, np.random.RandomState, random.Random)
+GlobalState = tuple[Any, Any]
+"""Of the modules `random` and `np.random`."""
+STUCK_SECONDS = 5.0
+"""How long one environment may keep the global generators from the others."""
 
 _ANY_SEED = np.random.SeedSequence(0)
 
@@ -15,3 +31,166 @@ def copied(rng: np.random.Generator) -> np.random.Generator:
 def other_luck(luck: int) -> np.random.Generator:
     """Its draws are not those of any episode's seed."""
     return np.random.default_rng([luck, 0, 2])
+
+
+def rewire(rng: np.random.Generator, bits: np.random.BitGenerator) -> None:
+    """In place, since any part of an environment may hold the generator."""
+    np.random.Generator.__init__(rng, bits)
+
+
+def _state_of(source: Source) -> Any:
+    if isinstance(source, np.random.Generator):
+        return source.bit_generator
+    return source.getstate() if isinstance(source, random.Random) else source.get_state()
+
+
+def _set_state(source: Source, state: Any) -> None:
+    if isinstance(source, np.random.Generator):
+        rewire(source, state)
+    elif isinstance(source, random.Random):
+        source.setstate(state)
+    else:
+        source.set_state(state)
+
+
+class Luck:
+    """The generators of one run of an environment."""
+
+    def __init__(self, uses_globals: bool) -> None:
+        self.sources: list[Source] = []
+        """Those that the environment and its wrappers hold."""
+        self.uses_globals = uses_globals
+        self._globals: GlobalState | int = 0
+        """A number is a seed that has not been drawn from yet."""
+
+    def seed(self, seed: int, bits: np.random.BitGenerator) -> None:
+        """All of numpy's Generators share the one stream `bits`."""
+        self._globals = seed
+        for place, source in enumerate(self.sources):
+            if isinstance(source, np.random.Generator):
+                rewire(source, bits)
+            else:
+                source.seed((seed + place + 1) % 2**32)
+
+    def saved(self) -> tuple[Any, list[tuple[Source, Any]]]:
+        """To be restored after `seed`, which leaves the streams that it replaces as they are."""
+        return self._globals, [(source, _state_of(source)) for source in self.sources]
+
+    def restore(self, saved: tuple[Any, list[tuple[Source, Any]]]) -> None:
+        self._globals, states = saved
+        for source, state in states:
+            _set_state(source, state)
+
+    def position(self, bits: np.random.BitGenerator) -> object:
+        """After `seed`, this changes exactly when something is drawn."""
+        older = [_state_of(s) for s in self.sources if not isinstance(s, np.random.Generator)]
+        return bits.state, isinstance(self._globals, int), older and pickle.dumps(older)
+
+    def copy(self) -> Self:
+        twin = type(self)(self.uses_globals)
+        twin._globals = self._globals
+        streams: dict[int, np.random.BitGenerator] = {}
+        for source in self.sources:
+            if not isinstance(source, np.random.Generator):
+                twin.sources.append(pickle.loads(pickle.dumps(source)))
+            elif (stream := streams.get(id(source.bit_generator))) is not None:
+                twin.sources.append(np.random.Generator(stream))
+            else:
+                twin.sources.append(rng := copied(source))
+                streams[id(source.bit_generator)] = rng.bit_generator
+        return twin
+
+    @contextmanager
+    def in_globals(self) -> Iterator[None]:
+        """Puts this run's luck into `random` and `np.random`, and then the caller's back."""
+        with _GLOBALS.held():
+            callers = _global_state()
+            if isinstance(self._globals, int):
+                random.seed(self._globals)
+                np.random.seed(self._globals % 2**32)  # noqa: NPY002
+            else:
+                _set_global_state(self._globals)
+            before = _global_state()
+            try:
+                yield
+            finally:
+                if not _same(before, after := _global_state()):
+                    self._globals = after
+                _set_global_state(callers)
+
+
+class _Turns:
+    """A lock that is taken away from a thread that is stuck, so that other worlds go on."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._holder: object | None = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        turn = object()
+        with self._changed:
+            while (holder := self._holder) is not None:
+                if not self._changed.wait(STUCK_SECONDS) and self._holder is holder:
+                    break
+            self._holder = turn
+        try:
+            yield
+        finally:
+            with self._changed:
+                if kept := self._holder is turn:
+                    self._holder = None
+                    self._changed.notify_all()
+        if not kept:
+            raise WorldError(
+                f"A step that uses the global random generators took over {STUCK_SECONDS:g} s, "
+                "and another took them over. Draw from self.np_random instead."
+            )
+
+
+_GLOBALS = _Turns()
+
+
+class GlobalsWatch:
+    """Tells whether anything drew from the global generators, and puts them back."""
+
+    drew = False
+
+    def __enter__(self) -> Self:
+        with _GLOBALS.held():
+            self._before = _global_state()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with _GLOBALS.held():
+            self.drew = not _same(self._before, _global_state())
+            _set_global_state(self._before)
+
+
+def _global_state() -> GlobalState:
+    return random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+
+
+def _set_global_state(state: GlobalState) -> None:
+    random.setstate(state[0])
+    np.random.set_state(state[1])  # noqa: NPY002
+
+
+def _same(first: GlobalState, second: GlobalState) -> bool:
+    return first[0] == second[0] and pickle.dumps(first[1]) == pickle.dumps(second[1])
+
+
+def mentions_globals(kind: type) -> bool:
+    """Whether a method of the class names a global generator, which it may use only rarely."""
+    own = (getattr(random.random, "__self__", None), getattr(np.random.rand, "__self__", None))
+    for method in vars(kind).values():
+        if not hasattr(method, "__code__"):
+            continue
+        names = method.__code__.co_names
+        for value in (method.__globals__.get(name) for name in names):
+            numpy_s = value is np.random or (value is np and "random" in names)
+            if numpy_s and not {"default_rng", "np_random", "RandomState"} & set(names):
+                return True
+            if value is random or any(getattr(value, "__self__", 0) is rng for rng in own):
+                return True
+    return False

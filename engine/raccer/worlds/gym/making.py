@@ -1,27 +1,25 @@
 """From an id and its arguments to an environment."""
 
-import difflib
+import dataclasses
 import inspect
 import json
-import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from importlib import import_module
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
+from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.names import ACTION_NAMES, OBSERVATION_NAMES
+from raccer.worlds.gym.old_api import Adapted, is_current, looks_like_environment
+from raccer.worlds.gym.registry import creator_of
+from raccer.worlds.gym.wrapping import WRAPPER, wrapper_makers
 
-Env = gymnasium.Env[Any, Any]
-
-WRAPPER = "wrapper"
-"""The argument that names a wrapper, or a list of them from the inside out."""
-TRUSTED_MODULES = ("gymnasium.wrappers", "minigrid.wrappers")
+OWN_ARGUMENTS = (WRAPPER, ACTION_NAMES, OBSERVATION_NAMES, "max_episode_steps")
+"""These do not go to the environment."""
 MAX_ARGUMENT_TEXT = 4_000
-MAX_WRAPPERS = 8
 MAX_SIDE = 32
 MAX_ROOMS = 8
 MAX_STEPS = 10_000
@@ -31,7 +29,10 @@ class Recipe(NamedTuple):
     name: str
     arguments: Mapping[str, Any]
     make: Callable[[], Env]
-    time_limit: int | None
+    time_limit: int | None = None
+    """What the environment that `make` gives declares."""
+    notes: tuple[str, ...] = ()
+    normalises: bool = False
 
 
 def recipe_for(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> Recipe:
@@ -48,91 +49,44 @@ def recipe_for(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> Recipe
         )
     saved = json.loads(text)
     saved.pop("render_mode", None)
-    creator = _creator(spec)
+    creator = creator_of(spec)
     if creator.__module__.endswith("toy_text.frozen_lake"):
         saved = _with_lake_map(saved)
     _check_arguments(creator, saved)
-    options = {key: value for key, value in saved.items() if key != WRAPPER}
-    time_limit = options.pop("max_episode_steps", None) or spec.max_episode_steps
-    if "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ()):
-        options["render_mode"] = "rgb_array"
-    wrappers = [_wrapper_class(wrapper) for wrapper in wrapper_names(saved)]
-    return Recipe(name, saved, partial(_make, spec, options, wrappers), time_limit)
+    options = {key: value for key, value in saved.items() if key not in OWN_ARGUMENTS}
+    # Others often set up their drawing in the constructor, and only if it is asked for.
+    modes = getattr(creator, "metadata", {}).get("render_modes", ())
+    if "render_mode" in _parameters(creator) or "render_mode" in spec.kwargs:
+        own = "rgb_array" in modes and not creator.__module__.startswith("gymnasium.")
+        options["render_mode"] = "rgb_array" if own else None
+    spec = dataclasses.replace(spec, entry_point=partial(_created, creator))
+    limit = saved.get("max_episode_steps")
+    return Recipe(name, saved, partial(_make, spec, limit, options, wrapper_makers(saved)))
 
 
-def _make(spec: EnvSpec, options: dict[str, Any], wrappers: list[Callable[[Env], Env]]) -> Env:
-    env = gymnasium.make(spec, max_episode_steps=-1, disable_env_checker=True, **options)
+def _created(creator: Callable[..., Any], /, **options: Any) -> Env:
+    made = creator(**options)
+    if not looks_like_environment(made):
+        raise InputError(f"{creator.__name__} gives {type(made).__name__}, not an environment.")
+    env: Env = made
+    return env if is_current(type(made), partial(creator, **options)) else Adapted(made)
+
+
+def _make(
+    spec: EnvSpec, limit: int | None, options: dict[str, Any], wrappers: list[Callable[[Env], Env]]
+) -> Env:
+    env = gymnasium.make(spec, max_episode_steps=limit, disable_env_checker=True, **options)
     for wrapper in wrappers:
         env = wrapper(env)
     return env
 
 
-def layers(env: Env) -> Iterator[Env]:
-    """From the outermost wrapper to the environment itself."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-    yield env
-
-
-def find_spec(name: str) -> EnvSpec | None:
-    if name.lower().startswith(("minigrid-", "babyai-")):
-        imported("minigrid")
-    by_lower_case = {key.lower(): spec for key, spec in gymnasium.registry.items()}
-    return gymnasium.registry.get(name) or by_lower_case.get(name.lower())
-
-
-def similar_ids(name: str) -> list[str]:
-    return difflib.get_close_matches(name, list(gymnasium.registry), cutoff=0.7)
-
-
-def imported(module: str) -> ModuleType:
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # It would print into --json.
-    try:
-        return import_module(module)
-    except Exception as error:
-        if module.partition(".")[0] == "minigrid" and isinstance(error, ImportError):
-            raise InputError(
-                'MiniGrid needs an extra: pip install "raccer-explorer[gym]"'
-            ) from None
-        advice = " Install it, or put its folder on PYTHONPATH." * isinstance(error, ImportError)
-        raise InputError(f"Cannot import {module!r}: {error}.{advice}") from error
-
-
-def _creator(spec: EnvSpec) -> Any:
-    entry = spec.entry_point
-    return load_env_creator(entry) if isinstance(entry, str) else entry
-
-
-def wrapper_names(arguments: Mapping[str, Any]) -> list[str]:
-    given = arguments.get(WRAPPER) or []
-    names = given if isinstance(given, list | tuple) else str(given).split(",")
-    return [str(name).strip().replace(":", ".") for name in names]
-
-
-def is_trusted(wrapper: str) -> bool:
-    return wrapper.rpartition(".")[0] in ("", *TRUSTED_MODULES)
-
-
-def _wrapper_class(wrapper: str) -> Callable[[Env], Env]:
-    module, _, name = wrapper.rpartition(".")
-    if not module:
-        module = TRUSTED_MODULES[name not in vars(gymnasium.wrappers)]
-    found = vars(imported(module)).get(name)
-    # A document can name a library's wrapper, and some of the other kinds open windows or files.
-    kind = gymnasium.ObservationWrapper if is_trusted(wrapper) else gymnasium.Wrapper
-    if not (isinstance(found, type) and issubclass(found, kind)):
-        raise InputError(
-            f"There is no {kind.__name__} called {wrapper}. Name one of Gymnasium's or MiniGrid's, "
-            "such as FlatObsWrapper, or your own as module.Class."
-        )
-    return found
+def _parameters(creator: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(creator).parameters
 
 
 def _check_arguments(creator: Any, arguments: Mapping[str, Any]) -> None:
-    if len(wrapper_names(arguments)) > MAX_WRAPPERS:
-        raise InputError(f"A world can have up to {MAX_WRAPPERS} wrappers.")
-    parameters = inspect.signature(creator).parameters
+    parameters = _parameters(creator)
     for key, value in arguments.items():
         default = parameters[key].default if key in parameters else None
         if isinstance(default, bool) and value not in (True, False):

@@ -1,73 +1,98 @@
 """MiniGrid, whose observation and hash do not identify its state."""
 
-from collections.abc import Callable
-from math import inf
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
-from raccer.core.world import State
-from raccer.worlds.gym.base import active_wrappers
-from raccer.worlds.gym.making import Env, Recipe
-from raccer.worlds.gym.replay import ReplayWorld, Situation
+from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
+from raccer.core.world import Reading, State
+from raccer.worlds.gym.general import FAILED, GeneralWorld
+from raccer.worlds.gym.layers import Env, layers
+from raccer.worlds.gym.making import MAX_STEPS
+from raccer.worlds.gym.replay_rollouts import ReplayRollout
+from raccer.worlds.gym.runs import Run
 from raccer.worlds.gym.snapshots import CONSTANT_TYPES, Snapshot
 
 MAX_CELLS = 64 * 64
 MAX_LAYOUT_DRAWS = 100_000
-CLOCKS = ("step_count", "_np_random", "_np_random_seed")
+NOT_STATE = ("grid", "step_count", "_np_random", "_np_random_seed", "_raccer_sampler")
+DIRECTIONS = ("right", "down", "left", "up")
 
 
-class MiniGrid(ReplayWorld):
+class MiniGrid(GeneralWorld):
     samples_per_action = 5
+    checked_episodes = 3
+    endings: Mapping[str, bool | None] = MappingProxyType(
+        {GOAL: True, FAILED: False, TIME_LIMIT: False}
+    )
+    summary = (
+        "Carry out the mission. Sooner earns more, up to 1.",
+        "LEFT and RIGHT turn, and FORWARD moves.",
+        "The agent sees only the lit cells.",
+    )
 
-    def __init__(self, recipe: Recipe, env: Env) -> None:
-        core: Any = env.unwrapped
-        if core.width * core.height > MAX_CELLS:
+    def _make_ready(self, env: Env) -> None:
+        if self._core.width * self._core.height > MAX_CELLS:
             raise InputError(f"A MiniGrid is limited to {MAX_CELLS:,} cells.")
-        self._layers = [*active_wrappers(env), core]
-        self._draws_left = inf
-        core._rand_int = self._rationed(core._rand_int)
-        super().__init__(recipe, env)
-        self.time_limit = recipe.time_limit or core.max_steps
-        # The library's random tasks draw in every step. Other people's may do so rarely.
-        authors = {type(layer).__module__.partition(".")[0] for layer in self._layers}
-        self.deterministic = not self._drew_in_check and authors <= {"minigrid", "gymnasium"}
-        self._has_features, self.feature_ranges = False, None
+        _limit_layout_draws(self._core, self.name)
+        self.feature_ranges = None  # Its numbers are codes, with no distance between them.
 
-    def _rationed(self, draw: Callable[[int, int], int]) -> Callable[[int, int], int]:
-        """The library looks for a free cell for ever, even if there is none."""
+    def _note_keys(self, keys: Any) -> None:
+        pass
 
-        def rationed(low: int, high: int) -> int:
-            self._draws_left -= 1
-            if self._draws_left < 0:
-                raise InputError(f"{self.name} has no room for what its arguments ask for.")
-            return draw(low, high)
+    def _set_time_limit(self, truncates: bool) -> None:
+        with self._visiting((0,)) as run:
+            self.time_limit = min(self._recipe.time_limit or MAX_STEPS, run.core.max_steps)
 
-        return rationed
+    def rollout(self, seed: int, state: State | None = None) -> Rollout:
+        # The library truncates by itself, and BabyAI's limit differs from seed to seed.
+        return ReplayRollout(self, seed, state, self._recipe.time_limit or MAX_STEPS)
 
-    def _reset(self, seed: int) -> tuple[Situation, np.random.Generator]:
-        self._draws_left = MAX_LAYOUT_DRAWS
-        try:
-            return super()._reset(seed)
-        finally:
-            self._draws_left = inf
+    def _is_cut_short(self, run: Run) -> bool:
+        return bool(run.truncated) and run.core.step_count < run.core.max_steps
 
-    def _names(self, count: int) -> tuple[str, ...]:
-        if count > len(self._core.actions) or self._env.action_space is not self._core.action_space:
-            return super()._names(count)
-        return tuple(action.name.upper() for action in self._core.actions)[:count]
+    def ending_of(self, run: Run) -> str:
+        return (GOAL if run.reward > 0 else FAILED) if run.terminated else TIME_LIMIT
 
-    def _essence(self, snapshot: Snapshot) -> bytes:
+    def features(self, state: State) -> Floats:
+        return self.situation(state).moment.observation.astype(np.float64).ravel()
+
+    def readings(self, state: State) -> tuple[Reading, ...]:
+        with self._visiting(state) as run:
+            core = run.core
+            column, row = core.agent_pos
+            return (
+                Reading("position", f"row {row}, column {column}"),
+                Reading("facing", DIRECTIONS[core.agent_dir]),
+                Reading("ahead", _named(core.grid.get(*core.front_pos))),
+                Reading("carrying", _named(core.carrying)),
+                Reading("mission", str(core.mission)),
+            )
+
+    def _clause(self, reading: Reading) -> str:
+        verbs = {"position": "stood in", "facing": "faced", "carrying": "carried"}
+        if reading.name == "ahead":
+            return f"had {reading.text} ahead"
+        return f"{verbs.get(reading.name, 'were told to')} {reading.text}"
+
+    def describe_change(self, before: State, after: State) -> str:
+        same = self.readings(before) == self.readings(after)
+        return ("" if same else "it ") + super().describe_change(before, after)
+
+    def _essence(self, run: Run, snapshot: Snapshot) -> bytes:
         """Without the clock, and however the numbers happen to be stored."""
-        cells = [cell and _thing(cell) for cell in self._core.grid.grid]
+        cells = [cell and _thing(cell) for cell in run.core.grid.grid]
         try:
             others = [
                 _plain(value)
-                for layer in self._layers
+                for layer in layers(run.env)
                 for name, value in sorted(vars(layer).items())
-                if name not in CLOCKS and name != "grid"
+                if name not in NOT_STATE
             ]
         except _Unfamiliar:
             return snapshot.content
@@ -75,6 +100,38 @@ class MiniGrid(ReplayWorld):
 
     def realistic(self, state: State) -> bool:
         return True  # Every state was reached by playing.
+
+
+def _limit_layout_draws(core: Any, name: str) -> None:
+    """The library looks for a free cell for ever, even if there is none."""
+    lay_out, draw = core._gen_grid, core._rand_int
+    left: int | None = None
+
+    def limited_lay_out(width: int, height: int) -> None:
+        nonlocal left
+        left = MAX_LAYOUT_DRAWS
+        try:
+            lay_out(width, height)
+        finally:
+            left = None
+
+    def counted_draw(low: int, high: int) -> Any:
+        nonlocal left
+        if left is not None and (left := left - 1) < 0:
+            raise InputError(f"{name} has no room for what its arguments ask for.")
+        return draw(low, high)
+
+    core._gen_grid, core._rand_int = limited_lay_out, counted_draw
+
+
+def _named(thing: Any) -> str:
+    if thing is None:
+        return "nothing"
+    if thing.type == "door":
+        state = "a locked" if thing.is_locked else "an open" if thing.is_open else "a closed"
+        return f"{state} {thing.color} door"
+    plain = {"wall": "a wall", "goal": "the goal", "lava": "lava"}
+    return plain.get(thing.type, f"a {thing.color} {thing.type}")
 
 
 def _thing(thing: Any) -> tuple[Any, ...]:

@@ -13,7 +13,9 @@ from raccer.core.rollouts import Rollout
 from raccer.core.world import Outcome, Reading, State, whole_numbers
 from raccer.english import in_words
 from raccer.worlds.gym.fields import FieldRollout
-from raccer.worlds.gym.making import Env, Recipe
+from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.tasks import TAXI
 from raccer.worlds.gym.toy_text import TableWorld
 
 SIDE = 5
@@ -38,7 +40,7 @@ class Taxi(TableWorld):
     Gymnasium decides that in secret at the start. Deciding when it would show has the same odds.
     """
 
-    action_names = ("SOUTH", "NORTH", "EAST", "WEST", "PICKUP", "DROPOFF")
+    action_names = TAXI.actions
     moves = ("down", "up", "right", "left")
     mover = "taxi"
     tools = ("taxi", "passenger", "destination")

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,12 @@ from numpy.typing import NDArray
 
 from raccer.core.board import AGENT, BoardWorld, Piece
 from raccer.core.errors import InputError
-from raccer.core.rollouts import GOAL, TIME_LIMIT
+from raccer.core.rollouts import GOAL
 from raccer.core.world import Outcome, Reading, State, whole_numbers
 from raccer.worlds.gym.fields import FieldWorld
-from raccer.worlds.gym.making import Env, Recipe
+from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.tasks import LAKE, REACHING
 from raccer.worlds.rules import costs_or_earns, signed
 
 
@@ -21,7 +22,7 @@ class TableWorld(FieldWorld, BoardWorld):
     """A state is the observation's number."""
 
     lists_outcomes = True
-    endings: Mapping[str, bool | None] = MappingProxyType({GOAL: True, TIME_LIMIT: False})
+    endings: Mapping[str, bool | None] = REACHING
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
@@ -149,7 +150,7 @@ class _Walk(TableWorld):
 
 class Lake(_Walk):
     moves = ("left", "down", "right", "up")
-    endings = MappingProxyType({GOAL: True, "hole": False, TIME_LIMIT: False})
+    endings = LAKE.endings
 
     def __init__(self, recipe: Recipe, env: Env) -> None:
         core: Any = env.unwrapped
