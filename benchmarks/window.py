@@ -206,9 +206,11 @@ def main():
 
         def child(name):
             environment = os.environ | {"RACCER_HOME": home}
+            environment.pop("PYTHONDONTWRITEBYTECODE", None)
             command = [sys.executable, __file__, name, *sys.argv[1:]]
             return subprocess.check_output(command, env=environment)
 
+        child("first_paint")  # Caches the bytecode, as an installation does.
         paints = [-time.time() + float(child("first_paint")) for _ in range(7)]
         figures = {"First paint, median of 7 starts": f"{1000 * median(paints):.0f} ms"}
         figures |= json.loads(child("in_use"))

@@ -118,8 +118,10 @@ def test_an_empty_panel_offers_the_next_step(in_window):
         user.click(watch.no_tree.next_step)
         assert user.inquiry.asked
         await watching(user)
-        await watching(user, target=next(iter(user.inquiry.outlook.impossible.current)))
-        assert user.inquiry.results["raccer"].status == "impossible"
+        assert LEFT in user.inquiry.outlook.impossible.current
+        user.inquiry.configure("exact", user.inquiry.settings)
+        await watching(user, target=LEFT)
+        assert user.inquiry.results["exact"].status == "impossible"
         before = user.stage.state
         user.click(watch.no_tree.another)
         await user.until(lambda: user.stage.state != before)
