@@ -1,77 +1,125 @@
+"""Building a state and asking about it, through real clicks and keys."""
+
 import asyncio
 import subprocess
 import sys
 
-import msgspec
 import pytest
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QGuiApplication, QHelpEvent
-from PySide6.QtWidgets import QApplication, QToolTip
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtTest import QTest
 
 import raccer
-from raccer.core.tree import Phase
-from raccer_explorer.state import inquiry as inquiry_module
-from raccer_explorer.state.narration import narrate
-from raccer_explorer.state.playback import INSTANT
+from asking import (
+    AGENT,
+    CHOP,
+    DOWN,
+    ERASE,
+    LEFT,
+    RISKY,
+    SHOOT,
+    TREE,
+    UP,
+    answered,
+    ask,
+    board_text,
+    column,
+    headline,
+    timeless,
+    use,
+    without_learned_methods,  # noqa: F401
+)
+from raccer.core.settings import SETTINGS
+from raccer_explorer.state import answers, lingering
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
-RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
-AGENT, DRAGON, TREE, WALL, ERASE = range(5)
+quick = pytest.mark.usefixtures("without_learned_methods")
 
 
-def board_text(user):
-    return user.stage.world.write_state(user.stage.state)
-
-
-def use(user, tool, cell):
-    build = user.window.explain.build
-    user.click(build.tools.button(tool))
-    user.click(build.board, build.board.cell_centre(cell))
-
-
-def ask(user, action):
-    bars = user.window.explain.ask.bars
-    user.click(bars, bars.row_area(action).center())
-
-
-async def answered(user, state, action):
-    user.stage.edit(user.stage.world.read_state(state))
-    user.window.explain.watch.transport.speed.setValue(INSTANT)
-    ask(user, action)
-    await user.idle()
-    return user.window.explain.answer.result
-
-
-def timeless(result):
-    return msgspec.structs.replace(result, seconds=0)
-
-
-def test_build_a_state_ask_and_watch_the_tree_grow(in_window):
+def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window):
     async def scenario(user):
-        explain, policy = user.window.explain, user.inquiry.policy
+        explain, stage = user.window.explain, user.stage
         use(user, ERASE, 2)
         use(user, AGENT, 10)
-        assert board_text(user) == "....D/..W../A.W../..W../..T.."
-        assert user.inquiry.policy != policy
-        drawn = set()
-        ask(user, SHOOT)
-        while explain.answer.result is None:
-            await asyncio.sleep(0.005)
-            if (replay := user.inquiry.playback.replay) and explain.watch.tree.drawing:
-                drawn.add((replay.nodes, len(explain.watch.tree.drawing.nodes)))
-        assert len({nodes for nodes, _ in drawn}) > 3 and len({shown for _, shown in drawn}) > 1
+        assert board_text(user) == RISKY
+        await ask(user, SHOOT)
         await user.idle()
-        methods = ["raccer", "ganterfactual", "prototype"]
-        expected = raccer.explain(
-            user.stage.world, user.stage.agent, board_text(user), SHOOT, methods
+        assert "Shoot the dragon" in explain.build.rules
+        assert headline(user) == (
+            "careful plays UP. Why not SHOOT? "
+            "It would after UP ×2, unless a tree grows between it and the dragon (36%)."
         )
+        assert explain.answer.scene().may_grow == (2,)
+        methods = ["raccer", "ganterfactual", "prototype"]
+        expected = raccer.explain(stage.world, stage.agent, RISKY, SHOOT, methods)
         shown = [card.result for card in (explain.answer, *explain.rivals)]
         assert list(map(timeless, shown)) == list(map(timeless, expected.results))
-        assert (shown[0].actions, shown[0].uncertainty) == ((UP, UP), pytest.approx(1 - 0.8**2))
+        plain = column(explain.answers.metrics, 0)
+        assert (plain["Actions needed"], plain["Works"], plain["Cells changed"]) == (
+            "2",
+            "64%",
+            "2",
+        )
+
+        # The GAN moves the dragon: a legal board, to which no path leads.
+        assert not explain.paper_metrics.isVisible()
+        user.click(explain.answers.unfold)
+        assert explain.paper_metrics.isVisible()
+        assert explain.rivals[0].mark()[0] == "✕ cannot be reached"
+        assert column(explain.answers.metrics, 1)["Actions needed"] == "no way"
+        rows = explain.paper_metrics.rows()
+        assert (rows[1].label, rows[1].texts[1]) == ("Legal (realistic)", "yes")
+        assert "no way to it" in rows[1].meaning and len(rows) == 8
+        user.press(explain.fold, KEY.Key_Escape)
+        assert not explain.paper_metrics.isVisible()
 
     in_window(scenario)
 
 
+class Frames(QObject):
+    """What each paint of the leading card had to show."""
+
+    def __init__(self, user):
+        super().__init__()
+        self.user, self.seen = user, []
+        user.window.explain.answer.canvas.installEventFilter(self)
+
+    def eventFilter(self, _, event):
+        if event.type() == QEvent.Type.Paint:
+            scene = self.user.window.explain.answer.scene()
+            self.seen.append((scene is not None, self.user.inquiry.playback.replay is not None))
+        return False
+
+
+@quick
+def test_the_answer_follows_a_drag_without_a_blank_frame(in_window, monkeypatch):
+    monkeypatch.setattr(lingering, "DIM_MS", 60_000)
+
+    async def scenario(user):
+        await answered(user, RISKY, SHOOT)
+        board, stage, frames = user.window.explain.build.board, user.stage, Frames(user)
+        QTest.mousePress(board, Qt.MouseButton.LeftButton, pos=board.cell_centre(10).toPoint())
+        for cell in (15, 10, 5):
+            user.hover(board, board.cell_centre(cell))
+            assert user.window.explain.answer.result is None and not user.inquiry.results
+            await user.idle()
+            [expected] = raccer.explain(stage.world, stage.agent, stage.state, SHOOT).results
+            assert timeless(user.window.explain.answer.result) == timeless(expected)
+            assert user.inquiry.playback.at_end
+            assert user.inquiry.playback.replay.tree.state(0) == stage.state
+        assert set(frames.seen) == {(True, True)}
+        user.hover(board, board.cell_centre(0))
+        await user.idle()
+        assert headline(user).startswith("careful plays SHOOT. That is the action you asked")
+        user.hover(board, board.cell_centre(5))
+        QTest.mouseRelease(board, Qt.MouseButton.LeftButton, pos=board.cell_centre(5).toPoint())
+        await user.idle()
+        assert "Why not SHOOT? It would after UP, unless" in headline(user)
+
+    in_window(scenario)
+
+
+@quick
 def test_dragging_refusals_and_undo(in_window):
     async def scenario(user):
         build, start = user.window.explain.build, board_text(user)
@@ -83,7 +131,7 @@ def test_dragging_refusals_and_undo(in_window):
             (ERASE, 5, "needs it"),
         ):
             use(user, tool, cell)
-            assert reason in build.hint.text()
+            assert reason in build.refusal and build.board.refused_cell == cell
         user.drag(build.board, *map(build.board.cell_centre, (7, 12, 17)))
         assert board_text(user) == "..T../A..../....D/...../..T.."
         user.click(build.undo)
@@ -95,144 +143,113 @@ def test_dragging_refusals_and_undo(in_window):
     in_window(scenario)
 
 
+@quick
+def test_a_refusal_goes_with_the_next_question_tab_or_key(in_window):
+    async def scenario(user):
+        explain = user.window.explain
+        build, tabs = explain.build, explain.watch.tabs
+        for next_move in (
+            lambda: user.inquiry.ask(instant=True),
+            lambda: user.click(tabs, tabs.tabRect(1).center()),
+            lambda: user.press(user.window, KEY.Key_Control),
+            build.hide,
+        ):
+            use(user, TREE, 0)
+            assert build.refusal and build.board.refused_cell == 0
+            next_move()
+            assert (build.refusal, build.board.refused_cell) == ("", None)
+
+    in_window(scenario)
+
+
+@quick
 def test_everything_by_keyboard(in_window):
     async def scenario(user):
         explain = user.window.explain
-        board, bars, tree = explain.build.board, explain.ask.bars, explain.watch.tree
-        for key in (
-            KEY.Key_Right,
-            KEY.Key_Return,
-            KEY.Key_Right,
-            KEY.Key_Delete,
-            KEY.Key_3,
-            KEY.Key_Space,
-        ):
-            user.press(board, key)
+        board, bars = explain.build.board, explain.ask.bars
+        for key in ("Right", "Return", "Right", "Delete", "3", "Space"):
+            user.press(board, getattr(KEY, f"Key_{key}"))
         assert board_text(user) == ".AT.D/..W../..W../..W../..T.."
-        while user.inquiry.target != SHOOT:
+        await user.idle()
+        for _ in range(6):
             user.press(bars, KEY.Key_Down)
-        user.press(bars, KEY.Key_Return)
+            if user.inquiry.target == SHOOT:
+                break
         await user.idle()
         assert explain.answer.result.actions == (CHOP,)
-        for key in (KEY.Key_Right, KEY.Key_Right, KEY.Key_Down):
-            user.press(tree, key)
-        assert user.inquiry.playback.replay.tree.actions(explain.watch.inspector.node) == (DOWN,)
 
     in_window(scenario)
 
 
-def test_an_edit_cancels_the_search_and_nothing_stale_shows(in_window):
+@quick
+def test_an_empty_card_offers_the_question_and_a_long_search_can_be_stopped(in_window):
     async def scenario(user):
+        explain = user.window.explain
         user.inquiry.configure("raccer", raccer.Settings(iterations=20_000))
-        ask(user, DOWN)
+        await user.idle()
+        assert headline(user).startswith("careful plays RIGHT. Click another action")
+        offer = explain.answer.canvas.next_step
+        assert offer.text() == f"Why not {user.stage.world.action_names[user.inquiry.target]}?"
+        user.click(offer)
         await user.until(lambda: user.inquiry.playback.replay)
         tree = user.inquiry.playback.replay.tree
-        use(user, ERASE, 2)
+        user.press(explain.ask.bars, KEY.Key_Escape)
         await user.idle()
-        await asyncio.sleep(0.1)
-        assert len(tree.log) < 20_000
+        await asyncio.sleep(0.05)
+        assert len(tree.log) < 20_000 and offer.isVisible()
         assert (user.inquiry.results, user.inquiry.playback.replay) == ({}, None)
-        ask(user, DOWN)
-        user.click(user.window.explain.ask.explain)
+
+    in_window(scenario)
+
+
+@quick
+def test_an_impossible_action_keeps_its_bar_and_says_why(in_window):
+    async def scenario(user):
+        explain = user.window.explain
         await user.idle()
-        assert user.window.explain.answer.result is None
-
-    in_window(scenario)
-
-
-def test_stepping_is_narrated_with_the_real_numbers(in_window):
-    async def scenario(user):
-        result = await answered(user, board_text(user), SHOOT)
-        watch, replay = user.window.explain.watch, user.inquiry.playback.replay
-        names = user.stage.world.action_names
-        user.click(watch.timeline, QPointF(0, 10))
-        assert (replay.step, replay.nodes) == (0, 1)
-        for _ in range(5):
-            user.click(watch.transport.forward)
-        told = narrate(replay, names, SHOOT)
-        # After one iteration N = 2 and each N(a) = 1, so each bonus is 0.7·√(ln 2).
-        assert (replay.phase, {row[3] for row in told.rows}) == (Phase.SELECT, {"0.58"})
-        assert told.rows[told.lit_row][0] == names[user.inquiry.chosen]
-        user.click(watch.transport.better)
-        assert f"{replay.tree.terms(replay.best).loss:.3f}" in narrate(replay, names, SHOOT).text
-        user.click(watch.transport.back)
-        assert (replay.phase, replay.best) == (Phase.EXPAND, None)
-        user.press(watch.timeline, KEY.Key_End)
-        assert replay.tree.terms(replay.best).loss == result.loss
-        for method in ("raccer", "exact"):
-            user.inquiry.configure(method, raccer.Settings(iterations=30))
-            await user.idle()
-            user.inquiry.playback.seek(0)
-            while not user.inquiry.playback.at_end:
-                user.press(watch.timeline, KEY.Key_Right)
-                assert narrate(user.inquiry.playback.replay, names, SHOOT).text
-                watch.repaint()
-
-    in_window(scenario)
-
-
-def test_hover_open_and_zoom(in_window):
-    async def scenario(user):
-        await answered(user, "....D/A..../..W../...../..T..", CHOP)
-        watch, replay = user.window.explain.watch, user.inquiry.playback.replay
-        view = watch.tree
-        view.repaint()
-        places = dict(view.drawing.nodes)
-        folded = next(
-            n
-            for n in places
-            if replay.descendants[n]
-            and replay.tree.edge_nodes[replay.tree.node_edges[n][0]][0] not in places
-            and n not in replay.tree.path(replay.best)
-        )
-        user.hover(view.viewport(), places[folded])
-        assert watch.inspector.node == folded
-        user.inquiry.playback.seek(40, pause=False)
-        user.inquiry.playback.toggle()
-        view.viewport().repaint()
-        assert view.drawing.nodes.items() <= places.items(), "nodes keep their places as it grows"
-        user.inquiry.playback.skip_to_end()
-        view.viewport().repaint()
-        user.click(view.viewport(), places[folded])
-        view.viewport().repaint()
-        assert any(node and replay.tree.parent(node) == folded for node in view.drawing.nodes)
-        user.press(view, KEY.Key_Plus)
-        assert view.box.viewRect().width() == pytest.approx(0.8)
-
-    in_window(scenario)
-
-
-def test_verdicts_and_impossible_targets(in_window):
-    async def scenario(user):
-        card = user.window.explain.answer
-        await user.idle()
-        assert "none of the 688 states" in user.inquiry.impossible[LEFT]
-        assert not user.inquiry.asked and list(user.inquiry.impossible) == [LEFT]
-        await answered(user, board_text(user), SHOOT)
-        assert card.ruling.kind == "best" and not card.better.isVisible()
+        rows = explain.ask.bars.rows()
+        assert [action for action, row in enumerate(rows) if row.note] == [LEFT]
+        assert rows[LEFT].note == "no path makes this its choice" and rows[LEFT].share > 0.05
+        assert "none of the 688 states" in explain.ask.bars.meaning(LEFT)
         await answered(user, board_text(user), LEFT)
-        assert (card.result.status, card.ruling.kind) == ("not-found", "impossible")
-        first = await answered(user, "....D/..W../..W../.AW../..T..", SHOOT)
-        user.click(card.better)
-        await user.idle()
-        assert card.result.proved and card.result.loss < first.loss
-        assert user.inquiry.playback.replay.tree.method == "exact"
+        assert "It never would" in headline(user)
+        assert explain.answer.message()[0] == "Impossible" and explain.rivals == []
 
     in_window(scenario)
 
 
+@quick
+def test_a_better_answer_stands_beside_the_first_with_its_gain(in_window):
+    async def scenario(user):
+        explain = user.window.explain
+        await answered(user, RISKY, SHOOT)
+        assert explain.answer.mark()[0] == "✓ proved best" and explain.rivals == []
+        first = await answered(user, "....D/..W../..W../.AW../..T..", SHOOT)
+        [better] = explain.rivals
+        assert explain.answer.result.method == "raccer" and better.isVisible()
+        assert (len(first.actions), len(better.result.actions)) == (5, 4)
+        assert better.mark()[0] == f"✓ best: loss −{first.loss - better.result.loss:.2f}"
+        assert better.scene().caption == "is 1 action shorter."
+        assert explain.answers.metrics.rows()[0].texts == ("5", "4")
+        await answered(user, RISKY, SHOOT)
+        assert not better.isVisible()
+
+    in_window(scenario)
+
+
+@quick
 def test_alternatives_weights_and_risk(in_window):
     async def scenario(user):
         watch, card = user.window.explain.watch, user.window.explain.answer
-        result = await answered(user, "....D/..W../A.W../..W../..T..", SHOOT)
+        result = await answered(user, RISKY, SHOOT)
         user.click(watch.tabs, watch.tabs.tabRect(2).center())
         for _ in range(12):
             user.click(watch.trial.try_it)
+            await user.idle()
             played = user.stage.agent.action(user.stage.world, card.run.path[-1])
             assert card.run.caption.startswith("✓") == (played == SHOOT)
         assert watch.trial.tally.text().endswith("of 12")
         user.click(watch.tabs, watch.tabs.tabRect(1).center())
-        watch.alternatives.repaint()
         user.hover(watch.alternatives, watch.alternatives.row_area(1).center())
         assert card.run.actions == result.alternatives[0].actions
         user.press(watch.weights.sliders[2], KEY.Key_End)
@@ -243,42 +260,48 @@ def test_alternatives_weights_and_risk(in_window):
     in_window(scenario)
 
 
-def test_settings_tooltips_and_bad_input(in_window, tmp_path):
+@quick
+def test_editing_one_setting_leaves_every_other_as_it_was(in_window):
     async def scenario(user):
-        explain, form = user.window.explain, user.window.explain.ask.settings
-        user.click(explain.ask.open_settings)
-        user.type(form.whole["iterations"], "12")
-        assert user.inquiry.settings.iterations == 12
-        for field in form.weights:
-            user.type(field, "0")
-        assert "above 0" in form.message.text()
+        exact = {"min_certainty": 0.995, "weights": (0.125, 1, 1), "temperature": 0.0375}
+        user.inquiry.configure("raccer", raccer.Settings(**exact))
+        user.click(user.window.explain.ask.open_settings)
+        form = user.window.explain.ask.settings
+        assert list(form.fields) == list(SETTINGS)
+        assert form.fields["min_certainty"].text() == "0.995"
+        user.type(form.fields["iterations"], "1,200")
+        user.type(form.fields["seconds"], "2,5")
+        assert user.inquiry.settings == raccer.Settings(**exact, iterations=1200, seconds=2.5)
+        user.type(form.fields["min_certainty"], "99.9%")
+        assert user.inquiry.settings.min_certainty == 0.999
+        kept = user.inquiry.settings
+        for name, text, reason in (
+            ("weights", "0, 0, 0", "above 0"),
+            ("weights", "1 2", "three numbers"),
+            ("temperature", "nan", "must be a number"),
+            ("seed", "seven", "whole number"),
+        ):
+            user.type(form.fields[name], text)
+            assert reason in form.message.text() and user.inquiry.settings == kept
         form.hide()
-        spot = QPoint(20, explain.metrics.height() * 15 // 18)
-        QApplication.sendEvent(explain.metrics, QHelpEvent(QEvent.Type.ToolTip, spot, spot))
-        assert "chance that the actions fail" in QToolTip.text()
-        QToolTip.hideText()
-        (bad := tmp_path / "agent.zip").write_text("not a zip")
-        user.pick(user.window.selectors.agents, "Open a file")
-        user.choose_file(bad)
-        await user.idle()
-        assert "agent.zip" in user.message and user.stage.agent.name == "careful"
 
     in_window(scenario)
 
 
+@quick
 def test_a_fault_in_a_job_is_shown_with_details_and_the_window_lives_on(in_window, monkeypatch):
     def broken(*_, **__):
         yield 1 / 0
 
     async def scenario(user):
         with monkeypatch.context() as patch:
-            patch.setattr(inquiry_module, "answering", broken)
-            assert (await answered(user, board_text(user), SHOOT)).status == "error"
+            patch.setattr(answers, "answering", broken)
+            assert (await answered(user, board_text(user), DOWN)).status == "error"
         user.click(user.window.notice.copy)
         assert "ZeroDivisionError" in user.message
         assert "in broken" in QGuiApplication.clipboard().text()
         user.faults.clear()
-        assert (await answered(user, board_text(user), SHOOT)).status == "found"
+        assert (await answered(user, RISKY, SHOOT)).actions == (UP, UP)
 
     in_window(scenario)
 

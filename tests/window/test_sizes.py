@@ -17,6 +17,7 @@ def test_a_large_window_magnifies_and_clicks_still_land(in_window):
             assert window.selectors.agents.width() == 152 * scale
             user.click(board, board.cell_centre(cell) * scale)
             assert user.stage.world.agent_cell(user.stage.state) == cell
+            await user.until(user.inquiry.explanation)
             user.click(bars, bars.row_area(5).center() * scale)
             assert user.inquiry.target == 5
 

@@ -10,6 +10,7 @@ from raccer.core.results import Result
 from raccer.reporting import wording
 from raccer.reporting.events import happenings
 from raccer.reporting.verdict import Verdict
+from raccer_explorer import theme
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -150,17 +151,18 @@ class AnswerCard(Card):
             return "Waiting…", ""
         return "", "No answer." if inquiry.asked else "Its answer will show here."
 
-    def mark(self, pen: Pen) -> tuple[str, str] | None:
-        inquiry, answer = self._inquiry, self._answer
+    def mark(self) -> tuple[str, str] | None:
+        """The badge's text and colour."""
+        inquiry, answer, look = self._inquiry, self._answer, theme.current()
         if answer is None or (self.run and self.run.caption):
             return None
         if self.method != inquiry.opinion.better or self.method == inquiry.method:
-            return badge(pen.theme, answer.result, self.ruling)
+            return badge(look, answer.result, self.ruling)
         verdict = inquiry.opinion.verdict
         rank = "✓ best" if answer.result.proved else "better"
         if verdict is not None and verdict.gain:
-            return f"{rank}: loss −{verdict.gain:.2f}", pen.theme.good
-        return badge(pen.theme, answer.result, None) or ("best so far", pen.theme.muted)
+            return f"{rank}: loss −{verdict.gain:.2f}", look.good
+        return badge(look, answer.result, None) or ("best so far", look.muted)
 
     def show_run(self, run: Run | None) -> None:
         """Play a run, or with None, go back to the answer's end."""
@@ -224,7 +226,7 @@ class AnswerCard(Card):
         inquiry, name = self._inquiry, self.method
         progress = inquiry.training.progress.get(name) or inquiry.searches.progress.get(name)
         dim(pen, inquiry.answer(name).dimmed)
-        if mark := self.mark(pen):
+        if mark := self.mark():
             pen.chips(area, [mark])
         elif progress is not None and self._answer is None:
             bar = QRectF(0, area.center().y() - 3, area.width(), 6)

@@ -1,0 +1,66 @@
+"""The one-sentence answer, against boards worked out by hand."""
+
+import numpy as np
+import pytest
+
+import raccer
+from raccer.reporting import headline
+from raccer.reporting.metrics import plain_rows
+
+
+def told(world_name, agent_name, state, target, actions):
+    world = raccer.load_world(world_name)
+    agent = raccer.load_agent(agent_name, world)
+    explanation = raccer.explain(
+        world, agent, state, target, settings=raccer.Settings(iterations=1)
+    )
+    result = raccer.score(world, agent, state, target, actions)
+    return headline.answer(world, explanation, result), plain_rows(
+        world, explanation.state, [result]
+    )
+
+
+@pytest.mark.parametrize(
+    ("board", "actions", "ending"),
+    [
+        (
+            "....D/..W../A.W../..W../..T..",
+            "UP UP",
+            "UP ×2, unless a tree grows between it and the dragon (36%).",
+        ),
+        (
+            "....D/A.W../..W../..W../..T..",
+            "UP",
+            "UP, unless a tree grows between it and the dragon (20%).",
+        ),
+        (".AT.D/..W../..W../..W../..T..", "CHOP", "CHOP, every time."),
+    ],
+)
+def test_the_sentence_names_what_can_spoil_a_shot(board, actions, ending):
+    sentence, _ = told("gridworld", "careful", board, "SHOOT", actions.split())
+    assert sentence == f"It would after {ending}"
+
+
+def test_a_slip_on_the_lake():
+    sentence, rows = told("frozen-lake", "trained", "0 1 0 7 12 18 20", "EXIT", ["RIGHT"])
+    assert sentence == "It would after RIGHT, unless it slips on the ice (50%)."
+    assert [row.texts[0] for row in rows[:2]] == ["1", "50%"]
+
+
+def test_an_event_that_is_named_with_unless_accounts_for_every_failure():
+    world, rng, checked = raccer.load_world("gridworld"), np.random.default_rng(0), 0
+    agent = raccer.load_agent("careful", world)
+    state = world.read_state("....D/..W../A.W../..W../..T..")
+    for cell in (0, 1, 5, 6, 10, 11, 15, 16):
+        start = world.place(state, "agent", cell)
+        explanation = raccer.explain(world, agent, start, "SHOOT")
+        [result] = explanation.results
+        if "unless a tree grows between" not in headline.answer(world, explanation, result):
+            continue
+        checked += 1
+        for _ in range(60):
+            end = start
+            for action in result.actions:
+                end = world.step(end, action, rng).state
+            assert (agent.action(world, end) == 5) == ((2, "tree") not in world.pieces(end))
+    assert checked >= 3
