@@ -91,7 +91,7 @@ class Simulator:
                 yield
         if not ends_alike(rollout, episode):
             raise played_differently(self.world)
-        self.drew = getattr(rollout, "drew", True)
+        self.drew = self._drew(rollout)
         runner = _Runner(Line((Change(episode.steps, 0, 0),)), rollout, self._actions, {})
         return met or self._ended(runner).met
 
@@ -110,6 +110,9 @@ class Simulator:
             return [self.policy[rollout.state] for rollout in rollouts]
         chosen: list[int] = self.agent.scores_in(rollouts).argmax(axis=1).tolist()
         return chosen
+
+    def _drew(self, rollout: Rollout) -> bool:
+        return getattr(rollout, "drew", not self.world.deterministic)
 
     def allows(self, rollout: Rollout, action: int) -> bool:
         mask = rollout.action_mask if self.agent.obeys_masks else None
@@ -161,7 +164,7 @@ class Simulator:
                     rollout.total,
                     "",
                     runner.actions,
-                    getattr(rollout, "drew", True),
+                    self._drew(rollout),
                 )
         runner.rewards.append(rollout.step(action))
         runner.actions.append(action)
@@ -179,9 +182,7 @@ class Simulator:
         total = rollout.total + run.total - total_there
         met = run.met if self.goal.step is not None else self.met_at_end(run.ending, total)
         runner.actions.extend(run.actions[rollout.steps :])
-        return Run(
-            met, total, run.ending, runner.actions, run.drew or getattr(rollout, "drew", True)
-        )
+        return Run(met, total, run.ending, runner.actions, run.drew or self._drew(rollout))
 
     def _remember(self, runner: _Runner, run: Run) -> None:
         if len(self._futures) > REMEMBERED_FUTURES:
@@ -208,7 +209,7 @@ class Simulator:
             met = bool(test(changed))
         else:
             met = runner.chose_goal or self.met_at_end(rollout.ending, total)
-        return Run(met, total, rollout.ending, actions, getattr(rollout, "drew", True))
+        return Run(met, total, rollout.ending, actions, self._drew(rollout))
 
 
 @dataclass
