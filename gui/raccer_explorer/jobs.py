@@ -1,11 +1,12 @@
 """Runs the engine's jobs in background threads, and reports to the window's thread."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ GATE_SECONDS = 0.05
 MAX_WORKERS = 1_000
 """Threads start only when all are busy. One stuck in a user's code is lost, so allow many."""
 CLOSING_SECONDS = 0.8
+STALL_SECONDS = 20
 
 
 @dataclass(eq=False)
@@ -34,6 +36,7 @@ class _Run:
     cancelled: bool = False
     latest: Progress | None = None
     reported: Progress | None = None
+    silent_since: float = field(default_factory=time.monotonic)
 
 
 class Jobs(QObject):
@@ -44,6 +47,8 @@ class Jobs(QObject):
 
     failed = Signal(object)
     closing = Signal()
+    stalled = Signal()
+    """A job has made no progress for a long time."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -123,6 +128,7 @@ class Jobs(QObject):
         try:
             while not run.cancelled:
                 run.latest = next(job)
+                run.silent_since = time.monotonic()
                 held = not self._gate.is_set() and time.monotonic() > free_until
                 if held and not self._gate.wait(GATE_SECONDS):
                     free_until = time.monotonic() + GATE_SECONDS
@@ -146,6 +152,9 @@ class Jobs(QObject):
         self._gate.clear()
         for run in list(self._runs.values()):
             self._report(run)
+            if time.monotonic() - run.silent_since > STALL_SECONDS:
+                run.silent_since = math.inf
+                self.stalled.emit()
 
     def _report(self, run: _Run) -> None:
         latest = run.latest
