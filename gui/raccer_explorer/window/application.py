@@ -6,14 +6,15 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 from qasync import QEventLoop
 from threadpoolctl import threadpool_limits
 
 from raccer_explorer import theme
+from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.loading import Selection
 from raccer_explorer.window.main_window import MainWindow
@@ -21,6 +22,10 @@ from raccer_explorer.window.main_window import MainWindow
 PREFERRED_SIZE = QSize(1440, 880)
 FRAME = QSize(16, 48)
 """Room for the title bar and the borders, whose size is unknown until the window shows."""
+NO_DISPLAY = (
+    "The window cannot open, because no display could be reached. Without one, --export OUT "
+    "writes a figure, and `raccer explain` prints an explanation."
+)
 SWITCH_SECONDS = 0.0005
 USUAL_GC_THRESHOLD = 700
 """The command raises it while starting. Left high, it would let garbage pile up."""
@@ -28,7 +33,7 @@ USUAL_GC_THRESHOLD = 700
 
 def run_window(selection: Selection, begin: Callable[[MainWindow], object]) -> None:
     """`begin` gives the window its first thing to do."""
-    application = QApplication.instance() or QApplication(sys.argv[:1])
+    application = QApplication.instance() or _connected_application()
     assert isinstance(application, QApplication)
     application.setApplicationName("RACCER Explorer")
     application.setQuitOnLastWindowClosed(False)
@@ -40,6 +45,30 @@ def run_window(selection: Selection, begin: Callable[[MainWindow], object]) -> N
     with QEventLoop(application) as loop:
         asyncio.set_event_loop(loop)
         loop.run_until_complete(_live(selection, begin))
+
+
+def _connected_application() -> QApplication:
+    """Qt aborts the process if it finds no display, and only its message handler hears of it."""
+    heard: list[str] = []
+
+    def hear(kind: QtMsgType, _: object, message: str) -> None:
+        if kind == QtMsgType.QtFatalMsg:
+            cause = f" Qt says: {heard[0].strip().rstrip('.')}." if heard else ""
+            sys.stderr.write(f"Error: {NO_DISPLAY}{cause}\n")
+            _exit_now(2)
+        heard.append(message)
+
+    qInstallMessageHandler(hear)
+    application = QApplication(sys.argv[:1])
+    qInstallMessageHandler(None)
+    sys.stderr.writelines(f"{message}\n" for message in heard)
+    return application
+
+
+def _exit_now(code: int) -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def show_on_screen(window: MainWindow) -> None:
@@ -73,8 +102,6 @@ async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> 
     gc.freeze()
     gc.set_threshold(USUAL_GC_THRESHOLD)
     await closed.wait()
-    if not await app.jobs.close():
+    if not await app.jobs.close() or SIGHTS.busy:
         # Python cannot stop a thread, and would wait at exit for one stuck in a user's code.
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)
+        _exit_now(0)
