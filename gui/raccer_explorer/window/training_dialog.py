@@ -7,7 +7,7 @@ from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
 from raccer.api import models
-from raccer.api.methods import METHODS
+from raccer.api.methods import available_methods
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
@@ -21,11 +21,7 @@ from raccer_explorer.state.app_state import AppState
 
 TRAINING = "training"
 CURVE_POINTS = 300
-KINDS = {
-    "agent": ("A new agent (DQN)", "Mean return, exploration included"),
-    "ganterfactual": ("This agent's GAN", "Share of outputs that the critic accepts"),
-    "prototype": ("This agent's autoencoder", "Loss"),
-}
+NEW_AGENT = "agent"
 
 
 class TrainingDialog(Dialog):
@@ -37,13 +33,14 @@ class TrainingDialog(Dialog):
         self.kind = QComboBox()
         model = self.kind.model()
         assert isinstance(model, QStandardItemModel)
-        for place, (kind, (title, _)) in enumerate(KINDS.items()):
-            self.kind.addItem(title, kind)
-            if kind != "agent":
-                reason = METHODS[kind].unsupported(app.stage.world)
-                reason = reason or ("" if app.stage.agent else "Choose an agent first.")
-                model.item(place).setEnabled(not reason)
-                model.item(place).setToolTip(tip(reason))
+        self.kind.addItem("A new agent (DQN)", NEW_AGENT)
+        self._methods = {each.name: each for each in available_methods() if each.learned}
+        for place, method in enumerate(self._methods.values(), 1):
+            self.kind.addItem(method.model_title, method.name)
+            reason = method.unsupported(app.stage.world)
+            reason = reason or ("" if app.stage.agent else "Choose an agent first.")
+            model.item(place).setEnabled(not reason)
+            model.item(place).setToolTip(tip(reason))
         self.name = QLineEdit("mine")
         self.steps = whole_field(1_000, 100_000_000, models.AGENT_STEPS)
         self.steps.setGroupSeparatorShown(True)
@@ -65,7 +62,7 @@ class TrainingDialog(Dialog):
         self.finished.connect(lambda: app.jobs.cancel(TRAINING))
 
     def _refresh(self) -> None:
-        running, is_agent = self._app.jobs.busy(TRAINING), self.kind.currentData() == "agent"
+        running, is_agent = self._app.jobs.busy(TRAINING), self.kind.currentData() == NEW_AGENT
         for field in (self.name, self.steps):
             self._form.setRowVisible(field, is_agent)
         if running:
@@ -76,7 +73,7 @@ class TrainingDialog(Dialog):
 
     def _job(self) -> Job[Weights]:
         stage, seed = self._app.stage, self.seed.value()
-        if self.kind.currentData() == "agent":
+        if self.kind.currentData() == NEW_AGENT:
             path = models.new_agent_path(self.name.text().strip(), stage.world)
             return models.train_agent(stage.world, path, self.steps.value(), seed)
         assert stage.agent is not None
@@ -109,7 +106,7 @@ class TrainingDialog(Dialog):
     def _done(self, weights: Weights) -> None:
         self._status.setText("Done. It is kept in your data folder.")
         self._refresh()
-        if weights.kind == "agent":
+        if weights.kind == NEW_AGENT:
             self._use_agent(self.name.text().strip())
         else:
             self._app.inquiry.use_new_model(weights.kind)
@@ -124,10 +121,12 @@ class TrainingDialog(Dialog):
             draw_message(pen, area, "", "The learning curve will grow here.")
             return
         kind = self.kind.currentData()
+        method = self._methods.get(kind)
+        curve = method.training_curve if method else "Mean return, exploration included"
         axes = Axes(
             area.adjusted(0, 0, -12, 0),
             (0, self._total),
             span_of([value for _, value in self.curve]),
         )
-        axes.draw(pen, "Steps", KINDS[kind][1])
+        axes.draw(pen, "Steps", curve)
         pen.line([axes.at(*point) for point in self.curve], pen.theme.method(kind), 1.8)
