@@ -3,7 +3,8 @@
 import asyncio
 import time
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
@@ -71,6 +72,17 @@ class User:
     def dialog(self, kind):
         [found] = [each for each in self.window.findChildren(kind) if each.isVisible()]
         return found
+
+    async def opened(self, kind):
+        """A dialog that a job is about to open."""
+        await self.until(lambda: any(each.isVisible() for each in self.window.findChildren(kind)))
+        return self.dialog(kind)
+
+    def drop(self, *paths):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        copying = Qt.DropAction.CopyAction
+        self.window.dropEvent(QDropEvent(QPointF(), copying, data, LEFT, NO_MODIFIER))
 
     def choose_file(self, path):
         """In the file dialog that is open."""

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 from shiboken6 import isValid
 
 from raccer.core.errors import InputError
-from raccer_explorer.controls import Item, button, column, label, row
+from raccer_explorer.controls import Item, button, column, label, row, with_role
 
 P = ParamSpec("P")
 
@@ -20,9 +20,12 @@ def choose_file(
     kinds: str,
     then: Callable[[Path], object],
     save_as: str | None = None,
+    folder: Path | None = None,
 ) -> None:
     """`kinds` is a Qt name filter. `save_as` is the name to propose for a new file."""
     dialog = _file_dialog(parent, title, kinds)
+    if folder is not None:
+        dialog.setDirectory(str(folder))
     if save_as is None:
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     else:
@@ -64,10 +67,11 @@ class Dialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.message = label(role="bad", wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.close_button = button("Close", self.reject)
 
     def lay_out(self, *items: Item, main: QPushButton, extras: tuple[Item, ...] = ()) -> None:
         main.setDefault(True)
-        buttons = row(*extras, None, button("Close", self.reject), main)
+        buttons = row(*extras, None, self.close_button, main)
         layout = column(*items, self.message, buttons, gap=10)
         layout.setContentsMargins(16, 14, 16, 14)
         self.setLayout(layout)
@@ -88,8 +92,15 @@ class Dialog(QDialog):
 
         return guarded
 
+    def wait(self, text: str) -> None:
+        with_role(self.message, "muted").setText(text)
+
+    def endings(self) -> tuple[Callable[[], None], Callable[[Exception], None]]:
+        """For a job that closes the dialog when it succeeds, and shows its error when it fails."""
+        return self.unless_closed(self.accept), self.unless_closed(self.show_error)
+
     def show_error(self, error: Exception) -> None:
         """Bad input shows here. Anything else is a fault, for the window to report."""
-        self.message.setText(str(error))
+        with_role(self.message, "bad").setText(str(error))
         if not isinstance(error, InputError):
             raise error

@@ -8,8 +8,11 @@ from qasync import QEventLoop
 
 import raccer
 from driving import User
+from raccer.api.methods import available_methods
 from raccer_explorer import theme
 from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.playback import INSTANT
+from raccer_explorer.window import selectors
 from raccer_explorer.window.main_window import MainWindow
 
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
@@ -24,8 +27,18 @@ def loop(qapp):
 
 
 @pytest.fixture
-def in_window(qapp, qtbot, loop):
+def no_training(monkeypatch):
+    """A new agent's first question would otherwise train a GAN and an autoencoder."""
+    for method in available_methods():
+        if method.learned:
+            monkeypatch.setattr(type(method), "unsupported", lambda *_: "Not in this test.")
+
+
+@pytest.fixture
+def in_window(qapp, qtbot, loop, monkeypatch):
     """Runs `async def scenario(user)` against a fresh window that shows the paper's Figure 2."""
+
+    monkeypatch.setattr(selectors, "RETURN_SECONDS", 0.1)
 
     def run(scenario):
         faults = []
@@ -34,6 +47,7 @@ def in_window(qapp, qtbot, loop):
             world = raccer.load_world("gridworld")
             agent = raccer.load_agent("careful", world)
             app = AppState(world, agent, world.read_state(FIGURE_2))
+            app.inquiry.playback.set_speed(INSTANT)
             app.jobs.failed.connect(
                 lambda error: isinstance(error, raccer.InputError) or faults.append(error)
             )
@@ -47,8 +61,9 @@ def in_window(qapp, qtbot, loop):
             finally:
                 window.close()
                 app.inquiry.cancel()
-                await app.jobs.close()
+                stopped = await app.jobs.close(seconds=60)
                 window.deleteLater()
+            assert stopped
 
         asyncio.set_event_loop(loop)
         loop.set_exception_handler(lambda _, context: faults.append(context.get("exception")))

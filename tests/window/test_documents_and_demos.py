@@ -4,15 +4,13 @@ import re
 import shutil
 
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent, QGuiApplication
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
 import raccer
 from raccer.agents.trained import named_agents
 from raccer_explorer.state import demos
 from raccer_explorer.window.documents import AUTOSAVE_MS, last_work_path
-from raccer_explorer.window.export_dialog import ExportDialog
 
 KEY = Qt.Key
 ODD_NAME = '<b>&"x'
@@ -25,13 +23,6 @@ async def explained(user):
     return user.inquiry.explanation()
 
 
-def drop(user, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path))])
-    buttons = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    user.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, *buttons))
-
-
 def test_save_then_drop_loses_nothing(in_window, tmp_path):
     async def scenario(user):
         saved = await explained(user)
@@ -39,7 +30,7 @@ def test_save_then_drop_loses_nothing(in_window, tmp_path):
         user.choose_file(tmp_path / "why.json")
         user.pick(user.window.selectors.worlds, "Frozen Lake")
         await user.idle()
-        drop(user, tmp_path / "why.json")
+        user.drop(tmp_path / "why.json")
         await user.idle()
         assert user.inquiry.explanation() == saved
         assert user.inquiry.playback.replay.best is not None
@@ -63,6 +54,8 @@ def test_a_document_outlives_its_agent(in_window, tmp_path, fate, words):
         shutil.copy(named_agents(world)["novice"], file)
 
     async def scenario(user):
+        user.pick(user.window.selectors.agents, "hasty")
+        await user.idle()
         user.window.open(tmp_path / "why.json")
         await user.idle()
         assert f"{ODD_NAME}” {words}" in user.message
@@ -99,32 +92,6 @@ def test_the_last_work_is_kept_without_closing_and_comes_back(in_window):
 
     in_window(work)
     in_window(return_later)
-
-
-def test_the_export_dialog(in_window, tmp_path):
-    async def scenario(user):
-        await explained(user)
-        user.click(user.window.export_button)
-        dialog = user.dialog(ExportDialog)
-        for place in reversed(range(dialog.layouts.count())):
-            item = dialog.layouts.item(place)
-            user.click(dialog.layouts.viewport(), dialog.layouts.visualItemRect(item).center())
-            await user.idle()
-            dialog.preview.repaint()
-            assert dialog.figure.width > 100
-        dialog.copy_table.menu().actions()[1].trigger()
-        assert "| Reachability ↓ | 0.15 |" in QGuiApplication.clipboard().text()
-        user.type(dialog.pixels, "700")
-        user.click(dialog.copy)
-        await user.idle()
-        assert QGuiApplication.clipboard().image().width() == 700
-        user.pick(dialog.format, "SVG")
-        user.click(dialog.save)
-        user.choose_file(tmp_path / "figure.svg")
-        await user.idle()
-        assert "Reachability" in (tmp_path / "figure.svg").read_text()
-
-    in_window(scenario)
 
 
 def test_there_are_at_least_six_demos():
@@ -201,7 +168,7 @@ def test_a_presented_demo_shows_the_view_that_its_caption_speaks_of(in_window):
         user.press(window.presentation, Qt.Key.Key_Space)
         await user.until(lambda: "Try it" in window.demos.caption and trial.try_it.isEnabled())
         user.click(trial.try_it)
-        assert trial.tally.text().endswith("of 1")
+        await user.until(lambda: trial.tally.text().endswith("of 1"))
         for _ in range(2):
             user.press(window.presentation, Qt.Key.Key_Space)
         assert window.demos.demo is None and not trial.isVisible()

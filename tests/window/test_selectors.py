@@ -38,8 +38,7 @@ def test_new_rules_a_new_agent_and_a_cancelled_one(in_window, data_folder):
         user.type(rules.fields["size"], "4")
         user.click(rules.apply)
         await user.idle()
-        assert (user.stage.world.rows, user.stage.agent) == (4, None)
-        assert not user.window.explain.ask.explain.isEnabled()
+        assert (user.stage.world.rows, user.stage.agent.name) == (4, "optimal")
 
         user.pick(selectors.agents, "Train")
         training = user.dialog(TrainingDialog)
@@ -54,7 +53,7 @@ def test_new_rules_a_new_agent_and_a_cancelled_one(in_window, data_folder):
         assert not list(data_folder.rglob("*.safetensors"))
         user.type(training.steps, "1000")
         user.click(training.start)
-        await user.until(lambda: user.stage.agent)
+        await user.until(lambda: user.stage.agent.name != "optimal")
         assert selectors.agents.currentText() == "tiny"
 
     in_window(scenario)
@@ -96,10 +95,10 @@ def test_training_on_first_use_outlasts_edits_and_new_questions(in_window, monke
             raccer.load_agent(lambda seen: 2 * careful.policy(seen), stage.world),
             stage.state,
         )
-        user.click(explain.ask.explain)
+        user.press(explain.ask.bars, Qt.Key.Key_Return)
         await user.until(lambda: seeds)
         user.click(explain.build.board, explain.build.board.cell_centre(10))
-        user.click(explain.ask.explain)
+        user.inquiry.set_target(5)
         await user.idle()
         assert seeds == [0]
         assert explain.rivals[0].result.status == "found"
@@ -117,7 +116,7 @@ async def load_environment(user, name, arguments=""):
     return dialog
 
 
-def test_a_toy_text_world_with_a_q_table(in_window, tmp_path):
+def test_a_toy_text_world_with_a_q_table(in_window, tmp_path, no_training):
     np.save(table := tmp_path / "mine.npy", np.eye(4)[[2, 1, 0, 3]])
 
     async def scenario(user):
@@ -125,10 +124,12 @@ def test_a_toy_text_world_with_a_q_table(in_window, tmp_path):
         assert "FrozenLake-v1" in dialog.message.text()
         dialog.reject()
         await load_environment(user, "FrozenLake-v1", 'desc=["SF", "FG"] is_slippery=False')
-        user.window.open(table)
+        user.pick(user.window.selectors.agents, "Open a file")
+        user.choose_file(table)
         await user.idle()
         build = user.window.explain.build
         user.click(build.board, build.board.cell_centre(1))
+        await user.idle()
         assert user.stage.state == (1,) and user.inquiry.chosen == 1
 
     in_window(scenario)
@@ -143,19 +144,19 @@ def test_a_simulated_world_by_fields_and_by_playing(in_window):
         fields = explain.build.fields
         for field, text in zip(fields.fields, ("0", "0", "0,01", "0"), strict=True):
             user.type(field, text)
+        await user.idle()
         assert stage.state == (0, 0, 0.01, 0)
         user.type(fields.fields[0], "far")
-        assert "'far'" in explain.build.hint.text()
+        await user.idle()
+        assert "'far'" in explain.build.refusal
         user.click(fields.action_buttons[1])
+        await user.idle()
         assert stage.state[1] > 0
         user.press(explain.ask.bars, Qt.Key.Key_Return)
         await user.idle()
         assert explain.answer.result.valid
         assert not any(card.isVisible() for card in explain.rivals)
-        name, now, answer, _ = explain.changes.rows()[2]
-        assert explain.changes.isVisible() and (name, now) == ("pole angle", "0.01")
-        assert float(answer.replace("−", "-")) < 0
-        assert not explain.ask.settings.method.model().item(1).isEnabled()
+        assert explain.answer.result.counterfactual[2] < 0
 
     in_window(scenario)
 
@@ -190,7 +191,7 @@ def test_a_world_with_long_action_names_and_no_board(in_window):
         assert explain.watch.placeholder()[0] == "No agent yet"
         for each in explain.build.fields.action_buttons:
             assert each.width() >= each.sizeHint().width()
-        user.click(user.window.tabs, user.window.tabs.tabRect(1).center())
-        assert user.window.workspace.page.title == "Episodes"
+        user.click(user.window.tabs, user.window.tabs.tabRect(2).center())
+        assert user.window.workspace.page.title == "Highlights"
 
     in_window(scenario)

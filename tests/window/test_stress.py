@@ -61,7 +61,7 @@ class Monkey:
         self.user.drag(widget, *(self.spot(widget) for _ in range(3)))
 
     def poke_tree(self):
-        if (viewport := self.window.explain.watch.tree.viewport()).isVisible():
+        if (viewport := self.window.explain.watch.tree).isVisible():
             self.user.hover(viewport, spot := self.spot(viewport))
             self.user.click(viewport, spot)
 

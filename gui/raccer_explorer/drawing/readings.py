@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF, QSizeF
 
 from raccer.core.world import Reading
-from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, inset, text_width
+from raccer_explorer.drawing.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, inset, text_width
 from raccer_explorer.theme import BODY, LARGE
 
 COLUMN_GAP = 14
@@ -36,10 +36,6 @@ def _typeset(text: str) -> str:
     return "−" + text[1:] if text[:1] == "-" and text[1:2].isdigit() else text
 
 
-def least_type(pen: Pen) -> int:
-    return math.ceil(getattr(pen, "least_type", 9))
-
-
 def _line(size: int) -> int:
     return round(size * 1.35)
 
@@ -64,7 +60,7 @@ def draw_table(
     """In the largest type that holds every row. Failing that, changed rows go first."""
     if not rows:
         return
-    least = least_type(pen)
+    least = SMALLEST_TYPE
     for size in range(max(largest, least), least - 1, -1):
         lines = int((area.height() + 0.5) // _line(size))
         room = _columns_in(area.width() + 0.5, rows, size)
@@ -109,7 +105,7 @@ def _draw_row(pen: Pen, strip: QRectF, row: Change, colour: str, size: int, room
 def draw_card(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) -> None:
     """A state that has no picture."""
     pen.box(area, pen.theme.cell)
-    inner, least = inset(area, min(10, area.width() / 16)), least_type(pen)
+    inner, least = inset(area, min(10, area.width() / 16)), SMALLEST_TYPE
     if len(rows) == 1:
         _draw_single(pen, inner, rows[0], colour)
     elif rows and _columns_in(inner.width(), rows, least) and inner.height() >= 2 * _line(least):
@@ -119,7 +115,7 @@ def draw_card(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) -> No
 
 
 def _draw_single(pen: Pen, area: QRectF, row: Change, colour: str) -> None:
-    least = least_type(pen)
+    least = SMALLEST_TYPE
     widest = area.width() * BODY / max(1.0, text_width(row.after, BODY, True))
     size = max(least, int(min(44, area.height() * 0.42, widest)))
     small = max(least, min(BODY, size // 2))
@@ -135,7 +131,7 @@ def _draw_single(pen: Pen, area: QRectF, row: Change, colour: str) -> None:
 
 def _draw_values(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) -> None:
     """A thumbnail has no room for a table: a line for each value, named where that fits."""
-    size = least_type(pen)
+    size = SMALLEST_TYPE
     lines = int(area.height() // _line(size))
     shown = rows if lines >= len(rows) else sorted(rows, key=lambda r: not r.changed)[:lines]
     named = all(text_width(f"{r.name} {r.after}", size, True) <= area.width() for r in shown)

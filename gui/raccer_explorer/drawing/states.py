@@ -9,18 +9,17 @@ from PySide6.QtGui import QImage, QPaintEngine, QPainter
 from raccer.core.board import BoardWorld
 from raccer.core.world import Reading, State, World
 from raccer_explorer.drawing.board import draw_board, draw_board_journey
-from raccer_explorer.drawing.pen import CENTRE, Pen, fitted, inset
+from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset
 from raccer_explorer.drawing.readings import (
     MAX_COLUMNS,
     Change,
     compared,
     draw_card,
     draw_table,
-    least_type,
     table_size,
 )
 from raccer_explorer.drawing.sights import SIGHTS, Sight
-from raccer_explorer.theme import BODY, SMALL
+from raccer_explorer.theme import SMALL
 
 CARD_ASPECT = 4 / 3
 """Of a state without a picture, and of a picture that has not loaded yet."""
@@ -100,7 +99,7 @@ class Presenter:
             pen.box(fitted(area, _aspects.get(self.world, CARD_ASPECT)), pen.theme.cell)
         elif sight.picture is not None:
             rows = self._rows(pen, sight, since[0] if since else None) if numbered else []
-            frame, table = _arranged(area, self.aspect(state), rows, least_type(pen))
+            frame, table = _arranged(area, self.aspect(state), rows)
             _draw_picture(pen, frame, sight.picture)
             if table is not None:
                 draw_table(pen, table, rows, colour)
@@ -232,21 +231,19 @@ def _ahead(states: Sequence[State], first: int, count: int) -> Iterator[State]:
     return (states[place] for place in range(first, min(first + count, len(states))))
 
 
-def _arranged(
-    area: QRectF, aspect: float, rows: Sequence[Change], least: int
-) -> tuple[QRectF, QRectF | None]:
+def _arranged(area: QRectF, aspect: float, rows: Sequence[Change]) -> tuple[QRectF, QRectF | None]:
     """Where the picture goes, and the table: beside or below, whichever shrinks it less."""
     whole = fitted(area, aspect)
     if not rows or area.width() < LEAST_NUMBERED.width() or area.height() < LEAST_NUMBERED.height():
         return whole, None
-    for size in range(max(least, BODY - 1), least - 1, -1):
+    for size in range(SMALL, SMALLEST_TYPE - 1, -1):
         tables = [table_size(rows, size, columns) for columns in range(1, MAX_COLUMNS + 1)]
         splits = [
             *(_below(area, aspect, t.height()) for t in tables if t.width() <= area.width()),
             *(_beside(area, aspect, t.width()) for t in tables if t.height() <= area.height()),
         ]
         best = max(splits, key=lambda split: split[0].width(), default=None)
-        share = LEAST_PICTURE_SHARE if size == least else 0.8
+        share = LEAST_PICTURE_SHARE if size == SMALLEST_TYPE else 0.8
         if best is not None and best[0].width() >= whole.width() * share:
             return best
     return _below(area, aspect, area.height() - whole.height() * 0.7 - GAP)

@@ -1,13 +1,20 @@
 """What the workspaces share."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.agent import Agent
+from raccer.core.jobs import Job
 from raccer.core.world import State, World
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Origin, Stage
+
+T = TypeVar("T")
 
 LOADING = "loading"
 """The channel of every job that ends by changing the world or the agent, so that the last wins."""
@@ -18,6 +25,10 @@ class AppState(QObject):
     """Good news, which fades."""
     warned = Signal(str)
     """A message that stays until it is closed."""
+    assumed = Signal(str)
+    """What had to be assumed to load the world or the agent."""
+    loading = Signal(str)
+    """What is being loaded, or "" once nothing is."""
     explain_wanted = Signal()
     """The Explain workspace should come to the front."""
     review_wanted = Signal(object)
@@ -30,6 +41,27 @@ class AppState(QObject):
         self.jobs.closing.connect(SIGHTS.leave_window)
         self.stage = Stage(world, agent, state, self.jobs)
         self.inquiry = Inquiry(self.stage, self.jobs)
+
+    def load(
+        self,
+        label: str,
+        job: Job[T],
+        on_result: Callable[[T], object],
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """Run a job that leads to another world or agent, and show that it is running."""
+
+        def ending(act: Callable[[Any], object], outcome: object) -> None:
+            self.loading.emit("")
+            act(outcome)
+
+        fail = partial(ending, on_error or self.jobs.failed.emit)
+        self.jobs.start(LOADING, job, partial(ending, on_result), on_error=fail)
+        self.loading.emit(label)
+
+    def stop_loading(self) -> None:
+        self.jobs.cancel(LOADING)
+        self.loading.emit("")
 
     @property
     def origin(self) -> Origin | None:

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from raccer.agents import load_agent
+from raccer.agents import load_agent, runs_code
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.core.world import State, World
+from raccer.user_code import is_python_file
 from raccer.worlds import imports_code, load_world
-from raccer_explorer.state.app_state import LOADING, AppState
-from raccer_explorer.state.demos import Demo, Step, caption, read_demo
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.demos import Demo, Step, caption
 
 Scene = tuple[World, Agent, State, int]
 
@@ -26,13 +27,14 @@ class DemoPlayer(QObject):
         self.demo: Demo | None = None
         self.place = 0
         self.caption = ""
-        self._folder = Path()
+        self._folder, self._trusted = Path(), False
         self._scene: Scene | None = None
         self._staged: object = None
         app.inquiry.changed.connect(self._refresh)
 
-    def start(self, path: Path) -> None:
-        self.demo, self._folder = read_demo(path), path.parent
+    def start(self, demo: Demo, folder: Path, trusted: bool = False) -> None:
+        """Only a `trusted` demo may run the code that it names."""
+        self.demo, self._folder, self._trusted = demo, folder, trusted
         self._go_to(0)
 
     def move(self, direction: int) -> None:
@@ -43,7 +45,7 @@ class DemoPlayer(QObject):
 
     def end(self) -> None:
         if self.demo is not None and self._scene is None:
-            self._app.jobs.cancel(LOADING)
+            self._app.stop_loading()
         self.demo = self._scene = None
         self.changed.emit()
 
@@ -52,20 +54,23 @@ class DemoPlayer(QObject):
         self.place, self._scene, self.caption = place, None, "…"
         step = self.demo.steps[place]
         job = as_job(lambda: self._load(step))
-        self._app.jobs.start(
-            LOADING, job, lambda scene: self._show(step, scene), on_error=self._failed
-        )
+        self._app.load("Loading the page", job, lambda scene: self._show(step, scene), self._failed)
         self.changed.emit()
 
     def _load(self, step: Step) -> Scene:
-        if imports_code(step.world, step.world_arguments):
-            raise InputError(f"A demo cannot use {step.world}, because loading it runs its code.")
-        world = load_world(step.world, **step.world_arguments)
+        needs_code = imports_code(step.world, step.world_arguments) or runs_code(step.agent)
+        if needs_code and not self._trusted:
+            raise InputError("This demo runs Python code, which needs your consent.")
+        world = load_world(self._beside(step.world), **step.world_arguments)
         for name in (step.claims.plays, *step.claims.uses, *step.claims.avoids):
             world.read_action(name or 0)
         beside = self._folder / step.agent
-        agent = load_agent(beside if beside.is_file() else step.agent, world)
+        agent = load_agent(beside if beside.is_file() else self._beside(step.agent), world)
         return world, agent, world.read_state(step.state), world.read_action(step.target)
+
+    def _beside(self, source: str) -> str:
+        """A demo's Python files are named from its own folder."""
+        return str(self._folder / source) if is_python_file(source) else source
 
     def _failed(self, error: Exception) -> None:
         self.end()

@@ -1,5 +1,6 @@
 """Guided stories. A step is a question, and its caption is filled in from the live answer."""
 
+from glob import glob
 from pathlib import Path
 from string import Template
 from typing import Annotated, Any, Literal
@@ -64,10 +65,11 @@ def read_demo(path: Path) -> Demo:
 
 
 def demo_files() -> list[Path]:
+    """A folder that cannot be entered holds none, where `Path.glob` would raise."""
     return [
         path
         for folder in (DEMOS, data_folder() / "demos")
-        for path in sorted(folder.glob("*.json"))
+        for path in sorted(map(folder.joinpath, glob("*.json", root_dir=folder)))  # noqa: PTH207
     ]
 
 

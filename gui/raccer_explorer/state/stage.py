@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from raccer.core.agent import Agent, softmax
+from raccer.api.locating import state_in_episode, state_of_observation
+from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
 from raccer.core.world import State, World
@@ -120,6 +121,21 @@ class Stage(QObject):
 
         self._jobs.start(MOVING, _with_sight(self.world, job), arrive, on_error=self._refuse)
 
+    def find(self, observation: str) -> None:
+        """Go to a state in which the agent sees this."""
+        if self.agent is not None:
+            self.move(state_of_observation(self.world, self.agent, observation))
+
+    def go_to_step(self, seed: int, step: int) -> None:
+        """Of the agent's own episode."""
+        if self.agent is not None:
+            self.move(state_in_episode(self.world, self.agent, seed, step), Origin(seed, step))
+
+    @property
+    def in_use(self) -> bool:
+        """Whether the state is more than the one that its world happened to open with."""
+        return self.agent is not None or any(s.world is self.world for s in self._past[-1:])
+
     @property
     def moving(self) -> bool:
         return self._jobs.busy(MOVING)
@@ -141,12 +157,6 @@ class Stage(QObject):
         if self._future:
             self._past.append(self.scene)
             self._show(self._future.pop())
-
-    def policy(self) -> tuple[float, ...]:
-        """The softmax of the agent's scores, or nothing without an agent."""
-        if self.agent is None:
-            return ()
-        return tuple(softmax(self.agent.scores(self.world, [self.state]))[0].tolist())
 
     def _remember(self) -> None:
         self._past = [*self._past[1 - UNDO_DEPTH :], self.scene]

@@ -1,66 +1,100 @@
 """Messages, and the captions of a demo."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QWidget
 
-from raccer_explorer.controls import Item, button, fix_size, label, magnification_of, row, with_role
+from raccer_explorer.controls import (
+    GAP,
+    Item,
+    button,
+    fix_size,
+    label,
+    magnification_of,
+    row,
+    with_role,
+)
 
 NOTICE_MS = 6_000
 MAX_CHARACTERS = 600
+
+
+class Remedy(NamedTuple):
+    """A button beside a message."""
+
+    title: str
+    act: Callable[[], object]
 
 
 class _Banner(QFrame):
     def lay_out(self, *items: Item) -> None:
         self.setObjectName("banner")
         layout = row(*items)
-        layout.setContentsMargins(14, 6, 8, 6)
+        layout.setContentsMargins(14, 4, 6, 4)
         self.setLayout(layout)
         self.hide()
 
 
 class Notice(_Banner):
-    """Floats over the foot of its parent. Good news fades; the rest stays until it is closed."""
+    """At the foot of its parent. Good news floats and fades. The rest has a strip of its own."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
-        self.text, self.details = label(wrap=True), ""
+        self.text = label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.copy = button(
-            "Copy details", lambda: QGuiApplication.clipboard().setText(self.details)
-        )
+        self.details = ""
+        self._remedy: Remedy | None = None
+        self.remedy = button("", lambda: self._remedy and self._remedy.act())
+        self.close_button = button("Close", self.dismiss)
         self._timer = QTimer(self, singleShot=True, interval=NOTICE_MS)
-        self._timer.timeout.connect(self.hide)
-        self.lay_out((self.text, 1), self.copy, button("Close", self.hide))
+        self._timer.timeout.connect(self.dismiss)
+        self.lay_out((self.text, 1), self.remedy, self.close_button)
 
-    def say(self, message: str, bad: bool = False, details: str = "") -> None:
-        shortened = message[:MAX_CHARACTERS] + "…" * (len(message) > MAX_CHARACTERS)
-        self.text.setText(shortened)
+    def say(
+        self, message: str, bad: bool = False, details: str = "", remedy: Remedy | None = None
+    ) -> None:
+        """It stays if it is `bad` or has a `remedy`. `details` are for a bug report."""
+        self.text.setText(message[:MAX_CHARACTERS] + "…" * (len(message) > MAX_CHARACTERS))
         self.details = details
-        self.copy.setVisible(bool(details))
+        if copied := details or message * (len(message) > MAX_CHARACTERS):
+            copy = Remedy("Copy details", lambda: QGuiApplication.clipboard().setText(copied))
+            remedy = remedy or copy
+        self._remedy = remedy
+        self.remedy.setText(remedy.title if remedy else "")
+        self.remedy.setVisible(remedy is not None)
         with_role(self, "bad" if bad else "")
         self._timer.stop()
-        if not bad:
+        if not (bad or remedy):
             self._timer.start()
         self.show()
+        self.settle()
+
+    def dismiss(self) -> None:
+        self.hide()
         self.settle()
 
     def withdraw(self) -> None:
         """The message is out of date. A fault's stays, so that its details can be copied."""
         if not self.details:
-            self.hide()
+            self.dismiss()
 
     def settle(self) -> None:
-        parent = self.parentWidget()
-        assert parent is not None
-        wanted = self.text.fontMetrics().horizontalAdvance(self.text.text())
-        scale = magnification_of(self)
-        wanted += round((130 + 120 * bool(self.details)) * scale)
-        width = min(wanted, round(820 * scale), parent.width() - 40)
-        height = max(44, self.heightForWidth(width))
+        parent, layout = self.parentWidget(), self.layout()
+        assert parent is not None and layout is not None
+        floats = self._timer.isActive()
+        width = parent.width() - 2 * GAP
+        if floats:
+            text_width = self.text.fontMetrics().horizontalAdvance(self.text.text())
+            width = min(width, text_width + round(130 * magnification_of(self)))
+        layout.invalidate()
+        height = max(40, self.heightForWidth(width))
         self.setGeometry(
-            (parent.width() - width) // 2, parent.height() - height - 16, width, height
+            (parent.width() - width) // 2, parent.height() - height - GAP, width, height
         )
+        parent.setContentsMargins(0, 0, 0, 0 if floats or self.isHidden() else height + GAP)
         self.raise_()
 
 

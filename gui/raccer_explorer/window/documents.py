@@ -1,18 +1,23 @@
 """Opening and saving explanations, recent files, and the last work."""
 
+from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSettings, QTimer
+from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
-from raccer.api.reopening import Reopened, reopen
+from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.formats.documents import Explanation
-from raccer.storage.disk import data_folder, make_folder
+from raccer.storage.disk import data_folder, make_folder, writing
 from raccer_explorer.state.app_state import LOADING, AppState
+from raccer_explorer.state.loading import ready
+from raccer_explorer.workspaces.base import Document
 
 RECENT_FILES = 8
 AUTOSAVE_MS = 400
+NOTHING_TO_SAVE = "This page has nothing to save."
 
 
 def last_work_path() -> Path:
@@ -20,12 +25,17 @@ def last_work_path() -> Path:
 
 
 class Documents(QObject):
+    code_withheld = Signal(Path)
+    """The last work is on show as it was saved, because restoring it whole would run code."""
+
     def __init__(self, app: AppState) -> None:
         super().__init__()
         self._app = app
         self._settings = QSettings(str(data_folder() / "explorer.ini"), QSettings.Format.IniFormat)
         self._kept: Explanation | None = None
         self._warned = False
+        self._may_replace = False
+        """Whether the last-work file is known to hold nothing that would be lost with it."""
         self._autosave = QTimer(self, singleShot=True, interval=AUTOSAVE_MS)
         self._autosave.timeout.connect(self.keep)
         app.inquiry.changed.connect(self._autosave.start)
@@ -34,52 +44,82 @@ class Documents(QObject):
         names = self._settings.value("recent", [], list)
         return [Path(name) for name in names] if isinstance(names, list) else []
 
-    def _remember(self, path: Path) -> None:
-        paths = dict.fromkeys([path.absolute(), *self.recent()])
-        self._settings.setValue("recent", [str(each) for each in paths][:RECENT_FILES])
-        self._settings.sync()
+    def remember(self, path: Path) -> None:
+        if path != last_work_path():
+            paths = dict.fromkeys([path.absolute(), *self.recent()])
+            self._settings.setValue("recent", [str(each) for each in paths][:RECENT_FILES])
+            self._settings.sync()
 
-    def open(self, path: Path) -> None:
-        world = self._app.stage.world
+    def open(self, path: Path, trusted: bool = False) -> None:
+        self._open(path, trusted, lambda _: self.remember(path), None)
+
+    def _open(
+        self,
+        path: Path,
+        trusted: bool,
+        then: Callable[[Reopened], object],
+        on_error: Callable[[Exception], object] | None,
+    ) -> None:
+        app = self._app
+        world = None if isinstance(app.stage.world, SavedWorld) else app.stage.world
+        agent = app.stage.agent
+
+        def load() -> Reopened:
+            opened = reopen(Explanation.open(path), path.parent, world, agent, trusted)
+            ready(opened.world, opened.agent, opened.explanation.state)
+            return opened
 
         def show(opened: Reopened) -> None:
-            self.show(opened)
-            self._remember(path)
+            app.stage.select(opened.world, opened.agent, opened.explanation.state)
+            app.inquiry.show_saved(opened.explanation)
+            app.explain_wanted.emit()
+            if opened.warning:
+                app.warned.emit(opened.warning)
+            then(opened)
 
-        job = as_job(lambda: reopen(Explanation.open(path), path.parent, world))
-        self._app.jobs.start(LOADING, job, show)
+        app.load(f"Opening {path.name}", as_job(load), show, on_error)
 
     def restore(self) -> None:
         """The last work, or failing that, the question that the window starts with."""
-        app = self._app
-        job = as_job(lambda: reopen(Explanation.open(last_work_path()), None))
-
-        def start_afresh(error: Exception) -> None:
-            app.inquiry.ask()
-            if last_work_path().exists():
-                app.warned.emit(f"Your last work could not be restored. {error}")
-
-        app.jobs.start(LOADING, job, self._resume, on_error=start_afresh)
+        self._open(last_work_path(), False, self._resume, self._start_afresh)
 
     def _resume(self, opened: Reopened) -> None:
-        self.show(opened)
-        if not opened.explanation.results:
+        saved = opened.explanation
+        self._may_replace = True
+        if not saved.results:
             self._app.inquiry.ask()
+        if opened.agent is None and code_needed(saved.world, saved.agent):
+            self.code_withheld.emit(last_work_path())
 
-    def show(self, opened: Reopened) -> None:
-        app = self._app
-        app.stage.select(opened.world, opened.agent, opened.explanation.state)
-        app.inquiry.show_saved(opened.explanation)
-        app.explain_wanted.emit()
-        if opened.warning:
-            app.warned.emit(opened.warning)
+    def _start_afresh(self, error: Exception) -> None:
+        self._app.inquiry.ask()
+        try:
+            self._set_aside(error)
+        except InputError as failure:
+            self._warn_of(failure)
 
-    def save(self, path: Path) -> None:
-        explanation = self._app.inquiry.explanation()
-        if explanation is None:
-            raise InputError("There is nothing to save until an agent is chosen.")
-        explanation.save(path)
-        self._remember(path)
+    def _set_aside(self, reason: Exception) -> None:
+        """Rename a last-work file that could not be restored. A newer release may yet open it."""
+        path = last_work_path()
+        with writing(path):
+            if path.exists():
+                stamp = datetime.now().astimezone().strftime("%Y-%m-%d-%H%M%S-%f")
+                kept = path.rename(path.with_stem(f"{path.stem}-{stamp}"))
+                self._app.warned.emit(
+                    f"Your last work could not be restored, and is kept as {kept}. {reason}"
+                )
+        self._may_replace = True
+
+    def document(self) -> Document | None:
+        if (explanation := self._app.inquiry.explanation()) is None:
+            return None
+        return Document("the explanation", "explanation.json", explanation.save)
+
+    def save(self, path: Path, document: Document | None = None) -> None:
+        if (document := document or self.document()) is None:
+            raise InputError(NOTHING_TO_SAVE)
+        document.save(path)
+        self.remember(path)
         self._app.noticed.emit(f"Saved {path}")
 
     def close(self) -> None:
@@ -97,8 +137,24 @@ class Documents(QObject):
         self._kept = explanation
         try:
             make_folder(data_folder())
+            if not self._may_replace:
+                self._check_unrestored()
             explanation.save(last_work_path())
         except InputError as error:
-            if not self._warned:
-                self._app.warned.emit(f"Your work will not be restored at the next start. {error}")
-            self._warned = True
+            self._warn_of(error)
+
+    def _check_unrestored(self) -> None:
+        """The window started with a file or a question, so the last work has not been read."""
+        try:
+            Explanation.open(last_work_path())
+        except InputError as error:
+            self._set_aside(error)
+        self._may_replace = True
+
+    def _warn_of(self, error: InputError) -> None:
+        if not self._warned:
+            self._app.warned.emit(
+                f"Your work will not be restored at the next start. {error} Save still works, and "
+                "the environment variable RACCER_HOME can name another data folder."
+            )
+        self._warned = True

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,24 +13,27 @@ from PySide6.QtGui import (
     QDragEnterEvent,
     QDropEvent,
     QIcon,
+    QKeyEvent,
     QKeySequence,
     QResizeEvent,
     QShortcut,
 )
-from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QStackedLayout, QTabBar, QWidget
+from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
 
-from raccer.agents import READERS
 from raccer.core.errors import InputError
-from raccer.formats.documents import format_of
 from raccer_assets import SPRITES
-from raccer_explorer.controls import GAP, button, column, literal, magnify, panel, row
+from raccer_explorer.controls import GAP, button, column, literal, magnify, panel
 from raccer_explorer.dialogs import choose_file
+from raccer_explorer.jobs import STALL_SECONDS
 from raccer_explorer.state import demos
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.demo_player import DemoPlayer
-from raccer_explorer.views.banners import DemoBar, Notice
-from raccer_explorer.window.documents import Documents
+from raccer_explorer.views.banners import DemoBar, Notice, Remedy
+from raccer_explorer.window.command_bar import CommandBar, menu_button
+from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
 from raccer_explorer.window.export_dialog import ExportDialog
+from raccer_explorer.window.files import KINDS, Files, main_file
+from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.selectors import Selectors
 from raccer_explorer.workspaces.base import Workspace
 from raccer_explorer.workspaces.explain import ExplainWorkspace
@@ -39,14 +41,15 @@ from raccer_explorer.workspaces.explain import ExplainWorkspace
 if TYPE_CHECKING:
     from raccer_explorer.window.presentation import Presentation
 
-WORKSPACES = tuple(
-    name
-    for name in ("Explain", "Review", "Agent", "Digits")
-    if find_spec(f"raccer_explorer.workspaces.{name.lower()}")
-)
+WORKSPACES = ("Explain", "Review", "Agent", "Digits")
 """Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
-DOCUMENTS = "Explanations and demos (*.json)"
-LEAST_SIZE = QSize(1120, 600)
+OPENED_IN = {"raccer-review": "Review"}
+"""The workspace for each format of document but explanations and demos."""
+STALLED = (
+    f"The world or the agent has not answered for {STALL_SECONDS} seconds. You can wait, choose "
+    "another world, or close the window."
+)
+LEAST_SIZE = QSize(1200, 600)
 """Fixed, or a magnified window could not go back to its earlier size in one step."""
 DESIGN_SIZE = QSize(1360, 740)
 MAGNIFICATIONS = (1, 1.25, 1.5, 2)
@@ -66,62 +69,54 @@ class MainWindow(QWidget):
         self.explain = ExplainWorkspace(app)
         self.workspaces: dict[str, Workspace] = {"Explain": self.explain}
         self.presentation: Presentation | None = None
-        self._state_before_presenting = self.windowState()
-
-        self.tabs, self.selectors, self.demo_bar = (
-            QTabBar(expanding=False),
-            Selectors(app),
-            DemoBar(),
-        )
-        for name in WORKSPACES:
-            self.tabs.addTab(name)
-        self.tabs.setUsesScrollButtons(False)
+        self._state_before_presenting: Qt.WindowState | None = None
+        self.opener = Opener(self, app)
+        self._files = Files(self, app, self.opener, partial(self._trying, self._show_document))
+        self.selectors, self.demo_bar = Selectors(app, self.opener), DemoBar()
+        self._bar = CommandBar(WORKSPACES, self.selectors, self._commands())
+        self.tabs = self._bar.tabs
         self._pages, self._modes = QStackedLayout(), QStackedLayout(self)
         self._pages.addWidget(self.explain)
         body = column(self.demo_bar, (self._pages, 1))
         body.setContentsMargins(GAP, GAP, GAP, GAP)
-        self._modes.addWidget(panel(column(self._command_bar(), (body, 1), gap=0)))
+        self._modes.addWidget(panel(column(self._bar, (body, 1), gap=0)))
         self.notice = Notice(self)
 
         self.tabs.currentChanged.connect(lambda place: self.show_workspace(WORKSPACES[place]))
         app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
         app.review_wanted.connect(self._review)
-        app.noticed.connect(self.notice.say)
-        app.warned.connect(lambda message: self.notice.say(message, bad=True))
-        app.jobs.failed.connect(self.report)
-        app.stage.selection_changed.connect(self.notice.withdraw)
         self.demos.changed.connect(self._show_demo)
         self.demos.view_wanted.connect(self.explain.watch.show_page)
         self.demo_bar.moved.connect(self.demos.move)
         self.demo_bar.ended.connect(self.demos.end)
+        self._connect_messages()
         self._add_shortcuts()
         self.explain.ask.bars.setFocus()
 
-    def _command_bar(self) -> QWidget:
-        self.demos_button = self._menu_button("Demos", self._list_demos)
-        self.open_button = self._menu_button("Open", self._list_files)
+    def _commands(self) -> list[QWidget]:
+        self.demos_button = menu_button("Demos", self._list_demos)
         self.present_button = button("Present", self.toggle_presentation, hint="Full screen (F5)")
-        self.save_button = button(
-            "Save", self._choose_where_to_save, hint="Save the explanation (Ctrl+S)"
-        )
+        self.open_button = menu_button("Open", self._list_files)
+        self.save_button = button("Save", self._choose_where_to_save, hint="Ctrl+S")
         self.export_button = button("Export figure", self.export, hint="Ctrl+E")
-        commands = (self.demos_button, self.present_button, self.open_button, self.save_button)
-        bar, layout = (
-            QFrame(),
-            row(self.tabs, None, self.selectors, None, *commands, self.export_button, gap=6),
-        )
-        layout.setContentsMargins(GAP, 6, GAP, 6)
-        bar.setObjectName("bar")
-        bar.setLayout(layout)
-        return bar
+        files = (self.open_button, self.save_button, self.export_button)
+        return [self.demos_button, self.present_button, *files]
 
-    def _menu_button(self, text: str, fill: Callable[[QMenu], None]) -> QPushButton:
-        widget = button(text, lambda: None, "menu")
-        menu = QMenu(widget)
-        menu.aboutToShow.connect(menu.clear)
-        menu.aboutToShow.connect(lambda: fill(menu))
-        widget.setMenu(menu)
-        return widget
+    def _connect_messages(self) -> None:
+        app, say = self.app, self.notice.say
+        change = Remedy("Change…", self.selectors.show_assumptions)
+        app.noticed.connect(say)
+        app.warned.connect(lambda message: say(message, bad=True))
+        app.assumed.connect(lambda message: say(message, remedy=change))
+        app.jobs.failed.connect(self.report)
+        app.jobs.stalled.connect(lambda: say(STALLED, bad=True))
+        app.stage.selection_changed.connect(self.notice.withdraw)
+        self.documents.code_withheld.connect(
+            lambda path: say(
+                "This is your last work as it was saved. To go on with it, its code has to run.",
+                remedy=Remedy("Go on…", partial(self.open, path)),
+            )
+        )
 
     def _add_shortcuts(self) -> None:
         keys: dict[str, Callable[[], object]] = {
@@ -150,6 +145,8 @@ class MainWindow(QWidget):
         self.selectors.setVisible(self.workspace.uses_stage)
         if name != "Explain":
             self.demos.end()
+        if self.presenting:
+            self._show_presentation()
 
     def _review(self, request: object) -> None:
         self.show_workspace("Review")
@@ -162,40 +159,51 @@ class MainWindow(QWidget):
             message = f"Something went wrong, but you can go on. {type(error).__name__}: {error}"
             self.notice.say(message, bad=True, details="".join(traceback.format_exception(error)))
 
-    def _trying(self, act: Callable[[Path], object], path: Path) -> None:
+    def _trying(self, act: Callable[..., object], *arguments: object) -> None:
         try:
-            act(path)
+            act(*arguments)
         except InputError as error:
             self.report(error)
 
     def open(self, path: Path) -> None:
-        """An explanation, a demo, an agent, or a file that the present workspace takes."""
+        """An agent, a Python file, a document, a demo, or what the present workspace takes."""
         self._trying(self._open, path)
 
     def _open(self, path: Path) -> None:
-        if self.workspace.open_file(path):
-            return
-        if path.suffix.lower() in READERS:
-            self.selectors.choose_agent(path)
-        elif format_of(path) == demos.FORMAT:
+        if not self.workspace.open_file(path):
+            self._files.open(path)
+
+    def _show_document(self, path: Path, kind: str, trusted: bool) -> None:
+        if kind == demos.FORMAT:
             self.show_workspace("Explain")
-            self.demos.start(path)
-        elif format_of(path) == "raccer-review":
-            self.show_workspace("Review")
-            self.workspace.open_document(path, trusted=False)
+            self.demos.start(demos.read_demo(path), path.parent, trusted)
+        elif kind in OPENED_IN:
+            self.show_workspace(OPENED_IN[kind])
+            self.workspace.open_document(path, trusted)
+            self.documents.remember(path)
         else:
             self.demos.end()
-            self.documents.open(path)
+            self.documents.open(path, trusted)
 
     def _choose_what_to_open(self) -> None:
-        choose_file(self, "Open", DOCUMENTS, self.open)
+        choose_file(self, "Open", KINDS, self.open)
 
     def _choose_where_to_save(self) -> None:
-        save = partial(self._trying, self.documents.save)
-        choose_file(self, "Save the explanation", DOCUMENTS, save, "explanation.json")
+        in_explain = self.workspace is self.explain
+        document = self.documents.document() if in_explain else self.workspace.document()
+        if document is None:
+            self.notice.say(NOTHING_TO_SAVE)
+            return
+
+        def save(path: Path) -> None:
+            # More results may have come while the dialog was open.
+            latest = self.documents.document() if in_explain else self.workspace.document()
+            self._trying(self.documents.save, path, latest or document)
+
+        choose_file(self, f"Save {document.title}", "JSON (*.json)", save, document.file_name)
 
     def _list_files(self, menu: QMenu) -> None:
-        menu.addAction("Open a file…\tCtrl+O", self._choose_what_to_open)
+        menu.addAction("An agent, or saved work…\tCtrl+O", self._choose_what_to_open)
         menu.addSeparator()
         for path in self.documents.recent():
             menu.addAction(literal(path.name), partial(self.open, path))
@@ -224,29 +232,49 @@ class MainWindow(QWidget):
         else:
             self.notice.say("This page has nothing to export yet.")
 
+    @property
+    def presenting(self) -> bool:
+        return self._state_before_presenting is not None
+
     def toggle_presentation(self) -> None:
-        if self.presentation is None:
+        if self._state_before_presenting is None:
+            self._state_before_presenting = self.windowState()
+            self.setWindowState(Qt.WindowState.WindowFullScreen)
+            self._show_presentation()
+        else:
+            self._modes.setCurrentIndex(0)
+            self._bar.show()
+            self.setWindowState(self._state_before_presenting)
+            self._state_before_presenting = None
+
+    def _show_presentation(self) -> None:
+        page = self.workspace.presentation()
+        if page is None and self.workspace is self.explain:
             from raccer_explorer.window.presentation import Presentation
 
-            self.presentation = Presentation(self.app, self.demos)
-            self.presentation.left.connect(self.toggle_presentation)
-            self._modes.addWidget(self.presentation)
-        if self._modes.currentIndex():
-            self._modes.setCurrentIndex(0)
-            self.setWindowState(self._state_before_presenting)
+            page = self.presentation = self.presentation or Presentation(self.app, self.demos)
+        if page is not None and self._modes.indexOf(page) < 0:
+            self._modes.addWidget(page)
+        self._bar.hide()
+        self._modes.setCurrentIndex(0 if page is None else self._modes.indexOf(page))
+        (page or self.workspace).setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self.presenting:
+            self.toggle_presentation()
+        elif event.key() == Qt.Key.Key_Escape:
+            self.notice.dismiss()
         else:
-            self._state_before_presenting = self.windowState()
-            self._modes.setCurrentIndex(1)
-            self.setWindowState(Qt.WindowState.WindowFullScreen)
-            self.presentation.setFocus()
+            super().keyPressEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if files := [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]:
-            self.open(Path(files[0]))
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if paths and not self._files.open_together(paths):
+            self.open(main_file(paths))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         room = min(self.width() / DESIGN_SIZE.width(), self.height() / DESIGN_SIZE.height())

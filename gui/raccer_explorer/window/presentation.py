@@ -1,13 +1,13 @@
 """Full screen and large type, driven by the space bar, the arrows or a clicker."""
 
-from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
+from raccer.reporting.headline import question
 from raccer_explorer.controls import Canvas, Card, column, fix_size, magnify, panel, row
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen
 from raccer_explorer.drawing.states import draw_state
-from raccer_explorer.figures.layouts import question
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.demo_player import DemoPlayer
 from raccer_explorer.theme import SMALL, TITLE
@@ -26,8 +26,6 @@ _KEY = Qt.Key
 
 class Presentation(QWidget):
     """The Explain workspace's own views, magnified."""
-
-    left = Signal()
 
     def __init__(self, app: AppState, demos: DemoPlayer) -> None:
         super().__init__()
@@ -129,7 +127,5 @@ class Presentation(QWidget):
             playback.seek(0)
         elif key == _KEY.Key_End:
             playback.skip_to_end()
-        elif key == _KEY.Key_Escape:
-            self.left.emit()
         else:
             super().keyPressEvent(event)

@@ -1,38 +1,40 @@
 """The World and Agent lists."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import asdict
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import QComboBox, QStyle, QStyleOptionComboBox, QStylePainter, QWidget
 
-from raccer.agents import READERS, load_agent
-from raccer.agents.trained import named_agents
-from raccer.core.agent import Agent
-from raccer.core.jobs import as_job
-from raccer.dynamics.returns import mean_return
+from raccer.agents import READERS, agent_names, runs_code
+from raccer.api.reopening import SavedWorld
+from raccer.dynamics.returns import ReturnEstimate, estimated_return
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.controls import fix_size, label, row, tip
+from raccer_explorer.controls import button, fix_size, label, row, tip
 from raccer_explorer.dialogs import choose_file
-from raccer_explorer.state.app_state import LOADING, AppState
-from raccer_explorer.state.loading import Selection, selection_for
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.loading import COMMON_WORLDS
+from raccer_explorer.window.agent_dialog import AgentDialog
+from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.training_dialog import TrainingDialog
-from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog
+from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog, world_title
 
-EPISODES = {True: 200, False: 5}
-"""For the mean return, by whether the world lists its outcomes. Simulators are far slower."""
+AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
 RETURN = "return"
+RETURN_SECONDS = 5.0
+
+Entry = tuple[str, Callable[[], object] | None]
+SEPARATOR: Entry = ("", None)
 
 
 class _Menu(QComboBox):
     """A list whose entries are commands. It always shows what is in force, not what was clicked."""
 
     def __init__(self, name: str, width: int) -> None:
-        super().__init__(maxVisibleItems=20)
+        super().__init__(maxVisibleItems=24)
         self.setAccessibleName(name)
         fix_size(self, width)
         self.view().setMinimumWidth(250)
@@ -40,7 +42,7 @@ class _Menu(QComboBox):
         self._current = 0
         self.activated.connect(self._run)
 
-    def fill(self, entries: list[tuple[str, Callable[[], object] | None]], current: int) -> None:
+    def fill(self, entries: list[Entry], current: int) -> None:
         self.clear()
         self._commands, self._current = [command for _, command in entries], current
         for text, _ in entries:
@@ -70,121 +72,117 @@ class _Menu(QComboBox):
 
 
 class Selectors(QWidget):
-    def __init__(self, app: AppState) -> None:
+    def __init__(self, app: AppState, opener: Opener) -> None:
         super().__init__()
-        self._app = app
-        self.worlds, self.agents = _Menu("World", 190), _Menu("Agent", 152)
-        self.score = label(role="muted")
-        self.score.setMinimumWidth(80)
-        self.setLayout(
-            row(
-                label("World", "muted"),
-                self.worlds,
-                label(" Agent", "muted"),
-                self.agents,
-                self.score,
-                gap=6,
-            )
-        )
+        self._app, self._opener = app, opener
+        self.choose_world, self.choose_agent = opener.choose_world, opener.choose_agent
+        self.worlds, self.agents = _Menu("World", 184), _Menu("Agent", 136)
+        self.score = button("", self.show_assumptions, "link")
+        self._brief = self._full = self._loading = ""
+        fix_size(self.score, 132, 24)
+        world, agent = label("World", "muted"), label("  Agent", "muted")
+        self.setLayout(row(world, self.worlds, agent, self.agents, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
+        app.inquiry.agent_wanted.connect(self.agents.showPopup)
+        app.loading.connect(self._show_loading)
         self._refresh()
 
-    def choose_world(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        then: Callable[[], object] | None = None,
-        on_error: Callable[[Exception], object] | None = None,
-    ) -> None:
-        stage = self._app.stage
-        job = as_job(
-            partial(selection_for, name, arguments, (stage.world, stage.agent, stage.state))
-        )
-
-        def show(selection: Selection) -> None:
-            stage.select(*selection)
-            if then is not None:
-                then()
-
-        self._app.jobs.start(LOADING, job, show, on_error=on_error)
-
-    def choose_agent(self, source: str | Path) -> None:
-        stage, inquiry = self._app.stage, self._app.inquiry
-        world = stage.world
-
-        def show(agent: Agent) -> None:
-            asked, target = inquiry.asked, inquiry.target
-            stage.select(world, agent, stage.state)
-            if asked and inquiry.target == target:
-                inquiry.ask()
-
-        def fail(error: Exception) -> None:
-            self._refresh()
-            self._app.jobs.failed.emit(error)
-
-        self._app.jobs.cancel(RETURN)
-        self.score.setText("loading…")
-        self._app.jobs.start(
-            LOADING, as_job(partial(load_agent, source, world)), show, on_error=fail
-        )
+    def show_assumptions(self) -> None:
+        AgentDialog(self, self._app, self._opener).open()
+        self._show_score()
 
     def _refresh(self) -> None:
         self._list_worlds()
         self._list_agents()
-        stage, jobs = self._app.stage, self._app.jobs
-        self.score.clear()
-        jobs.cancel(RETURN)
-        if stage.agent is not None:
-            episodes = EPISODES[stage.world.lists_outcomes]
-            self.score.setToolTip(tip(f"The agent's mean return in {episodes} greedy episodes."))
-            job = mean_return(stage.world, stage.agent, episodes, seed=0)
-            jobs.start(
-                RETURN, job, lambda mean: self.score.setText(f"return {mean:.1f}".replace("-", "−"))
-            )
+        world, agent = self._app.stage.scene[:2]
+        self._app.jobs.cancel(RETURN)
+        self._brief, self._full = "no agent", ""
+        if agent is not None:
+            self._brief, self._full = "return …", "It is playing some episodes…"
+            job = estimated_return(world, agent, RETURN_SECONDS)
+            self._app.jobs.start(RETURN, job, self._estimated, on_error=self._not_estimated)
+        self._show_score()
+
+    def _estimated(self, estimate: ReturnEstimate) -> None:
+        self._brief = _brief(estimate)
+        self._full = f"Playing greedily: {estimate.text}. Check that against your own results."
+        self._show_score()
+
+    def _not_estimated(self, error: Exception) -> None:
+        self._brief, self._full = "return unknown", f"It could not play whole episodes. {error}"
+        self._show_score()
+        self._app.jobs.failed.emit(error)
+
+    def _show_loading(self, what: str) -> None:
+        self._loading = what
+        self._show_score()
+
+    def _show_score(self) -> None:
+        self.score.setText("loading…" if self._loading else self._brief)
+        hint = f"{self._full} Click for names, and for what was assumed."
+        self.score.setToolTip(tip(self._loading or hint))
+        for dialog in self.findChildren(AgentDialog):
+            dialog.score.setText(self._full)
 
     def _list_worlds(self) -> None:
-        world = self._app.stage.world
-        entries: list[tuple[str, Callable[[], object] | None]] = [
-            (entry.title, partial(self.choose_world, name, {})) for name, entry in BUILT_IN.items()
+        world, opener = self._app.stage.world, self._opener
+        entries: list[Entry] = [
+            *((each.title, partial(opener.choose_world, n, {})) for n, each in BUILT_IN.items()),
+            SEPARATOR,
+            *((name, partial(opener.explore_world, name, {})) for name in COMMON_WORLDS),
         ]
-        known = BUILT_IN.get(world.name)
-        if known is not None and world.arguments == asdict(known.rules):
-            current = list(BUILT_IN).index(world.name)
+        titles, title = [text for text, _ in entries], world_title(world.name)
+        known = None if isinstance(world, SavedWorld) else BUILT_IN.get(world.name)
+        if title in titles and world.arguments == (asdict(known.rules) if known else {}):
+            current = titles.index(title)
         else:
             current = len(entries)
-            entries.append((f"{world.name}, your rules" if known else world.name, None))
-        entries.append(("", None))
+            entries.append((f"{title}, yours" if title in titles else title, None))
+        entries.append(SEPARATOR)
         if known is not None:
             entries.append(
-                ("Edit the rules…", lambda: RulesDialog(self, world, self.choose_world).open())
+                ("Edit the rules…", lambda: RulesDialog(self, world, opener.choose_world).open())
             )
-        entries.append(
-            (
-                "Gymnasium environment…",
-                lambda: GymnasiumDialog(self, world, self.choose_world).open(),
-            )
-        )
+        entries += [
+            ("Gymnasium id…", lambda: GymnasiumDialog(self, world, opener.explore_world).open()),
+            ("Python file…", partial(opener.pick_code, "world")),
+        ]
         self.worlds.fill(entries, current)
         self.worlds.setToolTip(tip(entries[current][0]))
 
     def _list_agents(self) -> None:
-        world, agent = self._app.stage.world, self._app.stage.agent
-        names = list(named_agents(world))
-        entries: list[tuple[str, Callable[[], object] | None]] = [
-            (name, partial(self.choose_agent, name)) for name in names
-        ]
-        if agent is not None and agent.source in names:
-            current = names.index(agent.source)
+        world, agent = self._app.stage.scene[:2]
+        names = agent_names(world)
+        entries: list[Entry] = [(name, partial(self.choose_agent, name)) for name in names]
+        if agent is not None and agent.name == agent.source and agent.name in names:
+            current = names.index(agent.name)
         else:
             current = len(entries)
             entries.append((agent.name if agent else "none", None))
-        entries += [("", None), ("Open a file…", self._open_agent), ("Train…", self._train)]
+        entries += [
+            SEPARATOR,
+            ("Open a file…", self.pick_agent),
+            ("Python file…", partial(self._opener.pick_code, "agent")),
+            ("Train…", lambda: TrainingDialog(self, self._app, self.choose_agent).open()),
+        ]
         self.agents.fill(entries, current)
         self.agents.setToolTip(tip(agent.source if agent else ""))
 
-    def _open_agent(self) -> None:
-        kinds = f"Agents ({' '.join(f'*{suffix}' for suffix in READERS)})"
-        choose_file(self, "Open an agent", kinds, self.choose_agent)
+    def pick_agent(self) -> None:
+        def open_agent(path: Path) -> None:
+            if runs_code(str(path)):
+                self._opener.open_code(path)
+            else:
+                self._opener.open_agent(path)
 
-    def _train(self) -> None:
-        TrainingDialog(self, self._app, self.choose_agent).open()
+        choose_file(self, "Open an agent", f"Agents ({AGENT_PATTERNS})", open_agent)
+
+
+def _brief(estimate: ReturnEstimate) -> str:
+    """The mean, and the standard deviation of one episode's return."""
+    if not estimate.episodes:
+        return "return unknown"
+    figures = [estimate.mean, *([estimate.deviation] if estimate.episodes > 1 else [])]
+    largest = max(map(abs, figures))
+    form = "z.2f" if largest < 2 else "z.1f" if largest < 20 else "z.0f" if largest < 1e5 else ".0e"
+    return "return " + " ± ".join(format(figure, form) for figure in figures).replace("-", "−")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec.inspect as shapes
@@ -11,20 +12,19 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from raccer.cli.options import world_arguments
 from raccer.core.errors import InputError
 from raccer.core.world import World
+from raccer.user_code import is_python_file
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button, form, label, number_field, whole_field
 from raccer_explorer.dialogs import Dialog
+from raccer_explorer.state.loading import COMMON_WORLDS
 
-SUGGESTED = (
-    "FrozenLake-v1",
-    "FrozenLake8x8-v1",
-    "CliffWalking-v1",
-    "Taxi-v4",
-    "CartPole-v1",
-    "MountainCar-v0",
-    "Acrobot-v1",
-    "MiniGrid-Empty-5x5-v0",
-)
+SUGGESTED = (*COMMON_WORLDS, "FrozenLake8x8-v1", "MiniGrid-Empty-5x5-v0")
+
+
+def world_title(name: str) -> str:
+    if name in BUILT_IN:
+        return BUILT_IN[name].title
+    return Path(name).name if is_python_file(name) else name
 
 
 class Chooser(Protocol):
@@ -52,12 +52,7 @@ class RulesDialog(Dialog):
 
         def apply() -> None:
             arguments = {name: read() for name, read in readers.items()}
-            choose(
-                world.name,
-                arguments,
-                self.unless_closed(self.accept),
-                self.unless_closed(self.show_error),
-            )
+            choose(world.name, arguments, *self.endings())
 
         hint = "An agent keeps what it learned under the old rules. Another size needs a new one."
         self.apply = button("Apply", apply, "primary")
@@ -92,9 +87,7 @@ class GymnasiumDialog(Dialog):
             pairs = (f"{key}={json.dumps(value)}" for key, value in world.arguments.items())
             self.arguments.setText(" ".join(pairs))
         fields = form(("Id", self.name), ("Arguments", self.arguments))
-        hint = (
-            "Any id with discrete actions. For your own, type module:Id, which imports the module."
-        )
+        hint = "Any id with discrete actions. With module:Id or FILE.py:Class, that code will run."
         self.load = button("Load", self._load, "primary")
         self.lay_out(fields, label(hint, "muted", wrap=True), main=self.load)
         self.setMinimumWidth(460)
@@ -107,8 +100,6 @@ class GymnasiumDialog(Dialog):
         except InputError as error:
             self.show_error(error)
             return
-        self.message.setText("")
+        self.wait("Loading…")
         name = self.name.currentText().strip()
-        self._choose(
-            name, arguments, self.unless_closed(self.accept), self.unless_closed(self.show_error)
-        )
+        self._choose(name, arguments, *self.endings())

@@ -1,0 +1,42 @@
+"""The Python code that a document or a demo would have to run."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from raccer.agents import runs_code
+from raccer.api.reopening import code_needed
+from raccer.core.errors import InputError
+from raccer.formats.documents import read_versioned
+from raccer.formats.places import located
+from raccer.formats.questions import AgentName, WorldName
+from raccer.worlds import imports_code
+from raccer_explorer.state.demos import Demo
+from raccer_explorer.state.offers import is_world
+from raccer_explorer.state.stage import Stage
+
+ANY_VERSION = 2**31
+
+
+class _Names(Struct):
+    world: WorldName
+    agent: AgentName
+
+
+def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
+    """Nothing if its world and agent are on the stage already."""
+    try:
+        names = read_versioned(path, kind, ANY_VERSION, _Names)
+    except InputError:
+        return []  # Opening it, untrusted, says what is wrong.
+    world, agent = located(names.world, names.agent, path.parent)
+    staged = is_world(stage.world, world.name, world.arguments)
+    same_agent = stage.agent is not None and stage.agent.checksum == agent.checksum
+    if staged and (same_agent or not runs_code(agent.source)):
+        return []
+    return code_needed(world, agent)
+
+
+def code_in_demo(demo: Demo) -> list[str]:
+    worlds = [step.world for step in demo.steps if imports_code(step.world, step.world_arguments)]
+    return list(dict.fromkeys(worlds + [s.agent for s in demo.steps if runs_code(s.agent)]))

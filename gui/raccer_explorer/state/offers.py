@@ -1,0 +1,91 @@
+"""What a file could be used for: the worlds that fit an agent, and what a Python file defines."""
+
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raccer.agents import load_agent, runs_code
+from raccer.agents.fitting import Fit, fitting_worlds
+from raccer.api.reopening import SavedWorld
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.world import World
+from raccer.storage.disk import read_bytes
+from raccer.user_code import load_file
+from raccer.worlds import environments_in, imports_code, load_world
+from raccer_explorer.state.loading import COMMON_WORLDS
+
+NEIGHBOURS_READ = 40
+SOURCE_LIMIT_MB = 1
+
+
+class Definitions(NamedTuple):
+    worlds: list[str]
+    agents: list[str]
+
+
+def definitions_in(file: Path) -> Definitions:
+    """Runs the file."""
+    module = load_file(str(file))
+
+    def may_be_agent(value: object) -> bool:
+        if inspect.isfunction(value):
+            parameters = inspect.signature(value).parameters.values()
+            needed = [each for each in parameters if each.default is each.empty]
+            return value.__module__ == module.__name__ and len(needed) == 1
+        if isinstance(value, np.ndarray):
+            return value.ndim > 1
+        if inspect.isclass(value) or inspect.ismodule(value) or inspect.isroutine(value):
+            return False
+        own = callable(value) and type(value).__module__ == module.__name__
+        return own or hasattr(value, "predict") or hasattr(value, "state_dict")
+
+    agents = [
+        name for name, value in vars(module).items() if name[0] != "_" and may_be_agent(value)
+    ]
+    return Definitions(list(environments_in(str(file))), agents)
+
+
+def worlds_for(source: str) -> Job[list[Fit]]:
+    """Best first. Code records nothing about its world, so it is tried in the common ones."""
+    yield Progress("Reading the agent", 0, 1)
+    if not runs_code(source):
+        return fitting_worlds(Path(source))
+    fits = []
+    for place, name in enumerate(COMMON_WORLDS):
+        yield Progress(f"Trying it in {name}", place, len(COMMON_WORLDS))
+        with suppress(InputError):
+            load_agent(source, load_world(name))
+            fits.append(Fit(name, {}, "It gives a score for each of this world's actions."))
+    return fits
+
+
+def with_open_world(fits: list[Fit], world: World) -> list[Fit]:
+    """For an agent that loads in the world on show. That leads if the user must have meant it."""
+    others = [fit for fit in fits if not is_world(world, fit.name, fit.arguments)]
+    if len(others) < len(fits) and not is_world(world, fits[0].name, fits[0].arguments):
+        return fits
+    own = Fit(world.name, dict(world.arguments), "It is open now, and the agent fits it.")
+    meant = imports_code(world.name, world.arguments) or not fits or fits[0].name == world.name
+    return [own, *others] if meant else [*others, own]
+
+
+def is_world(world: World, name: str, arguments: Mapping[str, Any]) -> bool:
+    loaded = not isinstance(world, SavedWorld)
+    return loaded and world.name == name and dict(world.arguments) == dict(arguments)
+
+
+def environment_files_beside(source: Path) -> list[Path]:
+    """Python files that seem to define an environment. They are read, not run."""
+    found = []
+    with suppress(OSError):
+        for file in sorted(source.parent.glob("*.py"))[:NEIGHBOURS_READ]:
+            with suppress(InputError):
+                text = read_bytes(file, SOURCE_LIMIT_MB)
+                if b"action_space" in text and b"def step" in text:
+                    found.append(file)
+    return found

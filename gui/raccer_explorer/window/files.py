@@ -1,0 +1,93 @@
+"""Decides what a dropped or opened file is, and asks before any code that it names runs."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from raccer.agents import READERS, is_agent_file
+from raccer.core.errors import InputError
+from raccer.formats.documents import format_of
+from raccer.storage.disk import read_bytes
+from raccer.user_code import is_python_file
+from raccer_explorer.dialogs import choose_file
+from raccer_explorer.state import consent, demos
+from raccer_explorer.state.app_state import AppState
+from raccer_explorer.window.choice_dialog import ConsentDialog
+from raccer_explorer.window.opener import Opener
+from raccer_explorer.window.selectors import AGENT_PATTERNS
+
+KINDS = (
+    f"Agents, Python files, saved work and demos (*.json *.py {AGENT_PATTERNS});;"
+    "Saved work and demos (*.json);;All files (*)"
+)
+
+
+class Files:
+    """`show` opens a document: it takes its path, its format, and whether its code may run."""
+
+    def __init__(
+        self,
+        window: QWidget,
+        app: AppState,
+        opener: Opener,
+        show: Callable[[Path, str, bool], object],
+    ) -> None:
+        self._window, self._app, self._opener, self._show = window, app, opener, show
+
+    def open_together(self, paths: Sequence[Path]) -> bool:
+        """An agent's file with the Python file of its world. False if they are no such pair."""
+        code = [path for path in paths if is_python_file(str(path))]
+        agents = [path for path in paths if is_agent_file(path)]
+        if paired := len(code) == len(agents) == 1:
+            self._opener.open_code(code[0], str(agents[0].absolute()))
+        return paired
+
+    def open(self, path: Path) -> None:
+        if not os.path.exists(path):  # noqa: PTH110  Path.exists raises in a locked folder.
+            read_bytes(path, 0)
+        if path.is_dir():
+            choose_file(self._window, "Open", KINDS, self.open, folder=path)
+        elif is_python_file(str(path)):
+            self._opener.open_code(path)
+        elif kind := _document_format(path):
+            self._open_document(path, kind)
+        elif is_agent_file(path):
+            self._opener.offer_worlds(str(path.absolute()))
+        else:
+            raise InputError(
+                f"{path.name} is not a kind of file that opens here. Drop an agent "
+                f"({', '.join(READERS)}), a .py file, or a saved explanation, review or demo."
+            )
+
+    def _open_document(self, path: Path, kind: str) -> None:
+        run, without = partial(self._show, path, kind, True), partial(self._show, path, kind, False)
+        is_demo = kind == demos.FORMAT
+        if is_demo:
+            code = consent.code_in_demo(demos.read_demo(path))
+        else:
+            code = consent.code_in_document(path, kind, self._app.stage)
+        if not code:
+            without()
+            return
+        lead = f"{path.name} needs this Python code to " + ("play." if is_demo else "answer again.")
+        ConsentDialog(self._window, lead, code, run, None if is_demo else without).open()
+
+
+def main_file(paths: Sequence[Path]) -> Path:
+    """Of files dropped together. An agent finds its statistics and its settings beside it."""
+    return min(paths, key=lambda path: path.suffix.lower() in (".json", ".pkl"))
+
+
+def _document_format(path: Path) -> str:
+    """Empty for any other file. JSON may also hold a Q-table, which may be a list, or large."""
+    try:
+        kind = format_of(path) if path.suffix.lower() == ".json" or not is_agent_file(path) else ""
+    except InputError:
+        with path.open("rb") as stream:
+            if b'"raccer-' in stream.read(200):
+                raise
+        return ""
+    return kind if kind.startswith("raccer-") else ""

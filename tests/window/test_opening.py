@@ -1,0 +1,416 @@
+"""From a dropped file to an explanation, and what may go wrong on the way."""
+
+import asyncio
+import json
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QRect, Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QFileDialog
+from safetensors.numpy import save_file
+
+import raccer
+from raccer.core.jobs import finish
+from raccer.user_code import load_file
+from raccer_explorer.controls import Card
+from raccer_explorer.state.loading import finding_question
+from raccer_explorer.window.agent_dialog import AgentDialog
+from raccer_explorer.window.choice_dialog import ChoiceDialog, ConsentDialog
+from raccer_explorer.window.documents import last_work_path
+
+pytestmark = pytest.mark.usefixtures("no_training")
+KEY = Qt.Key
+
+LADDERS = """
+import pathlib, threading
+import gymnasium, numpy as np
+
+pathlib.Path(__file__).with_suffix(".ran").touch()
+stuck, released = threading.Event(), threading.Event()
+
+class Ladder(gymnasium.Env):
+    observation_space = gymnasium.spaces.Discrete(7)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.rung = 0
+        return 0, {}
+
+    def step(self, action):
+        self.rung = min(6, self.rung + 1) if action else max(0, self.rung - 1)
+        return self.rung, float(self.rung == 6), self.rung == 6, False, {}
+
+class JammedLadder(Ladder):
+    def step(self, action):
+        if self.rung == 3 and pathlib.Path(__file__).with_suffix(".jam").exists():
+            stuck.set()
+            released.wait(600)
+        return super().step(action)
+
+def timid(seen):
+    return np.where(np.reshape(seen, (-1, 1)) < 4, [0.0, 5.0], [5.0, 0.0])
+"""
+
+
+@pytest.fixture
+def ladders(tmp_path):
+    (path := tmp_path / "ladders.py").write_text(LADDERS)
+    return path
+
+
+@pytest.fixture
+def climber(tmp_path):
+    """It climbs to rung 4, and steps down from there."""
+    np.save(path := tmp_path / "climber.npy", 5 * np.eye(2)[[1, 1, 1, 1, 0, 0, 0]])
+    return path
+
+
+def has_run(file):
+    return file.with_suffix(".ran").exists()
+
+
+def choose(user, dialog, title):
+    [row] = [place for place, each in enumerate(dialog.choices) if each.title == title]
+    spot = dialog.list.visualItemRect(dialog.list.item(row)).center()
+    user.click(dialog.list.viewport(), spot)
+    user.click(dialog.take)
+
+
+async def answer(user):
+    await user.until(lambda: user.inquiry.revealed)
+    user.inquiry.playback.skip_to_end()
+    await user.idle()
+    return user.inquiry.explanation().results[0]
+
+
+async def on_ladder(user, ladders, climber, name="Ladder"):
+    user.drop(climber, ladders)
+    user.click(user.dialog(ConsentDialog).run)
+    choose(user, await user.opened(ChoiceDialog), name)
+
+
+def test_a_pickled_table_offers_its_world_and_enter_explains_it(in_window, tmp_path):
+    table = np.eye(4)[[1, 2, 1, 0, 1, 0, 1, 0, 2, 2, 1, 0, 0, 2, 2, 0]]
+    course = {"env_id": "FrozenLake-v1", "slippery": False, "qtable": table}
+    (path := tmp_path / "q-learning.pkl").write_bytes(pickle.dumps(course))
+
+    async def scenario(user):
+        user.drop(path)
+        dialog = await user.opened(ChoiceDialog)
+        assert dialog.choices[0].title.startswith("FrozenLake-v1") and dialog.choices[0].reason
+        user.press(dialog.list, KEY.Key_Return)
+        result = await answer(user)
+        assert user.stage.world.name == "FrozenLake-v1" and result.status == "found"
+        assert table[int(result.counterfactual[0])].argmax() == user.inquiry.target
+        user.click(user.window.explain.build.undo)
+        assert user.stage.agent.name == "careful"
+
+    in_window(scenario)
+
+
+def test_an_environment_beside_the_agent_runs_only_after_consent(in_window, ladders, climber):
+    async def scenario(user):
+        for consents in (False, True):
+            user.drop(climber)
+            choose(user, await user.opened(ChoiceDialog), "ladders.py")
+            consent = user.dialog(ConsentDialog)
+            assert consent.code.text() == str(ladders)
+            if consents:
+                user.click(consent.run)
+            else:
+                user.press(consent, KEY.Key_Return)
+                consent.reject()
+                await user.idle()
+                assert not has_run(ladders)
+        choose(user, await user.opened(ChoiceDialog), "Ladder")
+        assert (await answer(user)).actions == (1, 1, 1)
+        assert user.window.selectors.worlds.currentText() == "ladders.py:Ladder"
+
+    in_window(scenario)
+
+
+def test_a_world_and_an_agent_from_the_picker_that_says_their_code_will_run(in_window, ladders):
+    async def scenario(user):
+        selectors = user.window.selectors
+        user.pick(selectors.worlds, "Python file")
+        assert "code will run" in user.dialog(QFileDialog).windowTitle()
+        user.choose_file(ladders)
+        dialog = await user.opened(ChoiceDialog)
+        assert {choice.title for choice in dialog.choices} == {"Ladder", "JammedLadder"}
+        choose(user, dialog, "Ladder")
+        await user.idle()
+        user.pick(selectors.agents, "Python file")
+        user.choose_file(ladders)
+        assert (await answer(user)).actions == (1, 1, 1)
+        assert user.stage.agent.source.endswith("ladders.py:timid")
+
+    in_window(scenario)
+
+
+def test_states_by_observation_by_step_and_by_the_clipboard(in_window, ladders, climber):
+    async def scenario(user):
+        await on_ladder(user, ladders, climber)
+        await answer(user)
+        fields, stage = user.window.explain.build.fields, user.stage
+
+        async def rung():
+            await user.idle()
+            return stage.world.observe([stage.state]).item()
+
+        assert (fields.seed.value(), fields.step.value(), await rung()) == (0, 1, 1)
+        user.press(fields.step, KEY.Key_Up)
+        assert await rung() == 2
+        copy, paste = fields.clipboard.menu().actions()
+        copy.trigger()
+        assert stage.world.read_state(QGuiApplication.clipboard().text()) == stage.state
+        user.type(fields.observation, "3")
+        user.press(fields.observation, KEY.Key_Return)
+        assert await rung() == 3 and fields.step.text() == "–"
+        paste.trigger()
+        assert await rung() == 2
+        user.type(fields.step, "5")
+        assert await rung() == 3
+
+    in_window(scenario)
+
+
+def test_naming_the_agent_and_the_actions_keeps_the_question(in_window, ladders, climber):
+    async def scenario(user):
+        await on_ladder(user, ladders, climber)
+        before = await answer(user)
+        user.click(user.window.selectors.score)
+        dialog = user.dialog(AgentDialog)
+        assert "mean return 0 over" in dialog.score.text()
+        user.type(dialog.fields["name"], "1e3")
+        user.type(dialog.actions_field, "DROP")
+        user.click(dialog.apply)
+        await user.idle()
+        assert "2" in dialog.message.text()
+        user.type(dialog.actions_field, "DROP, CLIMB")
+        user.click(dialog.apply)
+        await user.idle()
+        assert (await answer(user)).actions == before.actions
+        explanation = user.inquiry.explanation()
+        assert (explanation.agent.name, explanation.action_names) == ("1e3", ("DROP", "CLIMB"))
+
+    in_window(scenario)
+
+
+def test_an_assumed_activation_is_said_and_can_be_changed(in_window, tmp_path):
+    dice = np.random.default_rng(0)
+    first, last = dice.normal(size=(8, 4)), dice.normal(size=(2, 8))
+    tensors = {"0.weight": first, "0.bias": np.zeros(8), "2.weight": last, "2.bias": np.zeros(2)}
+    save_file(tensors, path := tmp_path / "cartpole.safetensors")
+
+    async def scenario(user):
+        user.drop(path)
+        user.click((await user.opened(ChoiceDialog)).take)
+        await user.until(lambda: user.message and user.inquiry.asked)
+        assert "activation" in user.message
+        user.inquiry.cancel()
+        user.click(user.window.notice.remedy)
+        dialog = user.dialog(AgentDialog)
+        other = "relu" if dialog.fields["activation"].currentText() == "tanh" else "tanh"
+        user.pick(dialog.fields["activation"], other)
+        user.click(dialog.apply)
+        await user.idle()
+        hidden = first @ user.stage.state
+        expected = last @ (np.tanh(hidden) if other == "tanh" else hidden.clip(0))
+        scores = user.stage.agent.scores(user.stage.world, [user.stage.state])[0]
+        assert scores == pytest.approx(expected, abs=1e-5)
+
+    in_window(scenario)
+
+
+def test_a_document_and_a_demo_run_code_only_after_consent(in_window, ladders, climber, tmp_path):
+    world = raccer.load_world(f"{ladders}:Ladder")
+    raccer.explain(world, raccer.load_agent(climber, world), "0", 0).save(tmp_path / "why.json")
+    page = {"world": "ladders.py:Ladder", "agent": "climber.npy", "state": "0", "target": 0}
+    demo = {"format": "raccer-demo", "version": 1, "title": "Up"}
+    (tmp_path / "up.json").write_text(json.dumps(demo | {"steps": [page | {"caption": "$length"}]}))
+
+    def forget_run():
+        ladders.write_text(ladders.read_text() + "\n")
+        ladders.with_suffix(".ran").unlink()
+
+    async def scenario(user):
+        forget_run()
+        user.drop(tmp_path / "why.json")
+        user.click(user.dialog(ConsentDialog).without)
+        await user.idle()
+        assert user.inquiry.explanation().results[0].actions == (1, 1, 1, 1)
+        user.drop(tmp_path / "up.json")
+        user.dialog(ConsentDialog).reject()
+        await user.idle()
+        assert not has_run(ladders) and user.stage.agent is None
+        user.drop(tmp_path / "up.json")
+        user.click(user.dialog(ConsentDialog).run)
+        await answer(user)
+        assert user.window.demos.caption == "4 actions"
+
+    async def return_later(user):
+        forget_run()
+        user.window.documents.restore()
+        await user.idle()
+        assert not has_run(ladders) and "code has to run" in user.message
+        user.click(user.window.notice.remedy)
+        user.click(user.dialog(ConsentDialog).run)
+        await user.idle()
+        assert has_run(ladders) and user.stage.agent.name == "climber"
+
+    in_window(scenario)
+    in_window(return_later)
+
+
+def test_taxi_opens_with_the_optimal_agent_and_a_question(in_window):
+    async def scenario(user):
+        user.pick(user.window.selectors.worlds, "Taxi")
+        assert (await answer(user)).status == "found"
+        assert user.window.selectors.agents.currentText() == "optimal"
+
+    in_window(scenario)
+
+
+def test_the_first_question_is_a_step_of_the_agents_episode_that_has_an_answer():
+    world = raccer.load_world("MountainCar-v0")
+    agent = raccer.load_agent(lambda seen: seen[:, 1:] * [-1, 0, 1], world)
+    state, target, origin = finish(finding_question(world, agent))
+    rollout, played = world.rollout(origin.seed), []
+    for step in range(origin.step + 4):
+        assert step != origin.step or rollout.state == state
+        played.append(agent.action(world, rollout.state))
+        rollout.step(played[-1])
+    assert played[origin.step] != target == played[-1]
+
+
+def test_other_worlds_work_while_one_is_stuck(in_window, ladders, climber):
+    module = load_file(str(ladders))
+
+    async def scenario(user):
+        try:
+            await on_ladder(user, ladders, climber, "JammedLadder")
+            await answer(user)
+            ladders.with_suffix(".jam").touch()
+            user.window.selectors.choose_agent(climber)
+            await user.until(module.stuck.is_set)
+            user.stage.play(1)
+            user.window.grab()
+            user.pick(user.window.selectors.worlds, "ladders")
+            user.window.opener.explore_world("FrozenLake-v1", {})
+            await user.until(lambda: user.stage.world.name == "FrozenLake-v1")
+            await user.until(lambda: user.inquiry.revealed)
+            user.window.selectors.choose_world(f"{ladders}:Ladder", {})
+            await user.until(lambda: user.stage.world.name.endswith(":Ladder"))
+        finally:
+            module.released.set()
+
+    in_window(scenario)
+
+
+CLOSE_WHEN_STUCK = """
+import sys, threading
+from PySide6.QtCore import QTimer
+from raccer.core.jobs import as_job
+from raccer_explorer.state.loading import first_state, load_world
+from raccer_explorer.window.application import run_window
+
+def begin(window):
+    def hang():
+        QTimer.singleShot(0, window, window.close)
+        threading.Event().wait()
+    window.app.jobs.start("stuck", as_job(hang), print)
+
+world = load_world("gridworld")
+run_window((world, None, first_state(world)), begin)
+"""
+
+
+def test_closing_ends_the_process_though_a_job_is_stuck():
+    assert subprocess.run([sys.executable, "-c", CLOSE_WHEN_STUCK], timeout=120).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_no_display_exits_2_and_mentions_export():
+    unset = ("QT_QPA_PLATFORM", "DISPLAY", "WAYLAND_DISPLAY", "XDG_SESSION_TYPE")
+    bare = {key: value for key, value in os.environ.items() if key not in unset}
+    run = subprocess.run(
+        [sys.executable, "-m", "raccer_explorer"], env=bare, capture_output=True, text=True
+    )
+    assert run.returncode == 2 and "--export" in run.stderr and "einstall" not in run.stderr
+
+
+def test_an_error_covers_no_card(in_window, tmp_path):
+    (path := tmp_path / "notes.docx").write_bytes(b"PK")
+
+    async def scenario(user):
+        window = user.window
+
+        def boxes():
+            cards = [card for card in window.findChildren(Card) if card.isVisible()]
+            return [QRect(card.mapTo(window, QPoint()), card.size()) for card in cards]
+
+        await user.idle()
+        before = boxes()
+        user.drop(path)
+        await asyncio.sleep(0.05)
+        assert "notes.docx is not a kind of file" in user.message
+        assert not any(box.intersects(window.notice.geometry()) for box in boxes())
+        user.click(window.notice.close_button)
+        await user.until(lambda: boxes() == before)
+
+    in_window(scenario)
+
+
+@pytest.mark.parametrize("restoring", [True, False])
+def test_last_work_that_cannot_be_restored_is_kept(in_window, data_folder, restoring):
+    last_work_path().write_text(newer := '{"format": "raccer-explanation", "version": 99}')
+
+    async def scenario(user):
+        if restoring:
+            user.window.documents.restore()
+        await user.until(lambda: user.message)
+        [kept] = data_folder.glob("last-work-*.json")
+        assert kept.read_text() == newer
+        assert str(kept) in user.message and "newer release" in user.message
+        await user.until(last_work_path().exists)
+
+    in_window(scenario)
+
+
+def test_an_unusable_data_folder_is_one_message(in_window, tmp_path, monkeypatch):
+    # Too long a name fails for every user, as a folder that cannot be entered does for most.
+    monkeypatch.setenv("RACCER_HOME", str(tmp_path / ("x" * 300)))
+
+    async def scenario(user):
+        user.window.documents.restore()
+        await answer(user)
+        user.window.documents.keep()
+        assert "will not be restored" in user.message and not user.window.notice.details
+        user.window.demos_button.menu().aboutToShow.emit()
+        user.pick(user.window.selectors.agents, "hasty")
+        await user.idle()
+        user.window.documents.save(tmp_path / "why.json")
+        assert raccer.Explanation.open(tmp_path / "why.json").agent.name == "hasty"
+
+    in_window(scenario)
+
+
+def test_save_and_present_act_on_the_workspace_in_front(in_window):
+    async def scenario(user):
+        window = user.window
+        window.show_workspace("Digits")
+        user.click(window.save_button)
+        assert user.message == "This page has nothing to save."
+        user.click(window.present_button)
+        assert window.isFullScreen() and window.workspace.isVisible()
+        assert window.presentation is None and not window.tabs.isVisible()
+        user.press(window.workspace, KEY.Key_Escape)
+        assert not window.isFullScreen() and window.tabs.isVisible()
+
+    in_window(scenario)
