@@ -3,22 +3,32 @@
 import hashlib
 import json
 import re
-import shlex
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 
+from raccer.agents import agent_names
 from raccer.agents.trained import bundled_folder, user_folder
 from raccer.api.methods import METHODS
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress, stopped_early
 from raccer.core.world import World
-from raccer.storage.disk import make_folder
+from raccer.storage.commands import command_line
+from raccer.storage.disk import check_writable, make_folder, save_or_rescue
 from raccer.storage.weights import Weights, read_weights, write_weights
 
 AGENT_STEPS = 800_000
+WINDOWS_DEVICES = r"con|prn|aux|nul|(com|lpt)[0-9¹²³]"
+
+Stop = Callable[[], bool]
+"""Once it is true, training ends and keeps what it has."""
+
+
+def never() -> bool:
+    return False
 
 
 def model_path(method: str, world: World, agent: Agent) -> Path:
@@ -34,7 +44,7 @@ def stored_model(method: str, world: World, agent: Agent) -> Weights | None:
     for path in (model_path(method, world, agent), *bundled):
         try:
             weights = _read(path, method, path.stat().st_mtime_ns)
-        except (FileNotFoundError, InputError):
+        except (OSError, InputError):
             continue  # Only a cache: what is missing or damaged is trained again.
         if weights.notes.get("agent") == agent.checksum:
             return weights
@@ -53,14 +63,20 @@ def model_for(method: str, world: World, agent: Agent) -> Job[Weights]:
 
 
 def train_model(
-    method: str, world: World, agent: Agent, seed: int = 0, out: Path | None = None
+    method: str,
+    world: World,
+    agent: Agent,
+    seed: int = 0,
+    out: Path | None = None,
+    stop: Stop = never,
 ) -> Job[Weights]:
     if reason := METHODS[method].unsupported(world):
         raise InputError(reason)
     path = out or model_path(method, world, agent)
-    make_folder(path.parent)
+    check_writable(make_folder(path.parent) / path.name)
     yield Progress("Loading torch", 0, 1)
-    weights = yield from import_module(f"raccer.training.{method}").train(world, agent, seed)
+    training = import_module(f"raccer.training.{method}").train(world, agent, seed)
+    weights = yield from _noting_stop(training, stop)
     options = ["--agent", Path(agent.source).name or agent.name]
     return _save(path, weights, world, options, seed, {"agent": agent.checksum})
 
@@ -68,19 +84,29 @@ def train_model(
 def new_agent_path(name: str, world: World) -> Path:
     if not re.fullmatch(r"\w[\w \-]{0,39}", name):
         raise InputError(f"An agent's name is up to 40 letters, digits, - and _, unlike {name!r}.")
+    if re.fullmatch(WINDOWS_DEVICES, name.strip().lower()):
+        raise InputError(f"Windows keeps the name {name} for a device. Choose another name.")
     file = f"{name.lower()}.safetensors"
-    if (bundled_folder(world) / file).exists() or (user_folder(world) / file).exists():
+    if name.lower() in agent_names(world):
         raise InputError(f"There is an agent called {name} already. Choose another name.")
     return user_folder(world) / file
 
 
-def train_agent(world: World, out: Path, steps: int = AGENT_STEPS, seed: int = 0) -> Job[Weights]:
-    make_folder(out.parent)
+def train_agent(
+    world: World, out: Path, steps: int = AGENT_STEPS, seed: int = 0, stop: Stop = never
+) -> Job[Weights]:
+    check_writable(make_folder(out.parent) / out.name)
     yield Progress("Loading torch", 0, steps)
     from raccer.training.agent import train
 
-    weights = yield from train(world, steps, seed)
+    weights = yield from _noting_stop(train(world, steps, seed), stop)
     return _save(out, weights, world, ["--steps", str(steps)], seed, {})
+
+
+def _noting_stop(training: Job[Weights], stop: Stop) -> Job[Weights]:
+    """The recorded command would not make a model again that was stopped, so a note says so."""
+    weights = yield from stopped_early(training, stop)
+    return replace(weights, notes={**weights.notes, "stopped": "early"}) if stop() else weights
 
 
 def _save(
@@ -91,7 +117,8 @@ def _save(
         command += ["--world-arg", f"{key}={json.dumps(value)}"]
     command += [*options, "--seed", str(seed)]
     weights = replace(
-        weights, notes={**weights.notes, **notes, "command": shlex.join(command), "seed": str(seed)}
+        weights,
+        notes={**weights.notes, **notes, "command": command_line(command), "seed": str(seed)},
     )
-    write_weights(path, weights)
+    save_or_rescue(path, partial(write_weights, weights=weights))
     return weights

@@ -1,8 +1,11 @@
 """Results go to standard output; progress and messages to standard error."""
 
 import io
+import signal
 import sys
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import TypeVar
 
 from rich import progress
@@ -13,6 +16,7 @@ from typer import Typer
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, finish
+from raccer.reporting.time_left import TimeLeft
 
 T = TypeVar("T")
 
@@ -39,6 +43,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     _console(stderr=False).print(table, soft_wrap=False)
 
 
+def users_output_aside() -> AbstractContextManager[object]:
+    """What a user's environment, agent or method prints is no result, and would break --json."""
+    return redirect_stdout(sys.stderr)
+
+
 def with_progress(job: Job[T]) -> T:
     """Run a job under a progress bar. In a log, a long job writes a line every ten seconds."""
     console = _console(stderr=True)
@@ -46,22 +55,50 @@ def with_progress(job: Job[T]) -> T:
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[left]}"),
     )
     live = console.is_terminal
     with progress.Progress(*columns, console=console, transient=True, disable=not live) as bar:
-        task = bar.add_task("", total=None)
+        task = bar.add_task("", total=None, left="")
+        clock = TimeLeft()
         next_line = bar.get_time() + 5
 
         def report(event: Progress) -> None:
             nonlocal next_line
+            left = clock.text(event)
             if live:
-                bar.update(task, description=event.label, completed=event.done, total=event.total)
+                bar.update(
+                    task,
+                    description=event.label,
+                    completed=event.done,
+                    total=event.total,
+                    left=left,
+                )
             elif bar.get_time() > next_line:
-                console.print(f"{event.label}: {event.done:,} of {event.total:,}")
+                console.print(f"{event.label}: {event.done:,} of {event.total:,}. {left}".strip())
                 next_line = bar.get_time() + 10
 
         return finish(job, report)
+
+
+@contextmanager
+def stopping_on_interrupt() -> Iterator[Callable[[], bool]]:
+    """Gives a function that is true after a first Ctrl-C. A second one interrupts as usual."""
+    asked = threading.Event()
+
+    def on_interrupt(*_: object) -> None:
+        asked.set()
+        signal.signal(signal.SIGINT, earlier)
+        say("Stopping, and keeping what it has. Press Ctrl-C again to keep nothing.")
+
+    if threading.current_thread() is not threading.main_thread():
+        yield asked.is_set
+        return
+    earlier = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        yield asked.is_set
+    finally:
+        signal.signal(signal.SIGINT, earlier)
 
 
 def run_app(app: Typer, name: str, arguments: Sequence[str] | None) -> None:

@@ -12,6 +12,7 @@ from raccer.digits.datasets import read_digits
 from raccer.digits.images import read_digit, write_digit
 from raccer.digits.models import BUNDLED, TRAINING_STEPS, train_models
 from raccer.digits.results import DIGIT_METRICS
+from raccer.storage.disk import check_writable, save_or_rescue
 
 app = Typer(help="Counterfactuals for handwritten digits.", no_args_is_help=True)
 
@@ -76,7 +77,7 @@ def evaluate(
     header, *rows = evaluation.summary(answers)
     show_table(header, rows)
     if out:
-        evaluation.write_csv(out, questions, answers)
+        save_or_rescue(out, lambda path: evaluation.write_csv(path, questions, answers))
         say(f"Saved {out}")
 
 
@@ -99,7 +100,7 @@ def train_digits(
 
 def _check_output(path: Path | None, suffix: str) -> None:
     """Refuse before the work, rather than after it."""
-    if path and (path.suffix.lower() != suffix or path.is_dir()):
+    if path and path.suffix.lower() != suffix:
         raise InputError(f"--out must name a {suffix} file, unlike {path}.")
-    if path and not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path:
+        check_writable(path)

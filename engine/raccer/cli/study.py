@@ -9,6 +9,7 @@ from raccer.api.methods import find_method
 from raccer.cli import options
 from raccer.cli.console import say, show, show_table, with_progress
 from raccer.core.errors import InputError
+from raccer.storage.disk import check_writable
 from raccer.study.analysis import analysing
 from raccer.study.building import building
 
@@ -36,6 +37,8 @@ def analyze(
     ] = None,
 ) -> None:
     """Give each group's accuracy and ratings, and one-tailed Mann-Whitney U tests."""
+    if plot is not None:
+        check_writable(plot)
     analysis = with_progress(analysing(files))
     header, *rows = analysis.table()
     show_table(header, rows)

@@ -6,7 +6,7 @@ milliseconds.
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -36,6 +36,20 @@ def finish(job: Job[T], report: Callable[[Progress], object] | None = None) -> T
             return result
         if report is not None:
             report(progress)
+
+
+def stopped_early(job: Job[T], stop: Callable[[], bool]) -> Job[T]:
+    """The same job, which returns its best so far once `stop` says so and it has one."""
+    with closing(job):
+        while True:
+            try:
+                progress = next(job)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            yield progress
+            if progress.best is not None and stop():
+                return cast(T, progress.best)
 
 
 def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:

@@ -9,7 +9,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.digits.datasets import DIGITS, Labelled
 from raccer.digits.networks import Networks
-from raccer.methods.prototype.networks import Autoencoder, tensors_of
+from raccer.methods.prototype.networks import Autoencoder, on_one_thread, tensors_of
 from raccer.methods.prototype.objective import NEIGHBOURS
 from raccer.storage.weights import Weights
 from raccer.training.prototype import RECONSTRUCTION_WEIGHT, autoencoder_loss, fit
@@ -20,9 +20,9 @@ DISTORTION = torch.tensor([[0.12, 0.2, 0.12], [0.2, 0.12, 0.12]])
 """The most that each entry of an affine map strays from the identity's."""
 
 
+@on_one_thread
 def train(digits: Labelled, steps: int, seed: int) -> Job[Weights]:
     """Every network trains for `steps` batches, except that a one-digit judge takes a quarter."""
-    torch.set_num_threads(1)
     counts = np.bincount(digits.labels, minlength=DIGITS)
     if counts.min() < NEIGHBOURS:
         raise InputError(

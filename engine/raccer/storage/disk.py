@@ -1,9 +1,10 @@
 """Reads with a size limit, and writes that replace a file whole or not at all."""
 
 import os
-import shutil
+import stat
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -39,21 +40,53 @@ def read_text(path: Path, limit_mb: int) -> str:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    with writing(path):
+    with writing(path), _draft_beside(path) as draft:
         target = path.resolve()
-        draft = target.with_name(f".{uuid.uuid4().hex}.part")
-        try:
-            with draft.open("xb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            if target.exists() and not target.is_file():
-                raise InputError(f"Cannot write {path}: it is a folder or a device, not a file.")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with draft.open("xb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+        # Windows cannot delete a read-only draft, so it stays writable until it is in place.
+        draft.chmod(mode | stat.S_IWUSR)
+        draft.replace(target)
+        target.chmod(mode)
+
+
+def check_writable(path: Path) -> None:
+    """Raise now what `write_bytes` would raise after long work."""
+    with writing(path), _draft_beside(path) as draft:
+        draft.touch()
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield draft
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def save_or_rescue(path: Path, write: Callable[[Path], object]) -> None:
+    """For the result of long work: if it cannot be saved, keep it elsewhere and say where."""
+    try:
+        write(path)
+    except InputError as error:
+        for parent in (data_folder(), Path(tempfile.gettempdir())):
+            with suppress(InputError, OSError):
+                spare = (
+                    Path(tempfile.mkdtemp(prefix="rescued-", dir=make_folder(parent))) / path.name
+                )
+                write(spare)
+                break
+        else:
+            raise
+        raise InputError(f"{error} The result is kept as {spare}") from None
 
 
 def make_folder(path: Path) -> Path:

@@ -20,7 +20,7 @@ from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import State
 from raccer.dynamics.problem import Problem
-from raccer.storage.disk import make_folder, write_bytes
+from raccer.storage.disk import check_writable, make_folder, write_bytes
 from raccer.storage.tables import csv_line
 from raccer.study import pack as packs
 from raccer.study.pack import Action, Fact, Lesson, Pack, Part, study_world
@@ -44,7 +44,7 @@ def building(method: str, seed: int, folder: Path) -> Job[Pack]:
         raise refusal
     if earlier is not None and (earlier.method, earlier.seed) != (method, seed):
         raise refusal
-    make_folder(folder)
+    check_writable(make_folder(folder) / packs.FILE_NAME)
     pack = yield from making_pack(method, seed)
     if earlier not in (None, pack):
         raise refusal

@@ -2,7 +2,6 @@
 
 import gymnasium
 import numpy as np
-import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
@@ -11,6 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from raccer.agents.encodings import encoder, encoding_for
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
+from raccer.methods.prototype.networks import on_one_thread
 from raccer.storage.weights import Weights
 from raccer.worlds.as_gymnasium import Observation, WorldEnv
 from raccer.worlds.builtin import family
@@ -22,9 +22,9 @@ ROUNDS_PER_UPDATE = {"frozen-lake": 8}
 """Elsewhere 1. No lake is seen twice, so frequent updates learn each one's lucky slips by heart."""
 
 
+@on_one_thread
 def train(world: World, steps: int, seed: int) -> Job[Weights]:
     """Progress carries the mean return of the last hundred episodes, exploration included."""
-    torch.set_num_threads(1)
     encoding = encoding_for(world)
     environments = DummyVecEnv([lambda: _environment(world, encoding)] * ENVIRONMENTS)
     inputs = int(np.prod(environments.observation_space.shape or 1))
@@ -45,13 +45,16 @@ def train(world: World, steps: int, seed: int) -> Job[Weights]:
     # The library's schedules start again with each call of learn, so ours count the steps.
     model.exploration_schedule = lambda _: max(0.1, 1 - 3 * model.num_timesteps / steps)
     model.lr_schedule = lambda _: 1e-3 * max(0.02, 1 - model.num_timesteps / steps)
+    # These arrays share their memory with the network, so they always hold what it has learnt.
+    tensors = {name: tensor.numpy() for name, tensor in model.q_net.q_net.state_dict().items()}
+    weights = Weights("agent", tensors, {"encoding": encoding, "world": family(world.name)})
     while model.num_timesteps < steps:
         model.learn(STEPS_PER_REPORT, reset_num_timesteps=False, log_interval=steps)
         returns = [episode["r"] for episode in model.ep_info_buffer or ()]
         mean_return = float(np.mean(returns)) if returns else None
-        yield Progress("Training the agent", min(model.num_timesteps, steps), steps, mean_return)
-    tensors = {name: tensor.numpy() for name, tensor in model.q_net.q_net.state_dict().items()}
-    return Weights("agent", tensors, {"encoding": encoding, "world": family(world.name)})
+        done = min(model.num_timesteps, steps)
+        yield Progress("Training the agent", done, steps, mean_return, best=weights)
+    return weights
 
 
 def _environment(world: World, encoding: str) -> gymnasium.Env[Observation, np.int64]:

@@ -11,6 +11,7 @@ from torch.nn import functional
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
+from raccer.methods.prototype.networks import on_one_thread
 from raccer.mlp import one_hot
 from raccer.storage.weights import Weights
 from raccer.training.dataset import labelled_states
@@ -31,10 +32,10 @@ BLUR = 0.15
 HELD_OUT = 0.1
 
 
+@on_one_thread
 def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
     """Progress carries the share of outputs that the critic's action head accepts."""
     assert world.categories is not None
-    torch.set_num_threads(1)
     rng = np.random.default_rng(seed)
     features, actions = yield from labelled_states(world, agent, rng)
     # One state of each action always trains, so that holding out cannot empty a domain.
@@ -57,18 +58,20 @@ def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
         gan.set_rate(3 * RATE * (1 - step / ACTION_HEAD_STEPS))
         gan.train_action_head(*batch())
         yield Progress(LABEL, step, total)
+    # These arrays share their memory with the generator, so they always hold what it has learnt.
+    tensors = {name: tensor.numpy() for name, tensor in gan.generator.state_dict().items()}
+    tensors |= {"domains": domains, "skip": np.array([SKIP])}
+    right = gan.action_head(states).argmax(dim=1).numpy() == actions
+    notes = {"held_out_accuracy": f"{right[~trains].mean():.3f}"} if not trains.all() else {}
+    weights = Weights("ganterfactual", tensors, notes)
     for step in range(GENERATOR_STEPS):
         gan.sharpness = 1 + step / GENERATOR_STEPS
         gan.set_rate(RATE * min(1, 2 * (1 - step / GENERATOR_STEPS)))
         gan.train_realism_head(*batch())
         accepted = gan.train_generator(*batch())
-        yield Progress(LABEL, ACTION_HEAD_STEPS + step + 1, total, accepted)
+        yield Progress(LABEL, ACTION_HEAD_STEPS + step + 1, total, accepted, best=weights)
 
-    tensors = {name: tensor.numpy() for name, tensor in gan.generator.state_dict().items()}
-    tensors |= {"domains": domains, "skip": np.array([SKIP])}
-    right = gan.action_head(states).argmax(dim=1).numpy() == actions
-    notes = {"held_out_accuracy": f"{right[~trains].mean():.3f}"} if not trains.all() else {}
-    return Weights("ganterfactual", tensors, notes)
+    return weights
 
 
 class _StarGan:

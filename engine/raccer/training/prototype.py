@@ -9,11 +9,12 @@ from torch.nn import functional
 
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.world import World
 from raccer.methods.prototype.networks import (
     Autoencoder,
     initialised,
+    on_one_thread,
     state_autoencoder,
     tensors_of,
 )
@@ -29,6 +30,7 @@ BATCH = 128
 KEPT_PER_ACTION = 2_000
 
 
+@on_one_thread
 def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
     """An autoencoder of the agent's states, and the states that prototypes are made of."""
     categories = world.categories
@@ -36,7 +38,6 @@ def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
         raise InputError(
             f"The prototype method needs features that are categories, unlike {world.name}'s."
         )
-    torch.set_num_threads(1)
     rng = np.random.default_rng(seed)
     features, actions = yield from labelled_states(world, agent, rng)
     by_action = [rng.permutation(np.flatnonzero(actions == a)) for a in np.unique(actions)]
@@ -51,13 +52,16 @@ def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
         return autoencoder_loss(network, items, labels, weight)
 
     generator = torch.Generator().manual_seed(seed)
-    yield from fit("Training the autoencoder", network, loss, STEPS, generator)
     kept = np.concatenate([members[:KEPT_PER_ACTION] for members in by_action])
     known = {
         "features": features[kept].astype(np.min_scalar_type(max(categories))),
         "actions": actions[kept].astype(np.int32),
     }
-    return Weights("prototype", tensors_of(network) | known)
+    # Its arrays share their memory with the network, so they always hold what it has learnt.
+    weights = Weights("prototype", tensors_of(network) | known)
+    fitting = fit("Training the autoencoder", network, loss, STEPS, generator)
+    yield from relayed(fitting, lambda progress: progress._replace(best=weights))
+    return weights
 
 
 def autoencoder_loss(

@@ -1,13 +1,18 @@
 """The autoencoder whose code space holds the prototypes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from raccer.core.jobs import Job
+
+P = ParamSpec("P")
+T = TypeVar("T")
 Network = TypeVar("Network", bound=nn.Module)
 
 HIDDEN, CODE = 128, 64
@@ -62,3 +67,14 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def on_one_thread(job: Callable[P, Job[T]]) -> Callable[P, Job[T]]:
+    """Makes a job run under `one_thread`."""
+
+    @wraps(job)
+    def limited(*arguments: P.args, **keywords: P.kwargs) -> Job[T]:
+        with one_thread():
+            return (yield from job(*arguments, **keywords))
+
+    return limited

@@ -13,7 +13,7 @@ from raccer.core.results import Result
 from raccer.core.world import State
 from raccer.dynamics.problem import Problem
 from raccer.methods.prototype.descent import descend
-from raccer.methods.prototype.networks import one_thread, restored, state_autoencoder
+from raccer.methods.prototype.networks import on_one_thread, restored, state_autoencoder
 from raccer.methods.prototype.objective import PAPER, Model, Objective, nearest_of_class
 from raccer.mlp import likeliest_categories, one_hot
 from raccer.properties.judging import judge_state
@@ -25,12 +25,8 @@ ATTEMPTS = (PAPER, PAPER._replace(neighbours=3), PAPER._replace(neighbours=1))
 """A mean of states can lie where the agent plays otherwise, so later prototypes take fewer."""
 
 
+@on_one_thread
 def search(problem: Problem, weights: Weights) -> Job[Result]:
-    with one_thread():
-        return (yield from _search(problem, weights))
-
-
-def _search(problem: Problem, weights: Weights) -> Job[Result]:
     world, categories = problem.world, problem.world.categories
     if categories is None:
         note = f"The prototype method needs features that are categories, unlike {world.name}'s."
