@@ -20,7 +20,7 @@ def test_it_answers_in_words_and_in_a_table(raccer_command):
     code, output, _ = raccer_command(*words(), "--method", "raccer", "--method", "EXACT")
     assert code == 0
     assert "Why not SHOOT?" in output and "→ CHOP" in output and "Proved best" in output
-    assert [line.split()[2:] for line in output.splitlines() if "Reachability" in line] == [
+    assert [line.split()[-2:] for line in output.splitlines() if "Reachability" in line] == [
         ["0.15"] * 2
     ]
 

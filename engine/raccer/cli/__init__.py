@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typer import Typer
 
 from raccer.cli import digits, study, train
+from raccer.cli.consequences import consequences
 from raccer.cli.console import run_app
 from raccer.cli.evaluate import evaluate
 from raccer.cli.explain import explain
@@ -16,6 +17,7 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(explain)
+app.command()(consequences)
 app.command()(evaluate)
 app.add_typer(train.app, name="train")
 app.add_typer(digits.app, name="digits")

@@ -4,10 +4,10 @@ from typing import Annotated
 from typer import Option
 
 from raccer.api.evaluating import evaluating
-from raccer.api.methods import METHODS, find_methods
+from raccer.api.methods import described_method, find_methods
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
-from raccer.cli.console import say, show_table, with_progress
+from raccer.cli.console import say, show_table, users_output_aside, with_progress
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.english import counted
@@ -22,11 +22,12 @@ def evaluate(
     *,
     world: options.WorldOption,
     agent: options.AgentOption,
-    states: Annotated[Path | None, Option(help="A CSV file with a state on each line.")] = None,
+    states: Annotated[Path | None, Option(help="A file with a state on each line or row.")] = None,
     sample: Annotated[
         int | None, Option(min=1, max=MAX_STATES, help="Take this many states from play.")
     ] = None,
     world_arguments: options.WorldArguments = None,
+    agent_arguments: options.AgentArguments = None,
     methods: options.MethodsOption = None,
     out: Annotated[
         Path | None, Option(help="A CSV file for the rows. Run again to resume it.")
@@ -40,17 +41,19 @@ def evaluate(
     """Ask, in many states, about every action that the agent does not choose."""
     if (states is None) == (sample is None):
         raise InputError("Give either --states FILE or --sample N.")
-    names = [each.name for each in find_methods(methods or "raccer")]
-    place = options.world_from_options(world, world_arguments)
-    chosen = read_states(states, place) if states else []
-    player = announced_agent(agent, place)
-    if sample is not None:
-        chosen = with_progress(sampling_states(place, player, sample, settings.seed))
-        if len(chosen) < sample:
-            say(f"Play met only {counted(len(chosen), 'distinct state')}.")
-    rows = with_progress(evaluating(place, player, chosen, names, settings, out, jobs, scheduler))
+    with users_output_aside():
+        found = find_methods(methods or "raccer")
+        place = options.world_from_options(world, world_arguments)
+        chosen = read_states(states, place) if states else []
+        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
+        if sample is not None:
+            chosen = with_progress(sampling_states(place, player, sample, settings.seed))
+            if len(chosen) < sample:
+                say(f"Play met only {counted(len(chosen), 'distinct state')}.")
+        job = evaluating(place, player, chosen, found, settings, out, jobs, scheduler)
+        rows = with_progress(job)
     summaries = summarize(rows)
-    show_table(["", *(METHODS[name].title for name in summaries)], summary_rows(summaries))
+    show_table(["", *(described_method(name).title for name in summaries)], summary_rows(summaries))
     for status in ("unsupported", "error"):
         if notes := [row.result.note for row in rows if row.result.status == status]:
             say(f"{counted(len(notes), 'row')} with the status {status}. The first: {notes[0]}")

@@ -1,19 +1,28 @@
+"""`raccer explain`: one question."""
+
+from collections.abc import Sequence
 from typing import Annotated
 
-from typer import Option
+from msgspec.structs import replace
+from typer import Exit, Option
 
-from raccer.api.explaining import explaining
-from raccer.api.methods import METHODS, find_methods
+from raccer.api.explaining import answering, explanation_of, second_opinion_for
+from raccer.api.methods import Method, described_method, find_methods
+from raccer.behaviour.scores import flatness, ties_note
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
-from raccer.cli.console import show, show_table, with_progress
+from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
 from raccer.core.results import Result
 from raccer.core.settings import Settings
-from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.metrics import metric_rows
+from raccer.reporting.text import result_lines
+from raccer.reporting.verdict import second_opinion_in, verdict
+
+CHECK_SECONDS = 5.0
+"""For a second opinion on an answer. Where there is no answer yet, it gets all of --seconds."""
 
 
 @options.with_search_options
@@ -21,40 +30,103 @@ def explain(
     *,
     world: options.WorldOption,
     agent: options.AgentOption,
-    state: Annotated[str, Option(help=options.STATE_HELP)],
+    state: options.StateOption = None,
+    observation: options.ObservationOption = None,
+    episode: options.EpisodeOption = None,
+    step: options.StepOption = None,
     target: Annotated[str, Option(help=options.TARGET_HELP)],
     world_arguments: options.WorldArguments = None,
+    agent_arguments: options.AgentArguments = None,
     methods: options.MethodsOption = None,
     as_json: Annotated[bool, Option("--json", help="Print a document for the explorer.")] = False,
     settings: Settings,
 ) -> None:
     """Ask why the agent does not play an action in a state."""
-    names = [each.name for each in find_methods(methods or "raccer")]
-    place = options.world_from_options(world, world_arguments)
-    fact, action = place.read_state(state), place.read_action(target)
-    query = Problem(place, announced_agent(agent, place), fact, action, settings)
-    explanation = with_progress(explaining(query, names))
+    named = options.NamedState(state, observation, episode, step).checked(required=True)
+    with users_output_aside():
+        chosen = find_methods(methods or "raccer")
+        place = options.world_from_options(world, world_arguments)
+        action = place.read_action(target)
+        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
+        problem = Problem(
+            place, player, with_progress(named.finding(place, player)), action, settings
+        )
+        explanation = explanation_of(problem, ())
+        remarks = _remarks(problem, named)
+    if not as_json:
+        playing = place.action_names[explanation.chosen]
+        shown = place.show_state(problem.state)
+        where = f"In state {shown}" if shown.isdigit() else f"In {shown}" if shown else "Here"
+        show(f"{where} the agent plays {playing}. Why not {problem.target_name}?")
+    for remark in remarks:
+        (say if as_json else show)(remark)
+    for method in chosen:
+        result = _answer(problem, method)
+        explanation = replace(explanation, results=(*explanation.results, result))
+        if not as_json:
+            _show_result(problem, explanation, result, method.title)
     if as_json:
         print(explanation.to_json())
-        return
-    chosen = place.action_names[explanation.chosen]
-    show(f"In {place.write_state(fact)} the agent plays {chosen}. Why not {query.target_name}?")
-    for result in explanation.results:
-        _show_result(place, explanation, result)
-    if any(result.status == "found" for result in explanation.results):
+    else:
+        _show_table(explanation.results)
+        _show_second_opinion(problem, explanation)
+    if errors := [result.note for result in explanation.results if result.status == "error"]:
+        say(f"Error: {errors[0]}")
+        raise Exit(2)
+
+
+def _answer(problem: Problem, method: Method) -> Result:
+    with users_output_aside():
+        return with_progress(answering(problem, method))
+
+
+def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
+    """What the user should know before trusting the answer."""
+    world, agent, state = problem.world, problem.agent, problem.state
+    meaning = world.describe_state(state)
+    if named.state is None:
+        meaning = f'To name it again: --state "{world.write_state(state)}"'
+    remarks = [meaning, ties_note(world, agent.scores(world, [state])[0])]
+    if flat := with_progress(flatness(world, agent, problem.settings.temperature)):
+        remarks.append(f"{flat.note} Add --temperature {flat.temperature:g} for that.")
+    return list(filter(None, remarks))
+
+
+def _show_result(problem: Problem, explanation: Explanation, result: Result, title: str) -> None:
+    with users_output_aside():
+        lines = result_lines(problem.world, explanation, result)
+    show(f"\n{title}: {wording.headline(explanation, result)}")
+    # Where another search follows by itself, advice to try one would be noise.
+    if result.advice and described_method(result.method).proves:
+        lines.append(result.advice)
+    for line in lines:
+        show(f"  {line}")
+
+
+def _show_table(results: Sequence[Result]) -> None:
+    if any(result.status == "found" for result in results):
         show("")
-        show_table(["", *(METHODS[name].title for name in names)], metric_rows(explanation.results))
+        titles = [described_method(result.method).title for result in results]
+        show_table(["", *titles], metric_rows(results))
 
 
-def _show_result(world: World, explanation: Explanation, result: Result) -> None:
-    show(f"\n{METHODS[result.method].title}: {wording.headline(explanation, result)}")
-    show(f"  {wording.sentence(world, explanation, result)}")
-    if result.counterfactual is not None:
-        show(f"  Counterfactual: {world.write_state(result.counterfactual)}")
-    if result.actions and result.note:
-        show(f"  {result.note}")
-    for other in result.alternatives:
-        show(
-            f"  Or {wording.route(world.action_names, other.actions)}: R {other.reachability:.2f}, "
-            f"F {other.fidelity:.2f}, S {other.uncertainty:.2f}, loss {other.loss:.2f}"
-        )
+def _show_second_opinion(problem: Problem, explanation: Explanation) -> None:
+    """On the first path search, unless the user asked for a search that can prove."""
+    searches = [r for r in explanation.results if wording.is_path(r) and r.status != "already"]
+    if not searches or second_opinion_in(explanation) is not None:
+        return
+    method, first = with_progress(second_opinion_for(problem)), searches[0]
+    if any(result.method == method.name for result in searches):
+        return
+    settings = problem.settings
+    if first.valid and settings.seconds == Settings().seconds:
+        settings = replace(settings, seconds=CHECK_SECONDS)
+    second = _answer(problem.with_settings(settings), method)
+    explanation = replace(explanation, results=(*explanation.results, second))
+    ruling, title = verdict(explanation, first), f"Second opinion, {method.title.lower()}"
+    if ruling is not None and ruling.kind in ("best", "open"):
+        show(f"\n{title}: {described_method(first.method).title}'s answer is {ruling.label}.")
+    else:
+        _show_result(problem, explanation, second, title)
+        if ruling is not None and ruling.gain:
+            show(f"  {ruling.reason}")

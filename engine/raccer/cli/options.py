@@ -4,21 +4,27 @@ import json
 from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import Parameter, signature
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
-import msgspec
 from typer import Option
 
+from raccer.agents.arguments import ARGUMENTS
+from raccer.api.locating import state_in_episode, state_of_observation
+from raccer.api.methods import METHODS
+from raccer.core.agent import Agent
 from raccer.core.errors import InputError
+from raccer.core.jobs import Job
+from raccer.core.results import plain_numbers
 from raccer.core.settings import SETTINGS, Settings
-from raccer.core.world import World
+from raccer.core.world import State, World
 from raccer.worlds import load_world
 
-WORLD_HELP = (
-    "A built-in world (gridworld, frozen-lake, or either with -published) or a Gymnasium id."
+WORLD_HELP = "gridworld, frozen-lake, a Gymnasium id, FILE.py[:Class] or module:Class."
+AGENT_HELP = "A bundled or trained agent's name, optimal, a file, or FILE.py:name."
+STATE_HELP = (
+    "A state's numbers, or a board such as ..T.D/A.W../..W../..W../..T.. In an environment that is "
+    "replayed: a seed, then the actions since."
 )
-AGENT_HELP = "The name of a bundled or trained agent, or a file."
-STATE_HELP = "The observation's numbers, or a board such as ..T.D/A.W../..W../..W../..T.."
 TARGET_HELP = "The action to ask about, by name or index."
 
 WorldOption = Annotated[str, Option(help=WORLD_HELP)]
@@ -27,36 +33,87 @@ WorldArguments = Annotated[
     list[str] | None,
     Option("--world-arg", metavar="KEY=VALUE", help="A rule or argument of the world. Repeatable."),
 ]
+AgentArguments = Annotated[
+    list[str] | None,
+    Option("--agent-arg", metavar="KEY=VALUE", help=f"One of {', '.join(ARGUMENTS)}. Repeatable."),
+]
+StateOption = Annotated[str | None, Option(help=STATE_HELP)]
+ObservationOption = Annotated[
+    str | None, Option(help="In place of --state: what the agent sees. It is found by playing.")
+]
+EpisodeOption = Annotated[
+    int | None, Option(metavar="SEED", min=0, help="In place of --state: this seed's episode.")
+]
+StepOption = Annotated[int | None, Option(min=0, help="With --episode: the step, counted from 0.")]
 MethodsOption = Annotated[
     list[str] | None,
-    Option("--method", help="raccer, exact, ganterfactual or prototype. Repeatable."),
+    Option("--method", help=f"{', '.join(METHODS)}, FILE.py:function or a plug-in. Repeatable."),
 ]
 SeedOption = Annotated[int, Option(min=0, max=2**31 - 1, help="The seed of every random draw.")]
 
 
-def with_search_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the search options, in place of its parameter `settings`."""
+class NamedState(NamedTuple):
+    """The three ways to name a state."""
 
-    @wraps(command)
-    def run(**given: Any) -> None:
-        chosen = {name: given.pop(name) for name in SETTINGS}
-        chosen |= {"weights": _weights(chosen["weights"]), "fidelity": chosen["fidelity"].lower()}
-        command(**given, settings=Settings(**chosen))
+    state: str | None
+    observation: str | None
+    episode: int | None
+    step: int | None
 
-    defaults = msgspec.structs.asdict(Settings()) | {"weights": "1,1,1"}
-    parameters = [p for p in signature(command).parameters.values() if p.name != "settings"]
-    for name, setting in SETTINGS.items():
-        kind: Any = int | None if defaults[name] is None else type(defaults[name])
-        option = Option(
-            metavar=setting.metavar, help=setting.help, rich_help_panel="Search options"
-        )
-        annotation: Any = Annotated[kind, option]
-        parameters.append(
-            Parameter(name, Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation)
-        )
-    vars(run)["__signature__"] = signature(command).replace(parameters=parameters)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    @property
+    def given(self) -> bool:
+        return any(part is not None for part in self)
+
+    def checked(self, required: bool) -> Self:
+        if (self.episode is None) != (self.step is None):
+            raise InputError("--episode SEED and --step N go together.")
+        ways = sum(part is not None for part in self[:3])
+        if ways > 1 or (required and not ways):
+            raise InputError("Give one of --state, --observation, or --episode with --step.")
+        return self
+
+    def finding(self, world: World, agent: Agent) -> Job[State]:
+        if self.observation is not None:
+            return (yield from state_of_observation(world, agent, self.observation))
+        if self.episode is not None:
+            return (yield from state_in_episode(world, agent, self.episode, self.step or 0))
+        return plain_numbers(world.read_state(self.state or ""))
+
+
+Command = Callable[..., None]
+
+
+def with_options(*names: str) -> Callable[[Command], Command]:
+    """Give a command these search options, in place of its parameter `settings`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            chosen = {name: _READERS.get(name, _as_given)(given.pop(name)) for name in names}
+            command(**given, settings=Settings(**chosen))
+
+        parameters = [p for p in signature(command).parameters.values() if p.name != "settings"]
+        parameters += map(_parameter, names)
+        vars(run)["__signature__"] = signature(command).replace(parameters=parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+with_search_options = with_options(*SETTINGS)
+
+
+def _parameter(name: str) -> Parameter:
+    setting, default = SETTINGS[name], "1,1,1" if name == "weights" else getattr(Settings(), name)
+    kind: Any = int | None if default is None else type(default)
+    option = Option(metavar=setting.metavar, help=setting.help, rich_help_panel="Search options")
+    annotation: Any = Annotated[kind, option]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _as_given(value: Any) -> Any:
+    return value
 
 
 def _weights(text: str) -> tuple[float, ...]:
@@ -66,19 +123,25 @@ def _weights(text: str) -> tuple[float, ...]:
         raise InputError(f"Weights are three numbers, such as 1,1,1, not {text!r}.") from None
 
 
+_READERS: dict[str, Callable[[Any], Any]] = {"weights": _weights, "fidelity": str.lower}
+
+
 def world_from_options(name: str, arguments: Iterable[str] | None) -> World:
-    return load_world(name, **world_arguments(arguments or ()))
+    return load_world(name, **keys_and_values(arguments))
 
 
-def world_arguments(pairs: Iterable[str]) -> dict[str, Any]:
-    return dict(map(_key_and_value, pairs))
+def keys_and_values(pairs: Iterable[str] | None) -> dict[str, Any]:
+    return dict(map(_key_and_value, pairs or ()))
+
+
+world_arguments = keys_and_values
 
 
 def _key_and_value(argument: str) -> tuple[str, Any]:
     """A value is JSON if it reads as JSON, True and False included, and otherwise text."""
     key, equals, text = (part.strip() for part in argument.partition("="))
     if not (key and equals):
-        raise InputError(f"A world's argument is KEY=VALUE, such as size=7, not {argument!r}.")
+        raise InputError(f"An argument is KEY=VALUE, such as size=7, not {argument!r}.")
     text = {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
     try:
         return key, json.loads(text.replace("'", '"'))

@@ -1,7 +1,7 @@
 """A question to solve, and the work that questions about one world and agent share."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -114,6 +114,9 @@ class Problem:
     @cached_property
     def goal(self) -> Goal:
         return Plays(self.target)
+
+    def with_settings(self, settings: Settings) -> "Problem":
+        return replace(self, settings=settings)
 
     def is_goal(self, greedy: Ints) -> Bools:
         """For states in which the agent plays these actions."""
