@@ -32,7 +32,7 @@ def test_answers_are_valid_reachable_and_scored_rightly(query):
     result = finish(search(query))
     answers = brute_answers(query)
     if result.status == "not-found":
-        assert "Try" in result.note
+        assert "Try" in result.advice and "Try" not in result.note
         return
     assert query.agent.action(query.world, result.counterfactual) == query.target
     for answer in (result, *result.alternatives):
