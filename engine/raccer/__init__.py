@@ -7,12 +7,15 @@ from raccer.agents import load_agent
 from raccer.api.consequences import Consequence, consequences
 from raccer.api.evaluating import evaluate
 from raccer.api.explaining import explain, score
+from raccer.api.reviewing import play, review
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import Outcome, World
 from raccer.formats.documents import Explanation
+from raccer.formats.episodes import Episode
+from raccer.formats.reviews import Review
 from raccer.methods.own import At
 from raccer.worlds import load_world
 
@@ -20,10 +23,12 @@ __all__ = [
     "Agent",
     "At",
     "Consequence",
+    "Episode",
     "Explanation",
     "InputError",
     "Outcome",
     "Result",
+    "Review",
     "Settings",
     "World",
     "consequences",
@@ -31,5 +36,7 @@ __all__ = [
     "explain",
     "load_agent",
     "load_world",
+    "play",
+    "review",
     "score",
 ]

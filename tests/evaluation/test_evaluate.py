@@ -197,7 +197,7 @@ def test_a_model_is_trained_once_and_travels_to_the_workers(lake, monkeypatch):
 
     world, agent = lake[0], load_agent(lambda seen: seen[:, :5], lake[0])
     weights = Weights("ganterfactual", {"w": np.ones(2)}, {"agent": agent.checksum})
-    context = questions.Context(world, agent, SETTINGS, {"ganterfactual": weights}, {})
+    context = questions.Context(world, agent, SETTINGS, {"ganterfactual": weights}, {}, {})
     monkeypatch.setattr(questions, "threadpool_limits", lambda _: None)
     questions.answer_in_worker(cloudpickle.dumps(context), [])
     assert stored_model("ganterfactual", world, agent).checksum() == weights.checksum()

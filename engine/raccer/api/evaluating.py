@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
-from raccer.api.methods import METHODS, find_methods
+from raccer.api.methods import METHODS, GivenMethod, Method, find_methods
 from raccer.api.models import model_for
 from raccer.api.questions import Context, answer_in_worker, attempting, described
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, finish
-from raccer.core.results import Result
+from raccer.core.results import Result, plain_numbers
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
 from raccer.evaluation.executors import (
@@ -28,7 +29,7 @@ from raccer.evaluation.executors import (
 )
 from raccer.evaluation.ledger import Ledger, Question
 from raccer.evaluation.sampling import sample_states
-from raccer.formats.rows import Row, RowFile
+from raccer.formats.rows import Evaluation, Row, RowFile
 from raccer.formats.states import read_states
 from raccer.storage.weights import Weights
 
@@ -42,36 +43,46 @@ def evaluate(
     world: World,
     agent: Agent,
     states: int | str | PathLike[str] | Iterable[Any],
-    methods: str | Iterable[str] = "raccer",
+    methods: GivenMethod | Iterable[GivenMethod] = "raccer",
     settings: Settings | None = None,
     *,
     out: str | PathLike[str] | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
-) -> list[Row]:
+) -> Evaluation:
     """Ask, in each state, about every action that the agent does not choose there.
 
-    `states` is the states themselves, a CSV file of them, or how many to sample from play. Each row
-    has a `state`, a `target` and a `result`. Rows go to the CSV file `out` as they finish, and a
-    second call takes up where the first stopped.
+    Args:
+        world: From `load_world`, or your own `World`.
+        agent: From `load_agent`.
+        states: The states themselves, a file of them, or how many to sample from play.
+        methods: One or several, as `explain` takes them.
+        settings: How to search. By default, as in the paper.
+        out: A CSV file for the rows as they finish. A second call resumes it.
+        jobs: How many local processes to use.
+        scheduler: The address of a Dask scheduler, in place of `jobs`.
+
+    Returns:
+        A list of rows, each with a `state`, a `target` and a `result`. Its method `records` gives
+        flat columns for `pandas.DataFrame`.
     """
     settings = settings or Settings()
-    if isinstance(states, int):
-        chosen = sample_states(world, agent, states, settings.seed)
+    if isinstance(states, int | np.integer):
+        chosen = sample_states(world, agent, int(states), settings.seed)
     elif isinstance(states, str | PathLike):
         chosen = read_states(Path(states), world)
     else:
-        chosen = [world.read_state(state) for state in states]
+        chosen = [plain_numbers(world.read_state(state)) for state in states]
     path = None if out is None else Path(out)
-    names = [each.name for each in find_methods(methods)]
-    return finish(evaluating(world, agent, chosen, names, settings, path, jobs, scheduler))
+    job = evaluating(world, agent, chosen, find_methods(methods), settings, path, jobs, scheduler)
+    return Evaluation(finish(job), world.action_names)
 
 
 def evaluating(
     world: World,
     agent: Agent,
     states: Sequence[State],
-    methods: Sequence[str],
+    methods: Sequence[GivenMethod],
     settings: Settings,
     out: Path | None = None,
     jobs: int = 1,
@@ -82,10 +93,13 @@ def evaluating(
         raise InputError(f"Give either a number of jobs from 1 to {MAX_JOBS}, or a scheduler.")
     file = None if out is None else RowFile(out, world, agent, settings)
     earlier = file.read() if file else []
-    questions = yield from _questions(world, agent, states, methods)
-    context = yield from _prepared(world, agent, methods, settings)
+    found = find_methods(methods)
+    questions = yield from _questions(world, agent, states, [method.name for method in found])
+    context = yield from _prepared(world, agent, found, settings)
     if file is not None:
-        file.use_models(context.models, earlier)
+        checksums = {method.name: method.checksum() for method in found if method.checksum()}
+        checksums |= {name: model.checksum() for name, model in context.models.items()}
+        file.use_versions(checksums, earlier)
     ledger = Ledger(questions, file, earlier)
     pending = ledger.pending()
     if jobs == 1 and scheduler is None:
@@ -119,17 +133,18 @@ def _questions(
 
 
 def _prepared(
-    world: World, agent: Agent, methods: Sequence[str], settings: Settings
+    world: World, agent: Agent, methods: Sequence[Method], settings: Settings
 ) -> Job[Context]:
     models: dict[str, Weights] = {}
     untrained: dict[str, str] = {}
     for method in methods:
-        if METHODS[method].learned and not METHODS[method].unsupported(world):
+        if method.learned and not method.unsupported(world):
             try:
-                models[method] = yield from model_for(method, world, agent)
+                models[method.name] = yield from model_for(method.name, world, agent)
             except Exception as error:
-                untrained[method] = f"Its model cannot be trained. {described(error)}"
-    return Context(world, agent, settings, models, untrained)
+                untrained[method.name] = f"Its model cannot be trained. {described(error)}"
+    own = {method.name: method for method in methods if method.name not in METHODS}
+    return Context(world, agent, settings, models, untrained, own)
 
 
 def _answers_here(context: Context, questions: Sequence[Question]) -> Answers:
@@ -150,7 +165,7 @@ def _answers_from_workers(
         pickled = cloudpickle.dumps(context)
     except Exception as error:
         raise InputError(
-            f"This world or agent cannot be sent to a worker ({error}). Use one job."
+            f"This world, agent or method cannot be sent to a worker ({error}). Use one job."
         ) from error
     # A state's questions go to one worker, where they share its graph.
     batches = [list(batch) for _, batch in groupby(questions, lambda question: question.state)]

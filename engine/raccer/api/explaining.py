@@ -16,7 +16,6 @@ from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.formats.questions import AgentName, WorldName
 from raccer.methods import own
-from raccer.properties.judging import observed_numbers
 
 
 def explain(
@@ -43,7 +42,9 @@ def explain(
         An `Explanation`, with one `Result` for each method, in the order given.
     """
     problem = _problem(world, agent, state, target, settings)
-    return finish(explaining(problem, find_methods(methods)))
+    explanation = finish(explaining(problem, find_methods(methods)))
+    vars(explanation)["live"] = world, agent
+    return explanation
 
 
 def score(
@@ -126,7 +127,7 @@ def explanation_of(problem: Problem, results: Iterable[Result]) -> Explanation:
         agent=AgentName.of(agent),
         action_names=world.action_names,
         state=plain_numbers(problem.state),
-        observation=observed_numbers(world, problem.state),
+        observation=world.observed_numbers(problem.state),
         policy=tuple(
             softmax(agent.scores(world, [problem.state]) / problem.settings.temperature)[0].tolist()
         ),

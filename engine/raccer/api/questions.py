@@ -8,6 +8,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from raccer.api.explaining import answering
+from raccer.api.methods import Method
 from raccer.api.models import model_path, stored_model
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -30,6 +31,8 @@ class Context(NamedTuple):
     models: Mapping[str, Weights]
     untrained: Mapping[str, str]
     """Why a method has no model, so that no question tries to train it again."""
+    own_methods: Mapping[str, Method]
+    """By name, since a worker may have neither their files nor their entry points."""
 
 
 def attempting(context: Context, question: Question) -> Job[Result]:
@@ -37,9 +40,9 @@ def attempting(context: Context, question: Question) -> Job[Result]:
     state, target, method = question
     if method in context.untrained:
         return Result(method=method, status="error", note=context.untrained[method])
-    query = Problem(context.world, context.agent, state, target, context.settings)
+    problem = Problem(context.world, context.agent, state, target, context.settings)
     try:
-        return (yield from answering(query, method))
+        return (yield from answering(problem, context.own_methods.get(method, method)))
     except Exception as error:
         return Result(method=method, status="error", note=described(error))
 

@@ -36,9 +36,9 @@ class Reopened(NamedTuple):
 class SavedWorld(World):
     """Stands in for a world that cannot be loaded. Its states show as numbers."""
 
-    def __init__(self, explanation: Explanation) -> None:
-        self.name, self.arguments = explanation.world.name, explanation.world.arguments
-        self.action_names, self._state = explanation.action_names, explanation.state
+    def __init__(self, saved: WorldName, action_names: Sequence[str], state: State) -> None:
+        self.name, self.arguments = saved.name, saved.arguments
+        self.action_names, self._state = tuple(action_names), state
 
     def start(self, rng: np.random.Generator) -> State:
         return self._state
@@ -94,7 +94,8 @@ def reopen(
     loaded = reload(explanation.world, explanation.agent, folder, world, agent, trusted)
     if loaded.world is not None:
         _check_fit(explanation, loaded.world)
-    return Reopened(explanation, loaded.world or SavedWorld(explanation), *loaded[1:])
+    stand_in = SavedWorld(explanation.world, explanation.action_names, explanation.state)
+    return Reopened(explanation, loaded.world or stand_in, *loaded[1:])
 
 
 _SHOWN = "This shows what was saved."
@@ -113,6 +114,8 @@ def _file_name(source: str) -> str:
 
 def _is_same_world(world: World, saved: WorldName) -> bool:
     """A Python file may lie in another folder on this computer."""
+    if isinstance(world, SavedWorld):
+        return False
     names = {
         _file_name(name) if is_python_file(name) else name for name in (world.name, saved.name)
     }

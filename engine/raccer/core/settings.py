@@ -55,7 +55,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     iterations: Annotated[
         int, Setting("How many iterations RACCER's search runs.", "T", 1, 20_000, whole=True)
     ] = 300
-    max_actions: Annotated[int, Setting("The longest path.", "K", 1, 50, whole=True)] = 20
+    max_actions: Annotated[
+        int, Setting("The longest path, or change in a review.", "K", 1, 50, whole=True)
+    ] = 20
     simulations: Annotated[
         int | None,
         Setting(

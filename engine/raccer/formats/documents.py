@@ -30,7 +30,7 @@ LIMIT_MB = 4
 T = TypeVar("T")
 
 
-class Explanation(Struct, frozen=True, kw_only=True):
+class Explanation(Struct, frozen=True, kw_only=True, dict=True):
     """A question and each method's result: all that it takes to show them again."""
 
     format: str = FORMAT
@@ -76,6 +76,17 @@ class Explanation(Struct, frozen=True, kw_only=True):
             yield result
             yield from result.alternatives
 
+    def __str__(self) -> str:
+        from raccer.reporting.text import short_text
+
+        return short_text(self)
+
+    def _repr_html_(self) -> str:
+        """`explain` leaves its world and agent in `__dict__`, as no name may bring them back."""
+        from raccer.reporting.notebooks import explanation_html
+
+        return explanation_html(self, *vars(self).get("live", (None, None)))
+
     def to_json(self) -> str:
         """The document's text. Files are named without their folders."""
         return self._text(None)
@@ -93,7 +104,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
     def _text(self, folder: Path | None) -> str:
         world, agent = portable(self.world, self.agent, folder)
-        fields = msgspec.to_builtins(replace(self, world=world, agent=agent), enc_hook=_plain)
+        fields = msgspec.to_builtins(replace(self, world=world, agent=agent), enc_hook=plain_value)
         fields["settings"] = stored_settings(self.settings)
         _leave_out(fields, observation=())
         for result in fields["results"]:
@@ -101,7 +112,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
         return json.dumps(fields)
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """numpy's numbers and arrays, which a user's world may put in its states and arguments."""
     return value.tolist()
 

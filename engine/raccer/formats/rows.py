@@ -2,7 +2,7 @@
 
 import csv
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +13,10 @@ from raccer.core.errors import InputError
 from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.formats.documents import plain_value
 from raccer.formats.questions import stored_settings
-from raccer.storage.disk import read_bytes, write_bytes, writing
+from raccer.storage.disk import check_writable, read_bytes, write_bytes, writing
 from raccer.storage.tables import csv_line, inert_text, refuse_newer, versioned
-from raccer.storage.weights import Weights
 
 VERSION = 1
 LIMIT_MB = 1024
@@ -35,31 +35,57 @@ class Row(NamedTuple):
     result: Result
 
 
+class Evaluation(list[Row]):
+    """The rows of an evaluation, in the order asked."""
+
+    def __init__(self, rows: Iterable[Row] = (), action_names: Sequence[str] = ()) -> None:
+        super().__init__(rows)
+        self._action_names = action_names
+
+    def records(self) -> list[dict[str, Any]]:
+        """A flat dictionary for each row, with actions by name, as `pandas.DataFrame` takes."""
+        names = self._action_names
+        return [
+            {
+                "state": _spaced(state),
+                "target": names[target],
+                **{name: getattr(result, name) for name in ("method", "status", "proved")},
+                "actions": " ".join(names[action] for action in result.actions),
+                "length": len(result.actions) or None,
+                "counterfactual": _spaced(result.counterfactual or ()),
+                **{name: getattr(result, name) for name in (*FLAGS, *MEASURES, "note")},
+            }
+            for state, target, result in self
+        ]
+
+
 class Written(NamedTuple):
     row: Row
     line: str
 
 
 class RowFile:
-    """The last column is a fingerprint of the world, agent, settings and any learned model."""
+    """The last column is a fingerprint of the world, agent, settings and method."""
 
     def __init__(self, path: Path, world: World, agent: Agent, settings: Settings) -> None:
         self._path = path
         self._names = [inert_text(name).replace(" ", "_") for name in world.action_names]
         identity = [world.name, dict(world.arguments), agent.checksum, stored_settings(settings)]
-        digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted"))
+        digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted", enc_hook=plain_value))
         self._run = versioned(digest.hexdigest()[:12], VERSION)
         self._runs: dict[str, str] = {}
 
-    def use_models(self, models: Mapping[str, Weights], earlier: Iterable[Written]) -> None:
-        self._runs = {name: f"{self._run}-{model.checksum()[:8]}" for name, model in models.items()}
+    def use_versions(self, checksums: Mapping[str, str], earlier: Iterable[Written]) -> None:
+        """By method, the checksum of its learned model or of its code."""
+        self._runs = {name: f"{self._run}-{checksum[:8]}" for name, checksum in checksums.items()}
         for (_, _, result), line in earlier:
             run = self._runs.get(result.method)
             if run and result.status != "error" and not line.endswith(f",{run}\n"):
-                raise self._refusal(f"holds rows of another {result.method} model")
+                raise self._refusal(f"holds rows of another {result.method} model or version")
 
     def read(self) -> list[Written]:
         """The rows of an earlier run, each with its line. Any other file is refused."""
+        check_writable(self._path)
         content = read_bytes(self._path, LIMIT_MB) if self._path.exists() else b""
         # What follows the last line break was being written when the run stopped.
         *whole, torn = content.split(b"\n")
@@ -84,10 +110,15 @@ class RowFile:
     def _parsed(self, cells: Mapping[str, str]) -> Row:
         fields: dict[str, Any] = {name: cells[name] or None for name in (*FLAGS, *MEASURES)}
         fields |= {name: cells[name] for name in ("method", "status", "proved", "note")}
-        fields["actions"] = [self._names.index(name) for name in cells["actions"].split()]
+        fields["actions"] = [self._action(name) for name in cells["actions"].split()]
         fields["counterfactual"] = _numbers(cells["counterfactual"]) or None
         result = msgspec.convert(fields, Result, strict=False)
-        return Row(_numbers(cells["state"]), self._names.index(cells["target"]), result)
+        return Row(_numbers(cells["state"]), self._action(cells["target"]), result)
+
+    def _action(self, name: str) -> int:
+        """An action that had no name when the row was written is there by its number."""
+        numbers = list(map(str, range(len(self._names))))
+        return (self._names if name in self._names else numbers).index(name)
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
@@ -99,7 +130,7 @@ class RowFile:
         values = [getattr(result, name) for name in (*FLAGS, *MEASURES)]
         return csv_line(
             [
-                *(_spaced(state), self._names[target], result.method, result.status),
+                *(_spaced(state), self._names[target], inert_text(result.method), result.status),
                 _cell(result.proved),
                 " ".join(self._names[action] for action in result.actions),
                 _spaced(result.counterfactual or ()),

@@ -31,7 +31,8 @@ def search(problem: Problem) -> Job[Result]:
     world, settings = problem.world, problem.settings
     rng = np.random.default_rng(settings.seed)
     graph = yield from problem.graph()
-    runs = 1 if world.deterministic else settings.simulations or DEFAULT_RUNS
+    deterministic = world.deterministic
+    runs = 1 if deterministic else settings.simulations or DEFAULT_RUNS
     scorer: Scorer
     if graph is not None and settings.simulations is None:
         scorer = ExactScorer(problem, graph)
@@ -41,6 +42,8 @@ def search(problem: Problem) -> Job[Result]:
 
     tree_search = _TreeSearch(problem, scorer, rng)
     yield from tree_search.run()
+    if deterministic != world.deterministic:  # It drew a random number after all.
+        return (yield from search(problem))
     paths = tree_search.answers()
     if not paths:
         return _not_found(problem, listed=graph is not None)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from raccer.core.board import BoardWorld
 from raccer.core.jobs import finish
-from raccer.core.results import Alternative, EndState, Numbers, Result, plain_numbers
+from raccer.core.results import Alternative, EndState, Result, plain_numbers
 from raccer.core.tree import Actions, Terms
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
@@ -23,11 +23,6 @@ def proximity(world: World, before: State, after: State) -> float | None:
         return None
     distances = np.abs(world.features(before) - world.features(after)) / world.feature_ranges
     return float(1 - distances.mean())
-
-
-def observed_numbers(world: World, state: State) -> Numbers | None:
-    seen = np.asarray(world.observe([state])[0])
-    return None if seen.ndim > 2 else tuple(seen.ravel().tolist())
 
 
 def is_drawable(world: World, state: State) -> bool:
@@ -93,7 +88,7 @@ def state_metrics(problem: Problem, method: str, state: State) -> Result:
         method=method,
         status="found",
         counterfactual=plain_numbers(state),
-        observation=observed_numbers(world, state),
+        observation=world.observed_numbers(state),
         valid=bool(problem.is_goal(problem.agent.scores(world, [state]).argmax(axis=1))[0]),
         realistic=world.realistic(state),
         proximity=proximity(world, problem.state, state),

@@ -10,7 +10,6 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
-from raccer.formats.documents import Explanation
 from raccer.formats.episodes import EpisodeRecord
 from raccer.formats.reviews import Change, Review
 from raccer.reviewing.episodes import playing_line, replaying
@@ -79,17 +78,7 @@ def opening_review(
 
 
 def stand_in_world(review: Review) -> SavedWorld:
-    question = Explanation(
-        world=review.world,
-        agent=review.agent,
-        action_names=review.action_names,
-        state=review.episode.start,
-        policy=(0.0,) * len(review.action_names),
-        target=0,
-        settings=review.settings,
-        results=(),
-    )
-    return SavedWorld(question)
+    return SavedWorld(review.world, review.action_names, review.episode.start)
 
 
 def for_the_window(words: str) -> str:
