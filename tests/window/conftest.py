@@ -38,7 +38,8 @@ def no_training(monkeypatch):
 def in_window(qapp, qtbot, loop, monkeypatch):
     """Runs `async def scenario(user)` against a fresh window that shows the paper's Figure 2."""
 
-    monkeypatch.setattr(selectors, "RETURN_SECONDS", 0.1)
+    for budget in ("QUICK_SECONDS", "THOROUGH_SECONDS"):
+        monkeypatch.setattr(selectors, budget, 0.1)
 
     def run(scenario):
         faults = []

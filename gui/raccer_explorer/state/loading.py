@@ -36,7 +36,8 @@ COMMON_WORLDS = (
 
 QUESTION_SECONDS = 1.0
 QUESTION_EPISODES = 10
-QUESTION_STEPS = 120
+QUESTION_STEPS = 40
+"""An early step, since a world that is restored by replay is slower in each later one."""
 BEST_DISTANCE = 3
 """Steps from a first question to its answer: enough to be a path, and soon found."""
 

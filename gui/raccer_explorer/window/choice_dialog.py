@@ -62,10 +62,11 @@ class ChoiceDialog(Dialog):
     def __init__(
         self, parent: QWidget, title: str, verb: str, extras: tuple[Item, ...] = ()
     ) -> None:
-        super().__init__(parent, title)
+        super().__init__(parent, "Open")
         self.choices: list[Choice] = []
         self.list, self.lead = QListWidget(), label(role="muted", wrap=True)
         self.list.setAccessibleName(title)
+        self.list.setStyleSheet("QListWidget { border: none; }")
         self.list.setItemDelegate(_TwoLines(self.list))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.itemDoubleClicked.connect(self._take)

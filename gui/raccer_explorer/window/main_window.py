@@ -49,7 +49,7 @@ STALLED = (
     f"The world or the agent has not answered for {STALL_SECONDS} seconds. You can wait, choose "
     "another world, or close the window."
 )
-LEAST_SIZE = QSize(1200, 600)
+LEAST_SIZE = QSize(1240, 600)
 """Fixed, or a magnified window could not go back to its earlier size in one step."""
 DESIGN_SIZE = QSize(1360, 740)
 MAGNIFICATIONS = (1, 1.25, 1.5, 2)

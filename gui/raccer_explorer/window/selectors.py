@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QComboBox, QStyle, QStyleOptionComboBox, QStylePai
 
 from raccer.agents import READERS, agent_names, runs_code
 from raccer.api.reopening import SavedWorld
-from raccer.dynamics.returns import ReturnEstimate, estimated_return
+from raccer.dynamics.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button, fix_size, label, row, tip
 from raccer_explorer.dialogs import choose_file
@@ -24,7 +24,8 @@ from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog, w
 
 AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
 RETURN = "return"
-RETURN_SECONDS = 5.0
+FEW_EPISODES = 10
+QUICK_SECONDS, THOROUGH_SECONDS = 1.5, 15.0
 
 Entry = tuple[str, Callable[[], object] | None]
 SEPARATOR: Entry = ("", None)
@@ -76,32 +77,56 @@ class Selectors(QWidget):
         super().__init__()
         self._app, self._opener = app, opener
         self.choose_world, self.choose_agent = opener.choose_world, opener.choose_agent
-        self.worlds, self.agents = _Menu("World", 184), _Menu("Agent", 136)
+        self.worlds, self.agents = _Menu("World", 180), _Menu("Agent", 156)
         self.score = button("", self.show_assumptions, "link")
         self._brief = self._full = self._loading = ""
+        self._rough = False
         fix_size(self.score, 132, 24)
         world, agent = label("World", "muted"), label("  Agent", "muted")
         self.setLayout(row(world, self.worlds, agent, self.agents, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
         app.inquiry.agent_wanted.connect(self.agents.showPopup)
+        app.inquiry.changed.connect(self._refine_when_free)
         app.loading.connect(self._show_loading)
         self._refresh()
 
     def show_assumptions(self) -> None:
         AgentDialog(self, self._app, self._opener).open()
+        self._refine()
         self._show_score()
 
     def _refresh(self) -> None:
         self._list_worlds()
         self._list_agents()
-        world, agent = self._app.stage.scene[:2]
         self._app.jobs.cancel(RETURN)
+        self._rough = False
         self._brief, self._full = "no agent", ""
-        if agent is not None:
+        if self._app.stage.agent is not None:
             self._brief, self._full = "return …", "It is playing some episodes…"
-            job = estimated_return(world, agent, RETURN_SECONDS)
-            self._app.jobs.start(RETURN, job, self._estimated, on_error=self._not_estimated)
+            self._estimate(QUICK_SECONDS, self._estimated_quickly)
         self._show_score()
+
+    def _estimate(self, seconds: float, then: Callable[[ReturnEstimate], object]) -> None:
+        world, agent = self._app.stage.scene[:2]
+        if agent is not None:
+            job = estimated_return(world, agent, seconds)
+            self._app.jobs.start(RETURN, job, then, on_error=self._not_estimated)
+
+    def _estimated_quickly(self, estimate: ReturnEstimate) -> None:
+        self._estimated(estimate)
+        self._rough = estimate.episodes < ENOUGH_EPISODES
+        self._refine_when_free()
+
+    def _refine_when_free(self) -> None:
+        """More episodes would slow the answer down, so they wait for it or for the user's click."""
+        if not (self._app.inquiry.running or self._app.stage.moving):
+            self._refine()
+
+    def _refine(self) -> None:
+        if self._rough:
+            self._rough = False
+            self._full += " It is playing more episodes…"
+            self._estimate(THOROUGH_SECONDS, self._estimated)
 
     def _estimated(self, estimate: ReturnEstimate) -> None:
         self._brief = _brief(estimate)
@@ -179,10 +204,12 @@ class Selectors(QWidget):
 
 
 def _brief(estimate: ReturnEstimate) -> str:
-    """The mean, and the standard deviation of one episode's return."""
+    """The mean, and the standard deviation of one episode's return, or how few episodes it has."""
     if not estimate.episodes:
         return "return unknown"
-    figures = [estimate.mean, *([estimate.deviation] if estimate.episodes > 1 else [])]
+    few = estimate.episodes < FEW_EPISODES
+    figures = [estimate.mean] if few else [estimate.mean, estimate.deviation]
     largest = max(map(abs, figures))
     form = "z.2f" if largest < 2 else "z.1f" if largest < 20 else "z.0f" if largest < 1e5 else ".0e"
-    return "return " + " ± ".join(format(figure, form) for figure in figures).replace("-", "−")
+    text = " ± ".join(format(figure, form) for figure in figures).replace("-", "−")
+    return f"return {text}" + f" (n = {estimate.episodes})" * few
