@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QApplication
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 from raccer.api.methods import Method
 from raccer.api.reopening import reopen
 from raccer.core.agent import Agent
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
@@ -20,6 +21,7 @@ from raccer_explorer.figures.figure import FigureOptions, size_named
 from raccer_explorer.figures.files import Look, format_of, png_of, saving
 from raccer_explorer.figures.layouts import methods_figure
 from raccer_explorer.figures.making import making_figure, with_second_opinion
+from raccer_explorer.figures.sheet import check_title
 
 NOTEBOOK_DPI = 120
 
@@ -33,6 +35,14 @@ class Export(NamedTuple):
     targets: Sequence[str | int]
     options: FigureOptions
     look: Look
+
+    def checked(self) -> Self:
+        """So that a slip of the hand is refused before a long search, not after it."""
+        self.look.check(format_of(self.path))
+        check_title(self.options.title)
+        if not self.path.absolute().parent.is_dir():
+            raise InputError(f"There is no folder {self.path.parent} to write {self.path.name} in.")
+        return self
 
 
 @cache
@@ -78,7 +88,7 @@ def export_figure(
         table: False leaves out the table of metrics.
     """
     options = FigureOptions(size_named(size), title, captions, table)
-    export = Export(Path(path), layout, targets, options, Look(style, width, dpi))
+    export = Export(Path(path), layout, targets, options, Look(style, width, dpi)).checked()
     if world is None or agent is None:
         opened = reopen(explanation, None, world)
         world, agent = world or opened.world, agent or opened.agent

@@ -32,8 +32,10 @@ class Look(NamedTuple):
     """Of a PNG or a GIF, in pixels. Without it, the DPI sets the size."""
     dpi: int | None = None
 
-    def check_resolution(self) -> None:
-        """The resolution, which only a PNG or a GIF has."""
+    def check(self, extension: str) -> None:
+        check_among("style", self.style.lower(), STYLES)
+        if extension not in DEFAULT_DPI:
+            return
         for name, value, allowed in (("width", self.width, WIDTHS), ("DPI", self.dpi, DPIS)):
             if value is not None and not allowed[0] <= value <= allowed[-1]:
                 raise InputError(
@@ -58,7 +60,7 @@ def outer_size(figure: Figure) -> QSizeF:
 
 
 def pixel_size(figure: Figure, look: Look, extension: str = "png") -> QSize:
-    look.check_resolution()
+    look.check(extension)
     size = outer_size(figure)
     width = look.width or round(size.width() * (look.dpi or DEFAULT_DPI[extension]) / BASE_DPI)
     height = max(1, round(width * size.height() / size.width()))

@@ -29,11 +29,15 @@ def blank(*optional: Optional) -> Figure:
     return Figure(0, 0, lambda pen, area: None, optional=frozenset(optional))
 
 
+def check_title(title: str | None) -> None:
+    if len(title or "") > LONGEST_TITLE:
+        raise InputError(f"A figure's title has at most {LONGEST_TITLE} characters.")
+
+
 def sheet(options: FigureOptions, title: str, *parts: Part) -> Figure:
     """A whole figure of the chosen size. `title` is the layout's own."""
     size, shown = options.size, title if options.title is None else options.title.strip()
-    if len(options.title or "") > LONGEST_TITLE:
-        raise InputError(f"A figure's title has at most {LONGEST_TITLE} characters.")
+    check_title(options.title)
     larger = 2 if size.height is None else 6
     whole = stack(Part(partial(_paragraph, text=shown, larger=larger, bold=True)), *parts)
     if size.height is None:

@@ -1,0 +1,84 @@
+"""The command with --export: figures of a saved document, or of a question."""
+
+from pathlib import Path
+
+from raccer.api.explaining import explaining
+from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
+from raccer.api.models import stored_model
+from raccer.api.reopening import reopen
+from raccer.cli.agents import announced_agent
+from raccer.cli.console import say, with_progress
+from raccer.core.agent import Agent
+from raccer.core.world import State, World
+from raccer.dynamics.problem import Problem
+from raccer.formats.documents import Explanation
+from raccer.formats.states import read_states
+from raccer_explorer.cli.request import Request, no_agent
+from raccer_explorer.exporting import Export, exporting
+from raccer_explorer.figures.figure import check_among
+from raccer_explorer.figures.files import numbered
+from raccer_explorer.figures.layouts import NothingToDraw
+from raccer_explorer.figures.making import LAYOUTS
+from raccer_explorer.state.loading import first_fitting_agent
+
+
+def export_figures(request: Request, export: Export) -> None:
+    if request.file is None:
+        _export_question(request, export)
+    else:
+        _export_document(request, request.file, export)
+
+
+def _export_document(request: Request, file: Path, export: Export) -> None:
+    explanation = Explanation.open(file)
+    opened = reopen(explanation, file.parent, request.load_world())
+    if request.agent:
+        agent = announced_agent(request.agent, opened.world, request.agent_arguments)
+        opened = reopen(explanation, file.parent, opened.world, agent)
+    if opened.warning:
+        say(opened.warning)
+    with_progress(exporting(opened.world, opened.agent, explanation, export, request.methods))
+
+
+def _export_question(request: Request, export: Export) -> None:
+    layout = (export.layout or LAYOUTS[0]).lower()
+    check_among("layout", layout, LAYOUTS)
+    world = request.load_world()
+    targets = request.read_targets(world)
+    if request.agent:
+        agent = announced_agent(request.agent, world, request.agent_arguments)
+    elif (bundled := first_fitting_agent(world)) is not None:
+        agent = bundled
+    else:
+        raise no_agent(world)
+    states = request.states
+    facts = [request.find_state(world, agent)] if states is None else read_states(states, world)
+    rivals = _ready_rivals(world, agent) if layout == "methods" and not request.methods else []
+    methods = request.methods or [DEFAULT_METHOD, *rivals]
+    for number, fact in enumerate(facts, 1):
+        target = targets[0] if targets else _second_choice(world, agent, fact)
+        problem = Problem(world, agent, fact, target, request.settings)
+        explanation = with_progress(explaining(problem, methods))
+        path = export.path if states is None else numbered(export.path, number, len(facts))
+        each = export._replace(path=path, targets=targets)
+        try:
+            with_progress(exporting(world, agent, explanation, each, methods))
+        except NothingToDraw as error:
+            if states is None:
+                raise
+            say(f"No figure for state {number}. {error}")
+
+
+def _second_choice(world: World, agent: Agent, state: State) -> int:
+    return int((-agent.scores(world, [state])[0]).argsort(kind="stable")[:2][-1])
+
+
+def _ready_rivals(world: World, agent: Agent) -> list[Method]:
+    """The learned methods that need no training first."""
+    return [
+        method
+        for method in available_methods()
+        if method.learned
+        and not method.unsupported(world)
+        and stored_model(method.name, world, agent)
+    ]
