@@ -75,5 +75,7 @@ def check_every_size(choices, folder):
         ticked = [place for place, (_, is_ticked) in enumerate(choice.options) if is_ticked]
         for name, size in SIZES.items():
             figure = finish(choice.make(FigureOptions(size, ticked=ticked)))
-            check_printed(finish(saving(figure, folder / f"{choice.title}-{name}.pdf", Look())), name)
+            check_printed(
+                finish(saving(figure, folder / f"{choice.title}-{name}.pdf", Look())), name
+            )
     return len(choices)

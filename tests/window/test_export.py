@@ -70,7 +70,9 @@ def test_an_animation_leaves_the_other_layouts_their_format_and_dpi(in_window, t
         user.pick(dialog.file.sizes, "Column")
         await choose_layout(user, dialog, "The path, animated")
         assert (dialog.file.extension, dialog.file.dpi.value()) == ("gif", 144)
-        assert [box.text() for box in dialog.options if box.isChecked()] == ["Beside GANterfactual-RL"]
+        assert [box.text() for box in dialog.options if box.isChecked()] == [
+            "Beside GANterfactual-RL"
+        ]
         with Image.open(await save(user, dialog, tmp_path / "a.gif")) as image:
             assert image.width == round(3.3 * 144) and image.n_frames > 10
         for title in ("The search tree", "Storyboard", "Several targets", "Methods"):

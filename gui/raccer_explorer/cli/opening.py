@@ -16,7 +16,11 @@ def open_window(request: Request) -> None:
         raise InputError("Beside a file, --agent needs --world. Without both, the window asks.")
     world = request.load_world()
     arguments = checked_arguments(request.agent_arguments)
-    agent = load_agent(request.agent, world, **arguments) if request.agent else loading.first_fitting_agent(world)
+    agent = (
+        load_agent(request.agent, world, **arguments)
+        if request.agent
+        else loading.first_fitting_agent(world)
+    )
     state, targets = request.find_state(world, agent), request.read_targets(world)
     searches = (m for m in request.methods if m.grows_tree and m is not DEFAULT_METHOD)
     watched = next(searches, DEFAULT_METHOD)

@@ -90,7 +90,9 @@ class Request:
     def find_state(self, world: World, agent: Agent | None) -> State:
         if not self.state.given:
             example = self.is_example
-            return world.read_state(loading.EXAMPLE_STATE) if example else loading.first_state(world)
+            return (
+                world.read_state(loading.EXAMPLE_STATE) if example else loading.first_state(world)
+            )
         if agent is not None:
             return with_progress(self.state.finding(world, agent))
         if self.state.state is None:

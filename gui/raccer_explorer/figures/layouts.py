@@ -144,20 +144,3 @@ def targets_figure(
     title = f"{first.agent.name} plays {first.action_names[first.chosen]}. Why not another action?"
     least_width = 90 if len(shown) == 3 and seen.presenter.board else 125
     return sheet(options, title, panels(shown, seen.aspect, least_width), key_of(seen, answers))
-
-
-# Until the Explain workspace calls figures.choices.
-def storyboard_figure(world: World, explanation: Explanation) -> Figure:
-    from raccer_explorer.figures import paths
-
-    return paths.storyboard_figure(world, explanation, FigureOptions())
-
-
-def path_animation(world: World, explanation: Explanation) -> Figure:
-    from raccer_explorer.figures import paths
-
-    return paths.path_animation(world, explanation, FigureOptions())
-
-
-def tree_figure(explanation: Explanation, *tree_and_step: object) -> Figure:
-    return sheet(FigureOptions(), question(explanation))
