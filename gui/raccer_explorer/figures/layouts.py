@@ -1,6 +1,9 @@
 """An explanation's answers side by side: those of several methods, or for several targets."""
 
 from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from raccer.api.methods import described_method
 from raccer.core.errors import InputError
@@ -33,16 +36,30 @@ def leading_result(explanation: Explanation) -> Result | None:
     return next(iter([*settled, *explanation.results]), None)
 
 
+def _failed_first(explanation: Explanation) -> Result | None:
+    """The first search's result, if it found nothing and a second opinion settled the question."""
+    lead = leading_result(explanation)
+    if lead is None or lead is (first := explanation.results[0]):
+        return None
+    return first if first.status == "not-found" and described_method(lead.method).proves else None
+
+
 def answer_sentence(world: World, explanation: Explanation) -> str:
     """Says whose answer it is, if the first search found none."""
-    lead = leading_result(explanation)
-    if lead is None:
+    if (lead := leading_result(explanation)) is None:
         return ""
-    first, sentence = explanation.results[0], answer(world, explanation, lead)
-    if first is lead or first.status != "not-found":
+    sentence = answer(world, explanation, lead)
+    if (failed := _failed_first(explanation)) is None:
         return sentence
-    failed, second = (described_method(result.method).title for result in (first, lead))
-    return f"{failed} found no answer. {second}: {sentence}"
+    first, second = (described_method(result.method).title for result in (failed, lead))
+    return f"{first} found no answer. {second}: {sentence}"
+
+
+def without_failed_first(explanation: Explanation) -> Explanation:
+    """The second opinion takes the place of a search that found nothing."""
+    if _failed_first(explanation) is None:
+        return explanation
+    return replace(explanation, results=explanation.results[1:])
 
 
 def observations_of(world: World, explanations: Sequence[Explanation]) -> Observations:
@@ -61,11 +78,14 @@ def answer_panel(seen: Observations, explanation: Explanation, result: Result) -
     title, headline = described_method(result.method).title, wording.headline(explanation, result)
     start, found = explanation.state, result.counterfactual
     if found is None:
+        # In an older document, the note of a failed search ends in advice for its user.
+        is_open = result.status == "not-found"
+        reason = answer(seen.world, explanation, result) if is_open else result.note
         return Panel(
             title,
             lambda pen, area: draw_message(pen, area, headline, "", pen.theme.muted),
             headline if seen.aspect is None else "",
-            result.note,
+            reason,
             result.method,
         )
     picture = seen.picture(found, start, result.method)
@@ -106,27 +126,29 @@ def metrics_table(world: World, explanation: Explanation, plain: bool) -> Table:
     )
 
 
-def methods_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
-    size, results = options.size, explanation.results
-    seen = observations_of(world, [explanation])
+def methods_figure(world: World, whole: Explanation, options: FigureOptions) -> Figure:
+    explanation, size = without_failed_first(whole), options.size
+    seen, results = observations_of(world, [explanation]), explanation.results
     shown = [fact_panel(seen, explanation), *(answer_panel(seen, explanation, r) for r in results)]
-    if not any(result.counterfactual for result in results):
-        return sheet(options, question(explanation), panels(shown, seen.aspect))
+    row = partial(panels, shown, seen.aspect, _least_width(seen, shown))
     numbers = metrics_table(world, explanation, plain=size.height is not None)
-    if len(shown) == 2 and not size.is_narrow and (seen.aspect or 1) < 2:
-        body = beside(panels(shown, seen.aspect), table(numbers), 0.68)
+    if not any(result.counterfactual for result in results):
+        body = row()
+    elif len(shown) == 2 and not size.is_narrow and (seen.aspect or 1) < 2:
+        body = beside(row(), table(numbers), 0.68)
     else:
-        body = panels(shown, seen.aspect, numbers=numbers)
+        body = row(numbers=numbers)
     # The panels say what the answer is. The sentence adds why it can fail, or who found it.
     lead = leading_result(explanation)
-    adds = (
-        lead is not None
-        and wording.is_path(lead)
-        and (lead.uncertainty or results[0].status == "not-found")
-    )
+    is_risky = lead is not None and wording.is_path(lead) and lead.uncertainty
+    sentence = answer_sentence(world, whole) if is_risky or explanation is not whole else ""
     key = key_of(seen, [(explanation, result) for result in results])
-    sentence = caption(answer_sentence(world, explanation) if adds else "")
-    return sheet(options, question(explanation), sentence, body, key)
+    return sheet(options, question(explanation), caption(sentence), body, key)
+
+
+def _least_width(seen: Observations, shown: Sequence[Panel]) -> float:
+    """Three boards fill one row of a column, where two and one would leave a hole."""
+    return 90 if len(shown) == 3 and seen.presenter.board else 125
 
 
 def targets_figure(
@@ -142,5 +164,4 @@ def targets_figure(
         heading = f"Why not {each.action_names[each.target]}?"
         shown.append(panel._replace(title=heading, caption=words))
     title = f"{first.agent.name} plays {first.action_names[first.chosen]}. Why not another action?"
-    least_width = 90 if len(shown) == 3 and seen.presenter.board else 125
-    return sheet(options, title, panels(shown, seen.aspect, least_width), key_of(seen, answers))
+    return sheet(options, title, panels(shown, seen.aspect, _least_width(seen, shown)), key_of(seen, answers))

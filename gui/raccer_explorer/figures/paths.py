@@ -17,6 +17,7 @@ from raccer_explorer.figures.layouts import (
     answer_sentence,
     fact_panel,
     key_of,
+    without_failed_first,
 )
 from raccer_explorer.figures.observations import Observations
 from raccer_explorer.figures.panels import Moment, Panel, panels
@@ -67,7 +68,8 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
                 seen.journey(states[start : end + 1], actions, len(actions), result.method),
                 f"It plays {names[explanation.target]}" if end == ends[-1] and result.valid else "",
                 happenings(world, states[start], actions[0], states[end]) if single else "",
-                lines=seen.lines(states[end], states[start]),
+                result.method,
+                seen.lines(states[end], states[start]),
             )
         )
     least_width = 125 if not is_board else 68 if size.is_narrow and len(shown) > 9 else 84
@@ -82,6 +84,7 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
 
 def path_animation(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
     """Every result has a panel. The paths play together, and the states stand still."""
+    explanation = without_failed_first(explanation)
     lead, results = path_result(explanation), explanation.results
     moving = [r for r in results if r is lead or (r.actions and wording.is_path(r))]
     states = [state for r in results for state in (*r.path, r.counterfactual) if state]
