@@ -2,6 +2,7 @@
 
 import math
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 from pdfminer.converter import PDFPageAggregator
 from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
@@ -79,3 +80,9 @@ def check_every_size(choices, folder):
                 finish(saving(figure, folder / f"{choice.title}-{name}.pdf", Look())), name
             )
     return len(choices)
+
+
+def svg_text(path):
+    return " ".join(" ".join(ElementTree.parse(path).getroot().itertext()).split())
+
+

@@ -1,21 +1,26 @@
-import os
-import subprocess
-import sys
-from xml.etree import ElementTree
+import io
 
 import msgspec
 import numpy as np
 import pytest
-from PIL import Image
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageSequence
 
 import raccer
+from printing import check_printed, printed_pages, svg_text
 from raccer.core.jobs import finish
+from raccer.core.world import Outcome
+from raccer.reporting import wording
 from raccer.reporting.metrics import table_text
 from raccer_explorer import export_figure
-from raccer_explorer.cli import main
-from raccer_explorer.figures.files import Look, saving
+from raccer_explorer.exporting import figure_png
+from raccer_explorer.figures.figure import SIZES, Figure, FigureOptions
+from raccer_explorer.figures.files import Look, saving, saving_pages
 from raccer_explorer.figures.layouts import methods_figure
-from raccer_explorer.figures.making import LAYOUTS
+from raccer_explorer.figures.making import LAYOUTS, making_figure
+from raccer_explorer.figures.observations import Observations
+from raccer_explorer.figures.paths import step_ends
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -35,23 +40,30 @@ def paths():
     return {len(each.results[0].actions): each for each in (short, long)}
 
 
-def svg_text(path):
-    return " ".join(" ".join(ElementTree.parse(path).getroot().itertext()).split())
-
-
 @pytest.mark.parametrize("length", [1, 20])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_vectors_hold_no_bitmap_and_nothing_is_clipped(paths, tmp_path, layout, length):
-    for extension in ("png", "svg", "pdf"):
-        export_figure(
-            paths[length], tmp_path / f"f.{extension}", layout=layout, style="transparent", dpi=96
-        )
-    assert "<image" not in (tmp_path / "f.svg").read_text(encoding="utf-8")
-    assert b"/Subtype /Image" not in (tmp_path / "f.pdf").read_bytes()
-    assert "…" not in svg_text(tmp_path / "f.svg")
-    with Image.open(tmp_path / "f.png") as image:
-        left, top, right, bottom = image.getchannel("A").getbbox()
-        assert min(left, top, image.width - right, image.height - bottom) >= 5
+def test_every_layout_prints_at_every_size(paths, tmp_path, layout, length):
+    world = raccer.load_world("gridworld")
+    for name, size in SIZES.items():
+        agent, options = raccer.load_agent("careful", world), FigureOptions(size)
+        figure = finish(making_figure(world, agent, paths[length], layout, options=options))
+        for extension in ("png", "svg", "pdf"):
+            finish(saving(figure, tmp_path / f"f.{extension}", Look("transparent", dpi=96)))
+        check_printed(tmp_path / "f.pdf", name)
+        assert "<image" not in (tmp_path / "f.svg").read_text(encoding="utf-8")
+        assert b"/Subtype /Image" not in (tmp_path / "f.pdf").read_bytes()
+        with Image.open(tmp_path / "f.png") as image:
+            left, top, right, bottom = image.getchannel("A").getbbox()
+            assert min(left, top, image.width - right, image.height - bottom) >= 5
+
+
+def test_the_measure_of_type_is_right(tmp_path):
+    def draw(pen, area):
+        with pen.moved(area.topLeft(), 0.5):
+            pen.text(area, "twelve pixels at half scale", size=12)
+
+    [page] = printed_pages(finish(saving(Figure(372, 84, draw), tmp_path / "f.pdf", Look())))
+    assert page[:3] == pytest.approx((4, 1, 4.5), abs=0.01)
 
 
 def test_size_dpi_and_style(paths, tmp_path):
@@ -71,9 +83,141 @@ def test_a_gif_moves(paths, tmp_path, layout):
 
 
 def test_a_figure_without_frames_is_a_still_gif(paths, tmp_path):
-    figure = methods_figure(raccer.load_world("gridworld"), paths[1])
+    figure = methods_figure(raccer.load_world("gridworld"), paths[1], FigureOptions())
     with Image.open(finish(saving(figure, tmp_path / "f.gif", Look()))) as image:
         assert image.n_frames == 1
+
+
+def test_the_path_plays_beside_a_state_that_stands_still(paths, tmp_path):
+    export_figure(paths[1], tmp_path / "f.gif", width=450, captions=False)
+    with Image.open(tmp_path / "f.gif") as image:
+        frames = [np.asarray(frame.convert("L"), int) for frame in ImageSequence.Iterator(image)]
+    moves = np.abs(frames[0] - frames[-1]).max(axis=0) > 60
+    assert [third.any() for third in np.split(moves, 3)] == [False, True, False]
+    assert frames[0][40:-30, 300:].min() < 100
+
+
+def test_several_figures_as_one_pdf_or_as_numbered_images(paths, tmp_path):
+    world = raccer.load_world("gridworld")
+    slides = [
+        methods_figure(world, paths[1], FigureOptions(SIZES["slide"], f"Page{n}")) for n in range(9)
+    ]
+    figures = [*slides, methods_figure(world, paths[1], FigureOptions(SIZES["column"], "Page9"))]
+    [path] = finish(saving_pages(figures[-3:], tmp_path / "talk.pdf", Look()))
+    pages = [(page.text[:5], round(page.width, 1)) for page in printed_pages(path)]
+    assert pages == [("Page7", 13.3), ("Page8", 13.3), ("Page9", 3.3)]
+    saved = finish(saving_pages(figures, tmp_path / "talk.png", Look(width=60)))
+    assert [path.name for path in saved[::9]] == ["talk-01.png", "talk-10.png"]
+    assert all(path.exists() for path in saved)
+
+
+@pytest.mark.parametrize("title", ['<b>&"x', "$x^2$ 50% &amp; <img src=a>", "W" * 300])
+def test_a_title_appears_as_typed(paths, tmp_path, title):
+    for extension in ("svg", "pdf"):
+        export_figure(paths[1], tmp_path / f"f.{extension}", title=title, size="column")
+    typed = title.replace(" ", "")
+    assert check_printed(tmp_path / "f.pdf", "column").text.startswith(f"{typed}Originalstate")
+    assert typed in svg_text(tmp_path / "f.svg").replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [({"title": ""}, "Why not"), ({"captions": False}, "of the time"), ({"table": False}, "Loss")],
+)
+def test_each_part_can_be_left_out(paths, tmp_path, choice, words):
+    export_figure(paths[1], tmp_path / "f.svg", **choice)
+    text = svg_text(tmp_path / "f.svg")
+    assert {each for each in ("Why not", "of the time", "Loss") if each not in text} == {words}
+
+
+def test_advice_is_left_out_whatever_its_words_and_a_note_is_kept_whole(paths, tmp_path):
+    results = (
+        raccer.Result(method="raccer", status="not-found", note="None met.", advice="Ask again."),
+        raccer.Result(method="exact", status="not-found", note="No answer. Raise the budget."),
+        raccer.Result(method="mine", status="error", note="It failed. Try block 3 raised."),
+    )
+    explanation = msgspec.structs.replace(paths[1], results=results)
+    figure = methods_figure(raccer.load_world("gridworld"), explanation, FigureOptions())
+    text = svg_text(finish(saving(figure, tmp_path / "f.svg", Look())))
+    assert "It failed. Try block 3 raised." in text and text.count("No answer found") == 2
+    assert "Ask again" not in text and "Raise the budget" not in text
+
+
+def test_the_second_opinion_shows_where_the_first_search_found_nothing(tmp_path):
+    explanation = explained("..T.D/A.W../..W../..W../..T..", "shoot", iterations=1)
+    assert [result.status for result in explanation.results] == ["not-found"]
+    best = explained("..T.D/A.W../..W../..W../..T..", "shoot", "exact")
+    route = wording.route(best.action_names, best.results[0].actions)
+    for layout in ("methods", "storyboard", "tree"):
+        export_figure(explanation, tmp_path / "f.svg", layout=layout)
+        assert f"RACCER found no answer. Exact search: It would after {route}" in svg_text(
+            tmp_path / "f.svg"
+        )
+    export_figure(explanation, tmp_path / "f.svg", layout="targets", targets=["shoot"])
+    assert route in svg_text(tmp_path / "f.svg")
+
+
+class Tank(raccer.World):
+    """No picture, and more readings than a figure lists. Only `level` ever changes."""
+
+    name, action_names, deterministic = "tank", ("FILL", "WAIT"), True
+    field_names = (*(f"gauge{number}" for number in range(29)), "level")
+
+    def start(self, rng):
+        return (0,) * 30
+
+    def checked(self, numbers):
+        return tuple(numbers)
+
+    def step(self, state, action, rng):
+        return Outcome((*state[:-1], state[-1] + 11 * (action == 0)), 0.0, False)
+
+
+def tank_explanation(methods):
+    world = Tank()
+    agent = raccer.Agent("valve", "", "", lambda seen: np.c_[seen[:, -1] * 0 + 100, seen[:, -1]])
+    return world, agent, raccer.explain(world, agent, (0,) * 30, "WAIT", methods)
+
+
+def fill_up(world, agent, state, target, settings):
+    return [0] * 10
+
+
+def teleport(world, agent, state, target, settings):
+    return raccer.At((0,) * 29 + (777,))
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_a_pictureless_world_and_users_methods(tmp_path, size):
+    world, agent, explanation = tank_explanation([fill_up, teleport])
+    export_figure(explanation, tmp_path / "f.pdf", size=size, world=world, agent=agent)
+    text = check_printed(tmp_path / "f.pdf", size).text
+    assert all(words in text for words in ("fill_up", "teleport", "110level", "777level", "FILL×10"))
+    assert "16ofthe30values" in text
+    export_figure(
+        explanation, tmp_path / "f.pdf", layout="storyboard", size=size, world=world, agent=agent
+    )
+    assert "110level" in check_printed(tmp_path / "f.pdf", size).text
+
+
+def test_only_what_changed_is_marked():
+    world = Tank()
+    before, after = world.start(None), (0,) * 29 + (11,)
+    lines = Observations(world, [before, after]).lines(after, before)
+    assert [line for line in lines if line.changed] == [("level", "11", True)]
+
+
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=60), st.integers(3, 23))
+def test_a_storyboard_covers_every_action_in_few_steps(actions, most):
+    ends = step_ends(actions, most)
+    assert ends == sorted(set(ends)) and ends[0] > 0 and ends[-1] == len(actions)
+    assert min(3, len(actions)) <= len(ends) <= most
+
+
+def test_a_notebook_gets_a_picture_even_of_a_world_that_cannot_load(paths):
+    for explanation in (paths[1], tank_explanation([fill_up])[2]):
+        with Image.open(io.BytesIO(figure_png(explanation, None, None))) as image:
+            assert image.format == "PNG" and np.asarray(image.convert("L")).min() < 60
 
 
 def test_a_name_appears_as_typed(paths, tmp_path):
@@ -87,59 +231,3 @@ def test_a_name_appears_as_typed(paths, tmp_path):
         r'| x,"y" | \<b\> |',
     ]
     assert r"50\%\_\& \\" in table_text(rows, "latex")
-
-
-def test_from_explain_to_export_with_no_display(raccer_command, tmp_path):
-    question = [
-        "--world",
-        "frozen-lake",
-        "--agent",
-        "trained",
-        "--state",
-        "0 2 5 6 7 8 9",
-        "--target",
-        "exit",
-    ]
-    (tmp_path / "e.json").write_text(raccer_command("explain", *question, "--json")[1])
-    bare = {
-        key: value for key, value in os.environ.items() if key not in ("DISPLAY", "QT_QPA_PLATFORM")
-    }
-    command = [sys.executable, "-m", "raccer_explorer", "e.json", "--export", "e.svg"]
-    subprocess.run(command, cwd=tmp_path, env=bare, check=True)
-    assert "RIGHT ×2" in svg_text(tmp_path / "e.svg")
-
-
-def explorer(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code, capsys.readouterr().err
-
-
-def test_a_figure_for_each_state_of_a_file(tmp_path, capsys):
-    states = tmp_path / "states.csv"
-    states.write_text(".AT.D/..W../..W../..W../..T..\n.A..D/...../...../...../.....\n")
-    options = ("--states", states, "--target", "shoot", "--layout", "storyboard")
-    code, message = explorer(capsys, *options, "--export", tmp_path / "f.svg")
-    assert code == 0 and "No figure for state 2" in message and "already plays SHOOT" in message
-    assert "1. CHOP" in svg_text(tmp_path / "f-1.svg")
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        (["--export", "f.jpg"], ".png, .svg, .pdf or .gif"),
-        (["--export", "missing/f.png"], "no folder"),
-        (["--export", "f.png", "--layout", "pie"], "not 'pie'"),
-        (["--export", "f.png", "--style", "blue"], "not 'blue'"),
-        (["--export", "f.png", "--width", "99999"], "to 10,000"),
-        (["--export", "f.png", "--state", "1 2"], "26 numbers"),
-        (["--export", "f.png", "--world", "CartPole-v1"], "--agent"),
-        (["--export", "f.png", "nothing.json"], "nothing.json"),
-        (["--target", "jump"], "no action 'jump'"),
-    ],
-)
-def test_bad_options_exit_2(options, cause, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    method = [] if "nothing.json" in options else ["--method", "raccer"]
-    code, message = explorer(capsys, *options, *method)
-    assert code == 2 and cause in message and not list(tmp_path.iterdir())

@@ -59,12 +59,9 @@ class Observations:
     def lines(self, state: State, before: State | None = None) -> list[Line]:
         if not self._places:
             return []
-        new, old = self._readings(state), self._readings(state if before is None else before)
-        return [
-            Line(new[place][0], new[place][1], new[place] != old[place])
-            for place in self._places
-            if place < min(len(new), len(old))
-        ]
+        rows = self.presenter.changes(state if before is None else before, state) or []
+        shown = (rows[place] for place in self._places if place < len(rows))
+        return [Line(row.name, row.after, row.changed) for row in shown]
 
     def key(
         self, reference: str, paths: bool = False, states: bool = False, risks: bool = False
@@ -74,7 +71,7 @@ class Observations:
         A board has marks for `paths`, for generated `states`, and for the `risks` of regrowth.
         """
         if self.presenter.board:
-            outlined = "Where there are none, outlined" if paths else "Outlined"
+            outlined = "On boards without them, outlined" if paths else "Outlined"
             marks = {
                 "Arrows are the agent's moves.": paths,
                 f"{outlined} cells differ from {reference}.": states,

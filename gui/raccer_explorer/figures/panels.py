@@ -15,7 +15,7 @@ from raccer_explorer.figures.tables import Table, column_widths, ruled, table
 LARGEST_ON_PAPER = 175
 """The side of a square picture. One of another shape may have the same area."""
 SMALLEST_ON_SLIDE = 64
-WANTED_ON_SLIDE = 160
+WANTED_ON_SLIDE = 125
 """The height of all rows' pictures. The type gets smaller before they do."""
 PICTURE_SHARE = 0.94
 """Of a panel's width, so that two boards side by side do not read as one."""

@@ -3,18 +3,21 @@
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
+from raccer.api.methods import described_method
 from raccer.core.replay import PHASES, Replay
 from raccer.core.tree import SearchTree
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.reporting.headline import question
-from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.pen import RIGHT, Pen
 from raccer_explorer.drawing.tree import draw_tree
 from raccer_explorer.figures.figure import Figure, FigureOptions, Frame
 from raccer_explorer.figures.layouts import answer_sentence
 from raccer_explorer.figures.sheet import Part, caption, sheet
+from raccer_explorer.state.narration import tally
 
 FRAMES = 48
 
@@ -28,12 +31,14 @@ def tree_figure(
 ) -> Figure:
     """The tree at a step, or at its end. Its frames show it grow to there."""
     end = Replay(tree).last_step
-    last = end if step is None else step
+    last, method = end if step is None else step, described_method(tree.method)
 
     def draw(size: int, at: int, pen: Pen, area: QRectF) -> None:
         replay = Replay(tree)
         replay.seek(at)
-        draw_tree(pen, area, world, replay, explanation.target, size)
+        line = QRectF(area.x(), area.y(), area.width(), size + 4)
+        pen.text(line, f"{method.title} · {tally(replay)}", pen.theme.muted, size, align=RIGHT)
+        draw_tree(pen, area.adjusted(0, line.height(), 0, 0), world, replay, explanation.target, size)
 
     def lay_out(room: FigureOptions) -> Figure:
         width, height, size = room.size
@@ -41,7 +46,9 @@ def tree_figure(
         iterations = np.geomspace(1, max(1, last // PHASES), FRAMES).round().astype(int)
         steps = sorted({0, *(min(last, count * PHASES) for count in iterations.tolist()), last})
         frames = [Frame(partial(draw, size - 1, at), 2500 if at == last else 160) for at in steps]
-        return Figure(width, height or 360, frames[-1].draw, frames)
+        return Figure(width, height or (265 if room.size.is_narrow else 355), frames[-1].draw, frames)
 
-    sentence = answer_sentence(world, explanation) if last == end else ""
+    own_first = sorted(explanation.results, key=lambda result: result.method != method.name)
+    answered = replace(explanation, results=tuple(own_first))
+    sentence = answer_sentence(world, answered) if last == end else ""
     return sheet(options, question(explanation), caption(sentence), Part(lay_out, 1))
