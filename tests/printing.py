@@ -62,11 +62,11 @@ def printed_pages(path):
 def check_printed(path, size):
     """The PDF has the size's width, type of at least 7 pt, and no text cut short or off."""
     [page] = printed_pages(path)
-    assert abs(page.width - INCHES[size]) < 0.01
+    assert abs(page.width - INCHES[size]) < 0.01, page
     assert size != "slide" or abs(page.width / page.height - 16 / 9) < 1e-3
-    assert 7 <= page.smallest_type < 30
-    assert page.overflow <= 0
-    assert "…" not in page.text
+    assert 7 <= page.smallest_type < 30, page
+    assert page.overflow <= 0, page
+    assert "…" not in page.text, page
     return page
 
 

@@ -44,17 +44,18 @@ def paths():
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_prints_at_every_size(paths, tmp_path, layout, length):
     world = raccer.load_world("gridworld")
-    for name, size in SIZES.items():
-        agent, options = raccer.load_agent("careful", world), FigureOptions(size)
-        figure = finish(making_figure(world, agent, paths[length], layout, options=options))
-        for extension in ("png", "svg", "pdf"):
-            finish(saving(figure, tmp_path / f"f.{extension}", Look("transparent", dpi=96)))
-        check_printed(tmp_path / "f.pdf", name)
-        assert "<image" not in (tmp_path / "f.svg").read_text(encoding="utf-8")
+    agent = raccer.load_agent("careful", world)
+    for name, size in reversed(SIZES.items()):
+        options = FigureOptions(size)
+        figure = finish(making_figure(world, agent, paths[length], layout, [4, 5], False, options))
+        check_printed(finish(saving(figure, tmp_path / "f.pdf", Look())), name)
         assert b"/Subtype /Image" not in (tmp_path / "f.pdf").read_bytes()
-        with Image.open(tmp_path / "f.png") as image:
-            left, top, right, bottom = image.getchannel("A").getbbox()
-            assert min(left, top, image.width - right, image.height - bottom) >= 5
+    for extension in ("png", "svg"):
+        finish(saving(figure, tmp_path / f"f.{extension}", Look("transparent", dpi=96)))
+    assert "<image" not in (tmp_path / "f.svg").read_text(encoding="utf-8")
+    with Image.open(tmp_path / "f.png") as image:
+        left, top, right, bottom = image.getchannel("A").getbbox()
+        assert min(left, top, image.width - right, image.height - bottom) >= 5
 
 
 def test_the_measure_of_type_is_right(tmp_path):

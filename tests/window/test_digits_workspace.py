@@ -2,6 +2,7 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import QPointF
 
+from printing import check_every_size
 from raccer.core.jobs import finish
 from raccer.digits import explain_digit
 from raccer.digits.models import sample_digits
@@ -38,6 +39,7 @@ def test_draw_a_digit_pick_a_target_step_and_export(in_window, tmp_path):
         user.click(workspace.transport.back)
         assert run.step == run.last_step - 1 > 0
         workspace.repaint()
+        assert check_every_size(workspace.figures(), tmp_path) == 3
         for choice in workspace.figures():
             path = finish(
                 saving(finish(choice.make(FigureOptions())), tmp_path / "figure.svg", Look())

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 
-from raccer.core.jobs import finish
-from raccer_explorer.figures.figure import FigureOptions
-from raccer_explorer.figures.files import Look, saving
+from printing import check_every_size
 from raccer_explorer.workspaces.agent.sitting import SittingDialog
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -79,8 +77,7 @@ def test_the_whole_study_with_an_interruption(in_window, tmp_path):
         user.choose_file(STORED / "study-answers.csv")
         await user.idle()
         assert page.analysis.table()[2] == ["Prediction", "92.5%"]
-        for choice in user.window.workspace.figures():
-            finish(saving(finish(choice.make(FigureOptions())), tmp_path / "figure.pdf", Look()))
+        assert check_every_size(user.window.workspace.figures(), tmp_path) == 3
 
     in_window(first_day)
     in_window(second_day)

@@ -156,9 +156,8 @@ def _gif(figure: Figure, look: Look) -> Job[bytes]:
         yield Progress("Drawing frames", done, len(frames))
         picture = _in_pillow(image_of(figure._replace(draw=frame.draw), look, "gif"))
         pictures.append(picture.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE))
-        pictures[-1].info["duration"] = frame.milliseconds
-    stream = io.BytesIO()
-    pictures[0].save(stream, "GIF", save_all=True, append_images=pictures[1:], loop=0)
+    stream, durations = io.BytesIO(), [frame.milliseconds for frame in frames]
+    pictures[0].save(stream, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0)
     return stream.getvalue()
 
 
