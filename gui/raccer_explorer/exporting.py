@@ -11,16 +11,19 @@ from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QApplication
 
 from raccer.api.methods import Method
-from raccer.api.reopening import reopen
+from raccer.api.reopening import reload, reopen
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
-from raccer_explorer.figures.figure import FigureOptions, size_named
+from raccer.formats.reviews import Review
+from raccer_explorer.figures.review import REVIEW_LAYOUTS, making_review_figure
+from raccer_explorer.state.review_loading import _stand_in as stand_in_world
+from raccer_explorer.figures.figure import FigureOptions, check_among, size_named
 from raccer_explorer.figures.files import Look, format_of, png_of, saving
 from raccer_explorer.figures.layouts import methods_figure
-from raccer_explorer.figures.making import making_figure, with_second_opinion
+from raccer_explorer.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.figures.sheet import check_title
 
 NOTEBOOK_DPI = 120
@@ -54,7 +57,7 @@ def ensure_application() -> QCoreApplication:
 
 
 def export_figure(
-    explanation: Explanation,
+    explanation: Explanation | Review,
     path: str | Path,
     *,
     layout: str | None = None,
@@ -72,10 +75,11 @@ def export_figure(
     """Write a figure. It needs no display.
 
     Args:
-        explanation: What `raccer.explain` gave.
+        explanation: What `raccer.explain` or `raccer.review` gave.
         path: Its extension sets the format: .png, .svg, .pdf or .gif.
         layout: methods (the default), targets, storyboard or tree. As a GIF, tree shows the tree
             growing, methods the path playing beside the other answers, and the rest the path alone.
+            Of a review: review (the default), strips, paths or timeline. Its GIF plays both runs.
         targets: The actions of the layout targets. By default, all but the agent's choice.
         style: light, dark or transparent.
         width: Of a PNG or a GIF, in pixels. By default the size and the DPI set it.
@@ -90,27 +94,46 @@ def export_figure(
     options = FigureOptions(size_named(size), title, captions, table)
     export = Export(Path(path), layout, targets, options, Look(style, width, dpi)).checked()
     if world is None or agent is None:
-        opened = reopen(explanation, None, world)
-        world, agent = world or opened.world, agent or opened.agent
+        loaded_world, loaded_agent, _ = loaded_for(explanation, None, world, agent)
+        world, agent = world or loaded_world, agent or loaded_agent
     finish(exporting(world, agent, explanation, export))
+
+
+def loaded_for(
+    document: Explanation | Review, folder: Path | None, world: World | None, agent: Agent | None
+) -> tuple[World, Agent | None, str]:
+    """The document's world or a stand-in, its agent if that can be had, and a warning if not."""
+    if isinstance(document, Explanation):
+        return reopen(document, folder, world, agent)[1:]
+    world, agent, warning = reload(document.world, document.agent, folder, world, agent)
+    if world is not None and len(world.action_names) != len(document.action_names):
+        raise InputError(f"This review's actions are not those of {world.name}.")
+    return world or stand_in_world(document), agent, warning
 
 
 def exporting(
     world: World,
     agent: Agent | None,
-    explanation: Explanation,
+    document: Explanation | Review,
     export: Export,
     methods: Sequence[Method] = (),
 ) -> Job[Path]:
+    """`methods` are the user's own, for a layout that searches again."""
     ensure_application()
-    layout, animated = (export.layout or "methods").lower(), format_of(export.path) == "gif"
-    actions = [world.read_action(target) for target in export.targets]
-    if layout != "targets":
-        explanation = yield from with_second_opinion(world, agent, explanation)
-    figure = yield from making_figure(
-        world, agent, explanation, layout, actions, animated, export.options, methods
-    )
-    return (yield from saving(figure, export.path, export.look))
+    options, animated = export.options, format_of(export.path) == "gif"
+    if isinstance(document, Review):
+        if export.targets:
+            raise InputError("A review's figure takes no targets.")
+        layout = (export.layout or REVIEW_LAYOUTS[0]).lower()
+        making = making_review_figure(world, agent, document, layout, options, animated)
+    else:
+        layout = (export.layout or LAYOUTS[0]).lower()
+        check_among("layout", layout, LAYOUTS)
+        actions = [world.read_action(target) for target in export.targets]
+        if animated or layout != "targets":
+            document = yield from with_second_opinion(world, agent, document)
+        making = making_figure(world, agent, document, layout, actions, animated, options, methods)
+    return (yield from saving((yield from making), export.path, export.look))
 
 
 def figure_png(explanation: Explanation, world: World | None, agent: Agent | None) -> bytes:

@@ -11,10 +11,13 @@ from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
-from raccer.formats.documents import Explanation
+from raccer.formats.documents import Explanation, format_of
+from raccer.formats import reviews
+from raccer.formats.reviews import Review
+from raccer_explorer.state import demos
 from raccer.formats.states import read_states
 from raccer_explorer.cli.request import Request, no_agent
-from raccer_explorer.exporting import Export, exporting
+from raccer_explorer.exporting import Export, exporting, loaded_for
 from raccer_explorer.figures.figure import check_among
 from raccer_explorer.figures.files import numbered
 from raccer_explorer.figures.layouts import NothingToDraw
@@ -30,14 +33,19 @@ def export_figures(request: Request, export: Export) -> None:
 
 
 def _export_document(request: Request, file: Path, export: Export) -> None:
-    explanation = Explanation.open(file)
-    opened = reopen(explanation, file.parent, request.load_world())
+    kind = format_of(file)
+    if kind == demos.FORMAT:
+        raise InputError(f"{file.name} is a demo. --export takes an explanation or a review.")
+    document = Review.open(file) if kind == reviews.FORMAT else Explanation.open(file)
+    world, agent, warning = loaded_for(document, file.parent, request.load_world(), None)
     if request.agent:
-        agent = announced_agent(request.agent, opened.world, request.agent_arguments)
-        opened = reopen(explanation, file.parent, opened.world, agent)
-    if opened.warning:
-        say(opened.warning)
-    with_progress(exporting(opened.world, opened.agent, explanation, export, request.methods))
+        given = announced_agent(request.agent, world, request.agent_arguments)
+        world, agent, warning = loaded_for(document, file.parent, world, given)
+        if agent is None:
+            raise InputError(f"{request.agent} is not the agent that {file.name} was saved with.")
+    if warning:
+        say(warning)
+    with_progress(exporting(world, agent, document, export, request.methods))
 
 
 def _export_question(request: Request, export: Export) -> None:

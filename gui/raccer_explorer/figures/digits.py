@@ -22,38 +22,35 @@ def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figur
     """At a step of the search. Its frames go from the start to the answers."""
     last, first_read = run.last_step, run.frames[0][ENCODERS[0]].probabilities.argmax()
 
-    def row(encoder: Encoder, at: int) -> list[Panel]:
+    is_narrow = options.size.is_narrow
+    original = Panel("Original", partial(digits.draw_digit, pixels=run.original), "", f"Read as {first_read}")
+
+    def pair(encoder: Encoder, at: int) -> list[Panel]:
         result, view = run.results.get(encoder) if at == last else None, run.frames[at][encoder]
         image = result.counterfactual if result else view.image
         read = (result.probabilities if result else view.probabilities).argmax()
-        original = partial(digits.draw_digit, pixels=run.original)
         changed = partial(digits.draw_digit, pixels=image)
         difference = partial(digits.draw_difference, before=run.original, after=image)
+        title, colour = digits.TITLES[encoder], digits.COLOUR_OF[encoder]
         return [
-            Panel("Original", original, caption=f"Read as {first_read}"),
-            Panel(
-                digits.TITLES[encoder], changed, "", f"Read as {read}", digits.COLOUR_OF[encoder]
-            ),
-            Panel("The change", difference),
+            Panel(title, changed, "", f"Read as {read}", colour),
+            Panel("Its change", difference, method=colour),
         ]
 
+    def shown(at: int) -> list[Panel]:
+        """In a column, each encoder has a row that begins with the original."""
+        first, second = (pair(encoder, at) for encoder in ENCODERS)
+        return [original, *first, *[original] * is_narrow, *second]
+
     steps = np.unique(np.geomspace(1, last + 1, FRAMES).round().astype(int) - 1).tolist()
-    rows = [
-        panels(
-            row(encoder, step),
-            aspect=1,
-            least_width=80,
-            moments=[(row(encoder, at), 2000 if at == last else 140) for at in steps],
-            largest=120,
-        )
-        for encoder in ENCODERS
-    ]
-    parts = [stack(*rows)]
+    moments = [(shown(at), 2000 if at == last else 140) for at in steps]
+    parts = [panels(shown(step), aspect=1, least_width=80, moments=moments)]
     if step == last:
-        numbers = table(Table(metrics_table(run), [digits.COLOUR_OF[each] for each in ENCODERS]))
-        parts = [*parts, numbers] if options.size.is_narrow else [beside(parts[0], numbers, 0.58)]
-    key = caption("In the change, strong blue is added ink and pale orange is removed ink.", True)
-    return sheet(options, f"It reads a {first_read}. Why not a {run.target}?", *parts, key)
+        rows, colours = metrics_table(run), [digits.COLOUR_OF[each] for each in ENCODERS]
+        across = Table(list(zip(["", *rows[0][1:]], *rows[1:], strict=True)))
+        parts.append(table(Table(rows, colours) if is_narrow else across))
+    key = caption("In a change, strong blue is added ink and pale orange is removed ink.", True)
+    return sheet(options, f"The digit is read as {first_read}. Why not {run.target}?", *parts, key)
 
 
 def maps_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
@@ -68,12 +65,11 @@ def maps_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
         )
         for encoder in ENCODERS
     ]
-    return sheet(
-        options,
-        f"The way to a {run.target} in the code space",
-        panels(shown, aspect=1, largest=320),
-        caption("Each speck is an image.  ○ start   ● the search's image   ◆ prototype", True),
-    )
+    maps = [panels(shown, aspect=1, largest=320)]
+    if options.size.is_narrow:
+        maps = [panels([panel], aspect=1.5, largest=320) for panel in shown]
+    key = caption("Specks are images. ○ start, ● now, ◆ prototype.", muted=True)
+    return sheet(options, f"The way to the digit {run.target} in the code space", *maps, key)
 
 
 def metrics_table(run: DigitRun) -> list[list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 
+from raccer.api.reopening import SavedWorld
 from raccer.core.world import State, World
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import presenter_of
@@ -78,6 +79,8 @@ class Observations:
                 "In a dashed cell, something may grow.": risks,
             }
             return " ".join(mark for mark, shown in marks.items() if shown)
+        if isinstance(self.world, SavedWorld):
+            return f"{self.world.name} could not be loaded, so states show as their saved numbers."
         if not self._places:
             return f"The world is {self.world.name}."
         some = (

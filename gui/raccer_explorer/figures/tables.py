@@ -1,5 +1,6 @@
 """Tables in figures. A table that is too wide goes on below itself; its type never shrinks."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import accumulate
@@ -67,12 +68,13 @@ def _fits(needs: Sequence[float], width: float) -> bool:
 
 def _pieces(content: Table, width: float, size: int) -> list[Table]:
     needs = column_widths(content, size, wrapped=True)
-    groups: list[list[int]] = [[]]
-    for column in range(1, len(needs)):
-        if groups[-1] and not _fits([needs[c] for c in (0, *groups[-1], column)], width):
-            groups.append([])
-        groups[-1].append(column)
-    return [content.columns(group) for group in groups]
+    count = len(needs) - 1
+    for pieces in range(1, count + 1):
+        each = math.ceil(count / pieces)
+        groups = [range(first, min(first + each, count + 1)) for first in range(1, count + 1, each)]
+        if each == 1 or all(_fits([needs[c] for c in (0, *group)], width) for group in groups):
+            return [content.columns(group) for group in groups]
+    return [content]
 
 
 def _spread(content: Table, options: FigureOptions) -> Figure:

@@ -18,7 +18,7 @@ from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.panels import Panel, panels
-from raccer_explorer.figures.sheet import Part, plot, sheet
+from raccer_explorer.figures.sheet import Part, caption, sheet
 from raccer_explorer.figures.tables import Table, table
 
 MAP_CELL = 72
@@ -37,32 +37,13 @@ def map_figure(title: str, scene: MapScene, options: FigureOptions) -> Figure:
     return sheet(options, title, Part(lay_out, 1))
 
 
-def timeline_figure(
-    title: str, world: World, episode: Episode, has_values: bool, options: FigureOptions
-) -> Figure:
-    def draw(pen: Pen, area: QRectF, size: int) -> None:
-        draw_timeline(pen, area, world, episode, has_values, None)
-
-    return sheet(options, title, plot(draw, aspect=2.1, least_height=260))
-
-
-def steps_figure(
-    title: str, world: World, episode: Episode, first: int, count: int, options: FigureOptions
-) -> Figure:
-    tiles = []
-    for place in range(first, min(first + count, len(episode.moves))):
-        state, move = episode.choices[place].state, episode.moves[place]
-        picture = partial(draw_move, world=world, state=state, action=move.action)
-        step = f"{place + 1}. {world.action_names[move.action]}"
-        tiles.append(Tile(step, picture, "your move" if move.by_user else ""))
-    return tiles_figure(title, tiles, aspect_of(world, episode.choices[0].state), options)
-
-
 def tiles_figure(
-    title: str, tiles: Sequence[Tile], aspect: float, options: FigureOptions
+    title: str, tiles: Sequence[Tile], aspect: float, options: FigureOptions, key: str = ""
 ) -> Figure:
+    """`key` explains the tiles' words to a reader who has not seen the window."""
     shown = [Panel(tile.title, tile.picture, "", tile.caption) for tile in tiles]
-    return sheet(options, title, panels(shown, aspect, least_width=90 if aspect == 1 else 130))
+    grid = panels(shown, aspect, least_width=90 if aspect == 1 else 130)
+    return sheet(options, title, grid, caption(key, muted=True))
 
 
 def table_figure(

@@ -151,9 +151,12 @@ class ComparePage(Page):
             return []
         aspect = aspect_of(world, self.shown[0].state)
         heading = f"Where {agent.name} and {self._found[0].name} disagree"
-        choices = [
-            offer("The disagreements", partial(tiles_figure, heading, self.gallery.tiles, aspect))
-        ]
+        key = (
+            f"Above each state are the actions of {agent.name} and of {self._found[0].name}. The "
+            "stakes are the geometric mean of what each thinks that the other's action loses."
+        )
+        gallery = partial(tiles_figure, heading, self.gallery.tiles, aspect, key=key)
+        choices = [offer("The disagreements", gallery)]
         if all(side.result for side in self.sides):
             tiles = [tile for side in self.sides for tile in side.tiles()]
             both = partial(tiles_figure, heading, tiles, aspect)

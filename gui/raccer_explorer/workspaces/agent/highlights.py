@@ -79,4 +79,6 @@ class HighlightsPage(Page):
         if agent is None or not self.choices:
             return []
         heading, aspect = f"Highlights of {agent.name}", aspect_of(world, self.choices[0].state)
-        return [offer("The highlights", partial(tiles_figure, heading, self.gallery.tiles, aspect))]
+        key = "Above each state is its action. Importance is the best score minus the worst."
+        gallery = partial(tiles_figure, heading, self.gallery.tiles, aspect, key=key)
+        return [offer("The highlights", gallery)]

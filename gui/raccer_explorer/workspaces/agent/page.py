@@ -9,7 +9,6 @@ from raccer.core.jobs import Job
 from raccer_explorer.controls import column, panel
 from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.figures.figure import FigureChoice
-from raccer_explorer.figures.figure import offer as offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.placeholder import Placeholder
 
