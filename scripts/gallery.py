@@ -5,6 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 import raccer
 from raccer_explorer import export_figure
 from raccer_explorer.state.loading import EXAMPLE_STATE, EXAMPLE_TARGET
@@ -14,23 +16,43 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
 
 
+def balance(observation):
+    """Pushes the cart toward where the pole is falling."""
+    lean = observation[2] + 0.2 * observation[3]
+    return np.array([-lean, lean]) * 20
+
+
+def failed_episode(world, agent):
+    """The review of the first episode that went wrong and could have been saved."""
+    reviews = (raccer.review(world, agent, raccer.play(world, agent, seed)) for seed in range(100))
+    return next(review for review in reviews if review.status == "found")
+
+
 def figures(world, agent):
-    methods = ["raccer", "ganterfactual", "prototype"]
-    example = raccer.explain(world, agent, EXAMPLE_STATE, EXAMPLE_TARGET, methods)
+    question = world, agent, EXAMPLE_STATE, EXAMPLE_TARGET
+    example = raccer.explain(*question, ["raccer", "ganterfactual", "prototype"])
+    against_gan = raccer.explain(*question, ["raccer", "ganterfactual"])
     figure_2 = raccer.explain(world, agent, FIGURE_2, "SHOOT")
     lake = raccer.load_world("frozen-lake")
     skater = raccer.load_agent("trained", lake)
-    detour = raccer.explain(lake, skater, "10 13 3 7 11 17 20", "EXIT", ["exact", "raccer"])
-    for name, explanation, options in (
+    detour = raccer.explain(lake, skater, "10 13 3 7 11 17 20", "EXIT", "exact")
+    pole = raccer.load_world("CartPole-v1")
+    balancer = raccer.load_agent(balance, pole)
+    leaning = raccer.explain(pole, balancer, "0 0 0.15 0", "LEFT")
+    review = failed_episode(lake, raccer.load_agent("novice", lake))
+    paper = {"layout": "targets", "targets": ["CHOP", "SHOOT"], "size": "column", "dpi": 250}
+    for name, document, options in (
         ("methods.png", example, {}),
-        ("targets.png", figure_2, {"layout": "targets", "targets": ["CHOP", "SHOOT"]}),
+        ("targets.png", figure_2, paper),
         ("storyboard.png", detour, {"layout": "storyboard"}),
         ("tree.png", example, {"layout": "tree"}),
-        ("dark.png", detour, {"style": "dark"}),
-        ("path.gif", figure_2, {"dpi": 110}),
+        ("dark.png", against_gan, {"style": "dark", "size": "slide", "dpi": 96}),
+        ("cart-pole.png", leaning, {"world": pole, "agent": balancer}),
+        ("review-figure.png", review, {}),
+        ("path.gif", against_gan, {"dpi": 120}),
         ("tree.gif", example, {"layout": "tree", "dpi": 120}),
     ):
-        export_figure(explanation, IMAGES / name, **({"dpi": 170} | options))
+        export_figure(document, IMAGES / name, **({"dpi": 150} | options))
 
 
 async def screenshot(window):
@@ -38,7 +60,7 @@ async def screenshot(window):
     window.resize(1440, 880)
     inquiry.set_target(window.app.stage.world.read_action(EXAMPLE_TARGET))
     inquiry.ask(instant=True)
-    while window.app.jobs.busy():
+    while window.app.jobs.busy() or inquiry.playback.playing:
         await asyncio.sleep(0.1)
     await asyncio.sleep(2)  # For the path to play to its end.
     window.grab().save(str(IMAGES / "explain.png"))

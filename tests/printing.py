@@ -84,5 +84,3 @@ def check_every_size(choices, folder):
 
 def svg_text(path):
     return " ".join(" ".join(ElementTree.parse(path).getroot().itertext()).split())
-
-

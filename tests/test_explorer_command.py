@@ -8,6 +8,7 @@ from printing import svg_text
 from raccer_explorer.cli import main
 
 pytestmark = pytest.mark.usefixtures("qapp")
+BOARD = ".AT.D/..W../..W../..W../..T.."
 
 
 def test_from_explain_to_export_with_no_display(raccer_command, tmp_path):
@@ -45,6 +46,96 @@ def test_a_figure_for_each_state_of_a_file(tmp_path, capsys):
     assert "1. CHOP" in svg_text(tmp_path / "f-1.svg")
 
 
+def test_the_command_and_python_take_the_same_choices(tmp_path, capsys):
+    world = raccer.load_world("gridworld")
+    explanation = raccer.explain(world, raccer.load_agent("careful", world), BOARD, "shoot")
+    explanation.save(tmp_path / "e.json")
+    choices = {"size": "column", "title": '<b>&"x', "captions": False, "table": False, "dpi": 100}
+    export_figure(explanation, tmp_path / "python.png", **choices)
+    flags = ("--size", "Column", "--title", '<b>&"x', "--no-captions", "--no-table", "--dpi", 100)
+    assert explorer(capsys, tmp_path / "e.json", *flags, "--export", tmp_path / "f.png") == (0, "")
+    assert (tmp_path / "f.png").read_bytes() == (tmp_path / "python.png").read_bytes()
+    with Image.open(tmp_path / "f.png") as image:
+        assert image.width == 330
+
+
+CORRIDOR = """
+import gymnasium
+import numpy as np
+
+class Corridor(gymnasium.Env):
+    observation_space = gymnasium.spaces.Dict({"door": gymnasium.spaces.Discrete(9)})
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.door = 0
+        return {"door": 0}, {}
+
+    def step(self, action):
+        self.door += int(action)
+        return {"door": self.door}, 0.0, self.door == 8, False, {}
+
+def walker(observation):
+    door = observation["door"] if isinstance(observation, dict) else np.ravel(observation)[0]
+    return np.array([float(door == 5), 0.5])
+
+def stride(world, agent, state, target, settings):
+    return [1] * 3
+"""
+
+
+def test_a_world_an_agent_and_a_method_of_ones_own(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "corridor.py").write_text(CORRIDOR)
+    question = ("corridor.py:walker", "--world", "corridor.py", "--method", "corridor.py:stride")
+    for named in (("--episode", 0, "--step", 2), ("--observation", 2)):
+        code, message = explorer(capsys, *question, *named, "--size", "column", "--export", "f.pdf")
+        assert code == 0, message
+        text = check_printed(tmp_path / "f.pdf", "column").text
+        assert "Originalstate2door" in text and "stride5door" in text
+
+
+def test_a_document_runs_only_the_code_that_is_named(tmp_path, capsys, monkeypatch, raccer_command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "corridor.py").write_text(CORRIDOR)
+    code_flags = ("--world", "corridor.py", "--agent", "corridor.py:walker")
+    document = raccer_command("explain", *code_flags, "--state", 0, "--target", 0, "--json")[1]
+    (tmp_path / "e.json").write_text(document)
+    code, message = explorer(capsys, "e.json", "--export", "f.svg")
+    assert code == 0 and "would run its code" in message
+    assert "could not be loaded" in svg_text(tmp_path / "f.svg")
+    assert explorer(capsys, "e.json", *code_flags, "--layout", "tree", "--export", "f.svg")[0] == 0
+    assert "best path" in svg_text(tmp_path / "f.svg")
+
+
+def test_an_agents_file_alone_says_which_world_it_assumed(tmp_path, capsys):
+    table = np.tile([0.0, 1, 0, 0], (16, 1))
+    table[1] = [0, 0, 1, 0]
+    np.save(tmp_path / "FrozenLake-v1.npy", table)
+    flags = ("--state", 0, "--target", "right", "--agent-arg", "name=skater")
+    code, message = explorer(
+        capsys, tmp_path / "FrozenLake-v1.npy", *flags, "--export", tmp_path / "f.svg"
+    )
+    assert code == 0 and "Assuming the world FrozenLake-v1" in message
+    assert "skater plays DOWN. Why not RIGHT?" in svg_text(tmp_path / "f.svg")
+
+
+def test_a_saved_review(tmp_path, capsys):
+    world = raccer.load_world("gridworld")
+    agent = raccer.load_agent("careful", world)
+    review = raccer.review(world, agent, raccer.play(world, agent, 0, BOARD), "plays=LEFT@1")
+    review.save(tmp_path / "r.json")
+    flags = ("--size", "column", "--title", "Mine", "--export", tmp_path / "f.pdf")
+    assert explorer(capsys, tmp_path / "r.json", *flags) == (0, "")
+    export_figure(review, tmp_path / "python.pdf", size="column", title="Mine")
+    page = check_printed(tmp_path / "f.pdf", "column")
+    assert page == check_printed(tmp_path / "python.pdf", "column")
+    assert page.text.startswith("Mine") and "seed0" in page.text
+    code, message = explorer(capsys, tmp_path / "r.json", "--layout", "tree", *flags)
+    assert code == 2 and "timeline" in message
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -57,6 +148,14 @@ def test_a_figure_for_each_state_of_a_file(tmp_path, capsys):
         (["--export", "f.png", "--world", "CartPole-v1"], "--agent"),
         (["--export", "f.png", "nothing.json"], "nothing.json"),
         (["--target", "jump"], "no action 'jump'"),
+        (["--export", "f.png", "--size", "poster"], "column, page, slide, not 'poster'"),
+        (["--export", "f.png", "--title", "x" * 301], "at most 300"),
+        (["--size", "column"], "go with --export"),
+        (["--export", "f.png", "--episode", "3"], "--step"),
+        (["--export", "f.png", "--agent-arg", "name=x"], "goes with --agent"),
+        (["--export", "f.png", "missing.npy"], "missing.npy"),
+        (["--export", "f.png", "a.npy", "--agent", "careful"], "not both"),
+        (["--export", "f.png", "nothing.json", "--agent", "careful"], "its own question"),
     ],
 )
 def test_bad_options_exit_2(options, cause, capsys, tmp_path, monkeypatch):

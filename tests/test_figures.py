@@ -193,7 +193,9 @@ def test_a_pictureless_world_and_users_methods(tmp_path, size):
     world, agent, explanation = tank_explanation([fill_up, teleport])
     export_figure(explanation, tmp_path / "f.pdf", size=size, world=world, agent=agent)
     text = check_printed(tmp_path / "f.pdf", size).text
-    assert all(words in text for words in ("fill_up", "teleport", "110level", "777level", "FILL×10"))
+    assert all(
+        words in text for words in ("fill_up", "teleport", "110level", "777level", "FILL×10")
+    )
     assert "16ofthe30values" in text
     export_figure(
         explanation, tmp_path / "f.pdf", layout="storyboard", size=size, world=world, agent=agent

@@ -18,13 +18,13 @@ from raccer.core.jobs import Job, finish
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.formats.reviews import Review
-from raccer_explorer.figures.review import REVIEW_LAYOUTS, making_review_figure
-from raccer_explorer.state.review_loading import _stand_in as stand_in_world
 from raccer_explorer.figures.figure import FigureOptions, check_among, size_named
 from raccer_explorer.figures.files import Look, format_of, png_of, saving
 from raccer_explorer.figures.layouts import methods_figure
 from raccer_explorer.figures.making import LAYOUTS, making_figure, with_second_opinion
+from raccer_explorer.figures.review import REVIEW_LAYOUTS, making_review_figure
 from raccer_explorer.figures.sheet import check_title
+from raccer_explorer.state.review_loading import _stand_in as stand_in_world
 
 NOTEBOOK_DPI = 120
 

@@ -5,16 +5,15 @@ from pathlib import Path
 from raccer.api.explaining import explaining
 from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.models import stored_model
-from raccer.api.reopening import reopen
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
+from raccer.core.errors import InputError
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
-from raccer.formats.documents import Explanation, format_of
 from raccer.formats import reviews
+from raccer.formats.documents import Explanation, format_of
 from raccer.formats.reviews import Review
-from raccer_explorer.state import demos
 from raccer.formats.states import read_states
 from raccer_explorer.cli.request import Request, no_agent
 from raccer_explorer.exporting import Export, exporting, loaded_for
@@ -22,6 +21,7 @@ from raccer_explorer.figures.figure import check_among
 from raccer_explorer.figures.files import numbered
 from raccer_explorer.figures.layouts import NothingToDraw
 from raccer_explorer.figures.making import LAYOUTS
+from raccer_explorer.state import demos
 from raccer_explorer.state.loading import first_fitting_agent
 
 

@@ -11,7 +11,7 @@ from raccer_explorer.drawing import digits
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.panels import Panel, panels
-from raccer_explorer.figures.sheet import beside, caption, sheet, stack
+from raccer_explorer.figures.sheet import caption, sheet
 from raccer_explorer.figures.tables import Table, table
 from raccer_explorer.state.digit_inquiry import DigitRun
 
@@ -23,7 +23,9 @@ def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figur
     last, first_read = run.last_step, run.frames[0][ENCODERS[0]].probabilities.argmax()
 
     is_narrow = options.size.is_narrow
-    original = Panel("Original", partial(digits.draw_digit, pixels=run.original), "", f"Read as {first_read}")
+    original = Panel(
+        "Original", partial(digits.draw_digit, pixels=run.original), "", f"Read as {first_read}"
+    )
 
     def pair(encoder: Encoder, at: int) -> list[Panel]:
         result, view = run.results.get(encoder) if at == last else None, run.frames[at][encoder]

@@ -157,7 +157,9 @@ def _gif(figure: Figure, look: Look) -> Job[bytes]:
         picture = _in_pillow(image_of(figure._replace(draw=frame.draw), look, "gif"))
         pictures.append(picture.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE))
     stream, durations = io.BytesIO(), [frame.milliseconds for frame in frames]
-    pictures[0].save(stream, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0)
+    pictures[0].save(
+        stream, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0
+    )
     return stream.getvalue()
 
 

@@ -164,4 +164,6 @@ def targets_figure(
         heading = f"Why not {each.action_names[each.target]}?"
         shown.append(panel._replace(title=heading, caption=words))
     title = f"{first.agent.name} plays {first.action_names[first.chosen]}. Why not another action?"
-    return sheet(options, title, panels(shown, seen.aspect, _least_width(seen, shown)), key_of(seen, answers))
+    return sheet(
+        options, title, panels(shown, seen.aspect, _least_width(seen, shown)), key_of(seen, answers)
+    )

@@ -38,7 +38,9 @@ def tree_figure(
         replay.seek(at)
         line = QRectF(area.x(), area.y(), area.width(), size + 4)
         pen.text(line, f"{method.title} · {tally(replay)}", pen.theme.muted, size, align=RIGHT)
-        draw_tree(pen, area.adjusted(0, line.height(), 0, 0), world, replay, explanation.target, size)
+        draw_tree(
+            pen, area.adjusted(0, line.height(), 0, 0), world, replay, explanation.target, size
+        )
 
     def lay_out(room: FigureOptions) -> Figure:
         width, height, size = room.size
@@ -46,7 +48,9 @@ def tree_figure(
         iterations = np.geomspace(1, max(1, last // PHASES), FRAMES).round().astype(int)
         steps = sorted({0, *(min(last, count * PHASES) for count in iterations.tolist()), last})
         frames = [Frame(partial(draw, size - 1, at), 2500 if at == last else 160) for at in steps]
-        return Figure(width, height or (265 if room.size.is_narrow else 355), frames[-1].draw, frames)
+        return Figure(
+            width, height or (265 if room.size.is_narrow else 355), frames[-1].draw, frames
+        )
 
     own_first = sorted(explanation.results, key=lambda result: result.method != method.name)
     answered = replace(explanation, results=tuple(own_first))

@@ -4,18 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import QRectF
-
-from raccer.behaviour.episodes import Episode
-from raccer.core.world import World
 from raccer.reporting.metrics import METRICS
 from raccer.reporting.summary import Summary
 from raccer_explorer.drawing.agent.charts import draw_metric_bars
-from raccer_explorer.drawing.agent.choices import Tile, draw_move
+from raccer_explorer.drawing.agent.choices import Tile
 from raccer_explorer.drawing.agent.policy_map import LEGEND_HEIGHT, MapScene, draw_map
-from raccer_explorer.drawing.agent.timeline import draw_timeline
-from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.panels import Panel, panels
 from raccer_explorer.figures.sheet import Part, caption, sheet
