@@ -2,9 +2,13 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from printing import svg_text
+import raccer
+from printing import check_printed, svg_text
+from raccer_explorer import export_figure
 from raccer_explorer.cli import main
 
 pytestmark = pytest.mark.usefixtures("qapp")

@@ -24,7 +24,7 @@ from raccer_explorer.figures.layouts import methods_figure
 from raccer_explorer.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.figures.review import REVIEW_LAYOUTS, making_review_figure
 from raccer_explorer.figures.sheet import check_title
-from raccer_explorer.state.review_loading import _stand_in as stand_in_world
+from raccer_explorer.state.review_loading import stand_in_world
 
 NOTEBOOK_DPI = 120
 

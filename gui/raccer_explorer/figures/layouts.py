@@ -12,7 +12,7 @@ from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.events import spoiling_cells
-from raccer.reporting.headline import answer
+from raccer.reporting.headline import answer, player
 from raccer.reporting.headline import question as question
 from raccer.reporting.metrics import paper_rows, plain_rows
 from raccer_explorer.drawing.answers import draw_message
@@ -163,7 +163,7 @@ def targets_figure(
         words = panel.caption if result is each.results[0] else f"{panel.caption} ({panel.title})"
         heading = f"Why not {each.action_names[each.target]}?"
         shown.append(panel._replace(title=heading, caption=words))
-    title = f"{first.agent.name} plays {first.action_names[first.chosen]}. Why not another action?"
+    title = f"{player(first)} plays {first.action_names[first.chosen]}. Why not another action?"
     return sheet(
         options, title, panels(shown, seen.aspect, _least_width(seen, shown)), key_of(seen, answers)
     )
