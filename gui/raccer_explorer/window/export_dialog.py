@@ -7,7 +7,9 @@ from pathlib import Path
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QCheckBox, QFrame, QListWidget, QMenu, QScrollArea, QWidget
+from shiboken6 import isValid
 
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.reporting.metrics import TableStyle, table_text
 from raccer_explorer.controls import (
@@ -48,6 +50,8 @@ class ExportDialog(Dialog):
         option_area = QScrollArea(widgetResizable=True)
         option_area.setFrameShape(QFrame.Shape.NoFrame)
         option_area.setWidget(panel(column(self._option_column, None)))
+        for ground in option_area.findChildren(QWidget):
+            ground.setAutoFillBackground(False)
         self.file, self.content = FileFields(self._remembered), ContentFields(self._remembered)
         self.preview, self.status = Preview(), label(role="muted")
         self.preview.setMinimumSize(QSize(720, 460) * magnification_of(self))
@@ -62,6 +66,7 @@ class ExportDialog(Dialog):
         fix_size(side, SIDE_WIDTH)
         body = row(side, (column(self.content, (self.preview, 1)), 1), gap=16)
         self.lay_out((body, 1), main=self.save, extras=(self.copy, self.copy_table, self.status))
+        self.resize(self.sizeHint().expandedTo(parent.window().size() * 0.8))
 
         self.layouts.currentRowChanged.connect(self._layout_chosen)
         self.content.changed.connect(self._make)
@@ -163,15 +168,22 @@ class ExportDialog(Dialog):
         def saving(making: Job[Figure], look: files.Look) -> Job[Path]:
             return (yield from files.saving((yield from making), path, look))
 
+        def is_open() -> bool:
+            return isValid(self) and self.isVisible()
+
         def done(saved: Path) -> None:
             remembered.keep("folder", str(saved.absolute().parent))
-            app.noticed.emit(f"Saved {saved}")
-            self.unless_closed(lambda: self.status.setText(f"Saved {saved.name[:60]}"))()
+            if is_open():
+                self.status.setText(f"Saved {saved.name[:60]}")
+            else:
+                app.noticed.emit(f"Saved {saved}")
 
         def failed(error: Exception) -> None:
-            self.unless_closed(lambda: self.message.setText(str(error)))()
-            self.unless_closed(lambda: self.status.clear())()
-            app.jobs.failed.emit(error)
+            if is_open() and isinstance(error, InputError):
+                self.status.clear()
+                self.message.setText(str(error))
+            else:
+                app.jobs.failed.emit(error)
 
         self.message.clear()
         job = saving(self._choice.make(self._options()), self.file.look)
