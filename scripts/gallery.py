@@ -16,10 +16,10 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
 
 
-def balance(observation):
+def balance(observations):
     """Pushes the cart toward where the pole is falling."""
-    lean = observation[2] + 0.2 * observation[3]
-    return np.array([-lean, lean]) * 20
+    lean = observations[:, 2] + 0.2 * observations[:, 3]
+    return np.stack([-lean, lean], axis=1) * 20
 
 
 def failed_episode(world, agent):

@@ -80,9 +80,9 @@ class Corridor(gymnasium.Env):
         self.door += int(action)
         return {"door": self.door}, 0.0, self.door == 8, False, {}
 
-def walker(observation):
-    door = observation["door"] if isinstance(observation, dict) else np.ravel(observation)[0]
-    return np.array([float(door == 5), 0.5])
+def walker(observations):
+    doors = np.ravel(observations)
+    return np.stack([doors == 5, np.full(len(doors), 0.5)], axis=1)
 
 def stride(world, agent, state, target, settings):
     return [1] * 3

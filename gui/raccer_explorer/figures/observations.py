@@ -11,25 +11,26 @@ from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.figures.figure import Picture
 from raccer_explorer.figures.panels import Line
 
-MOST_LINES = 10
-MOST_LINES_WITHOUT_PICTURE = 16
+MOST_LINES, MOST_LINES_WITHOUT_PICTURE = 10, 16
+EXCERPT_LINES = 6
+"""Under a picture, where there are too many to list all."""
 
 
 class Observations:
     """Every state lists the same readings. Of very many, those that change are preferred."""
 
-    def __init__(self, world: World, states: Sequence[State], most_lines: int = MOST_LINES) -> None:
+    def __init__(self, world: World, states: Sequence[State]) -> None:
         self.world, self.presenter = world, presenter_of(world)
         seen = [] if self.presenter.board else [self._readings(state) for state in states]
         self._count = len(seen[0]) if seen else 0
         pictured = self.presenter.has_picture(states[0]) or not self._count
         self.aspect = self.presenter.aspect(states[0]) if pictured else None
         """None if the world has no pictures."""
-        steady = [len(set(values)) == 1 for values in zip(*seen, strict=False)]
+        # The first reading is usually the agent's own, which the others are relative to.
+        steady = [p > 0 and len(set(each)) == 1 for p, each in enumerate(zip(*seen, strict=False))]
         changing_first = sorted(range(len(steady)), key=steady.__getitem__)
-        self._places = sorted(
-            changing_first[: most_lines if pictured else MOST_LINES_WITHOUT_PICTURE]
-        )
+        most = MOST_LINES if self._count <= MOST_LINES else EXCERPT_LINES
+        self._places = sorted(changing_first[: most if pictured else MOST_LINES_WITHOUT_PICTURE])
 
     def _readings(self, state: State) -> Sequence[tuple[str, str]]:
         return self.presenter.readings(state) or ()
@@ -83,12 +84,7 @@ class Observations:
             return f"{self.world.name} could not be loaded, so states show as their saved numbers."
         if not self._places:
             return f"The world is {self.world.name}."
-        some = (
-            f"{len(self._places)} of the {self._count} values"
-            if len(self._places) < self._count
-            else "the values"
-        )
-        return (
-            f"Listed are {some} that the agent sees in {self.world.name}. "
-            f"Marked ones differ from {reference}."
-        )
+        listed = len(self._places)
+        some = f"{listed} of the {self._count} values" if listed < self._count else "the values"
+        marked = f" Marked ones differ from {reference}." if paths or states else ""
+        return f"Listed are {some} that the agent sees in {self.world.name}.{marked}"

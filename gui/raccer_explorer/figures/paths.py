@@ -58,7 +58,7 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
     is_board = Observations(world, states[:1]).presenter.board is not None
     fewer = size.is_narrow or size.height is not None
     ends = step_ends(result.actions, MOST_BOARDS if is_board else MOST_PICTURES - 2 * fewer)
-    seen = Observations(world, [states[done] for done in (0, *ends)], most_lines=8)
+    seen = Observations(world, [states[done] for done in (0, *ends)])
     shown = [fact_panel(seen, explanation)._replace(title="Start")]
     for start, end in pairwise([0, *ends]):
         actions, single = result.actions[start:end], end == start + 1
@@ -78,7 +78,7 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
         question(explanation),
         caption(answer_sentence(world, explanation)),
         panels(shown, seen.aspect, least_width),
-        caption(seen.key("the step before"), muted=True),
+        caption(seen.key("the step before", paths=True), muted=True),
     )
 
 
