@@ -29,6 +29,13 @@ class NothingToDraw(InputError):
         super().__init__(" ".join([f"There is no {what} to draw.", *reasons]))
 
 
+def worded(explanation: Explanation) -> Explanation:
+    """An action without a name is "action 2": a bare number reads as a step or a count."""
+    names = explanation.action_names
+    spelled = (f"action {name}" if name.lstrip("-").isdigit() else name for name in names)
+    return replace(explanation, action_names=tuple(spelled))
+
+
 def leading_result(explanation: Explanation) -> Result | None:
     """The first search that settles the question, which may be the second opinion."""
     paths = [r for r in explanation.results if wording.is_path(r)]
@@ -127,6 +134,7 @@ def metrics_table(world: World, explanation: Explanation, plain: bool) -> Table:
 
 
 def methods_figure(world: World, whole: Explanation, options: FigureOptions) -> Figure:
+    whole = worded(whole)
     explanation, size = without_failed_first(whole), options.size
     seen, results = observations_of(world, [explanation]), explanation.results
     shown = [fact_panel(seen, explanation), *(answer_panel(seen, explanation, r) for r in results)]
@@ -155,6 +163,7 @@ def targets_figure(
     world: World, explanations: Sequence[Explanation], options: FigureOptions
 ) -> Figure:
     """One fact, and the leading result of each explanation of it."""
+    explanations = [worded(each) for each in explanations]
     first, seen = explanations[0], observations_of(world, explanations)
     shown = [fact_panel(seen, first)]
     answers = [(each, result) for each in explanations if (result := leading_result(each))]

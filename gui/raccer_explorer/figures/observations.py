@@ -1,11 +1,13 @@
 """How a figure shows its states: each as a picture, above what the agent sees by name."""
 
 from collections.abc import Sequence
+from pathlib import PureWindowsPath
 
 from PySide6.QtCore import QRectF
 
 from raccer.api.reopening import SavedWorld
 from raccer.core.world import State, World
+from raccer.user_code import is_python_file
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.figures.figure import Picture
@@ -80,11 +82,15 @@ class Observations:
                 "In a dashed cell, something may grow.": risks,
             }
             return " ".join(mark for mark, shown in marks.items() if shown)
+        # A world in a Python file is named by its path, which is no business of a reader's.
+        name = self.world.name
+        name = PureWindowsPath(name).name if is_python_file(name) else name
         if isinstance(self.world, SavedWorld):
-            return f"{self.world.name} could not be loaded, so states show as their saved numbers."
+            return f"{name} could not be loaded, so states show as their saved numbers."
+        task = f"{name}: {self.world.summary[0]}" if self.world.summary else f"The world is {name}."
         if not self._places:
-            return f"The world is {self.world.name}."
+            return task
         listed = len(self._places)
         some = f"{listed} of the {self._count} values" if listed < self._count else "the values"
         marked = f" Marked ones differ from {reference}." if paths or states else ""
-        return f"Listed are {some} that the agent sees in {self.world.name}.{marked}"
+        return f"{task} Listed are {some} that the agent sees.{marked}"

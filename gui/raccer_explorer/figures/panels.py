@@ -94,7 +94,7 @@ def panels(
 
 def _lines_width(shown: Iterable[Panel], size: int) -> float:
     lines = {line for panel in shown for line in panel.lines}
-    needs = (text_width(f"{line.name}  {line.text}", size, True) + MARK_WIDTH for line in lines)
+    needs = (text_width(f"{line.name}  {line.text}", size, True) + MARK_WIDTH + 4 for line in lines)
     return max(needs, default=0)
 
 
@@ -151,6 +151,8 @@ class _Grid:
             self.picture_width = self.picture * aspect
         needed = _lines_width((p for row in rows for p in row), self.small)
         self.lines_width = min(self.cell, max(needed + 20, min(self.picture_width, needed + 70)))
+        if aspect is None:
+            self.lines_width = min(self.cell - 7, needed + 40)
         self.height = words + self.picture * len(rows)
 
     def _heading(self, title: str) -> float:
@@ -163,7 +165,7 @@ class _Grid:
         )
 
     def _lines_height(self, panel: Panel) -> float:
-        return len(panel.lines) * (self.small + 3) + 4 if panel.lines else 0
+        return len(panel.lines) * (self.small + 3) + 6 if panel.lines else 0
 
     def _foot(self, panel: Panel) -> float:
         return 4 + self._lines_height(panel) + sum(self._words(panel))
@@ -186,6 +188,9 @@ class _Grid:
             panel.picture(pen, QRectF(left, top, self.picture_width, self.picture))
         top += self.picture + 4
         strip = QRectF(middle - self.lines_width / 2, top, self.lines_width, self.small + 3)
+        if panel.lines and not self.picture:
+            card = strip.adjusted(-3, -3, 3, strip.height() * (len(panel.lines) - 1) + 3)
+            pen.box(card, line=theme.faint, radius=4)
         for line in panel.lines:
             _draw_line(pen, strip, line, colour or theme.accent, self.small)
             strip.translate(0, strip.height())

@@ -17,6 +17,7 @@ from raccer_explorer.figures.layouts import (
     answer_sentence,
     fact_panel,
     key_of,
+    worded,
     without_failed_first,
 )
 from raccer_explorer.figures.observations import Observations
@@ -53,6 +54,7 @@ def step_ends(actions: Sequence[int], most: int) -> list[int]:
 
 
 def storyboard_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
+    explanation = worded(explanation)
     result, names = path_result(explanation), explanation.action_names
     states, size = (explanation.state, *result.path), options.size
     is_board = Observations(world, states[:1]).presenter.board is not None
@@ -84,7 +86,7 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
 
 def path_animation(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
     """Every result has a panel. The paths play together, and the states stand still."""
-    explanation = without_failed_first(explanation)
+    explanation = without_failed_first(worded(explanation))
     lead, results = path_result(explanation), explanation.results
     moving = [r for r in results if r is lead or (r.actions and wording.is_path(r))]
     states = [state for r in results for state in (*r.path, r.counterfactual) if state]

@@ -15,7 +15,7 @@ from raccer.reporting.headline import question
 from raccer_explorer.drawing.pen import RIGHT, Pen
 from raccer_explorer.drawing.tree import draw_tree
 from raccer_explorer.figures.figure import Figure, FigureOptions, Frame
-from raccer_explorer.figures.layouts import answer_sentence
+from raccer_explorer.figures.layouts import answer_sentence, worded
 from raccer_explorer.figures.sheet import Part, caption, sheet
 from raccer_explorer.state.narration import tally
 
@@ -30,6 +30,7 @@ def tree_figure(
     options: FigureOptions,
 ) -> Figure:
     """The tree at a step, or at its end. Its frames show it grow to there."""
+    explanation = worded(explanation)
     end = Replay(tree).last_step
     last, method = end if step is None else step, described_method(tree.method)
 
