@@ -12,8 +12,7 @@ from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.events import spoiling_cells
-from raccer.reporting.headline import answer, player
-from raccer.reporting.headline import question as question
+from raccer.reporting.headline import answer, player, question
 from raccer.reporting.metrics import paper_rows, plain_rows
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.figures.figure import Figure, FigureOptions

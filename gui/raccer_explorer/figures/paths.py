@@ -17,8 +17,8 @@ from raccer_explorer.figures.layouts import (
     answer_sentence,
     fact_panel,
     key_of,
-    worded,
     without_failed_first,
+    worded,
 )
 from raccer_explorer.figures.observations import Observations
 from raccer_explorer.figures.panels import Moment, Panel, panels
