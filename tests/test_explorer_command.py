@@ -127,6 +127,13 @@ def test_an_agents_file_alone_says_which_world_it_assumed(tmp_path, capsys):
     assert "skater plays DOWN. Why not RIGHT?" in svg_text(tmp_path / "f.svg")
 
 
+def test_a_method_that_fails_is_reported_and_not_drawn(tmp_path, capsys):
+    (tmp_path / "mine.py").write_text("def broken(*question):\n    return 1 / 0\n")
+    flags = ("--method", f"{tmp_path / 'mine.py'}:broken", "--export", tmp_path / "f.png")
+    code, message = explorer(capsys, *flags)
+    assert code == 2 and "division by zero" in message and not (tmp_path / "f.png").exists()
+
+
 def test_a_saved_review(tmp_path, capsys):
     world = raccer.load_world("gridworld")
     agent = raccer.load_agent("careful", world)

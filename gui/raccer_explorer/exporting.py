@@ -18,6 +18,7 @@ from raccer.core.jobs import Job, finish
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.formats.reviews import Review
+from raccer.storage.disk import check_writable
 from raccer_explorer.figures.figure import FigureOptions, check_among, size_named
 from raccer_explorer.figures.files import Look, format_of, png_of, saving
 from raccer_explorer.figures.layouts import methods_figure
@@ -43,8 +44,7 @@ class Export(NamedTuple):
         """So that a slip of the hand is refused before a long search, not after it."""
         self.look.check(format_of(self.path))
         check_title(self.options.title)
-        if not self.path.absolute().parent.is_dir():
-            raise InputError(f"There is no folder {self.path.parent} to write {self.path.name} in.")
+        check_writable(self.path)
         return self
 
 

@@ -61,12 +61,17 @@ def _export_question(request: Request, export: Export) -> None:
         raise no_agent(world)
     states = request.states
     facts = [request.find_state(world, agent)] if states is None else read_states(states, world)
+    if request.state.state is not None and (meaning := world.describe_state(facts[0])):
+        say(meaning)
     rivals = _ready_rivals(world, agent) if layout == "methods" and not request.methods else []
     methods = request.methods or [DEFAULT_METHOD, *rivals]
     for number, fact in enumerate(facts, 1):
         target = targets[0] if targets else _second_choice(world, agent, fact)
         problem = Problem(world, agent, fact, target, request.settings)
         explanation = with_progress(explaining(problem, methods))
+        for result in explanation.results:
+            if result.status == "error":
+                raise InputError(result.note)
         path = export.path if states is None else numbered(export.path, number, len(facts))
         each = export._replace(path=path, targets=targets)
         try:
