@@ -51,8 +51,9 @@ def test_new_rules_a_new_agent_and_a_cancelled_one(in_window, data_folder):
         user.click(training.start)
         await user.idle()
         assert not list(data_folder.rglob("*.safetensors"))
-        user.type(training.steps, "1000")
         user.click(training.start)
+        await user.until(lambda: training.curve)
+        user.click(training.keep)
         await user.until(lambda: user.stage.agent.name != "optimal")
         assert selectors.agents.currentText() == "tiny"
 

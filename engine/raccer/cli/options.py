@@ -134,9 +134,6 @@ def keys_and_values(pairs: Iterable[str] | None) -> dict[str, Any]:
     return dict(map(_key_and_value, pairs or ()))
 
 
-world_arguments = keys_and_values
-
-
 def _key_and_value(argument: str) -> tuple[str, Any]:
     """A value is JSON if it reads as JSON, True and False included, and otherwise text."""
     key, equals, text = (part.strip() for part in argument.partition("="))

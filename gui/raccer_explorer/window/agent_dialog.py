@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from raccer.agents import load_agent
 from raccer.agents.arguments import ARGUMENTS, checked_arguments
 from raccer.api.reopening import SavedWorld
-from raccer.cli.options import world_arguments
+from raccer.cli.options import keys_and_values
 from raccer.core.agent import Agent
 from raccer.core.world import State, World
 from raccer.worlds import load_world
@@ -97,7 +97,7 @@ def _revised(
     if names != world.action_names:
         world = load_world(world.name, **{**world.arguments, ACTION_NAMES: list(names)})
     if agent is not None:
-        values = world_arguments(f"{key}={text}" for key, text in typed.items())
+        values = keys_and_values(f"{key}={text}" for key, text in typed.items())
         if "name" in typed:
             values["name"] = typed["name"]
         arguments = checked_arguments({**agent.arguments, **values})

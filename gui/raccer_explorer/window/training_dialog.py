@@ -1,5 +1,6 @@
 """Train an agent, a GAN or an autoencoder, with a live curve."""
 
+import threading
 from collections.abc import Callable
 
 from PySide6.QtCore import QRectF
@@ -11,6 +12,7 @@ from raccer.api.methods import available_methods
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
+from raccer.reporting.time_left import TimeLeft
 from raccer.storage.weights import Weights
 from raccer_explorer.controls import Canvas, button, form, label, tip, whole_field
 from raccer_explorer.dialogs import Dialog
@@ -55,9 +57,11 @@ class TrainingDialog(Dialog):
         self._plot.setMinimumSize(480, 220)
         self._bar = QProgressBar(textVisible=False)
         self.start = button("Train", self._start_or_cancel, "primary")
-        self.lay_out(
-            self._form, (self._plot, 1), self._bar, main=self.start, extras=(self._status,)
-        )
+        self._stop, self._time_left = threading.Event(), TimeLeft()
+        self.keep = button("Stop and keep", self._stop.set, hint="Keep what it has learned so far")
+        self.keep.setEnabled(False)
+        parts = self._form, (self._plot, 1), self._bar, self._status
+        self.lay_out(*parts, main=self.start, extras=(self.keep,))
         self.kind.currentIndexChanged.connect(self._refresh)
         self.finished.connect(lambda: app.jobs.cancel(TRAINING))
 
@@ -70,14 +74,19 @@ class TrainingDialog(Dialog):
         for control in (self.kind, self.name, self.steps, self.seed):
             control.setEnabled(not running)
         self.start.setText("Cancel" if running else "Train")
+        self.keep.setEnabled(running)
 
     def _job(self) -> Job[Weights]:
         stage, seed = self._app.stage, self.seed.value()
+        self._stop.clear()
+        self._time_left, stop = TimeLeft(), self._stop.is_set
         if self.kind.currentData() == NEW_AGENT:
             path = models.new_agent_path(self.name.text().strip(), stage.world)
-            return models.train_agent(stage.world, path, self.steps.value(), seed)
+            return models.train_agent(stage.world, path, self.steps.value(), seed, stop)
         assert stage.agent is not None
-        return models.train_model(self.kind.currentData(), stage.world, stage.agent, seed)
+        return models.train_model(
+            self.kind.currentData(), stage.world, stage.agent, seed, stop=stop
+        )
 
     def _start_or_cancel(self) -> None:
         jobs = self._app.jobs
@@ -94,7 +103,7 @@ class TrainingDialog(Dialog):
         self._refresh()
 
     def _progressed(self, progress: Progress) -> None:
-        self._status.setText(f"{progress.label}…")
+        self._status.setText(f"{progress.label}…  {self._time_left.text(progress)}")
         self._bar.setRange(0, progress.total)
         self._bar.setValue(progress.done)
         self._total = progress.total

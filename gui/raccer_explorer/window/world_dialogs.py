@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import msgspec.inspect as shapes
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from raccer.cli.options import world_arguments
+from raccer.cli.options import keys_and_values
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.user_code import is_python_file
@@ -96,7 +96,7 @@ class GymnasiumDialog(Dialog):
         # A new argument starts at each KEY=, so a list may hold spaces and quotes as typed.
         pairs = re.split(r"[\s,;]+(?=\w+\s*=)", self.arguments.text().strip())
         try:
-            arguments = world_arguments(filter(None, pairs))
+            arguments = keys_and_values(filter(None, pairs))
         except InputError as error:
             self.show_error(error)
             return
