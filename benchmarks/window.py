@@ -205,7 +205,7 @@ def main():
     with tempfile.TemporaryDirectory() as home:
 
         def child(name):
-            environment = os.environ | {"RACCER_HOME": home}
+            environment = os.environ | {"RACCER_HOME": home, "PYTHONPYCACHEPREFIX": f"{home}/pyc"}
             environment.pop("PYTHONDONTWRITEBYTECODE", None)
             command = [sys.executable, __file__, name, *sys.argv[1:]]
             return subprocess.check_output(command, env=environment)

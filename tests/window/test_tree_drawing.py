@@ -96,6 +96,13 @@ def test_the_tree_says_what_chance_did_and_how_likely():
     ]
 
 
+def test_draws_that_never_repeat_are_given_no_chance():
+    world = Corridor(("GO", "WAIT"), noise=1)
+    pen = drawn(world, searched(world, world.agent(2), (0, 0), 1, iterations=30), 1)
+    assert "19 draws" in pen.words or "18 draws" in pen.words
+    assert not [words for words in pen.words if "%" in words]
+
+
 def test_a_path_of_twenty_actions_is_spelt_out():
     world = Corridor(("GO", "WAIT"))
     replay = searched(world, world.agent(20), (0, 0), 1, "beam", budget=120)

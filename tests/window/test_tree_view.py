@@ -64,7 +64,7 @@ def test_hovering_describes_and_clicking_opens_a_folded_branch(in_window):
         [node] = max(wedges, key=view.drawing.folded).nodes
         user.hover(view, view.place_of(node) + QPointF(12, 0))
         told = watch.inspector.narration()
-        assert told.node == node and {"chance 20%", "tree grew"} <= set(told.facts)
+        assert told.node == node and "chance: tree grew 20%" in told.facts
         user.click(view, view.place_of(node))
         view.repaint()
         assert node in view.drawing.boards

@@ -14,7 +14,7 @@ from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_wi
 from raccer_explorer.drawing.states import aspect_of
 from raccer_explorer.drawing.tree_branches import Branch, Branches, Tip
 from raccer_explorer.drawing.tree_fan import LINE, TYPE
-from raccer_explorer.drawing.tree_layout import DIAMOND, TreeLayout
+from raccer_explorer.drawing.tree_layout import DIAMOND, LARGEST_BOARD, TreeLayout
 
 LEAST_SIZE = QSizeF(300, 130)
 """In the layout's units. A smaller area gets smaller type."""
@@ -58,6 +58,7 @@ class Arranger:
 
     def __init__(self, world: World, tree: SearchTree) -> None:
         self.branches = Branches(world, tree)
+        self.branches.catch_up()
         self._first_answer: int | None = None
         self._kept: tuple[object, TreeLayout] | None = None
 
@@ -68,6 +69,7 @@ class Arranger:
         stepping: bool = False,
         selected: int | None = None,
         settled: bool = True,
+        largest_board: float = LARGEST_BOARD,
     ) -> TreeLayout:
         """Unless `settled`, a running search moves the branches only when it has grown by much."""
         branches, tree = self.branches, replay.tree
@@ -88,10 +90,11 @@ class Arranger:
             path = self._path_ahead()
             unfolded = () if tree.node_valid[path[-1]] else (path[-1],)
         aspect = aspect_of(branches.world, tree.state(ROOT))
-        key = path, unfolded, size.toTuple(), aspect, balanced, branches.iterations
+        key = path, unfolded, size.toTuple(), aspect, balanced, largest_board, branches.iterations
         kept = self._kept
         if kept is None or kept[0] != key:
-            self._kept = kept = key, TreeLayout(branches, path, size, aspect, unfolded, balanced)
+            layout = TreeLayout(branches, path, size, aspect, unfolded, balanced, largest_board)
+            self._kept = kept = key, layout
         return kept[1]
 
     def _path_ahead(self) -> list[int]:
@@ -255,7 +258,8 @@ class TreeDrawing:
             base = apex + QPointF(0, down * room.height() * swell)
             half = QPointF(room.width() / 2 * swell, 0)
             marks.draw_wedge(pen, apex, base, half, self._shade(pen, branch))
-        if branch.on_path and branch.tip is not Tip.CHANCE and branch.nodes[0] in self.boards:
+        at_board = branch.tip is not Tip.CHANCE and branch.nodes[0] in self.boards
+        if at_board or branch.tip is Tip.GROUP:
             return
         if branch.tip is not Tip.CHANCE and any(self._tree.node_valid[n] for n in branch.nodes):
             marks.draw_answer(pen, at)

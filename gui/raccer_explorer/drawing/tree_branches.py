@@ -26,6 +26,8 @@ class Tip(Enum):
     WEDGE = auto()
     CHANCE = auto()
     STATE = auto()
+    GROUP = auto()
+    """Nothing: a group of actions has opened into its members."""
     BOARD = auto()
     BEAD = auto()
     """A state on the path, where there is no room for its board or its branches."""
@@ -75,7 +77,6 @@ class Branches:
         self._events: dict[tuple[int, int, int], list[Event]] = {}
         self._luck: dict[int, str] = {}
         self._chances: dict[int, float] = {}
-        self.catch_up()
 
     def catch_up(self) -> None:
         log, below = self.tree.log, self.below
@@ -125,11 +126,23 @@ class Branches:
             self._luck[node] = f"{len(happened)} regrew" if mixed else in_brief(happened)
         return self._luck[node]
 
+    def is_a_draw(self, node: int) -> bool:
+        """Whether its action's outcomes never came up twice, as where states are continuous.
+
+        Their shares of the draws are then no estimate of a chance.
+        """
+        if self.world.lists_outcomes or not self.has_chance(self.tree.node_edge[node]):
+            return False
+        outcomes = self.tree.edge_nodes[self.tree.node_edge[node]]
+        return max(map(self.chance, outcomes)) <= 1 / self.world.samples_per_action + 1e-9
+
     def outcome_label(self, node: int) -> str:
-        siblings = self.tree.edge_nodes[self.tree.node_edge[node]]
-        if self._all_distinct(siblings):
-            return f"1 of {len(siblings)}"
+        if self.is_a_draw(node):
+            return f"draw {self.tree.edge_nodes[self.tree.node_edge[node]].index(node) + 1}"
         return f"{self.luck(node)} {short_percent(self.chance(node))}".strip()
+
+    def action(self, edge: int) -> Branch:
+        return Branch(self.name(edge), self.tree.edge_nodes[edge], [edge])
 
     def actions(self, node: int, most: int, taken: int | None = None) -> list[Branch]:
         """In the order of the actions, on at most `most` lines besides that of the edge `taken`."""
@@ -143,7 +156,7 @@ class Branches:
             groups = [("others ×", [edge for edge in edges if edge not in single])]
         single = sorted(single if taken is None else [*single, taken])
         return [
-            *(Branch(self.name(edge), self.tree.edge_nodes[edge], [edge]) for edge in single),
+            *map(self.action, single),
             *(
                 Branch(f"{words}{len(group)}", self._nodes_of(group), group)
                 for words, group in groups
@@ -166,17 +179,13 @@ class Branches:
     def _group_label(self, nodes: Sequence[int]) -> str:
         if len(nodes) == 1:
             return self.outcome_label(nodes[0])
-        if self._all_distinct(self.tree.edge_nodes[self.tree.node_edge[nodes[0]]]):
-            return counted(len(nodes), "other")
+        if self.is_a_draw(nodes[0]):
+            return counted(len(nodes), "draw")
         words = {self.luck(node) for node in nodes}
         shared = words.pop() if len(words) == 1 else ""
         if not shared and all(e.kind == "grew" for n in nodes for e in self._by_chance(n)):
             shared = "regrowth" if all(map(self.luck, nodes)) else ""
         return f"{shared or 'else'} {short_percent(self._total(nodes))}"
-
-    def _all_distinct(self, outcomes: Sequence[int]) -> bool:
-        """Whether no draw came up twice, as where states are continuous, so shares mean nothing."""
-        return len(outcomes) == self.world.samples_per_action > 2 and not self.world.lists_outcomes
 
     def _total(self, nodes: Sequence[int]) -> float:
         return sum(map(self.chance, nodes))

@@ -31,6 +31,8 @@ TAIL = 46.0
 """The least room for a wedge and its count."""
 MOST_OUTCOMES = 3
 MOST_ROWS = 60
+LINES_TO_OPEN_GROUP = 12
+"""Spare rows: so many that actions which share a stub part only in a zoomed view."""
 AIR = 0.07
 """The share of the height that opened subtrees leave free."""
 PATH_LIFT = 4.5
@@ -179,9 +181,13 @@ class Fan:
         source, nodes = self._source, branch.nodes
         lines = int((self._spare - self._column.height() * AIR) // ROW) + 1
         room = self._column.right() - branch.end.x()
-        if branch.stacked or len(branch.edges) > 1 or room < BEND + TAIL + 20:
+        if branch.stacked or room < BEND + TAIL + 20:
             return None
-        if len(nodes) > 1:
+        if len(branch.edges) > 1:
+            if lines < len(branch.edges) + LINES_TO_OPEN_GROUP:
+                return None
+            tip, children = Tip.GROUP, [source.action(edge) for edge in branch.edges]
+        elif len(nodes) > 1:
             # An action opens into groups of outcomes, and a group only into all of its members.
             if lines < (2 if branch.edges else len(nodes) + 4):
                 return None

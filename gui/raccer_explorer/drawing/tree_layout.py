@@ -48,13 +48,14 @@ class TreeLayout:
         aspect: float,
         unfolded: Collection[int] = (),
         balanced: bool = True,
+        largest_board: float = LARGEST_BOARD,
     ) -> None:
         """Lays out the tree around `path`, with boards of this `aspect`.
 
         The fans of the `unfolded` nodes come first, that of the path's last node included.
         """
         self._source, self.path, self.size = branches, list(path), size
-        self._aspect, self._balanced = aspect, balanced
+        self._aspect, self._balanced, self._largest_board = aspect, balanced, largest_board
         self._last_fans = path[-1] in branches.below and (path[-1] in unfolded or len(path) == 1)
         self._needs: dict[int, Needs] = {}
         self.branches: list[Branch] = []
@@ -73,7 +74,7 @@ class TreeLayout:
 
     def _size_boards(self, share: float) -> None:
         side = min(self.size.height() * share, self.size.width() * share * 0.55)
-        side = min(LARGEST_BOARD, max(SMALLEST_BOARD, side))
+        side = max(SMALLEST_BOARD, min(self._largest_board, side))
         stretch = math.sqrt(self._aspect)
         side = min(side, self.size.height() * 0.4 * stretch, self.size.width() * 0.24 / stretch)
         self._board = QSizeF(side * stretch, side / stretch)

@@ -17,7 +17,7 @@ from raccer_explorer.theme import Theme
 
 SHADES = 6
 KEY_LINE = 15.0
-_KEY_MARK, _KEY_GAP = 17.0, 11.0
+_KEY_MARK, _KEY_GAP = 17.0, 9.0
 
 Mark = Callable[[Pen, QPointF], None]
 
@@ -96,9 +96,9 @@ class Key:
         self._method = tree.method
         sampled = tree.kind is TreeKind.UCT
         entries: list[tuple[Mark, str]] = [
-            (self._best_path, "best path"),
+            (self._best_path, "best"),
             *([(self._selected_path, "selected")] if selecting else []),
-            (self._widths, "more visits" if sampled else "searched more"),
+            (self._widths, "more visits" if sampled else "more tries"),
             (self._shades, "lower loss" if sampled else "lower bound"),
             (self._node, "state" if sampled else "sequence"),
             (draw_chance, "chance") if sampled else (draw_cut, "cut"),

@@ -11,6 +11,7 @@ from raccer_explorer.theme import BODY, SMALL
 TIGHTEST_ROW, LOOSEST_ROW = 14.0, 24.0
 OUTLINE_WIDTH = 92.0
 LEAST_BOARD, LARGEST_BOARD = 76.0, 230.0
+HINT = "Point at a node to see it, click to open it, and scroll to zoom."
 TEXT_AND_TABLE = 182.0
 """The height kept under the board, the same in every phase so that the board stays put."""
 
@@ -44,8 +45,8 @@ def draw_step(
     colour: str,
     draw_node: Callable[[QRectF], None],
     aspect: float,
-) -> None:
-    """`draw_node` draws the narration's node, whose width over height is `aspect`."""
+) -> QRectF:
+    """`draw_node` draws the narration's node, of this `aspect`. Returns the room left over."""
     area, theme = QRectF(area), pen.theme
     height = min(LARGEST_BOARD, max(LEAST_BOARD, area.height() - TEXT_AND_TABLE - 18))
     width = min(height * aspect, area.width() - OUTLINE_WIDTH - 10)
@@ -60,6 +61,7 @@ def draw_step(
         _draw_outline(pen, beside, outline, phase, colour, detailed=False)
     pen.text(_take(area, 21), narration.caption, theme.muted, SMALL)
     _draw_arithmetic(pen, area, narration, colour)
+    return area
 
 
 def draw_overview(
@@ -76,6 +78,9 @@ def draw_overview(
     _draw_outline(pen, _take(area, row * len(outline)), outline, phase, colour, detailed=True)
     _take(area, 8)
     _draw_arithmetic(pen, area, narration, colour)
+    hint = text_height(HINT, area.width(), SMALL)
+    if narration.rows and area.height() >= hint + 4:
+        pen.paragraph(area.adjusted(0, area.height() - hint, 0, 0), HINT, pen.theme.muted, SMALL)
 
 
 def _take(area: QRectF, height: float) -> QRectF:
@@ -113,7 +118,8 @@ def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) 
                 pen.paragraph(_take(area, height), text, None, SMALL, bold)
                 _take(area, 2)
     if narration.rows:
-        _draw_table(pen, area.adjusted(0, 3, 0, 0), narration, colour)
+        _take(area, 3)
+        _draw_table(pen, area, narration, colour)
 
 
 def _draw_table(pen: Pen, area: QRectF, narration: Narration, colour: str) -> None:

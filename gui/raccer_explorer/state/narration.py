@@ -8,8 +8,8 @@ from raccer.core.replay import Replay
 from raccer.core.tree import EXPLORATION, ROOT, Iteration, Phase, SearchTree, Terms, TreeKind
 from raccer.core.world import World
 from raccer.english import counted
-from raccer.reporting.events import events, in_brief
-from raccer.reporting.wording import percent, route
+from raccer.reporting.wording import route
+from raccer_explorer.drawing.tree_branches import Branches
 from raccer_explorer.drawing.tree_steps import Line, Narration
 
 Weights = Sequence[float]
@@ -94,12 +94,10 @@ def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 
         facts.insert(0, counted(replay.node_visits[node] - 1, "visit"))
     if node == ROOT:
         return Narration("The state that you asked about.", node=node, caption=caption, facts=facts)
-    text = route(world.action_names, tree.actions(node))
-    if tree.kind is TreeKind.UCT and (chance := tree.chance(node)) < 1 - 1e-9:
-        facts.append(f"chance {percent(chance)}")
-        before, action = tree.state(tree.parent(node)), tree.actions(node)[-1]
-        happened = events(world, before, action, tree.state(node))
-        facts += filter(None, [in_brief([event for event in happened if event.by_chance])])
+    way = route(world.action_names, tree.actions(node))
+    text = "" if way in caption else way
+    if (branches := Branches(world, tree)).has_chance(tree.node_edge[node]):
+        facts.append(f"chance: {branches.outcome_label(node)}")
     if node >= len(replay.node_value):
         return Narration(text, node=node, caption=caption, facts=facts)
     *costs, loss = _weighted(tree.terms(node), weights)

@@ -14,6 +14,7 @@ from raccer_explorer.state.narration import OUTLINES, describe, is_one_run, narr
 from raccer_explorer.state.stage import Stage
 
 GLANCE_MS = 120
+LEAST_READINGS = 30
 DESIGN_WIDTH, DESIGN_HEIGHT, MOST_ENLARGED = 270, 400, 1.2
 
 
@@ -64,7 +65,17 @@ class Inspector(Canvas):
             else:
                 aspect = aspect_of(self._stage.world, tree.state(told.node))
                 board = partial(self._draw_node, pen, replay, told.node, colour)
-                draw_step(pen, inner, told, outline, phase, colour, board, aspect)
+                rest = draw_step(pen, inner, told, outline, phase, colour, board, aspect)
+                self._draw_readings(pen, rest.adjusted(5, 8, -5, 0), replay, told.node, colour)
+
+    def _draw_readings(
+        self, pen: Pen, area: QRectF, replay: Replay, node: int, colour: str
+    ) -> None:
+        """Pictures of nearby states look alike, so their numbers follow where there is room."""
+        presenter, tree = presenter_of(self._stage.world), replay.tree
+        pictured = presenter.board is None and presenter.has_picture(tree.state(node))
+        if pictured and area.height() >= LEAST_READINGS:
+            presenter.draw_readings(pen, area, tree.state(node), None, colour)
 
     def _draw_node(self, pen: Pen, replay: Replay, node: int, colour: str, area: QRectF) -> None:
         tree, world = replay.tree, self._stage.world

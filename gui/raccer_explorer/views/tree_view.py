@@ -11,13 +11,15 @@ from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.drawing.tree import Arranger, TreeDrawing, scale_for
+from raccer_explorer.drawing.tree_layout import BOARD_SHARES, LARGEST_BOARD
 from raccer_explorer.drawing.tree_marks import Key
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.narration import narrate
 from raccer_explorer.state.stage import Stage
 
 MOST_ZOOM = 12.0
-ZOOM_STEP = 1.25
+ZOOM_STEP = 1.4
+SHORT_PATH = 6
 SMALLEST_TYPE, LARGEST_TYPE = 11, 14
 DRAG_PIXELS = 5
 _KEY = Qt.Key
@@ -72,10 +74,13 @@ class TreeView(Canvas):
         replay, playback, arranger = self._playback.replay, self._playback, self._arranger
         if replay is None or arranger is None:
             return None
-        room = self._window.size()
-        room = QSizeF(room.width() * self.zoom, room.height() * math.sqrt(self.zoom))
+        seen, taller = self._window.size(), math.sqrt(self.zoom)
+        # A long path needs its room lengthwise.
+        wider = self.zoom if len(replay.tree.actions(replay.best or ROOT)) > SHORT_PATH else taller
+        room = QSizeF(seen.width() * wider, seen.height() * taller)
+        board = min(LARGEST_BOARD, seen.height() * BOARD_SHARES[0])
         settled = playback.finished or not playback.playing
-        layout = arranger.layout(replay, room, playback.stepping, self.selected, settled)
+        layout = arranger.layout(replay, room, playback.stepping, self.selected, settled, board)
         self._pan_to(self._window.topLeft(), room)
         world = arranger.branches.world
         self.drawing = TreeDrawing(world, replay, layout, self._selecting(replay))
