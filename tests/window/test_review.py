@@ -10,6 +10,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
 import raccer
+from raccer.api.reviewing import play
 from raccer.formats.reviews import Change, Review
 from raccer_explorer.state import review_list
 from raccer_explorer.state.loading import first_state
@@ -22,7 +23,7 @@ Key = Qt.Key
 
 
 @pytest.fixture(autouse=True)
-def few_episodes(monkeypatch):
+def few_episodes(monkeypatch, no_training):
     monkeypatch.setattr(review_list, "BATCH", 8)
 
 
@@ -189,7 +190,7 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
         subject, before = space.subject, space.subject.review
         for goal, cause in (("landed", "no goal in FrozenLake"), ("plays=UP@999", "past the end")):
             await type_goal(user, goal)
-            assert cause in user.message
+            assert cause in space.rescuing.refusal.text()
             assert subject.review is before
         await type_goal(user, "HOLE")
         assert (subject.review.status, space.lines.chosen) == ("already", None)
@@ -235,7 +236,7 @@ def test_all_failures_are_grouped_and_a_group_narrows_the_list(in_window):
         world = raccer.load_world("gridworld")
         space = await review_of(user, world, "novice")
         picking, agent = space.picking, user.stage.agent
-        failed = [seed for seed in range(8) if raccer.play(world, agent, seed).ending != "goal"]
+        failed = [seed for seed in range(8) if play(world, agent, seed).ending != "goal"]
         assert picking.review_all.text() == f"Review {len(failed)} failures"
         user.click(picking.review_all)
         await settled(user)
@@ -260,8 +261,8 @@ def test_all_failures_are_grouped_and_a_group_narrows_the_list(in_window):
 
 def test_stop_keeps_the_best_so_far_and_a_long_timeline_zooms(in_window, tmp_path):
     def leaning(rows):
-        push = rows[:, 2] + 0.02 * rows[:, 3] + 0.03 * rows[:, 0]
-        return np.stack([-push, push - 0.01], axis=1)
+        push = rows[:, 2] + 0.01 * rows[:, 3]
+        return np.stack([-push, push], axis=1)
 
     async def scenario(user):
         world = raccer.load_world("CartPole-v1")
@@ -300,7 +301,7 @@ def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window,
         (tmp_path / "table.npy").unlink()
         await review_of(user, raccer.load_world("frozen-lake"), "trained")
         user.window.show_workspace("Explain")
-        user.window.open(path)
+        user.drop(path)
         await settled(user)
         assert user.window.workspace is space
         assert (user.stage.agent, user.stage.world.name) == (None, "FrozenLake-v1")

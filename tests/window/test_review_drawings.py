@@ -9,6 +9,8 @@ from PySide6.QtGui import QColor, QImage, QPainter
 
 import raccer
 from printing import check_every_size, printed_pages
+from raccer.api.reviewing import play
+from raccer.api.reviewing import review as review_of_episode
 from raccer.core.jobs import finish
 from raccer.formats.reviews import Change, Trial
 from raccer_explorer.drawing.pen import Pen
@@ -28,7 +30,7 @@ from raccer_explorer.theme import LIGHT
 def reviewed(name, agent, seed):
     world = raccer.load_world(name)
     agent = raccer.load_agent(agent, world)
-    review = raccer.review(world, agent, raccer.play(world, agent, seed))
+    review = review_of_episode(world, agent, play(world, agent, seed))
     return finish(staging(world, None, review))
 
 
@@ -41,7 +43,7 @@ def novice(qapp):
 def pole(qapp):
     world = raccer.load_world("CartPole-v1", max_episode_steps=60)
     agent = raccer.load_agent(lambda rows: np.stack([-rows[:, 2], rows[:, 2]], axis=1), world)
-    review = raccer.review(world, agent, raccer.play(world, agent, 0))
+    review = review_of_episode(world, agent, play(world, agent, 0))
     return finish(staging(world, None, review))
 
 

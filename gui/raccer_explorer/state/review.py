@@ -63,6 +63,11 @@ class EpisodeReview(QObject):
     def busy(self) -> bool:
         return self._app.jobs.busy(REPLAYING, SEARCHING)
 
+    def awaits_answer(self) -> bool:
+        """Whether it is still looking for a rescue with a verdict. Any thread may ask."""
+        review = self.review
+        return self.busy and not (review and review.rescues and review.rescues[0].verdict)
+
     def forget(self) -> None:
         """For another world or agent."""
         self._known.clear()

@@ -1,12 +1,14 @@
 """The episodes played so far, worst first, and the reviews of those that failed."""
 
 import statistics
+import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from raccer.core.jobs import Job, Progress, relayed
+from raccer.core.jobs import Job, Progress
 from raccer.formats.episodes import EpisodeRecord
 from raccer.formats.reviews import Review
 from raccer.reporting.reviews import Group, groups
@@ -17,15 +19,19 @@ from raccer_explorer.state.app_state import AppState
 
 PLAYING, REVIEWING = "review play many", "review all"
 BATCH = 60
+WAIT_SECONDS = 0.03
 
 
 class EpisodeList(QObject):
     changed = Signal()
     progressed = Signal()
 
-    def __init__(self, app: AppState) -> None:
+    def __init__(self, app: AppState, gives_way: Callable[[], bool]) -> None:
+        """Its jobs wait while `gives_way` holds, as two searches at once halve each other."""
         super().__init__()
-        self._app = app
+        self._app, self._gives_way = app, gives_way
+        self.began = 0.0
+        """When its latest job began, on the monotonic clock."""
         self.episodes: list[EpisodeRecord] = []
         self.reviews: dict[int, Review] = {}
         """Of the failures, by seed."""
@@ -109,10 +115,15 @@ class EpisodeList(QObject):
         arrived: list[object] = []
         taken = 0
 
-        def gather(progress: Progress) -> Progress:
-            if progress.detail is not None:
-                arrived.append(progress.detail)
-            return progress
+        def gathering() -> Job[None]:
+            with closing(job):
+                for progress in job:
+                    if progress.detail is not None:
+                        arrived.append(progress.detail)
+                    yield progress
+                    while self._gives_way():
+                        time.sleep(WAIT_SECONDS)
+                        yield progress
 
         def show(progress: Progress | None) -> None:
             nonlocal taken
@@ -127,7 +138,8 @@ class EpisodeList(QObject):
             self._app.jobs.failed.emit(error)
 
         self._app.jobs.cancel(PLAYING, REVIEWING)
-        self._app.jobs.start(channel, relayed(job, gather), lambda _: show(None), show, fail)
+        self.began = time.monotonic()
+        self._app.jobs.start(channel, gathering(), lambda _: show(None), show, fail)
         self.changed.emit()
 
 

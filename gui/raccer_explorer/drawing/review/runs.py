@@ -7,17 +7,18 @@ from PySide6.QtCore import QRectF
 
 from raccer.core.agent import softmax
 from raccer.core.board import BoardWorld
-from raccer.core.world import World
+from raccer.core.world import State, World
 from raccer.reporting.reviews import number
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
 from raccer_explorer.drawing.review.scene import Run, outcome_words
-from raccer_explorer.drawing.states import presenter_of
+from raccer_explorer.drawing.states import Presenter, presenter_of
 from raccer_explorer.theme import SMALL, Theme
 
 HEADING = 1.6
 """In units of the type's size."""
 TILE_GAP = 3
 MOST_TILES = 8
+READING_HEIGHT = 15
 TRAIL_MOVES, TRAIL_STEPS = 14, 100
 
 
@@ -49,11 +50,25 @@ def draw_run(
     colour = pen.theme.accent if run.changes else pen.theme.muted
     presenter, position = presenter_of(world), min(position, run.steps)
     if presenter.board is None:
-        presenter.draw_journey(pen, area, run.states, position, colour, run.actions, numbered)
+        picture, table = _split(area, presenter, run.states[-1]) if numbered else (area, None)
+        presenter.draw_journey(pen, picture, run.states, position, colour, numbered=False)
+        if table is not None:
+            presenter.draw_readings(pen, table, run.states[round(position)])
     else:
         first = _trail_start(presenter.board, run, int(position))
         states, actions = run.states[first : int(position) + 2], run.actions[first:]
         presenter.draw_journey(pen, area, states, position - first, colour, actions)
+
+
+def _split(area: QRectF, presenter: Presenter, state: State) -> tuple[QRectF, QRectF | None]:
+    """The picture above its readings. Their values play no part, so it stays still as they run."""
+    count = len(presenter.readings(state) or ())
+    if not count or not presenter.has_picture(state):
+        return area, None
+    lines = math.ceil(count / (3 if count > 4 else 2))
+    height = min(lines * READING_HEIGHT, area.height() * 0.45)
+    picture = fitted(area.adjusted(0, 0, 0, -height - 4), presenter.aspect(state))
+    return picture, QRectF(area.left(), picture.bottom() + 4, area.width(), height)
 
 
 def _trail_start(board: BoardWorld, run: Run, step: int) -> int:

@@ -7,7 +7,6 @@ from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QTreeView
 
 from raccer.formats.episodes import EpisodeRecord
-from raccer.reporting.reviews import number
 from raccer_explorer import theme
 from raccer_explorer.drawing.review.runs import ending_colour
 from raccer_explorer.drawing.review.scene import marked
@@ -27,6 +26,7 @@ def _alignment(column: int) -> Qt.AlignmentFlag:
 class _Model(QAbstractTableModel):
     episodes: Sequence[EpisodeRecord] = ()
     endings: Mapping[str, bool | None] = {}
+    decimals = 0
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.episodes)
@@ -43,8 +43,9 @@ class _Model(QAbstractTableModel):
         episode, column = self.episodes[index.row()], index.column()
         if role == Role.DisplayRole:
             seed = f"{episode.seed}{'*' * (episode.from_state or episode.given > 0)}"
+            total = f"{episode.total:z,.{self.decimals}f}".replace("-", "−")
             ending = marked(episode.ending, self.endings)
-            return (seed, ending, str(episode.steps), number(episode.total))[column]
+            return (seed, ending, str(episode.steps), total)[column]
         if role == Role.ForegroundRole and column == 1:
             return QColor(ending_colour(theme.current(), episode.ending, self.endings))
         return _alignment(column) if role == Role.TextAlignmentRole else None
@@ -86,6 +87,9 @@ class EpisodeTable(QTreeView):
         if episodes != self._model.episodes:
             self._model.beginResetModel()
             self._model.episodes, self._model.endings = episodes, endings
+            totals = [abs(episode.total) for episode in episodes]
+            is_fine = max(totals, default=0) < 100 and any(total % 1 for total in totals)
+            self._model.decimals = 2 if is_fine else 0
             self._model.endResetModel()
         self.setAutoScroll(False)
         if current in episodes:

@@ -14,7 +14,7 @@ from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.drawing.pen import LEFT, Pen, text_width
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.figures.review import groups_choice, review_figures
-from raccer_explorer.state.app_state import LOADING, AppState
+from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import EpisodeReview, ReviewRequest
 from raccer_explorer.state.review_lines import Lines
 from raccer_explorer.state.review_list import EpisodeList
@@ -31,7 +31,8 @@ from raccer_explorer.workspaces.review.watching import Watching
 class ReviewWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        self.listing, self.subject = EpisodeList(app), EpisodeReview(app)
+        self.subject = EpisodeReview(app)
+        self.listing = EpisodeList(app, self.subject.awaits_answer)
         self.lines = Lines(app, self.subject)
         self.picking = PickingCard(app, self.listing, self.subject)
         self.watching = watching = Watching(app, self.subject, self.lines)
@@ -110,7 +111,7 @@ class ReviewWorkspace(Workspace):
     def open_document(self, path: Path, trusted: bool) -> None:
         stage = self.app.stage
         job = opening_review(path, stage.world, stage.agent, trusted)
-        self.app.jobs.start(LOADING, job, self.show_opened)
+        self.app.load(f"Opening {path.name}", job, self.show_opened)
 
     def show_opened(self, opened: OpenedReview) -> None:
         stage, scene = self.app.stage, opened.scene

@@ -1,5 +1,7 @@
 """The first card: many episodes, worst first, and their failures grouped by rescue."""
 
+from time import monotonic
+
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QProgressBar
 
@@ -18,8 +20,8 @@ from raccer_explorer.views.review.group_list import GroupList
 from raccer_explorer.workspaces.review.seed_dialog import SeedDialog
 
 WIDTH = 252
-FIRST_PICK_AFTER = 12
-"""Episodes, after which the worst so far opens if it is a failure. Slow worlds need not wait."""
+FIRST_PICK_SECONDS = 4.0
+"""In a slow world, the worst failure so far opens after this long."""
 
 
 class PickingCard(Card):
@@ -61,7 +63,7 @@ class PickingCard(Card):
         listing = self._listing
         if self._subject.episode is None and listing.episodes:
             failed = self._app.stage.world.endings.get(listing.episodes[0].ending) is False
-            if not listing.playing or (failed and len(listing.episodes) >= FIRST_PICK_AFTER):
+            if not listing.playing or (failed and monotonic() > listing.began + FIRST_PICK_SECONDS):
                 self.open(listing.episodes[0])
 
     def _ask(self) -> None:
@@ -91,7 +93,8 @@ class PickingCard(Card):
     def _show(self) -> None:
         listing = self._listing
         own, sentences = listing.own, [group.sentence for group in listing.groups]
-        self.tally.setText(tally(own) if own else "")
+        counts = (each.replace(" ", "\N{NO-BREAK SPACE}") for each in tally(own).split(" · "))
+        self.tally.setText(" · ".join(counts) if own else "")
         self._histogram.setVisible(len(own) > 1 or listing.playing)
         self._histogram.update()
         self.groups.setVisible(bool(sentences))

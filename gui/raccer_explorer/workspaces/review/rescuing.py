@@ -35,6 +35,8 @@ class RescuingCard(Card):
         self.goal.setCompleter(None)  # type: ignore[arg-type]
         self.rescues = (RescueButton(), RescueButton())
         self.note, self.status = label(role="muted", wrap=True), label(role="muted")
+        self.refusal = label(role="bad", wrap=True)
+        self.refusal.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.note.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.note.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -44,6 +46,7 @@ class RescuingCard(Card):
         fix_size(self._bar, width=56)
         self.body.addWidget(label("3  What would have saved it", "title"))
         self.body.addLayout(row(label("Goal", "muted"), (self.goal, 1)))
+        self.body.addWidget(self.refusal)
         for rescue in self.rescues:
             self.body.addWidget(rescue)
             rescue.clicked.connect(partial(self._play, rescue))
@@ -55,7 +58,8 @@ class RescuingCard(Card):
         field.returnPressed.connect(lambda: self._set_goal(self.goal.currentText()))
         subject.changed.connect(self._show)
         subject.progressed.connect(self._show_progress)
-        subject.refused.connect(app.warned)
+        subject.refused.connect(self._refuse)
+        field.textEdited.connect(lambda: self._refuse(""))
         lines.changed.connect(self._show_rescues)
         self._show()
 
@@ -67,7 +71,14 @@ class RescuingCard(Card):
         self._subject.stop() if self._subject.busy else self._subject.resume()
 
     def _set_goal(self, text: str) -> None:
+        self._refuse("")
         self._subject.set_goal(None if text.strip() in ("", DEFAULT_GOAL) else text)
+
+    def _refuse(self, reason: str) -> None:
+        """The reason takes the room of the second rescue, until the goal is edited."""
+        self.refusal.setText(reason)
+        self.refusal.setVisible(bool(reason))
+        self._show_rescues()
 
     def _show(self) -> None:
         subject, review = self._subject, self._subject.review
@@ -90,6 +101,7 @@ class RescuingCard(Card):
         if (episode, goal) == self._shown_goal:
             return
         self._shown_goal, world = (episode, goal), stage.world
+        self._refuse("")
         choices = [DEFAULT_GOAL, *sorted(world.endings, key=lambda name: not world.endings[name])]
         if episode is not None:
             better = episode.total + max(1.0, abs(episode.total) / 10)
@@ -102,7 +114,7 @@ class RescuingCard(Card):
 
     def _show_rescues(self) -> None:
         review, chosen = self._subject.review, self._lines.chosen
-        rescues = distinct_rescues(review) if review else []
+        rescues = (distinct_rescues(review) if review else [])[: 1 if self.refusal.text() else 2]
         for place, widget in enumerate(self.rescues):
             widget.setVisible(place < len(rescues))
             if review is not None and place < len(rescues):
