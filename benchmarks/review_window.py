@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from window import Watch
 
 SEARCH_SECONDS = 4

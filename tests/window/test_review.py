@@ -10,7 +10,6 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
 import raccer
-from raccer.api.reviewing import play
 from raccer.formats.reviews import Change, Review
 from raccer_explorer.state import review_list
 from raccer_explorer.state.loading import first_state
@@ -176,7 +175,7 @@ def test_a_typed_seed_actions_and_start_and_what_is_wrong_with_them(in_window, t
         await type_seed(user, "1234", "up, 3 Left")
         assert played(space.subject.happened) == plain_loop(1234, {0: UP, 1: UP, 2: LEFT})
         assert space.subject.episode in space.picking.table.episodes
-        assert space.picking.tally.text().startswith("8 played")
+        assert space.picking.tally.text().split()[:2] == ["8", "played"]
         user.stage.edit((10,))
         await type_seed(user, "5", from_explain=True)
         assert space.subject.happened.states[0] == (10,)
@@ -236,7 +235,7 @@ def test_all_failures_are_grouped_and_a_group_narrows_the_list(in_window):
         world = raccer.load_world("gridworld")
         space = await review_of(user, world, "novice")
         picking, agent = space.picking, user.stage.agent
-        failed = [seed for seed in range(8) if play(world, agent, seed).ending != "goal"]
+        failed = [seed for seed in range(8) if raccer.play(world, agent, seed).ending != "goal"]
         assert picking.review_all.text() == f"Review {len(failed)} failures"
         user.click(picking.review_all)
         await settled(user)

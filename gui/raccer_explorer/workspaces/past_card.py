@@ -1,5 +1,7 @@
 """Past beside future: what should have gone differently for the agent to play the target here."""
 
+from time import monotonic
+
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy
@@ -17,6 +19,8 @@ from raccer_explorer.state.review import ReviewRequest
 SEARCHING = "past"
 SETTLE_MS = 120
 """A question is often changed twice in a row: its state, and then its target."""
+PATIENCE_SECONDS = 8
+"""The longest that it leaves the processor to the answer about the future."""
 
 
 class PastCard(Card):
@@ -31,7 +35,7 @@ class PastCard(Card):
         self.review: Review | None = None
         self._episode: Episode | None = None
         self._question: object = None
-        self._goal, self._finished = "", False
+        self._goal, self._finished, self._asked_at = "", False, 0.0
         self.question, self.answer = label(role="muted", wrap=True), label(role="title", wrap=True)
         self.evidence = label(role="muted", wrap=True)
         self.open = button("Open in Review", self._open, "link")
@@ -65,6 +69,7 @@ class PastCard(Card):
                 f"Looking back: what should have gone differently for it to play {name} at step "
                 f"{origin.step} of seed {origin.seed}?"
             )
+            self._asked_at = monotonic()
             self._show()
             self._settle.start()
 
@@ -72,6 +77,9 @@ class PastCard(Card):
         app, origin, goal = self._app, self._app.origin, self._goal
         world, agent, settings = app.stage.world, app.stage.agent, app.inquiry.settings
         if not self.isVisible() or self._finished or origin is None or agent is None:
+            return
+        if not app.inquiry.revealed and monotonic() < self._asked_at + PATIENCE_SECONDS:
+            self._settle.start()
             return
 
         def job() -> Job[Review]:

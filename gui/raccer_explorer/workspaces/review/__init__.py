@@ -18,7 +18,12 @@ from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import EpisodeReview, ReviewRequest
 from raccer_explorer.state.review_lines import Lines
 from raccer_explorer.state.review_list import EpisodeList
-from raccer_explorer.state.review_loading import OpenedReview, for_the_window, opening_review, stopped
+from raccer_explorer.state.review_loading import (
+    OpenedReview,
+    for_the_window,
+    opening_review,
+    stopped,
+)
 from raccer_explorer.theme import LARGE, TITLE
 from raccer_explorer.views.agent.placeholder import Placeholder
 from raccer_explorer.views.review.show import ReviewShow

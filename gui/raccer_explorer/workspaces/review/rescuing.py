@@ -85,7 +85,9 @@ class RescuingCard(Card):
         self._show_goal()
         self._show_rescues()
         # Without a rescue, the note is the answer, and stands beside the question.
-        notes: tuple[str, ...] = (review.note, no_return_sentence(review)) if review and review.rescues else ()
+        notes: tuple[str, ...] = (
+            (review.note, no_return_sentence(review)) if review and review.rescues else ()
+        )
         if review is not None and not review.rescues and review.complete:
             notes = (ADVICE.get(review.status, ""),)
         text = "" if subject.busy else for_the_window(" ".join(filter(None, notes)))
