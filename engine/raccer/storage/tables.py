@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import NamedTuple, Self
 
 from raccer.core.errors import InputError
 from raccer.storage.disk import read_text
+from raccer.storage.saved import refuse_placeholder
 
 LIMIT_MB = 32
 MAX_LINES = 200_000
@@ -19,9 +21,11 @@ MAX_LINE_LENGTH = 130_000
 MAX_CELLS = 4_000_000
 OPENING_LINES = 40
 """The header is looked for within these."""
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 INDEX_NAMES = ("", "index", "unnamed: 0", "id", "#", "no", "no.", "row")
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_COMMENT = re.compile(r"#(\s|[a-z#])")
 _VALUE = re.compile(r"[\[(\s]*[-+]?[.,]?\d|[^\s/]+/[^\s/]+/\S+$|(?i:[-+]?(nan|inf))$|#[A-Z]\S+$")
 """No title: what starts as a number, is written as a board, or is a spreadsheet's #N/A."""
 
@@ -82,11 +86,15 @@ class Table:
 
 def read_table(path: Path, names: Collection[str] = ()) -> Table:
     """`names` are columns that the header may have, which tell it from a title."""
-    lines = _lines(path)
+    lines, comments = _lines(path)
     wanted = {name.casefold() for name in names}
     width = Counter(len(line.cells) for line in lines[::-1]).most_common(1)[0][0] if lines else 0
     first = _first_values(lines, wanted, width)
     header, body = lines[first - 1].cells if first else (), lines[first:]
+    if body and len(body[0].cells) == 1 and (spaced := _spaced(header, body, comments, wanted)):
+        return Table(path.name, *spaced)
+    if body and len(header) < width and wanted.isdisjoint(cell.casefold() for cell in header):
+        header = _commented_header(comments, body[0], wanted) or header
     if _is_numbered_header(header):
         header = tuple(f"{number(c):g}" if _NUMBER.fullmatch(c) else c for c in header)
     else:
@@ -98,9 +106,52 @@ def read_table(path: Path, names: Collection[str] = ()) -> Table:
         header = ()  # It was a title.
     if not body:
         raise InputError(f"{path.name} has no rows of values.")
-    table = Table(path.name, header, tuple(body))
+    table = _without_empty_columns(Table(path.name, header, tuple(body)), wanted)
     _check_decimal_marks(table)
     return table
+
+
+def _commented_header(comments: Sequence[Line], first: Line, wanted: set[str]) -> tuple[str, ...]:
+    """np.savetxt writes its header as a comment, with whatever separator the user typed."""
+    width = len(first.cells)
+    for comment in reversed([line for line in comments if line.number < first.number]):
+        text = ",".join(comment.cells).removeprefix("#").strip()
+        marked = tuple(cell.strip() for cell in re.split(r"[,;\t|]", text))
+        if len(marked) == width > 1 or (len(marked) == width and text.casefold() in wanted):
+            return marked
+        # Between spaces, the words of a remark could be taken for names.
+        words = tuple(text.split())
+        parts = re.split(r"[\W_]+", text.casefold())
+        if len(words) == width and not wanted.isdisjoint([*parts, *text.casefold().split()]):
+            return words
+    return ()
+
+
+def _spaced(
+    header: Sequence[str], body: Sequence[Line], comments: Sequence[Line], wanted: set[str]
+) -> tuple[tuple[str, ...], tuple[Line, ...]] | None:
+    """The header and the lines of a table whose named columns are parted by spaces."""
+    lines = tuple(Line(line.number, tuple(" ".join(line.cells).split())) for line in body)
+    if len(lines[0].cells) < 2 or not all(map(_NUMBER.fullmatch, lines[0].cells)):
+        return None
+    above = [Line(0, tuple(header))] if header else comments
+    names = _commented_header(above, lines[0], wanted)
+    return (tuple(name.casefold() for name in names), lines) if names else None
+
+
+def _without_empty_columns(table: Table, wanted: set[str]) -> Table:
+    """One whose name is wanted stays, since its being empty may mean something."""
+    used = {column for line in table.lines for column, cell in enumerate(line.cells) if cell}
+    used |= {column for column, name in enumerate(table.header) if name in wanted}
+    if len(used) == max(len(table.header), max(used) + 1):
+        return table
+    kept = sorted(used)
+    lines = tuple(
+        Line(line.number, tuple(line.cells[c] for c in kept[: bisect_left(kept, len(line.cells))]))
+        for line in table.lines
+    )
+    header = tuple(table.header[column] for column in kept if column < len(table.header))
+    return replace(table, header=header, lines=lines)
 
 
 def _first_values(lines: Sequence[Line], wanted: set[str], width: int) -> int:
@@ -117,7 +168,14 @@ def _first_values(lines: Sequence[Line], wanted: set[str], width: int) -> int:
     return len(opening)
 
 
-def _lines(path: Path) -> list[Line]:
+def _lines(path: Path) -> tuple[list[Line], list[Line]]:
+    """Those with cells, and the first comments."""
+    refuse_placeholder(path)
+    if path.suffix.lower() in SPREADSHEETS:
+        raise InputError(
+            f"{path.name} is a spreadsheet's own file. In the spreadsheet, choose Save As and "
+            "“CSV UTF-8”, and give that file."
+        )
     text = read_text(path, LIMIT_MB).replace("−", "-")
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise InputError(f"{path.name} is over the limit of {MAX_LINES:,} lines.")
@@ -128,17 +186,19 @@ def _lines(path: Path) -> list[Line]:
             "characters on a line."
         )
     reader = csv.reader(unparsed, delimiter=delimiter, skipinitialspace=True)
-    lines = []
+    lines: list[Line] = []
+    comments: list[Line] = []
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not re.match(r"# |sep=", cells[0]):
-                lines.append(Line(reader.line_num, tuple(cells)))
+            if cells and not cells[0].startswith("sep="):
+                is_comment = _COMMENT.match(cells[0])
+                (comments if is_comment else lines).append(Line(reader.line_num, tuple(cells)))
     except csv.Error as error:
         raise InputError(f"{path.name}, line {reader.line_num}: {error}.") from None
-    return lines
+    return lines, comments[:OPENING_LINES]
 
 
 def _delimiter(text: str) -> str:

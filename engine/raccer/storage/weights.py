@@ -38,14 +38,24 @@ def write_weights(path: Path, weights: Weights) -> None:
     write_bytes(path, safetensors.numpy.save(tensors, header))
 
 
+def weights_notes(path: Path) -> dict[str, str]:
+    """The header of any safetensors file. Empty if it has none, or cannot be read."""
+    try:
+        if path.is_file():
+            with safetensors.safe_open(path, "numpy") as file:
+                return dict(file.metadata() or {})
+    except (safetensors.SafetensorError, OSError):
+        pass
+    return {}
+
+
 def read_weights(path: Path, kind: str) -> Weights:
     content = read_bytes(path, LIMIT_MB)
     try:
         tensors = safetensors.numpy.load(content)
-        with safetensors.safe_open(path, "numpy") as file:
-            notes = dict(file.metadata() or {})
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"{path.name} is damaged, or is no safetensors file: {error}") from None
+    notes = weights_notes(path)
     if notes.pop("format", None) != f"raccer-{kind}":
         raise InputError(f"{path.name} was not made by `raccer train {kind}`.")
     if (version := notes.pop("version", None)) != str(VERSION):
