@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -64,17 +65,19 @@ def linear_layers(tensors: Mapping[str, NDArray[Any]], prefix: str) -> list[tupl
         for name in tensors
         if name.startswith(prefix) and name.endswith("weight")
     ]
-    return [
-        (tensors[f"{stem}weight"].T.astype(np.float64), tensors[f"{stem}bias"].astype(np.float64))
-        for stem in sorted(stems, key=lambda stem: (len(stem), stem))
-    ]
+    layers = []
+    for stem in sorted(stems, key=lambda stem: (len(stem), stem)):
+        weight = tensors[f"{stem}weight"]
+        bias = tensors.get(f"{stem}bias", np.zeros(len(weight)))
+        layers.append((weight.T.astype(np.float64), bias.astype(np.float64)))
+    return layers
 
 
 def one_hot(features: NDArray[Any], categories: Sequence[int]) -> Floats:
     """(rows, features) to (rows, sum of categories)."""
-    starts = np.cumsum([0, *categories])
-    encoded = np.zeros((len(features), starts[-1]))
-    np.put_along_axis(encoded, features.astype(np.intp) + starts[:-1], 1.0, axis=1)
+    *starts, width = accumulate(categories, initial=0)
+    encoded = np.zeros((len(features), width))
+    encoded[np.arange(len(features))[:, None], features.astype(np.intp) + starts] = 1.0
     return encoded
 
 

@@ -100,7 +100,7 @@ def test_q_tables_as_people_save_them(text, lake, tmp_path):
     [
         (TABLE.T, r"needs \(16, 4\)"),
         (np.where(CELLS[:, None] == 3, np.nan, TABLE), "not finite for state 3"),
-        (np.array({0: TABLE[0]}), "no plain array"),
+        (np.array({16: TABLE[0]}), r"key \(16\), which is not an observation"),
     ],
 )
 def test_unusable_q_tables(table, message, lake, tmp_path):
@@ -146,7 +146,7 @@ def test_a_masked_action_is_never_played(lake):
         (lambda seen: seen @ TABLE, "fails on a batch"),
         (42, "not int"),
         ("nobody", "raccer train agent --world CartPole-v1"),
-        ("model.pt", "running code"),
+        ("model.pt", "Cannot read"),
         ("absent.zip", "Cannot read"),
     ],
 )

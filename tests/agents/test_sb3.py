@@ -16,10 +16,11 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from raccer import InputError, load_agent, load_world
-from raccer.agents import sb3
 from raccer.agents.statistics import read_statistics
 from raccer.core.jobs import finish
 from raccer.dynamics.returns import mean_return
+from raccer.mlp import ACTIVATIONS
+from raccer.storage import saved
 
 SHORT_TRAINING = {
     DQN: {"learning_starts": 32, "buffer_size": 200},
@@ -90,7 +91,7 @@ def test_a_zip_and_a_live_model_play_as_the_library_does(algorithm, name, normal
         assert agent.has_values == (algorithm in (DQN, QRDQN))
 
 
-@pytest.mark.parametrize("activation", sb3.ACTIVATIONS)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_each_activation_gives_the_library_s_values(activation, cartpole, tmp_path):
     model = trained(DQN, "CartPole-v1", activation_fn=getattr(torch.nn, activation))
     model.save(tmp_path / "agent")
@@ -194,12 +195,12 @@ def test_another_map_is_refused(tmp_path):
 
 def test_an_unsupported_policy_is_named(cartpole, tmp_path):
     trained(PPO, "CartPole-v1", activation_fn=torch.nn.Softsign).save(tmp_path / "odd.zip")
-    with pytest.raises(InputError, match=r"Softsign.*ONNX"):
+    with pytest.raises(InputError, match=r"Softsign.*my_agent.py:agent"):
         load_agent(tmp_path / "odd.zip", cartpole)
 
 
 def test_a_zip_that_unpacks_past_the_limit_is_refused(normalised, cartpole, tmp_path, monkeypatch):
-    monkeypatch.setattr(sb3, "LIMIT_MB", 1)
+    monkeypatch.setattr(saved, "LIMIT_MB", 1)
     path = rezipped(normalised / "ppo.zip", tmp_path / "bomb.zip", {"data": lambda _: bytes(2**21)})
     with pytest.raises(InputError, match="unpacks to over the limit"):
         load_agent(path, cartpole)

@@ -10,7 +10,15 @@ from raccer.mlp import ACTIVATIONS
 Arguments = Mapping[str, Any]
 
 Q_VALUES, LOGITS, PROBABILITIES = "q-values", "logits", "probabilities"
-EQUAL, DIGITIZE, DIGITIZE_FROM_0, ROUND = "equal", "digitize", "digitize-1", "round"
+EQUAL, DIGITIZE, DIGITIZE_PADDED = "equal", "digitize", "digitize-padded"
+BINNINGS = {
+    EQUAL: "n equal parts",
+    DIGITIZE: "np.digitize(x, np.linspace(low, high, n))",
+    DIGITIZE_PADDED: "np.digitize(x, np.linspace(low, high, n - 1))",
+    "digitize-1": "np.digitize(x, np.linspace(low, high, n)) - 1",
+    "round": "the nearest of np.linspace(low, high, n)",
+}
+"""The usual ways to put a number in one of n bins."""
 NO_STATISTICS = "none"
 MAX_TEXT = 4_000
 
@@ -28,8 +36,7 @@ ARGUMENTS = {
     "scores": Argument("What the agent's outputs are", (Q_VALUES, LOGITS, PROBABILITIES)),
     "statistics": Argument(f"The VecNormalize file to apply, or {NO_STATISTICS}"),
     "bins": Argument(
-        f"How a table bins each number: {EQUAL}, {DIGITIZE}, {DIGITIZE_FROM_0} or {ROUND}, or a "
-        "list of edges for each, as given to np.digitize"
+        f"How a table bins each number: {', '.join(BINNINGS)}, or a list of edges for each"
     ),
     "low": Argument("The lower bound of each number's bins, as a list"),
     "high": Argument("The upper bound of each number's bins, as a list"),

@@ -1,33 +1,58 @@
 """Agents from Python objects. A model is copied, so that training it further changes nothing."""
 
 import copy
-import hashlib
 import sys
 import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.probing import probe_observations
+from raccer.agents.encodings import categorical, raw
+from raccer.agents.probing import Loading, digest, probed, with_scores_read
 from raccer.agents.q_table import table_agent
-from raccer.agents.statistics import Statistics
+from raccer.agents.sb3_spaces import (
+    check_actions,
+    evidence_in,
+    observation_spaces,
+    splitter,
+    with_actions_as_sent,
+    with_masks,
+)
+from raccer.agents.statistics import ByKey, Statistics, with_statistics
 from raccer.core.agent import Agent, Policy
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
-from raccer.core.world import World
+
+RECURRENT = "A recurrent policy depends on more than the state, and is not handled."
 
 
-def live_agent(source: Any, world: World) -> Agent:
-    if isinstance(source, np.ndarray):
-        return table_agent(source, "Q-table", "", world)
-    if hasattr(source, "policy") and hasattr(source, "get_vec_normalize_env"):
-        return _sb3_agent(source, world)
+def is_sb3_model(source: Any) -> bool:
+    return hasattr(source, "policy") and hasattr(source, "get_vec_normalize_env")
+
+
+def is_torch_module(source: Any) -> bool:
     # Whoever holds a module has imported torch.
-    if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
-        return _module_agent(source, world)
+    return "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module)
+
+
+def live_agent(source: Any, loading: Loading) -> Agent:
+    if isinstance(source, np.ndarray | list | dict):
+        return table_agent(source, "Q-table", loading)
+    if isinstance(source, type):
+        raise InputError(
+            f"{source.__name__} is a class. Make one, load its weights, and give that object."
+        )
+    if is_sb3_model(source):
+        return _sb3_agent(source, loading)
+    if is_torch_module(source):
+        return with_scores_read(_module_agent(source, loading), loading)
     if callable(source):
-        return Agent(getattr(source, "__name__", "function"), "", unique_checksum(), source)
+        return with_scores_read(_function_agent(source, loading), loading)
     raise InputError(
         "An agent is a name, a file, a Stable-Baselines3 model, a torch module, a Q-table or a "
         f"function, not {type(source).__name__}."
@@ -39,76 +64,164 @@ def unique_checksum() -> str:
     return uuid.uuid4().hex
 
 
-def _module_agent(source: Any, world: World) -> Agent:
+def _function_agent(function: Callable[[Any], Any], loading: Loading) -> Agent:
+    name = getattr(function, "__name__", "function")
+    agent = Agent(name, "", unique_checksum(), partial(_called, function, loading.actions))
+    policy = probed(agent, loading).policy
+    first, second = (policy(loading.observations.copy()) for _ in range(2))
+    if np.allclose(first, second):
+        return agent
+    note = (
+        f"{name} gives other scores each time for the same observation, so answers will not hold. "
+        "Turn off its exploration, and call eval() on a network with dropout."
+    )
+    return replace(agent, notes=(note,))
+
+
+def _called(function: Callable[[Any], Any], actions: int, inputs: Any) -> Floats:
+    return _scores_in(function(inputs), (len(inputs), actions))
+
+
+def _scores_in(output: Any, shape: tuple[int, int]) -> Floats:
+    """From an array, a tensor, a Categorical, or a tuple such as (logits, value)."""
+    if isinstance(output, tuple):
+        arrays = [_scores_in(part, shape) for part in output if part is not None]
+        output = next((array for array in arrays if array.shape == shape), output)
+    output = getattr(output, "logits", output)
+    return np.asarray(output.detach().cpu().double() if hasattr(output, "detach") else output)
+
+
+def _module_agent(source: Any, loading: Loading) -> Agent:
     import torch
 
-    module = copy.deepcopy(source).cpu().eval()
+    module, name, actions = (
+        copy.deepcopy(source).cpu().eval(),
+        type(source).__name__,
+        loading.actions,
+    )
+    if any(isinstance(part, torch.nn.RNNBase | torch.nn.RNNCellBase) for part in module.modules()):
+        raise InputError(RECURRENT)
     kind = next(module.parameters(), torch.zeros(1)).dtype
     looks_up = any(isinstance(layer, torch.nn.Embedding) for layer in module.modules())
-    if looks_up and world.observation_categories:
+    if looks_up and loading.world.observation_categories:
         kind = torch.int64
+    network = module
+    if type(module).forward is torch.nn.Module.forward:
+        if not hasattr(module, "actor"):
+            raise InputError(
+                f"{name} has no method forward. Give a function that calls it on a batch of "
+                "observations, and returns a row of scores for each."
+            )
+        # CleanRL's actor-critics, some of which have a shared network first.
+        parts = [getattr(module, part) for part in ("network", "actor") if hasattr(module, part)]
+        network = torch.nn.Sequential(*parts)
 
-    def policy(observations: NDArray[Any]) -> Floats:
+    def scores(prepare: Callable[[Any], Any], observations: NDArray[Any]) -> Floats:
         with torch.no_grad():
-            return np.asarray(module(torch.tensor(observations, dtype=kind)).double())
+            return _called(network, actions, torch.tensor(prepare(observations), dtype=kind))
 
-    return Agent(type(source).__name__, "", _checksum(module, policy, world), policy)
+    failures = []
+    for prepare, form in _input_forms(loading):
+        notes = (f"{name} was given {form}.",) if form else ()
+        agent = Agent(name, "", "", partial(scores, prepare), notes=notes)
+        try:
+            probed(agent, loading)
+        except InputError as error:
+            failures.append(error)
+            continue
+        return replace(agent, checksum=_checksum(module, agent.policy, loading))
+    raise failures[0]
 
 
-def _sb3_agent(model: Any, world: World) -> Agent:
+def _input_forms(loading: Loading) -> Iterator[tuple[Callable[[Any], Any], str]]:
+    yield np.asarray, ""
+    if sizes := loading.world.observation_categories:
+        yield partial(categorical, sizes), "each observation one-hot"
+    if len(loading.shape) == 3:
+        yield (
+            lambda images: images.transpose(0, 3, 1, 2),
+            "images with their channels first, and not divided by 255. If training divided them, "
+            "give a function that does so",
+        )
+    yield raw, "each observation as a flat row"
+
+
+def _sb3_agent(model: Any, loading: Loading) -> Agent:
     import torch
 
+    name, actions = type(model).__name__, model.policy.action_space
+    check_actions(type(actions).__name__, getattr(actions, "n", 0), "This model", loading)
+    if hasattr(model.policy, "lstm_actor"):
+        raise InputError(RECURRENT)
     # Neither is needed, and the last distribution is part of a graph that cannot be copied.
     last = getattr(getattr(model.policy, "action_dist", None), "distribution", None)
     left_out = {id(last): None, id(getattr(model.policy, "optimizer", None)): None}
     network = copy.deepcopy(model.policy, left_out).cpu().eval()
-    statistics = _live_statistics(model)
     has_values = hasattr(network, "q_net") or hasattr(network, "quantile_net")
-    if type(network.action_space).__name__ != "Discrete":
-        raise InputError(f"This model's actions are {network.action_space}, not Discrete.")
+    taken = observation_spaces(network.observation_space)
+    split = splitter(taken, "This model", loading)
 
-    def policy(observations: NDArray[Any]) -> Floats:
-        if statistics is not None:
-            observations = statistics(observations).astype(np.float32)
-        with torch.no_grad():
-            inputs = network.obs_to_tensor(observations)[0]
-            if hasattr(network, "q_net"):
-                return np.asarray(network.q_net(inputs).double())
-            if has_values:
-                return np.asarray(network.quantile_net(inputs).mean(dim=1).double())
-            # Not get_distribution, which keeps its result on the policy, where threads share it.
-            features = network.extract_features(inputs)
-            features = features if network.share_features_extractor else features[0]
-            latent = network.mlp_extractor.forward_actor(features)
-            return np.asarray(network.action_net(latent).double())
+    def reading(statistics: ByKey) -> Agent:
+        def policy(observations: NDArray[Any]) -> Floats:
+            parts = {
+                key: statistics[key](part).astype(np.float32) if key in statistics else part
+                for key, part in split(observations).items()
+            }
+            with torch.no_grad():
+                inputs = network.obs_to_tensor(parts.get("", parts))[0]
+                return np.asarray(_sb3_scores(network, inputs).double())
 
-    if hasattr(network, "lstm_actor"):
-        raise InputError("A recurrent policy depends on more than the state, and is not handled.")
-    return Agent(type(model).__name__, "", _checksum(network, policy, world), policy, has_values)
+        agent = Agent(name, "", _checksum(network, policy, loading), policy, has_values)
+        agent = with_actions_as_sent(agent, int(actions.start), loading)
+        is_maskable = "Maskable" in type(getattr(model.policy, "action_dist", None)).__name__
+        return with_masks(agent, loading) if is_maskable else agent
 
-
-def _live_statistics(model: Any) -> Statistics | None:
     wrapper = model.get_vec_normalize_env()
-    if wrapper is None:
-        if hasattr(model, "rollout_buffer") and model._last_original_obs is not None:
-            raise InputError(
-                "This model was trained under VecNormalize. Load it with its statistics: "
-                "PPO.load(path, env=VecNormalize.load(statistics, env))."
-            )
-        return None
+    if wrapper is not None and "statistics" not in loading.arguments:
+        return reading({} if loading.world.normalises else _live_statistics(wrapper))
+    evidence = evidence_in(model._last_original_obs, model._last_obs, taken, has_values, True)
+    shapes = {key: space.shape for key, space in taken.items()}
+    agent = with_statistics(reading, shapes, evidence, None, loading)
+    was_loaded = model.get_env() is None or model._last_obs is None
+    is_unsettled = evidence.is_normalised is None and "statistics" not in loading.arguments
+    if was_loaded and is_unsettled and not agent.notes and not loading.world.observation_categories:
+        note = (
+            f"No VecNormalize statistics were applied to this {name}. If it was trained with some, "
+            "give their file as the agent's argument statistics."
+        )
+        return replace(agent, notes=(note,))
+    return agent
+
+
+def _sb3_scores(network: Any, inputs: Any) -> Any:
+    if hasattr(network, "q_net"):
+        return network.q_net(inputs)
+    if hasattr(network, "quantile_net"):
+        return network.quantile_net(inputs).mean(dim=1)
+    if not hasattr(network, "mlp_extractor"):  # ARS
+        return network.action_net(network.extract_features(inputs, network.features_extractor))
+    # Not get_distribution, which keeps its result on the policy, where threads share it.
+    features = network.extract_features(inputs)
+    features = features if network.share_features_extractor else features[0]
+    return network.action_net(network.mlp_extractor.forward_actor(features))
+
+
+def _live_statistics(wrapper: Any) -> ByKey:
     if not wrapper.norm_obs:
-        return None
-    deviation = np.sqrt(wrapper.obs_rms.var + wrapper.epsilon)
-    return Statistics(wrapper.obs_rms.mean.copy(), deviation, wrapper.clip_obs)
+        return {}
+    moments = wrapper.obs_rms if isinstance(wrapper.obs_rms, Mapping) else {"": wrapper.obs_rms}
+    return {
+        key: Statistics(part.mean.copy(), np.sqrt(part.var + wrapper.epsilon), wrapper.clip_obs)
+        for key, part in moments.items()
+    }
 
 
-def _checksum(module: Any, policy: Policy, world: World) -> str:
+def weights_of(module: Any) -> list[NDArray[Any]]:
+    return [tensor.cpu().double().numpy() for tensor in module.state_dict().values()]
+
+
+def _checksum(module: Any, policy: Policy, loading: Loading) -> str:
     """Of the weights, and of some scores, which show a change in the code that uses them."""
-    digest = hashlib.sha256(repr(module).encode())
-    for tensor in module.state_dict().values():
-        digest.update(tensor.double().numpy().tobytes())
-    try:
-        digest.update(policy(probe_observations(world)).tobytes())
-    except Exception:
-        return unique_checksum()  # The probe that follows names the cause.
-    return digest.hexdigest()
+    with suppress(Exception):  # The probe that follows names the cause.
+        return digest(repr(module), *weights_of(module), policy(loading.observations))
+    return unique_checksum()

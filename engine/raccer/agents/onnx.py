@@ -8,24 +8,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.encodings import categorical
+from raccer.agents.observations import layout
+from raccer.agents.probing import Loading, with_scores_read
+from raccer.agents.statistics import with_statistics_beside
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.disk import read_bytes
+from raccer.storage.saved import refuse_placeholder
 
 LIMIT_MB = 256
 SCORE_TYPES = ("tensor(float)", "tensor(double)", "tensor(float16)")
 
 
-def read_onnx_agent(path: Path, world: World) -> Agent:
+def read_onnx_agent(path: Path, loading: Loading) -> Agent:
+    model, weights = _contents(path)
+    policy = _OnnxPolicy(path.name, model, weights, loading.world)
+    checksum = hashlib.sha256(model + weights).hexdigest()
+    agent = Agent(path.stem, "", checksum, policy, "logit" not in policy.output.lower())
+    return with_statistics_beside(with_scores_read(agent, loading), path, loading)
+
+
+def onnx_shapes(path: Path) -> tuple[tuple[int, ...], list[int]]:
+    """Of one observation, and the widths of the outputs that may be scores."""
+    session = _session(path.name, *_contents(path))
+    shapes = [end.shape for end in session.get_inputs()[:1]]
+    taken = [size for shape in shapes for size in shape[len(shape) > 1 :] if isinstance(size, int)]
+    widths = [out.shape[-1] for out in session.get_outputs() if out.shape]
+    return tuple(taken), [width for width in widths if isinstance(width, int)]
+
+
+def _contents(path: Path) -> tuple[bytes, bytes]:
     # torch's exporter keeps the weights in a second file.
     beside = path.with_name(f"{path.name}.data")
-    model = read_bytes(path, LIMIT_MB)
-    weights = read_bytes(beside, LIMIT_MB) if beside.exists() else b""
-    policy = _OnnxPolicy(path.name, model, weights, world)
-    checksum = hashlib.sha256(model + weights).hexdigest()
-    return Agent(path.stem, str(path), checksum, policy, "logit" not in policy.output.lower())
+    refuse_placeholder(beside)
+    return read_bytes(path, LIMIT_MB), read_bytes(beside, LIMIT_MB) if beside.exists() else b""
 
 
 class _OnnxPolicy:
@@ -59,6 +77,10 @@ class _OnnxPolicy:
         fixed = [size for size in self._shape if isinstance(size, int)]
         if self._categories and fixed[-1:] == [sum(self._categories)]:
             observations = categorical(self._categories, observations)
+        elif observations.ndim > 3 and (
+            arrange := layout(tuple(self._shape[1:]), observations.shape[1:])
+        ):
+            observations = arrange(observations)
         values = observations.astype(self._type)
         if len(fixed) < len(self._shape):
             is_flat = len(self._shape) == 2

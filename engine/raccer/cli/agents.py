@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from raccer.agents import load_agent
-from raccer.agents.arguments import checked_arguments
+from raccer.agents import read_agent
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.world import World
@@ -15,12 +14,11 @@ from raccer.dynamics.returns import estimated_return
 def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | None = None) -> Agent:
     for note in world.notes:
         say(f"Note: {note}")
-    agent = load_agent(source, world, **checked_arguments(arguments or {}))
+    agent = read_agent(source, world, arguments or {})
     for note in agent.notes:
         say(f"Note: {note}")
     if agent.notes and agent.options:
-        settings = " ".join(f"--agent-arg {key}=…" for key in agent.options)
-        say(f"To change what was assumed: {settings}")
+        say(f"To change that, give --agent-arg KEY=VALUE for any of: {', '.join(agent.options)}.")
     if Path(agent.source).is_absolute():
         say(f"{agent.name}: {with_progress(estimated_return(world, agent)).text}.")
     return agent

@@ -1,0 +1,163 @@
+"""From the rows that a world gives to the layout that an agent was trained on."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from raccer.agents.probing import Loading
+from raccer.core.world import World
+
+Shape = tuple[int, ...]
+Layout = Callable[[NDArray[Any]], NDArray[Any]]
+
+UNBOUNDED = 1e30
+"""Environments write "no bound" as infinity or as the largest float32."""
+MOST_FRAMES = 16
+SAME_WORLD = "Choose the world, the arguments and the wrapper that it was trained with."
+
+
+def layout(taken: Shape, given: Shape) -> Layout | None:
+    """Turns a batch of the given shape into the one taken, as Stable-Baselines3 would have."""
+    if taken == given or (len(taken) == 1 and taken[0] == prod(given)):
+        return lambda rows: rows.reshape(len(rows), *taken)
+    if len(given) == 3 and taken == (given[2], *given[:2]):
+        return lambda rows: rows.transpose(0, 3, 1, 2)
+    if len(given) < 3:
+        return None
+    # Gymnasium stacks frames on a new first axis, and VecFrameStack joins them on the last.
+    frames, *frame = given
+    joined = (*frame[:-1], frames * frame[-1])
+    if len(frame) == 3 and taken == (frames * frame[0], *frame[1:]):  # Channels are first already.
+        return lambda rows: rows.reshape(len(rows), *taken)
+    if (after := layout(taken, joined)) is not None:
+        return lambda rows: after(np.moveaxis(rows, 1, -2).reshape(len(rows), *joined))
+    return None
+
+
+def frame_stack(taken: Shape, frame: Shape) -> str | None:
+    """The `wrapper` argument that turns observations of one shape into the other, if any does."""
+    frames = prod(taken) // max(1, prod(frame))
+    if not frame or not 2 <= frames <= MOST_FRAMES:
+        return None
+    if taken == (frames, *frame):
+        return f"FrameStackObservation(stack_size={frames})"
+    if layout(taken, (frames, *frame)):
+        return f"FrameStackObservation(stack_size={frames}, padding_type='zero')"
+    return None
+
+
+def mismatch_advice(taken: Shape, loading: Loading) -> str:
+    world = loading.world
+    wrapper = frame_stack(taken, loading.shape)
+    if wrapper is None or not isinstance(world.observation_space, spaces.Box):
+        return SAME_WORLD
+    present = world.arguments.get("wrapper") or []
+    wrappers = [*(present if isinstance(present, list) else [present]), wrapper]
+    return f'If it was trained on stacked frames, give --world-arg "wrapper={",".join(wrappers)}".'
+
+
+def bounds(world: World, size: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Of each number of an observation, flat, with infinity where it has none."""
+    space = world.observation_space
+    if not isinstance(space, spaces.Box):
+        return np.full(size, -np.inf), np.full(size, np.inf)
+    low, high = (limit.astype(np.float64).ravel() for limit in (space.low, space.high))
+    return np.where(low > -UNBOUNDED, low, -np.inf), np.where(high < UNBOUNDED, high, np.inf)
+
+
+def columns_by_key(space: Any) -> dict[Any, slice]:
+    """Where each part of a Dict or a Tuple lies in the rows that a world flattens it to."""
+    parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+    columns, first = {}, 0
+    for key, part in parts:
+        columns[key] = slice(first, first := first + spaces.flatdim(part))
+    return columns
+
+
+def unflattened(space: spaces.Space[Any], rows: NDArray[Any]) -> Any:
+    """Undoes `gymnasium.spaces.flatten` for a batch. A Dict or a Tuple gives a dict of batches."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts: Any = space.spaces
+        return {
+            key: unflattened(parts[key], rows[:, columns])
+            for key, columns in columns_by_key(space).items()
+        }
+    if isinstance(space, spaces.Discrete):
+        return rows.argmax(axis=1) + space.start
+    shape = (len(rows), *(space.shape or ()))
+    if isinstance(space, spaces.MultiDiscrete):
+        blocks = np.split(rows, np.cumsum(space.nvec.ravel())[:-1], axis=1)
+        return np.column_stack([b.argmax(axis=1) for b in blocks]).reshape(shape) + space.start
+    return rows.reshape(shape).astype(space.dtype)
+
+
+class Numbering(NamedTuple):
+    """How a table finds an observation that is made of whole numbers."""
+
+    numbers: Layout
+    """Observations to (rows, numbers), with no part one-hot."""
+    sizes: Shape | None
+    """How many values each number takes, if that is known."""
+    lowest: Shape
+
+
+def numbering(loading: Loading) -> Numbering | None:
+    """None if the observations are not whole numbers."""
+    world, space = loading.world, loading.world.observation_space
+    if sizes := world.observation_categories:
+        return Numbering(_flat, sizes, (0,) * len(sizes))
+    is_flattened = isinstance(space, spaces.Dict | spaces.Tuple) and _is_flattening(space, loading)
+    numbers = partial(_plain_numbers, space) if is_flattened else _flat
+    samples = numbers(loading.observations)
+    if (samples != np.round(samples)).any():
+        return None
+    if world.categories and len(world.categories) == samples.shape[1]:
+        return Numbering(numbers, world.categories, (0,) * samples.shape[1])
+    low, high = _limits(space) if space is not None else ([], [])
+    if len(low) != samples.shape[1] or not (np.abs([low, high]) < 2**31).all():
+        return Numbering(numbers, None, (0,) * samples.shape[1])
+    counts = tuple(int(top - bottom) + 1 for bottom, top in zip(low, high, strict=True))
+    return Numbering(numbers, counts, tuple(map(int, low)))
+
+
+def _is_flattening(space: spaces.Space[Any], loading: Loading) -> bool:
+    return space.is_np_flattenable and loading.shape == (spaces.flatdim(space),)
+
+
+def _flat(rows: NDArray[Any]) -> NDArray[Any]:
+    return rows.reshape(len(rows), -1)
+
+
+def _plain_numbers(space: spaces.Space[Any], rows: NDArray[Any]) -> NDArray[Any]:
+    def joined(parts: Any) -> NDArray[Any]:
+        return (
+            np.hstack([*map(joined, parts.values())]) if isinstance(parts, dict) else _flat(parts)
+        )
+
+    return joined(unflattened(space, rows))
+
+
+def _limits(space: Any) -> tuple[list[float], list[float]]:
+    """The least and the greatest value of each number. Empty for an unknown kind of space."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.spaces.values() if isinstance(space.spaces, Mapping) else space.spaces
+        limits = [_limits(part) for part in parts]
+        return [n for low, _ in limits for n in low], [n for _, high in limits for n in high]
+    low: Any
+    high: Any
+    if isinstance(space, spaces.Box):
+        low, high = space.low, space.high
+    elif isinstance(space, spaces.Discrete):
+        low, high = space.start, space.start + space.n - 1
+    elif isinstance(space, spaces.MultiDiscrete):
+        low, high = space.start, space.start + space.nvec - 1
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = np.zeros(space.shape), np.ones(space.shape)
+    else:
+        return [], []
+    return np.ravel(low).tolist(), np.ravel(high).tolist()

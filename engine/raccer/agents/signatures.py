@@ -1,0 +1,158 @@
+"""What an agent's file shows of its world: shapes, and any name or arguments that it records."""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from math import prod
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raccer.agents import agent_file, checkpoints, networks
+from raccer.agents.csv_tables import read_csv_agent
+from raccer.agents.keyed_tables import keyed_table
+from raccer.agents.observations import Shape, frame_stack, layout
+from raccer.agents.onnx import onnx_shapes, read_onnx_agent
+from raccer.agents.sb3 import read_sb3_agent, read_zip
+from raccer.agents.sb3_spaces import observation_spaces, space_kind, unpickled
+from raccer.core.errors import InputError
+from raccer.storage.saved import as_array, read_saved, reading, refuse_placeholder
+from raccer.storage.tables import read_table
+from raccer.storage.weights import weights_notes
+
+
+class Spaces(NamedTuple):
+    """Those of a world."""
+
+    actions: int
+    shape: Shape
+    categories: Shape = ()
+
+
+class Match(NamedTuple):
+    wrapper: str = ""
+    """What the world needs to fit, if anything."""
+    is_exact: bool = True
+
+
+class Signature(NamedTuple):
+    match: Callable[[Spaces], Match | None] | None
+    """None if the file's shapes are unknown."""
+    world: str = ""
+    arguments: Mapping[str, Any] = MappingProxyType({})
+    hint: str = ""
+    """Text that may hold the world's name, such as the folder of its logs."""
+
+
+def signature_of(source: Path) -> Signature:
+    path, read = agent_file(str(source))
+    refuse_placeholder(path)
+    if read is read_sb3_agent:
+        return _of_zip(path)
+    if read is read_onnx_agent:
+        taken, widths = onnx_shapes(path)
+        return Signature(lambda s: _network_match(taken, s) if s.actions in widths else None)
+    if read is read_csv_agent:
+        return _of_text(path)
+    if (notes := weights_notes(path)).get("format") == "raccer-agent":
+        return Signature(None, notes.get("world", ""))
+    fields = list(islice(checkpoints.fields_of(read_saved(path)), checkpoints.MAX_FIELDS))
+    found = checkpoints.agents_among(fields)
+    if not found:
+        raise checkpoints.no_agent(path)
+    return Signature(_saved_match(path, found[0]), *checkpoints.recorded_world(fields))
+
+
+def _of_zip(path: Path) -> Signature:
+    data, _ = read_zip(path)
+    with reading(path):
+        if space_kind(data["action_space"]) != "Discrete":
+            raise InputError(f"{path.name} has actions that are not Discrete, as they must be.")
+        actions = int(data["action_space"]["n"])
+        taken = observation_spaces(unpickled(data["observation_space"])).get("")
+
+    def match(spaces: Spaces) -> Match | None:
+        if taken is None or actions != spaces.actions or taken.categories != spaces.categories:
+            return None
+        return Match() if taken.categories else _shape_match(taken.shape, spaces)
+
+    return Signature(match, hint=str(data.get("tensorboard_log") or "")[:500])
+
+
+def _shape_match(taken: Shape, spaces: Spaces) -> Match | None:
+    if layout(taken, spaces.shape):
+        return Match()
+    wrapper = None if spaces.categories else frame_stack(taken, spaces.shape)
+    return None if wrapper is None else Match(wrapper, is_exact=False)
+
+
+def _network_match(taken: Shape, spaces: Spaces) -> Match | None:
+    if spaces.categories and taken in ((sum(spaces.categories),), (prod(spaces.categories),)):
+        return Match()
+    return _shape_match(taken, spaces)
+
+
+def _of_text(path: Path) -> Signature:
+    table = read_table(path, ["state", "action"])
+    rows, width = len(table.lines), len(" ".join(table.lines[-1].cells).split())
+
+    def match(spaces: Spaces) -> Match | None:
+        states = prod(spaces.categories)
+        if "action" in table.header:
+            return Match(is_exact=rows == states * spaces.actions) if spaces.categories else None
+        if not spaces.categories:
+            return _array_match((rows, spaces.actions), spaces) if width == spaces.actions else None
+        has_labels = 0 < width - spaces.actions <= len(spaces.categories) + 1
+        if rows == states and (has_labels or width == spaces.actions):
+            return Match()
+        is_sparse = has_labels and rows < states and not table.counts_rows()
+        is_keyed = len(spaces.categories) == 1 or width - spaces.actions != 2
+        return Match(is_exact=False) if is_sparse and is_keyed else None
+
+    return Signature(match)
+
+
+def _saved_match(path: Path, found: checkpoints.Found) -> Callable[[Spaces], Match | None] | None:
+    if networks.is_state_dict(found.value):
+        try:
+            layers = checkpoints.chained_network(path, found).layers
+        except networks.Ambiguous:
+            return None
+        inputs, outputs = layers[0].weight.shape[1:], len(layers[-1].weight)
+        return lambda spaces: _network_match(inputs, spaces) if outputs == spaces.actions else None
+    if (array := as_array(found.value)) is not None:
+        return lambda spaces: _array_match(array.shape, spaces)
+    if checkpoints.kind_of(found.value) != "table":
+        return None
+    by_actions: dict[int, Any] = {}
+
+    def match(spaces: Spaces) -> Match | None:
+        if spaces.actions not in by_actions:
+            names = [str(action) for action in range(spaces.actions)]
+            try:
+                table = keyed_table(found.value, path.name, names)
+                by_actions[spaces.actions] = table.states.max(axis=0) + 1, table.values[:, -1].any()
+            except InputError:
+                by_actions[spaces.actions] = np.zeros(0), False
+        sizes, uses_last_action = by_actions[spaces.actions]
+        if len(sizes) != prod(spaces.shape) or (sizes > (spaces.categories or np.inf)).any():
+            return None
+        # A table seldom holds every state, but it holds some of the later ones.
+        is_filled = bool(spaces.categories) and (2 * sizes > spaces.categories).all()
+        return Match(is_exact=bool(is_filled and uses_last_action))
+
+    return match
+
+
+def _array_match(shape: Shape, spaces: Spaces) -> Match | None:
+    *sizes, actions = shape
+    if actions != spaces.actions:
+        return None
+    if spaces.categories:
+        return Match() if prod(sizes) == prod(spaces.categories) else None
+    numbers = prod(spaces.shape)
+    if len(sizes) == numbers:
+        return Match()
+    is_flat_grid = len(sizes) == 1 and round(sizes[0] ** (1 / numbers)) ** numbers == sizes[0]
+    return Match(is_exact=False) if is_flat_grid else None
