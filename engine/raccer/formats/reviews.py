@@ -74,7 +74,7 @@ class Rescue(Struct, frozen=True, kw_only=True):
     """The agent's own, from the step of the first change."""
     verdict: Verdict | None
     runs: int = 0
-    """How many runs each chance rests on, or 0 if they are exact."""
+    """Each chance rests on at least this many runs. 0 if they are exact."""
 
     @property
     def size(self) -> int:

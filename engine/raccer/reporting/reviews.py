@@ -126,7 +126,7 @@ def answer(review: Review) -> str:
 def chances_sentence(review: Review, rescue: Rescue) -> str:
     if rescue.chance is None or rescue.chance_without is None:
         return "Its chance under other luck has not been measured."
-    source = f"{counted(rescue.runs, 'run')} each" if rescue.runs else "exact"
+    source = f"at least {counted(rescue.runs, 'run')} each" if rescue.runs else "exact"
     return (
         f"{goal_words(review.goal)}, under other luck: {percent(rescue.chance)} with it, "
         f"{percent(rescue.chance_without)} without ({source})."

@@ -25,15 +25,17 @@ OPTIMISM = 1.28
 """Standard errors, in the upper confidence bound that decides who gets more runs."""
 RACE_RUNS, RACE_STEPS = 600, 100_000
 """The race ends when it has spent both."""
-FRESH_RUNS, FRESH_STEPS = (100, 1_000), 20_000
-"""A reported chance rests on as many runs as take that many steps, within these limits."""
+LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 100, 1_000
+"""Behind a reported chance. One near 0 or 1 needs fewer, and short runs allow more."""
+ENOUGH_PRECISION = 0.04
+FRESH_STEPS = 20_000
 
 
 class Estimate(NamedTuple):
     chance: float
     without: float
     runs: int = 0
-    """0 if exact."""
+    """The fewer of those behind the two chances, or 0 if both are exact."""
 
     @property
     def gain(self) -> float:
@@ -66,6 +68,12 @@ class Tally:
     @property
     def mean(self) -> float:
         return self.wins / max(self.runs, 1)
+
+    @property
+    def error(self) -> float:
+        """Agresti and Coull's standard error."""
+        share = (self.wins + 2) / (self.runs + 4)
+        return math.sqrt(share * (1 - share) / (self.runs + 4))
 
     def bound(self, errors: float) -> float:
         """Wilson's, above the mean or, for negative `errors`, below it."""
@@ -213,14 +221,16 @@ class Race:
     def measuring(self, rescues: Iterable[Changes], runs: int | None = None) -> Work[None]:
         """All in step, so that each has an estimate when time runs out."""
         steps_per_run = max(self._picking.steps, 1) / max(self._picking.runs, 1)
-        affordable = min(max(int(FRESH_STEPS / steps_per_run), FRESH_RUNS[0]), FRESH_RUNS[1])
-        runs, done = runs or self._settings.simulations or affordable // 100 * 100, 0
-        while done < runs:
-            done = min(runs, done + min(max(done, 2), LOCKSTEP))
+        cheap_runs = min(int(FRESH_STEPS / steps_per_run) // 100 * 100, MOST_RUNS)
+        least = runs or self._settings.simulations or max(cheap_runs, LEAST_RUNS)
+        most, done = runs or self._settings.simulations or max(cheap_runs, USUAL_RUNS), 0
+        while done < most:
+            done = min(most, done + min(max(done, 2), LOCKSTEP))
             for changes in rescues:
                 sampler = self._confirming if changes == self._winner else self._fresh
-                yield from sampler.sampling(changes, done)
-                yield from sampler.sampling(baseline(changes), done)
+                for each in (changes, baseline(changes)):
+                    if sampler.of(each).runs < least or sampler.of(each).error > ENOUGH_PRECISION:
+                        yield from sampler.sampling(each, done)
 
     def settling(self, smallest: Changes) -> Work[None]:
         """If the smallest measures as the surer one, it leads, and is measured once more."""
