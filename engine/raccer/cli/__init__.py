@@ -7,8 +7,10 @@ from typer import Typer
 from raccer.cli import digits, study, train
 from raccer.cli.consequences import consequences
 from raccer.cli.console import run_app
+from raccer.cli.episodes import episodes
 from raccer.cli.evaluate import evaluate
 from raccer.cli.explain import explain
+from raccer.cli.review import review
 
 app = Typer(
     help="Ask a reinforcement-learning agent: why not that action?",
@@ -18,6 +20,8 @@ app = Typer(
 )
 app.command()(explain)
 app.command()(consequences)
+app.command()(episodes)
+app.command()(review)
 app.command()(evaluate)
 app.add_typer(train.app, name="train")
 app.add_typer(digits.app, name="digits")

@@ -13,7 +13,7 @@ from raccer.core.results import Numbers
 from raccer.english import counted
 from raccer.storage.disk import write_bytes
 
-MAX_SEED = 2**63 - 1
+MAX_SEED = 2**32 - 1
 COLUMNS = ("seed", "steps", "return", "ending")
 
 

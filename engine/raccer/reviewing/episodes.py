@@ -62,7 +62,7 @@ class States(Sequence[State]):
 
 def checked_seed(seed: object) -> int:
     if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
-        raise InputError(f"An episode's seed is a whole number from 0 to 2⁶³ − 1, not {seed!r}.")
+        raise InputError(f"An episode's seed is a whole number from 0 to {MAX_SEED}, not {seed!r}.")
     return int(seed)
 
 
