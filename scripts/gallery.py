@@ -22,10 +22,13 @@ def balance(observations):
     return np.stack([-lean, lean], axis=1) * 20
 
 
-def failed_episode(world, agent):
-    """The review of the first episode that went wrong and could have been saved."""
-    reviews = (raccer.review(world, agent, raccer.play(world, agent, seed)) for seed in range(100))
-    return next(review for review in reviews if review.status == "found")
+def unlucky_review():
+    """Of the first short episode in which the best policy falls into a hole."""
+    world = raccer.load_world("FrozenLake-v1")
+    agent = raccer.load_agent("optimal", world)
+    episodes = (raccer.play(world, agent, seed) for seed in range(1_000))
+    failed = next(e for e in episodes if e.steps < 25 and world.endings[e.ending] is False)
+    return raccer.review(world, agent, failed)
 
 
 def figures(world, agent):
@@ -39,7 +42,6 @@ def figures(world, agent):
     pole = raccer.load_world("CartPole-v1")
     balancer = raccer.load_agent(balance, pole)
     leaning = raccer.explain(pole, balancer, "0 0 0.15 0", "LEFT")
-    review = failed_episode(lake, raccer.load_agent("novice", lake))
     paper = {"layout": "targets", "targets": ["CHOP", "SHOOT"], "size": "column", "dpi": 250}
     for name, document, options in (
         ("methods.png", example, {}),
@@ -48,7 +50,7 @@ def figures(world, agent):
         ("tree.png", example, {"layout": "tree"}),
         ("dark.png", against_gan, {"style": "dark", "size": "slide", "dpi": 96}),
         ("cart-pole.png", leaning, {"world": pole, "agent": balancer}),
-        ("review-figure.png", review, {}),
+        ("review-figure.png", unlucky_review(), {}),
         ("path.gif", against_gan, {"dpi": 120}),
         ("tree.gif", example, {"layout": "tree", "dpi": 120}),
     ):

@@ -5,6 +5,7 @@ from pathlib import Path
 from raccer.api.explaining import explaining
 from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.models import stored_model
+from raccer.behaviour.scores import ties_note
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
@@ -67,6 +68,8 @@ def _export_question(request: Request, export: Export) -> None:
     methods = request.methods or [DEFAULT_METHOD, *rivals]
     for number, fact in enumerate(facts, 1):
         target = targets[0] if targets else _second_choice(world, agent, fact)
+        if ties := ties_note(world, agent.scores(world, [fact])[0]):
+            say(ties if states is None else f"State {number}: {ties}")
         problem = Problem(world, agent, fact, target, request.settings)
         explanation = with_progress(explaining(problem, methods))
         for result in explanation.results:

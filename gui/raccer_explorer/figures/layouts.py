@@ -149,8 +149,11 @@ def methods_figure(world: World, whole: Explanation, options: FigureOptions) -> 
     lead = leading_result(explanation)
     is_risky = lead is not None and wording.is_path(lead) and lead.uncertainty
     sentence = answer_sentence(world, whole) if is_risky or explanation is not whole else ""
-    key = key_of(seen, [(explanation, result) for result in results])
-    return sheet(options, question(explanation), caption(sentence), body, key)
+    parts = [caption(sentence), body]
+    # A slide has a speaker to explain a board's marks, and needs the room for larger type.
+    if size.height is None or not seen.presenter.board:
+        parts.append(key_of(seen, [(explanation, result) for result in results]))
+    return sheet(options, question(explanation), *parts)
 
 
 def _least_width(seen: Observations, shown: Sequence[Panel]) -> float:
