@@ -15,7 +15,7 @@ LONGEST_ROUTE = 44
 def player(explanation: Explanation) -> str:
     """The agent's name to start a sentence, unless it is the world's or says nothing."""
     name, world = explanation.agent.name, explanation.world.name
-    stem, world_stem = (text.casefold().partition("-v")[0] for text in (name, world))
+    stem, world_stem = (text.casefold().partition("-")[0] for text in (name, world))
     return "The agent" if stem == world_stem or stem in UNTELLING_NAMES else name
 
 

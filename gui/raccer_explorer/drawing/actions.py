@@ -74,7 +74,9 @@ def draw_actions(
             pen.box(bar, theme.card if picked else theme.cell, radius=bar.height() / 2)
             bar.setWidth(max(bar.height(), bar.width() * row.share))
             pen.box(bar, theme.ink if chosen else theme.faint, radius=bar.height() / 2)
-        if row.consequence is not None:
+        if row.consequence is None:
+            pen.text(upper.adjusted(0, 0, -ending_width, 0), "–", theme.faint, SMALL, align=RIGHT)
+        else:
             _draw_consequence(pen, upper, row.consequence, ending_width, chosen)
 
 

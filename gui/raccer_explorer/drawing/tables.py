@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 
 from raccer.core.world import Reading
 from raccer.reporting.metrics import Row
@@ -13,7 +13,7 @@ from raccer_explorer.theme import BODY, SMALL
 
 HEADER_HEIGHT = 22
 TALLEST_ROW = 46
-CHANGE_HEIGHT = 19
+CHANGE_HEIGHT, STACKED_LINE = 19, 15
 LEAST_COLUMN = 44
 """As wide as "no way", so that columns stay put from one answer to the next."""
 COLUMN_GAP = 8
@@ -69,36 +69,56 @@ def change_rows(now: Sequence[Reading], answers: Sequence[Sequence[Reading]]) ->
     ]
 
 
+def change_height(
+    width: float, headings: Sequence[Heading], rows: Sequence[Sequence[str]]
+) -> float:
+    """The least height of a row. Values too long to stand side by side get a line each."""
+    stacked = sum(_change_needs(headings, rows)) > width
+    return CHANGE_HEIGHT + (STACKED_LINE * (len(headings) - 1) if stacked else 0)
+
+
 def draw_changes(
     pen: Pen,
     area: QRectF,
     headings: Sequence[Heading],
     rows: Sequence[Sequence[str]],
-    row_height: float = CHANGE_HEIGHT,
+    row_height: float,
     shown: range | None = None,
 ) -> None:
     """Of `change_rows`. What changed is bold, and what did not says so."""
-    theme, origin = pen.theme, area.topLeft()
-    names, *needs = (
-        max(text_width(text, SMALL, column > 1) for text in texts) + COLUMN_GAP
-        for column, texts in enumerate(zip(["", *(h.title for h in headings)], *rows, strict=True))
-    )
-    squeeze = min(1.0, area.width() / (names + sum(needs)))
-    edges = _edges(area.width(), names * squeeze, [need * squeeze for need in needs])
-    with pen.moved(origin):
-        _draw_headings(pen, edges, headings)
+    theme, width = pen.theme, area.width()
+    names, *needs = _change_needs(headings, rows)
+    stacked = names + sum(needs) > width
+    edges = _edges(width, names, needs)
+    with pen.moved(area.topLeft()):
+        _draw_headings(pen, [0, width] if stacked else edges, headings[:1] if stacked else headings)
         for place in range(len(rows)) if shown is None else shown:
             name, present, *answers = rows[place]
-            line = QRectF(0, HEADER_HEIGHT + place * row_height, area.width(), row_height)
-            pen.line([line.topLeft(), QPointF(line.right(), line.y())], theme.border)
-            label = QRectF(0, line.y(), edges[0], row_height)
-            pen.text(label, name, None if any(answers) else theme.muted, SMALL)
-            pen.text(_cell(edges, 0, line), present, theme.muted, SMALL, align=RIGHT)
+            line = QRectF(0, HEADER_HEIGHT + place * row_height, width, row_height)
+            pen.line([line.topLeft(), line.topRight()], theme.border)
+            cells = [_cell(edges, column, line) for column in range(len(headings))]
+            if stacked:
+                left, step = min(names, width / 3), (row_height - 4) / len(headings)
+                cells = [
+                    QRectF(left, line.y() + 2 + step * n, width - left, step)
+                    for n in range(len(headings))
+                ]
+            labels = [QRectF(0, cell.y(), cells[0].x(), cell.height()) for cell in cells]
+            pen.text(labels[0], name, None if any(answers) else theme.muted, SMALL)
+            pen.text(cells[0], present, theme.muted, SMALL, align=RIGHT)
             for column, text in enumerate(answers, 1):
                 colour = headings[column].colour if text else theme.faint
-                pen.text(
-                    _cell(edges, column, line), text or "same", colour, SMALL, bool(text), RIGHT
-                )
+                pen.text(cells[column], text or "same", colour, SMALL, bool(text), RIGHT)
+                if stacked:
+                    pen.text(labels[column], headings[column].title, colour, SMALL - 2)
+
+
+def _change_needs(headings: Sequence[Heading], rows: Sequence[Sequence[str]]) -> list[float]:
+    columns = zip(["", *(heading.title for heading in headings)], *rows, strict=True)
+    return [
+        max(text_width(text, SMALL, place > 1) for text in texts) + COLUMN_GAP
+        for place, texts in enumerate(columns)
+    ]
 
 
 def _if_changed(answer: Sequence[Reading], place: int, present: str) -> str:

@@ -25,9 +25,11 @@ from raccer_explorer.state.playback import Playback
 from raccer_explorer.state.searches import Searches
 from raccer_explorer.state.stage import Stage
 
-CHOOSING = "choosing the second opinion"
+SETTLING, CHOOSING = "settling", "choosing the second opinion"
 HEAD_START_SECONDS = 1.0
 """Where states are listed, the leading search runs alone for this long, to answer at once."""
+SURVEY_DELAY_SECONDS = 8.0
+"""Consequences wait for a first answer, but no longer than this."""
 HUSH_MS = 120
 """After an edit, views hear nothing for this long, unless the answer comes. Painting delays it."""
 SETTLE_SECONDS = 0.05
@@ -111,7 +113,9 @@ class Inquiry(QObject):
     @property
     def running(self) -> bool:
         waiting = self._problem is None and not (self._only_saved or self.outlook.fault)
-        busy = self.searches.progress or self.training.progress or self.jobs.busy(CHOOSING)
+        busy = (
+            self.searches.progress or self.training.progress or self.jobs.busy(SETTLING, CHOOSING)
+        )
         return self.asked and bool(waiting or busy)
 
     @property
@@ -122,7 +126,9 @@ class Inquiry(QObject):
     @property
     def decided(self) -> bool:
         """Whether the second opinion on that result is in too."""
-        weighing = self.jobs.busy(CHOOSING) or self.opinion.method in self.searches.progress
+        weighing = (
+            self.jobs.busy(SETTLING, CHOOSING) or self.opinion.method in self.searches.progress
+        )
         return self.revealed and not weighing
 
     @property
@@ -199,7 +205,7 @@ class Inquiry(QObject):
         """End what is still running, and keep whatever has been found."""
         self._hush.stop()
         self.training.cancel()
-        self.jobs.cancel(CHOOSING)
+        self.jobs.cancel(SETTLING, CHOOSING)
         self.searches.stop()
         if not self.results:
             self.cancel()
@@ -252,7 +258,7 @@ class Inquiry(QObject):
             self.changed.emit()
 
     def _forget_problem(self) -> None:
-        self.jobs.cancel(CHOOSING)
+        self.jobs.cancel(SETTLING, CHOOSING)
         self._hush.stop()
         self._growth.outdate()
         self._problem, self._others_started = None, False
@@ -300,11 +306,15 @@ class Inquiry(QObject):
             if not stage.world.lists_outcomes:
                 self._start_others()
 
+    def _settled(self) -> None:
+        self._start_others()
+        self.outlook.survey()
+        self._announce()
+
     def _start_others(self) -> None:
         if self._problem is None or self._others_started:
             return
         self._others_started = True
-        self.outlook.survey()
         self.jobs.start(CHOOSING, second_opinion_for(self._problem), self._start_second_opinion)
         for name in self.lineup.rivals(self._world):
             self._start(self.lineup[name])
@@ -326,16 +336,18 @@ class Inquiry(QObject):
         watched = self.searches.progress[name].detail
         if name == self.method and isinstance(watched, Watched) and watched.tree is not None:
             self._growth.follow(watched.tree, self.instant)
-            if monotonic() - self._posed_at > HEAD_START_SECONDS:
+            if (waited := monotonic() - self._posed_at) > HEAD_START_SECONDS:
                 self._start_others()
+            if waited > SURVEY_DELAY_SECONDS or self.opinion.better:
+                self.outlook.survey()
         self.progressed.emit()
 
     def _ended(self, name: str, tree: SearchTree | None) -> None:
         if name == self.method:
             self._hush.stop()
             self._growth.finish(tree, self.instant)
-            if self.results[name].status != "error" and not self._others_started:
-                self.jobs.start(CHOOSING, pausing(SETTLE_SECONDS), lambda _: self._start_others())
+            if self.results[name].status != "error":
+                self.jobs.start(SETTLING, pausing(SETTLE_SECONDS), lambda _: self._settled())
         self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:

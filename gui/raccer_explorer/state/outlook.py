@@ -64,7 +64,7 @@ class Outlook(QObject):
         """Why the agent could not be asked about this state."""
         self._problem: Problem | None = None
         self._flatness_at: float | None = None
-        self._weighed = False
+        self._surveyed_here = False
 
     def forget(self) -> None:
         """For another world or agent, where nothing may linger."""
@@ -76,7 +76,7 @@ class Outlook(QObject):
     def look(self, settings: Settings) -> None:
         stage = self._stage
         self._jobs.cancel(LOOK, SURVEY, WEIGH)
-        self.fault, self._weighed = "", False
+        self.fault, self._surveyed_here = "", False
         if stage.agent is None:
             self.forget()
             return
@@ -94,7 +94,7 @@ class Outlook(QObject):
 
     def survey(self) -> None:
         """Find the slower facts that are still missing."""
-        if self._problem is not None and not self._weighed and not self._jobs.busy(SURVEY, WEIGH):
+        if self._problem is not None and not self._surveyed_here and not self._jobs.busy(SURVEY):
             self._jobs.start(SURVEY, _surveying(self._problem), self._surveyed)
 
     def give_way(self) -> None:
@@ -102,6 +102,9 @@ class Outlook(QObject):
         self._jobs.cancel(SURVEY)
 
     def stop(self) -> None:
+        if self._jobs.busy(FLATNESS):
+            self._flatness_at = None
+        self._surveyed_here = self._surveyed_here and not self._jobs.busy(WEIGH)
         self._jobs.cancel(SURVEY, WEIGH, FLATNESS)
 
     def _seen(self, situation: Situation) -> None:
@@ -121,6 +124,7 @@ class Outlook(QObject):
         problem = self._problem
         assert problem is not None
         self.impossible.set(impossible)
+        self._surveyed_here = True
         job = weighing(problem.world, problem.agent, problem.state, problem.settings)
         self._jobs.start(WEIGH, job, self._finish_weighing, self._show_estimate)
         temperature = problem.settings.temperature
@@ -136,7 +140,6 @@ class Outlook(QObject):
             self.changed.emit()
 
     def _finish_weighing(self, consequences: tuple[Consequence, ...]) -> None:
-        self._weighed = True
         self.consequences.set(consequences)
         self.changed.emit()
 

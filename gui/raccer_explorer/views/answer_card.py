@@ -159,10 +159,11 @@ class AnswerCard(Card):
         if self.method != inquiry.opinion.better or self.method == inquiry.method:
             return badge(look, answer.result, self.ruling)
         verdict = inquiry.opinion.verdict
+        standing = "best so far" if self.method in inquiry.searches.progress else "best known"
         rank = "✓ best" if answer.result.proved else "better"
         if verdict is not None and verdict.gain:
             return f"{rank}: loss −{verdict.gain:.2f}", look.good
-        return badge(look, answer.result, None) or ("best so far", look.muted)
+        return badge(look, answer.result, None) or (standing, look.muted)
 
     def show_run(self, run: Run | None) -> None:
         """Play a run, or with None, go back to the answer's end."""
@@ -185,7 +186,8 @@ class AnswerCard(Card):
         self.setToolTip(tip(" ".join(dict.fromkeys(filter(None, notes)))))
         held, judged = inquiry.answer(self.method), inquiry.lineup[self.method].grows_tree
         opinion = inquiry.opinion.ruling.shown if judged else None
-        drawn = (self.method, id(answer), held.dimmed, self.message(), opinion, inquiry.asked)
+        busy = self.method in inquiry.searches.progress
+        drawn = (self.method, id(answer), held.dimmed, self.message(), opinion, inquiry.asked, busy)
         if drawn != self._drawn:
             self._drawn = drawn
             self.update()

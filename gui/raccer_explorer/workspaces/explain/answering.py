@@ -12,7 +12,7 @@ from raccer_explorer.views.answer_card import AnswerCard
 from raccer_explorer.views.changes_table import IN_ORDER, ChangesTable
 from raccer_explorer.views.metrics_table import MetricsTable
 
-CARD, CHANGES, METRICS = 10, 11, 7
+CARD, CHANGES, METRICS = 10, 14, 7
 """Shares of the row's width."""
 
 
@@ -78,4 +78,4 @@ class AnswerRow(QWidget):
             card.numbered = not tabled
             card.update()
         self.changes_card.setVisible(tabled)
-        self._row.setStretchFactor(self._scroller, CARD * len(methods) + CARD // 2)
+        self._row.setStretchFactor(self._scroller, CARD * max(len(methods), 2) - 3)
