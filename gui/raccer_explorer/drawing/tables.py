@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
+from raccer.api.methods import Method
 from raccer.core.world import Reading
 from raccer.reporting.metrics import Row
 from raccer_explorer.drawing.pen import RIGHT, Pen, text_width
-from raccer_explorer.theme import BODY, SMALL
+from raccer_explorer.theme import BODY, SMALL, Theme
 
 HEADER_HEIGHT = 22
 TALLEST_ROW = 46
@@ -23,6 +24,10 @@ LONGEST_TITLE = 96
 class Heading(NamedTuple):
     title: str
     colour: str | None = None
+
+
+def heading_of(method: Method, theme: Theme) -> Heading:
+    return Heading(method.short_title, theme.named(method.colour))
 
 
 def metric_area(area: QRectF, place: int, count: int) -> QRectF:

@@ -1,39 +1,26 @@
-"""The question being asked, and the order in which it is answered."""
-
-from time import monotonic
+"""The question being asked, and its answers."""
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
-from raccer.api.explaining import second_opinion_for
 from raccer.api.methods import DEFAULT_METHOD, Method
 from raccer.core.replay import Replay
 from raccer.core.results import Result
 from raccer.core.settings import Settings
-from raccer.core.tree import SearchTree
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer_explorer.jobs import Jobs
-from raccer_explorer.state.answers import Answer, Watched, searching
+from raccer_explorer.state.answers import Answer
 from raccer_explorer.state.first_use import FirstUse
-from raccer_explorer.state.growth import Growth, pausing
+from raccer_explorer.state.growth import Growth
 from raccer_explorer.state.lineup import Lineup
 from raccer_explorer.state.lingering import Lingering
 from raccer_explorer.state.opinion import SecondOpinion
 from raccer_explorer.state.outlook import Outlook
 from raccer_explorer.state.playback import Playback
+from raccer_explorer.state.schedule import Schedule
 from raccer_explorer.state.searches import Searches
 from raccer_explorer.state.stage import Stage
-
-SETTLING, CHOOSING = "settling", "choosing the second opinion"
-HEAD_START_SECONDS = 1.0
-"""Where states are listed, the leading search runs alone for this long, to answer at once."""
-SURVEY_DELAY_SECONDS = 8.0
-"""Consequences wait for a first answer, but no longer than this."""
-HUSH_MS = 120
-"""After an edit, views hear nothing for this long, unless the answer comes. Painting delays it."""
-SETTLE_SECONDS = 0.05
-"""The other methods wait this long after it, in case the pointer is still on its way."""
 
 
 class Inquiry(QObject):
@@ -60,12 +47,10 @@ class Inquiry(QObject):
         self.lineup, self.outlook = Lineup(jobs), Outlook(stage, jobs)
         self.searches = Searches(jobs, self.explanation)
         self.opinion = SecondOpinion(self.searches)
-        self._problem: Problem | None = None
-        self._posed_at = 0.0
-        self._others_started = False
         self._growth = Growth(self.playback, jobs)
-        self._hush = QTimer(self, singleShot=True, interval=HUSH_MS)
-        self._hush.timeout.connect(self._announce)
+        self._schedule = Schedule(
+            jobs, self.searches, self.opinion, self.lineup, self.training, self._growth
+        )
         self._target_named = False
         """Whether the target was picked for this very state."""
         self._target_open = True
@@ -78,8 +63,9 @@ class Inquiry(QObject):
         self.outlook.changed.connect(self._announce)
         self.opinion.faded.connect(self._announce)
         self.searches.changed.connect(self._announce)
-        self.searches.progressed.connect(self._progressed)
-        self.searches.ended.connect(self._ended)
+        self._schedule.changed.connect(self._announce)
+        self._schedule.progressed.connect(self.progressed)
+        self._schedule.rush_over.connect(self.outlook.survey)
         self.training.progressed.connect(self.progressed)
         self.training.finished.connect(self.use_new_model)
         self.training.failed.connect(self._training_failed)
@@ -112,10 +98,8 @@ class Inquiry(QObject):
 
     @property
     def running(self) -> bool:
-        waiting = self._problem is None and not (self._only_saved or self.outlook.fault)
-        busy = (
-            self.searches.progress or self.training.progress or self.jobs.busy(SETTLING, CHOOSING)
-        )
+        waiting = self._schedule.problem is None and not (self._only_saved or self.outlook.fault)
+        busy = self.searches.progress or self.training.progress or self._schedule.between_searches
         return self.asked and bool(waiting or busy)
 
     @property
@@ -126,9 +110,7 @@ class Inquiry(QObject):
     @property
     def decided(self) -> bool:
         """Whether the second opinion on that result is in too."""
-        weighing = (
-            self.jobs.busy(SETTLING, CHOOSING) or self.opinion.method in self.searches.progress
-        )
+        weighing = self._schedule.between_searches or self.opinion.method in self.searches.progress
         return self.revealed and not weighing
 
     @property
@@ -203,9 +185,8 @@ class Inquiry(QObject):
 
     def stop(self) -> None:
         """End what is still running, and keep whatever has been found."""
-        self._hush.stop()
+        self._schedule.halt()
         self.training.cancel()
-        self.jobs.cancel(SETTLING, CHOOSING)
         self.searches.stop()
         if not self.results:
             self.cancel()
@@ -227,10 +208,8 @@ class Inquiry(QObject):
         self._announce()
 
     def use_new_model(self, method: str) -> None:
-        if self._problem is not None and method in self.lineup.rivals(self._world):
-            self.results.pop(method, None)
-            if self._others_started:
-                self._start(self.lineup[method])
+        if method in self.lineup.rivals(self._world):
+            self._schedule.run_again(self.lineup[method])
         self._announce()
 
     def _selection_changed(self) -> None:
@@ -257,26 +236,20 @@ class Inquiry(QObject):
         else:
             self.changed.emit()
 
-    def _forget_problem(self) -> None:
-        self.jobs.cancel(SETTLING, CHOOSING)
-        self._hush.stop()
-        self._growth.outdate()
-        self._problem, self._others_started = None, False
-
     def _clear(self) -> None:
-        self._forget_problem()
+        self._schedule.forget()
         self.searches.clear()
         self.opinion.clear()
         self.playback.show(None)
 
     def _pose(self, instant: bool) -> None:
-        self._forget_problem()
+        self._schedule.forget()
         self.searches.outdate()
         self.opinion.outdate()
         self.outlook.give_way()
         self.instant = instant
         if instant and self.answer().shown is not None and not self.answer().dimmed:
-            self._hush.start()
+            self._schedule.hush.start()
         if self.outlook.situation.current is not None:
             self._policy_known()
         elif not (self._target_open or self.outlook.fault):
@@ -291,64 +264,14 @@ class Inquiry(QObject):
         self._target_open = False
         if not self.asked:
             self.outlook.survey()
-        elif self._problem is None:
+        elif self._schedule.problem is None:
             self._start_leading()
 
     def _start_leading(self) -> None:
         stage = self._stage
         if stage.agent is not None:
-            self._problem = Problem(
-                stage.world, stage.agent, stage.state, self.target, self.settings
-            )
-            self._posed_at = monotonic()
-            job = searching(self._problem, self.leading, watched=True)
-            self.searches.start(self.method, job)
-            if not stage.world.lists_outcomes:
-                self._start_others()
-
-    def _settled(self) -> None:
-        self._start_others()
-        self.outlook.survey()
-        self._announce()
-
-    def _start_others(self) -> None:
-        if self._problem is None or self._others_started:
-            return
-        self._others_started = True
-        self.jobs.start(CHOOSING, second_opinion_for(self._problem), self._start_second_opinion)
-        for name in self.lineup.rivals(self._world):
-            self._start(self.lineup[name])
-
-    def _start_second_opinion(self, method: Method) -> None:
-        self.opinion.method = method.name
-        if method.name != self.method:
-            self._start(method)
-        self._announce()
-
-    def _start(self, method: Method) -> None:
-        assert self._problem is not None
-        if method.name not in self.results and not self.training.holds_up(method):
-            self.searches.start(method.name, searching(self._problem, method))
-
-    def _progressed(self, name: str) -> None:
-        if self._hush.isActive():
-            return
-        watched = self.searches.progress[name].detail
-        if name == self.method and isinstance(watched, Watched) and watched.tree is not None:
-            self._growth.follow(watched.tree, self.instant)
-            if (waited := monotonic() - self._posed_at) > HEAD_START_SECONDS:
-                self._start_others()
-            if waited > SURVEY_DELAY_SECONDS or self.opinion.better:
-                self.outlook.survey()
-        self.progressed.emit()
-
-    def _ended(self, name: str, tree: SearchTree | None) -> None:
-        if name == self.method:
-            self._hush.stop()
-            self._growth.finish(tree, self.instant)
-            if self.results[name].status != "error":
-                self.jobs.start(SETTLING, pausing(SETTLE_SECONDS), lambda _: self._settled())
-        self._announce()
+            problem = Problem(stage.world, stage.agent, stage.state, self.target, self.settings)
+            self._schedule.begin(problem, self.leading, self.instant)
 
     def _training_failed(self, method: str, error: Exception) -> None:
         if self.asked:
@@ -358,7 +281,7 @@ class Inquiry(QObject):
             self.changed.emit()
 
     def _announce(self) -> None:
-        if self._hush.isActive():
+        if self._schedule.hush.isActive():
             return
         if self.answer().shown is None:
             self._growth.drop_outdated()

@@ -1,8 +1,10 @@
 """The methods that the window can use, sorted by what they declare."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api.methods import METHODS, Method, available_methods, described_method
+from raccer.api.methods import METHODS, Method, available_methods, described_method, find_method
 from raccer.core.jobs import as_job
 from raccer.core.world import World
 from raccer_explorer.jobs import Jobs
@@ -13,6 +15,7 @@ class Lineup(QObject):
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
+        self._jobs = jobs
         self._methods: dict[str, Method] = dict(METHODS)
         # Finding plug-ins reads every installed package's metadata.
         jobs.start("plug-ins", as_job(available_methods), self._add_installed)
@@ -23,6 +26,11 @@ class Lineup(QObject):
     def add(self, method: Method) -> None:
         self._methods[method.name] = method
         self.added.emit(method.name)
+
+    def load(self, source: str, on_error: Callable[[Exception], object]) -> None:
+        """Add the function that FILE.py:function names. This runs the file."""
+        job = as_job(lambda: find_method(source))
+        self._jobs.start("loading a method", job, self.add, on_error=on_error)
 
     def watchable(self) -> list[Method]:
         """One of these leads: its tree is shown, and its answer is in the headline."""

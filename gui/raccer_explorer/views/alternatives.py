@@ -11,10 +11,10 @@ from raccer_explorer.controls import grid, label, quietly, slider
 from raccer_explorer.drawing.alternatives import Way, draw_alternatives, way_area, way_points
 from raccer_explorer.drawing.answers import dim
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.offering import OfferingCanvas
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage
-from raccer_explorer.views.next_step import OfferingCanvas
 
 STEPS_PER_WEIGHT = 10
 REACH = 14

@@ -23,12 +23,12 @@ from raccer_explorer.controls import (
 )
 from raccer_explorer.drawing.answers import Scene, badge, dim, draw_scene
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.offering import OfferingCanvas
 from raccer_explorer.state.answers import Answer
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.runs import Run
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.theme import TITLE
-from raccer_explorer.views.next_step import OfferingCanvas
 
 LINE_HEIGHT = 22
 LEAST_WIDTH = 140

@@ -3,13 +3,13 @@
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QResizeEvent
 
+from raccer_explorer import theme
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing import tables
 from raccer_explorer.drawing.answers import dim
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.tables import HEADER_HEIGHT, Heading
 from raccer_explorer.state.inquiry import Inquiry
-from raccer_explorer.views.metrics_table import heading_of
 
 IN_ORDER = 10
 """Of more rows than this, those that changed come first."""
@@ -49,7 +49,8 @@ class ChangesTable(Canvas):
         return tables.change_height(self.area().width(), self._headings(), self.rows)
 
     def _headings(self) -> list[Heading]:
-        return [Heading("Now"), *(heading_of(self._inquiry, name) for name in self._methods)]
+        lineup, look = self._inquiry.lineup, theme.current()
+        return [Heading("Now"), *(tables.heading_of(lineup[name], look) for name in self._methods)]
 
     def _refresh(self) -> None:
         inquiry, situation = self._inquiry, self._inquiry.outlook.situation.shown

@@ -8,16 +8,17 @@ from raccer.reporting.metrics import Row, paper_rows, plain_table
 from raccer_explorer import theme
 from raccer_explorer.controls import Canvas, tip
 from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.tables import Heading, draw_metrics, metric_area, metrics_width
+from raccer_explorer.drawing.tables import (
+    Heading,
+    draw_metrics,
+    heading_of,
+    metric_area,
+    metrics_width,
+)
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
 
 WIDEST = 316
-
-
-def heading_of(inquiry: Inquiry, name: str) -> Heading:
-    method = inquiry.lineup[name]
-    return Heading(method.short_title, theme.current().named(method.colour))
 
 
 class MetricsTable(Canvas):
@@ -36,7 +37,8 @@ class MetricsTable(Canvas):
         return QSize(round(width * self.magnification), 0)
 
     def headings(self) -> list[Heading]:
-        return [heading_of(self._inquiry, name) for name in self._inquiry.shown_methods]
+        lineup, look = self._inquiry.lineup, theme.current()
+        return [heading_of(lineup[name], look) for name in self._inquiry.shown_methods]
 
     def rows(self) -> list[Row]:
         held = [self._inquiry.answer(name) for name in self._inquiry.shown_methods]

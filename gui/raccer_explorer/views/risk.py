@@ -1,41 +1,17 @@
 """How the chosen path can turn out."""
 
-from collections.abc import Sequence
-from functools import partial
-from itertools import count
-
-import numpy as np
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QWidget
 
-from raccer.core.agent import Agent
-from raccer.core.jobs import Job, Progress
-from raccer.core.world import State, World
 from raccer_explorer.controls import button, label, row
 from raccer_explorer.drawing.answers import dim
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.risk import draw_endings
+from raccer_explorer.offering import OfferingCanvas
 from raccer_explorer.state.answers import Answer
 from raccer_explorer.state.inquiry import Inquiry
-from raccer_explorer.state.runs import Run
+from raccer_explorer.state.runs import Attempt, start_trial
 from raccer_explorer.state.stage import Stage
-from raccer_explorer.views.next_step import OfferingCanvas
-
-Played = tuple[list[State], int | None]
-"""The state after each action, and the agent's choice in the last, unless the episode ended."""
-
-_trial_numbers = count()
-
-
-def _playing(world: World, agent: Agent, state: State, actions: Sequence[int]) -> Job[Played]:
-    rng, path = np.random.default_rng(), []
-    for done, action in enumerate(actions):
-        yield Progress("Playing the path", done, len(actions))
-        state, _, ended, _ = world.step(state, action, rng)
-        path.append(state)
-        if ended:
-            return path, None
-    return path, agent.action(world, state)
 
 
 class Endings(OfferingCanvas):
@@ -78,18 +54,12 @@ class Trial(QWidget):
         self.try_it.setEnabled(bool(held.shown and held.shown.result.actions and self._stage.agent))
 
     def _try(self) -> None:
-        agent, answer = self._stage.agent, self._answer
-        if agent is not None and answer is not None:
-            job = _playing(self._stage.world, agent, answer.question.state, answer.result.actions)
-            channel = f"trial {next(_trial_numbers)}"
-            self._inquiry.jobs.start(channel, job, partial(self._show, answer))
+        stage = self._stage
+        if stage.agent is not None and self._answer is not None:
+            start_trial(self._inquiry.jobs, stage.world, stage.agent, self._answer, self._show)
 
-    def _show(self, answer: Answer, played: Played) -> None:
-        if answer is not self._answer:
-            return
-        (path, action), names = played, answer.question.action_names
-        self._tries.append(action == answer.question.target)
-        ending = "the episode ended" if action is None else f"it plays {names[action]}"
-        caption = f"{'✓' if self._tries[-1] else '✕'} This time {ending}."
-        self.tally.setText(f"It worked in {sum(self._tries)} of {len(self._tries)}")
-        self.tried.emit(Run(answer.result.actions, path, caption))
+    def _show(self, attempt: Attempt) -> None:
+        if attempt.answer is self._answer:
+            self._tries.append(attempt.worked)
+            self.tally.setText(f"It worked in {sum(self._tries)} of {len(self._tries)}")
+            self.tried.emit(attempt.run)

@@ -7,9 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from raccer.api.methods import DEFAULT_METHOD, Method, find_method
+from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.errors import InputError
-from raccer.core.jobs import as_job
 from raccer.core.settings import SETTINGS, Settings, title_of
 from raccer_explorer.controls import Card, button, form, label, quietly, row, tip
 from raccer_explorer.state.inquiry import Inquiry
@@ -58,6 +57,7 @@ class SettingsForm(Card):
         self.own_method.setToolTip(tip("Adds your own method. This runs the file's code."))
         self.own_method.returnPressed.connect(self._load_method)
         self.add = button("Run and add", self._load_method, hint="This runs the file's code.")
+        inquiry.lineup.added.connect(self._method_added)
         fields = form(
             ("Search to watch", self.method),
             *((title_of(name), field) for name, field in self.fields.items()),
@@ -127,11 +127,9 @@ class SettingsForm(Card):
         if not (source := self.own_method.text().strip()):
             self._refuse(InputError("Type a file and a function in it, such as mine.py:search."))
             return
-        job = as_job(lambda: find_method(source))
-        self._inquiry.jobs.start("loading a method", job, self._add_method, on_error=self._refuse)
+        self._inquiry.lineup.load(source, self._refuse)
 
-    def _add_method(self, method: Method) -> None:
-        self._inquiry.add_method(method)
+    def _method_added(self) -> None:
         self.own_method.clear()
         self.hide()
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QRect
-from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from raccer.reporting.metrics import METRICS
@@ -61,7 +61,6 @@ class ExplainWorkspace(Workspace):
             QKeySequence.StandardKey.Redo: stage.redo,
             "R": stage.randomise,
             "Ctrl+Return": inquiry.ask,
-            "Esc": self._escape,
         }
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
@@ -78,6 +77,15 @@ class ExplainWorkspace(Workspace):
             return []
         methods = [inquiry.lineup[result.method] for result in explanation.results]
         return explanation_choices(stage.world, stage.agent, explanation, replay, methods)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        escape = event.key() == Qt.Key.Key_Escape
+        if escape and self._unfolded.isVisible():
+            self._fold_metrics()
+        elif escape and self.app.inquiry.running:
+            self.app.inquiry.stop()
+        else:
+            super().keyPressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_unfolded()
@@ -113,9 +121,3 @@ class ExplainWorkspace(Workspace):
     def _fold_metrics(self) -> None:
         self._unfolded.hide()
         self.answers.unfold.setFocus()
-
-    def _escape(self) -> None:
-        if self._unfolded.isVisible():
-            self._fold_metrics()
-        elif self.app.inquiry.running:
-            self.app.inquiry.stop()

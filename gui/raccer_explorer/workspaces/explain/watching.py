@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QStackedLayout, QTabBar
 from raccer_explorer.controls import Canvas, Card, button, column, fix_size, panel, row
 from raccer_explorer.drawing.answers import NO_AGENT, draw_message
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.offering import BUTTON_ROOM, OfferingCanvas
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage
 from raccer_explorer.views.alternatives import AlternativesList, WeightSliders
 from raccer_explorer.views.inspector import Inspector
-from raccer_explorer.views.next_step import BUTTON_ROOM, OfferingCanvas
 from raccer_explorer.views.risk import Endings, Trial
 from raccer_explorer.views.timeline import Timeline
 from raccer_explorer.views.transport import Transport
