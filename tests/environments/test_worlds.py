@@ -262,7 +262,7 @@ def test_a_module_registers_an_id(tmp_path, monkeypatch):
 
 
 def test_the_documented_examples_run(tmp_path, monkeypatch, raccer_command):
-    page = (Path(__file__).parents[2] / "docs/own-agents.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/own-environments.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):

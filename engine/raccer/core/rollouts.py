@@ -1,6 +1,7 @@
 """An episode in progress, which can be branched under the same luck or under other luck."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -40,6 +41,16 @@ class Rollout(ABC):
         """As a row of `World.action_masks`."""
         return None
 
+    @property
+    def key(self) -> Hashable | None:
+        """Equal for forks under the same luck that have the same future. None if unknown."""
+        return None
+
+    @property
+    def drew(self) -> bool:
+        """False only if no step so far has taken a random number."""
+        return True
+
     @abstractmethod
     def step(self, action: int) -> float:
         """Play an action, and return its reward."""
@@ -69,6 +80,14 @@ class SteppedRollout(Rollout):
     def action_mask(self) -> Bools | None:
         masks = self._world.action_masks([self._state])
         return None if masks is None else masks[0]
+
+    @property
+    def key(self) -> Hashable:
+        return self.steps, self._state
+
+    @property
+    def drew(self) -> bool:
+        return not self._world.deterministic
 
     def _outcome(self, action: int) -> "Outcome":
         rng = np.random.default_rng([*self._luck, self.steps, 1])

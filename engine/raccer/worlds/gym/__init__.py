@@ -114,6 +114,8 @@ def _world(recipe: Recipe) -> World:
     if (names := recipe.arguments.get(ACTION_NAMES)) is not None:
         world.action_names = given_names(names, len(world.action_names), ACTION_NAMES)
     if (names := recipe.arguments.get(OBSERVATION_NAMES)) is not None:
+        if type(world) is not GeneralWorld:
+            raise InputError(f"{world.name} has names of its own. Leave out {OBSERVATION_NAMES}.")
         count = len(world.observation_names)
         world.observation_names = given_names(names, count, OBSERVATION_NAMES)
     world.remake, world.normalises = (_world, (recipe,)), recipe.normalises

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.rollouts import Rollout, SteppedRollout
-from raccer.core.world import Outcome, State
+from raccer.core.world import Outcome, State, failure
 from raccer.worlds.gym.base import SEEDS, GymWorld
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.luck import copied, other_luck
 from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.quiet import QUIET
 
 
 class FieldWorld(GymWorld):
@@ -49,11 +50,14 @@ class FieldWorld(GymWorld):
         if not self._wrappers:
             return plain
         rows = []
-        with self._lock:
+        with self._lock, QUIET:
             for state, observation in zip(states, plain, strict=True):
                 self._write(state)
                 for wrapper in self._wrappers:
-                    observation = wrapper.observation(observation)
+                    try:
+                        observation = wrapper.observation(observation)
+                    except Exception as error:
+                        raise failure(type(wrapper).__name__, "observation", error) from error
                 rows.append(self._layout.row(observation))
         return np.array(rows)
 

@@ -34,12 +34,11 @@ INFO_ENDINGS: Mapping[str, Mapping[str, bool | None]] = {
 UNDECLARED_TIME_LIMIT = 1_000
 LIMIT_ATTRIBUTES = ("max_steps", "max_episode_steps", "episode_length", "horizon", "max_timesteps")
 MOST_CHANGES = 3
-MOST_SHOWN = 12
-"""Readings in one line of text."""
 
 
 class GeneralWorld(ReplayWorld):
     checked_episodes, checked_steps = EPISODES, 24
+    readings_in_a_line = 12
     pool_size = 32
     """Environments that are kept for replaying in."""
 
@@ -81,7 +80,7 @@ class GeneralWorld(ReplayWorld):
             self.time_limit = max([UNDECLARED_TIME_LIMIT, *lengths])
             if not (truncates or lengths):
                 self.notes += (
-                    f"{self.name} declares no time limit, so an episode is cut off after "
+                    "This environment declares no time limit, so an episode is cut off after "
                     f"{self.time_limit:,} steps. The argument max_episode_steps changes that.",
                 )
 
@@ -128,9 +127,10 @@ class GeneralWorld(ReplayWorld):
                 run = self._run_to_film(state)
             with run:
                 self._play_on_film(run, state)
-                luck, run.luck = run.luck, run.luck.copy()  # Drawing may take random numbers.
+                lasting = run.luck.saved()
+                run.luck.seed(0, np.random.PCG64(0))  # Drawing may take random numbers.
                 frame: NDArray[np.uint8] | None = run.call("render", self._rendered, run.core)
-                run.luck = luck
+                run.luck.restore(lasting)
             # It goes on to the next picture of an episode, unless a snapshot is quicker.
             self._film = None if self.restorer.takes_snapshots else run
             return frame
@@ -154,9 +154,9 @@ class GeneralWorld(ReplayWorld):
             return f"step {len(state) - 1} of episode {int(state[0])}"
         texts = [
             text if name.startswith(UNNAMED) else f"{name} {text}"
-            for name, text in readings[:MOST_SHOWN]
+            for name, text in readings[: self.readings_in_a_line]
         ]
-        return ", ".join(texts) + ", …" * (len(readings) > MOST_SHOWN)
+        return ", ".join(texts) + ", …" * (len(readings) > self.readings_in_a_line)
 
     def describe_change(self, before: State, after: State) -> str:
         old, new = self.readings(before), self.readings(after)

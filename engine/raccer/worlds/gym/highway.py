@@ -13,6 +13,7 @@ from raccer.core.world import Reading, State
 from raccer.worlds.gym.base import keep_pygame_off_screen, rendered
 from raccer.worlds.gym.general import GeneralWorld
 from raccer.worlds.gym.layers import Env, wrappers
+from raccer.worlds.rules import signed
 
 LANE_METRES = 4.0
 MOTION = ("presence", "x", "y", "vx")
@@ -20,6 +21,7 @@ MOTION = ("presence", "x", "y", "vx")
 
 class Highway(GeneralWorld):
     checked_episodes, checked_steps = 1, 2  # A step takes tens of milliseconds.
+    readings_in_a_line = 4
 
     def _make_ready(self, env: Env) -> None:
         view = self._core.observation_type
@@ -76,7 +78,7 @@ class Highway(GeneralWorld):
         own, *others = [dict(zip(self._columns, row, strict=True)) for row in table]
         lane = round(self._unscaled(own, "y") / LANE_METRES) + 1
         speed = f"{self._unscaled(own, 'vx'):.0f} m/s{self._or_more(own, 'vx')}"
-        texts = [f"lane {lane}, {speed}", *map(self._other_car, others)]
+        texts = [f"lane {lane} at {speed}", *map(self._other_car, others)]
         return tuple(map(Reading, self._vehicles, texts))
 
     def _other_car(self, car: dict[str, float]) -> str:
@@ -84,12 +86,10 @@ class Highway(GeneralWorld):
             return "none"
         ahead, faster = self._unscaled(car, "x"), round(self._unscaled(car, "vx"))
         lanes = round(self._unscaled(car, "y") / LANE_METRES)
-        words = [
-            f"{abs(ahead):.0f} m{self._or_more(car, 'x')} {'ahead' if ahead >= 0 else 'behind'}",
-            f"{abs(lanes)} {'right' if lanes > 0 else 'left'}" if lanes else "same lane",
-            f"{faster:+} m/s" if faster else "same speed",
-        ]
-        return ", ".join(words)
+        where = f"{abs(ahead):.0f} m{self._or_more(car, 'x')} {'ahead' if ahead >= 0 else 'behind'}"
+        lane = f"{abs(lanes)} {'right' if lanes > 0 else 'left'}" if lanes else "same lane"
+        speed = f"{signed(faster)} m/s" if faster else "same speed"
+        return f"{where} ({lane}, {speed})"
 
     def _unscaled(self, car: dict[str, float], column: str) -> float:
         low, high = self._scales.get(column, (-1, 1))

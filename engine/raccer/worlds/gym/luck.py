@@ -1,9 +1,8 @@
 """Every source of randomness that an environment draws from, and how to set it."""
 
-import pickle
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -41,7 +40,9 @@ def rewire(rng: np.random.Generator, bits: np.random.BitGenerator) -> None:
 def _state_of(source: Source) -> Any:
     if isinstance(source, np.random.Generator):
         return source.bit_generator
-    return source.getstate() if isinstance(source, random.Random) else source.get_state()
+    if isinstance(source, random.Random):
+        return source.getstate()
+    return _in_lists(source.get_state(legacy=False))
 
 
 def _set_state(source: Source, state: Any) -> None:
@@ -51,6 +52,28 @@ def _set_state(source: Source, state: Any) -> None:
         source.setstate(state)
     else:
         source.set_state(state)
+
+
+def _comparable(source: Source) -> object:
+    state = _state_of(source)
+    if not isinstance(state, np.random.BitGenerator):
+        return state
+    return state.state if isinstance(state, np.random.PCG64) else _in_lists(state.state)
+
+
+def _in_lists(state: Any) -> Any:
+    """Unlike arrays, lists can be compared with ==, and numpy sets a state from them faster."""
+    if isinstance(state, Mapping):
+        return {key: _in_lists(value) for key, value in state.items()}
+    return state.tolist() if isinstance(state, np.ndarray) else state
+
+
+def _copied_legacy(source: np.random.RandomState | random.Random) -> Source:
+    twin: Source = random.Random(0)
+    if isinstance(source, np.random.RandomState):
+        twin = np.random.RandomState(type(source._bit_generator)(_ANY_SEED))
+    _set_state(twin, _state_of(source))
+    return twin
 
 
 class Luck:
@@ -81,10 +104,9 @@ class Luck:
         for source, state in states:
             _set_state(source, state)
 
-    def position(self, bits: np.random.BitGenerator) -> object:
-        """After `seed`, this changes exactly when something is drawn."""
-        older = [_state_of(s) for s in self.sources if not isinstance(s, np.random.Generator)]
-        return bits.state, isinstance(self._globals, int), older and pickle.dumps(older)
+    def position(self) -> object:
+        """Changes exactly when something is drawn."""
+        return id(self._globals), [_comparable(source) for source in self.sources]
 
     def copy(self) -> Self:
         twin = type(self)(self.uses_globals)
@@ -92,7 +114,7 @@ class Luck:
         streams: dict[int, np.random.BitGenerator] = {}
         for source in self.sources:
             if not isinstance(source, np.random.Generator):
-                twin.sources.append(pickle.loads(pickle.dumps(source)))
+                twin.sources.append(_copied_legacy(source))
             elif (stream := streams.get(id(source.bit_generator))) is not None:
                 twin.sources.append(np.random.Generator(stream))
             else:
@@ -108,13 +130,13 @@ class Luck:
             if isinstance(self._globals, int):
                 random.seed(self._globals)
                 np.random.seed(self._globals % 2**32)  # noqa: NPY002
+                before = _global_state()
             else:
-                _set_global_state(self._globals)
-            before = _global_state()
+                _set_global_state(before := self._globals)
             try:
                 yield
             finally:
-                if not _same(before, after := _global_state()):
+                if (after := _global_state()) != before:
                     self._globals = after
                 _set_global_state(callers)
 
@@ -163,21 +185,17 @@ class GlobalsWatch:
 
     def __exit__(self, *error: object) -> None:
         with _GLOBALS.held():
-            self.drew = not _same(self._before, _global_state())
+            self.drew = _global_state() != self._before
             _set_global_state(self._before)
 
 
 def _global_state() -> GlobalState:
-    return random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+    return random.getstate(), _in_lists(np.random.get_state(legacy=False))  # noqa: NPY002
 
 
 def _set_global_state(state: GlobalState) -> None:
     random.setstate(state[0])
     np.random.set_state(state[1])  # noqa: NPY002
-
-
-def _same(first: GlobalState, second: GlobalState) -> bool:
-    return first[0] == second[0] and pickle.dumps(first[1]) == pickle.dumps(second[1])
 
 
 def mentions_globals(kind: type) -> bool:

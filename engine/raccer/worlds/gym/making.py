@@ -54,10 +54,12 @@ def recipe_for(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> Recipe
         saved = _with_lake_map(saved)
     _check_arguments(creator, saved)
     options = {key: value for key, value in saved.items() if key not in OWN_ARGUMENTS}
-    # Others often set up their drawing in the constructor, and only if it is asked for.
+    # Gymnasium's tasks are faster with no render mode. Others may need it in their constructor.
     modes = getattr(creator, "metadata", {}).get("render_modes", ())
     if "render_mode" in _parameters(creator) or "render_mode" in spec.kwargs:
-        own = "rgb_array" in modes and not creator.__module__.startswith("gymnasium.")
+        bases = getattr(creator, "__mro__", [creator])
+        is_task = any(base.__module__.startswith("gymnasium.envs.") for base in bases)
+        own = "rgb_array" in modes and not is_task
         options["render_mode"] = "rgb_array" if own else None
     spec = dataclasses.replace(spec, entry_point=partial(_created, creator))
     limit = saved.get("max_episode_steps")

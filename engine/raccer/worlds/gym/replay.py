@@ -24,7 +24,7 @@ from raccer.worlds.gym.runs import CODES, DRAWS, MAX_ACTIONS, Run
 from raccer.worlds.gym.snapshots import Snapshot
 
 CACHE_BYTES = 24 * 2**20
-GLOBAL_STATE_BYTES = 28_000
+GLOBAL_STATE_BYTES = 50_000
 
 
 class Situation(NamedTuple):

@@ -1,5 +1,6 @@
 """Episodes in an environment that is restored by snapshot or by replay."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class ReplayRollout(Rollout):
     _state: State | None = None
     """Always known while there is no run."""
     _next_draw = 0
-    """Seeds the generators from the next step on."""
+    """Seeds the generators from the next step that draws."""
 
     def __init__(self, world: ReplayWorld, seed: int, state: State | None, limit: int) -> None:
         if not 0 <= seed < 2**32:
@@ -35,9 +36,8 @@ class ReplayRollout(Rollout):
             self._change_luck(seed, 0)
 
     def _change_luck(self, luck: int, purpose: int) -> None:
-        if not self._world.deterministic:
-            mixed = int(np.random.SeedSequence([luck, purpose]).generate_state(1, np.uint64)[0])
-            self._next_draw = DRAWS + mixed % DRAWS
+        mixed = int(np.random.SeedSequence([luck, purpose]).generate_state(1, np.uint64)[0])
+        self._next_draw = DRAWS + mixed % DRAWS
 
     @property
     def state(self) -> State:
@@ -55,6 +55,16 @@ class ReplayRollout(Rollout):
     def action_mask(self) -> Bools | None:
         return self._moment.mask
 
+    @property
+    def key(self) -> Hashable | None:
+        if not (self._world.deterministic and self._world.restorer.takes_snapshots):
+            return None
+        return self.steps, self._world.identity(self.state)
+
+    @property
+    def drew(self) -> bool:
+        return not self._world.deterministic
+
     def step(self, action: int) -> float:
         world, run = self._world, self._run
         if run is None:
@@ -62,12 +72,17 @@ class ReplayRollout(Rollout):
             run = world.restorer.run_towards(state, saved) if saved else world.run_in(state)
             self._run = run
         with run:
+            unused = run.luck.position() if world.deterministic else None
             run.play(self._next_draw * MAX_ACTIONS + int(action))
+            if unused is not None and run.luck.position() != unused:
+                world.deterministic = False  # The check on loading missed a rare draw.
+            if run.drew:
+                self._next_draw = 0
             self._moment = world.moment_of(run)
             self.steps += 1
             if run.terminated or run.truncated or self.steps >= self._limit:
                 self.ending = world.ending_of(run)
-        self._state, self._snapshot, self._next_draw = None, None, 0
+        self._state = self._snapshot = None
         self.total += self._moment.reward
         if self.ending and not world.restorer.takes_snapshots:
             self._state, self._run = self.state, None

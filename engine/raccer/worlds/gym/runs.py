@@ -42,7 +42,7 @@ class Run:
     terminated = truncated = False
     info: Any = None
     drew = False
-    """Whether the last step with a draw of its own took random numbers."""
+    """Whether the last step had a draw of its own, and took random numbers from it."""
 
     def __init__(self, setup: Setup, env: Env) -> None:
         self.setup, self.env = setup, env
@@ -65,12 +65,13 @@ class Run:
         self.luck.seed(seed, unseeded)
         if self.setup.has_user_code:
             self.core.observation_space.seed(seed)
+            self.core.action_space._np_random = np.random.default_rng([seed, 2])
         with QUIET:  # BabyAI prints while it lays out a level.
             self.seen, self.info = self.call("reset", lambda: self.env.reset(seed=seed))
         # Setting it forgets the seed, which would tell equal situations apart.
         own = self.core.np_random = self.core.np_random
         if self.setup.has_user_code:
-            self.core._raccer_sampler = np.random.default_rng([seed, 2])
+            self.core._raccer_sampler = self.core.action_space.np_random
         self.luck.sources = self._sources()
         for source in self.luck.sources:
             if isinstance(source, np.random.Generator) and source.bit_generator is unseeded:
@@ -84,20 +85,20 @@ class Run:
         return list({id(source): source for source in found}.values())
 
     def play(self, code: int) -> None:
+        """A draw that the step did not use is left out of the history, and changes nothing."""
         draw, action = divmod(code, MAX_ACTIONS)
+        self.drew = False
         if not draw:
-            self._step(action)
-        elif draw >= DRAWS:
-            self.luck.seed(draw, np.random.PCG64(draw))
             self._step(action)
         else:
             lasting = self.luck.saved()
-            self.luck.seed(draw, bits := np.random.PCG64(draw))
-            unused = self.luck.position(bits)
+            self.luck.seed(draw, np.random.PCG64(draw))
+            unused = self.luck.position()
             self._step(action)
-            self.drew = self.luck.position(bits) != unused
-            self.luck.restore(lasting)
-        self.history.append(code if self.drew or not 0 < draw < DRAWS else action)
+            self.drew = self.luck.position() != unused
+            if draw < DRAWS or not self.drew:
+                self.luck.restore(lasting)
+        self.history.append(code if self.drew else action)
 
     def _step(self, action: int) -> None:
         if self.setup.has_user_code:

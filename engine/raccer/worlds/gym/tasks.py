@@ -48,7 +48,8 @@ BLACKJACK = Task(
 )
 LANDER = Task(
     ("IDLE", "LEFT", "MAIN", "RIGHT"),
-    ("x", "height", "x speed", "y speed", "angle", "spin", "left leg", "right leg"),
+    # The first leg is the one on the right of the picture.
+    ("x", "height", "x speed", "y speed", "angle", "spin", "right leg down", "left leg down"),
     MappingProxyType({"landed": True, "crashed": False, TIME_LIMIT: False}),
     lambda env, reward: "crashed" if env.lander.awake else "landed",
 )
