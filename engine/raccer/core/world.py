@@ -70,6 +70,8 @@ class World(ABC):
     time_limit = 200
     """Steps in an episode of play or training. Searches ignore it."""
     samples_per_action = 20
+    runs_per_sequence = 10
+    """Runs that estimate a sequence's scores in a search, unless `simulations` says otherwise."""
     lists_outcomes = False
     """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
     deterministic = False

@@ -60,6 +60,8 @@ class GeneralWorld(ReplayWorld):
         if setup.has_user_code:
             check.survey(self.restorer)
         self.deterministic = not check.drew
+        if not (self.deterministic or self.restorer.takes_snapshots):
+            self.samples_per_action, self.runs_per_sequence = 1, 2  # Each one is a replay.
         self._note_keys(check.reported)
         self._set_time_limit(check.truncated)
 

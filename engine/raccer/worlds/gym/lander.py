@@ -17,7 +17,6 @@ SPARK_STEPS = 8
 
 class Lander(GeneralWorld):
     checked_episodes = 2
-    samples_per_action = 2  # No two draws coincide, and each is a replay.
     pool_size = 256
     summary = (
         "Land between the flags: +100. A crash costs 100.",
