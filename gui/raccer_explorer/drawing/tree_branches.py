@@ -178,7 +178,7 @@ class Branches:
 
     def _group_label(self, nodes: Sequence[int]) -> str:
         if len(nodes) == 1:
-            return self.outcome_label(nodes[0])
+            return f"{self._ordinary(nodes[0])} {self.outcome_label(nodes[0])}".strip()
         if self.is_a_draw(nodes[0]):
             return counted(len(nodes), "draw")
         words = {self.luck(node) for node in nodes}
@@ -186,6 +186,12 @@ class Branches:
         if not shared and all(e.kind == "grew" for n in nodes for e in self._by_chance(n)):
             shared = "regrowth" if all(map(self.luck, nodes)) else ""
         return f"{shared or 'else'} {short_percent(self._total(nodes))}"
+
+    def _ordinary(self, node: int) -> str:
+        """Words for the outcome in which chance did nothing. On the path, its board shows that."""
+        if not isinstance(self.world, BoardWorld) or self.luck(node) or self.is_a_draw(node):
+            return ""
+        return "none grew" if self.world.fertile_cells else in_brief(self._happened(node))
 
     def _total(self, nodes: Sequence[int]) -> float:
         return sum(map(self.chance, nodes))

@@ -16,6 +16,8 @@ from raccer_explorer.drawing.tree_fan import TYPE
 from raccer_explorer.theme import Theme
 
 SHADES = 6
+LEGIBLE_CELL = 9
+"""In pixels. In smaller cells the agent has a ring, so that it can be found."""
 KEY_LINE = 15.0
 _KEY_MARK, _KEY_GAP = 17.0, 9.0
 
@@ -77,6 +79,8 @@ def _bitmap(world: BoardWorld, state: State, width: int, height: int, theme: The
         pen = Pen(painter, theme)
         for cell, kind in world.pieces(state):
             draw_sprite(pen, grid.cell(cell), kind)
+        if grid.side < LEGIBLE_CELL and (cell := world.agent_cell(state)) is not None:
+            pen.dot(grid.cell(cell).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
     return image
 
 
