@@ -5,17 +5,18 @@ import re
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.goals import EndsIn, Plays, ReturnAtLeast, Transitions
-from raccer.core.jobs import Job, Progress, relayed
+from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.english import counted
 from raccer.formats.episodes import Episode, EpisodeRecord
-from raccer.reviewing.episodes import playing
+from raccer.reviewing.episodes import Pace
 
 MEDIAN_SEEDS = 20
 
@@ -64,14 +65,19 @@ def default_goal(world: World, episode: EpisodeRecord) -> EpisodeGoal | None:
 
 
 def median_goal(world: World, agent: Agent) -> Job[EpisodeGoal]:
-    totals: list[float] = []
+    pace, rollouts = Pace(), []
+    progress = partial(Progress, "Finding the median return", total=MEDIAN_SEEDS)
     for seed in range(MEDIAN_SEEDS):
-        episode = yield from relayed(
-            playing(world, agent, seed),
-            lambda _: Progress("Finding the median return", len(totals), MEDIAN_SEEDS),
-        )
-        totals.append(episode.total)
-    return _return_goal(float(statistics.median(totals)))
+        rollouts.append(world.rollout(seed))
+        if pace.due():
+            yield progress(0)
+    while going := [rollout for rollout in rollouts if not rollout.ending]:
+        actions = agent.scores_in(going).argmax(axis=1).tolist()
+        for rollout, action in zip(going, actions, strict=True):
+            rollout.step(action)
+            if pace.due():
+                yield progress(MEDIAN_SEEDS - len(going))
+    return _return_goal(float(statistics.median(rollout.total for rollout in rollouts)))
 
 
 def read_goal(world: World, given: str | GoalFunction) -> EpisodeGoal:

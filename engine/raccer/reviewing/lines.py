@@ -91,7 +91,7 @@ class Simulator:
                 yield
         if not ends_alike(rollout, episode):
             raise played_differently(self.world)
-        self.drew = self._drew(rollout)
+        self.drew = rollout.drew
         runner = _Runner(Line((Change(episode.steps, 0, 0),)), rollout, self._actions, {})
         return met or self._ended(runner).met
 
@@ -110,9 +110,6 @@ class Simulator:
             return [self.policy[rollout.state] for rollout in rollouts]
         chosen: list[int] = self.agent.scores_in(rollouts).argmax(axis=1).tolist()
         return chosen
-
-    def _drew(self, rollout: Rollout) -> bool:
-        return getattr(rollout, "drew", not self.world.deterministic)
 
     def allows(self, rollout: Rollout, action: int) -> bool:
         mask = rollout.action_mask if self.agent.obeys_masks else None
@@ -164,7 +161,7 @@ class Simulator:
                     rollout.total,
                     "",
                     runner.actions,
-                    self._drew(rollout),
+                    rollout.drew,
                 )
         runner.rewards.append(rollout.step(action))
         runner.actions.append(action)
@@ -173,7 +170,7 @@ class Simulator:
             return self._ended(runner)
         if runner.held or not same_luck or runner.chose_goal or callable(self.goal.test):
             return None
-        if (key := getattr(rollout, "key", None)) is None:
+        if (key := rollout.key) is None:
             return None
         if (known := self._futures.get(key)) is None:
             runner.passed.append((key, rollout.total))
@@ -182,7 +179,7 @@ class Simulator:
         total = rollout.total + run.total - total_there
         met = run.met if self.goal.step is not None else self.met_at_end(run.ending, total)
         runner.actions.extend(run.actions[rollout.steps :])
-        return Run(met, total, run.ending, runner.actions, run.drew or self._drew(rollout))
+        return Run(met, total, run.ending, runner.actions, run.drew or rollout.drew)
 
     def _remember(self, runner: _Runner, run: Run) -> None:
         if len(self._futures) > REMEMBERED_FUTURES:
@@ -209,7 +206,7 @@ class Simulator:
             met = bool(test(changed))
         else:
             met = runner.chose_goal or self.met_at_end(rollout.ending, total)
-        return Run(met, total, rollout.ending, actions, self._drew(rollout))
+        return Run(met, total, rollout.ending, actions, rollout.drew)
 
 
 @dataclass

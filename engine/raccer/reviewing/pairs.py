@@ -14,6 +14,8 @@ from raccer.reviewing.trials import Trials, size_of
 
 MAX_MERGED_STEPS = 400_000
 MIN_TREE_STEPS, MAX_TREE_STEPS = 300, 3_000
+MERGING = 0.7
+"""Branches count as merging while less than this share of all steps lead to a new node."""
 SAMPLED_PAIRS = 2_000
 COMPARED_PAIRS = 24
 
@@ -40,14 +42,16 @@ def unfolding(simulator: Simulator, viable: Callable[[Rollout], bool]) -> Work[B
     layer = [(yield from simulator.rollout_at(0))]
     if callable(goal.test):
         return None
-    # An unmerged tree rarely fits, so it gets no more work than the search has had.
-    most = min(max(simulator.steps_simulated // 2, MIN_TREE_STEPS), MAX_TREE_STEPS)
-    most = most if getattr(layer[0], "key", None) is None else MAX_MERGED_STEPS
+    # Where branches do not merge they rarely fit, and get less work than the search has had.
+    most_unmerged = min(max(simulator.steps_simulated // 2, MIN_TREE_STEPS), MAX_TREE_STEPS)
     by_return = isinstance(goal.test, ReturnAtLeast)
     branches = Branches([[], []], [0, 0], [0, 0])
     while layer:
         first_child = len(branches.after) + len(layer)
-        if first_child * len(actions) > most:
+        merging = simulator.policy is not None or first_child < MERGING * len(branches.after) * len(
+            actions
+        )
+        if first_child * len(actions) > (MAX_MERGED_STEPS if merging else most_unmerged):
             return None
         children: list[Rollout] = []
         numbers: dict[Hashable, int] = {}
@@ -63,12 +67,10 @@ def unfolding(simulator: Simulator, viable: Callable[[Rollout], bool]) -> Work[B
                 elif child.steps == goal.step:
                     node = WON if goal.test == Plays(simulator.choices([child])[0]) else LOST
                 else:
+                    key: Hashable = child.key
                     key = (
-                        len(numbers)
-                        if getattr(child, "key", None) is None
-                        else getattr(child, "key", None)
+                        len(numbers) if key is None else (key, by_return and round(child.total, 9))
                     )
-                    key = key, by_return and round(child.total, 9)
                     if key not in numbers:
                         numbers[key] = first_child + len(children) if viable(child) else LOST
                         children += [child] * (numbers[key] != LOST)

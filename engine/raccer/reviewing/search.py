@@ -93,9 +93,8 @@ class Search:
             yield from self._race.settling(self.smallest())
 
     def holds(self) -> tuple[int, ...]:
-        """The map shows single steps, and holds as long as the surest."""
-        longest = self.surest()[0].steps if self.trials.rescues else 1
-        return tuple(sorted({1, longest}))
+        """The map shows single steps, and holds as long as the surest, if that is one change."""
+        return tuple(sorted({1, self.surest()[0].steps if self.trials.least_single else 1}))
 
     def mapping(self) -> Work[None]:
         self.label = "Filling in the map"

@@ -1,0 +1,306 @@
+"""Episodes and reviews in the real worlds, against plain Gymnasium and hand-worked cases."""
+
+import csv
+import json
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import raccer
+from raccer.core.jobs import finish
+from raccer.formats.reviews import Change
+from raccer.reporting import reviews as words
+from raccer.reviewing.episodes import States, playing_line, replaying
+from raccer.reviewing.many import reviewing_many
+from raccer.reviewing.review import reviewing
+
+STORED = Path(__file__).parents[1] / "stored" / "review-1.json"
+
+
+def loaded(world_name, agent, **arguments):
+    world = raccer.load_world(world_name, **arguments)
+    return world, raccer.load_agent(agent, world)
+
+
+def by_rule(name, rule, **arguments):
+    world = raccer.load_world(name, **arguments)
+    one_hot = np.eye(len(world.action_names))
+    policy = lambda seen: one_hot[[rule(row) for row in seen.reshape(len(seen), -1)]]  # noqa: E731
+    return world, raccer.Agent("rule", "", "", policy)
+
+
+def plain_loop(name, seed, rule=None, actions=()):
+    env, played, total, over = gymnasium.make(name), [], 0.0, False
+    seen, _ = env.reset(seed=seed)
+    while not over:
+        played.append(actions[len(played)] if rule is None else rule(np.ravel(seen)))
+        seen, reward, terminated, truncated, _ = env.step(played[-1])
+        total, over = total + reward, terminated or truncated
+    return tuple(played), pytest.approx(total)
+
+
+RULES = {
+    "FrozenLake-v1": lambda seen: [0, 3, 0, 3, 0, 0, 0, 0, 2, 1, 0, 0, 0, 2, 1, 0][int(seen[0])],
+    "Blackjack-v1": lambda seen: int(seen[0] < 20),
+    "CartPole-v1": lambda seen: int(seen[2] > 0),
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_episodes_and_rescues_replay_in_plain_gymnasium(name):
+    world, agent = by_rule(name, RULES[name])
+    rescues = 0
+    for seed in range(2 if name == "CartPole-v1" else 6):
+        episode = raccer.play(world, agent, seed)
+        assert (episode.actions, episode.total) == plain_loop(name, seed, RULES[name])
+        goal = f"return>={episode.total + 5}" if name == "CartPole-v1" else None
+        work = reviewing(world, agent, episode, goal, whole_map=False)
+        for rescue in finish(work).rescues:
+            assert (rescue.actions, rescue.total) == plain_loop(name, seed, None, rescue.actions)
+            assert rescue.total > episode.total
+            assert finish(playing_line(world, agent, episode, rescue.changes)).actions == (
+                rescue.actions
+            )
+            rescues += 1
+    assert rescues
+
+
+def test_cost_and_luck_by_hand():
+    # One row: start, goal. DOWN, RIGHT and UP each slide right with chance 1/3, and LEFT never.
+    world, agent = by_rule("FrozenLake-v1", lambda seen: 2, desc=["SG"], max_episode_steps=3)
+    episode = next(
+        each
+        for each in (raccer.play(world, agent, seed, actions=["LEFT"]) for seed in range(20))
+        if each.ending == "time limit"
+    )
+    review = raccer.review(world, agent, episode)
+    # With 3, 2 and 1 steps left, it can expect 19/27, 15/27 and 9/27.
+    assert review.expected_return == pytest.approx(19 / 27)
+    assert review.costs == pytest.approx([4 / 27, 0, 0])
+    assert review.luck == pytest.approx([0, -6 / 27, -9 / 27])
+    assert words.skill_sentence(review) == (
+        "It could expect 0.70. The mistakes cost 0.15, and bad luck 0.56."
+    )
+
+
+@pytest.mark.parametrize("name", ["gridworld", "frozen-lake"])
+def test_cost_and_luck_add_up_to_the_return(name):
+    world, agent = loaded(name, "novice")
+    for seed in range(3):
+        episode = raccer.play(world, agent, seed)
+        review = raccer.review(world, agent, episode, "return>=-1000")
+        assert review.status == "already" and min(review.costs) >= 0
+        total = review.expected_return - sum(review.costs) + sum(review.luck)
+        assert total == pytest.approx(episode.total)
+
+
+def test_an_optimal_agent_falls_into_a_hole_by_luck():
+    world, agent = loaded("FrozenLake-v1", "optimal")
+    falls = [e for seed in range(30) if (e := raccer.play(world, agent, seed)).ending == "hole"]
+    assert len(falls) >= 2
+    for episode in falls:
+        review = raccer.review(world, agent, episode)
+        assert [rescue.verdict for rescue in review.rescues] == ["luck", "luck"]
+        assert "That was bad luck, not a mistake." in words.answer(review)
+
+
+def test_cells_that_a_change_does_not_touch_regrow_as_before():
+    world, agent = loaded("gridworld", "novice")
+    start = "....D/...../.AT../...../....."
+    stays = raccer.play(world, agent, 3, start, ["LEFT"] * 12)
+    chops = raccer.play(world, agent, 3, start, ["CHOP"] + ["LEFT"] * 11)
+    untouched = [
+        [[e.states[t][c] for c in (2, 7, 17, 22)] for t in range(13)] for e in (stays, chops)
+    ]
+    assert untouched[0] == untouched[1] and untouched[0][0] != untouched[0][-1]
+    assert stays.states[1][12] != chops.states[1][12]
+
+
+def test_a_function_is_a_goal_and_sees_the_states():
+    world, agent = by_rule("FrozenLake-v1", RULES["FrozenLake-v1"], max_episode_steps=8)
+    episode = raccer.play(world, agent, 1)
+
+    def visits_the_second_cell(changed):
+        assert len(changed.states) == len(changed.rewards) + 1 == changed.steps + 1
+        return (1,) in changed.states
+
+    settings = raccer.Settings(max_actions=2, simulations=50)
+    review = raccer.review(world, agent, episode, visits_the_second_cell, settings)
+    assert (review.status, review.goal) == ("found", "function visits_the_second_cell")
+    for rescue in review.rescues:
+        assert (1,) in finish(replaying(world, None, episode, rescue.actions)).states
+        assert rescue.runs == 50 and rescue.chance > 0
+
+
+def test_a_masked_action_is_never_part_of_a_rescue():
+    world = raccer.load_world("Taxi-v4", max_episode_steps=25)
+    best = raccer.load_agent("optimal", world)
+
+    def never_drops_off(seen):
+        return best.scores(world, [(int(n),) for n in np.ravel(seen)]) - 1e3 * np.eye(6)[5]
+
+    agent = raccer.Agent("masked", "", "", never_drops_off, obeys_masks=True)
+    episode = raccer.play(world, agent, 0)
+    review = raccer.review(world, agent, episode)
+    assert review.rescues[0].changes[0].action == 5
+    for trial in review.trials:
+        assert world.action_masks([episode.states[trial.step]])[0, trial.action]
+
+
+def test_a_seed_repeats_and_the_note_says_when_time_ran_out():
+    world, agent = by_rule("FrozenLake-v1", RULES["FrozenLake-v1"], max_episode_steps=12)
+    episode = raccer.play(world, agent, 0)
+    settings = raccer.Settings(simulations=40, max_actions=2)
+    first, second = (raccer.review(world, agent, episode, None, settings) for _ in range(2))
+    assert first == second and first.complete and "--seconds" not in first.note
+
+    world, agent = by_rule("MountainCar-v0", lambda seen: 1)
+    episode = raccer.play(world, agent, 0)
+    stopped = raccer.review(world, agent, episode, None, raccer.Settings(seconds=0.05))
+    assert stopped.status == "not-found" and not stopped.complete and "--seconds" in stopped.note
+
+
+def test_snapshots_stay_as_they_were_and_can_be_saved(tmp_path):
+    world, agent = loaded("frozen-lake", "novice")
+    seen = {}
+
+    def keep(progress):
+        if isinstance(progress.detail, raccer.Review) and id(progress.detail) not in seen:
+            seen[id(progress.detail)] = progress.detail, progress.detail.to_json()
+
+    review = finish(reviewing(world, agent, raccer.play(world, agent, 1)), keep)
+    assert len(seen) >= 2
+    for snapshot, text in seen.values():
+        assert snapshot.to_json() == text and not snapshot.complete
+        snapshot.save(tmp_path / "review.json")
+        assert raccer.Review.open(tmp_path / "review.json") == snapshot
+    cells = {(t.step, t.action) for t in review.trials if t.steps == 1}
+    assert len(cells) == review.episode.steps * len(world.action_names)
+    assert review.no_return == max(t.step for t in review.trials if t.met) + 1
+
+
+@pytest.mark.parametrize(
+    ("goal", "cause"),
+    [
+        ("landed", r"no goal in gridworld.*goal, time limit"),
+        ("return>=lots", "finite number"),
+        ("return>=nan", "finite number"),
+        ("plays=JUMP@1", "no action 'JUMP'"),
+        ("plays=CHOP@3", "past the end.*0 to 2"),
+        ("plays=CHOP", "plays=ACTION@STEP"),
+    ],
+)
+def test_a_bad_goal_names_its_cause(goal, cause):
+    world, agent = loaded("gridworld", "careful")
+    with pytest.raises(raccer.InputError, match=cause):
+        raccer.review(world, agent, raccer.play(world, agent, 0), goal)
+
+
+def test_bad_episodes_name_their_cause():
+    world, agent = loaded("gridworld", "careful")
+    episode = raccer.play(world, agent, 0)
+    with pytest.raises(raccer.InputError, match=r"outlast.*4 were given.*after 3 steps"):
+        raccer.play(world, agent, 0, actions=[*episode.actions, 0])
+    with pytest.raises(raccer.InputError, match="seed is a whole number"):
+        raccer.play(world, agent, -1)
+    with pytest.raises(raccer.InputError, match=r"from raccer\.play"):
+        raccer.review(world, agent, 0)
+    with pytest.raises(raccer.InputError, match="another world"):
+        raccer.review(*loaded("frozen-lake", "trained"), episode, "goal")
+
+
+@pytest.mark.parametrize("text", ["LEFT up 2", "[2, 3, 2]", "['left','UP','LEFT']", "2;3\n2"])
+def test_actions_as_people_type_them(text):
+    episode = raccer.play(*loaded("gridworld", "careful"), 0, actions=text)
+    assert (episode.actions[:3], episode.given) == ((2, 3, 2), 3)
+
+
+def test_states_share_their_prefixes():
+    given, states = [(7,), (7, 1), (7, 1, 0), (3, 3), (3, 3), (7,)], States()
+    for state in given:
+        states.append(state)
+    assert list(states) == given and states[-4:-2] == given[-4:-2]
+
+
+def test_the_stored_review_opens_and_replays_without_its_agent():
+    review = raccer.Review.open(STORED)
+    assert json.loads(review.to_json()) == json.loads(STORED.read_text())
+    world = raccer.load_world(review.world.name, **review.world.arguments)
+    assert finish(replaying(world, None, review.episode)).ending == "hole"
+    assert (
+        finish(replaying(world, None, review.episode, review.rescues[0].actions)).ending == "goal"
+    )
+    assert repr(review).startswith("Episode of seed") and "Surest: " in repr(review)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda doc: doc.update(version=2), "Upgrade"),
+        (lambda doc: doc["episode"]["actions"].pop(), "a reward for each"),
+        (lambda doc: doc["rescues"][0]["actions"].append(9), "an action is not"),
+        (lambda doc: doc["rescues"][0].update(chance=None), "both chances"),
+        (lambda doc: doc["rescues"][0]["changes"][0].update(step=-1), "outside"),
+        (lambda doc: doc["trials"][0].__setitem__(0, -1), "outside"),
+        (lambda doc: doc.update(luck=None), "a number for each step"),
+    ],
+)
+def test_a_damaged_document_is_refused(damage, cause, tmp_path):
+    damage(document := json.loads(STORED.read_text()))
+    (tmp_path / "review.json").write_text(json.dumps(document))
+    with pytest.raises(raccer.InputError, match=cause):
+        raccer.Review.open(tmp_path / "review.json")
+
+
+def test_groups_tell_late_rescues_from_early_ones():
+    stored = raccer.Review.open(STORED)
+
+    def crash(seed, steps, change, verdict="mistake"):
+        played = {"actions": (0,) * steps, "rewards": (0.0,) * steps}
+        return replace(
+            stored,
+            action_names=("NOOP", "LEFT", "MAIN", "RIGHT"),
+            endings={"crashed": False},
+            trials=(),
+            episode=replace(stored.episode, seed=seed, ending="crashed", **played),
+            rescues=(replace(stored.rescues[0], changes=(change,), verdict=verdict),),
+        )
+
+    crashes = [
+        crash(1, 100, Change(16, 2, 12)),
+        crash(2, 160, Change(144, 2, 12)),
+        crash(3, 120, Change(115, 2)),
+        crash(4, 120, Change(115, 2), "luck"),
+    ]
+    assert words.groups(crashes) == [
+        ("2 of 4 crashes: MAIN, in the last 16 steps", (2, 3)),
+        ("1 of 4 crashes: MAIN, from step 16", (1,)),
+        ("1 of 4 crashes: bad luck, not a mistake", (4,)),
+    ]
+    assert words.what_happened(crashes[1].episode, {}) == "It crashed at step 160."
+
+
+def test_a_rescue_that_works_at_any_time_is_not_called_late():
+    world, agent = loaded("gridworld", "novice")
+    episodes = [raccer.play(world, agent, seed) for seed in (1, 2)]
+    reviews = finish(reviewing_many(world, agent, episodes))
+    assert words.groups(reviews) == [("2 of 2 timeouts: CHOP, at almost any step", (1, 2))]
+
+
+def test_a_lander_crash_of_the_reference(shared):
+    pytest.importorskip("Box2D")
+    with (shared / "reference" / "lander-crashes.csv").open() as stream:
+        row = next(row for row in csv.DictReader(stream) if row["seed"] == "30")
+    zipped = shared / "zoo" / "a2c-LunarLander-v2" / "LunarLander-v2.zip"
+    world, agent = loaded("LunarLander-v3", zipped)
+    episode = raccer.play(world, agent, 30)
+    settings = raccer.Settings(simulations=16)
+    surest, smallest = finish(
+        reviewing(world, agent, episode, None, settings, whole_map=False)
+    ).rescues
+    assert smallest.changes == (Change(int(row["smallest_step"]), int(row["smallest_action"])),)
+    assert (surest.verdict, surest.ending) == ("mistake", "landed") and surest.chance >= 0.8
+    assert (surest.actions, surest.total) == plain_loop("LunarLander-v3", 30, None, surest.actions)
