@@ -19,7 +19,7 @@ from statistics import median
 OPEN_BOARD = "....D/A..../...../...../....."
 EXAMPLE = "....D/..W../A.W../..W../..T.."
 CHOP, SHOOT = 4, 5
-ITERATIONS = 5_300
+ITERATIONS = 5_600
 """Enough for 50,000 nodes on the open board."""
 SMALL_TREE = 1_000
 """Up to here, the first iterations play slowly on purpose."""
