@@ -274,7 +274,7 @@ def test_stop_keeps_the_best_so_far_and_a_long_timeline_zooms(in_window, tmp_pat
         await settled(user)
         assert space.subject.review is review
         assert not review.complete and "stopped early" in review.note
-        assert space.rescuing.stop.text() == "Search again"
+        assert space.rescuing.stop.text() == "Search longer"
         space.document().save(tmp_path / "stopped.json")
         assert Review.open(tmp_path / "stopped.json").trials == review.trials
 

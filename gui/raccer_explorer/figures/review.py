@@ -18,13 +18,14 @@ from raccer_explorer.drawing.review.runs import draw_run, step_words
 from raccer_explorer.drawing.review.scene import ReviewScene, Run, outcome_words
 from raccer_explorer.drawing.review.timeline import draw_timeline
 from raccer_explorer.drawing.states import presenter_of
-from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, offer
+from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, Picture, offer
 from raccer_explorer.figures.panels import Panel, panels
-from raccer_explorer.figures.review_strips import strips, titled_runs
+from raccer_explorer.figures.review_strips import region_of, strips, titled_runs, zoomed_picture
 from raccer_explorer.figures.sheet import Part, beside, caption, sheet
 from raccer_explorer.state.review_loading import staging
 
 REVIEW_LAYOUTS = ("review", "strips", "paths", "timeline")
+ANIMATION = "animation"
 LEAD_IN = 25
 """Steps before the first change with which an animation begins."""
 MOST_FRAMES = 45
@@ -50,7 +51,7 @@ def review_figures(scene: ReviewScene) -> list[FigureChoice]:
         choice("Film strips", "strips"),
         *[offer("Paths", partial(paths_figure, scene))] * is_board,
         timeline,
-        offer("Side by side, animated", partial(animation, scene), animated=True),
+        choice("Side by side, animated", ANIMATION)._replace(animated=True),
     ]
 
 
@@ -68,12 +69,14 @@ def making_review_figure(
     scene = yield from staging(world, None, review)
     if not scene.happened.states and (animated or layout in ("strips", "paths")):
         raise InputError(f"{world.name} is not loaded, so only the timeline can be drawn.")
-    return animation(scene, options) if animated else _figure(scene, layout, options, True)
+    return _figure(scene, ANIMATION if animated else layout, options, zoomed=True)
 
 
 def _figure(scene: ReviewScene, layout: str, options: FigureOptions, zoomed: bool) -> Figure:
     if layout == "timeline" or not scene.happened.states:
         return timeline_figure(scene, options)
+    if layout == ANIMATION:
+        return _sheet(scene, options, _side_by_side(scene, animated=True, zoomed=zoomed))
     if layout == "paths":
         return paths_figure(scene, options)
     if layout == "strips":
@@ -91,10 +94,6 @@ def paths_figure(scene: ReviewScene, options: FigureOptions) -> Figure:
 
 def timeline_figure(scene: ReviewScene, options: FigureOptions) -> Figure:
     return _sheet(scene, options, _timeline(scene))
-
-
-def animation(scene: ReviewScene, options: FigureOptions) -> Figure:
-    return _sheet(scene, options, _side_by_side(scene, animated=True))
 
 
 def _sheet(scene: ReviewScene, options: FigureOptions, *parts: Part) -> Figure:
@@ -139,11 +138,18 @@ def _timeline(scene: ReviewScene) -> Part:
     return Part(lay_out, 1.6 if skill else 1)
 
 
-def _side_by_side(scene: ReviewScene, animated: bool = False) -> Part:
-    review, presenter = scene.review, presenter_of(scene.world)
+def _side_by_side(scene: ReviewScene, animated: bool = False, zoomed: bool = False) -> Part:
+    review, timing = scene.review, _timing(scene) if animated else []
+    sample = [*(int(position) for position, _ in timing[::6]), scene.steps]
+    region = region_of(scene, sample) if zoomed else None
+    aspect = presenter_of(scene.world).aspect(scene.happened.states[0])
+    if region is not None:
+        aspect = region.width() / region.height()
 
     def panel(title: str, run: Run, position: float) -> Panel:
-        picture = partial(draw_run, world=scene.world, run=run, position=position)
+        picture: Picture = partial(draw_run, world=scene.world, run=run, position=position)
+        if region is not None:
+            picture = zoomed_picture(scene.world, run, int(position), region)
         if position >= run.steps:
             return Panel(title, picture, outcome_words(run, review.endings))
         step = step_words(run, int(position), review.action_names, review.episode.given)
@@ -152,8 +158,8 @@ def _side_by_side(scene: ReviewScene, animated: bool = False) -> Part:
     def at(position: float) -> list[Panel]:
         return [panel(title, run, position) for title, run in titled_runs(scene)]
 
-    moments = [(at(position), ms) for position, ms in _timing(scene)] if animated else []
-    return panels(at(scene.steps), presenter.aspect(scene.happened.states[0]), moments=moments)
+    moments = [(at(position), ms) for position, ms in timing]
+    return panels(at(scene.steps), aspect, moments=moments)
 
 
 def _timing(scene: ReviewScene) -> list[tuple[float, int]]:

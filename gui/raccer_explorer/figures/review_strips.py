@@ -13,7 +13,7 @@ from raccer_explorer.drawing.review.runs import HEADING, draw_heading, draw_run
 from raccer_explorer.drawing.review.scene import ReviewScene, Run
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.drawing.states import presenter_of
-from raccer_explorer.figures.figure import Figure, FigureOptions
+from raccer_explorer.figures.figure import Figure, FigureOptions, Picture
 from raccer_explorer.figures.sheet import Part
 
 GAP = 5
@@ -59,6 +59,25 @@ def moving_region(pictures: Sequence[QImage]) -> QRect:
     x = int(np.clip((left + right - width) / 2, 0, whole.width() - width))
     y = int(np.clip((top + bottom - height) / 2, 0, whole.height() - height))
     return QRect(x, y, width, height)
+
+
+def zoomed_picture(world: World, run: Run, step: int, region: QRect) -> Picture:
+    """It is loaded only when it is drawn, as an animation has many."""
+
+    def draw(pen: Pen, area: QRectF) -> None:
+        sight = SIGHTS.get(world, run.states[min(step, run.steps)], pen.painter.device())
+        if sight is not None and sight.picture is not None:
+            _draw_picture(pen, area, sight.picture.copy(region))
+
+    return draw
+
+
+def region_of(scene: ReviewScene, steps: Sequence[int]) -> QRect | None:
+    """What moves in both runs over these steps, if the world has pictures."""
+    runs = [run for _, run in titled_runs(scene)]
+    shots = [[min(step, run.steps) for step in steps] for run in runs]
+    rows = _pictures(scene.world, runs, shots, zoomed=False)
+    return moving_region([picture for row in rows for picture in row]) if rows else None
 
 
 def strips(scene: ReviewScene, zoomed: bool) -> Part:

@@ -3,14 +3,13 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from raccer.core.agent import Agent
-from raccer.core.jobs import Job, Progress, relayed
-from raccer.core.world import World
+from raccer.core.jobs import Progress, relayed
 from raccer.formats.episodes import Episode, EpisodeRecord
 from raccer.formats.reviews import Review
 from raccer.reviewing.episodes import replaying
@@ -21,6 +20,9 @@ from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review_loading import stopped
 
 REPLAYING, SEARCHING, READING_GOAL = "review episode", "review search", "review goal"
+LONG_SECONDS = 600.0
+REPORT_SECONDS = 0.15
+"""Between two showings of the progress. Painting takes time from the search."""
 REMEMBERED = 24
 """Whole reviews, so that going back in the list is instant."""
 
@@ -57,6 +59,7 @@ class EpisodeReview(QObject):
         self.hold: int | None = None
         """The length of the changes in the map, or None for all."""
         self.progress: Progress | None = None
+        self._shown_at = 0.0
         self._known: OrderedDict[object, Review] = OrderedDict()
 
     @property
@@ -130,7 +133,8 @@ class EpisodeReview(QObject):
                 on_error=lambda error: self.refused.emit(str(error)),
             )
 
-    def search(self, known: Review | None = None) -> None:
+    def search(self, known: Review | None = None, seconds: float | None = None) -> None:
+        """`known` stays on show until the search has got further."""
         app, episode = self._app, self.episode
         if episode is None or self.happened is None or app.stage.agent is None:
             return
@@ -149,19 +153,17 @@ class EpisodeReview(QObject):
 
         self._clear()
         if known is not None:
-            self.review, self.timeline = known, timeline_of(known)
-        job = self._searching(app.stage.world, app.stage.agent, episode, known)
+            self.review, self.timeline = replace(known, complete=False, note=""), timeline_of(known)
+        settings = replace(app.inquiry.settings, seconds=seconds or app.inquiry.settings.seconds)
+        job = reviewing(app.stage.world, app.stage.agent, episode, self.goal, settings)
+        job = relayed(job, _with_timelines(known))
         app.jobs.start(SEARCHING, job, finish, self._show_progress, self._fail)
         self.changed.emit()
 
-    def _searching(
-        self, world: World, agent: Agent, episode: EpisodeRecord, known: Review | None
-    ) -> Job[Review]:
-        job = reviewing(world, agent, episode, self.goal, self._app.inquiry.settings)
-        return relayed(job, _with_timelines(known))
-
     def _show_progress(self, progress: Progress) -> None:
-        self.progress, snapshot = progress, progress.detail
+        if monotonic() < self._shown_at + REPORT_SECONDS:
+            return
+        self.progress, snapshot, self._shown_at = progress, progress.detail, monotonic()
         if isinstance(snapshot, _Snapshot) and snapshot.review is not self.review:
             self.review, self.timeline = snapshot
             self.changed.emit()
@@ -183,8 +185,9 @@ class EpisodeReview(QObject):
         self.changed.emit()
 
     def resume(self) -> None:
+        """A search repeats itself, so this one is given the time to get further."""
         if self.happened is not None:
-            self.search()
+            self.search(self.review, max(LONG_SECONDS, self._app.inquiry.settings.seconds))
         elif self.episode is not None:
             self.show_episode(self.episode)
 
@@ -194,7 +197,7 @@ class EpisodeReview(QObject):
 
 
 def _with_timelines(known: Review | None) -> Callable[[Progress], Progress]:
-    """Lays each new snapshot's map out in the job's thread. A known review keeps its rescues."""
+    """Lays each snapshot's map out in the job's thread, once it has overtaken a known review."""
     seen: Review | None = None
     snapshot: _Snapshot | None = None
 
@@ -202,10 +205,9 @@ def _with_timelines(known: Review | None) -> Callable[[Progress], Progress]:
         nonlocal seen, snapshot
         if isinstance(review := progress.detail, Review) and review is not seen:
             seen = review
-            if known is not None:
-                trials = max(known.trials, review.trials, key=len)
-                review = replace(known, trials=trials, complete=False)
-            snapshot = _Snapshot(review, timeline_of(review))
+            is_news = snapshot is None or review != snapshot.review
+            if is_news and (known is None or len(review.trials) > len(known.trials)):
+                snapshot = _Snapshot(review, timeline_of(review))
         return progress._replace(detail=snapshot)
 
     return convert

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QRectF
 
-from raccer.reporting.reviews import answer, headline, skill_sentence
+from raccer.reporting.reviews import answer, headline, no_return_sentence, skill_sentence
 from raccer_explorer.drawing.pen import CENTRE, Pen
 from raccer_explorer.drawing.review.rescues import LINE, draw_chances
 from raccer_explorer.drawing.review.runs import HEADING, draw_heading, draw_run, step_words
@@ -51,7 +51,7 @@ def _draw_runs(pen: Pen, area: QRectF, scene: ReviewScene, position: float) -> N
             bars = QRectF(side.left(), side.top(), side.width(), 3 * (LINE + 0.2) * TYPE)
             draw_chances(pen, bars, TYPE + 1, review, scene.rescue)
             side.setTop(bars.bottom() + GAP)
-        pen.paragraph(side, skill, None, TYPE + 1)
+        pen.paragraph(side, f"{skill}\n\n{no_return_sentence(review)}".strip(), None, TYPE + 1)
     runs = [("What happened", scene.happened)]
     runs += [("With the change", scene.changed)] if scene.changed else []
     width, line = (area.width() + GAP) / len(runs) - GAP, HEADING * TYPE

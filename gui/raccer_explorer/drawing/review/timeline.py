@@ -185,6 +185,8 @@ def _draw_key(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
         entries.append((theme.tint(theme.ink, 0.8), "played"))
     if timeline.no_return is not None:
         entries.append(("", "point of no return"))
+    if 0 < sum(cell.width for cell in timeline.cells) < lanes.rows * len(timeline.actions):
+        entries.append((theme.border, "not tried"))
     widths = [text_width(text, size) + size * 2.3 for _, text in entries]
     left = max(lanes.area.left(), min(lanes.left, lanes.key.right() - sum(widths) + size))
     for (fill, text), width in zip(entries, widths, strict=True):
@@ -192,7 +194,7 @@ def _draw_key(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
             break
         swatch = QRectF(left, lanes.key.center().y() - size * 0.45, size * 0.9, size * 0.9)
         if fill:
-            thin = size * 0.28 * (text == "played")
+            thin = size * {"played": 0.28, "not tried": 0.38}.get(text, 0)
             pen.box(swatch.adjusted(0, thin, 0, -thin), fill, radius=2)
         else:
             x = swatch.center().x()

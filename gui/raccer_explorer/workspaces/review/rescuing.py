@@ -131,7 +131,7 @@ class RescuingCard(Card):
         )
         can_resume = unfinished and self._app.stage.agent is not None
         self.stop.setVisible(subject.busy or can_resume)
-        self.stop.setText("Stop" if subject.busy else "Search again")
+        self.stop.setText("Stop" if subject.busy else "Search longer")
         self.status.setVisible(subject.busy or can_resume)
         self.status.setText(f"{progress.label if progress else 'Playing'}…" * subject.busy)
         self._bar.setVisible(subject.busy)
