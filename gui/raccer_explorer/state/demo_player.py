@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from raccer.agents import load_agent, runs_code
+from raccer.agents import read_agent, runs_code
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
@@ -65,7 +65,7 @@ class DemoPlayer(QObject):
         for name in (step.claims.plays, *step.claims.uses, *step.claims.avoids):
             world.read_action(name or 0)
         beside = self._folder / step.agent
-        agent = load_agent(beside if beside.is_file() else self._beside(step.agent), world)
+        agent = read_agent(beside if beside.is_file() else self._beside(step.agent), world, {})
         return world, agent, world.read_state(step.state), world.read_action(step.target)
 
     def _beside(self, source: str) -> str:

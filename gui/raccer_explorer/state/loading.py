@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raccer.agents import agent_names, load_agent
+from raccer.agents import agent_names, read_agent
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
@@ -34,7 +34,7 @@ COMMON_WORLDS = (
     "highway-fast-v0",
 )
 
-QUESTION_SECONDS = 1.0
+QUESTION_SECONDS = 4.0
 QUESTION_EPISODES = 10
 QUESTION_STEPS = 40
 """An early step, since a world that is restored by replay is slower in each later one."""
@@ -55,10 +55,10 @@ def first_state(world: World) -> State:
 def first_fitting_agent(world: World, earlier: Agent | None = None) -> Agent | None:
     if earlier is not None and earlier.source:
         with suppress(InputError):
-            return load_agent(earlier.source, world, **earlier.arguments)
+            return read_agent(earlier.source, world, earlier.arguments)
     for name in agent_names(world):
         with suppress(InputError):
-            return load_agent(name, world)
+            return read_agent(name, world, {})
     return None
 
 

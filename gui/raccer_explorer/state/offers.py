@@ -1,21 +1,18 @@
 """What a file could be used for: the worlds that fit an agent, and what a Python file defines."""
 
-import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from raccer.agents import load_agent, runs_code
+from raccer.agents import read_agent, runs_code
 from raccer.agents.fitting import Fit, fitting_worlds
+from raccer.agents.python_files import agents_in
 from raccer.api.reopening import SavedWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.storage.disk import read_bytes
-from raccer.user_code import load_file
 from raccer.worlds import environments_in, imports_code, load_world
 from raccer_explorer.state.loading import COMMON_WORLDS
 
@@ -30,24 +27,7 @@ class Definitions(NamedTuple):
 
 def definitions_in(file: Path) -> Definitions:
     """Runs the file."""
-    module = load_file(str(file))
-
-    def may_be_agent(value: object) -> bool:
-        if inspect.isfunction(value):
-            parameters = inspect.signature(value).parameters.values()
-            needed = [each for each in parameters if each.default is each.empty]
-            return value.__module__ == module.__name__ and len(needed) == 1
-        if isinstance(value, np.ndarray):
-            return value.ndim > 1
-        if inspect.isclass(value) or inspect.ismodule(value) or inspect.isroutine(value):
-            return False
-        own = callable(value) and type(value).__module__ == module.__name__
-        return own or hasattr(value, "predict") or hasattr(value, "state_dict")
-
-    agents = [
-        name for name, value in vars(module).items() if name[0] != "_" and may_be_agent(value)
-    ]
-    return Definitions(list(environments_in(str(file))), agents)
+    return Definitions(environments_in(str(file)), agents_in(str(file)))
 
 
 def worlds_for(source: str) -> Job[list[Fit]]:
@@ -59,7 +39,7 @@ def worlds_for(source: str) -> Job[list[Fit]]:
     for place, name in enumerate(COMMON_WORLDS):
         yield Progress(f"Trying it in {name}", place, len(COMMON_WORLDS))
         with suppress(InputError):
-            load_agent(source, load_world(name))
+            read_agent(source, load_world(name), {})
             fits.append(Fit(name, {}, "It gives a score for each of this world's actions."))
     return fits
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from raccer.agents import load_agent
+from raccer.agents import read_agent
 from raccer.agents.arguments import ARGUMENTS, checked_arguments
 from raccer.api.reopening import SavedWorld
 from raccer.cli.options import keys_and_values
@@ -101,5 +101,5 @@ def _revised(
         if "name" in typed:
             values["name"] = typed["name"]
         arguments = checked_arguments({**agent.arguments, **values})
-        agent = load_agent(agent.source or agent, world, **arguments)
+        agent = read_agent(agent.source or agent, world, arguments)
     return ready(world, agent, state)

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import READERS, is_agent_file
+from raccer.agents import READERS
 from raccer.core.errors import InputError
 from raccer.formats.documents import format_of
-from raccer.storage.disk import read_bytes
 from raccer.user_code import is_python_file
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.state import consent, demos
@@ -20,7 +20,7 @@ from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.selectors import AGENT_PATTERNS
 
 KINDS = (
-    f"Agents, Python files, saved work and demos (*.json *.py {AGENT_PATTERNS});;"
+    f"Agents, Python files, saved work and demos (*.py {AGENT_PATTERNS});;"
     "Saved work and demos (*.json);;All files (*)"
 )
 
@@ -40,21 +40,22 @@ class Files:
     def open_together(self, paths: Sequence[Path]) -> bool:
         """An agent's file with the Python file of its world. False if they are no such pair."""
         code = [path for path in paths if is_python_file(str(path))]
-        agents = [path for path in paths if is_agent_file(path)]
-        if paired := len(code) == len(agents) == 1:
-            self._opener.open_code(code[0], str(agents[0].absolute()))
+        agents = [path for path in paths if _may_be_agent(path)]
+        paired = len(code) == 1 and bool(agents)
+        if paired:
+            self._opener.open_code(code[0], str(main_file(agents).absolute()))
         return paired
 
     def open(self, path: Path) -> None:
         if not os.path.exists(path):  # noqa: PTH110  Path.exists raises in a locked folder.
-            read_bytes(path, 0)
+            raise InputError(f"Cannot read {path}: there is no such file, or it is locked away.")
         if path.is_dir():
             choose_file(self._window, "Open", KINDS, self.open, folder=path)
         elif is_python_file(str(path)):
             self._opener.open_code(path)
         elif kind := _document_format(path):
             self._open_document(path, kind)
-        elif is_agent_file(path):
+        elif _may_be_agent(path):
             self._opener.offer_worlds(str(path.absolute()))
         else:
             raise InputError(
@@ -81,12 +82,17 @@ def main_file(paths: Sequence[Path]) -> Path:
     return min(paths, key=lambda path: path.suffix.lower() in (".json", ".pkl"))
 
 
+def _may_be_agent(path: Path) -> bool:
+    """By its name alone, since reading it belongs in a job."""
+    return path.suffix.lower() in READERS
+
+
 def _document_format(path: Path) -> str:
     """Empty for any other file. JSON may also hold a Q-table, which may be a list, or large."""
     try:
-        kind = format_of(path) if path.suffix.lower() == ".json" or not is_agent_file(path) else ""
+        kind = format_of(path) if path.suffix.lower() == ".json" or not _may_be_agent(path) else ""
     except InputError:
-        with path.open("rb") as stream:
+        with suppress(OSError), path.open("rb") as stream:
             if b'"raccer-' in stream.read(200):
                 raise
         return ""

@@ -8,12 +8,13 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import load_agent
+from raccer.agents import read_agent
 from raccer.agents.fitting import Fit
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.worlds import load_world
+from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button
 from raccer_explorer.dialogs import Dialog, choose_file
 from raccer_explorer.state import loading, offers
@@ -58,7 +59,7 @@ class Opener:
             state = self._stage.state
             self._show((world, agent, state), then)
 
-        job = as_job(partial(load_agent, source, world))
+        job = as_job(partial(read_agent, source, world, {}))
         self._app.load(f"Loading {Path(source).name}", job, show, on_error)
 
     def select(
@@ -136,11 +137,12 @@ class Opener:
                 choices.append(Choice(file.name, reason, take))
             lead = "These worlds fit it, the likeliest first."
             if not fits:
-                lead = f"No common world fits it. Give the one that it was trained in. {misfit}"
+                lead = f"No common world fits it. {misfit}Give the world that it was trained in."
             dialog.offer(lead, choices)
 
         def not_here(error: Exception) -> None:
-            show(fits, f"In {world_title(world.name)}: {error}")
+            if world.name not in BUILT_IN:
+                show(fits, f"Nor does {world_title(world.name)}. {error} ")
 
         by_file = partial(self.pick_code, "world", source)
         extras = (
@@ -153,7 +155,7 @@ class Opener:
         self._open(dialog)
         self._app.jobs.start(
             TRYING,
-            as_job(partial(load_agent, source, world)),
+            as_job(partial(read_agent, source, world, {})),
             dialog.unless_closed(lambda _: show(offers.with_open_world(fits, world))),
             on_error=dialog.unless_closed(not_here),
         )
@@ -173,9 +175,9 @@ class Opener:
 
         def load() -> Selection:
             if same:
-                return world, load_agent(source, world), state
+                return world, read_agent(source, world, {}), state
             other = load_world(name, **arguments)
-            return loading.ready(other, load_agent(source, other), loading.first_state(other))
+            return loading.ready(other, read_agent(source, other, {}), loading.first_state(other))
 
         def explain() -> None:
             self._explain(keeping_state)
