@@ -10,9 +10,9 @@ import raccer
 from driving import User
 from raccer.api.methods import available_methods
 from raccer_explorer import theme
+from raccer_explorer.state import mean_return
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.playback import INSTANT
-from raccer_explorer.window import selectors
 from raccer_explorer.window.main_window import MainWindow
 
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
@@ -39,7 +39,7 @@ def in_window(qapp, qtbot, loop, monkeypatch):
     """Runs `async def scenario(user)` against a fresh window that shows the paper's Figure 2."""
 
     for budget in ("QUICK_SECONDS", "THOROUGH_SECONDS"):
-        monkeypatch.setattr(selectors, budget, 0.1)
+        monkeypatch.setattr(mean_return, budget, 0.1)
 
     def run(scenario):
         faults = []

@@ -11,21 +11,19 @@ from PySide6.QtWidgets import QComboBox, QStyle, QStyleOptionComboBox, QStylePai
 
 from raccer.agents import READERS, agent_names, runs_code
 from raccer.api.reopening import SavedWorld
-from raccer.dynamics.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button, fix_size, label, row, tip
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.loading import COMMON_WORLDS
+from raccer_explorer.state.mean_return import MeanReturn
 from raccer_explorer.window.agent_dialog import AgentDialog
 from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.training_dialog import TrainingDialog
 from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog, world_title
 
 AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
-RETURN = "return"
-FEW_EPISODES = 10
-QUICK_SECONDS, THOROUGH_SECONDS = 1.5, 15.0
+MAX_TIP = 500
 
 Entry = tuple[str, Callable[[], object] | None]
 SEPARATOR: Entry = ("", None)
@@ -79,75 +77,36 @@ class Selectors(QWidget):
         self.choose_world, self.choose_agent = opener.choose_world, opener.choose_agent
         self.worlds, self.agents = _Menu("World", 180), _Menu("Agent", 156)
         self.score = button("", self.show_assumptions, "link")
-        self._brief = self._full = self._loading = ""
-        self._rough = False
+        self._return, self._loading = MeanReturn(app), ""
+        self._return.changed.connect(self._show_score)
         fix_size(self.score, 132, 24)
         world, agent = label("World", "muted"), label("  Agent", "muted")
         self.setLayout(row(world, self.worlds, agent, self.agents, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
         app.inquiry.agent_wanted.connect(self.agents.showPopup)
-        app.inquiry.changed.connect(self._refine_when_free)
         app.loading.connect(self._show_loading)
         self._refresh()
 
     def show_assumptions(self) -> None:
         AgentDialog(self, self._app, self._opener).open()
-        self._refine()
+        self._return.play_more()
         self._show_score()
 
     def _refresh(self) -> None:
         self._list_worlds()
         self._list_agents()
-        self._app.jobs.cancel(RETURN)
-        self._rough = False
-        self._brief, self._full = "no agent", ""
-        if self._app.stage.agent is not None:
-            self._brief, self._full = "return …", "It is playing some episodes…"
-            self._estimate(QUICK_SECONDS, self._estimated_quickly)
         self._show_score()
-
-    def _estimate(self, seconds: float, then: Callable[[ReturnEstimate], object]) -> None:
-        world, agent = self._app.stage.scene[:2]
-        if agent is not None:
-            job = estimated_return(world, agent, seconds)
-            self._app.jobs.start(RETURN, job, then, on_error=self._not_estimated)
-
-    def _estimated_quickly(self, estimate: ReturnEstimate) -> None:
-        self._estimated(estimate)
-        self._rough = estimate.episodes < ENOUGH_EPISODES
-        self._refine_when_free()
-
-    def _refine_when_free(self) -> None:
-        """More episodes would slow the answer down, so they wait for it or for the user's click."""
-        if not (self._app.inquiry.running or self._app.stage.moving):
-            self._refine()
-
-    def _refine(self) -> None:
-        if self._rough:
-            self._rough = False
-            self._full += " It is playing more episodes…"
-            self._estimate(THOROUGH_SECONDS, self._estimated)
-
-    def _estimated(self, estimate: ReturnEstimate) -> None:
-        self._brief = _brief(estimate)
-        self._full = f"Playing greedily: {estimate.text}. Check that against your own results."
-        self._show_score()
-
-    def _not_estimated(self, error: Exception) -> None:
-        self._brief, self._full = "return unknown", f"It could not play whole episodes. {error}"
-        self._show_score()
-        self._app.jobs.failed.emit(error)
 
     def _show_loading(self, what: str) -> None:
         self._loading = what
         self._show_score()
 
     def _show_score(self) -> None:
-        self.score.setText("loading…" if self._loading else self._brief)
-        hint = f"{self._full} Click for names, and for what was assumed."
+        self.score.setText("loading…" if self._loading else self._return.brief)
+        hint = f"{self._return.text} Click for names, and for what was assumed."
         self.score.setToolTip(tip(self._loading or hint))
         for dialog in self.findChildren(AgentDialog):
-            dialog.score.setText(self._full)
+            dialog.score.setText(self._return.text)
 
     def _list_worlds(self) -> None:
         world, opener = self._app.stage.world, self._opener
@@ -162,7 +121,7 @@ class Selectors(QWidget):
             current = titles.index(title)
         else:
             current = len(entries)
-            entries.append((f"{title}, yours" if title in titles else title, None))
+            entries.append((f"{title} *" if title in titles else title, None))
         entries.append(SEPARATOR)
         if known is not None:
             entries.append(
@@ -173,7 +132,8 @@ class Selectors(QWidget):
             ("Python file…", partial(opener.pick_code, "world")),
         ]
         self.worlds.fill(entries, current)
-        self.worlds.setToolTip(tip(entries[current][0]))
+        arguments = ", ".join(f"{key}={value}" for key, value in world.arguments.items())
+        self.worlds.setToolTip(tip(f"{world.name}  {arguments}"[:MAX_TIP]))
 
     def _list_agents(self) -> None:
         world, agent = self._app.stage.scene[:2]
@@ -201,15 +161,3 @@ class Selectors(QWidget):
                 self._opener.open_agent(path)
 
         choose_file(self, "Open an agent", f"Agents ({AGENT_PATTERNS})", open_agent)
-
-
-def _brief(estimate: ReturnEstimate) -> str:
-    """The mean, and the standard deviation of one episode's return, or how few episodes it has."""
-    if not estimate.episodes:
-        return "return unknown"
-    few = estimate.episodes < FEW_EPISODES
-    figures = [estimate.mean] if few else [estimate.mean, estimate.deviation]
-    largest = max(map(abs, figures))
-    form = "z.2f" if largest < 2 else "z.1f" if largest < 20 else "z.0f" if largest < 1e5 else ".0e"
-    text = " ± ".join(format(figure, form) for figure in figures).replace("-", "−")
-    return f"return {text}" + f" (n = {estimate.episodes})" * few
