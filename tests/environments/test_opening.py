@@ -42,12 +42,12 @@ def test_the_answer_is_three_rungs_up(raccer_command, world):
 def test_the_text_shows_what_the_agent_sees(raccer_command):
     names = ("--world-arg", "action_names=DOWN,UP")
     _, output, _ = raccer_command("explain", "--world", "ladders.py:Ladder", *CLIMB, *names)
-    assert "UP ×3" in output and "were 3" in output and "0 1 1 1" not in output
+    assert "UP ×3" in output and "Counterfactual: 3\n" in output and "0 1 1 1" not in output
 
 
 def test_global_dice_give_the_same_answer_on_every_run(raccer_command):
     first, second = (
-        answer(raccer_command, "ladders.py:GlobalDice", "--iterations", 25, "--max-actions", 3)
+        answer(raccer_command, "ladders.py:GlobalDice", "--method", "beam", "--max-actions", 3)
         for _ in range(2)
     )
     assert set(first["actions"]) == {1} and first["observation"] == [3]

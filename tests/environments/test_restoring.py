@@ -268,3 +268,12 @@ def test_minigrid_s_empty_room_has_a_situation_for_each_cell_and_direction():
                 met.add(world.identity(outcome.state))
                 waiting.append(outcome.state)
     assert len(met) == 8 * 4 and world.deterministic
+
+
+def test_a_rare_global_draw_is_seen_in_the_code(ladders):
+    class Rare(ladders.Ladder):
+        def climb(self, action):
+            return random.randrange(2) if self.rung < 0 else super().climb(action)
+
+    assert luck.mentions_globals(Rare) and luck.mentions_globals(ladders.GlobalDice)
+    assert not any(map(luck.mentions_globals, (ladders.Greasy, ladders.OwnDice)))

@@ -15,6 +15,7 @@ from raccer.worlds.draws import FixedDrawsRollout
 from raccer.worlds.rules import Chance, Reward, Rules, costs_or_earns, signed
 
 EXIT = 4
+CACHED_OUTCOMES = 2_000
 PUBLISHED_ICE = (2, 12, 23, 15, 14)
 
 
@@ -44,6 +45,7 @@ class FrozenLake(BoardWorld):
         self.categories = (self.cells,) * (side + 2)
         self.feature_ranges = np.full(side + 2, self.cells - 1.0)
         self._fixed_ice = fixed_ice if len(fixed_ice) == side else ()
+        self._recent_outcomes: dict[tuple[State, int], Sequence[Outcome]] = {}
         self.summary = _summary(rules)
 
     def start(self, rng: np.random.Generator) -> State:
@@ -65,8 +67,12 @@ class FrozenLake(BoardWorld):
         return GOAL
 
     def _drawn_step(self, state: State, action: int, draws: Sequence[float]) -> Outcome:
+        if (outcomes := self._recent_outcomes.get((state, action))) is None:
+            if len(self._recent_outcomes) >= CACHED_OUTCOMES:
+                self._recent_outcomes.clear()
+            outcomes = self._recent_outcomes[state, action] = self.outcomes(state, action)
         draw = draws[0]
-        for outcome in self.outcomes(state, action):
+        for outcome in outcomes:
             draw -= outcome.probability
             if draw < 0:
                 break

@@ -20,6 +20,7 @@ RESUMED_PER_EPISODE = 6
 SLOW_SECONDS = 2.0
 """A check that has taken this long starts no further episode."""
 SURVEY_STEPS = 2_000
+STEPS_IF_RANDOM = 100
 SURVEY_SECONDS = 0.1
 MAX_SNAPSHOT_BYTES = 2**20
 """Copying more at every step takes longer than playing again."""
@@ -65,11 +66,13 @@ class Check:
 
     def survey(self, restorer: Restorer) -> None:
         """More play, as far as it is cheap, to meet rare draws and the ways that episodes end."""
-        deadline, left = time.thread_time() + SURVEY_SECONDS, SURVEY_STEPS
-        while left > 0 and time.thread_time() < deadline:
-            run = restorer.run_towards((left,))
+        deadline, played = time.thread_time() + SURVEY_SECONDS, 0
+        while played < (STEPS_IF_RANDOM if self.drew else SURVEY_STEPS):
+            if time.thread_time() > deadline:
+                return
+            run = restorer.run_towards((EPISODES + played,))
             for _ in self._playing(run, SURVEY_STEPS // 8, own_draws=True):
-                left -= 1
+                played += 1
                 if time.thread_time() > deadline:
                     break
             restorer.release(run)

@@ -1,9 +1,11 @@
 """Every source of randomness that an environment draws from, and how to set it."""
 
+import dis
 import random
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -200,15 +202,21 @@ def _set_global_state(state: GlobalState) -> None:
 
 def mentions_globals(kind: type) -> bool:
     """Whether a method of the class names a global generator, which it may use only rarely."""
-    own = (getattr(random.random, "__self__", None), getattr(np.random.rand, "__self__", None))
-    for method in vars(kind).values():
-        if not hasattr(method, "__code__"):
-            continue
-        names = method.__code__.co_names
-        for value in (method.__globals__.get(name) for name in names):
-            numpy_s = value is np.random or (value is np and "random" in names)
-            if numpy_s and not {"default_rng", "np_random", "RandomState"} & set(names):
-                return True
-            if value is random or any(getattr(value, "__self__", 0) is rng for rng in own):
-                return True
-    return False
+    generators = [getattr(module.random, "__self__", None) for module in (random, np.random)]
+    methods = [method for method in vars(kind).values() if isinstance(method, FunctionType)]
+    owners = (getattr(value, "__self__", None) for m in methods for value in _globals_named(m))
+    return any(owner is generator for owner in owners for generator in generators)
+
+
+def _globals_named(method: FunctionType) -> Iterator[Any]:
+    """What its dotted names stand for, such as `np`, `np.random` and `np.random.rand`."""
+    value = None
+    for instruction in dis.get_instructions(method):
+        if instruction.opname == "LOAD_GLOBAL":
+            value = method.__globals__.get(instruction.argval)
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
+            value = vars(value).get(instruction.argval)
+        else:
+            value = None
+        if isinstance(value, MethodType | BuiltinMethodType):
+            yield value
