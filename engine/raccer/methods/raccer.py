@@ -18,12 +18,11 @@ from raccer.dynamics.transitions import why_not_listed
 from raccer.english import counted
 from raccer.properties.judging import judge_sequences, proximity
 from raccer.properties.pareto import short_list
-from raccer.properties.paths import FRESH_RUNS
+from raccer.properties.paths import fresh_runs
 from raccer.properties.scoring import ExactScorer, Scorer, SimulatedScorer
 
 NAME = "raccer"
 LABEL = "Searching"
-DEFAULT_RUNS = 10
 
 
 def search(problem: Problem) -> Job[Result]:
@@ -32,7 +31,7 @@ def search(problem: Problem) -> Job[Result]:
     rng = np.random.default_rng(settings.seed)
     graph = yield from problem.graph()
     deterministic = world.deterministic
-    runs = 1 if deterministic else settings.simulations or DEFAULT_RUNS
+    runs = 1 if deterministic else settings.simulations or world.runs_per_sequence
     scorer: Scorer
     if graph is not None and settings.simulations is None:
         scorer = ExactScorer(problem, graph)
@@ -51,7 +50,8 @@ def search(problem: Problem) -> Job[Result]:
         return judge_sequences(problem, NAME, scorer, paths)
 
     # Fresh runs avoid the selection bias of those that chose the answer.
-    fresh = SimulatedScorer(problem, scorer.space, FRESH_RUNS, rng)
+    checks = fresh_runs(world)
+    fresh = SimulatedScorer(problem, scorer.space, checks, rng)
     for done, actions in enumerate(paths):
         yield Progress("Checking with fresh runs", done, len(paths))
         fresh.terms(actions)
@@ -59,11 +59,11 @@ def search(problem: Problem) -> Job[Result]:
     front = [sequences[row] for row in short_list([fresh.terms(a) for a in sequences])]
     result = judge_sequences(problem, NAME, fresh, {a: paths[a] for a in [answer, *front]})
     uncertainty = fresh.terms(answer).uncertainty
-    note = f"Chosen on {counted(runs, 'run')}, and scored on {FRESH_RUNS} fresh ones"
+    note = f"Chosen on {counted(runs, 'run')}, and scored on {checks} fresh ones"
     note += f", because {why_not_listed(world)}." if graph is None else "."
     if 1 - uncertainty < settings.min_certainty:
         note += " These fall short of the certainty asked for: use more simulations."
-    return replace(result, uncertainty_interval=wilson_interval(uncertainty, FRESH_RUNS), note=note)
+    return replace(result, uncertainty_interval=wilson_interval(uncertainty, checks), note=note)
 
 
 def _not_found(problem: Problem, listed: bool) -> Result:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from raccer.core.jobs import Job
 from raccer.core.results import Alternative, Result, plain_numbers
 from raccer.core.tree import Actions
-from raccer.core.world import State
-from raccer.dynamics.graph import StateGraph
+from raccer.core.world import State, World
+from raccer.dynamics.graph import State, WorldGraph
 from raccer.dynamics.intervals import wilson_interval
 from raccer.dynamics.problem import Problem
 from raccer.dynamics.space import ENDED
@@ -18,14 +18,17 @@ from raccer.properties.judging import judge_sequences, proximity, state_metrics
 from raccer.properties.sampling import sampling
 from raccer.properties.scoring import ExactScorer
 
-FRESH_RUNS = 400
+
+def fresh_runs(world: World) -> int:
+    """How many runs score an answer: 400, unless the world is slow to simulate."""
+    return 40 * world.runs_per_sequence
 
 
 def judging_paths(
     problem: Problem,
     method: str,
     sequences: Sequence[Actions],
-    runs: int = FRESH_RUNS,
+    runs: int | None = None,
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> Job[Result]:
     """The first sequence is the answer, and the others are its alternatives."""
@@ -33,6 +36,7 @@ def judging_paths(
     if graph is not None and problem.settings.simulations is None:
         result = judge_listed(problem, method, graph, sequences)
     else:
+        runs = runs or fresh_runs(problem.world)
         result = yield from _judging_simulated(problem, method, sequences, runs, out_of_time)
     return replace(
         result, note=" ".join(filter(None, [_shortcoming(problem, result), result.note]))

@@ -18,17 +18,16 @@ from raccer.methods.beam.passes import LABEL, BeamSearch
 from raccer.methods.beam.recording import Recorder
 from raccer.methods.beam.sequences import Sequences, is_certain_enough
 from raccer.properties.pareto import short_list
-from raccer.properties.paths import FRESH_RUNS, judging_paths
+from raccer.properties.paths import fresh_runs, judging_paths
 from raccer.properties.possibility import impossible_targets
 from raccer.properties.sampling import sampling
 from raccer.properties.scoring import ExactScorer
 
 NAME = "beam"
-SIMULATED_RUNS = 10
 LISTED_RUNS = 50
 """For each sequence. A run costs next to nothing where the transitions are listed."""
 FINALISTS = 6
-FINAL_RUNS = 100
+PROVISIONAL_RUNS = 10
 SEARCH_SHARE, CHOICE_SHARE = 0.7, 0.85
 """In a random world: of the seconds, by when the search and the choice of its winner are over."""
 
@@ -52,7 +51,9 @@ class _Search:
         self._stepper: Stepper = (
             GraphStepper(graph) if graph else WorldStepper(problem.world, problem.agent)
         )
-        runs = problem.settings.simulations or (LISTED_RUNS if graph else SIMULATED_RUNS)
+        runs = problem.settings.simulations or (
+            LISTED_RUNS if graph else problem.world.runs_per_sequence
+        )
         self._beam = BeamSearch(problem, self._stepper, runs)
         self._recorder = Recorder(problem, self._stepper) if watched else None
         self._exact_graph = graph if problem.settings.simulations is None else None
@@ -64,8 +65,9 @@ class _Search:
 
     def _progress(self, _: Progress) -> Progress:
         tree = self._recorder.tree if self._recorder and self._recorder.tree.log else None
-        done = min(self._beam.expansions, self._settings.budget)
-        return Progress(LABEL, done, self._settings.budget, None, tree, self._best_so_far)
+        budget, elapsed = self._settings.budget, perf_counter() - self._started
+        done = max(self._beam.expansions, int(budget * elapsed / self._settings.seconds))
+        return Progress(LABEL, min(done, budget), budget, None, tree, self._best_so_far)
 
     def _is_past(self, share: float) -> bool:
         late = perf_counter() > self._started + share * self._settings.seconds
@@ -100,7 +102,7 @@ class _Search:
         return result
 
     def _provisional(self, actions: Actions) -> Job[Result | None]:
-        result = yield from judging_paths(self._problem, NAME, [actions], SIMULATED_RUNS)
+        result = yield from judging_paths(self._problem, NAME, [actions], PROVISIONAL_RUNS)
         if result.valid and is_certain_enough(
             self._problem, np.array(1 - (result.uncertainty or 0))
         ):
@@ -113,7 +115,7 @@ class _Search:
         if not sequences:
             return self._without_answer()
         result = yield from judging_paths(
-            self._problem, NAME, sequences, FRESH_RUNS, lambda: self._is_past(1)
+            self._problem, NAME, sequences, None, lambda: self._is_past(1)
         )
         if not result.valid:
             return self._without_answer()
@@ -147,7 +149,11 @@ class _Search:
                 break
             rng = np.random.default_rng([self._settings.seed, 0, 1])
             sample = yield from sampling(
-                self._problem, actions, FINAL_RUNS, rng, lambda: self._is_past(CHOICE_SHARE)
+                self._problem,
+                actions,
+                fresh_runs(self._problem.world) // 4,
+                rng,
+                lambda: self._is_past(CHOICE_SHARE),
             )
             certain = is_certain_enough(self._problem, np.array(1 - sample.terms.uncertainty))
             if certain and sample.terms.loss < least:
