@@ -8,6 +8,9 @@ import pytest
 
 import raccer
 from raccer.api.models import model_path
+from raccer.api.reopening import reopen
+from raccer.digits.models import sample_digits
+from raccer.digits.search import load_explainer
 from raccer.storage.weights import read_weights
 from raccer.study.answers import read_answers
 from raccer_explorer.state.demos import read_demo
@@ -29,6 +32,20 @@ def test_explanation():
     simulated, exact, *_ = explanation.results
     assert simulated.alternatives and simulated.uncertainty_interval
     assert exact.uncertainty == pytest.approx(1 - 0.8**2)
+
+
+def test_explanation_with_a_temperature_and_an_agents_arguments():
+    explanation = raccer.Explanation.open(STORED / "explanation-2.json")
+    assert json.loads(explanation.to_json()) == json.loads(
+        (STORED / "explanation-2.json").read_text()
+    )
+    assert (explanation.version, explanation.settings.temperature) == (2, 0.5)
+    assert reopen(explanation, STORED).agent.name == "the careful one"
+
+
+def test_digit_networks():
+    explainer = load_explainer(STORED / "digits-1.safetensors")
+    assert explainer.predict(sample_digits()) == list(range(10))
 
 
 def test_demo():
