@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.agents import load_agent, runs_code
-from raccer.agents.arguments import checked_arguments
+from raccer.agents import read_agent, runs_code
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
@@ -133,7 +132,7 @@ def _same_agent(saved: AgentName, world: World, folder: Path | None, trusted: bo
     faults = []
     for source in (saved.source, *([str(folder / file_name)] if folder and moved else [])):
         try:
-            agent = load_agent(source, world, **checked_arguments(saved.arguments))
+            agent = read_agent(source, world, saved.arguments)
         except InputError as error:
             faults.append(f"The agent “{saved.name}” is missing. {error}")
             continue

@@ -22,7 +22,9 @@ def evaluate(
     *,
     world: options.WorldOption,
     agent: options.AgentOption,
-    states: Annotated[Path | None, Option(help="A file with a state on each line or row.")] = None,
+    states: Annotated[
+        Path | None, Option(help="A CSV, .npy or .npz file with a state in each row.")
+    ] = None,
     sample: Annotated[
         int | None, Option(min=1, max=MAX_STATES, help="Take this many states from play.")
     ] = None,

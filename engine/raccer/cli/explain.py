@@ -12,6 +12,7 @@ from raccer.behaviour.scores import flatness, ties_note
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
+from raccer.core.board import BoardWorld
 from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.dynamics.problem import Problem
@@ -56,8 +57,10 @@ def explain(
     if not as_json:
         playing = place.action_names[explanation.chosen]
         shown = place.show_state(problem.state)
-        where = f"In state {shown}" if shown.isdigit() else f"In {shown}" if shown else "Here"
-        show(f"{where} the agent plays {playing}. Why not {problem.target_name}?")
+        where = f"In {shown}" if isinstance(place, BoardWorld) else f"Seeing {shown},"
+        show(
+            f"{where if shown else 'Here'} the agent plays {playing}. Why not {problem.target_name}?"
+        )
     for remark in remarks:
         (say if as_json else show)(remark)
     for method in chosen:
