@@ -1,24 +1,11 @@
 """The moves that tests of the Explain workspace share."""
 
 import msgspec
-import pytest
-
-from raccer.api.methods import METHODS
-from raccer_explorer.state import lineup
-from raccer_explorer.state.playback import INSTANT
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
 AGENT, DRAGON, TREE, WALL, ERASE = range(5)
 RISKY = "....D/..W../A.W../..W../..T.."
 """UP twice leads to SHOOT, unless the top tree regrows in one of two steps: 0.8² is 64%."""
-
-
-@pytest.fixture
-def without_learned_methods(monkeypatch):
-    """They take most of a question's time."""
-    kept = {name: method for name, method in METHODS.items() if not method.learned}
-    monkeypatch.setattr(lineup, "METHODS", kept)
-    monkeypatch.setattr(lineup, "available_methods", list)
 
 
 def board_text(user):
@@ -33,7 +20,6 @@ def use(user, tool, cell):
 
 async def ask(user, action):
     bars = user.window.explain.ask.bars
-    user.inquiry.playback.set_speed(INSTANT)
     await user.until(user.inquiry.explanation)
     user.click(bars, bars.row_area(action).center())
 

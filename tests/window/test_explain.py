@@ -27,13 +27,12 @@ from asking import (
     headline,
     timeless,
     use,
-    without_learned_methods,  # noqa: F401
 )
 from raccer.core.settings import SETTINGS
 from raccer_explorer.state import answers, lingering
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
-quick = pytest.mark.usefixtures("without_learned_methods")
+quick = pytest.mark.usefixtures("no_training")
 
 
 def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window):
@@ -297,7 +296,7 @@ def test_a_fault_in_a_job_is_shown_with_details_and_the_window_lives_on(in_windo
         with monkeypatch.context() as patch:
             patch.setattr(answers, "answering", broken)
             assert (await answered(user, board_text(user), DOWN)).status == "error"
-        user.click(user.window.notice.copy)
+        user.click(user.window.notice.remedy)
         assert "ZeroDivisionError" in user.message
         assert "in broken" in QGuiApplication.clipboard().text()
         user.faults.clear()

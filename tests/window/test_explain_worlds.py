@@ -16,14 +16,13 @@ from asking import (
     ask,
     column,
     headline,
-    without_learned_methods,  # noqa: F401
 )
 from raccer.api.methods import find_method
 from raccer.core.world import Outcome, Reading
 from raccer_explorer.state import lingering
 from toys import TableWorld, table_agent
 
-pytestmark = pytest.mark.usefixtures("without_learned_methods")
+pytestmark = pytest.mark.usefixtures("no_training")
 BACK, WAIT, FORWARD = range(3)
 
 

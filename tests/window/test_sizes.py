@@ -5,7 +5,7 @@ import asyncio
 from raccer_explorer.window.application import show_on_screen
 
 
-def test_a_large_window_magnifies_and_clicks_still_land(in_window):
+def test_a_large_window_magnifies_and_clicks_still_land(in_window, no_training):
     async def scenario(user):
         window, explain = user.window, user.window.explain
         board, bars = explain.build.board, explain.ask.bars

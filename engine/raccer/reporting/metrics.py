@@ -90,7 +90,9 @@ def plain_values(world: World, state: State, result: Result) -> tuple[Value, ...
             _chance_value(1 - (result.fidelity or 0)),
         ]
     loss = Value() if result.loss is None else Value(f"{result.loss:.2f}", round(result.loss, 2))
-    return (*way, Value() if changed is None else Value(str(changed), changed), loss)
+    # A small change is no merit in a state that cannot be reached.
+    size = Value() if changed is None else Value(str(changed), changed if result.actions else None)
+    return (*way, size, loss)
 
 
 def plain_table(world: World, columns: Sequence[Sequence[Value]]) -> list[Row]:

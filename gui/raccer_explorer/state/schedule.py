@@ -46,7 +46,8 @@ class Schedule(QObject):
         self._jobs, self._searches, self._opinion = jobs, searches, opinion
         self._lineup, self._training, self._growth = lineup, training, growth
         self.problem: Problem | None = None
-        self._leading, self._instant, self._began = "", False, 0.0
+        self._leading, self._instant = "", False
+        self._growing_since: float | None = None
         self._others_started = False
         self.hush = QTimer(self, singleShot=True, interval=HUSH_MS)
         self.hush.timeout.connect(self.changed)
@@ -59,7 +60,7 @@ class Schedule(QObject):
 
     def begin(self, problem: Problem, leading: Method, instant: bool) -> None:
         self.problem, self._leading, self._instant = problem, leading.name, instant
-        self._began = monotonic()
+        self._growing_since = None
         self._searches.start(leading.name, searching(problem, leading, watched=True))
         if not problem.world.lists_outcomes:
             self._start_others()
@@ -105,7 +106,8 @@ class Schedule(QObject):
         watched = self._searches.progress[name].detail
         if name == self._leading and isinstance(watched, Watched) and watched.tree is not None:
             self._growth.follow(watched.tree, self._instant)
-            if (waited := monotonic() - self._began) > HEAD_START_SECONDS:
+            self._growing_since = self._growing_since or monotonic()
+            if (waited := monotonic() - self._growing_since) > HEAD_START_SECONDS:
                 self._start_others()
             if waited > LONGEST_RUSH_SECONDS or self._opinion.better or watched.best:
                 self.rush_over.emit()
