@@ -11,6 +11,9 @@ from raccer.core.results import Result
 from raccer.core.world import State, World
 from raccer.reporting.wording import short_percent
 
+LEAST_SOFTMAX = 1e-12
+"""A smaller chance was rounded away, and is still not 0%."""
+
 TableStyle = Literal["csv", "markdown", "latex"]
 
 
@@ -87,7 +90,7 @@ def plain_values(world: World, state: State, result: Result) -> tuple[Value, ...
         way = [
             Value(str(len(result.actions)), len(result.actions)),
             _chance_value(1 - (result.uncertainty or 0)),
-            _chance_value(1 - (result.fidelity or 0)),
+            _chance_value(max(1 - (result.fidelity or 0), LEAST_SOFTMAX)),
         ]
     loss = Value() if result.loss is None else Value(f"{result.loss:.2f}", round(result.loss, 2))
     # A small change is no merit in a state that cannot be reached.

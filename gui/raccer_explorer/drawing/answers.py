@@ -17,7 +17,7 @@ from raccer_explorer.theme import BODY, SMALL, Theme
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
 WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
-MOST_WORDS_SHARE = 0.42
+MOST_WORDS_SHARE = 0.48
 LEAST_WORDS_WIDTH = 170
 DIMMED_OPACITY = 0.35
 
@@ -52,6 +52,8 @@ def draw_scene(
     presenter, (start, *_, end) = presenter_of(world), scene.states
     aspect = presenter.aspect(start)
     needed = text_height(scene.title, area.width(), BODY, True) + CAPTION_HEIGHT
+    if not scene.actions:
+        needed += text_height(scene.caption, area.width(), SMALL) + 2 - CAPTION_HEIGHT
     height = min(max(needed, WORDS_HEIGHT), area.height() * MOST_WORDS_SHARE)
     picture, beside = (
         area.adjusted(0, 0, 0, -height - 5),

@@ -1,11 +1,14 @@
 """The order in which one question's jobs run, so that its first answer comes soonest."""
 
-from time import monotonic
+from collections.abc import Callable
+from time import monotonic, sleep
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
 from raccer.api.methods import Method
+from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.tree import SearchTree
 from raccer.dynamics.problem import Problem
 from raccer_explorer.jobs import Jobs
@@ -16,6 +19,8 @@ from raccer_explorer.state.lineup import Lineup
 from raccer_explorer.state.opinion import SecondOpinion
 from raccer_explorer.state.searches import Searches
 
+T = TypeVar("T")
+
 SETTLING, CHOOSING = "settling", "choosing the second opinion"
 HUSH_MS = 120
 """Painting delays a search, so after an edit views hear nothing until the answer, or this long."""
@@ -23,8 +28,24 @@ SETTLE_SECONDS = 0.05
 """The other methods wait this long after the answer, in case the pointer is still on its way."""
 HEAD_START_SECONDS = 1.0
 """Where states are listed, the leading search runs alone for up to this long."""
-LONGEST_RUSH_SECONDS = 8.0
+UNDEFERRED_SECONDS, REST_PER_WORK, LONGEST_REST_SECONDS = 0.5, 3, 0.4
+"""A slow leading search gives way to the second opinion until that has a first answer."""
+LONGEST_RUSH_SECONDS = 12.0
 """Slower facts wait for a first answer, but no longer than this."""
+
+
+def _deferring(job: Job[T], should_defer: Callable[[], bool]) -> Job[T]:
+    """Threads share one interpreter, so a slow job rests to speed another up."""
+    started = resumed = monotonic()
+
+    def rest(progress: Progress) -> Progress:
+        nonlocal resumed
+        if (now := monotonic()) - started > UNDEFERRED_SECONDS and should_defer():
+            sleep(min(LONGEST_REST_SECONDS, REST_PER_WORK * (now - resumed)))
+        resumed = monotonic()
+        return progress
+
+    return relayed(job, rest)
 
 
 class Schedule(QObject):
@@ -61,7 +82,10 @@ class Schedule(QObject):
     def begin(self, problem: Problem, leading: Method, instant: bool) -> None:
         self.problem, self._leading, self._instant = problem, leading.name, instant
         self._growing_since = None
-        self._searches.start(leading.name, searching(problem, leading, watched=True))
+        job = searching(problem, leading, watched=True)
+        if not problem.world.lists_outcomes:
+            job = _deferring(job, self._second_is_empty_handed)
+        self._searches.start(leading.name, job)
         if not problem.world.lists_outcomes:
             self._start_others()
 
@@ -81,6 +105,13 @@ class Schedule(QObject):
             self._searches.results.pop(method.name, None)
             if self._others_started:
                 self._start(method)
+
+    def _second_is_empty_handed(self) -> bool:
+        """Called from the leading search's thread, so it only reads."""
+        name = self._opinion.method or ""
+        progress = None if name == self._leading else self._searches.progress.get(name)
+        watched = progress.detail if progress else None
+        return isinstance(watched, Watched) and watched.best is None
 
     def _start(self, method: Method) -> None:
         assert self.problem is not None

@@ -7,8 +7,10 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from raccer.core.results import Result
+from raccer.english import counted
 from raccer.reporting import wording
 from raccer.reporting.events import happenings
+from raccer.reporting.headline import LONGEST_ROUTE
 from raccer.reporting.verdict import Verdict
 from raccer_explorer import theme
 from raccer_explorer.controls import (
@@ -123,6 +125,8 @@ class AnswerCard(Card):
             action = f"{step + 1} of {len(run.actions)}: {names[run.actions[step]]}"
             caption = ", ".join(filter(None, [action, event]))
         played, title = run.actions[: len(run.path)], wording.route(names, run.actions)
+        if len(title) > LONGEST_ROUTE:
+            title = f"{counted(len(run.actions), 'action')}: {title}"
         return Scene(
             states, played, position, title, caption, () if run.caption else answer.may_grow
         )
@@ -182,7 +186,8 @@ class AnswerCard(Card):
         answer = self._answer = inquiry.answer(self.method).shown
         if answer is not earlier:
             self._play_run(None, animated=not (inquiry.instant or self._fixed_method))
-        notes = (self.ruling.reason if self.ruling else "", answer.result.note if answer else "")
+        notes = [answer.title, answer.caption, answer.result.note] if answer else []
+        notes.append(self.ruling.reason if self.ruling else "")
         self.setToolTip(tip(" ".join(dict.fromkeys(filter(None, notes)))))
         held, judged = inquiry.answer(self.method), inquiry.lineup[self.method].grows_tree
         opinion = inquiry.opinion.ruling.shown if judged else None

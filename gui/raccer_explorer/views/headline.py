@@ -61,6 +61,8 @@ class Headline(Canvas):
         question = situation.question
         if inquiry.asked:
             waiting = "Searching…" if inquiry.running else "The search was stopped."
+            if inquiry.running and inquiry.opinion.method in inquiry.results:
+                waiting = "One search has found no way. The other goes on…"
             return headline.question(replace(question, target=inquiry.target)), waiting
         unasked = headline.question(replace(question, target=question.chosen))
         return unasked, "Click another action to ask why it does not play that."
