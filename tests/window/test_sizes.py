@@ -14,7 +14,7 @@ def test_a_large_window_magnifies_and_clicks_still_land(in_window, no_training):
             await asyncio.sleep(0.05)
             assert (window.width(), window.height()) == size
             assert window.save_button.font().pixelSize() == pixels
-            assert window.selectors.agents.width() == 152 * scale
+            assert explain.build.undo.width() == 24 * scale
             user.click(board, board.cell_centre(cell) * scale)
             assert user.stage.world.agent_cell(user.stage.state) == cell
             await user.until(user.inquiry.explanation)
