@@ -17,7 +17,7 @@ def distinct_rescues(review: Review) -> list[tuple[str, Rescue]]:
     """Each with its title. One that is both the surest and the smallest comes once."""
     rescues: Sequence[Rescue] = review.rescues
     if len(rescues) == 2 and rescues[0].changes == rescues[1].changes:
-        return [("Surest and smallest", rescues[0])]
+        return [("Surest and smallest" if rescues[0].verdict else "Found so far", rescues[0])]
     return [(rescue.kind.capitalize(), rescue) for rescue in rescues]
 
 

@@ -65,8 +65,7 @@ def _split(area: QRectF, presenter: Presenter, state: State) -> tuple[QRectF, QR
     count = len(presenter.readings(state) or ())
     if not count or not presenter.has_picture(state):
         return area, None
-    lines = math.ceil(count / (3 if count > 4 and area.width() > 380 else 2))
-    height = min(lines * READING_HEIGHT, area.height() * 0.45)
+    height = min(math.ceil(count / 2) * READING_HEIGHT, area.height() * 0.45)
     picture = fitted(area.adjusted(0, 0, 0, -height - 4), presenter.aspect(state))
     return picture, QRectF(area.left(), picture.bottom() + 4, area.width(), height)
 

@@ -116,8 +116,10 @@ class Watching(QObject):
 
     def _why_no_line(self) -> str:
         subject = self._subject
-        if subject.busy or self._lines.wanted:
-            return "Looking for a rescue…"
+        if self._lines.wanted:
+            return "Playing…"
+        if subject.busy:
+            return "No rescue yet."
         if subject.happened is None or self._app.stage.agent is None:
             return ""
         return "To try something, click a cell of the map, or an action under what happened."
