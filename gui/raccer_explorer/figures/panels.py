@@ -92,10 +92,15 @@ def panels(
     return Part(lay_out if numbers is None else partial(lay_out_with_numbers, numbers), 1)
 
 
-def _lines_width(shown: Iterable[Panel], size: int) -> float:
+def _line_width(line: Line, size: int, broken: bool = False) -> float:
+    """A `broken` line has its value below its name."""
+    name, text = text_width(line.name, size), text_width(line.text, size, True)
+    return MARK_WIDTH + 4 + (max(name, text) if broken else name + text + 4)
+
+
+def _lines_width(shown: Iterable[Panel], size: int, broken: bool = False) -> float:
     lines = {line for panel in shown for line in panel.lines}
-    needs = (text_width(f"{line.name}  {line.text}", size, True) + MARK_WIDTH + 4 for line in lines)
-    return max(needs, default=0)
+    return max((_line_width(line, size, broken) for line in lines), default=0)
 
 
 def _least(shown: Sequence[Panel], aspect: float | None, least_width: float, size: int) -> float:
@@ -108,7 +113,7 @@ def _best_grid(
 ) -> "_Grid":
     """On paper, the fewest rows. On a slide, the largest pictures that fit."""
     (width, room, type_size), count = size, len(shown)
-    lines_width = _lines_width(shown, type_size - 1)
+    lines_width = _lines_width(shown, type_size - 1, broken=True)
     if room is None:
         # A fact and its answer stand side by side, however wide their pictures are.
         pair = 2 if lines_width <= (width - GAP) / 2 else 1
@@ -135,6 +140,8 @@ class _Grid:
         self.columns, self.cell = columns, (self.width + GAP) / columns - GAP
         self.size = size if self.cell >= 10 * size else size - 1
         self.small = size - 1
+        lines = {line for each in versions for panel in each for line in panel.lines}
+        self.broken = {line.name for line in lines if _line_width(line, self.small) > self.cell}
         starts = range(0, len(versions[0]), columns)
         rows = [[p for each in versions for p in each[start : start + columns]] for start in starts]
         self.headings = [max(map(self._heading, {p.title for p in row})) for row in rows]
@@ -152,7 +159,7 @@ class _Grid:
         needed = _lines_width((p for row in rows for p in row), self.small)
         self.lines_width = min(self.cell, max(needed + 20, min(self.picture_width, needed + 70)))
         if aspect is None:
-            self.lines_width = min(self.cell - 7, needed + 40)
+            self.lines_width = min(self.cell, needed + 40)
         self.height = words + self.picture * len(rows)
 
     def _heading(self, title: str) -> float:
@@ -164,8 +171,11 @@ class _Grid:
             wrapped_height(panel.caption, self.cell, self.size),
         )
 
+    def _line_height(self, line: Line) -> float:
+        return (self.small + 3) * (2 if line.name in self.broken else 1)
+
     def _lines_height(self, panel: Panel) -> float:
-        return len(panel.lines) * (self.small + 3) + 6 if panel.lines else 0
+        return sum(map(self._line_height, panel.lines)) + 6 if panel.lines else 0
 
     def _foot(self, panel: Panel) -> float:
         return 4 + self._lines_height(panel) + sum(self._words(panel))
@@ -187,11 +197,13 @@ class _Grid:
             left = middle - self.picture_width / 2
             panel.picture(pen, QRectF(left, top, self.picture_width, self.picture))
         top += self.picture + 4
-        strip = QRectF(middle - self.lines_width / 2, top, self.lines_width, self.small + 3)
+        strip = QRectF(middle - self.lines_width / 2, top, self.lines_width, 0)
         if panel.lines and not self.picture:
-            card = strip.adjusted(-3, -3, 3, strip.height() * (len(panel.lines) - 1) + 3)
+            card = strip.adjusted(0, -2, 0, self._lines_height(panel) - 4)
             pen.box(card, line=theme.faint, radius=4)
+            strip.adjust(2, 0, -2, 0)
         for line in panel.lines:
+            strip.setHeight(self._line_height(line))
             _draw_line(pen, strip, line, colour or theme.accent, self.small)
             strip.translate(0, strip.height())
         top += self._lines_height(panel)
@@ -204,11 +216,11 @@ class _Grid:
 
 def _draw_line(pen: Pen, strip: QRectF, line: Line, colour: str, size: int) -> None:
     """A change has a pointer and bold type as well as a colour, so that it shows in grey."""
-    words = strip.adjusted(MARK_WIDTH - 1, 0, -1, 0)
+    name = QRectF(strip.left() + MARK_WIDTH - 1, strip.top(), strip.width() - MARK_WIDTH, size + 3)
+    value = name.translated(0, strip.height() - name.height())
     if line.changed:
         pen.box(strip.adjusted(0, 0.5, 0, -0.5), pen.theme.tint(colour, 0.1), radius=2)
-        tip = QPointF(strip.left() + 6, strip.center().y())
+        tip = QPointF(strip.left() + 6, name.center().y())
         pen.polygon([tip, tip + QPointF(-4, -3), tip + QPointF(-4, 3)], colour)
-    pen.text(words, line.text, colour if line.changed else None, size, line.changed, RIGHT)
-    words.setRight(words.right() - text_width(line.text, size, line.changed) - 3)
-    pen.text(words, line.name, None if line.changed else pen.theme.muted, size)
+    pen.text(value, line.text, colour if line.changed else None, size, line.changed, RIGHT)
+    pen.text(name, line.name, None if line.changed else pen.theme.muted, size)

@@ -4,16 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from raccer.core.world import State, World
 from raccer.reporting.metrics import METRICS
 from raccer.reporting.summary import Summary
 from raccer_explorer.drawing.agent.charts import draw_metric_bars
 from raccer_explorer.drawing.agent.choices import Tile
 from raccer_explorer.drawing.agent.policy_map import LEGEND_HEIGHT, MapScene, draw_map
-from raccer_explorer.figures.figure import Figure, FigureOptions
+from raccer_explorer.figures.figure import SIZES, Figure, FigureOptions
+from raccer_explorer.figures.observations import Observations
 from raccer_explorer.figures.panels import Panel, panels
 from raccer_explorer.figures.sheet import Part, caption, sheet
 from raccer_explorer.figures.tables import Table, table
 
+MOST_LISTED = 8
+"""States on a page, where each stands above its observation. The other sizes hold half."""
 MAP_CELL = 72
 """The largest side of a cell on paper."""
 
@@ -30,13 +34,40 @@ def map_figure(title: str, scene: MapScene, options: FigureOptions) -> Figure:
     return sheet(options, title, Part(lay_out, 1))
 
 
-def tiles_figure(
-    title: str, tiles: Sequence[Tile], aspect: float, options: FigureOptions, key: str = ""
-) -> Figure:
-    """`key` explains the tiles' words to a reader who has not seen the window."""
+def tiles_figure(title: str, tiles: Sequence[Tile], options: FigureOptions) -> Figure:
+    """Of square pictures."""
     shown = [Panel(tile.title, tile.picture, "", tile.caption) for tile in tiles]
-    grid = panels(shown, aspect, least_width=90 if aspect == 1 else 130)
-    return sheet(options, title, grid, caption(key, muted=True))
+    return sheet(options, title, panels(shown, aspect=1, least_width=90))
+
+
+def states_figure(
+    title: str,
+    world: World,
+    tiles: Sequence[Tile],
+    states: Sequence[State | None],
+    options: FigureOptions,
+    key: str = "",
+    since: State | None = None,
+) -> Figure:
+    """A gallery, with the state of each tile that has one. What differs `since` is marked.
+
+    `key` explains the tiles' words to a reader who has not seen the window.
+    """
+    seen = Observations(world, [state for state in states if state is not None])
+    shown = [Panel(tile.title, tile.picture, "", tile.caption) for tile in tiles]
+    notes = [key]
+    if not seen.presenter.board:
+        most = MOST_LISTED if options.size == SIZES["page"] else MOST_LISTED // 2
+        shown = [
+            panel
+            if state is None
+            else panel._replace(picture=seen.picture(state), lines=seen.lines(state, since))
+            for panel, state in zip(shown[:most], states, strict=False)
+        ]
+        notes += [f"These are the first {most} of {len(tiles)}."] * (len(tiles) > most)
+        notes.append(seen.key("the original state", states=since is not None))
+    grid = panels(shown, seen.aspect, least_width=90 if seen.presenter.board else 125)
+    return sheet(options, title, grid, caption(" ".join(notes).strip(), muted=True))
 
 
 def table_figure(

@@ -25,7 +25,7 @@ def screen_figure(screen: Screen) -> Figure:
     if screen.lesson is None:
         board = plot(lambda pen, area, _: tiles[0].picture(pen, area), aspect=1)
         return sheet(FigureOptions(SIZES["column"]), screen.title, board)
-    return tiles_figure(screen.title, tiles, 1.0, FigureOptions())
+    return tiles_figure(screen.title, tiles, FigureOptions())
 
 
 def ratings_figure(analysis: Analysis, options: FigureOptions) -> Figure:

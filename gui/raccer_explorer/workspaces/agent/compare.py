@@ -17,7 +17,7 @@ from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.states import aspect_of
-from raccer_explorer.figures.agent.layouts import tiles_figure
+from raccer_explorer.figures.agent.layouts import states_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
@@ -149,16 +149,22 @@ class ComparePage(Page):
         world, agent = self.app.stage.world, self.app.stage.agent
         if self._found is None or agent is None or not self.shown:
             return []
-        aspect = aspect_of(world, self.shown[0].state)
+        states = [each.state for each in self.shown]
         heading = f"Where {agent.name} and {self._found[0].name} disagree"
         key = (
             f"Above each state are the actions of {agent.name} and of {self._found[0].name}. The "
             "stakes are the geometric mean of what each thinks that the other's action loses."
         )
-        gallery = partial(tiles_figure, heading, self.gallery.tiles, aspect, key=key)
+        gallery = partial(states_figure, heading, world, self.gallery.tiles, states, key=key)
         choices = [offer("The disagreements", gallery)]
-        if all(side.result for side in self.sides):
+        answers = [
+            (side.query.state, side.result.counterfactual)
+            for side in self.sides
+            if side.query and side.result
+        ]
+        if len(answers) == len(self.sides):
             tiles = [tile for side in self.sides for tile in side.tiles()]
-            both = partial(tiles_figure, heading, tiles, aspect)
+            pairs = [state for answer in answers for state in answer]
+            both = partial(states_figure, heading, world, tiles, pairs, since=pairs[0])
             choices.insert(0, offer("Both agents' answers", both))
         return choices

@@ -9,7 +9,7 @@ from raccer.english import counted
 from raccer_explorer.controls import Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.states import aspect_of
-from raccer_explorer.figures.agent.layouts import tiles_figure
+from raccer_explorer.figures.agent.layouts import states_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
@@ -78,7 +78,7 @@ class HighlightsPage(Page):
         world, agent = self.app.stage.world, self.app.stage.agent
         if agent is None or not self.choices:
             return []
-        heading, aspect = f"Highlights of {agent.name}", aspect_of(world, self.choices[0].state)
+        heading, states = f"Highlights of {agent.name}", [each.state for each in self.choices]
         key = "Above each state is its action. Importance is the best score minus the worst."
-        gallery = partial(tiles_figure, heading, self.gallery.tiles, aspect, key=key)
+        gallery = partial(states_figure, heading, world, self.gallery.tiles, states, key=key)
         return [offer("The highlights", gallery)]

@@ -33,7 +33,7 @@ from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.answers import method_title
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import aspect_of
-from raccer_explorer.figures.agent.layouts import metrics_figure, table_figure, tiles_figure
+from raccer_explorer.figures.agent.layouts import metrics_figure, states_figure, table_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
@@ -221,11 +221,8 @@ class ScoreboardPage(Page):
             ),
         ]
         if self.worst:
-            title, aspect = (
-                f"Worst cases of {self.worst_of.currentText()}",
-                aspect_of(world, self.worst[0].state),
-            )
-            choices.append(
-                offer("The worst cases", partial(tiles_figure, title, self.gallery.tiles, aspect))
-            )
+            title = f"Worst cases of {self.worst_of.currentText()}"
+            states = [row.state for row in self.worst]
+            gallery = partial(states_figure, title, world, self.gallery.tiles, states)
+            choices.append(offer("The worst cases", gallery))
         return choices
