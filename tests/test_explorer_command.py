@@ -81,7 +81,7 @@ class Corridor(gymnasium.Env):
         return {"door": self.door}, 0.0, self.door == 8, False, {}
 
 def walker(observations):
-    doors = np.ravel(observations)
+    doors = observations.argmax(axis=1)
     return np.stack([doors == 5, np.full(len(doors), 0.5)], axis=1)
 
 def stride(world, agent, state, target, settings):

@@ -74,10 +74,13 @@ class Request:
     def _in_fitting_world(self, file: Path) -> "Request":
         from raccer.agents.fitting import fitting_worlds
 
-        fits = [] if runs_code(str(file)) else fitting_worlds(file)
-        if not fits:
-            if not (file.exists() or runs_code(str(file))):
-                raise InputError(f"There is no file {file}.")
+        if runs_code(str(file)):
+            raise InputError(
+                f"Give --world if {file.name} holds an agent, or --agent if it holds a world."
+            )
+        if not file.exists():
+            raise InputError(f"There is no file {file}.")
+        if not (fits := fitting_worlds(file)):
             raise InputError(f"{file.name} does not say which world it is for. Give --world.")
         best = fits[0]
         say(f"Note: Assuming the world {best.name}. {best.reason} To choose another: --world")
