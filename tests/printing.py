@@ -32,6 +32,9 @@ class _Letters(PDFPageAggregator):
         super().begin_page(page, ctm)
         self.letters = []
 
+    def paint_path(self, *path):
+        """Shapes are most of a page, and no test reads them."""
+
     def render_char(self, matrix, font, fontsize, *rest):
         advance = super().render_char(matrix, font, fontsize, *rest)
         self.letters.append((self.cur_item._objs[-1], fontsize * math.hypot(*matrix[2:4])))

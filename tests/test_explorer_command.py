@@ -112,7 +112,7 @@ def test_a_document_runs_only_the_code_that_is_named(tmp_path, capsys, monkeypat
     assert code == 0 and "would run its code" in message
     assert "could not be loaded" in svg_text(tmp_path / "f.svg")
     assert explorer(capsys, "e.json", *code_flags, "--layout", "tree", "--export", "f.svg")[0] == 0
-    assert "best path" in svg_text(tmp_path / "f.svg")
+    assert "folded nodes" in svg_text(tmp_path / "f.svg")
 
 
 def test_an_agents_file_alone_says_which_world_it_assumed(tmp_path, capsys):

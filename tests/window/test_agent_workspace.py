@@ -5,9 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 import raccer
-from raccer.core.jobs import finish
-from raccer_explorer.figures.figure import FigureOptions
-from raccer_explorer.figures.files import Look, saving
+from printing import check_every_size
 from raccer_explorer.state.loading import first_state
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
@@ -26,12 +24,7 @@ async def turn_to(user, title, wait=True):
 
 
 def export_all(user, folder):
-    choices = user.window.workspace.figures()
-    for choice in choices:
-        figure = finish(choice.make(FigureOptions()))
-        assert figure.width <= 651
-        assert "<text" in finish(saving(figure, folder / "f.svg", Look())).read_text("utf-8")
-    return len(choices)
+    return check_every_size(user.window.workspace.figures(), folder)
 
 
 def asked(user):
