@@ -27,7 +27,6 @@ SCOUTED_STEPS = 64
 """The most steps from which one coarse sweep tries a hold."""
 ALL_CHANGES_UP_TO = 1_500
 CLIMBS = 3
-PROBES = 12
 PREVIEW_RUNS = 16
 
 
@@ -104,9 +103,16 @@ class Search:
 
     def probing(self) -> Work[None]:
         """In place of the map: does the surest change also work at other times?"""
-        if self.trials.rescues and len(surest := self.surest()) == 1:
-            shifts = np.linspace(0, self.trials.starts - 1, PROBES).astype(int) - surest[0].step
-            yield from self._trying_near([surest], [(shift, 0) for shift in shifts.tolist()])
+        if not self.trials.least_single:
+            return
+        change, places = self.surest()[0], (np.arange(9) + 0.5) / 9 * self.trials.starts
+        for third in places.astype(int).reshape(3, 3)[::-1].tolist():
+            probes = [
+                c for c in self.trials.singles(change.steps, third) if c[0].action == change.action
+            ]
+            yield from self.trials.trying(probes)
+            if 2 * sum(probe in self.trials.rescues for probe in probes) < len(probes):
+                return
 
     def _chunks(self, steps: Sequence[int]) -> Iterable[Sequence[int]]:
         """From the end backwards, as many steps at a time as fill a lockstep batch."""
@@ -227,7 +233,8 @@ class Search:
         self.label, trials = "Looking for the smallest rescue", self.trials
         for length in range(1, trials.longest + 1):
             for steps in self._chunks(range(trials.starts)):
-                if self._has_smaller_than(length, steps[0]):
+                steps = [step for step in steps if not self._has_smaller_than(length, step)]
+                if not steps:
                     return
                 singles = trials.singles(length, steps)
                 yield from trials.trying(filter(self._has_a_chance, singles))
