@@ -56,6 +56,8 @@ class Jobs(QObject):
         self._runs: dict[str, _Run] = {}
         self._futures: set[asyncio.Future[_Ending]] = set()
         self._closed = False
+        self.deferred: tuple[str, ...] = ()
+        """Jobs whose channel starts with one of these pause while any other job runs."""
         self._poller = QTimer(self, interval=POLL_MS)
         self._poller.timeout.connect(self._poll)
         # A busy Python thread slows every frame, so workers wait while the window's thread works.
@@ -80,7 +82,9 @@ class Jobs(QObject):
             return
         run = self._runs[channel] = _Run(on_result, on_progress, on_error)
         self._gate.clear()
-        future = asyncio.get_running_loop().run_in_executor(self._executor, self._drive, run, job)
+        future = asyncio.get_running_loop().run_in_executor(
+            self._executor, self._drive, channel, run, job
+        )
         self._futures.add(future)
         future.add_done_callback(partial(self._deliver, channel, run))
         if not self._poller.isActive():
@@ -121,12 +125,16 @@ class Jobs(QObject):
         else:
             (run.on_error or self.failed.emit)(error)
 
-    def _drive(self, run: _Run, job: Job[object]) -> _Ending:
+    def _drive(self, channel: str, run: _Run, job: Job[object]) -> _Ending:
         self._started.wait(START_SECONDS)
         self._gate.wait(GATE_SECONDS)
         free_until = 0.0
         try:
             while not run.cancelled:
+                if self._gives_way(channel):
+                    time.sleep(GATE_SECONDS)
+                    run.silent_since = time.monotonic()
+                    continue
                 run.latest = next(job)
                 run.silent_since = time.monotonic()
                 held = not self._gate.is_set() and time.monotonic() > free_until
@@ -140,6 +148,12 @@ class Jobs(QObject):
         except SystemExit as error:
             return None, InputError(f"The world or the agent called sys.exit({error.code!r}).")
         return None, None
+
+    def _gives_way(self, channel: str) -> bool:
+        deferred = self.deferred
+        return channel.startswith(deferred) and not all(
+            other.startswith(deferred) for other in list(self._runs)
+        )
 
     def _open_gate(self) -> None:
         self._started.set()

@@ -76,6 +76,24 @@ def test_a_replaced_job_is_closed_and_never_heard_from(with_jobs):
     assert heard == ["new"]
 
 
+def test_a_deferred_job_waits_for_the_others(with_jobs):
+    heard = []
+
+    def slow():
+        yield Progress("Slow", 0, 1)
+        threading.Event().wait(0.15)
+        return "in front"
+
+    async def scenario(jobs):
+        jobs.deferred = ("search",)
+        jobs.start("review", slow(), heard.append)
+        jobs.start("search 1", as_job(lambda: "behind"), heard.append)
+        await until(lambda: not jobs.busy())
+
+    with_jobs(scenario)
+    assert heard == ["in front", "behind"]
+
+
 def test_an_error_goes_to_its_handler_or_else_to_the_window(with_jobs):
     own, general = [], []
 

@@ -45,6 +45,8 @@ WORKSPACES = ("Explain", "Review", "Agent", "Digits")
 """Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
 OPENED_IN = {"raccer-review": "Review"}
 """The workspace for each format of document but explanations and demos."""
+EXPLAIN_CHANNELS = ("search by ", "first use of ")
+"""Explain's long jobs, which give way while another workspace is in front."""
 STALLED = (
     f"The world or the agent has not answered for {STALL_SECONDS} seconds. You can wait, choose "
     "another world, or close the window."
@@ -143,6 +145,7 @@ class MainWindow(QWidget):
         self.tabs.setCurrentIndex(WORKSPACES.index(name))
         self._pages.setCurrentWidget(self.workspace)
         self.selectors.setVisible(self.workspace.uses_stage)
+        self.app.jobs.deferred = () if name == "Explain" else EXPLAIN_CHANNELS
         if name != "Explain":
             self.demos.end()
         if self.presenting:
