@@ -22,6 +22,7 @@ from raccer_explorer.state.loading import finding_question
 from raccer_explorer.window.agent_dialog import AgentDialog
 from raccer_explorer.window.choice_dialog import ChoiceDialog, ConsentDialog
 from raccer_explorer.window.documents import last_work_path
+from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
 
 pytestmark = pytest.mark.usefixtures("no_training")
 KEY = Qt.Key
@@ -193,11 +194,13 @@ def test_naming_the_agent_and_the_actions_keeps_the_question(in_window, ladders,
         await user.idle()
         assert "2" in dialog.message.text()
         user.type(dialog.actions_field, "DROP, CLIMB")
+        user.type(dialog.world_field, "max_episode_steps=30")
         user.click(dialog.apply)
         await user.idle()
         assert (await answer(user)).actions == before.actions
         explanation = user.inquiry.explanation()
         assert (explanation.agent.name, explanation.action_names) == ("1e3", ("DROP", "CLIMB"))
+        assert user.stage.world.time_limit == 30
 
     in_window(scenario)
 
@@ -268,6 +271,27 @@ def test_a_document_and_a_demo_run_code_only_after_consent(in_window, ladders, c
     in_window(return_later)
 
 
+def test_typed_arguments_read_back_with_a_wrapper_that_has_its_own():
+    arguments = {"wrapper": "FrameStackObservation(stack_size=4, padding_type='zero')", "a": [1, 2]}
+    assert read_arguments(arguments_text(arguments)) == arguments
+
+
+def test_a_missing_extra_is_one_message_with_the_command(in_window, monkeypatch):
+    monkeypatch.setitem(sys.modules, "Box2D", None)
+    for name in [name for name in sys.modules if name.startswith("gymnasium.envs.box2d")]:
+        monkeypatch.delitem(sys.modules, name)
+
+    async def scenario(user):
+        errors = []
+        user.app.jobs.failed.connect(errors.append)
+        user.pick(user.window.selectors.worlds, "LunarLander")
+        await user.idle()
+        assert len(errors) == 1 and "pip install" in user.message
+        assert user.window.selectors.worlds.currentText() == "Stochastic GridWorld"
+
+    in_window(scenario)
+
+
 def test_taxi_opens_with_the_optimal_agent_and_a_question(in_window):
     async def scenario(user):
         user.pick(user.window.selectors.worlds, "Taxi")
@@ -301,7 +325,6 @@ def test_other_worlds_work_while_one_is_stuck(in_window, ladders, climber):
             await user.until(module.stuck.is_set)
             user.stage.play(1)
             user.window.grab()
-            user.pick(user.window.selectors.worlds, "ladders")
             user.window.opener.explore_world("FrozenLake-v1", {})
             await user.until(lambda: user.stage.world.name == "FrozenLake-v1")
             await user.until(lambda: user.inquiry.revealed)

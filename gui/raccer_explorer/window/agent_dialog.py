@@ -11,14 +11,16 @@ from raccer.agents.arguments import ARGUMENTS, checked_arguments
 from raccer.api.reopening import SavedWorld
 from raccer.cli.options import keys_and_values
 from raccer.core.agent import Agent
+from raccer.core.errors import InputError
 from raccer.core.world import State, World
 from raccer.worlds import load_world
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button, form, label, magnification_of, tip
 from raccer_explorer.dialogs import Dialog
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.loading import Selection, ready
+from raccer_explorer.state.loading import Selection, first_state, ready
 from raccer_explorer.window.opener import Opener
+from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
 
 ACTION_NAMES = "action_names"
 
@@ -36,9 +38,13 @@ class AgentDialog(Dialog):
         self._shown = {key: _text(field) for key, field in self.fields.items()}
         self.actions_field = QLineEdit(", ".join(world.action_names), cursorPosition=0)
         self.actions_field.setToolTip(tip("A name for each action, in order, with commas between"))
-        # Naming loads the world again, which for a saved one could run code without consent.
+        others = {key: value for key, value in world.arguments.items() if key != ACTION_NAMES}
+        self.world_field = QLineEdit(arguments_text(others), cursorPosition=0)
+        self.world_field.setPlaceholderText("Its arguments, such as max_episode_steps=200")
+        # These load the world again, which for a saved one could run code without consent.
         if world.name not in BUILT_IN and not isinstance(world, SavedWorld):
             rows.insert(1, ("Actions", self.actions_field))
+            rows.append(("World", self.world_field))
         self.score = label(wrap=True)
         notes = [*world.notes, *(agent.notes if agent else ())]
         self.notes = label("\n\n".join(notes) or "Nothing had to be assumed.", wrap=True)
@@ -53,9 +59,11 @@ class AgentDialog(Dialog):
     def _apply(self) -> None:
         inquiry, (world, agent, state, _) = self._app.inquiry, self._app.stage.scene
         asked, target = inquiry.asked, inquiry.target
-        names = world.action_names
-        if self.actions_field.text() != ", ".join(names):
-            names = tuple(name.strip() for name in self.actions_field.text().split(","))
+        try:
+            arguments = self._world_arguments(world)
+        except InputError as error:
+            self.show_error(error)
+            return
         typed = {
             key: _text(field).strip()
             for key, field in self.fields.items()
@@ -65,13 +73,24 @@ class AgentDialog(Dialog):
 
         def ask_again() -> None:
             close()
-            inquiry.set_target(target)
+            inquiry.set_target(min(target, len(self._app.stage.world.action_names) - 1))
             if asked:
                 inquiry.ask(instant=True)
 
         self.wait("Loading…")
-        work = partial(_revised, world, agent, state, names, typed)
+        work = partial(_revised, world, agent, state, arguments, typed)
         self._opener.select("Loading the agent", work, ask_again, show_error)
+
+    def _world_arguments(self, world: World) -> dict[str, Any]:
+        arguments = dict(world.arguments)
+        if self.world_field.isModified():
+            names = {key: arguments[key] for key in arguments.keys() & {ACTION_NAMES}}
+            arguments = names | read_arguments(self.world_field.text())
+        if self.actions_field.isModified():
+            arguments[ACTION_NAMES] = [
+                each.strip() for each in self.actions_field.text().split(",")
+            ]
+        return arguments
 
 
 def _field(key: str, value: Any) -> QLineEdit | QComboBox:
@@ -91,11 +110,19 @@ def _text(field: QLineEdit | QComboBox) -> str:
 
 
 def _revised(
-    world: World, agent: Agent | None, state: State, names: tuple[str, ...], typed: dict[str, str]
+    world: World,
+    agent: Agent | None,
+    state: State,
+    world_arguments: dict[str, Any],
+    typed: dict[str, str],
 ) -> Selection:
     """An emptied field gives the choice back to the reader of the agent's file."""
-    if names != world.action_names:
-        world = load_world(world.name, **{**world.arguments, ACTION_NAMES: list(names)})
+    if world_arguments != world.arguments:
+        world = load_world(world.name, **world_arguments)
+        try:
+            state = world.read_state(state)
+        except InputError:
+            state = first_state(world)
     if agent is not None:
         values = keys_and_values(f"{key}={text}" for key, text in typed.items())
         if "name" in typed:

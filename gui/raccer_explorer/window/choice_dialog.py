@@ -82,6 +82,7 @@ class ChoiceDialog(Dialog):
         picked = self.choices[row].title if row > 0 else None
         self.choices = list(choices)
         self.lead.setText(lead)
+        self.lead.setVisible(bool(lead))
         self.list.clear()
         for choice in choices:
             item = QListWidgetItem(choice.title, self.list)

@@ -27,6 +27,15 @@ def world_title(name: str) -> str:
     return Path(name).name if is_python_file(name) else name
 
 
+def arguments_text(arguments: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={json.dumps(value)}" for key, value in arguments.items())
+
+
+def read_arguments(text: str) -> dict[str, Any]:
+    """A new argument starts at each KEY= outside parentheses, so a value may hold spaces."""
+    return keys_and_values(filter(None, re.split(r"[\s,;]+(?=\w+\s*=)(?![^(]*\))", text.strip())))
+
+
 class Chooser(Protocol):
     def __call__(
         self,
@@ -84,8 +93,7 @@ class GymnasiumDialog(Dialog):
         self.arguments = QLineEdit(placeholderText="Such as map_name=8x8 is_slippery=false")
         if world.name not in BUILT_IN:
             self.name.setCurrentText(world.name)
-            pairs = (f"{key}={json.dumps(value)}" for key, value in world.arguments.items())
-            self.arguments.setText(" ".join(pairs))
+            self.arguments.setText(arguments_text(world.arguments))
         fields = form(("Id", self.name), ("Arguments", self.arguments))
         hint = "Any id with discrete actions. With module:Id or FILE.py:Class, that code will run."
         self.load = button("Load", self._load, "primary")
@@ -93,10 +101,8 @@ class GymnasiumDialog(Dialog):
         self.setMinimumWidth(460)
 
     def _load(self) -> None:
-        # A new argument starts at each KEY=, so a list may hold spaces and quotes as typed.
-        pairs = re.split(r"[\s,;]+(?=\w+\s*=)", self.arguments.text().strip())
         try:
-            arguments = keys_and_values(filter(None, pairs))
+            arguments = read_arguments(self.arguments.text())
         except InputError as error:
             self.show_error(error)
             return
