@@ -31,7 +31,6 @@ from raccer_explorer.state.demo_player import DemoPlayer
 from raccer_explorer.views.banners import DemoBar, Notice, Remedy
 from raccer_explorer.window.command_bar import CommandBar, menu_button
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
-from raccer_explorer.window.export_dialog import ExportDialog
 from raccer_explorer.window.files import KINDS, Files, main_file
 from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.selectors import Selectors
@@ -231,6 +230,8 @@ class MainWindow(QWidget):
 
     def export(self) -> None:
         if choices := self.workspace.figures():
+            from raccer_explorer.window.export_dialog import ExportDialog
+
             ExportDialog(self, self.app, choices).open()
         else:
             self.notice.say("This page has nothing to export yet.")
