@@ -9,7 +9,7 @@ from raccer.core.jobs import Job
 from raccer.core.results import Alternative, Result, plain_numbers
 from raccer.core.tree import Actions
 from raccer.core.world import State, World
-from raccer.dynamics.graph import State, WorldGraph
+from raccer.dynamics.graph import StateGraph
 from raccer.dynamics.intervals import wilson_interval
 from raccer.dynamics.problem import Problem
 from raccer.dynamics.space import ENDED
