@@ -71,12 +71,16 @@ def load_agent(
 ) -> Agent:
     """An agent that has been tried on this world. Only `FILE.py:name` runs code from a file.
 
-    `source` is the name of an agent, a file, `FILE.py:name`, a Stable-Baselines3 model, a torch
-    module, a Q-table, or a function from a batch of observations to (rows, actions) scores. `mask`
-    is a function from such a batch to (rows, actions) booleans, true where an action is allowed.
+    What had to be assumed is in the agent's `notes`, and is logged as a warning.
 
-    What had to be assumed is in the agent's `notes`, and is logged as a warning. `arguments`, such
-    as `activation`, `bins`, `statistics` and `name`, change it.
+    Args:
+        source: The name of an agent, a file, `FILE.py:name`, a Stable-Baselines3 model, a torch
+            module, a Q-table, or a function from a batch of observations to (rows, actions) scores.
+        world: The world that it plays in, from `load_world`.
+        mask: A function from such a batch to (rows, actions) booleans, true where an action is
+            allowed.
+        **arguments: They change what is assumed: `activation`, `bins`, `low`, `high`, `shape`,
+            `statistics`, `scores`, `key` and `name`.
     """
     agent = read_agent(source, world, arguments, mask)
     if not isinstance(source, Agent):

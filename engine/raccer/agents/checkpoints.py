@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raccer.agents import networks, recipes
-from raccer.agents.keyed_tables import is_keyed_by_states
+from raccer.agents.keyed_tables import is_keyed_by_actions, is_keyed_by_states
 from raccer.agents.networks import Ambiguous, Network, is_state_dict, words
 from raccer.agents.probing import Loading, with_scores_read
 from raccer.agents.q_table import table_agent
@@ -18,8 +18,8 @@ from raccer.agents.statistics import with_statistics_beside
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.mlp import ACTIVATIONS
-from raccer.storage.pickles import Instance
 from raccer.storage.saved import read_saved
+from raccer.storage.trees import Instance
 
 MAX_CANDIDATES = 12
 MAX_FIELDS = 500
@@ -112,8 +112,8 @@ def kind_of(value: Any) -> str:
         )
         is_by_action = len(value) > 3 and all(type(row) is dict for row in value)
         return "table" * (is_table or (is_by_action and not any(map(is_state_dict, value))))
-    is_table = is_keyed_by_states(value) or (isinstance(value, np.ndarray) and value.ndim > 1)
-    return "table" * is_table
+    is_array = isinstance(value, np.ndarray) and value.ndim > 1
+    return "table" * (is_array or is_keyed_by_states(value) or is_keyed_by_actions(value))
 
 
 def agents_among(fields: list[Found]) -> list[Found]:

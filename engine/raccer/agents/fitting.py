@@ -25,8 +25,8 @@ KNOWN_WORLDS = {
     "Acrobot-v1": Spaces(3, (6,)),
     "LunarLander-v3": Spaces(4, (8,)),
     "FrozenLake-v1": Spaces(4, (), (16,)),
-    "FrozenLake8x8-v1": Spaces(4, (), (64,)),
     "CliffWalking-v1": Spaces(4, (), (48,)),
+    "FrozenLake8x8-v1": Spaces(4, (), (64,)),
     "Taxi-v4": Spaces(6, (), (500,)),
     "Blackjack-v1": Spaces(2, (3,), (32, 11, 2)),
     "gridworld": Spaces(6, (26,)),
@@ -37,7 +37,13 @@ KNOWN_WORLDS = {
     "highway-v0": _HIGHWAY,
     "MiniGrid-Empty-5x5-v0": _MINIGRID,
 }
-"""With default arguments, commonest first."""
+"""With default arguments. Of those that fit equally well, the earlier is offered first."""
+NICKNAMES = {
+    "FrozenLake8x8-v1": "frozenlake",
+    "CliffWalking-v1": "cliff",
+    "LunarLander-v3": "lander",
+    "highway-fast-v0": "highway",
+}
 _FAMILIES = {r"(?:MiniGrid|BabyAI)-[\w-]+?-v\d": _MINIGRID, r"(?:merge|roundabout)-v\d": _HIGHWAY}
 """Ids that are registered only once their package has been imported."""
 
@@ -59,17 +65,16 @@ def fitting_worlds(path: Path) -> list[Fit]:
     config = _highway_config(path)
     ranked = []
     for name, spaces in _candidates(f"{recorded} {names}").items():
-        is_recorded = _letters(name) == _letters(recorded) or (
-            name == "FrozenLake8x8-v1" and _letters(recorded) == "frozenlake"
-        )
-        is_named = _letters(name) in _letters(names)
+        spellings = [_letters(name), NICKNAMES.get(name, _letters(name))]
+        is_recorded = _letters(recorded) in spellings
+        is_named = any(spelling in _letters(names) for spelling in spellings)
         arguments = _lake_arguments(name, signature, names)
         reasons = [f"{recorder} records it"] * is_recorded + [
             "its name or folder says so"
         ] * is_named
         if config and spaces is _HIGHWAY:
             arguments, spaces = {"config": config}, _configured(config)
-            reasons.append("config.json beside it is for this environment")
+            reasons.append("the config.json beside it is for this environment")
         if signature.match is None or spaces is None:
             match = Match(is_exact=False) if reasons else None
         elif (match := signature.match(spaces)) is not None:
@@ -77,8 +82,8 @@ def fitting_worlds(path: Path) -> list[Fit]:
         if match is not None and match.wrapper:
             arguments["wrapper"] = match.wrapper
         if match is not None and not imports_code(name, arguments):
-            # Of two names that both occur, such as highway and highway-fast, the longer wins.
-            rank = (is_recorded, is_named * len(_letters(name)), len(reasons), match.is_exact)
+            is_whole_id = name == recorded or name in names
+            rank = (is_recorded, is_named, is_whole_id, len(reasons), match.is_exact)
             reason = in_words(reasons)
             ranked.append((rank, Fit(name, arguments, f"{reason[0].upper()}{reason[1:]}.")))
     return [fit for _, fit in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
@@ -117,7 +122,7 @@ def _recorded_beside(path: Path) -> tuple[str, str]:
             if len(files := list(path.parent.glob(pattern))) == 1:
                 text = read_text(files[0], RECORDS_LIMIT_MB)
                 if found := re.search(r"""\benv(?:_id|_name)?["':\s-]{1,20}([\w/-]{1,80})""", text):
-                    return found[1], f"{files[0].name} beside it"
+                    return found[1], f"the {files[0].name} beside it"
     return "", ""
 
 

@@ -1,7 +1,7 @@
 """Q-tables kept as dicts: by state, by (state, action), or nested, with keys as values or text."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from raccer.storage.saved import as_array
 Key = tuple[float | str, ...]
 
 MAX_KEY_LENGTH = 2_000
+MAX_KEY_PARTS = 3_000_000
+MAX_ACTIONS = 1_000
 MAX_VALUES = 20_000_000
 _TYPE_NAMES = re.compile(r"\b(np|numpy)\.\w+(?=\()|\b(array|tensor)(?=\()|dtype=[\w.]+")
 _WORDS = re.compile(r"(?<![\d.])-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[\d.]*\d|[^\W\d_]+")
@@ -30,7 +32,12 @@ class KeyedTable(NamedTuple):
 def key_parts(key: Any) -> Key:
     """The numbers and words of `((14, 10, False), "hit")`, or of that as text, in a row."""
     if isinstance(key, tuple):
-        return tuple(part for member in key for part in key_parts(member))
+        parts: list[float | str] = []
+        for member in key:
+            parts += key_parts(member)
+            if len(parts) > MAX_KEY_LENGTH:
+                return ("?",)
+        return tuple(parts)
     if isinstance(key, int | float | np.number | np.bool_):
         return (float(key),)
     if not isinstance(key, str) or len(key) > MAX_KEY_LENGTH:
@@ -54,24 +61,49 @@ def is_keyed_by_states(value: Any) -> bool:
     return 2 * sum(isinstance(key_parts(key)[0], float) for key in keys) > len(keys)
 
 
-def entries(table: Any, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+def is_keyed_by_actions(value: Any) -> bool:
+    """Whether it has a dict of single values for each action, as pandas writes its columns."""
+    if not isinstance(value, Mapping) or not 2 <= len(value) <= MAX_ACTIONS:
+        return False
+    if not all(map(is_keyed_by_states, value.values())):
+        return False
+    firsts = [next(iter(column.items())) for column in value.values()]
+    return all(len(key_parts(key)) == 1 and isinstance(cell, int | float) for key, cell in firsts)
+
+
+def _entries(table: Any, name: str) -> list[tuple[Key, Any]]:
     """Each value, row of values or other thing in it, with the keys that lead there."""
-    if isinstance(table, Mapping):
-        for key, value in table.items():
-            yield from entries(value, above + key_parts(key))
-    elif isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
-        for place, value in enumerate(table):
-            yield from entries(value, (*above, float(place)))
-    else:
-        array = as_array(table)
-        yield above, table if array is None else array.squeeze() if array.ndim > 1 else array
+    found: list[tuple[Key, Any]] = []
+    size = 0
+
+    def visit(value: Any, above: Key) -> None:
+        nonlocal size
+        is_list_of_dicts = isinstance(value, list | tuple) and value and isinstance(value[0], dict)
+        if not (isinstance(value, dict) or is_list_of_dicts):
+            array = as_array(value)
+            found.append(
+                (above, array.squeeze() if array is not None and array.ndim > 1 else array)
+            )
+            return
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            path = above + key_parts(key)
+            size += 1 + len(path) + (len(key) // 8 if isinstance(key, str) else 0)
+            if size > MAX_KEY_PARTS:
+                raise InputError(
+                    f"The keys of the Q-table {name} are over the limit of {MAX_KEY_PARTS:,} "
+                    "parts in all. Save it as an array."
+                )
+            visit(member, path)
+
+    visit(table, ())
+    return found
 
 
 def keyed_table(table: Any, name: str, action_names: Sequence[str]) -> KeyedTable:
     actions: dict[Key, int] = {(float(a),): a for a in range(len(action_names))}
     for action, spelling in enumerate(action_names):
         actions.setdefault(key_parts(spelling), action)
-    found = list(entries(table))
+    found = _entries(table, name)
     cells = [(key, float(v)) for key, v in found if isinstance(v, np.ndarray) and v.ndim == 0]
     rows = [(key, v) for key, v in found if isinstance(v, np.ndarray) and v.shape != () and v.size]
     notes: list[str] = []

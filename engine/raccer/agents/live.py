@@ -106,7 +106,7 @@ def _module_agent(source: Any, loading: Loading) -> Agent:
     if looks_up and loading.world.observation_categories:
         kind = torch.int64
     network = module
-    if type(module).forward is torch.nn.Module.forward:
+    if getattr(module.forward, "__func__", None) is torch.nn.Module.forward:
         if not hasattr(module, "actor"):
             raise InputError(
                 f"{name} has no method forward. Give a function that calls it on a batch of "

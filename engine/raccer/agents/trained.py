@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.mlp import Mlp, linear_layers
+from raccer.storage.commands import command_line
 from raccer.storage.disk import data_folder
 from raccer.storage.weights import read_weights
 from raccer.user_code import is_python_file
@@ -58,7 +58,7 @@ def training_command(world: World) -> str:
     for key, value in world.arguments.items():
         if entry is None or getattr(entry.rules, key) != value:
             command += ["--world-arg", f"{key}={json.dumps(value)}"]
-    return shlex.join([*command, "--name", "NAME"])
+    return command_line([*command, "--name", "NAME"])
 
 
 def read_trained_agent(path: Path, loading: Loading) -> Agent:

@@ -13,7 +13,7 @@ from raccer.dynamics.returns import greedy_steps
 LEAST_EPISODES = 3
 MOST_EPISODES = 40
 STEPS = 2_000
-"""Play stops once every reading has had this many, and at least the least episodes."""
+"""For each reading. After this many, play stops as soon as the choice is clear."""
 CPU_SECONDS = 3.0
 SECONDS = 15.0
 """Processor time is the usual limit, so that a busy machine makes the same choice."""
@@ -40,7 +40,9 @@ def trial(readings: Mapping[str, Agent], loading: Loading) -> Trial:
     def is_late() -> bool:
         return thread_time() - cpu_started > CPU_SECONDS or perf_counter() - started > SECONDS
 
-    while seed < MOST_EPISODES and (seed < LEAST_EPISODES or steps < STEPS * len(agents)):
+    while seed < MOST_EPISODES:
+        if seed >= LEAST_EPISODES and steps >= STEPS * len(agents) and _is_settled(returns):
+            break
         totals = {}
         for label, agent in agents.items():
             rollout = world.rollout(seed)
@@ -68,11 +70,24 @@ def trial(readings: Mapping[str, Agent], loading: Loading) -> Trial:
     return Trial(best, f"Over {seed} episodes it scores {figures}{doubt}.")
 
 
+def _is_settled(returns: Mapping[str, list[float]]) -> bool:
+    """Whether the best reading is clearly ahead of each other one, or too close to it to matter."""
+    best = max(returns.values(), key=sum)
+    return all(
+        _is_clear_gain(best, other) or np.mean(best) - np.mean(other) <= _margin(other)
+        for other in returns.values()
+    )
+
+
+def _margin(returns: list[float]) -> float:
+    return MARGIN * abs(float(np.mean(returns)))
+
+
 def _is_clear_gain(returns: list[float], others: list[float]) -> bool:
     gains = np.subtract(returns, others)
     student_t = 2 + 4 / (len(gains) - 1)  # Close to its 97.5% quantile.
     error = gains.std(ddof=1) / np.sqrt(len(gains))
-    return bool(gains.mean() > max(student_t * error, MARGIN * abs(np.mean(others))))
+    return bool(gains.mean() > max(student_t * error, _margin(others)))
 
 
 def _random_returns(loading: Loading, episodes: int) -> list[float]:

@@ -7,93 +7,20 @@ it busy for years. This one counts its work, and gives a tree of bounded size an
 import io
 import pickletools
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_STEPS = 3_000_000
-"""Instructions, parts of keys and values, over all the pickles of a file."""
-MAX_NUMBERS = 100_000_000
-MAX_DEPTH = 40
+from raccer.storage.trees import MAX_DEPTH, Budget, Inert, TooLarge, bounded_tree
+
 NUMBER_TYPES = ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
-
-
-class TooLarge(Exception):
-    """Its text completes "FILE …"."""
-
-
-class Budget:
-    """A pickle can refer to one value many times, so its length does not bound the work."""
-
-    def __init__(self) -> None:
-        self.steps, self.numbers = MAX_STEPS, MAX_NUMBERS
-
-    def spend(self, steps: int = 0, numbers: int = 0) -> None:
-        self.steps -= steps
-        self.numbers -= numbers
-        if self.steps < 0:
-            raise TooLarge(f"is over the limit of {MAX_STEPS:,} separate items")
-        if self.numbers < 0:
-            raise TooLarge(f"unpacks to over the limit of {MAX_NUMBERS:,} numbers")
-
-
-class Instance(dict[Any, Any]):
-    """The attributes and items of an object whose class was not loaded."""
-
-    module = ""
-    name = ""
-
-
-@dataclass(eq=False, repr=False, slots=True)
-class Inert:
-    """Stands for a class, a function or the result of a call, while the pickle is being read."""
-
-    module: str
-    name: str
-    arguments: tuple[Any, ...] = ()
-    state: Any = None
-    items: dict[Any, Any] = field(default_factory=dict)
-    memo_key: int | None = None
 
 
 def read_pickle(content: bytes) -> Any:
     """Numbers, text, arrays, lists, dicts and Instances. A damaged one raises any exception."""
     return bounded_tree(PickleReader(io.BytesIO(content), Budget()).load())
-
-
-def bounded_tree(root: Any) -> Any:
-    """A copy with its cycles cut and its tuples as lists, which is safe to walk."""
-    budget, ancestors = Budget(), set()
-
-    def copied(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            budget.spend(numbers=value.size)
-        if not isinstance(value, list | tuple | dict | Inert):
-            return value
-        if id(value) in ancestors:
-            return None
-        if len(ancestors) == MAX_DEPTH:
-            raise TooLarge(f"is nested more than {MAX_DEPTH} deep")
-        ancestors.add(id(value))
-        copy: Any
-        if isinstance(value, list | tuple):
-            budget.spend(len(value))
-            copy = [copied(member) for member in value]
-        else:
-            copy, items = {}, value
-            if isinstance(value, Inert):
-                copy = Instance()
-                copy.module, copy.name = value.module, value.name
-                items = value.items or (value.state if isinstance(value.state, dict) else {})
-            budget.spend(len(items))
-            copy.update((key, copied(member)) for key, member in items.items())
-        ancestors.remove(id(value))
-        return copy
-
-    return copied(root)
 
 
 def _python_2_text(stream: io.BytesIO) -> str:
@@ -132,7 +59,7 @@ class PickleReader:
                 stack.append(value)
             elif name in ("MEMOIZE", "BINPUT", "LONG_BINPUT", "PUT"):
                 key = len(memo) if value is None else value
-                if key > MAX_STEPS or key < 0:
+                if not 0 <= key < 2**31 - 1:
                     raise ValueError("a memo's index is out of range")
                 memo[key] = stack[-1]
                 if type(stack[-1]) is Inert:

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from raccer.core.errors import InputError
 from raccer.storage.disk import MEGABYTE, read_bytes
-from raccer.storage.pickles import Budget, TooLarge, bounded_tree, checked_shape
+from raccer.storage.pickles import checked_shape
 from raccer.storage.tensors import TensorReader, read_torch_archive, stored_numbers
+from raccer.storage.trees import Budget, TooLarge, bounded_tree
 
 LIMIT_MB = 256
 """Of a file, and of all that it unpacks to."""

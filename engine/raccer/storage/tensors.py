@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.storage.pickles import Budget, Inert, PickleReader, checked_shape
+from raccer.storage.pickles import PickleReader, checked_shape
+from raccer.storage.trees import Budget, Inert
 
 LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 """The first pickle in a file from before torch 1.6."""
