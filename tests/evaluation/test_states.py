@@ -1,5 +1,6 @@
 import csv
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -126,3 +127,56 @@ def test_every_style_reads_back_exactly(read, states, marks, top, ending):
 @pytest.mark.parametrize("text", ["=1+1", " @SUM(A1)", "\t-2+3", "+cmd"])
 def test_text_cannot_become_a_formula(text):
     assert tables.inert_text(text) == f"'{text.strip()}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# velocity,position\n0.01,-0.5\n-0.025,0.25\n",
+        "# velocity position\n0.01 -0.5\n-0.025 0.25\n",
+        "# Run 3\n#Velocity, Position\n0.01 -0.5\n-0.025 0.25\n",
+        "Cars\n# velocity;position\n0,01;-0,5\n-0,025;0,25\n",
+        "velocity position\n0.01 -0.5\n-0.025 0.25\n",
+        "# my cars\n-0.5,0.01\n0.25,-0.025\n",
+        "-0.5,,0.01\n0.25,,-0.025\n",
+        ",-0.5,0.01\n,0.25,-0.025\n",
+        "x,note,v\n-0.5,,0.01\n0.25,,-0.025\n",
+        ",velocity,,position\n,0.01,,-0.5\n,-0.025,,0.25\n",
+    ],
+)
+def test_commented_headers_and_empty_columns(read, text):
+    assert read(text, "MountainCar-v0") == CARS
+
+
+def test_names_may_have_underscores_and_are_never_overruled(read):
+    header = "pole_angle,pole_angular_velocity,cart_position,cart_velocity"
+    assert read(f"# {header}\n0.1,2,1,3\n", "CartPole-v1") == [(1, 3, 0.1, 2)]
+    with pytest.raises(InputError, match="Call them position, velocity"):
+        read("velocity,x\n0.01,0.02\n", "MountainCar-v0")
+
+
+def test_arrays(tmp_path):
+    car, cars = WORLDS["MountainCar-v0"], np.array(CARS)
+    fields = [("velocity", float), ("position", float)]
+    np.save(tmp_path / "plain.npy", cars)
+    np.save(tmp_path / "objects.npy", np.array(CARS, dtype=object))
+    np.save(tmp_path / "records.npy", np.array([state[::-1] for state in CARS], dtype=fields))
+    np.savez(tmp_path / "only.npz", cars)
+    np.savez_compressed(tmp_path / "named.npz", rewards=[1, 2], states=cars)
+    np.savez(tmp_path / "fields.npz", velocity=cars[:, 1], position=cars[:, 0])
+    for path in tmp_path.iterdir():
+        assert read_states(path, car) == CARS
+    np.save(tmp_path / "one.npy", cars[0])
+    assert read_states(tmp_path / "one.npy", car) == CARS[:1]
+    np.save(tmp_path / "taxis.npy", [1, 2, 3, 1])
+    assert read_states(tmp_path / "taxis.npy", WORLDS["Taxi-v4"]) == [(1,), (2,), (3,), (1,)]
+
+
+def test_unusable_arrays_and_spreadsheets(tmp_path):
+    np.save(tmp_path / "far.npy", [CARS[0], (9, 0)])
+    np.savez(tmp_path / "two.npz", a=CARS, b=CARS)
+    (tmp_path / "book.xlsx").write_bytes(b"PK\x03\x04\xff")
+    messages = {"far.npy": "row 1: The position", "two.npz": "name states", "book.xlsx": "Save As"}
+    for name, message in messages.items():
+        with pytest.raises(InputError, match=message):
+            read_states(tmp_path / name, WORLDS["MountainCar-v0"])

@@ -1,0 +1,229 @@
+"""A state_dict plays as its network does in torch, or is refused with lines that load it."""
+
+import pickle
+import re
+import sys
+import textwrap
+import warnings
+import zipfile
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch import nn
+
+from raccer import InputError, load_agent, load_world
+from raccer.agents import trials
+
+SEEN = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def pole():
+    return load_world("CartPole-v1")
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(trials, "STEPS", 300)
+
+
+def mlp(*widths, activation=nn.ReLU):
+    pairs = [(nn.Linear(a, b), activation()) for a, b in pairwise(widths)]
+    return nn.Sequential(*[part for pair in pairs for part in pair][:-1])
+
+
+def outputs(network, seen=SEEN):
+    return pytest.approx(network(torch.tensor(seen)).detach().numpy(), abs=1e-5)
+
+
+def renamed(network, prefix):
+    return {prefix + name: tensor for name, tensor in network.state_dict().items()}
+
+
+def as_saved_on_a_gpu(value, path):
+    torch.save(value, path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(b"\x03\0\0\0cpu", b"\x06\0\0\0cuda:0"))
+    assert b"cuda:0" in path.read_bytes()
+
+
+SAVERS = {
+    "model.pt": torch.save,
+    "q.cleanrl_model": torch.save,
+    "checkpoint.pth.tar": torch.save,
+    "no_suffix": torch.save,
+    "gpu.pth": as_saved_on_a_gpu,
+    "legacy.pth": lambda value, path: torch.save(value, path, _use_new_zipfile_serialization=False),
+    "pickled.pkl": lambda value, path: path.write_bytes(pickle.dumps(value)),
+    "model.safetensors": safetensors.torch.save_file,
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+@pytest.mark.parametrize("kind", [torch.float32, torch.bfloat16])
+def test_each_format(name, kind, pole, tmp_path):
+    network = mlp(4, 8, 8, 8, 8, 8, 6, 2).to(kind)  # Its layer 10 sorts before its layer 2.
+    SAVERS[name](network.state_dict(), tmp_path / name)
+    agent = load_agent(tmp_path / name, pole, activation="relu")
+    assert agent.policy(SEEN) == outputs(network.float())
+
+
+LAYOUTS = {
+    "checkpoint": lambda net, other: {
+        "episode": np.int64(600),
+        "rewards": [1.0] * 99,
+        "optimizer": torch.optim.SGD(net.parameters(), 0.1).state_dict(),
+        "model_state_dict": net.state_dict(),
+    },
+    "DataParallel": lambda net, other: renamed(net, "module."),
+    "target beside": lambda net, other: {
+        "target_net": other.state_dict(),
+        "policy_net": net.state_dict(),
+    },
+    "target inside": lambda net, other: renamed(other, "target.") | renamed(net, "online."),
+    "critic beside": lambda net, other: {"critic": other.state_dict(), "actor": net.state_dict()},
+    "CleanRL's PPO": lambda net, other: renamed(mlp(4, 8, 1), "critic.") | renamed(net, "actor."),
+    "shared trunk": lambda net, other: (
+        renamed(net[0], "fc.") | renamed(nn.Linear(8, 1), "value_head.") | renamed(net[2], "fc_pi.")
+    ),
+    "defined out of order": lambda net, other: renamed(net[2], "out.") | renamed(net[0], "hidden."),
+    "parameters": lambda net, other: dict(net.named_parameters()),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_acting_network_is_found(layout, pole, tmp_path):
+    network = mlp(4, 8, 2, activation=nn.Tanh)
+    torch.save(LAYOUTS[layout](network, mlp(4, 8, 2)), tmp_path / "a.pt")
+    agent = load_agent(tmp_path / "a.pt", pole, activation="Tanh")
+    assert agent.policy(SEEN) == outputs(network)
+    assert agent.has_values == (layout not in ("critic beside", "CleanRL's PPO", "shared trunk"))
+
+
+@pytest.mark.parametrize(("prefix", "activation"), [("network.", nn.ReLU), ("actor.", nn.Tanh)])
+def test_the_usual_activation_is_assumed_and_said(prefix, activation, pole, tmp_path, caplog):
+    network = mlp(4, 8, 2, activation=activation)
+    torch.save(renamed(network, prefix), tmp_path / "a.pt")
+    agent = load_agent(tmp_path / "a.pt", pole)
+    assert agent.policy(SEEN) == outputs(network)
+    assert f"{activation.__name__} was assumed" in caplog.text
+    assert load_agent(agent.source, pole, **agent.arguments).checksum == agent.checksum
+    assert load_agent(agent.source, pole, activation="ELU").checksum != agent.checksum
+
+
+def test_play_finds_the_activation(pole, tmp_path):
+    # Under ReLU the hidden unit is never negative, so the cart is only ever pushed right.
+    tensors = {"a.weight": torch.tensor([[0, 0, 1, 0.5]]), "b.weight": torch.tensor([[-1.0], [1]])}
+    torch.save(tensors | {"b.bias": torch.tensor([0, 1e-6])}, tmp_path / "a.pt")
+    agent = load_agent(tmp_path / "a.pt", pole)
+    assert agent.arguments == {"activation": "Tanh"}
+    assert "500 with Tanh" in agent.notes[-1]
+
+
+def test_one_hot_inputs(tmp_path):
+    network, lake = mlp(16, 8, 4), load_world("FrozenLake-v1")
+    torch.save({"activation": "relu", "state_dict": network.state_dict()}, tmp_path / "a.pt")
+    for source in (tmp_path / "a.pt", network):
+        agent = load_agent(source, lake)
+        assert agent.policy(np.arange(16)) == outputs(network, np.eye(16, dtype=np.float32))
+        assert "one-hot" in agent.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("tensors", "message"),
+    [
+        (mlp(4, 8, 3).state_dict(), "3 outputs, and CartPole-v1 has 2 actions"),
+        (mlp(5, 8, 2).state_dict(), "takes 5 numbers, and CartPole-v1 gives 4. Choose"),
+        (mlp(12, 8, 2).state_dict(), r"FrameStackObservation\(stack_size=3"),
+        (nn.LSTM(4, 2).state_dict(), "recurrent"),
+        (mlp(4, 2).state_dict() | {"actor_logstd": torch.zeros(2)}, "continuous"),
+        ({"a": mlp(4, 2).state_dict(), "b": mlp(4, 2).state_dict()}, "several agents: a, b"),
+        ({"epoch": 3}, "holds no Q-table and no network"),
+    ],
+    ids=range(7),
+)
+def test_networks_that_cannot_play_here(tensors, message, pole, tmp_path):
+    torch.save(tensors, tmp_path / "a.pt")
+    with pytest.raises(InputError, match=message):
+        load_agent(tmp_path / "a.pt", pole)
+
+
+TRAINING = """
+from torch import nn
+
+class Network(nn.Module):
+    def __init__(self):
+        super().__init__()
+        {}
+
+    def forward(self, x):
+        return {}
+"""
+UNCLEAR = {
+    "dueling heads": (
+        "self.fc, self.value, self.advantage = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 2)",
+        "self.value(self.fc(x)) + self.advantage(self.fc(x))",
+    ),
+    "one chain": (
+        "self.fc, self.V, self.A = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 2)",
+        "self.V(self.fc(x)) + self.A(self.fc(x))",
+    ),
+    "normalisation": (
+        "self.net = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 2))",
+        "self.net(x)",
+    ),
+    "convolution": ("self.net = nn.Conv1d(1, 1, 3)", "self.net(x[:, None])[:, 0]"),
+    "whole module": ("self.net = nn.Linear(4, 2)", "self.net(x).sin()"),
+    "TorchScript": ("self.net = nn.Linear(4, 2)", "self.net(x).sin()"),
+}
+
+
+@pytest.mark.parametrize("reason", UNCLEAR)
+def test_the_lines_in_a_refusal_load_the_network(reason, pole, tmp_path, monkeypatch):
+    code, script = TRAINING.format(*UNCLEAR[reason]), {"__name__": "__main__"}
+    (tmp_path / "train.py").write_text(code)
+    exec(code, script)
+    network, path = script["Network"]().eval(), tmp_path / "it's.pt"
+    monkeypatch.setattr(sys.modules["__main__"], "Network", script["Network"], raising=False)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    with warnings.catch_warnings(action="ignore"):  # TorchScript is deprecated.
+        if reason == "TorchScript":
+            torch.jit.trace(network, torch.tensor(SEEN)).save(path)
+        else:
+            torch.save(network if "whole" in reason else {"net": renamed(network, "module.")}, path)
+        sys.modules["__main__"].Network = None
+        with pytest.raises(InputError, match=reason) as refusal:
+            load_agent(path, pole)
+        sentence, lines = str(refusal.value).split("\n\n")
+        (tmp_path / "my_agent.py").write_text(textwrap.dedent(lines))
+        try:
+            agent = load_agent(str(tmp_path / re.search(r"--agent (\S+)", sentence)[1]), pole)
+        finally:
+            sys.modules.pop("train", None)
+    assert agent.policy(SEEN) == outputs(network)
+
+
+class ActorCritic(nn.Module):
+    def __init__(self, as_distribution):
+        super().__init__()
+        self.actor, self.critic, self.as_distribution = mlp(4, 2), mlp(4, 1), as_distribution
+
+    def forward(self, seen):
+        shares = self.actor(seen).softmax(dim=1)
+        policy = torch.distributions.Categorical(shares) if self.as_distribution else shares
+        return self.critic(seen), policy
+
+
+@pytest.mark.parametrize("as_distribution", [False, True])
+def test_a_module_may_give_a_value_beside_its_policy(as_distribution, pole):
+    module = ActorCritic(as_distribution)
+    assert load_agent(module, pole).policy(SEEN) == outputs(
+        lambda x: module.actor(x).log_softmax(1)
+    )
