@@ -117,6 +117,13 @@ def test_each_action_shows_its_consequence(in_window):
         ]
         assert shown == [(-1, 1), (-30, 0), (-30, 0)]
         assert "end badly 100% of the time" in bars.meaning(BACK)
+        user.window.show_workspace("Agent")
+        user.stage.edit((1,))
+        await user.idle()
+        assert user.inquiry.outlook.consequences.current is None
+        user.window.show_workspace("Explain")
+        await user.idle()
+        assert bars.rows()[BACK].consequence.bad_ending == 0
 
     in_window(scenario)
 

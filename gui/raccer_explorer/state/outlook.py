@@ -64,7 +64,8 @@ class Outlook(QObject):
         """Why the agent could not be asked about this state."""
         self._problem: Problem | None = None
         self._flatness_at: float | None = None
-        self._surveyed_here = False
+        self._surveyed_here = self._survey_due = False
+        self._on_show = True
 
     def forget(self) -> None:
         """For another world or agent, where nothing may linger."""
@@ -94,11 +95,23 @@ class Outlook(QObject):
 
     def survey(self) -> None:
         """Find the slower facts that are still missing."""
+        self._survey_due = True
+        if not self._on_show:
+            return
         if self._problem is not None and not self._surveyed_here and not self._jobs.busy(SURVEY):
             self._jobs.start(SURVEY, _surveying(self._problem), self._surveyed)
 
+    def set_on_show(self, on_show: bool) -> None:
+        """While nobody sees the slower facts, other workspaces have the processor."""
+        self._on_show = on_show
+        if not on_show:
+            self.stop()
+        elif self._survey_due:
+            self.survey()
+
     def give_way(self) -> None:
         """To a search, which would otherwise list the same states beside the survey."""
+        self._survey_due = False
         self._jobs.cancel(SURVEY)
 
     def stop(self) -> None:

@@ -160,14 +160,15 @@ class AnswerCard(Card):
         inquiry, answer, look = self._inquiry, self._answer, theme.current()
         if answer is None or (self.run and self.run.caption):
             return None
+        if inquiry.answer(self.method).current and self.method not in inquiry.results:
+            return "best so far", look.muted
         if self.method != inquiry.opinion.better or self.method == inquiry.method:
             return badge(look, answer.result, self.ruling)
         verdict = inquiry.opinion.verdict
-        standing = "best so far" if self.method in inquiry.searches.progress else "best known"
         rank = "✓ best" if answer.result.proved else "better"
         if verdict is not None and verdict.gain:
             return f"{rank}: loss −{verdict.gain:.2f}", look.good
-        return badge(look, answer.result, None) or (standing, look.muted)
+        return badge(look, answer.result, None) or ("best known", look.muted)
 
     def show_run(self, run: Run | None) -> None:
         """Play a run, or with None, go back to the answer's end."""

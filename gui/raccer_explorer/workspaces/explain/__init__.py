@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from raccer.reporting.metrics import METRICS
@@ -86,6 +86,13 @@ class ExplainWorkspace(Workspace):
             self.app.inquiry.stop()
         else:
             super().keyPressEvent(event)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.app.inquiry.outlook.set_on_show(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self.isHidden():  # Behind another workspace, rather than minimised or presenting.
+            self.app.inquiry.outlook.set_on_show(False)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_unfolded()
