@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QWidget
 
 from raccer.reporting.metrics import METRICS
 from raccer_explorer.controls import GAP, Card, button, column, label, magnification_of, row
-from raccer_explorer.figures.choices import explanation_choices
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.answer_card import AnswerCard
@@ -71,6 +70,8 @@ class ExplainWorkspace(Workspace):
         return self.answers.shown_cards()[1:]
 
     def figures(self) -> list[FigureChoice]:
+        from raccer_explorer.figures.choices import explanation_choices  # Not for the first paint.
+
         stage, inquiry = self.app.stage, self.app.inquiry
         explanation, replay = inquiry.explanation(), inquiry.current_replay
         if explanation is None or (not explanation.results and replay is None):
