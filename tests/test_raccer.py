@@ -1,7 +1,9 @@
 import math
+from collections import Counter
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 
@@ -141,3 +143,30 @@ def test_a_world_too_large_to_list_is_simulated_and_refused_by_exact():
     assert (found.status, found.uncertainty_interval is None) == ("found", False)
     assert exact.status == "unsupported"
     assert "20,000 states" in exact.note and "beam" in exact.note
+
+
+def test_in_a_simulated_world_its_progress_carries_the_best_so_far():
+    world = raccer.load_world("CartPole-v1")
+    agent = raccer.load_agent(lambda seen: seen[:, 3:] * [-1, 1], world)
+    events = []
+    problem = Problem(world, agent, (0, 0, 0, 0.5), 0, raccer.Settings(iterations=20))
+    result = finish(search(problem), events.append)
+    assert events[0].best is None and events[-1].best.actions == result.actions == (1, 1)
+
+
+def test_the_path_is_the_likeliest_way_to_the_counterfactual():
+    world, rng = raccer.load_world("frozen-lake-published"), np.random.default_rng(0)
+    agent, checked = raccer.load_agent("trained", world), 0
+    for state in [world.start(rng) for _ in range(12)]:
+        [result] = raccer.explain(world, agent, state, "EXIT").results
+        chances = {(state,): 1.0}
+        for action in result.actions:
+            earlier, chances = chances, Counter()
+            for run, chance in earlier.items():
+                for outcome in world.outcomes(run[-1], action):
+                    chances[*run, outcome.state] += chance * outcome.probability
+        ways = [chance for run, chance in chances.items() if run[-1] == result.counterfactual]
+        if len(ways) > 1:
+            checked += 1
+            assert chances[state, *result.path] == pytest.approx(max(ways))
+    assert checked

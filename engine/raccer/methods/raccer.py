@@ -40,7 +40,7 @@ def search(problem: Problem) -> Job[Result]:
         scorer = SimulatedScorer(problem, space, runs, rng)
 
     tree_search = _TreeSearch(problem, scorer, rng)
-    yield from tree_search.run()
+    yield from tree_search.run(runs if graph is None else None)
     if deterministic != world.deterministic:  # It drew a random number after all.
         return (yield from search(problem))
     paths = tree_search.answers()
@@ -94,18 +94,32 @@ class _TreeSearch:
         self._best: int | None = None
         self._best_loss = inf
 
-    def run(self) -> Job[None]:
+    def run(self, runs: int | None) -> Job[None]:
+        """Simulation can be slow, so given its `runs`, the progress carries the best so far."""
+        best, reported = None, None
         tree, total = self._tree, self._problem.settings.iterations * len(Phase)
         for step in range(0, total, len(Phase)):
             path = self._select()
-            yield Progress(LABEL, step + 1, total, None, tree)
+            yield Progress(LABEL, step + 1, total, None, tree, best)
             edges = self._expand(path[-1], depth=len(path) - 1)
-            yield Progress(LABEL, step + 2, total, None, tree)
+            yield Progress(LABEL, step + 2, total, None, tree, best)
             if edges:
                 self._evaluate(path[-1], edges)
-            yield Progress(LABEL, step + 3, total, None, tree)
+            yield Progress(LABEL, step + 3, total, None, tree, best)
             self._back_up(path)
-            yield Progress(LABEL, step + 4, total, None, tree)
+            if runs is not None and self._best != reported and self._best is not None:
+                best, reported = self._provisional(self._best, runs), self._best
+            yield Progress(LABEL, step + 4, total, None, tree, best)
+
+    def _provisional(self, node: int, runs: int) -> Result:
+        paths = {self._tree.actions(node): self._route(node)}
+        result = judge_sequences(self._problem, NAME, self._scorer, paths)
+        interval = wilson_interval(self._tree.terms(node).uncertainty, runs)
+        return replace(
+            result,
+            uncertainty_interval=None if self._problem.world.deterministic else interval,
+            note="The best that was found before the search was stopped.",
+        )
 
     def _select(self) -> list[int]:
         tree = self._tree
