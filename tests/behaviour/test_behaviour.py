@@ -5,7 +5,7 @@ import pytest
 
 import raccer
 from raccer.behaviour.comparison import Comparison, Disagreement, comparing
-from raccer.behaviour.episodes import Episode, playing_on, stepped
+from raccer.behaviour.episodes import Episode, playing_on
 from raccer.behaviour.highlights import highlighting, importance, summarising
 from raccer.behaviour.policy_map import Choice, auditing, policy_map
 from raccer.core.jobs import finish
@@ -91,7 +91,7 @@ def test_a_huge_board_has_a_map_but_no_audit():
     assert finish(auditing(world, agent, choices)) is None
 
 
-def test_taking_over_drops_what_followed():
+def test_an_episode_follows_the_greedy_actions():
     agent, rng = bundled("careful"), np.random.default_rng(0)
     episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng))
     assert episode.ended
@@ -99,9 +99,6 @@ def test_taking_over_drops_what_followed():
     assert [m.action for m in episode.moves] == [
         agent.action(GRID, c.state) for c in episode.choices
     ]
-    taken = stepped(GRID, agent, episode, 0, DOWN, rng)
-    assert (taken.moves, taken.ended) == (((DOWN, -1, True),), False)
-    assert GRID.write_state(taken.choices[1].state) == "..T.D/..W../A.W../..W../..T.."
 
 
 def test_an_endless_episode_stops_at_the_time_limit():

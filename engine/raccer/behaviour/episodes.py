@@ -1,4 +1,7 @@
-"""Episodes that the agent plays, and that a user can take over at any step."""
+"""Samples of greedy play, for highlights, comparisons and studies.
+
+They draw through `World.step`, not through rollouts, so that a study's seed keeps its states.
+"""
 
 from collections.abc import Hashable
 from typing import NamedTuple, Self
@@ -17,7 +20,6 @@ MAX_STEPS = 500
 class Move(NamedTuple):
     action: int
     reward: float
-    by_user: bool
 
 
 class Episode(NamedTuple):
@@ -47,22 +49,13 @@ def _choice(world: World, agent: Agent, state: State) -> Choice:
     return Choice(state, agent.scores(world, [state])[0])
 
 
-def stepped(
-    world: World,
-    agent: Agent,
-    episode: Episode,
-    place: int,
-    action: int | None,
-    rng: np.random.Generator,
-) -> Episode:
-    """Play the user's action at a step, or with None the agent's. What followed is dropped."""
-    choices = episode.choices[: place + 1]
-    played = choices[-1].action if action is None else action
-    outcome = world.step(choices[-1].state, played, rng)
+def _stepped(world: World, agent: Agent, episode: Episode, rng: np.random.Generator) -> Episode:
+    choices = episode.choices
+    action = choices[-1].action
+    outcome = world.step(choices[-1].state, action, rng)
     if not outcome.ended:
         choices += (_choice(world, agent, outcome.state),)
-    move = Move(played, outcome.reward, by_user=action is not None)
-    return Episode(choices, (*episode.moves[:place], move), outcome.ended)
+    return Episode(choices, (*episode.moves, Move(action, outcome.reward)), outcome.ended)
 
 
 def playing_on(
@@ -71,7 +64,7 @@ def playing_on(
     """Greedy play to the end of the episode or of its time."""
     while not episode.is_over(world):
         yield Progress("Playing", len(episode.moves), step_limit(world))
-        episode = stepped(world, agent, episode, len(episode.moves), None, rng)
+        episode = _stepped(world, agent, episode, rng)
     return episode
 
 
@@ -86,7 +79,7 @@ def playing_many(
         while not episode.is_over(world):
             done = max(steps, len(episodes) * most_steps // count)
             yield Progress(f"Watching {agent.name} play", min(done, most_steps), most_steps)
-            episode = stepped(world, agent, episode, len(episode.moves), None, rng)
+            episode = _stepped(world, agent, episode, rng)
             steps += 1
         episodes.append(episode)
         if steps >= most_steps:
