@@ -92,7 +92,7 @@ class Corridor(raccer.World):
 def scaling():
     print("An episode, and one ten times as long")
     walker = raccer.Agent("walker", "", "", lambda seen: np.tile([1.0, 0.0], (len(seen), 1)))
-    for length in (100, 1_000):
+    for length in (200, 2_000):
         world = Corridor(length)
         episode = raccer.play(world, walker, 0)
         world.simulated, began = 0, process_time()

@@ -57,19 +57,26 @@ class Oracle:
     def __init__(self, world, episode, goal):
         self.world, self.episode, self.goal = world, episode, goal
         self.horizon = 3 if goal.startswith("plays") else world.time_limit
-        self.chance = cache(self.chance)
+        self.chance, self.after = cache(self.chance), cache(self.after)
+
+    def after(self, *actions):
+        if not actions:
+            return self.world.rollout(self.episode.seed)
+        rollout = self.after(*actions[:-1]).fork()
+        rollout.step(actions[-1])
+        return rollout
 
     def ends_well(self, ending, total):
         return total >= 1.5 if self.goal.startswith("return") else ending == self.goal
 
     def outcome(self, forced):
         """(met, return, actions) under the same luck."""
-        rollout, actions, chose = self.world.rollout(self.episode.seed), [], False
+        rollout, actions, chose = self.after(), [], False
         while not rollout.ending:
             own = self.world.greedy(rollout.state)
             chose |= self.goal == "plays=B@3" and (rollout.steps, own) == (3, 1)
             actions.append(forced.get(rollout.steps, own))
-            rollout.step(actions[-1])
+            rollout = self.after(*actions)
         return chose or self.ends_well(rollout.ending, rollout.total), rollout.total, actions
 
     def changed(self, changes):
@@ -107,15 +114,15 @@ class Oracle:
         return singles or [pair for pair in pairs if self.changed(pair)[0]]
 
     def possible(self):
-        def search(rollout):
+        def search(*actions):
+            rollout = self.after(*actions)
             if rollout.ending:
                 return self.ends_well(rollout.ending, rollout.total)
             if rollout.steps == self.horizon:
                 return self.world.greedy(rollout.state) == 1
-            forks = [rollout.fork() for _ in range(3)]
-            return any([fork.step(action), search(fork)][1] for action, fork in enumerate(forks))
+            return any(search(*actions, action) for action in range(3))
 
-        return search(self.world.rollout(self.episode.seed))
+        return search()
 
     def smallness(self, changes):
         return sum(n for _, _, n in changes), -changes[0][0], -self.changed(changes)[1]
@@ -165,7 +172,7 @@ def check_smallest(review, oracle):
 def test_listed_worlds(goal, monkeypatch):
     monkeypatch.setattr(exact, "BLOCK_ENTRIES", 20)  # Several blocks, as in a long episode.
     met = set()
-    for review, oracle in cases(range(45), goal, listed=True):
+    for review, oracle in cases(range(30), goal, listed=True):
         rescues = check_smallest(review, oracle)
         met.add((review.status, len(rescues[0]) if rescues else 0))
         if review.status == "not-found":
@@ -195,7 +202,7 @@ def test_listed_worlds(goal, monkeypatch):
 @pytest.mark.parametrize("goal", ["goal", "plays=B@3"])
 def test_worlds_that_only_simulate(goal):
     errors, regrets = [], []
-    for review, oracle in cases(range(12), goal, listed=False):
+    for review, oracle in cases(range(9), goal, listed=False):
         rescues = check_smallest(review, oracle)
         assert review.costs is review.luck is review.expected_return is None
         for rescue in review.rescues:

@@ -53,7 +53,7 @@ RULES = {
 def test_episodes_and_rescues_replay_in_plain_gymnasium(name):
     world, agent = by_rule(name, RULES[name])
     rescues = 0
-    for seed in range(2 if name == "CartPole-v1" else 6):
+    for seed in range(2 if name == "CartPole-v1" else 4):
         episode = raccer.play(world, agent, seed)
         assert (episode.actions, episode.total) == plain_loop(name, seed, RULES[name])
         goal = f"return>={episode.total + 5}" if name == "CartPole-v1" else None

@@ -34,14 +34,31 @@ class Line(NamedTuple):
     """The seed of the draws from the first change on, or None for the same luck."""
 
 
+class Actions(NamedTuple):
+    """Those of a line from its first change on. Lines that merge share the rest."""
+
+    first: int
+    own: "array[int]"
+    end: int
+    """The step at which the line ends."""
+    rest: "Actions | None" = None
+
+    def between(self, step: int, end: int) -> list[int]:
+        found: list[int] = []
+        part: Actions | None = self
+        while part is not None and step + len(found) < end:
+            found += part.own[step + len(found) - part.first : end - part.first]
+            part = part.rest
+        return found
+
+
 class Run(NamedTuple):
     """What came of a line."""
 
     met: bool
     total: float
     ending: str
-    actions: Sequence[int]
-    """Of the whole episode."""
+    actions: Actions
     drew: bool
     """Whether a step took a random number. If none did, other luck would change nothing."""
 
@@ -57,6 +74,10 @@ class _Runner:
     """The key and the return so far, at each step since the last change."""
     chose_goal: bool = False
 
+    def played(self, rest: Actions | None = None) -> Actions:
+        end = self.rollout.steps if rest is None else rest.end
+        return Actions(self.line.changes[0].step, self.actions, end, rest)
+
 
 class Simulator:
     def __init__(
@@ -69,7 +90,6 @@ class Simulator:
         self.steps_simulated = 0
         self.drew = True
         """Whether the episode itself took a random number."""
-        self._actions = array("H", episode.actions)
         self._stride = -(-episode.steps // CHECKPOINTS)
         self._checkpoints: list[Rollout] = []
         self._futures: dict[Hashable, tuple[Run, float]] = {}
@@ -92,7 +112,7 @@ class Simulator:
         if not ends_alike(rollout, episode):
             raise played_differently(self.world)
         self.drew = rollout.drew
-        runner = _Runner(Line((Change(episode.steps, 0, 0),)), rollout, self._actions, {})
+        runner = _Runner(Line((Change(episode.steps, 0, 0),)), rollout, array("H"), {})
         return met or self._ended(runner).met
 
     def rollout_at(self, step: int) -> Work[Rollout]:
@@ -110,6 +130,10 @@ class Simulator:
             return [self.policy[rollout.state] for rollout in rollouts]
         chosen: list[int] = self.agent.scores_in(rollouts).argmax(axis=1).tolist()
         return chosen
+
+    def whole_actions(self, run: Run) -> tuple[int, ...]:
+        first = run.actions.first
+        return (*self.episode.actions[:first], *run.actions.between(first, run.actions.end))
 
     def allows(self, rollout: Rollout, action: int) -> bool:
         mask = rollout.action_mask if self.agent.obeys_masks else None
@@ -134,7 +158,7 @@ class Simulator:
                         origin = yield from self.rollout_at(first)
                     rollout = origin.fork(line.luck)
                 held = {step: c.action for c in line.changes for step in range(c.step, c.end)}
-                runners.append(_Runner(line, rollout, self._actions[:first], held))
+                runners.append(_Runner(line, rollout, array("H"), held))
             free = [each.rollout for each in runners if each.rollout.steps not in each.held]
             choices = iter(self.choices(free) if free else ())
             stepping, runners = runners, []
@@ -160,7 +184,7 @@ class Simulator:
                     runner.chose_goal,
                     rollout.total,
                     "",
-                    runner.actions,
+                    runner.played(),
                     rollout.drew,
                 )
         runner.rewards.append(rollout.step(action))
@@ -178,8 +202,7 @@ class Simulator:
         run, total_there = known
         total = rollout.total + run.total - total_there
         met = run.met if self.goal.step is not None else self.met_at_end(run.ending, total)
-        runner.actions.extend(run.actions[rollout.steps :])
-        return Run(met, total, run.ending, runner.actions, run.drew or rollout.drew)
+        return Run(met, total, run.ending, runner.played(run.actions), run.drew or rollout.drew)
 
     def _remember(self, runner: _Runner, run: Run) -> None:
         if len(self._futures) > REMEMBERED_FUTURES:
@@ -188,13 +211,14 @@ class Simulator:
             self._futures[key] = run, total
 
     def _ended(self, runner: _Runner) -> Run:
-        rollout, actions, test = runner.rollout, runner.actions, self.goal.test
+        rollout, test = runner.rollout, self.goal.test
         total, episode = float(rollout.total), self.episode
         if callable(test):
             first = runner.line.changes[0].step
+            actions = (*episode.actions[:first], *runner.actions)
             changed = Episode(
                 seed=episode.seed,
-                actions=tuple(actions),
+                actions=actions,
                 total=total,
                 ending=rollout.ending,
                 start=episode.start,
@@ -206,7 +230,7 @@ class Simulator:
             met = bool(test(changed))
         else:
             met = runner.chose_goal or self.met_at_end(rollout.ending, total)
-        return Run(met, total, rollout.ending, actions, rollout.drew)
+        return Run(met, total, rollout.ending, runner.played(), rollout.drew)
 
 
 @dataclass

@@ -143,7 +143,7 @@ class _Reviewer:
         return Rescue(
             kind=kind,
             changes=changes,
-            actions=tuple(run.actions),
+            actions=self._simulator.whole_actions(run),
             total=float(run.total),
             ending=run.ending,
             chance=estimate.chance if estimate else None,

@@ -53,7 +53,7 @@ class Trials:
                 waiting[shortest].append(changes)
 
         def report(line: Line, run: Run | None) -> None:
-            fate = run and Fate(run.total, run.ending, len(run.actions), run if run.met else None)
+            fate = run and Fate(run.total, run.ending, run.actions.end, run if run.met else None)
             self._known[line.changes] = fate
             if run is not None and len(line.changes) == 1:
                 self._extend(line.changes[0], run, fate)
@@ -78,10 +78,11 @@ class Trials:
 
     def _extend(self, change: Change, run: Run, fate: Fate | None) -> None:
         """A longer hold gives the same run for as long as the agent went on with that action."""
-        for step in range(change.end, change.step + self.longest):
-            if step < len(run.actions) and run.actions[step] != change.action:
+        following = iter(run.actions.between(change.end, change.step + self.longest))
+        for length in range(change.steps + 1, self.longest + 1):
+            if next(following, change.action) != change.action:
                 break
-            self._known[(Change(change.step, change.action, step + 1 - change.step),)] = fate
+            self._known[(Change(change.step, change.action, length),)] = fate
 
     def _record(self, changes: Changes, fate: Fate | None) -> None:
         self.fates[changes] = fate
