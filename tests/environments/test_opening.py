@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import subprocess
 import sys
 from pathlib import Path
 
@@ -47,7 +48,16 @@ def test_the_text_shows_what_the_agent_sees(raccer_command):
 
 def test_global_dice_give_the_same_answer_on_every_run(raccer_command):
     first, second = (
-        answer(raccer_command, "ladders.py:GlobalDice", "--method", "beam", "--max-actions", 3)
+        answer(
+            raccer_command,
+            "ladders.py:GlobalDice",
+            "--method",
+            "beam",
+            "--max-actions",
+            3,
+            "--simulations",
+            3,
+        )
         for _ in range(2)
     )
     assert set(first["actions"]) == {1} and first["observation"] == [3]
@@ -281,3 +291,19 @@ def test_an_error_names_the_method_that_failed(ladders):
         load_agent(lambda seen: np.zeros((len(seen), 2)), Blind())
     with pytest.raises(InputError, match=r"^The method step of Rotten fails. ZeroDivisionError"):
         load_world(Rotten())
+
+
+def test_a_file_s_worlds_reach_a_process_that_never_ran_it():
+    page = (Path(__file__).parents[2] / "docs/own-environments.md").read_text(encoding="utf-8")
+    Path("corridor.py").write_text(page.split("```python")[-1].split("```")[0])
+    Path("coin.py").write_text(DUCK)
+    worlds = [load_world(name) for name in ("corridor.py", "coin.py", "ladders.py:GreasyLocked")]
+    play = (
+        "[[(r := w.rollout(s)).step(1), int(r.observation.sum())] for w in worlds for s in (1, 5)]"
+    )
+    code = f"import pickle, sys; worlds = pickle.load(sys.stdin.buffer); print({play})"
+    for file in Path().glob("*.py"):
+        file.unlink()
+    sent = cloudpickle.dumps(worlds)
+    printed = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True)
+    assert printed.stdout.decode().strip() == str(eval(play, {"worlds": worlds})), printed.stderr

@@ -1,5 +1,6 @@
 """Each way of restoring, beside unbroken play in Gymnasium."""
 
+import csv
 import pickle
 import random
 import threading
@@ -9,7 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from raccer import InputError, load_world
+from raccer import InputError, load_agent, load_world
 from raccer.worlds.gym import luck, replay
 from raccer.worlds.gym.runs import Run
 
@@ -277,3 +278,15 @@ def test_a_rare_global_draw_is_seen_in_the_code(ladders):
 
     assert luck.mentions_globals(Rare) and luck.mentions_globals(ladders.GlobalDice)
     assert not any(map(luck.mentions_globals, (ladders.Greasy, ladders.OwnDice)))
+
+
+def test_the_zoo_s_lander_crashes_on_the_listed_seeds(shared):
+    world = load_world("LunarLander-v3")
+    agent = load_agent(shared / "zoo/a2c-LunarLander-v2/LunarLander-v2.zip", world)
+    with (shared / "reference/lander-crashes.csv").open() as file:
+        listed = {int(row["seed"]) for row in csv.DictReader(file)}
+    for seed in range(16, 22):
+        rollout = world.rollout(seed)
+        while not rollout.ending:
+            rollout.step(agent.scores_of(rollout.observation[None], None).argmax())
+        assert (rollout.ending == "crashed") == (seed in listed)

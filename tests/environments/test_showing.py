@@ -111,7 +111,7 @@ def test_a_typed_state_says_what_it_stood_for(raccer_command):
 @pytest.mark.parametrize("text", ["3 5", "weekday=5, papers=3", "{'papers': 3, 'weekday': 5}"])
 def test_a_named_observation_is_found_by_playing(ladders, text):
     world = load_world(ladders.Kiosk())
-    state = finish(state_of_observation(world, always(0, world), text))
+    state = finish(state_of_observation(world, always(1, world), text))
     assert world.show_state(state) == "papers 3, weekday 5"
 
 

@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
 from raccer.core.world import World
+from raccer.worlds.gym.base import keep_pygame_off_screen
 from raccer.worlds.gym.luck import GlobalsWatch
 from raccer.worlds.gym.old_api import looks_like_environment
 from raccer.worlds.gym.registry import imported
@@ -22,6 +23,7 @@ _SPECS = "_raccer_specs"
 
 def loaded(place: str) -> ModuleType:
     before = dict(gymnasium.registry)
+    keep_pygame_off_screen()
     with GlobalsWatch():  # A file often seeds them as it is run.
         module = imported(place)
     if _SPECS not in vars(module):

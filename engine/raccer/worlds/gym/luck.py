@@ -3,7 +3,7 @@
 import dis
 import random
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, Self
@@ -19,7 +19,17 @@ GlobalState = tuple[Any, Any]
 STUCK_SECONDS = 5.0
 """How long one environment may keep the global generators from the others."""
 
-_ANY_SEED = np.random.SeedSequence(0)
+
+class _AnySeed(np.random.SeedSequence):
+    """For a generator whose state is set at once. Real seeding would be most of a copy's time."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        if self.spawn_key:
+            return super().generate_state(n_words, dtype)
+        return np.zeros(n_words, dtype)
+
+
+_ANY_SEED = _AnySeed(0)
 
 
 def copied(rng: np.random.Generator) -> np.random.Generator:
@@ -65,7 +75,7 @@ def _comparable(source: Source) -> object:
 
 def _in_lists(state: Any) -> Any:
     """Unlike arrays, lists can be compared with ==, and numpy sets a state from them faster."""
-    if isinstance(state, Mapping):
+    if isinstance(state, dict):
         return {key: _in_lists(value) for key, value in state.items()}
     return state.tolist() if isinstance(state, np.ndarray) else state
 
