@@ -47,19 +47,8 @@ def test_the_text_shows_what_the_agent_sees(raccer_command):
 
 
 def test_global_dice_give_the_same_answer_on_every_run(raccer_command):
-    first, second = (
-        answer(
-            raccer_command,
-            "ladders.py:GlobalDice",
-            "--method",
-            "beam",
-            "--max-actions",
-            3,
-            "--simulations",
-            3,
-        )
-        for _ in range(2)
-    )
+    options = ("--method", "beam", "--max-actions", 3)
+    first, second = (answer(raccer_command, "ladders.py:GlobalDice", *options) for _ in range(2))
     assert set(first["actions"]) == {1} and first["observation"] == [3]
     assert first | {"seconds": 0} == second | {"seconds": 0}
 
@@ -307,3 +296,15 @@ def test_a_file_s_worlds_reach_a_process_that_never_ran_it():
     sent = cloudpickle.dumps(worlds)
     printed = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True)
     assert printed.stdout.decode().strip() == str(eval(play, {"worlds": worlds})), printed.stderr
+
+
+def test_an_environment_that_has_drawn_loses_only_what_cannot_be_copied():
+    class Pole(type(gymnasium.make("CartPole-v1").unwrapped)):
+        pass
+
+    env = Pole(render_mode="rgb_array")
+    env.reset(seed=0)
+    frame = env.render()
+    world = load_world(env)
+    assert world.notes[0].startswith("clock of Pole cannot be copied")
+    assert np.array_equal(world.picture((0,)), frame)

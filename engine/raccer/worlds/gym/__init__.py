@@ -83,7 +83,7 @@ def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
             template = Template(env)
         if template.shared:
             notes += (f"{in_words(template.shared)} of {name} cannot be copied, and is shared.",)
-        if template.replaced:
+        if template.replaced and user_classes(env):  # The libraries rebuild theirs at each reset.
             notes += (
                 f"{in_words(template.replaced)} of {name} cannot be copied, so any change to that "
                 "since it was constructed is lost.",

@@ -37,6 +37,7 @@ class Template:
     def make(self) -> Env:
         originals = parts(self._env)
         memo: dict[int, Any] = {}
+        memo[id(memo)] = []  # Where deepcopy keeps its temporary objects alive.
         inner: Any = None
         for part in reversed(originals):
             # The time limit stays, for wrappers that read it. Monitor holds an open file.
@@ -55,11 +56,12 @@ class Template:
     def _fill(self, twin: Any, part: Any, memo: dict[int, Any]) -> None:
         left_out = []
         for name, value in vars(part).items():
-            attempt = dict(memo)  # A failed copy leaves half-made objects in its memo.
+            known = len(memo)
             try:
-                vars(twin)[name] = _copied(value, attempt)
-                memo.update(attempt)
+                vars(twin)[name] = _copied(value, memo)
             except Exception:
+                while len(memo) > known:  # A failed copy leaves half-made objects in it.
+                    memo.popitem()
                 left_out.append(name)
         fresh = _constructed(part) if left_out else None
         for name in left_out:

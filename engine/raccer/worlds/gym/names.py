@@ -21,6 +21,8 @@ ACTION_ATTRIBUTES = (
     *("ACTION_NAMES", "ACTION_MEANINGS", "ACTIONS", "Actions", "Action"),
 )
 OBSERVATION_ATTRIBUTES = (OBSERVATION_NAMES, "feature_names", "state_names", "OBSERVATION_NAMES")
+NOISE = ("StickyAction", "StochasticActionWrapper")
+"""These wrappers sometimes play another action, and leave each one its meaning."""
 MAX_NAME = 40
 
 
@@ -39,7 +41,8 @@ def _action_offers(env: Env) -> Iterator[Any]:
     for part in parts(env):
         for attribute in ACTION_ATTRIBUTES:
             yield getattr(part, attribute, None)
-        if isinstance(part, gymnasium.ActionWrapper) or vars(part).get("_action_space"):
+        remaps = isinstance(part, gymnasium.ActionWrapper) and type(part).__name__ not in NOISE
+        if remaps or vars(part).get("_action_space"):
             return
     core = env.unwrapped
     yield core.metadata.get(ACTION_NAMES)
