@@ -337,25 +337,29 @@ def test_other_worlds_work_while_one_is_stuck(in_window, ladders, climber):
 
 
 CLOSE_WHEN_STUCK = """
-import sys, threading
+import sys
 from PySide6.QtCore import QTimer
-from raccer.core.jobs import as_job
-from raccer_explorer.state.loading import first_state, load_world
-from raccer_explorer.window.application import run_window
+from raccer.user_code import load_file
+from raccer_explorer import cli
+from raccer_explorer.cli import opening
 
-def begin(window):
-    def hang():
-        QTimer.singleShot(0, window, window.close)
-        threading.Event().wait()
-    window.app.jobs.start("stuck", as_job(hang), print)
+def run_until_stuck(selection, begin, run=opening.run_window):
+    def begin_and_close(window):
+        begin(window)
+        assert load_file(sys.argv[1]).stuck.wait(60)
+        QTimer.singleShot(200, window.close)
+    run(selection, begin_and_close)
 
-world = load_world("gridworld")
-run_window((world, None, first_state(world)), begin)
+load_file(sys.argv[1])
+opening.PATIENCE_SECONDS, opening.run_window = 0, run_until_stuck
+cli.main(["--world", f"{sys.argv[1]}:JammedLadder", "--agent", sys.argv[2]])
 """
 
 
-def test_closing_ends_the_process_though_a_job_is_stuck():
-    assert subprocess.run([sys.executable, "-c", CLOSE_WHEN_STUCK], timeout=120).returncode == 0
+def test_a_world_that_sticks_while_it_loads_gets_a_window_that_closes(ladders, climber):
+    ladders.with_suffix(".jam").touch()
+    command = [sys.executable, "-c", CLOSE_WHEN_STUCK, ladders, climber]
+    assert subprocess.run(command, timeout=120).returncode == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

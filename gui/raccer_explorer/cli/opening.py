@@ -1,19 +1,48 @@
 """The command without --export: the window opens on what was asked."""
 
-from raccer.agents import load_agent
+import threading
+from concurrent.futures import Future, wait
+from functools import partial
+
+from raccer.agents import load_agent, runs_code
 from raccer.agents.arguments import checked_arguments
 from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.errors import InputError
+from raccer.worlds import imports_code, load_world
 from raccer_explorer.cli.request import Request
 from raccer_explorer.state import loading
+from raccer_explorer.state.loading import Selection
 from raccer_explorer.state.stage import Origin
 from raccer_explorer.window.application import run_window
 from raccer_explorer.window.main_window import MainWindow
+
+PATIENCE_SECONDS = 3.0
+"""A user's code may never return. After this long the window opens, and waits for it there."""
 
 
 def open_window(request: Request) -> None:
     if request.file is not None and request.agent and not request.world:
         raise InputError("Beside a file, --agent needs --world. Without both, the window asks.")
+    begin = partial(_begin, request)
+    world_is_code = imports_code(request.world or "", request.world_arguments)
+    if not (world_is_code or runs_code(request.agent or "")):
+        run_window(_selection(request), begin)
+        return
+    selection = _selection_in_background(request)
+    if wait([selection], PATIENCE_SECONDS).done:
+        run_window(selection.result(), begin)
+        return
+
+    def begin_later(window: MainWindow) -> None:
+        label = f"Loading {request.world or request.agent}"
+        window.opener.select(label, selection.result, partial(begin, window), None)
+
+    example = load_world("gridworld")
+    state = example.read_state(loading.EXAMPLE_STATE)
+    run_window((example, loading.first_fitting_agent(example), state), begin_later)
+
+
+def _selection(request: Request) -> Selection:
     world = request.load_world()
     arguments = checked_arguments(request.agent_arguments)
     agent = (
@@ -21,27 +50,40 @@ def open_window(request: Request) -> None:
         if request.agent
         else loading.first_fitting_agent(world)
     )
-    state, targets = request.find_state(world, agent), request.read_targets(world)
+    request.read_targets(world)  # A wrong one is refused before the window opens.
+    return world, agent, request.find_state(world, agent)
+
+
+def _selection_in_background(request: Request) -> Future[Selection]:
+    future: Future[Selection] = Future()
+
+    def load() -> None:
+        try:
+            future.set_result(_selection(request))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=load, daemon=True).start()
+    return future
+
+
+def _begin(request: Request, window: MainWindow) -> None:
+    world, agent, state, _ = window.app.stage.scene
+    inquiry, named, targets = window.app.inquiry, request.state, request.read_targets(world)
     searches = (m for m in request.methods if m.grows_tree and m is not DEFAULT_METHOD)
-    watched = next(searches, DEFAULT_METHOD)
-
-    def begin(window: MainWindow) -> None:
-        inquiry, named = window.app.inquiry, request.state
-        for method in request.methods:
-            inquiry.add_method(method)
-        inquiry.configure(watched.name, request.settings)
-        if targets:
-            inquiry.set_target(targets[0])
-        if request.file is not None:
-            window.open(request.file)
-        elif request.is_empty:
-            window.documents.restore()
-        elif named.episode is not None:
-            origin = Origin(named.episode, named.step or 0)
-            window.app.take_to_explain(state, next(iter(targets), None), origin=origin)
-        elif targets or named.given or agent is None:
-            inquiry.ask()
-        else:
-            window.opener.ask_something()
-
-    run_window((world, agent, state), begin)
+    for method in request.methods:
+        inquiry.add_method(method)
+    inquiry.configure(next(searches, DEFAULT_METHOD).name, request.settings)
+    if targets:
+        inquiry.set_target(targets[0])
+    if request.file is not None:
+        window.open(request.file)
+    elif request.is_empty:
+        window.documents.restore()
+    elif named.episode is not None:
+        origin = Origin(named.episode, named.step or 0)
+        window.app.take_to_explain(state, next(iter(targets), None), origin=origin)
+    elif targets or named.given or agent is None:
+        inquiry.ask()
+    else:
+        window.opener.ask_something()

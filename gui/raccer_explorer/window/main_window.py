@@ -110,7 +110,7 @@ class MainWindow(QWidget):
         app.warned.connect(lambda message: say(message, bad=True))
         app.assumed.connect(lambda message: say(message, remedy=change))
         app.jobs.failed.connect(self.report)
-        app.jobs.stalled.connect(lambda: say(STALLED, bad=True))
+        app.jobs.stalled.connect(self._report_stall)
         app.stage.selection_changed.connect(self.notice.withdraw)
         self.documents.code_withheld.connect(
             lambda path: say(
@@ -160,6 +160,10 @@ class MainWindow(QWidget):
         else:
             message = f"Something went wrong, but you can go on. {type(error).__name__}: {error}"
             self.notice.say(message, bad=True, details="".join(traceback.format_exception(error)))
+
+    def _report_stall(self) -> None:
+        what = self.selectors.loading
+        self.notice.say(f"{what} is slow or stuck. {STALLED}" if what else STALLED, bad=True)
 
     def _trying(self, act: Callable[..., object], *arguments: object) -> None:
         try:

@@ -77,7 +77,7 @@ class Selectors(QWidget):
         self.choose_world, self.choose_agent = opener.choose_world, opener.choose_agent
         self.worlds, self.agents = _Menu("World", 180), _Menu("Agent", 156)
         self.score = button("", self.show_assumptions, "link")
-        self._return, self._loading = MeanReturn(app), ""
+        self._return, self.loading = MeanReturn(app), ""
         self._return.changed.connect(self._show_score)
         fix_size(self.score, 132, 24)
         world, agent = label("World", "muted"), label("  Agent", "muted")
@@ -98,13 +98,13 @@ class Selectors(QWidget):
         self._show_score()
 
     def _show_loading(self, what: str) -> None:
-        self._loading = what
+        self.loading = what
         self._show_score()
 
     def _show_score(self) -> None:
-        self.score.setText("loading…" if self._loading else self._return.brief)
+        self.score.setText("loading…" if self.loading else self._return.brief)
         hint = f"{self._return.text} Click for names, and for what was assumed."
-        self.score.setToolTip(tip(self._loading or hint))
+        self.score.setToolTip(tip(self.loading or hint))
         for dialog in self.findChildren(AgentDialog):
             dialog.score.setText(self._return.text)
 
