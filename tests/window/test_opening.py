@@ -40,12 +40,13 @@ class Ladder(gymnasium.Env):
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self.rung = 0
+        self.rung = self.steps = 0
         return 0, {}
 
     def step(self, action):
         self.rung = min(6, self.rung + 1) if action else max(0, self.rung - 1)
-        return self.rung, float(self.rung == 6), self.rung == 6, False, {}
+        self.steps += 1
+        return self.rung, float(self.rung == 6), self.rung == 6, self.steps == 8, {}
 
 class JammedLadder(Ladder):
     def step(self, action):

@@ -24,6 +24,7 @@ class Dial(World):
     """Its picture is as red as its one number. It notes who calls it, and can be held up."""
 
     name, action_names = "dial", ("DOWN", "UP")
+    deterministic, time_limit = True, 8
 
     def __init__(self, count=1, shape=(30, 40)):
         self.count, self.shape = count, shape

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -28,7 +29,15 @@ def world_title(name: str) -> str:
 
 
 def arguments_text(arguments: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={json.dumps(value)}" for key, value in arguments.items())
+    """Text goes without quotes where it reads back the same."""
+
+    def pair(key: str, value: Any) -> str:
+        with suppress(InputError):
+            if isinstance(value, str) and read_arguments(f"{key}={value}") == {key: value}:
+                return f"{key}={value}"
+        return f"{key}={json.dumps(value)}"
+
+    return " ".join(pair(key, value) for key, value in arguments.items())
 
 
 def read_arguments(text: str) -> dict[str, Any]:
