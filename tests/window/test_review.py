@@ -248,7 +248,11 @@ def test_all_failures_are_grouped_and_a_group_narrows_the_list(in_window):
         assert len(picking.table.episodes) == 8
         assert space.figures()[-1].title == "All failures, by rescue"
 
-        user.stage.select(world, raccer.load_agent("careful", world), user.stage.state)
+        pole = raccer.load_world("CartPole-v1", max_episode_steps=5)
+        await type_goal(user, "goal")
+        user.stage.select(pole, raccer.load_agent(lambda rows: rows[:, :2], pole), (0, 0, 0, 0))
+        assert space.subject.goal is None
+        user.stage.select(world, raccer.load_agent("careful", world), first_state(world))
         assert (space.subject.review, space.listing.groups, space.figures()) == (None, [], [])
         await settled(user)
         assert space.subject.review.agent.name == "careful"

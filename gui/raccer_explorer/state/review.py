@@ -34,6 +34,11 @@ class ReviewRequest(NamedTuple):
     goal: str | None = None
 
 
+def shared_goal(goal: str | None) -> str | None:
+    """A goal that names a step belongs to one episode, and a function cannot be read again."""
+    return None if goal is None or goal.startswith(("plays=", "function ")) else goal
+
+
 class _Snapshot(NamedTuple):
     review: Review
     timeline: Timeline
@@ -60,11 +65,18 @@ class EpisodeReview(QObject):
         """The length of the changes in the map, or None for all."""
         self.progress: Progress | None = None
         self._shown_at = 0.0
+        self._saved: dict[EpisodeRecord, Review] = {}
         self._known: OrderedDict[object, Review] = OrderedDict()
 
     @property
     def busy(self) -> bool:
         return self._app.jobs.busy(REPLAYING, SEARCHING)
+
+    @property
+    def can_resume(self) -> bool:
+        finished = self.review is not None and self.review.complete
+        is_function = self.goal is not None and self.goal.startswith("function ")
+        return bool(self.episode and self._app.stage.agent) and not (finished or is_function)
 
     def awaits_answer(self) -> bool:
         """Whether it is still looking for a rescue with a verdict. Any thread may ask."""
@@ -74,6 +86,7 @@ class EpisodeReview(QObject):
     def forget(self) -> None:
         """For another world or agent."""
         self._known.clear()
+        self._saved.clear()
         self.goal = None
         self._open(None, None)
 
@@ -92,8 +105,7 @@ class EpisodeReview(QObject):
     def show_episode(self, episode: EpisodeRecord, known: Review | None = None) -> None:
         """And review it. `known` is a review of it that lacks only its map."""
         stage = self._app.stage
-        if self.goal is not None and self.goal.startswith("plays="):
-            self.goal = None
+        self.goal = shared_goal(self.goal)
         if isinstance(episode, Episode):
             self._open(episode, Run.of(episode))
             self.search(known)
@@ -111,7 +123,7 @@ class EpisodeReview(QObject):
 
     def show_saved(self, scene: ReviewScene) -> None:
         self._open(scene.review.episode, scene.happened)
-        self.goal = scene.review.goal
+        self.goal, self._saved[scene.review.episode] = scene.review.goal, scene.review
         self._show_whole(scene.review)
 
     def set_goal(self, text: str | None) -> None:
@@ -136,7 +148,10 @@ class EpisodeReview(QObject):
     def search(self, known: Review | None = None, seconds: float | None = None) -> None:
         """`known` stays on show until the search has got further."""
         app, episode = self._app, self.episode
-        if episode is None or self.happened is None or app.stage.agent is None:
+        if episode is None or self.happened is None:
+            return
+        if app.stage.agent is None:
+            self._show_whole(self._saved[episode])
             return
         app.jobs.cancel(SEARCHING)
         key = (episode, self.goal, app.inquiry.settings)

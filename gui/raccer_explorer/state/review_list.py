@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
+from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Job, Progress
@@ -16,9 +17,12 @@ from raccer.reviewing.episodes import worst_first
 from raccer.reviewing.goals import MEDIAN_SEEDS, read_goal
 from raccer.reviewing.many import failures, playing_many, reviewing_many
 from raccer_explorer.state.app_state import AppState
+from raccer_explorer.state.review import shared_goal
 
 PLAYING, REVIEWING = "review play many", "review all"
 BATCH = 60
+TIME_SHARE = 1 / 3
+"""Of a review's seconds, for each of many. Groups need only the surest rescue, which comes first."""
 WAIT_SECONDS = 0.03
 
 
@@ -75,7 +79,7 @@ class EpisodeList(QObject):
     def failures(self, goal: str | None) -> list[EpisodeRecord]:
         """Without a goal, the bad endings. In a world that names none, the returns below median."""
         world, own = self._app.stage.world, self.own
-        if _shared(goal) is not None:
+        if shared_goal(goal) is not None:
             return failures(world, own, read_goal(world, goal or ""))
         if False in world.endings.values():
             return failures(world, own, None)
@@ -92,7 +96,7 @@ class EpisodeList(QObject):
         return review if review is not None and review.episode == episode else None
 
     def _terms(self, goal: str | None) -> object:
-        return _shared(goal), self._app.inquiry.settings
+        return shared_goal(goal), self._app.inquiry.settings
 
     def review_all(self, goal: str | None) -> None:
         """Goes on from where an earlier run with this goal was stopped."""
@@ -102,7 +106,8 @@ class EpisodeList(QObject):
         if self._reviewed_for != self._terms(goal):
             self.reviews, self.groups, self._reviewed_for = {}, [], self._terms(goal)
         settings = self._app.inquiry.settings
-        job = reviewing_many(stage.world, stage.agent, waiting, _shared(goal), settings)
+        settings = replace(settings, seconds=max(0.01, settings.seconds * TIME_SHARE))
+        job = reviewing_many(stage.world, stage.agent, waiting, shared_goal(goal), settings)
         self._collect(REVIEWING, job, self._add_reviews)
 
     def _add_reviews(self, *reviews: Review) -> None:
@@ -141,8 +146,3 @@ class EpisodeList(QObject):
         self.began = time.monotonic()
         self._app.jobs.start(channel, gathering(), lambda _: show(None), show, fail)
         self.changed.emit()
-
-
-def _shared(goal: str | None) -> str | None:
-    """A goal that names a step belongs to one episode, and a function cannot be read again."""
-    return None if goal is None or goal.startswith(("plays=", "function ")) else goal

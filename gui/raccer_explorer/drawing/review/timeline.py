@@ -52,8 +52,8 @@ def draw_changes(pen: Pen, lanes: Lanes, changes: Sequence[Change], dashed: bool
     for change in changes:
         if change.end > lanes.span.start and change.step < lanes.span.stop:
             frame = lanes.block(lanes.row(lanes.map, change.action), change.step, change.end, 5)
-            frame.adjust(-1, -1, 1, 1)
-            pen.box(frame, line=pen.theme.card, radius=3, width=4)
+            frame.adjust(-2, -1, 2, 1)
+            pen.box(frame, line=pen.theme.card, radius=3, width=3.5)
             colour = pen.theme.ink if dashed else pen.theme.accent
             pen.box(frame, line=colour, radius=3, width=1.2 if dashed else 2.2)
 

@@ -87,8 +87,8 @@ class ReviewWorkspace(Workspace):
 
     def _start_afresh(self) -> None:
         """Episodes are played only while the workspace is on show."""
-        self.listing.forget()
         self.subject.forget()
+        self.listing.forget()
         self._outdated = not self.isVisible()
         if self.app.stage.agent is None:
             self.cover.say(*NO_AGENT)

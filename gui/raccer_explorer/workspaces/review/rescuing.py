@@ -43,7 +43,6 @@ class RescuingCard(Card):
         self.stop, self._bar = button("Stop", self._stop, "link"), QProgressBar(textVisible=False)
         self._shown_goal: tuple[object, ...] = ()
         fix_size(self, width=WIDTH)
-        fix_size(self._bar, width=56)
         self.body.addWidget(label("3  What would have saved it", "title"))
         self.body.addLayout(row(label("Goal", "muted"), (self.goal, 1)))
         self.body.addWidget(self.refusal)
@@ -51,7 +50,8 @@ class RescuingCard(Card):
             self.body.addWidget(rescue)
             rescue.clicked.connect(partial(self._play, rescue))
         self.body.addWidget(self.note, 1)
-        self.body.addLayout(row((self.status, 1), self._bar, self.stop, gap=6))
+        self.body.addLayout(row((self.status, 1), self.stop, gap=6))
+        self.body.addWidget(self._bar)
         self.goal.textActivated.connect(self._set_goal)
         field = self.goal.lineEdit()
         assert field is not None
@@ -126,13 +126,9 @@ class RescuingCard(Card):
 
     def _show_progress(self) -> None:
         subject, progress = self._subject, self._subject.progress
-        unfinished = subject.episode is not None and not (
-            subject.review and subject.review.complete
-        )
-        can_resume = unfinished and self._app.stage.agent is not None
-        self.stop.setVisible(subject.busy or can_resume)
+        self.stop.setVisible(subject.busy or subject.can_resume)
         self.stop.setText("Stop" if subject.busy else "Search longer")
-        self.status.setVisible(subject.busy or can_resume)
+        self.status.setVisible(subject.busy or subject.can_resume)
         self.status.setText(f"{progress.label if progress else 'Playing'}…" * subject.busy)
         self._bar.setVisible(subject.busy)
         self._bar.setRange(0, max(1, progress.total) if progress else 1)

@@ -14,7 +14,7 @@ from raccer_explorer.controls import Card, GlyphButton, button, label, literal, 
 from raccer_explorer.drawing.review.scene import outcome_words
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.review import EpisodeReview, ReviewRequest
+from raccer_explorer.state.review import EpisodeReview, ReviewRequest, shared_goal
 from raccer_explorer.state.review_lines import Lines
 from raccer_explorer.state.stage import Origin
 from raccer_explorer.views.review.run_card import RunCard
@@ -166,6 +166,5 @@ class Watching(QObject):
         job: Job[Episode] = playing(
             app.stage.world, app.stage.agent, episode.seed, episode.given_start, given
         )
-        goal = self._subject.goal
-        shared = None if goal and goal.startswith("plays=") else goal
-        app.jobs.start(ADOPTING, job, lambda new: app.take_to_review(ReviewRequest(new, shared)))
+        goal = shared_goal(self._subject.goal)
+        app.jobs.start(ADOPTING, job, lambda new: app.take_to_review(ReviewRequest(new, goal)))
