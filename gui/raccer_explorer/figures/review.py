@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -12,6 +13,7 @@ from raccer.core.jobs import Job, as_job
 from raccer.core.world import World
 from raccer.formats.reviews import Review
 from raccer.reporting import reviews as words
+from raccer.user_code import is_python_file
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.returns import draw_groups, groups_height
 from raccer_explorer.drawing.review.runs import draw_run, step_words
@@ -110,11 +112,17 @@ def _sheet(scene: ReviewScene, options: FigureOptions, *parts: Part) -> Figure:
     notes = [
         words.skill_sentence(review),
         words.chances_sentence(review, rescue) if rescue else "",
-        f"Agent {review.agent.name} in {review.world.name}, seed {review.episode.seed}.",
+        f"Agent {review.agent.name} in {_world_name(review)}, seed {review.episode.seed}.",
         "Both runs have the same luck." if scene.changed else "",
     ]
     footnote = caption(" ".join(filter(None, notes)), muted=True)
     return sheet(options, words.headline(review), caption(answer), *parts, footnote)
+
+
+def _world_name(review: Review) -> str:
+    """Without the folder of a user's file."""
+    name = review.world.name
+    return PurePath(name).name if is_python_file(name) else name
 
 
 def _timeline(scene: ReviewScene) -> Part:
@@ -125,7 +133,7 @@ def _timeline(scene: ReviewScene) -> Part:
         width, room, size = options.size
         small = size - 1
         full, least = (
-            (6.4 + 2.6 * min(rows, 12) + skill),
+            (6.4 + 1.3 * min(rows, 12) + 1.3 * min(rows, 6) + skill),
             (4.8 + 1.15 * min(rows, 12) + skill * 0.7),
         )
         height = full * small if room is None else max(least * small, room)
@@ -222,7 +230,7 @@ def groups_figure(reviews: Mapping[int, Review], options: FigureOptions) -> Figu
 
         return Figure(width, height, draw)
 
-    title = f"What would have saved {first.agent.name} in {first.world.name}?"
+    title = f"What would have saved {first.agent.name} in {_world_name(first)}?"
     note = (
         "Each bar is an episode. The tall mark is its surest rescue, and pale ones are other steps "
         "from which that action was seen to save it. Chances are under other luck."

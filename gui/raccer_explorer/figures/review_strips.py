@@ -86,6 +86,9 @@ def strips(scene: ReviewScene, zoomed: bool) -> Part:
         world, runs = scene.world, titled_runs(scene)
         presenter = presenter_of(world)
         aspect = presenter.aspect(scene.happened.states[0])
+        if not presenter.has_picture(scene.happened.states[0]):
+            readings = presenter.readings(scene.happened.states[0]) or ()
+            aspect = 2.4 if len(readings) <= 3 else aspect
         roomy = aspect > 2.5 or not presenter.has_picture(scene.happened.states[0])
         count = (2 if roomy else 3) if options.size.is_narrow else (3 if roomy else 5)
         shared = strip_steps(scene, count - 1)

@@ -22,7 +22,7 @@ from raccer_explorer.state.review import shared_goal
 PLAYING, REVIEWING = "review play many", "review all"
 BATCH = 60
 TIME_SHARE = 1 / 3
-"""Of a review's seconds, for each of many. Groups need only the surest rescue, which comes first."""
+"""Of a review's seconds, for each of many. Groups need only the surest rescue."""
 WAIT_SECONDS = 0.03
 
 
@@ -85,7 +85,7 @@ class EpisodeList(QObject):
             return failures(world, own, None)
         totals = [episode.total for episode in own if episode.seed < MEDIAN_SEEDS]
         median = statistics.median(totals) if totals else float("-inf")
-        return [episode for episode in own if episode.total < median]
+        return [episode for episode in own if episode.total < median - 1e-9]
 
     def unreviewed(self, goal: str | None) -> list[EpisodeRecord]:
         done = self.reviews if self._reviewed_for == self._terms(goal) else {}

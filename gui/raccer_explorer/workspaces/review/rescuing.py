@@ -1,5 +1,6 @@
 """The third card: the goal, the rescues, and the search's progress."""
 
+import re
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -112,7 +113,7 @@ class RescuingCard(Card):
         with quietly(self.goal):
             self.goal.clear()
             self.goal.addItems(choices)
-            self.goal.setEditText(goal or "")
+            self.goal.setEditText(_without_rounding_noise(goal or ""))
 
     def _show_rescues(self) -> None:
         review, chosen = self._subject.review, self._lines.chosen
@@ -133,3 +134,8 @@ class RescuingCard(Card):
         self._bar.setVisible(subject.busy)
         self._bar.setRange(0, max(1, progress.total) if progress else 1)
         self._bar.setValue(progress.done if progress else 0)
+
+
+def _without_rounding_noise(goal: str) -> str:
+    """A median of returns may end in …99999."""
+    return re.sub(r"(?<=^return>=)-?\d+\.\d{10,}$", lambda found: f"{float(found[0]):.12g}", goal)
