@@ -1,9 +1,11 @@
 """Masks, Dict observations, stacks and statistics, against the library's own play."""
 
+import pickle
 import re
 import sys
 import textwrap
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -90,6 +92,7 @@ def assert_same_play(model, envs, world, tmp_path, masked=False):
         [load_agent(source, world) for source in (model, tmp_path / "agent.zip")],
         set(),
     )
+    agents.append(pickle.loads(cloudpickle.dumps(agents[1])))  # As a worker gets it.
     for seed in range(6):
         envs.seed(seed)
         seen, over, expected = envs.reset(), False, []

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from raccer.agents import read_agent
+from raccer.agents.arguments import PROBABILITIES
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.world import World
@@ -17,8 +18,12 @@ def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | No
     agent = read_agent(source, world, arguments or {})
     for note in agent.notes:
         say(f"Note: {note}")
-    if agent.notes and agent.options:
-        say(f"To change that, give --agent-arg KEY=VALUE for any of: {', '.join(agent.options)}.")
+    # Nearly every agent takes `scores`, but only probabilities are noted as an assumption.
+    keys = [
+        key for key, value in agent.options.items() if key != "scores" or value == PROBABILITIES
+    ]
+    if agent.notes and keys:
+        say(f"To change what was assumed, give --agent-arg KEY=VALUE for: {', '.join(keys)}.")
     if Path(agent.source).is_absolute():
         say(f"{agent.name}: {with_progress(estimated_return(world, agent)).text}.")
     return agent
