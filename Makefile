@@ -16,7 +16,9 @@ check: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Compiled ahead, so that the first start is as quick as later ones.
 setup: system .venv/installed
+	@$(BIN)/python -m compileall -q engine gui
 
 system:
 	@sh scripts/system-packages.sh

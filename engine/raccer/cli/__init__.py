@@ -1,32 +1,10 @@
-"""The `raccer` command."""
+"""The `raccer` command. The window shares its options, and must not wait for its subcommands."""
 
 from collections.abc import Sequence
 
-from typer import Typer
-
-from raccer.cli import digits, study, train
-from raccer.cli.consequences import consequences
-from raccer.cli.console import run_app
-from raccer.cli.episodes import episodes
-from raccer.cli.evaluate import evaluate
-from raccer.cli.explain import explain
-from raccer.cli.review import review
-
-app = Typer(
-    help="Ask a reinforcement-learning agent: why not that action?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(explain)
-app.command()(consequences)
-app.command()(episodes)
-app.command()(review)
-app.command()(evaluate)
-app.add_typer(train.app, name="train")
-app.add_typer(digits.app, name="digits")
-app.add_typer(study.app, name="study")
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    from raccer.cli.commands import app
+    from raccer.cli.console import run_app
+
     run_app(app, "raccer", arguments)

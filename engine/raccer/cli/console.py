@@ -6,22 +6,24 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rich import progress
-from rich.box import SIMPLE_HEAD
-from rich.console import Console
-from rich.table import Table
 from typer import Typer
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, finish
 from raccer.reporting.time_left import TimeLeft
 
+# rich is imported on first use, because it would delay the window's first paint.
+if TYPE_CHECKING:
+    from rich.console import Console
+
 T = TypeVar("T")
 
 
-def _console(*, stderr: bool) -> Console:
+def _console(*, stderr: bool) -> "Console":
+    from rich.console import Console
+
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -35,6 +37,9 @@ def show(text: str) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, title in enumerate(header):
         table.add_column(title, justify="right" if column else "left", overflow="fold")
@@ -50,6 +55,8 @@ def users_output_aside() -> AbstractContextManager[object]:
 
 def with_progress(job: Job[T]) -> T:
     """Run a job under a progress bar. In a log, a long job writes a line every ten seconds."""
+    from rich import progress
+
     console = _console(stderr=True)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
