@@ -46,7 +46,7 @@ def located(world: WorldName, agent: AgentName, folder: Path) -> Names:
             with suppress(OSError, ValueError):
                 if Path(path).is_file():
                     return path
-        return file
+        return _noted(file, agent) or file
 
     return _changed(world, agent, found)
 
