@@ -15,8 +15,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PROGRAMS = {"raccer": raccer.cli.main, "raccer-explorer": raccer_explorer.cli.main}
 # The commands of the other pages need the user's own files, or train for minutes.
-SELF_CONTAINED = ("README.md", "command-line.md", "figures.md")
-TESTED_WITH_THEIR_FEATURES = ("evaluate.md", "own-agents.md")
+SELF_CONTAINED = ("README.md", "command-line.md", "figures.md", "review.md")
+TESTED_WITH_THEIR_FEATURES = ("evaluate.md", "own-agents.md", "own-environments.md")
 
 
 def blocks(page, language):
