@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
@@ -62,7 +63,10 @@ def test_a_document_outlives_its_agent(in_window, tmp_path, fate, words):
         user.press(user.window.explain.ask.bars, KEY.Key_Down)
         user.press(user.window.explain.watch.weights.sliders[0], KEY.Key_End)
         assert user.window.explain.answer.result == saved.results[0]
-        assert user.inquiry.explanation() == saved
+        # A document names its agent's file without the folder, which is lost with the file.
+        shown = user.inquiry.explanation()
+        assert shown.agent.checksum == saved.agent.checksum
+        assert replace(shown, agent=saved.agent) == saved
         named = [label for label in user.window.findChildren(QLabel) if ODD_NAME in label.text()]
         assert named and all(label.textFormat() == Qt.TextFormat.PlainText for label in named)
 

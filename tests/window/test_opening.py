@@ -18,7 +18,7 @@ import raccer
 from raccer.core.jobs import finish
 from raccer.user_code import load_file
 from raccer_explorer.controls import Card
-from raccer_explorer.state.loading import finding_question
+from raccer_explorer.state.first_question import finding_question
 from raccer_explorer.window.agent_dialog import AgentDialog
 from raccer_explorer.window.choice_dialog import ChoiceDialog, ConsentDialog
 from raccer_explorer.window.documents import last_work_path

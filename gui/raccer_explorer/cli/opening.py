@@ -68,7 +68,7 @@ def _selection_in_background(request: Request) -> Future[Selection]:
 
 
 def _begin(request: Request, window: MainWindow) -> None:
-    world, agent, state, _ = window.app.stage.scene
+    world, _, state, _ = window.app.stage.scene
     inquiry, named, targets = window.app.inquiry, request.state, request.read_targets(world)
     searches = (m for m in request.methods if m.grows_tree and m is not DEFAULT_METHOD)
     for method in request.methods:
@@ -80,10 +80,13 @@ def _begin(request: Request, window: MainWindow) -> None:
         window.open(request.file)
     elif request.is_empty:
         window.documents.restore()
-    elif named.episode is not None:
-        origin = Origin(named.episode, named.step or 0)
-        window.app.take_to_explain(state, next(iter(targets), None), origin=origin)
-    elif targets or named.given or agent is None:
-        inquiry.ask()
-    else:
+    elif not (targets or named.given):
         window.opener.ask_something()
+    else:
+        if named.episode is not None:
+            window.app.stage.edit(state, origin=Origin(named.episode, named.step or 0))
+        if targets:
+            inquiry.set_target(targets[0])
+            inquiry.ask()
+        else:
+            window.opener.ask_here()

@@ -19,7 +19,8 @@ from raccer_explorer.controls import button
 from raccer_explorer.dialogs import Dialog, choose_file
 from raccer_explorer.state import loading, offers
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.loading import FirstQuestion, Selection
+from raccer_explorer.state.first_question import FirstQuestion, finding_question, runner_up
+from raccer_explorer.state.loading import Selection
 from raccer_explorer.state.stage import MOVING
 from raccer_explorer.window.choice_dialog import Choice, ChoiceDialog, ConsentDialog
 from raccer_explorer.window.world_dialogs import GymnasiumDialog, world_title
@@ -88,7 +89,18 @@ class Opener:
             self._app.inquiry.ask()
 
         if agent is not None:
-            self._app.jobs.start(MOVING, loading.finding_question(world, agent), ask)
+            self._app.jobs.start(MOVING, finding_question(world, agent), ask)
+
+    def ask_here(self) -> None:
+        """Explain the state on show: why not the agent's second choice?"""
+        world, agent, state, _ = self._stage.scene
+
+        def ask(target: int) -> None:
+            self._app.inquiry.set_target(target)
+            self._app.inquiry.ask()
+
+        if agent is not None:
+            self._app.jobs.start(MOVING, as_job(partial(runner_up, world, agent, state)), ask)
 
     def open_agent(self, source: str | Path) -> None:
         """In the world on show, or if it does not load there, in one of the user's choice."""
