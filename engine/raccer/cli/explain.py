@@ -55,12 +55,7 @@ def explain(
         explanation = explanation_of(problem, ())
         remarks = _remarks(problem, named)
     if not as_json:
-        playing = place.action_names[explanation.chosen]
-        shown = place.show_state(problem.state)
-        where = f"In {shown}" if isinstance(place, BoardWorld) else f"Seeing {shown},"
-        show(
-            f"{where if shown else 'Here'} the agent plays {playing}. Why not {problem.target_name}?"
-        )
+        show(_question(problem, explanation))
     for remark in remarks:
         (say if as_json else show)(remark)
     for method in chosen:
@@ -76,6 +71,13 @@ def explain(
     if errors := [result.note for result in explanation.results if result.status == "error"]:
         say(f"Error: {errors[0]}")
         raise Exit(2)
+
+
+def _question(problem: Problem, explanation: Explanation) -> str:
+    world, shown = problem.world, problem.world.show_state(problem.state)
+    where = f"In {shown}" if isinstance(world, BoardWorld) else f"Seeing {shown},"
+    playing = world.action_names[explanation.chosen]
+    return f"{where if shown else 'Here'} the agent plays {playing}. Why not {problem.target_name}?"
 
 
 def _answer(problem: Problem, method: Method) -> Result:
