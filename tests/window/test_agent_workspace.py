@@ -101,7 +101,7 @@ def test_compare_opens_on_the_wall(in_window, tmp_path):
 def test_the_scoreboard_agrees_with_evaluate_and_opens_the_worst_case(in_window, tmp_path):
     async def scenario(user):
         page = await turn_to(user, "Scoreboard")
-        for name in ("exact", "prototype"):
+        for name in ("exact", "beam", "prototype"):
             user.press(page.methods[name], Qt.Key.Key_Space)
         user.type(page.count, "2")
         user.click(page.run)

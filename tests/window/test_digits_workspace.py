@@ -11,7 +11,9 @@ from raccer_explorer.figures.files import Look, saving
 
 
 async def digits_workspace(user):
-    user.click(user.window.tabs, user.window.tabs.tabRect(2).center())
+    tabs = user.window.tabs
+    place = [tabs.tabText(each) for each in range(tabs.count())].index("Digits")
+    user.click(tabs, tabs.tabRect(place).center())
     user.window.workspace.transport.speed.setValue(100)
     return user.window.workspace
 

@@ -15,7 +15,9 @@ NAME = '=HYPERLINK("x") <b>&'
 async def study_page(user):
     user.window.show_workspace("Agent")
     workspace = user.window.workspace
-    user.click(workspace.tabs, workspace.tabs.tabRect(5).center())
+    user.click(
+        workspace.tabs, workspace.tabs.tabRect(workspace.pages.index(workspace.study)).center()
+    )
     await asyncio.sleep(0)
     return workspace.study
 
