@@ -135,6 +135,12 @@ def test_a_function_is_a_goal_and_sees_the_states():
         assert rescue.runs == 50 and rescue.chance > 0
 
 
+def test_given_actions_that_lose_an_episode_are_not_called_bad_luck():
+    world, agent = loaded("FrozenLake-v1", "optimal", is_slippery=False)
+    review = raccer.review(world, agent, raccer.play(world, agent, 0, actions="RIGHT DOWN"))
+    assert words.answer(review).endswith("the agent does as well: the given actions lost it.")
+
+
 def test_a_masked_action_is_never_part_of_a_rescue():
     world = raccer.load_world("Taxi-v4", max_episode_steps=25)
     best = raccer.load_agent("optimal", world)

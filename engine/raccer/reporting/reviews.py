@@ -106,6 +106,10 @@ def verdict_sentence(review: Review, rescue: Rescue) -> str:
         return "That makes it likelier, under other luck too." if sure else "That takes luck."
     if rescue.verdict == "mistake":
         return "That was a mistake, not bad luck."
+    if rescue.changes[0].step < review.episode.given:
+        certain = not rescue.runs and rescue.chance_without == 1
+        cause = "the given actions" if certain else "the given actions, or bad luck,"
+        return f"Left to itself from there, the agent does as well: {cause} lost it."
     return "That was bad luck, not a mistake."
 
 
