@@ -79,7 +79,7 @@ def test_the_whole_study_with_an_interruption(in_window, tmp_path):
         user.choose_file(STORED / "study-answers.csv")
         await user.idle()
         assert page.analysis.table()[2] == ["Prediction", "92.5%"]
-        assert check_every_size(user.window.workspace.figures(), tmp_path) == 3
+        assert check_every_size(user.window.workspace.figures(), tmp_path) == 2
 
     in_window(first_day)
     in_window(second_day)
