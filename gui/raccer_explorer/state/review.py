@@ -16,10 +16,12 @@ from raccer.reviewing.episodes import replaying
 from raccer.reviewing.goals import goal_for
 from raccer.reviewing.review import reviewing
 from raccer_explorer.drawing.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of
+from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.review_loading import stopped
+from raccer_explorer.state.review_loading import giving_way, stopped
 
 REPLAYING, SEARCHING, READING_GOAL = "review episode", "review search", "review goal"
+CHOSEN, HOVERED = "review line", "review hover"
 LONG_SECONDS = 600.0
 REPORT_SECONDS = 0.15
 """Between two showings of the progress. Painting takes time from the search."""
@@ -78,10 +80,15 @@ class EpisodeReview(QObject):
         is_function = self.goal is not None and self.goal.startswith("function ")
         return bool(self.episode and self._app.stage.agent) and not (finished or is_function)
 
-    def awaits_answer(self) -> bool:
-        """Whether it is still looking for a rescue with a verdict. Any thread may ask."""
+    def _is_watched(self) -> bool:
+        """Whether the user waits for a line or a picture. A search would hold the world's lock."""
+        return SIGHTS.busy or self._app.jobs.busy(CHOSEN, HOVERED)
+
+    def is_awaited(self) -> bool:
+        """Whether a line, a picture or the first verdict is still to come. Any thread may ask."""
         review = self.review
-        return self.busy and not (review and review.rescues and review.rescues[0].verdict)
+        answered = review is not None and bool(review.rescues and review.rescues[0].verdict)
+        return self._is_watched() or (self.busy and not answered)
 
     def forget(self) -> None:
         """For another world or agent."""
@@ -171,7 +178,7 @@ class EpisodeReview(QObject):
             self.review, self.timeline = replace(known, complete=False, note=""), timeline_of(known)
         settings = replace(app.inquiry.settings, seconds=seconds or app.inquiry.settings.seconds)
         job = reviewing(app.stage.world, app.stage.agent, episode, self.goal, settings)
-        job = relayed(job, _with_timelines(known))
+        job = giving_way(relayed(job, _with_timelines(known)), self._is_watched)
         app.jobs.start(SEARCHING, job, finish, self._show_progress, self._fail)
         self.changed.emit()
 

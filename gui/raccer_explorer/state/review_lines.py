@@ -9,13 +9,12 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from raccer.formats.reviews import Change
 from raccer_explorer.drawing.review.scene import ReviewScene, Run
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.review import EpisodeReview
+from raccer_explorer.state.review import CHOSEN, HOVERED, EpisodeReview
 from raccer_explorer.state.review_loading import loading_line
 from raccer_explorer.state.review_playhead import StepPlayhead
 
 Changes = tuple[Change, ...]
 
-CHOSEN, HOVERED = "review line", "review hover"
 HOVER_MS = 160
 """How long the pointer rests on a cell before its line plays."""
 REMEMBERED = 32

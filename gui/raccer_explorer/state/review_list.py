@@ -3,13 +3,12 @@
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress, relayed
 from raccer.formats.episodes import EpisodeRecord
 from raccer.formats.reviews import Review
 from raccer.reporting.reviews import Group, groups
@@ -18,12 +17,12 @@ from raccer.reviewing.goals import MEDIAN_SEEDS, read_goal
 from raccer.reviewing.many import failures, playing_many, reviewing_many
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import shared_goal
+from raccer_explorer.state.review_loading import giving_way
 
 PLAYING, REVIEWING = "review play many", "review all"
 BATCH = 60
 TIME_SHARE = 1 / 3
 """Of a review's seconds, for each of many. Groups need only the surest rescue."""
-WAIT_SECONDS = 0.03
 
 
 class EpisodeList(QObject):
@@ -120,15 +119,10 @@ class EpisodeList(QObject):
         arrived: list[object] = []
         taken = 0
 
-        def gathering() -> Job[None]:
-            with closing(job):
-                for progress in job:
-                    if progress.detail is not None:
-                        arrived.append(progress.detail)
-                    yield progress
-                    while self._gives_way():
-                        time.sleep(WAIT_SECONDS)
-                        yield progress
+        def gather(progress: Progress) -> Progress:
+            if progress.detail is not None:
+                arrived.append(progress.detail)
+            return progress
 
         def show(progress: Progress | None) -> None:
             nonlocal taken
@@ -144,5 +138,6 @@ class EpisodeList(QObject):
 
         self._app.jobs.cancel(PLAYING, REVIEWING)
         self.began = time.monotonic()
-        self._app.jobs.start(channel, gathering(), lambda _: show(None), show, fail)
+        job = giving_way(relayed(job, gather), self._gives_way)
+        self._app.jobs.start(channel, job, lambda _: show(None), show, fail)
         self.changed.emit()

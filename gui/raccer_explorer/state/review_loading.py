@@ -1,7 +1,10 @@
 """The jobs that turn a review, or a file of one, into something to draw."""
 
+import time
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,12 +19,30 @@ from raccer.reviewing.episodes import playing_line, replaying
 from raccer_explorer.drawing.review.scene import ReviewScene, Run, first_hold, timeline_of
 from raccer_explorer.drawing.states import presenter_of
 
+T = TypeVar("T")
+WAIT_SECONDS = 0.02
+
 
 class OpenedReview(NamedTuple):
     scene: ReviewScene
     agent: Agent | None
     state: State
     warning: str
+
+
+def giving_way(job: Job[T], must_wait: Callable[[], bool]) -> Job[T]:
+    """The same job, which rests at a yield for as long as something more urgent runs."""
+    with closing(job):
+        while True:
+            try:
+                progress = next(job)
+            except StopIteration as stop:
+                result: T = stop.value
+                return result
+            yield progress
+            while must_wait():
+                time.sleep(WAIT_SECONDS)
+                yield progress
 
 
 def loading_line(

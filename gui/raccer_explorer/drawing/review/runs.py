@@ -92,25 +92,30 @@ def step_words(run: Run, step: int, action_names: Sequence[str], given: int = 0)
     return f"Step {step}: {f'{name} was given' if was_given else f'it played {name}'}"
 
 
-def score_tiles(area: QRectF, run: Run, step: int) -> dict[int, QRectF]:
+def score_tiles(
+    area: QRectF, run: Run, step: int, action_names: Sequence[str]
+) -> dict[int, QRectF]:
     """Where each action's tile lies. Of many actions, those with the highest scores have one."""
     if run.scores is None or step >= run.steps:
         return {}
     scores, played = run.scores[step], run.actions[step]
     ranked = sorted(range(len(scores)), key=lambda action: (action != played, -scores[action]))
     actions = sorted(ranked[:MOST_TILES])
-    pitch = (area.width() + TILE_GAP) / len(actions)
-    return {
-        action: QRectF(area.left() + place * pitch, area.top(), pitch - TILE_GAP, area.height())
-        for place, action in enumerate(actions)
-    }
+    needs = [max(36.0, text_width(action_names[a], SMALL - 1, True)) + 8 for a in actions]
+    if max(needs) * len(needs) <= area.width():
+        needs = [1.0] * len(needs)
+    tiles, left, unit = {}, area.left(), (area.width() + TILE_GAP) / sum(needs)
+    for action, need in zip(actions, needs, strict=True):
+        tiles[action] = QRectF(left, area.top(), need * unit - TILE_GAP, area.height())
+        left += need * unit
+    return tiles
 
 
 def draw_scores(
     pen: Pen, area: QRectF, run: Run, step: int, action_names: Sequence[str], lit: int | None = None
 ) -> None:
     """Each action's score, above a bar for its share of the softmax. The played one is framed."""
-    tiles, theme = score_tiles(area, run, step), pen.theme
+    tiles, theme = score_tiles(area, run, step, action_names), pen.theme
     if run.scores is None or not tiles:
         return
     scores, shares = run.scores[step], softmax(run.scores[step])

@@ -121,7 +121,9 @@ class _Scores(Canvas):
 
     def tiles(self) -> dict[int, QRectF]:
         card = self._card
-        return score_tiles(self.area(), card.run, card.step) if card.run else {}
+        if card.run is None or card.world is None:
+            return {}
+        return score_tiles(self.area(), card.run, card.step, card.world.action_names)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         card = self._card

@@ -37,7 +37,7 @@ class ReviewWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
         self.subject = EpisodeReview(app)
-        self.listing = EpisodeList(app, self.subject.awaits_answer)
+        self.listing = EpisodeList(app, self.subject.is_awaited)
         self.lines = Lines(app, self.subject)
         self.picking = PickingCard(app, self.listing, self.subject)
         self.watching = watching = Watching(app, self.subject, self.lines)

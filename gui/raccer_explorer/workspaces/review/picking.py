@@ -120,6 +120,8 @@ class PickingCard(Card):
             (len(listing.failures(goal)), len(listing.unreviewed(goal))) if has_agent else (0, 0)
         )
         text = f"Review {counted(failures, 'failure')}" if failures else "No failures"
+        if not listing.own:
+            text = "Review the failures"
         if waiting < failures:
             text = f"Review the other {waiting}" if waiting else "All failures are reviewed"
         self.review_all.setText("Stop reviewing" if listing.reviewing else text)
