@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QSizePolicy
 
 from raccer_explorer.controls import quietly
 
 ALL = "All episodes"
+PADDING = QSize(16, 11)
 MOST_SHARE = 0.3
 """Of its card's height."""
 
@@ -35,13 +36,24 @@ class GroupList(QListWidget):
                 bold = self.item(0).font()
                 bold.setBold(True)
                 self.item(0).setFont(bold)
-                self.updateGeometry()
+                self._fit_rows()
             self.setAutoScroll(False)
             self.setCurrentRow(len(sentences) if current is None else current)
             self.setAutoScroll(True)
 
+    def _fit_rows(self) -> None:
+        """Qt's own heights leave out the style's padding, and then a last line is not drawn."""
+        room = QRect(0, 0, max(1, self.viewport().width() - PADDING.width()), 10_000)
+        for row in range(self.count()):
+            font = self.font()
+            font.setBold(row == 0)
+            item, wrap = self.item(row), Qt.TextFlag.TextWordWrap
+            height = QFontMetrics(font).boundingRect(room, wrap, item.text()).height()
+            item.setSizeHint(QSize(room.width(), height + PADDING.height()))
+        self.updateGeometry()
+
     def sizeHint(self) -> QSize:
-        rows = sum(self.visualItemRect(self.item(row)).height() for row in range(self.count()))
+        rows = sum(self.item(row).sizeHint().height() for row in range(self.count()))
         card = self.parentWidget()
         return QSize(0, min(rows + 4, round(MOST_SHARE * card.height()) if card else rows))
 
@@ -51,5 +63,4 @@ class GroupList(QListWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         if event.size().width() != event.oldSize().width():
-            self.doItemsLayout()
-            self.updateGeometry()
+            self._fit_rows()
