@@ -6,7 +6,7 @@ it busy for years. This one counts its work, and gives a tree of bounded size an
 
 import io
 import pickletools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from math import prod
 from typing import Any
 
@@ -27,7 +27,7 @@ def _python_2_text(stream: io.BytesIO) -> str:
     return stream.readline().rstrip(b"\r\n")[1:-1].decode("unicode_escape")
 
 
-_INSTRUCTIONS: dict[bytes, tuple[str, Callable[[Any], Any] | None]] = {
+_INSTRUCTIONS: dict[bytes, tuple[str, Any]] = {
     opcode.code.encode("latin-1"): (opcode.name, opcode.arg and opcode.arg.reader)
     for opcode in pickletools.opcodes
 } | {b"S": ("STRING", _python_2_text)}
@@ -155,7 +155,8 @@ class PickleReader:
             return object()  # Many such numbers can share one hash.
         elif not isinstance(key, int | float | None):
             return object()
-        return key
+        plain: Hashable = key
+        return plain
 
     def persistent(self, reference: Any) -> Any:
         raise ValueError("it refers to data outside itself")

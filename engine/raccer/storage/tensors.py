@@ -31,8 +31,9 @@ STORAGES = {
 def stored_numbers(content: bytes, kind: str) -> NDArray[Any]:
     """`kind` is a numpy type's code or "bfloat16", which is the upper half of a float32."""
     if kind == "bfloat16":
-        return (np.frombuffer(content, "<u2").astype("<u4") << 16).view("<f4")
-    return np.frombuffer(content, f"<{kind}")
+        content, kind = (np.frombuffer(content, "<u2").astype("<u4") << 16).tobytes(), "f4"
+    numbers: NDArray[Any] = np.frombuffer(content, f"<{kind}")
+    return numbers
 
 
 class TensorReader(PickleReader):

@@ -77,7 +77,8 @@ def bounded_tree(root: Any) -> Any:
             budget.spend(known.steps, known.numbers)
             return known.value, known.height
         copies[id(value)] = _Copy(None, 0, 0, 0)  # What a member finds if it refers back to it.
-        steps, numbers, items = budget.steps, budget.numbers, value
+        steps, numbers = budget.steps, budget.numbers
+        items: Any = value
         if isinstance(value, Inert):
             items = value.items or (value.state if isinstance(value.state, dict) else {})
         budget.spend(len(items))

@@ -79,8 +79,8 @@ def _bitmap(world: BoardWorld, state: State, width: int, height: int, theme: The
         pen = Pen(painter, theme)
         for cell, kind in world.pieces(state):
             draw_sprite(pen, grid.cell(cell), kind)
-        if grid.side < LEGIBLE_CELL and (cell := world.agent_cell(state)) is not None:
-            pen.dot(grid.cell(cell).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
+        if grid.side < LEGIBLE_CELL and (at := world.agent_cell(state)) is not None:
+            pen.dot(grid.cell(at).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
     return image
 
 
