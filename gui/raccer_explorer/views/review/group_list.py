@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QEvent, QRect, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QSizePolicy
 
@@ -33,9 +33,6 @@ class GroupList(QListWidget):
                 self.sentences = sentences
                 self.clear()
                 self.addItems([*sentences, ALL])
-                bold = self.item(0).font()
-                bold.setBold(True)
-                self.item(0).setFont(bold)
                 self._fit_rows()
             self.setAutoScroll(False)
             self.setCurrentRow(len(sentences) if current is None else current)
@@ -48,6 +45,7 @@ class GroupList(QListWidget):
             font = self.font()
             font.setBold(row == 0)
             item, wrap = self.item(row), Qt.TextFlag.TextWordWrap
+            item.setFont(font)
             height = QFontMetrics(font).boundingRect(room, wrap, item.text()).height()
             item.setSizeHint(QSize(room.width(), height + PADDING.height()))
         self.updateGeometry()
@@ -59,6 +57,11 @@ class GroupList(QListWidget):
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, 0)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange:
+            self._fit_rows()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
