@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.dynamics.returns import mean_return
+from raccer.dynamics.returns import estimated_return
 from raccer.evaluation.sampling import sample_states
 
 ZOO = ("dqn-CartPole-v1", "a2c-CartPole-v1", "dqn-Acrobot-v1", "ppo-MountainCar-v0")
@@ -110,7 +110,7 @@ def time_searches(
     print_row(
         " ".join([name, *arguments]),
         label,
-        f"{finish(mean_return(world, agent, 20, seed=0)):.4g}",
+        f"{finish(estimated_return(world, agent)).mean:.4g}",
         f"{sum(result.status == 'found' for result in results)} of {len(results)}",
         fmean(seconds),
         max(seconds),

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import raccer
+from raccer.cli.options import keys_and_values
 
 BOARD = "..T.D/A.W../..W../..W../..T.."
 QUESTION = {"--world": "gridworld", "--agent": "careful", "--state": BOARD, "--target": "shoot"}
@@ -102,3 +103,34 @@ def test_explaining_with_a_bundled_agent_needs_neither_torch_nor_qt_nor_a_unicod
         command, env=windows, capture_output=True, check=True, encoding="utf-8"
     ).stderr
     assert not {"torch", "PySide6"} & {line.split("|")[-1].strip() for line in imports.splitlines()}
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"), [('"it\'s"', "it's"), ("['a', 'b']", ["a", "b"]), ("it's", "it's")]
+)
+def test_an_argument_may_hold_either_kind_of_quote(typed, value):
+    assert keys_and_values([f"key={typed}"]) == {"key": value}
+
+
+def test_text_gets_a_second_opinion_and_json_does_not(raccer_command):
+    output = raccer_command(*words(iterations="1"))[1]
+    assert "No answer found" in output and "Second opinion, exact search: " in output
+    assert "→ CHOP" in output
+    assert len(json.loads(raccer_command(*words(iterations="1"), "--json")[1])["results"]) == 1
+
+
+def test_where_exact_does_not_apply_the_second_opinion_is_the_beam(raccer_command, tmp_path):
+    (tmp_path / "lean.py").write_text("def lean(seen):\n    return seen[:, 1:] * [-30, 0, 30]\n")
+    car = words(world="MountainCar-v0", agent=f"{tmp_path}/lean.py:lean", target="left")
+    output = raccer_command(*car, "--state=-0.5,0.012", "--iterations", "5")[1]
+    assert "No answer found" in output and "Second opinion, beam search: LEFT ×" in output
+
+
+def test_a_state_is_named_by_its_episode_and_step(raccer_command):
+    question = ["explain", "--world", "Taxi-v4", "--agent", "optimal", "--target", "dropoff"]
+    output = raccer_command(*question, "--episode", "3", "--step", "2", "--json")[1]
+    world = raccer.load_world("Taxi-v4")
+    episode = raccer.play(world, raccer.load_agent("optimal", world), 3)
+    assert tuple(json.loads(output)["state"]) == episode.states[2]
+    for wrong in (["--episode", "3"], ["--state", "1", "--observation", "1"], []):
+        assert raccer_command(*question, *wrong)[0] == 2

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import raccer
+from playing import mean_return
 from raccer.api import models
-from raccer.core.jobs import finish
-from raccer.dynamics.returns import mean_return
 from raccer.training import ganterfactual
 
 
@@ -12,7 +11,7 @@ def test_an_agent_learns_a_small_board_and_is_found_by_name(raccer_command):
     arguments = ("--world", "gridworld", "--world-arg", "size=3", "--name", "Mine")
     assert raccer_command("train", "agent", *arguments, "--steps", 24_000)[0] == 0
     world = raccer.load_world("gridworld", size=3)
-    assert finish(mean_return(world, raccer.load_agent("mine", world), 100, 0)) > 0
+    assert mean_return(world, raccer.load_agent("mine", world), 100) > 0
     code, _, message = raccer_command("train", "agent", *arguments)
     assert code == 2 and "already" in message
 

@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
+from playing import mean_return
 from raccer import InputError, explain, load_agent, load_world
-from raccer.core.jobs import finish
-from raccer.dynamics.returns import mean_return
 
 TABLE = np.random.default_rng(0).normal(size=(16, 4)).round(4)
 CELLS = np.arange(16)
@@ -166,7 +165,7 @@ def test_an_agent_trains_on_a_gymnasium_world(raccer_command):
     world += ["--world-arg", "is_slippery=false"]
     assert raccer_command("train", "agent", *world, "--steps", 3000, "--name", "mine")[0] == 0
     lake = load_world("FrozenLake-v1", desc="SF/HG", is_slippery=False)
-    assert finish(mean_return(lake, load_agent("mine", lake), 1, 0)) == 1
+    assert mean_return(lake, load_agent("mine", lake), 1) == 1
     with pytest.raises(InputError, match="another size"):
         load_agent("mine", load_world("FrozenLake-v1"))
 

@@ -15,10 +15,9 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
+from playing import mean_return
 from raccer import InputError, load_agent, load_world
 from raccer.agents.statistics import read_statistics
-from raccer.core.jobs import finish
-from raccer.dynamics.returns import mean_return
 from raccer.mlp import ACTIVATIONS
 from raccer.storage import saved
 
@@ -126,7 +125,7 @@ def test_an_image_is_transposed_and_scaled(scaled, tmp_path):
 def test_the_zoo_s_agents_get_their_listed_returns(shared, folder, listed):
     world = load_world(folder.partition("-")[2])
     agent = load_agent(shared / "zoo" / folder / f"{world.name}.zip", world)
-    assert finish(mean_return(world, agent, 20, 0)) == pytest.approx(listed, abs=12)
+    assert mean_return(world, agent, 20) == pytest.approx(listed, abs=12)
 
 
 def test_missing_statistics_are_asked_for(normalised, cartpole, tmp_path):

@@ -148,9 +148,7 @@ def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[
 
 
 def _greedy(agent: Agent, rollout: Rollout) -> int:
-    mask = rollout.action_mask if agent.obeys_masks else None
-    scores = agent.scores_of(rollout.observation[None], None if mask is None else mask[None])
-    return int(scores[0].argmax())
+    return int(agent.scores_in([rollout])[0].argmax())
 
 
 def _any_action(world: World, rollout: Rollout, rng: np.random.Generator) -> int:

@@ -93,7 +93,7 @@ def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
         meaning = f'To name it again: --state "{world.write_state(state)}"'
     remarks = [meaning, ties_note(world, agent.scores(world, [state])[0])]
     if flat := with_progress(flatness(world, agent, problem.settings.temperature)):
-        remarks.append(f"{flat.note} Add --temperature {flat.temperature:g} for that.")
+        remarks.append(f"{flat.note.removesuffix('.')}: --temperature {flat.temperature:g}")
     return list(filter(None, remarks))
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import wraps
 from inspect import Parameter, signature
 from typing import Annotated, Any, NamedTuple, Self
@@ -140,7 +141,7 @@ def _key_and_value(argument: str) -> tuple[str, Any]:
     if not (key and equals):
         raise InputError(f"An argument is KEY=VALUE, such as size=7, not {argument!r}.")
     text = {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
-    try:
-        return key, json.loads(text.replace("'", '"'))
-    except (ValueError, RecursionError):
-        return key, text
+    for spelling in (text, text.replace("'", '"')):  # Python's quotes are typed as often as JSON's.
+        with suppress(ValueError, RecursionError):
+            return key, json.loads(spelling)
+    return key, text

@@ -48,7 +48,7 @@ class Agent:
         masks = world.action_masks(states) if self.obeys_masks else None
         if self.state_policy is not None:
             return self.state_policy(states)
-        return self.scores_of(world.observe(states), masks)
+        return self._masked_scores(world.observe(states), masks)
 
     def scores_in(self, rollouts: Sequence[Rollout]) -> Floats:
         """The same for episodes in progress, without working out their states if it can."""
@@ -57,9 +57,9 @@ class Agent:
         masks = None
         if self.obeys_masks and rollouts[0].action_mask is not None:
             masks = np.array([rollout.action_mask for rollout in rollouts])
-        return self.scores_of(np.array([rollout.observation for rollout in rollouts]), masks)
+        return self._masked_scores(np.array([rollout.observation for rollout in rollouts]), masks)
 
-    def scores_of(self, observations: NDArray[Any], masks: Bools | None) -> Floats:
+    def _masked_scores(self, observations: NDArray[Any], masks: Bools | None) -> Floats:
         """From observations alone, which may not be enough if there is a `state_policy`."""
         scores = self.policy(observations)
         if masks is None or not self.obeys_masks:

@@ -14,7 +14,6 @@ from raccer.core.rollouts import Rollout
 from raccer.core.world import World
 from raccer.english import counted
 
-PLAYERS = 64
 SECONDS_BETWEEN_YIELDS = 0.005
 ENOUGH_EPISODES = 30
 MOST_EPISODES = 200
@@ -78,27 +77,3 @@ def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[Re
         if perf_counter() - started > seconds:
             break
     return ReturnEstimate.of(returns)
-
-
-def mean_return(world: World, agent: Agent, episodes: int, seed: int) -> Job[float]:
-    """Of greedy play, undiscounted, with each episode cut at the world's time limit."""
-    rng = np.random.default_rng(seed)
-    total, finished, yielded = 0.0, 0, 0.0
-    for first in range(0, episodes, PLAYERS):
-        states = [world.start(rng) for _ in range(min(PLAYERS, episodes - first))]
-        for _ in range(world.time_limit):
-            playing, states = states, []
-            actions = agent.scores(world, playing).argmax(axis=1).tolist()
-            for state, action in zip(playing, actions, strict=True):
-                outcome = world.step(state, action, rng)
-                total += outcome.reward
-                finished += outcome.ended
-                if not outcome.ended:
-                    states.append(outcome.state)
-                if perf_counter() - yielded > SECONDS_BETWEEN_YIELDS:
-                    yield Progress("Playing", finished, episodes)
-                    yielded = perf_counter()
-            if not states:
-                break
-        finished += len(states)
-    return total / episodes

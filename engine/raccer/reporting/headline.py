@@ -5,7 +5,7 @@ from raccer.core.world import World
 from raccer.english import counted
 from raccer.formats.documents import Explanation
 from raccer.reporting.hazards import hazard
-from raccer.reporting.wording import is_path, percent, route
+from raccer.reporting.wording import action_name, is_path, percent, route
 
 UNTELLING_NAMES = ("agent", "model", "best_model", "policy", "function", "<lambda>")
 LONGEST_ROUTE = 44
@@ -22,10 +22,10 @@ def player(explanation: Explanation) -> str:
 def question(explanation: Explanation) -> str:
     """Such as "careful plays UP. Why not SHOOT?"."""
     names = explanation.action_names
-    plays = f"{player(explanation)} plays {names[explanation.chosen]}."
+    plays = f"{player(explanation)} plays {action_name(names, explanation.chosen)}."
     if explanation.chosen == explanation.target:
         return plays
-    return f"{plays} Why not {names[explanation.target]}?"
+    return f"{plays} Why not {action_name(names, explanation.target)}?"
 
 
 def answer(world: World, explanation: Explanation, result: Result) -> str:

@@ -29,8 +29,13 @@ def short_percent(chance: float) -> str:
     return percent(chance).replace("over ", ">").replace("under ", "<")
 
 
+def action_name(names: Sequence[str], action: int) -> str:
+    """In a sentence, a bare number would not read as an action."""
+    return f"action {names[action]}" if names[action].isdigit() else names[action]
+
+
 def route(names: Sequence[str], actions: Sequence[int]) -> str:
-    runs = [(names[action], len(list(run))) for action, run in groupby(actions)]
+    runs = [(action_name(names, action), len(list(run))) for action, run in groupby(actions)]
     return " → ".join(name if count == 1 else f"{name} ×{count}" for name, count in runs)
 
 
@@ -44,7 +49,7 @@ def headline(explanation: Explanation, result: Result) -> str:
         return HEADLINES[result.status]
     if is_path(result):
         return route(explanation.action_names, result.actions)
-    target = explanation.action_names[explanation.target]
+    target = action_name(explanation.action_names, explanation.target)
     return f"It would play {target}" if result.valid else f"It would still not play {target}"
 
 
@@ -79,5 +84,5 @@ def advantages(better: Result, other: Result) -> str:
 
 
 def promise(explanation: Explanation, answer: Result | Alternative) -> str:
-    target = explanation.action_names[explanation.target]
+    target = action_name(explanation.action_names, explanation.target)
     return f"then it plays {target}, {percent(1 - (answer.uncertainty or 0))} of the time."

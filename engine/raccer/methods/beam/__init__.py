@@ -7,7 +7,7 @@ from time import perf_counter
 import numpy as np
 from msgspec.structs import replace
 
-from raccer.core.jobs import Job, Progress, relayed
+from raccer.core.jobs import Job, Progress
 from raccer.core.results import Result
 from raccer.core.tree import Actions, Terms
 from raccer.dynamics.graph import StateGraph
@@ -34,20 +34,18 @@ SEARCH_SHARE, CHOICE_SHARE = 0.7, 0.85
 
 def search(problem: Problem, watched: bool = False) -> Job[Result]:
     """Its progress carries the best Result so far, and if it is watched, its tree."""
-    started, settings = perf_counter(), problem.settings
+    settings = problem.settings
     graph = yield from problem.graph()
     if graph is not None:
         reasons = impossible_targets(graph, problem.world, problem.state, settings.max_actions)
         if reason := reasons.get(problem.target):
             return Result(method=NAME, status="impossible", proved=True, note=reason)
-    return (yield from _Search(problem, graph, watched, started).run())
+    return (yield from _Search(problem, graph, watched).run())
 
 
 class _Search:
-    def __init__(
-        self, problem: Problem, graph: StateGraph | None, watched: bool, started: float
-    ) -> None:
-        self._problem, self._settings, self._started = problem, problem.settings, started
+    def __init__(self, problem: Problem, graph: StateGraph | None, watched: bool) -> None:
+        self._problem, self._settings, self._started = problem, problem.settings, perf_counter()
         self._stepper: Stepper = (
             GraphStepper(graph) if graph else WorldStepper(problem.world, problem.agent)
         )
@@ -61,9 +59,19 @@ class _Search:
         self._timed_out = False
 
     def run(self) -> Job[Result]:
-        return relayed(self._run(), self._progress)
+        """Time for which the job is paused does not count towards its seconds."""
+        with closing(job := self._run()):
+            while True:
+                try:
+                    next(job)
+                except StopIteration as end:
+                    result: Result = end.value
+                    return result
+                paused = perf_counter()
+                yield self._progress()
+                self._started += perf_counter() - paused
 
-    def _progress(self, _: Progress) -> Progress:
+    def _progress(self) -> Progress:
         tree = self._recorder.tree if self._recorder and self._recorder.tree.log else None
         budget, elapsed = self._settings.budget, perf_counter() - self._started
         done = max(self._beam.expansions, int(budget * elapsed / self._settings.seconds))
