@@ -28,7 +28,7 @@ def drifting(rows):
 
 def cases(shared):
     yield "gridworld, novice", "gridworld", {}, "novice"
-    yield "CartPole, 1,000 steps", "CartPole-v1", {"max_episode_steps": 1000}, drifting
+    yield "CartPole, long", "CartPole-v1", {"max_episode_steps": 1000}, drifting
     if shared is not None:
         lander, highway = shared / "zoo/a2c-LunarLander-v2", shared / "zoo/dqn-highway-fast-v0"
         config = json.loads((highway / "config.json").read_text("utf-8"))
@@ -53,12 +53,18 @@ async def measure(window, world, agent, folder):
         app.stage.select(world, agent, state)
         window.show_workspace("Review")
         await until(lambda: not window.workspace.listing.playing, 2)
-        await until(lambda: window.workspace.listing.episodes, 20)
+        await until(lambda: window.workspace.listing.episodes, 120)
         window.workspace.listing.stop()
 
     async def searching():
+        episode = space.subject.episode
+        if world.endings[episode.ending] is not False:
+            # The default goal would first play twenty episodes for their median.
+            await until(lambda: space.subject.happened, 120)
+            space.subject.set_goal(f"return>={episode.total + 1}")
+        await asyncio.sleep(0.2)
         await until(lambda: space.subject.review and not space.subject.busy, SEARCH_SECONDS)
-        await until(lambda: space.subject.review, 20)
+        await until(lambda: space.subject.review, 120)
         space.subject.stop()
 
     async def playing():
@@ -117,6 +123,10 @@ def main():
                 watch = Watch()
                 await asyncio.sleep(0.5)
                 print(f"Longest stall of the idle window: {watch.longest_ms():.0f} ms\n")
+                watch = Watch()
+                window.show_workspace("Review")
+                await asyncio.sleep(0.3)
+                print(f"Longest stall in first opening Review: {watch.longest_ms():.0f} ms\n")
                 print("| Longest stall | Steps | Listing | Searching | Playing | Export | All |")
                 print("| --- |" + " ---: |" * 6)
                 for title, world, agent in loaded:
