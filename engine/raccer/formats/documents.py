@@ -26,6 +26,8 @@ FORMAT = "raccer-explanation"
 VERSION = 2
 """A document that needs nothing of version 2 is written as version 1, which all releases read."""
 LIMIT_MB = 4
+LARGEST_MB = 64
+"""Of a document of any format. A demo holds agents and pictures."""
 
 T = TypeVar("T")
 
@@ -129,11 +131,13 @@ class _Header(Struct):
 
 
 def format_of(path: Path) -> str:
-    return _shaped(path, _parsed(path), _Header).format
+    return _shaped(path, _parsed(path, LARGEST_MB), _Header).format
 
 
-def read_versioned(path: Path, name: str, version: int, shape: type[T]) -> T:
-    fields = _parsed(path)
+def read_versioned(
+    path: Path, name: str, version: int, shape: type[T], limit_mb: int = LIMIT_MB
+) -> T:
+    fields = _parsed(path, limit_mb)
     header = _shaped(path, fields, _Header)
     if header.format != name or header.version < 1:
         raise InputError(f'{path.name} lacks "format": "{name}" and a "version".')
@@ -145,8 +149,8 @@ def read_versioned(path: Path, name: str, version: int, shape: type[T]) -> T:
     return _shaped(path, fields, shape)
 
 
-def _parsed(path: Path) -> object:
-    content = read_bytes(path, LIMIT_MB)
+def _parsed(path: Path, limit_mb: int) -> object:
+    content = read_bytes(path, limit_mb)
     try:
         return json.loads(content)
     except ValueError as error:

@@ -35,7 +35,7 @@ def portable(world: WorldName, agent: AgentName, folder: Path | None) -> Names:
                 write_bytes(_note_path(name, agent), file.encode(errors="replace"))
         return name
 
-    return _changed(world, agent, shortened)
+    return with_files(world, agent, shortened)
 
 
 def located(world: WorldName, agent: AgentName, folder: Path) -> Names:
@@ -48,7 +48,7 @@ def located(world: WorldName, agent: AgentName, folder: Path) -> Names:
                     return path
         return _noted(file, agent) or file
 
-    return _changed(world, agent, found)
+    return with_files(world, agent, found)
 
 
 def _note_path(name: str, agent: AgentName) -> Path:
@@ -63,7 +63,9 @@ def _noted(name: str, agent: AgentName) -> str:
         return ""
 
 
-def _changed(world: WorldName, agent: AgentName, change: Callable[[str], str]) -> Names:
+def with_files(world: WorldName, agent: AgentName, change: Callable[[str], str]) -> Names:
+    """The names, with `change` applied to every text in them that could name a file."""
+
     def value(given: Any) -> Any:
         if isinstance(given, list):
             return list(map(value, given))

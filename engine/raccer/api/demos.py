@@ -1,0 +1,262 @@
+"""From a demo's pages to worlds, agents and answers, and from those to pages."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace as replace_field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from raccer.agents import read_agent
+from raccer.agents.trained import named_agents, user_folder
+from raccer.api.explaining import answering, explaining, second_opinion_for
+from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
+from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
+from raccer.api.reviewing import read_actions
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job
+from raccer.core.results import plain_numbers
+from raccer.core.tree import SearchTree
+from raccer.core.world import State, World
+from raccer.dynamics.problem import Problem
+from raccer.formats import attachments
+from raccer.formats.demos import Answers, Demo, Page, View
+from raccer.formats.documents import Explanation, plain_value
+from raccer.formats.episodes import Episode
+from raccer.formats.places import located, with_files
+from raccer.formats.questions import AgentName, WorldName
+from raccer.formats.reviews import Review
+from raccer.reviewing.episodes import playing
+from raccer.reviewing.review import reviewing
+from raccer.storage.disk import MEGABYTE
+from raccer.worlds import load_world
+
+
+class Subject(NamedTuple):
+    """What a page is about."""
+
+    world: World
+    agent: Agent | None
+    warning: str = ""
+    """Why the agent is missing."""
+
+    def needed_agent(self) -> Agent:
+        if self.agent is None:
+            raise InputError(self.warning)
+        return self.agent
+
+
+class Answered(NamedTuple):
+    explanation: Explanation
+    tree: SearchTree | None = None
+
+
+def page_about(view: View, world: World, agent: Agent, state: State) -> Page:
+    page = Page(view=view, state=plain_numbers(state))
+    return page.named(WorldName.of(world), AgentName.of(agent))
+
+
+def question_page(view: View, explanation: Explanation, methods: Sequence[str]) -> Page:
+    """`methods` are those on show, the leading one first."""
+    return Page(
+        view=view,
+        world=explanation.world,
+        agent=explanation.agent,
+        state=explanation.state,
+        target=explanation.target,
+        settings=explanation.settings,
+        methods=tuple(methods),
+        answers=Answers(explanation.action_names, explanation.policy, explanation.results),
+    )
+
+
+def review_page(review: Review) -> Page:
+    return Page(view="review", world=review.world, agent=review.agent, review=review)
+
+
+def packed(
+    page: Page, files: dict[str, bytes], world: World | None = None, below: Path | None = None
+) -> Page:
+    """The page with its files added to `files`, as far as they fit, and named as they are there.
+
+    With its `world`, an agent that was trained on this computer is found by its name. `below` keeps
+    a page that was read from a demo from taking in files outside the demo's folder.
+    """
+    if page.world is None or page.agent is None:
+        return page
+    agent = page.agent
+    trained = named_agents(world).get(agent.source) if world else None
+    if world and trained and trained.is_relative_to(user_folder(world)):
+        agent = replace(agent, source=str(trained))
+
+    def attach(file: str) -> str:
+        with suppress(InputError, OSError, ValueError):
+            if below is None or Path(file).resolve().is_relative_to(below.resolve()):
+                more = dict(files)
+                name = attachments.attached(file, more)
+                if sum(map(len, more.values())) <= attachments.LIMIT_MB * MEGABYTE:
+                    files.update(more)
+                    return name
+        return file
+
+    return page.named(*with_files(page.world, agent, attach))
+
+
+def gathered(demo: Demo, folder: Path) -> Demo:
+    """A demo that was read from `folder`, with the files that it names there taken in."""
+    files = dict(demo.files)
+    pages = [
+        packed(page.named(*located(page.world, page.agent, folder)), files, below=folder)
+        if page.world and page.agent and not files.keys() >= set(page.file_names())
+        else page
+        for page in demo.pages
+    ]
+    return Demo(demo.title, tuple(pages), files)
+
+
+def code_in(pages: Sequence[Page]) -> list[str]:
+    """What showing these pages would run, by name."""
+    needed = (code_needed(p.world, p.agent) for p in pages if p.world and p.agent)
+    return list(dict.fromkeys(name for names in needed for name in names))
+
+
+def key_of(*parts: object) -> bytes:
+    """To look up values that hold dictionaries."""
+    return msgspec.json.encode(parts, enc_hook=plain_value)
+
+
+class Library:
+    """Loads and works out what a demo's pages show, once for all pages that share it."""
+
+    def __init__(self, trusted: bool = False) -> None:
+        self.trusted = trusted
+        """Whether the user has consented to the code that `code_in` names."""
+        self._subjects: dict[bytes, Subject] = {}
+        self._answers: dict[bytes, Answered] = {}
+        self._reviews: dict[bytes, Review] = {}
+
+    def lend(self, page: Page, subject: Subject, tree: SearchTree | None = None) -> None:
+        """What the user has loaded or searched already needs no loading, and no consent."""
+        if subject.agent is not None:
+            self._subjects[key_of(page.world, page.agent)] = subject
+        if (explanation := page.explanation()) is not None:
+            self._answers[_question_key(page)] = Answered(explanation, tree)
+
+    def withheld_code(self, pages: Sequence[Page]) -> list[str]:
+        def is_loaded(page: Page) -> bool:
+            subject = self._subjects.get(key_of(page.world, page.agent))
+            return subject is not None and subject.agent is not None
+
+        return [] if self.trusted else code_in([page for page in pages if not is_loaded(page)])
+
+    def subject(self, page: Page, files: attachments.Files) -> Subject:
+        key = key_of(page.world, page.agent)
+        if (known := self._subjects.get(key)) is None or known.agent is None:
+            known = self._subjects[key] = self._load(page, files)
+        return known
+
+    def _load(self, page: Page, files: attachments.Files) -> Subject:
+        assert page.world is not None and page.agent is not None
+        unpack = partial(attachments.unpacked, files=files)
+        saved_world, saved = with_files(page.world, page.agent, unpack)
+        withheld = bool(code_needed(saved_world, saved)) and not self.trusted
+        consent = "It needs Python code, which runs only with your consent."
+        if not saved.checksum:
+            if withheld:
+                raise InputError(consent)
+            named = load_world(saved_world.name, **saved_world.arguments)
+            return Subject(named, read_agent(saved.source, named, saved.arguments))
+        world, agent, warning = reload(saved_world, saved, None, trusted=self.trusted)
+        warning = consent if withheld else warning.removeprefix("This shows what was saved. ")
+        if world is not None:
+            return Subject(world, agent and replace_field(agent, name=saved.name), warning)
+        if page.review is not None:
+            names, state = page.review.action_names, page.review.episode.start
+        elif (explanation := page.explanation()) is not None:
+            names, state = explanation.action_names, explanation.state
+        else:
+            raise InputError(warning)
+        return Subject(SavedWorld(saved_world, names, state), None, warning)
+
+    def answering(self, page: Page, subject: Subject) -> Job[Answered]:
+        """Its stored answers, or else new ones. A search page also has its tree grown again."""
+        key = _question_key(page)
+        if (known := self._answers.get(key)) is None:
+            known = self._answers[key] = Answered((yield from _explaining(page, subject)))
+        leading = _installed().get(known.explanation.results[0].method)
+        if page.view == "search" and not known.tree and subject.agent and leading:
+            tree = yield from _growing(_problem(page, subject), leading)
+            known = self._answers[key] = known._replace(tree=tree)
+        return known
+
+    def reviewing(self, page: Page, subject: Subject) -> Job[Review]:
+        if page.review is not None:
+            if len(page.review.action_names) != len(subject.world.action_names):
+                raise InputError(f"Its review's actions are not those of {subject.world.name}.")
+            return page.review
+        episode_key = (page.world, page.agent, page.state, page.seed, page.actions)
+        key = key_of(episode_key, page.goal, page.settings)
+        if key not in self._reviews:
+            world, agent = subject.world, subject.needed_agent()
+            episode = yield from episode_of(page, subject)
+            review = yield from reviewing(world, agent, episode, page.goal, page.settings)
+            self._reviews[key] = review
+        return self._reviews[key]
+
+
+def state_of(page: Page, world: World) -> State | None:
+    return None if page.state is None else plain_numbers(world.read_state(page.state))
+
+
+def episode_of(page: Page, subject: Subject) -> Job[Episode]:
+    world = subject.world
+    given = read_actions(world, page.actions)
+    return playing(world, subject.needed_agent(), page.seed, state_of(page, world), given)
+
+
+def _question_key(page: Page) -> bytes:
+    question = (page.world, page.agent, page.state, page.target, page.settings)
+    return key_of(question, page.methods, page.answers)
+
+
+def _installed() -> dict[str, Method]:
+    """A name in a demo never loads a method's file."""
+    return {method.name: method for method in available_methods()}
+
+
+def _problem(page: Page, subject: Subject) -> Problem:
+    world, state = subject.world, state_of(page, subject.world)
+    assert state is not None and page.target is not None
+    target = world.read_action(page.target)
+    return Problem(world, subject.needed_agent(), state, target, page.settings)
+
+
+def _explaining(page: Page, subject: Subject) -> Job[Explanation]:
+    if (stored := page.explanation()) is not None:
+        if not isinstance(subject.world, SavedWorld):
+            # Reopening checks every stored state against the world. It needs no agent.
+            here = replace(stored, world=WorldName.of(subject.world), agent=AgentName("", "", ""))
+            reopen(here, None, subject.world)
+        return stored
+    problem, known = _problem(page, subject), _installed()
+    names = list(dict.fromkeys(name.lower() for name in page.methods)) or [DEFAULT_METHOD.name]
+    for name in names:
+        if name not in known:
+            raise InputError(f"A method is one of {', '.join(known)}, not {name!r}.")
+    methods = [known[name] for name in names]
+    if not any(method.proves for method in methods):
+        methods.append((yield from second_opinion_for(problem)))
+    return (yield from explaining(problem, methods))
+
+
+def _growing(problem: Problem, method: Method) -> Job[SearchTree | None]:
+    tree = None
+    for progress in answering(problem, method, watched=True) if method.grows_tree else ():
+        if isinstance(progress.detail, SearchTree):
+            tree = progress.detail
+        yield progress
+    return tree
