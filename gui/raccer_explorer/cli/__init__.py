@@ -18,7 +18,10 @@ app = Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mo
 
 FILE_HELP = "A saved explanation or review, a demo, or an agent's file."
 TARGETS_HELP = f"{options.TARGET_HELP} Repeat it for the layout targets."
-EXPORT_HELP = "Write a .png, .svg, .pdf or .gif, and exit. It needs no display."
+EXPORT_HELP = (
+    "Write a .png, .svg, .pdf or .gif, and exit. It needs no display. A demo gives one PDF, or "
+    "numbered images."
+)
 LAYOUT_HELP = (
     "Of an explanation: methods (the default), targets, storyboard or tree. Of a review: review "
     "(the default), strips, paths or timeline."

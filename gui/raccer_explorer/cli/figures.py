@@ -12,17 +12,17 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
-from raccer.formats import reviews
+from raccer.formats import demos, reviews
 from raccer.formats.documents import Explanation, format_of
 from raccer.formats.reviews import Review
 from raccer.formats.states import read_states
 from raccer_explorer.cli.request import Request, no_agent
+from raccer_explorer.cli.slides import export_demo
 from raccer_explorer.exporting import Export, exporting, loaded_for
 from raccer_explorer.figures.figure import check_among
 from raccer_explorer.figures.files import numbered
 from raccer_explorer.figures.layouts import NothingToDraw
 from raccer_explorer.figures.making import LAYOUTS
-from raccer_explorer.state import demos
 from raccer_explorer.state.loading import first_fitting_agent
 
 
@@ -36,7 +36,8 @@ def export_figures(request: Request, export: Export) -> None:
 def _export_document(request: Request, file: Path, export: Export) -> None:
     kind = format_of(file)
     if kind == demos.FORMAT:
-        raise InputError(f"{file.name} is a demo. --export takes an explanation or a review.")
+        export_demo(request, file, export)
+        return
     document = Review.open(file) if kind == reviews.FORMAT else Explanation.open(file)
     world, agent, warning = loaded_for(document, file.parent, request.load_world(), None)
     if request.agent:

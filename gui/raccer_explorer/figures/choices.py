@@ -1,4 +1,4 @@
-"""What "Export figure" offers for an explanation."""
+"""What "Export" offers for an explanation."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -31,6 +31,8 @@ class AppState(QObject):
     """What is being loaded, or "" once nothing is."""
     explain_wanted = Signal()
     """The Explain workspace should come to the front."""
+    open_wanted = Signal(object)
+    """The window should open the file at this path, as if it were dropped."""
     review_wanted = Signal(object)
     """The Review workspace should come to the front, and `receive` this request."""
 

@@ -1,4 +1,4 @@
-"""The Python code that a document or a demo would have to run."""
+"""The Python code that a document would have to run."""
 
 from pathlib import Path
 
@@ -10,8 +10,6 @@ from raccer.core.errors import InputError
 from raccer.formats.documents import read_versioned
 from raccer.formats.places import located
 from raccer.formats.questions import AgentName, WorldName
-from raccer.worlds import imports_code
-from raccer_explorer.state.demos import Demo
 from raccer_explorer.state.offers import is_world
 from raccer_explorer.state.stage import Stage
 
@@ -35,8 +33,3 @@ def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
     if staged and (same_agent or not runs_code(agent.source)):
         return []
     return code_needed(world, agent)
-
-
-def code_in_demo(demo: Demo) -> list[str]:
-    worlds = [step.world for step in demo.steps if imports_code(step.world, step.world_arguments)]
-    return list(dict.fromkeys(worlds + [s.agent for s in demo.steps if runs_code(s.agent)]))

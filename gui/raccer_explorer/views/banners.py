@@ -1,17 +1,15 @@
-"""Messages, and the captions of a demo."""
+"""Messages at the foot of the window."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QWidget
 
 from raccer_explorer.controls import (
     GAP,
-    Item,
     button,
-    fix_size,
     label,
     magnification_of,
     row,
@@ -29,16 +27,7 @@ class Remedy(NamedTuple):
     act: Callable[[], object]
 
 
-class _Banner(QFrame):
-    def lay_out(self, *items: Item) -> None:
-        self.setObjectName("banner")
-        layout = row(*items)
-        layout.setContentsMargins(14, 4, 6, 4)
-        self.setLayout(layout)
-        self.hide()
-
-
-class Notice(_Banner):
+class Notice(QFrame):
     """At the foot of its parent. Good news floats and fades. The rest has a strip of its own."""
 
     def __init__(self, parent: QWidget) -> None:
@@ -51,7 +40,11 @@ class Notice(_Banner):
         self.close_button = button("Close", self.dismiss)
         self._timer = QTimer(self, singleShot=True, interval=NOTICE_MS)
         self._timer.timeout.connect(self.dismiss)
-        self.lay_out((self.text, 1), self.remedy, self.close_button)
+        self.setObjectName("banner")
+        layout = row((self.text, 1), self.remedy, self.close_button)
+        layout.setContentsMargins(14, 4, 6, 4)
+        self.setLayout(layout)
+        self.hide()
 
     def say(
         self, message: str, bad: bool = False, details: str = "", remedy: Remedy | None = None
@@ -96,26 +89,3 @@ class Notice(_Banner):
         )
         parent.setContentsMargins(0, 0, 0, 0 if floats or self.isHidden() else height + GAP)
         self.raise_()
-
-
-class DemoBar(_Banner):
-    moved = Signal(int)
-    ended = Signal()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.place, self.caption = label(role="muted", wrap=True), label(wrap=True)
-        fix_size(self.place, 170)
-        self.back = button("Back", lambda: self.moved.emit(-1))
-        self.next = button("Next", lambda: self.moved.emit(1), "primary")
-        self.setMinimumHeight(52)
-        self.lay_out(
-            self.place, (self.caption, 1), self.back, self.next, button("End", self.ended.emit)
-        )
-
-    def show_step(self, title: str, number: int, count: int, caption: str) -> None:
-        self.place.setText(f"{title}\n{number} of {count}")
-        self.caption.setText(caption)
-        self.back.setEnabled(number > 1)
-        self.next.setText("Next" if number < count else "Finish")
-        self.show()

@@ -13,12 +13,13 @@ from raccer.core.errors import InputError
 from raccer.formats.documents import format_of
 from raccer.user_code import is_python_file
 from raccer_explorer.dialogs import choose_file
-from raccer_explorer.state import consent, demos
+from raccer_explorer.state import consent
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.window.choice_dialog import ConsentDialog
 from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.selectors import AGENT_PATTERNS
 
+DEMO = "raccer-demo"
 KINDS = (
     f"Agents, Python files, saved work and demos (*.py {AGENT_PATTERNS});;"
     "Saved work and demos (*.json);;All files (*)"
@@ -65,16 +66,19 @@ class Files:
 
     def _open_document(self, path: Path, kind: str) -> None:
         run, without = partial(self._show, path, kind, True), partial(self._show, path, kind, False)
-        is_demo = kind == demos.FORMAT
+        is_demo = kind == DEMO
         if is_demo:
-            code = consent.code_in_demo(demos.read_demo(path))
+            from raccer.api.demos import code_in
+            from raccer.formats.demos import read_demo
+
+            code = code_in(read_demo(path).pages)
         else:
             code = consent.code_in_document(path, kind, self._app.stage)
         if not code:
             without()
             return
         lead = f"{path.name} needs this Python code to " + ("play." if is_demo else "answer again.")
-        ConsentDialog(self._window, lead, code, run, None if is_demo else without).open()
+        ConsentDialog(self._window, lead, code, run, without).open()
 
 
 def main_file(paths: Sequence[Path]) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import (
@@ -25,31 +25,31 @@ from raccer_assets import SPRITES
 from raccer_explorer.controls import GAP, button, column, literal, magnify, panel
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.jobs import STALL_SECONDS
-from raccer_explorer.state import demos
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.demo_player import DemoPlayer
-from raccer_explorer.views.banners import DemoBar, Notice, Remedy
+from raccer_explorer.views.banners import Notice, Remedy
 from raccer_explorer.window.command_bar import CommandBar, menu_button
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
-from raccer_explorer.window.files import KINDS, Files, main_file
+from raccer_explorer.window.files import DEMO, KINDS, Files, main_file
 from raccer_explorer.window.opener import Opener
 from raccer_explorer.window.selectors import Selectors
-from raccer_explorer.workspaces.base import Workspace
+from raccer_explorer.workspaces.base import Shown, Workspace
 from raccer_explorer.workspaces.explain import ExplainWorkspace
 
 if TYPE_CHECKING:
     from raccer_explorer.window.presentation import Presentation
+    from raccer_explorer.workspaces.demos import DemosWorkspace
 
-WORKSPACES = ("Explain", "Review", "Agent", "Digits")
+WORKSPACES = ("Explain", "Review", "Agent", "Digits", "Demos")
 """Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
-OPENED_IN = {"raccer-review": "Review"}
-"""The workspace for each format of document but explanations and demos."""
+OPENED_IN = {"raccer-review": "Review", DEMO: "Demos"}
+"""The workspace for each format of document but explanations."""
 EXPLAIN_CHANNELS = ("search by ", "first use of ")
 """Explain's long jobs, which give way while another workspace is in front."""
 STALLED = (
     f"The world or the agent has not answered for {STALL_SECONDS} seconds. You can wait, choose "
     "another world, or close the window."
 )
+NOTHING_TO_ADD = "There is no result on screen to add yet."
 LEAST_SIZE = QSize(1240, 600)
 """Fixed, or a magnified window could not go back to its earlier size in one step."""
 DESIGN_SIZE = QSize(1360, 740)
@@ -62,7 +62,7 @@ class MainWindow(QWidget):
 
     def __init__(self, app: AppState) -> None:
         super().__init__()
-        self.app, self.documents, self.demos = app, Documents(app), DemoPlayer(app)
+        self.app, self.documents = app, Documents(app)
         self.setWindowTitle("RACCER Explorer")
         self.setWindowIcon(QIcon(str(SPRITES / "icon.svg")))
         self.setAcceptDrops(True)
@@ -73,12 +73,12 @@ class MainWindow(QWidget):
         self._state_before_presenting: Qt.WindowState | None = None
         self.opener = Opener(self, app)
         self._files = Files(self, app, self.opener, partial(self._trying, self._show_document))
-        self.selectors, self.demo_bar = Selectors(app, self.opener), DemoBar()
+        self.selectors = Selectors(app, self.opener)
         self._bar = CommandBar(WORKSPACES, self.selectors, self._commands())
         self.tabs = self._bar.tabs
         self._pages, self._modes = QStackedLayout(), QStackedLayout(self)
         self._pages.addWidget(self.explain)
-        body = column(self.demo_bar, (self._pages, 1))
+        body = column((self._pages, 1))
         body.setContentsMargins(GAP, GAP, GAP, GAP)
         self._modes.addWidget(panel(column(self._bar, (body, 1), gap=0)))
         self.notice = Notice(self)
@@ -86,22 +86,20 @@ class MainWindow(QWidget):
         self.tabs.currentChanged.connect(lambda place: self.show_workspace(WORKSPACES[place]))
         app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
         app.review_wanted.connect(self._review)
-        self.demos.changed.connect(self._show_demo)
-        self.demos.view_wanted.connect(self.explain.watch.show_page)
-        self.demo_bar.moved.connect(self.demos.move)
-        self.demo_bar.ended.connect(self.demos.end)
+        app.open_wanted.connect(self.open)
         self._connect_messages()
         self._add_shortcuts()
         self.explain.ask.bars.setFocus()
 
     def _commands(self) -> list[QWidget]:
-        self.demos_button = menu_button("Demos", self._list_demos)
+        hint = "Add this as a page of your demo (Ctrl+D)"
+        self.add_button = button("Add page", self.add_page, hint=hint)
         self.present_button = button("Present", self.toggle_presentation, hint="Full screen (F5)")
         self.open_button = menu_button("Open", self._list_files)
         self.save_button = button("Save", self._choose_where_to_save, hint="Ctrl+S")
-        self.export_button = button("Export figure", self.export, hint="Ctrl+E")
+        self.export_button = button("Export", self.export, hint="A figure, or slides (Ctrl+E)")
         files = (self.open_button, self.save_button, self.export_button)
-        return [self.demos_button, self.present_button, *files]
+        return [self.add_button, self.present_button, *files]
 
     def _connect_messages(self) -> None:
         app, say = self.app, self.notice.say
@@ -123,6 +121,7 @@ class MainWindow(QWidget):
         keys: dict[str, Callable[[], object]] = {
             "Ctrl+O": self._choose_what_to_open,
             "Ctrl+S": self._choose_where_to_save,
+            "Ctrl+D": self.add_page,
             "Ctrl+E": self.export,
             "Ctrl+Q": self.close,
             "F5": self.toggle_presentation,
@@ -136,17 +135,24 @@ class MainWindow(QWidget):
     def workspace(self) -> Workspace:
         return self.workspaces[WORKSPACES[self.tabs.currentIndex()]]
 
-    def show_workspace(self, name: str) -> None:
+    @property
+    def demos(self) -> "DemosWorkspace":
+        return cast("DemosWorkspace", self._built("Demos"))
+
+    def _built(self, name: str) -> Workspace:
         if name not in self.workspaces:
             module = import_module(f"raccer_explorer.workspaces.{name.lower()}")
             self.workspaces[name] = getattr(module, f"{name}Workspace")(self.app)
             self._pages.addWidget(self.workspaces[name])
+        return self.workspaces[name]
+
+    def show_workspace(self, name: str) -> None:
+        self._built(name)
         self.tabs.setCurrentIndex(WORKSPACES.index(name))
         self._pages.setCurrentWidget(self.workspace)
         self.selectors.setVisible(self.workspace.uses_stage)
         self.app.jobs.deferred = () if name == "Explain" else EXPLAIN_CHANNELS
-        if name != "Explain":
-            self.demos.end()
+        self.add_button.setEnabled(name != "Demos")
         if self.presenting:
             self._show_presentation()
 
@@ -180,15 +186,11 @@ class MainWindow(QWidget):
             self._files.open(path)
 
     def _show_document(self, path: Path, kind: str, trusted: bool) -> None:
-        if kind == demos.FORMAT:
-            self.show_workspace("Explain")
-            self.demos.start(demos.read_demo(path), path.parent, trusted)
-        elif kind in OPENED_IN:
+        if kind in OPENED_IN:
             self.show_workspace(OPENED_IN[kind])
             self.workspace.open_document(path, trusted)
             self.documents.remember(path)
         else:
-            self.demos.end()
             self.documents.open(path, trusted)
 
     def _choose_what_to_open(self) -> None:
@@ -214,26 +216,31 @@ class MainWindow(QWidget):
         for path in self.documents.recent():
             menu.addAction(literal(path.name), partial(self.open, path))
 
-    def _list_demos(self, menu: QMenu) -> None:
-        for path in demos.demo_files():
-            try:
-                title = demos.read_demo(path).title
-            except InputError:
-                title = path.name  # Choosing it tells what is wrong.
-            menu.addAction(literal(title), partial(self.open, path))
-        menu.addSeparator()
-        menu.addAction("Open your own…", self._choose_what_to_open)
+    def add_page(self) -> None:
+        from raccer_explorer.window.presentation import capture
 
-    def _show_demo(self) -> None:
-        if (demo := self.demos.demo) is None:
-            self.demo_bar.hide()
+        if self.workspace is self.demos:
+            self.demos.duplicate_page()
         else:
-            self.demo_bar.show_step(
-                demo.title, self.demos.place + 1, len(demo.steps), self.demos.caption
+            view = self.presentation.view if self.presenting and self.presentation else ""
+            capture(
+                self.workspace,
+                self.app.jobs,
+                "adding a page",
+                partial(self._trying, self._add),
+                view,
             )
 
+    def _add(self, shown: Shown | None) -> None:
+        if shown is None or shown.page is None:
+            self.notice.say(NOTHING_TO_ADD)
+        else:
+            self.demos.add(shown, shown.page)
+
     def export(self) -> None:
-        if choices := self.workspace.figures():
+        if menu := self.workspace.export_menu():
+            menu.popup(self.export_button.mapToGlobal(self.export_button.rect().bottomLeft()))
+        elif choices := self.workspace.figures():
             from raccer_explorer.window.export_dialog import ExportDialog
 
             ExportDialog(self, self.app, choices).open()
@@ -251,21 +258,20 @@ class MainWindow(QWidget):
             self._show_presentation()
         else:
             self._modes.setCurrentIndex(0)
-            self._bar.show()
             self.setWindowState(self._state_before_presenting)
             self._state_before_presenting = None
 
     def _show_presentation(self) -> None:
-        page = self.workspace.presentation()
-        if page is None and self.workspace is self.explain:
+        if (page := self.workspace.presentation()) is None:
             from raccer_explorer.window.presentation import Presentation
 
-            page = self.presentation = self.presentation or Presentation(self.app, self.demos)
-        if page is not None and self._modes.indexOf(page) < 0:
+            page = self.presentation = self.presentation or Presentation(self.app.jobs)
+            self.presentation.present(self.workspace)
+        if self._modes.indexOf(page) < 0:
             self._modes.addWidget(page)
-        self._bar.hide()
-        self._modes.setCurrentIndex(0 if page is None else self._modes.indexOf(page))
-        (page or self.workspace).setFocus()
+        self.notice.withdraw()
+        self._modes.setCurrentWidget(page)
+        page.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self.presenting:
@@ -291,4 +297,6 @@ class MainWindow(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.documents.close()
+        for workspace in self.workspaces.values():
+            workspace.keep()
         self.closed.emit()

@@ -35,6 +35,7 @@ class _Menu(QComboBox):
     def __init__(self, name: str, width: int) -> None:
         super().__init__(maxVisibleItems=24)
         self.setAccessibleName(name)
+        self.setToolTip(name)
         fix_size(self, width)
         self.view().setMinimumWidth(250)
         self._commands: list[Callable[[], object] | None] = []
@@ -80,8 +81,7 @@ class Selectors(QWidget):
         self._return, self.loading = MeanReturn(app), ""
         self._return.changed.connect(self._show_score)
         fix_size(self.score, 132, 24)
-        world, agent = label("World", "muted"), label("  Agent", "muted")
-        self.setLayout(row(world, self.worlds, agent, self.agents, self.score, gap=6))
+        self.setLayout(row(self.worlds, label("with", "muted"), self.agents, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
         app.inquiry.agent_wanted.connect(self.agents.showPopup)
         app.loading.connect(self._show_loading)

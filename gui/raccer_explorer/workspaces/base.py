@@ -1,13 +1,37 @@
 """What the window asks of the workspace in front."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
+
+if TYPE_CHECKING:
+    from raccer.api.demos import Subject
+    from raccer.core.tree import SearchTree
+    from raccer.formats.demos import Page
+    from raccer_explorer.drawing.slide import Slide
+
+
+class Shown(NamedTuple):
+    """What is on screen: as a slide for Present, and as a page for a demo."""
+
+    slide: "Slide"
+    page: "Page | None"
+    """None until the work on it has a result."""
+    caption: str = ""
+    step: int | None = None
+    """Where the slide stands. None is its end."""
+    playing: bool = False
+    subject: "Subject | None" = None
+    tree: "SearchTree | None" = None
+    views: Sequence[str] = ()
+    """What `Workspace.shown` can be asked for, beginning with this one."""
+    seek: Callable[[int], object] | None = None
+    """Moves the workspace to a step of the slide."""
 
 
 class Document(NamedTuple):
@@ -30,7 +54,7 @@ class Workspace(QWidget):
         self.app = app
 
     def figures(self) -> list[FigureChoice]:
-        """What "Export figure" offers now, the likeliest wish first."""
+        """What "Export" offers now, the likeliest wish first."""
         return []
 
     def document(self) -> Document | None:
@@ -47,6 +71,20 @@ class Workspace(QWidget):
     def receive(self, request: object) -> None:
         """Take what another workspace sent here."""
 
-    def presentation(self) -> QWidget | None:
-        """The page that Present shows, the same one each time. With None, the workspace itself."""
+    def shown(self, view: str = "") -> Shown | None:
+        """For Present and Add page. With None, they use the first of `figures`.
+
+        The slides are imported inside it, since they would delay the first paint.
+        """
         return None
+
+    def presentation(self) -> QWidget | None:
+        """What Present shows in place of `shown`, the same widget each time."""
+        return None
+
+    def export_menu(self) -> QMenu | None:
+        """What Export offers in place of `figures`."""
+        return None
+
+    def keep(self) -> None:
+        """Store unsaved work, as the window closes."""

@@ -12,6 +12,7 @@ from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.images import FORMATS, as_digit, read_digit
 from raccer.digits.models import CREDIT, sample_digits
 from raccer.digits.results import ENCODERS
+from raccer.formats.demos import Page
 from raccer_explorer.controls import (
     Card,
     DrawnButton,
@@ -28,12 +29,13 @@ from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.digits import draw_digit
 from raccer_explorer.figures.digits import comparison_figure, maps_figure, metrics_table
 from raccer_explorer.figures.figure import FigureChoice, offer
+from raccer_explorer.figures.slides.pictures import digits_slide
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.digit_inquiry import DigitInquiry
 from raccer_explorer.views.digit_pad import DigitPad
 from raccer_explorer.views.encoder_view import EncoderView
 from raccer_explorer.views.transport import Transport
-from raccer_explorer.workspaces.base import Workspace
+from raccer_explorer.workspaces.base import Shown, Workspace
 
 READING = "digit image"
 EXAMPLE, EXAMPLE_TARGET = 3, 8
@@ -131,6 +133,22 @@ class DigitsWorkspace(Workspace):
             self.timeline.setMaximum(run.last_step if run else 0)
             self.timeline.setValue(run.step if run else 0)
         self._count.setText(f"Step {run.step} of {run.last_step}" if run else "")
+
+    def shown(self, view: str = "") -> Shown | None:
+        playhead = self.inquiry.playhead
+        if (run := playhead.replay) is None:
+            return None
+        step = None if playhead.playing or playhead.at_end else run.step
+        page = Page(
+            view="digits",
+            digit=tuple(run.original.clip(0, 1).astype(float).round(6).ravel().tolist()),
+            target=run.target,
+            closest=self.inquiry.closest,
+            step=step,
+            playing=step is None,
+        )
+        replays = playhead.playing and playhead.finished
+        return Shown(digits_slide(run), page, step=step, playing=replays, seek=playhead.seek)
 
     def figures(self) -> list[FigureChoice]:
         if (run := self.inquiry.playhead.replay) is None:

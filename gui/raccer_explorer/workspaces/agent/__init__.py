@@ -15,7 +15,7 @@ from raccer_explorer.workspaces.agent.page import Page
 from raccer_explorer.workspaces.agent.policy_map import MapPage
 from raccer_explorer.workspaces.agent.scoreboard import ScoreboardPage
 from raccer_explorer.workspaces.agent.study import StudyPage
-from raccer_explorer.workspaces.base import Workspace
+from raccer_explorer.workspaces.base import Shown, Workspace
 
 
 class AgentWorkspace(Workspace):
@@ -56,6 +56,9 @@ class AgentWorkspace(Workspace):
     def _turn_page(self, place: int) -> None:
         self._stack.setCurrentIndex(place)
         self._purpose.setText(self.page.purpose)
+
+    def shown(self, view: str = "") -> Shown | None:
+        return self.map.shown() if self.page is self.map else None
 
     def figures(self) -> list[FigureChoice]:
         return self.page.figures()

@@ -3,9 +3,11 @@
 import time
 from functools import partial
 
+from msgspec.structs import replace
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
+from raccer.api.demos import Subject, page_about
 from raccer.behaviour.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
@@ -30,10 +32,12 @@ from raccer_explorer.drawing.agent.policy_map import MapScene
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.figures.agent.layouts import map_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
+from raccer_explorer.figures.slides.episodes import map_slide
 from raccer_explorer.jobs import POLL_MS
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.map_view import MapView
 from raccer_explorer.workspaces.agent.page import Page
+from raccer_explorer.workspaces.base import Shown
 from raccer_explorer.workspaces.explain.building import BuildCard
 
 AUDIT = "map audit"
@@ -172,6 +176,13 @@ class MapPage(Page):
         wishes = (scene.lit, audit.best if audit and audit.worse else None)
         target = next((wish for wish in wishes if wish not in (None, choice.action)), None)
         self.app.take_to_explain(choice.state, target)
+
+    def shown(self) -> Shown | None:
+        scene, agent = self.view.scene, self.app.stage.agent
+        if scene is None or agent is None:
+            return None
+        page = replace(page_about("map", scene.world, agent, scene.layout), target=scene.lit)
+        return Shown(map_slide(scene, agent.name), page, subject=Subject(scene.world, agent))
 
     def figures(self) -> list[FigureChoice]:
         scene, agent = self.view.scene, self.app.stage.agent

@@ -12,12 +12,12 @@ from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.answer_card import AnswerCard
 from raccer_explorer.views.metrics_table import MetricsTable
-from raccer_explorer.workspaces.base import Workspace
+from raccer_explorer.workspaces.base import Shown, Workspace
 from raccer_explorer.workspaces.explain.answering import AnswerRow
 from raccer_explorer.workspaces.explain.asking import AskCard
 from raccer_explorer.workspaces.explain.building import BuildCard
 from raccer_explorer.workspaces.explain.telling import Heading
-from raccer_explorer.workspaces.explain.watching import WatchCard
+from raccer_explorer.workspaces.explain.watching import PAGES, WatchCard
 
 LEFT_WIDTH = 300
 UPPER, LOWER = 56, 44
@@ -78,6 +78,11 @@ class ExplainWorkspace(Workspace):
             return []
         methods = [inquiry.lineup[result.method] for result in explanation.results]
         return explanation_choices(stage.world, stage.agent, explanation, replay, methods)
+
+    def shown(self, view: str = "") -> Shown | None:
+        from raccer_explorer.workspaces.explain.presenting import shown_question
+
+        return shown_question(self.app, view or list(PAGES)[self.watch.tabs.currentIndex()])
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         escape = event.key() == Qt.Key.Key_Escape

@@ -4,16 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QWidget
 
+from raccer.api.demos import Subject, review_page
 from raccer.reporting import reviews as words
 from raccer_explorer.controls import Canvas, column, fix_size, panel, row, tip
 from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.drawing.pen import LEFT, Pen, text_width
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.figures.review import groups_choice, review_figures
+from raccer_explorer.figures.slides.episodes import review_slide
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import EpisodeReview, ReviewRequest
 from raccer_explorer.state.review_lines import Lines
@@ -26,8 +28,7 @@ from raccer_explorer.state.review_loading import (
 )
 from raccer_explorer.theme import LARGE, TITLE
 from raccer_explorer.views.agent.placeholder import Placeholder
-from raccer_explorer.views.review.show import ReviewShow
-from raccer_explorer.workspaces.base import Document, Workspace
+from raccer_explorer.workspaces.base import Document, Shown, Workspace
 from raccer_explorer.workspaces.review.picking import PickingCard
 from raccer_explorer.workspaces.review.rescuing import RescuingCard
 from raccer_explorer.workspaces.review.watching import Watching
@@ -43,7 +44,6 @@ class ReviewWorkspace(Workspace):
         self.watching = watching = Watching(app, self.subject, self.lines)
         self.rescuing = RescuingCard(app, self.subject, self.lines)
         self._heading = Canvas(self._draw_heading)
-        self._show: ReviewShow | None = None
         self._outdated = True
         fix_size(self._heading, height=30)
         runs = row((watching.happened, 1), (watching.changed, 1), self.rescuing)
@@ -141,9 +141,19 @@ class ReviewWorkspace(Workspace):
             *([groups_choice(reviews)] if reviews else ()),
         ]
 
-    def presentation(self) -> QWidget | None:
-        if self._show is None:
-            self._show = ReviewShow(self.lines.scene, self.lines.playhead)
-            self.subject.changed.connect(self._show.update)
-            self.lines.changed.connect(self._show.update)
-        return self._show
+    def shown(self, view: str = "") -> Shown | None:
+        if (scene := self.lines.scene()) is None:
+            return None
+        playhead, review = self.lines.playhead, stopped(scene.review)
+        step = None if playhead.playing or playhead.at_end else int(playhead.position)
+        if scene.rescue is not None:
+            # A page plays its first rescue.
+            others = [each for each in review.rescues if each is not scene.rescue]
+            review = replace(review, rescues=(scene.rescue, *others))
+        caption = for_the_window(words.answer(review))
+        if scene.changed is not None and scene.rescue is None:
+            caption = f"Tried: {words.changes_label(review.action_names, scene.changed.changes)}."
+        page = replace(review_page(review), caption="$answer", step=step, playing=step is None)
+        subject = Subject(scene.world, self.app.stage.agent)
+        slide = review_slide(scene)
+        return Shown(slide, page, caption, step, playhead.playing, subject, seek=playhead.seek)
