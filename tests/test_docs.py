@@ -9,7 +9,10 @@ import pytest
 
 import raccer.cli
 import raccer_explorer.cli
-from raccer_explorer.state.demos import read_demo, untrue_claims
+from raccer.api.demos import Library
+from raccer.core.jobs import finish
+from raccer.formats.demos import read_demo
+from raccer_explorer.figures.slides.pages import preparing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,14 +60,11 @@ def test_commands(page, capsys):
 
 
 def test_the_example_demo_is_true():
-    [text] = blocks(ROOT / "docs" / "formats.md", "json")
+    [text] = blocks(ROOT / "docs" / "demos.md", "json")
     Path("demo.json").write_text(text, encoding="utf-8")
-    [step] = read_demo(Path("demo.json")).steps
-    world = raccer.load_world(step.world)
-    explanation = raccer.explain(
-        world, raccer.load_agent(step.agent, world), step.state, step.target
-    )
-    assert untrue_claims(step, world, explanation) == []
+    [page] = read_demo(Path("demo.json")).pages
+    prepared = finish(preparing(page, {}, Library()))
+    assert prepared.words(page).caption == "Without a chop, UP ×2 works only 64% of the time."
 
 
 @pages(lambda page: True)

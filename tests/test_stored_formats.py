@@ -11,9 +11,9 @@ from raccer.api.models import model_path
 from raccer.api.reopening import reopen
 from raccer.digits.models import sample_digits
 from raccer.digits.search import load_explainer
+from raccer.formats.demos import read_demo
 from raccer.storage.weights import read_weights
 from raccer.study.answers import read_answers
-from raccer_explorer.state.demos import read_demo
 
 STORED = Path(__file__).with_name("stored")
 
@@ -49,7 +49,10 @@ def test_digit_networks():
 
 
 def test_demo():
-    assert read_demo(STORED / "demo-1.json").steps[-1].settings.min_certainty == 0.9
+    assert read_demo(STORED / "demo-1.json").pages[-1].settings.min_certainty == 0.9
+    demo = read_demo(STORED / "demo-2.json")
+    assert [page.view for page in demo.pages] == ["search", "risk", "review"]
+    assert list(demo.files.values()) == [(STORED / "agent-1.safetensors").read_bytes()]
 
 
 def test_agent(lake):
@@ -78,7 +81,7 @@ def test_newer_versions_are_refused_by_name(lake, tmp_path):
     for name, old, new, read in (
         ("rows-1.csv", b",v1-", b",v2-", lambda path: raccer.evaluate(*lake, 2, out=path)),
         ("study-answers.csv", b"\nv1-", b"\nv2-", read_answers),
-        ("demo-1.json", b'"version": 1', b'"version": 2', read_demo),
+        ("demo-2.json", b'"version": 2', b'"version": 3', read_demo),
         (
             "agent-1.safetensors",
             b'"version":"1"',
@@ -87,5 +90,5 @@ def test_newer_versions_are_refused_by_name(lake, tmp_path):
         ),
     ):
         (tmp_path / name).write_bytes((STORED / name).read_bytes().replace(old, new))
-        with pytest.raises(raccer.InputError, match=r"(?s)version 2.*Upgrade"):
+        with pytest.raises(raccer.InputError, match=r"(?s)version [23].*Upgrade"):
             read(tmp_path / name)

@@ -255,8 +255,10 @@ def test_a_document_and_a_demo_run_code_only_after_consent(in_window, ladders, c
         assert not has_run(ladders) and user.stage.agent is None
         user.drop(tmp_path / "up.json")
         user.click(user.dialog(ConsentDialog).run)
+        await user.until(lambda: user.window.demos.editor.words.caption == "4 actions")
+        user.click(user.window.demos.card.explore)
+        await user.until(lambda: user.stage.agent is not None)
         await answer(user)
-        assert user.window.demos.caption == "4 actions"
 
     async def return_later(user):
         forget_run()
@@ -420,7 +422,7 @@ def test_an_unusable_data_folder_is_one_message(in_window, tmp_path, monkeypatch
         await answer(user)
         user.window.documents.keep()
         assert "will not be restored" in user.message and not user.window.notice.details
-        user.window.demos_button.menu().aboutToShow.emit()
+        user.window.demos.others.menu().aboutToShow.emit()
         user.pick(user.window.selectors.agents, "hasty")
         await user.idle()
         user.window.documents.save(tmp_path / "why.json")
@@ -436,9 +438,9 @@ def test_save_and_present_act_on_the_workspace_in_front(in_window):
         user.click(window.save_button)
         assert user.message == "This page has nothing to save."
         user.click(window.present_button)
-        assert window.isFullScreen() and window.workspace.isVisible()
-        assert window.presentation is None and not window.tabs.isVisible()
-        user.press(window.workspace, KEY.Key_Escape)
+        assert window.isFullScreen() and not window.tabs.isVisible()
+        await user.until(lambda: window.presentation.words.title.startswith("The digit is read"))
+        user.press(window.presentation, KEY.Key_Escape)
         assert not window.isFullScreen() and window.tabs.isVisible()
 
     in_window(scenario)

@@ -13,13 +13,14 @@ from raccer.core.jobs import finish
 from raccer.formats.reviews import Change, Trial
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.lanes import Lanes
-from raccer_explorer.drawing.review.overview import draw_review
 from raccer_explorer.drawing.review.scene import Cell, Timeline, timeline_of
 from raccer_explorer.drawing.review.timeline import draw_timeline
+from raccer_explorer.drawing.slide import Moment
 from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, saving
 from raccer_explorer.figures.review import groups_choice, making_review_figure, review_figures
 from raccer_explorer.figures.review_strips import moving_region
+from raccer_explorer.figures.slides.episodes import review_slide
 from raccer_explorer.state.review_lines import with_move
 from raccer_explorer.state.review_loading import staging
 from raccer_explorer.theme import LIGHT
@@ -78,7 +79,7 @@ def test_the_gif_moves_and_needs_no_agent(pole, tmp_path):
 
 def test_the_full_screen_drawing_follows_its_playhead(novice):
     first, last = (
-        picture(960, 540, lambda pen, area, at=at: draw_review(pen, area, novice, at))
+        picture(960, 540, lambda pen, area, at=at: review_slide(novice).draw(pen, area, Moment(at)))
         for at in (0, novice.steps)
     )
     assert first != last

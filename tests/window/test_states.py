@@ -11,12 +11,12 @@ from PySide6.QtGui import QImage, QPainter
 
 import raccer
 from raccer.core.world import Outcome, Reading, World
+from raccer.formats import demos
 from raccer_explorer import theme
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.drawing.sights import SIGHTS, Sights
 from raccer_explorer.drawing.states import presenter_of
-from raccer_explorer.state import demos
 from raccer_explorer.state.stage import UNDO_AGENTS, Origin
 
 
@@ -190,10 +190,10 @@ def test_undo_leads_back_through_a_demo_a_document_and_another_world(in_window, 
         await user.idle()
         scenes.append(stage.scene)
         user.window.open(demos.demo_files()[0])
-        for _ in range(2):
-            await user.until(lambda: not user.app.jobs.busy("loading"))
-            user.click(user.window.demo_bar.next)
-        user.window.demos.end()
+        user.window.demos.opened.turn(1)
+        assert stage.scene == scenes[-1]
+        user.click(user.window.demos.card.explore)
+        await user.until(explain.isVisible)
         for scene in reversed(scenes):
             user.click(explain.build.undo)
             assert stage.scene == scene

@@ -18,8 +18,8 @@ from PySide6.QtWidgets import (
 )
 
 import raccer
+from raccer.formats import demos
 from raccer_explorer.controls import Canvas
-from raccer_explorer.state import demos
 from raccer_explorer.window.export_dialog import ExportDialog
 
 ACTS = int(os.environ.get("RACCER_STRESS", 250))

@@ -1,0 +1,238 @@
+"""The demo format, the bundled course, and slides from the command line."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from PIL import Image
+
+import raccer
+from printing import printed_pages
+from raccer.api.demos import Library, gathered, packed, question_page
+from raccer.core.jobs import finish
+from raccer.formats import attachments
+from raccer.formats.demos import Claims, Demo, as_typed, demo_files, read_demo
+from raccer.reporting.captions import filled
+from raccer_assets import DEMOS
+from raccer_explorer.cli import main
+from raccer_explorer.figures.slides.pages import preparing
+
+STORED = Path(__file__).with_name("stored")
+COURSE = read_demo(DEMOS / "course.json")
+RISKY = {
+    "view": "risk",
+    "world": "gridworld",
+    "agent": "careful",
+    "state": "....D/..W../A.W../..W../..T..",
+    "target": "SHOOT",
+}
+SHY = """
+import pathlib, numpy as np
+pathlib.Path(RAN).touch()
+def shy(seen):
+    return np.where(np.reshape(seen, (-1, 1)) < 4, [0.0, 5, 0, 0], [5.0, 0, 0, 0])
+"""
+
+
+@pytest.fixture(scope="module")
+def library():
+    return Library()
+
+
+def written(folder, *pages, **fields):
+    demo = {"format": "raccer-demo", "version": 2, "title": "Mine", "pages": pages} | fields
+    (folder / "mine.json").write_text(json.dumps(demo), encoding="utf-8-sig")
+    return folder / "mine.json"
+
+
+def export(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    return stop.value.code
+
+
+def titled(words):
+    [page] = [page for page in COURSE.pages if words in page.title]
+    return page
+
+
+@pytest.mark.parametrize("page", COURSE.pages, ids=lambda page: page.title)
+def test_every_caption_of_the_course_is_true(qapp, library, page):
+    prepared = finish(preparing(page, {}, library))
+    caption = prepared.words(page).caption
+    assert page.claims != Claims() and not prepared.untrue
+    assert "$" not in caption and "–" not in caption
+    assert all(words in caption for words in re.split(r"\$\w+", page.caption))
+
+
+def test_the_course_is_listed_first_and_has_its_seven_parts_in_order():
+    assert demo_files()[0] == DEMOS / "course.json"
+    parts = "The game.*One iteration.*against the GAN.*Risk.*impossible.*Two agents.*mistake.*luck"
+    assert re.search(parts, " ".join(page.title for page in COURSE.pages))
+
+
+def test_on_ice_the_failures_are_one_and_two_cells_short(library):
+    page = titled("slipping on ice")
+    explanation, _ = finish(library.answering(page, library.subject(page, {})))
+    failures = [end for end in explanation.results[0].endings if end.action != explanation.target]
+    assert sorted(end.state[1] - end.state[0] for end in failures) == [1, 2]
+    assert "one or two cells short" in page.caption
+
+
+@pytest.mark.parametrize(("name", "obstacle"), [("hasty", "wall"), ("careful", "tree")])
+def test_each_agent_chops_what_its_caption_says(library, name, obstacle):
+    page = titled(f"where {name} chops")
+    world, agent, _ = library.subject(page, {})
+    layout = world.read_state(page.state)
+    pieces = {cell: kind for cell, kind in world.pieces(layout) if kind != world.mover}
+    chopped = {
+        pieces[cell + 1]
+        for cell in set(range(25)) - set(pieces)
+        if agent.action(world, world.place(layout, world.mover, cell)) == world.read_action("CHOP")
+    }
+    assert chopped == {obstacle} and obstacle in page.caption
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"plays": "left"},
+        {"status": "impossible"},
+        {"uses": ["CHOP"]},
+        {"avoids": ["UP"]},
+        {"length": [3, 9]},
+        {"certainty": [0.65, 1]},
+        {"changed": [0, 1]},
+        {"verdict": "better"},
+        {"phase": "select"},
+        {"unreachable": ["raccer"]},
+        {"ending": "goal"},
+    ],
+    ids=lambda claim: next(iter(claim)),
+)
+def test_a_false_claim_withholds_the_caption(qapp, library, tmp_path, claim):
+    [page] = read_demo(written(tmp_path, RISKY | {"caption": "Trust me.", "claims": claim})).pages
+    caption = finish(preparing(page, {}, library)).words(page).caption
+    assert f"claim about {next(iter(claim))} is untrue" in caption
+    assert "Trust me" not in caption and "It would after UP ×2" in caption
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"view": "tree"}, "view is one of search, methods, alternatives, risk, .*, not 'tree'"),
+        ({"claims": {"verdict": "good"}}, "claims.verdict is one of best, better, .*not 'good'"),
+        ({"settings": {"fidelity": "sum"}}, "product.*mean"),
+        ({"captoin": ""}, "has no field `captoin`, only view, title, caption"),
+        ({"caption": "$secret"}, r"cannot use \$secret, only \$agent"),
+        ({"target": None}, "the view risk needs target"),
+        ({"step": -1}, "step: Expected `int` >= 0"),
+        ({"settings": {"iterations": 0}}, "20,000"),
+    ],
+)
+def test_a_bad_page_is_named_with_what_is_allowed(tmp_path, fault, words):
+    with pytest.raises(raccer.InputError, match=f"mine.json.*Page 3: .*{words}"):
+        read_demo(written(tmp_path, RISKY, RISKY, RISKY | fault))
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [({"target": "JUMP"}, "RIGHT, DOWN"), ({"methods": ["mine.py:f"]}, "one of raccer, ")],
+)
+def test_a_page_that_fails_to_load_is_named_too(qapp, tmp_path, capsys, fault, words):
+    path = written(tmp_path, RISKY | {"view": "map"}, RISKY | fault)
+    assert export(path, "--export", tmp_path / "out.pdf") == 2
+    assert re.search(f"Page 2 cannot be shown.*{words}", " ".join(capsys.readouterr().err.split()))
+    assert not (tmp_path / "out.pdf").exists()
+
+
+@pytest.mark.parametrize(
+    ("pages", "fields", "words"),
+    [
+        ([RISKY] * 101, {}, "limit is 100"),
+        ([], {"steps": [RISKY]}, 'version 2 has "pages"'),
+        ([RISKY], {"files": {"0" * 16 + "/../x.py": ""}}, "no name for a file"),
+    ],
+)
+def test_a_bad_demo_is_refused(tmp_path, pages, fields, words):
+    with pytest.raises(raccer.InputError, match=words):
+        read_demo(written(tmp_path, *pages, **fields))
+
+
+def test_a_typed_dollar_sign_stays_as_typed():
+    typed = "$5 or $US, ${x} for $route"
+    assert filled(as_typed(typed), {"route": "UP"}) == "$5 or $US, ${x} for UP"
+    assert as_typed(as_typed(typed)) == as_typed(typed)
+
+
+def test_version_1_gives_the_captions_that_it_did_and_saves_whole(qapp, library, tmp_path):
+    demo = read_demo(STORED / "demo-1.json")
+    assert [page.view for page in demo.pages] == ["search", "risk", "alternatives"]
+    captions = [finish(preparing(page, {}, library)).words(page).caption for page in demo.pages]
+    assert captions[0].endswith("UP ×2 gives a clean shot. But it works only 64% of the time.")
+    assert not any("withheld" in caption for caption in captions)
+    demo.save(tmp_path / "again.json")
+    assert read_demo(tmp_path / "again.json") == demo
+
+
+def test_the_command_exports_slides_and_numbered_images(qapp, tmp_path):
+    assert export(STORED / "demo-2.json", "--export", tmp_path / "s.pdf", "--title", '<b>&"x') == 0
+    pages = printed_pages(tmp_path / "s.pdf")
+    for page, words in zip(pages, ("Select", "Thepath", "Whathappened"), strict=True):
+        assert page.width / page.height == pytest.approx(16 / 9, abs=1e-3)
+        assert page.smallest_type >= 11 and page.overflow <= 0
+        assert words in page.text and '<b>&"x' in page.text
+    assert export(STORED / "demo-2.json", "--export", tmp_path / "s.png") == 0
+    for number in (1, 2, 3):
+        with Image.open(tmp_path / f"s-{number}.png") as image:
+            assert image.size == (1920, 1080)
+
+
+def test_an_agent_beside_a_written_demo_moves_into_it(qapp, tmp_path, monkeypatch):
+    (here := tmp_path / "here").mkdir()
+    shutil.copy(STORED / "agent-1.safetensors", here / "a.safetensors")
+    (tmp_path / "private.txt").write_text("not for sharing")
+    page = {"view": "map", "world": "frozen-lake", "world_arguments": {"size": 3}}
+    page |= {"agent": "a.safetensors", "state": [0, 8, 1, 2, 3], "caption": "$chosen"}
+    path = written(here, page, page | {"agent": "../private.txt"})
+    gathered(read_demo(path), here).save(tmp_path / "sent.json")
+    shutil.rmtree(here)
+    monkeypatch.setenv("RACCER_HOME", str(tmp_path / "other"))
+    demo = read_demo(tmp_path / "sent.json")
+    assert [name.partition("/")[2] for name in demo.files] == ["a.safetensors"]
+    assert finish(preparing(demo.pages[0], demo.files, Library())).facts.values["chosen"] == "EXIT"
+
+
+def test_a_file_past_the_limit_is_named_without_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(attachments, "LIMIT_MB", 0)
+    np.save(tmp_path / "q.npy", np.eye(4)[[1] * 4 + [0] * 12])
+    world = raccer.load_world("FrozenLake-v1")
+    explanation = raccer.explain(world, raccer.load_agent(tmp_path / "q.npy", world), "0", 0)
+    page = packed(question_page("risk", explanation, ["raccer"]), files := {})
+    Demo("Large", (page,), files).save(tmp_path / "large.json")
+    assert not files and read_demo(tmp_path / "large.json").pages[0].agent.source == "q.npy"
+
+
+def test_the_command_runs_only_the_code_that_it_is_shown(qapp, tmp_path, monkeypatch, capsys):
+    ran, code = tmp_path / "ran", tmp_path / "shy.py"
+    code.write_text(text := SHY.replace("RAN", repr(str(ran))))
+    world = raccer.load_world("FrozenLake-v1")
+    explanation = raccer.explain(world, raccer.load_agent(f"{code}:shy", world), "0", 0)
+    page = packed(replace(question_page("search", explanation, ["raccer"]), step=1), files := {})
+    Demo("Shy", (page,), files).save(demo := tmp_path / "shy.json")
+    assert str(tmp_path) not in demo.read_text()
+    monkeypatch.setenv("RACCER_HOME", str(tmp_path / "other"))
+    ran.unlink()
+    code.write_text(f"{text}\n# Another file of the same name.")
+    for consent in ([], ["--agent", f"{code}:shy"]):
+        assert export(demo, "--export", tmp_path / "s.svg", *consent) == 0
+        assert not ran.exists() and "was not run" in " ".join(capsys.readouterr().err.split())
+        assert "Actions needed" in (tmp_path / "s-1.svg").read_text()
+    (tmp_path / "copy").mkdir()
+    (code := tmp_path / "copy" / "shy.py").write_text(text)
+    assert export(demo, "--export", tmp_path / "s.svg", "--agent", f"{code}:shy") == 0
+    assert ran.exists() and "Select" in (tmp_path / "s-1.svg").read_text()
