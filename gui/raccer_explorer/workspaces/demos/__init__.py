@@ -64,8 +64,7 @@ class DemosWorkspace(Workspace):
         self.name.textEdited.connect(opened.rename)
         opened.changed.connect(self._refresh)
         self.preparer.changed.connect(self.strip.update)
-        # An audience is not told of faults in pages that it has not reached.
-        self.preparer.refused.connect(lambda why: self.isVisible() and app.warned.emit(why))
+        self.preparer.refused.connect(self._report)
         self.drafts.failed.connect(app.warned)
         QShortcut(QKeySequence.StandardKey.Undo, self).activated.connect(opened.undo)
         QShortcut(QKeySequence.StandardKey.Redo, self).activated.connect(opened.redo)
@@ -84,6 +83,11 @@ class DemosWorkspace(Workspace):
             self.open_document(demo_files()[0], trusted=False)
             self._chosen = False
         self.editor.setFocus()
+
+    def _report(self, fault: str) -> None:
+        """An audience is not told of faults in pages that it has not reached."""
+        if self.isVisible():
+            self.app.warned.emit(fault)
 
     def _face(self, place: int) -> tuple[str, QImage | None]:
         ready, page = self.preparer.ready(place), self.opened.demo.pages[place]
