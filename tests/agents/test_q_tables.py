@@ -160,12 +160,23 @@ def rows(form, order=CELLS, columns=(3, 1, 0, 2), mark=","):
         ",state,up,down,left,right\n" + rows("9{0},{0},{1}\n", CELLS[::-1]),
         "state,,up,down,left,right\n" + rows("State {0},,{1}\n", CELLS[::-1]),
         "state,action,q\n" + "".join(f"{c},{NAMES[a]},{TABLE[c, a]}\n" for c, a in PAIRS[::-1]),
+        "value,action,state\n" + "".join(f"{TABLE[c, a]},{NAMES[a]},{c}\n" for c, a in PAIRS),
+        ",action,cell,Q-value\n"
+        + "".join(f"{4 * c + a},{a},{c},{TABLE[c, a]}\n" for c, a in PAIRS),
+        "# up,down,left,right\npoints,points,points,points\n" + rows("{1}\n"),
     ],
     ids=lambda text: text.partition("\n")[0],
 )
 def test_a_header_says_which_column_is_which(text, lake, saved):
     agent = load_agent(saved(text, "q.csv"), lake)
     assert (agent.policy(CELLS).tolist(), agent.notes) == (TABLE.tolist(), ())
+
+
+@pytest.mark.parametrize("value", ['"0.5"', '"n/a"', "null"])
+def test_a_value_that_is_no_number_is_named_and_not_taken_for_0(value, lake, saved):
+    text = '{"0": {"LEFT": 1, "DOWN": 2, "RIGHT": 3, "UP": %s}}' % value  # noqa: UP031
+    with pytest.raises(InputError, match=r"no number under the key \(0, up\)"):
+        load_agent(saved(text, "q.json"), lake)
 
 
 @pytest.mark.parametrize("header", ["west,south,east,north", "# west,south,east,north"])

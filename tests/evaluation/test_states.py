@@ -133,6 +133,7 @@ def test_text_cannot_become_a_formula(text):
     "text",
     [
         "# velocity,position\n0.01,-0.5\n-0.025,0.25\n",
+        "# velocity,position\nm/s,m\n0.01,-0.5\n-0.025,0.25\n",
         "# velocity position\n0.01 -0.5\n-0.025 0.25\n",
         "# Run 3\n#Velocity, Position\n0.01 -0.5\n-0.025 0.25\n",
         "Cars\n# velocity;position\n0,01;-0,5\n-0,025;0,25\n",

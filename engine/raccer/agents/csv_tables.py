@@ -18,7 +18,8 @@ from raccer.english import in_words
 from raccer.storage.tables import INDEX_NAMES, Line, Table, number, read_table
 
 STATE_NAMES = ("state", "states", "s", "obs", "observation", "cell")
-FILLERS = ("q", "qvalue", "qvalues", "value", "values", "action", "act", "a", "s", "move", "go")
+VALUE_NAMES = ("q", "qvalue", "qvalues", "value", "values")
+FILLERS = (*VALUE_NAMES, "action", "act", "a", "s", "move", "go")
 """Words that may surround an action's name or number in a header."""
 
 
@@ -27,7 +28,7 @@ def read_csv_agent(path: Path, loading: Loading) -> Agent:
     table = read_table(path, [*STATE_NAMES, "action", *(n for n in names if not n.isdigit())])
     if len(table.lines[0].cells) == 1:
         table = _split_at_spaces(table)
-    if "action" in table.header[1:-1]:
+    if "action" in table.header[1:-1] or ("action" in table.header and _value_column(table)):
         return table_agent(_from_pairs(table, names), path.stem, loading)
     width = max(len(table.header), len(table.lines[0].cells))
     columns, notes = _action_columns(table, names, width)
@@ -154,16 +155,25 @@ def _states(table: Table, columns: list[int]) -> Floats:
     return np.array(list(found), dtype=np.float64) + 0.0
 
 
+def _value_column(table: Table) -> str:
+    """The one heading that says that it holds the values, or ""."""
+    named = [name for name in table.header if re.sub(r"[\W_]", "", name) in VALUE_NAMES]
+    return named[0] if len(named) == 1 else ""
+
+
 def _from_pairs(table: Table, names: Sequence[str]) -> KeyedTable:
-    """The columns are the state, the action and the value."""
-    first, action = (
-        int(table.has_index() and table.header[1] != "action"),
-        table.header.index("action"),
-    )
+    """The columns are the state, the action and the value, unless the header says otherwise."""
+    header, action = table.header, table.header.index("action")
+    value = header.index(_value_column(table)) if _value_column(table) else action + 1
+    others = [column for column in range(len(header)) if column not in (action, value)]
+    if table.has_index() and len(others) > 1:
+        others = others[1:]
+    named = [column for column in others if header[column] in STATE_NAMES]
+    state = named if len(named) == 1 else [c for c in others if c < action] or others
     values: dict[tuple[str, ...], float] = {}
     for line in table.lines:
         with table.at(line):
-            if (key := line.cells[first : action + 1]) in values:
+            if (key := tuple(map(line.cell, [*state, action]))) in values:
                 raise InputError("This state and action have a row already.")
-            values[key] = number(line.cell(action + 1))
+            values[key] = number(line.cell(value))
     return keyed_table(values, table.name, names)

@@ -107,6 +107,13 @@ def keyed_table(table: Any, name: str, action_names: Sequence[str]) -> KeyedTabl
     cells = [(key, float(v)) for key, v in found if isinstance(v, np.ndarray) and v.ndim == 0]
     rows = [(key, v) for key, v in found if isinstance(v, np.ndarray) and v.shape != () and v.size]
     notes: list[str] = []
+    for key, value in found:
+        # Under a key that is a name, text is a remark. Under a state, it stands for a lost value.
+        if value is None and isinstance(key[0], float):
+            raise InputError(
+                f"The Q-table {name} has no number under the key {_shown(key)}. Give each value as "
+                "a number, without quotes."
+            )
     if len(found) * len(action_names) > MAX_VALUES:
         raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
     if len(cells) > len(rows):

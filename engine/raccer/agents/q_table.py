@@ -28,7 +28,9 @@ def table_agent(table: Any, name: str, loading: Loading, recorded_bins: Any = No
         elif isinstance(table, dict) or (len(table) and isinstance(table[0], dict)):
             table = keyed_table(table, name, loading.world.action_names)
         else:
-            raise InputError(f"The Q-table {name} must hold numbers, in rows of one length.")
+            raise InputError(
+                f"The Q-table {name} must hold numbers, in rows of one length and without quotes."
+            )
     if (table.values if isinstance(table, KeyedTable) else table).size > MAX_VALUES:
         raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
     is_binned = not loading.arguments.keys().isdisjoint(("bins", "low", "high", "shape"))

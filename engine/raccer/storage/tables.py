@@ -93,8 +93,11 @@ def read_table(path: Path, names: Collection[str] = ()) -> Table:
     header, body = lines[first - 1].cells if first else (), lines[first:]
     if body and len(body[0].cells) == 1 and (spaced := _spaced(header, body, comments, wanted)):
         return Table(path.name, *spaced)
-    if body and len(header) < width and wanted.isdisjoint(cell.casefold() for cell in header):
-        header = _commented_header(comments, body[0], wanted) or header
+    if body and wanted.isdisjoint(cell.casefold() for cell in header):
+        commented = _commented_header(comments, body[0], wanted)
+        # A row of units may lie between the names and the values.
+        if len(header) < width or not wanted.isdisjoint(name.casefold() for name in commented):
+            header = commented or header
     if _is_numbered_header(header):
         header = tuple(f"{number(c):g}" if _NUMBER.fullmatch(c) else c for c in header)
     else:
