@@ -93,3 +93,11 @@ def test_states_of_numpy_integers_are_saved(method, tmp_path):
     assert json.loads((tmp_path / "saved.json").read_text())["results"][0]["path"] == [[1], [2]]
     raccer.evaluate(world, agent, [[0]], method, out=tmp_path / "rows.csv")
     assert (tmp_path / "rows.csv").read_text().splitlines()[1].startswith("0,B,")
+
+
+def test_an_agent_that_fails_after_loading_is_named():
+    world, scores = corridor(), list(SCORES)
+    agent = raccer.load_agent(lambda seen: [scores[int(row[0])] for row in seen], world)
+    scores.clear()
+    with pytest.raises(raccer.InputError, match=r"The agent <lambda> fails\. IndexError"):
+        status(world, agent)

@@ -4,14 +4,14 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.arguments import LOGITS, PROBABILITIES, Q_VALUES, Arguments
-from raccer.core.agent import Agent
+from raccer.core.agent import Agent, Policy
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
@@ -120,7 +120,18 @@ def probed(agent: Agent, loading: Loading, mask: Mask | None = None) -> Agent:
             f"of shape {observations.shape}. It must take a batch, and give a row of scores for "
             f"each. {advice} {type(error).__name__}: {str(error)[:300]}"
         ) from error
-    return replace(agent, policy=policy)
+    return replace(agent, policy=partial(_naming_failures, name, policy))
+
+
+def _naming_failures(name: str, policy: Policy, observations: NDArray[Any]) -> Floats:
+    """An agent that fails later on is the user's to mend, and no fault of this program."""
+    try:
+        return policy(observations)
+    except InputError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:300]}"
+        raise InputError(f"The agent {name} fails. {cause}") from error
 
 
 def with_scores_read(agent: Agent, loading: Loading, may_detect: bool = True) -> Agent:
