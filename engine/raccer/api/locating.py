@@ -3,7 +3,6 @@
 import re
 import time
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,10 +110,16 @@ def _words(text: str, names: tuple[str, ...]) -> list[str]:
     return words
 
 
+def _last_place(word: str) -> float:
+    """The power of ten of a number's last digit."""
+    digits, _, exponent = word.lower().partition("e")
+    return float(exponent or 0) - len(digits.partition(".")[2])
+
+
 def _wanted(words: list[str]) -> Wanted:
     """A number without decimals is meant exactly: 0 does not stand for 0.4."""
     numbers = np.array([float(word) for word in words])
-    exponents = np.array([Decimal(word).as_tuple().exponent for word in words], dtype=float)
+    exponents = np.array([_last_place(word) for word in words])
     rounding = np.where(exponents < 0, 0.5 * 10.0 ** np.minimum(exponents, 0), 0.0)
     return Wanted(numbers, rounding + 1e-6 * np.abs(numbers) + 1e-9)
 

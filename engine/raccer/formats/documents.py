@@ -152,11 +152,16 @@ def read_versioned(
 def _parsed(path: Path, limit_mb: int) -> object:
     content = read_bytes(path, limit_mb)
     try:
-        return json.loads(content)
+        return json.loads(content, parse_int=_whole_number)
     except ValueError as error:
         raise InputError(f"{path.name} is not valid JSON: {error}") from None
     except RecursionError:
         raise InputError(f"{path.name} is nested too deeply.") from None
+
+
+def _whole_number(digits: str) -> int | float:
+    """numpy holds no integer past 64 bits, so a larger one is read as a float."""
+    return int(digits) if len(digits) < 21 and -(2**63) <= int(digits) < 2**64 else float(digits)
 
 
 def _shaped(path: Path, fields: object, shape: type[T]) -> T:
