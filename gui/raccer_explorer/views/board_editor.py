@@ -40,7 +40,16 @@ class BoardEditor(Canvas):
         self.setAccessibleName(
             "Board. Arrows move, Enter places, Delete erases, digits pick a tool."
         )
-        stage.state_changed.connect(self.withdraw_refusal)
+        self._placing = False
+        stage.state_changed.connect(self._state_changed)
+
+    def _state_changed(self) -> None:
+        """A change from elsewhere, such as an undo or a world that has loaded, ends the stroke."""
+        if not self._placing:
+            self._held = self._pressed = None
+        if board := presenter_of(self._stage.world).board:
+            self._cursor %= board.rows * board.columns
+        self.withdraw_refusal()
 
     def withdraw_refusal(self) -> None:
         self.refused_cell = None
@@ -57,7 +66,6 @@ class BoardEditor(Canvas):
     def draw(self, pen: Pen, area: QRectF) -> None:
         draw_state(pen, area, self._stage.world, self._stage.state, numbered=False)
         if grid := self._grid():
-            self._cursor %= grid.world.rows * grid.world.columns
             if self.hasFocus() and self._cursor_shown:
                 grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)
             if self.refused_cell is not None:
@@ -75,7 +83,9 @@ class BoardEditor(Canvas):
             self.refused.emit(str(error))
             self.update()
             return False
+        self._placing = True
         self._stage.edit(state, continued=self._stroke_edited)
+        self._placing = False
         self._stroke_edited |= state != before
         return True
 
