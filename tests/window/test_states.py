@@ -3,6 +3,7 @@
 import itertools
 import random
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -101,6 +102,15 @@ def test_the_cache_is_bounded_in_bytes_and_drops_the_least_recently_used(qapp):
         sights.get(world, (number,))
         assert sights.bytes <= sights.capacity
     assert [n for n in range(5) if sights.loaded(world, (n,))] == [1, 3, 4]
+
+
+def test_the_cache_keeps_no_world_alive_and_drops_the_pictures_of_one_that_is_gone(qapp):
+    sights, kept, dropped = Sights(), Dial(), Dial(shape=(100, 100))
+    sights.get(dropped, (1,))
+    gone = weakref.ref(dropped)
+    del dropped
+    sights.get(kept, (1,))
+    assert gone() is None and sights.loaded(kept, (1,)) and sights.bytes < 100 * 100
 
 
 def test_a_world_that_cannot_draw_still_shows_its_readings(qapp):

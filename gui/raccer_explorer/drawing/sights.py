@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import ref
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QImage
@@ -65,7 +66,9 @@ class Sights(QObject):
         super().__init__()
         self.capacity, self.bytes = capacity, 0
         self._lock = threading.Lock()
-        self._cache: OrderedDict[tuple[World, State], Sight] = OrderedDict()
+        self._cache: OrderedDict[tuple[ref[World], State], Sight] = OrderedDict()
+        self._worlds: set[ref[World]] = set()
+        """Held weakly, since a world keeps its environments and their caches alive."""
         self._waiting: dict[World, OrderedDict[State, bool]] = {}
         """Each loader's states, the next one last, and whether something waits to draw each."""
         self._window_thread: threading.Thread | None = None
@@ -93,8 +96,8 @@ class Sights(QObject):
 
     def loaded(self, world: World, state: State) -> Sight | None:
         with self._lock:
-            if (sight := self._cache.get((world, state))) is not None:
-                self._cache.move_to_end((world, state))
+            if (sight := self._cache.get(key := (ref(world), state))) is not None:
+                self._cache.move_to_end(key)
             return sight
 
     def get(self, world: World, state: State, viewer: object = None) -> Sight | None:
@@ -146,13 +149,21 @@ class Sights(QObject):
     def _load(self, world: World, state: State) -> Sight:
         sight = _look(world, state)
         with self._lock:
-            if (world, state) not in self._cache:
-                self._cache[world, state] = sight
+            self._drop_gone_worlds()
+            if (key := (ref(world), state)) not in self._cache:
+                self._worlds.add(key[0])
+                self._cache[key] = sight
                 self.bytes += _size(state, sight)
             while self.bytes > self.capacity and len(self._cache) > 1:
                 (_, oldest), dropped = self._cache.popitem(last=False)
                 self.bytes -= _size(oldest, dropped)
         return sight
+
+    def _drop_gone_worlds(self) -> None:
+        if gone := {world for world in self._worlds if world() is None}:
+            self._worlds -= gone
+            for key in [key for key in self._cache if key[0]() is None]:
+                self.bytes -= _size(key[1], self._cache.pop(key))
 
     def _repaint_soon(self) -> None:
         if self._repainter is not None and not self._repainter.isActive():

@@ -1,6 +1,7 @@
 """Starting the window, and stopping it without a hang."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -27,6 +28,7 @@ NO_DISPLAY = (
     "writes a figure, and `raccer explain` prints an explanation."
 )
 SWITCH_SECONDS = 0.0005
+M_ARENA_MAX = -8
 USUAL_GC_THRESHOLD = 700
 """The command raises it while starting. Left high, it would let garbage pile up."""
 
@@ -38,13 +40,21 @@ def run_window(selection: Selection, begin: Callable[[MainWindow], object]) -> N
     application.setApplicationName("RACCER Explorer")
     application.setQuitOnLastWindowClosed(False)
     theme.follow_system(application)
+    tune_process()
+    with QEventLoop(application) as loop:
+        asyncio.set_event_loop(loop)
+        loop.run_until_complete(_live(selection, begin))
+
+
+def tune_process() -> None:
+    """For one window and many short jobs, in threads that share the interpreter."""
     # Each call into Qt may hand the interpreter to a worker, for this long.
     sys.setswitchinterval(SWITCH_SECONDS)
     # Our matrices are small, and idle BLAS threads spin on the cores that the window needs.
     threadpool_limits(1, "blas")
-    with QEventLoop(application) as loop:
-        asyncio.set_event_loop(loop)
-        loop.run_until_complete(_live(selection, begin))
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        # glibc gives threads heaps of their own, and each stays as large as its largest job.
+        libc.mallopt(M_ARENA_MAX, 1)
 
 
 def _connected_application() -> QApplication:
