@@ -1,154 +1,208 @@
-"""Random use while jobs run. RACCER_STRESS=5000 makes the long form."""
+"""Random use while jobs run.
+
+RACCER_STRESS=20000 pytest -s tests/window/test_stress.py makes the long form, which also trains
+models, opens every listed world and prints its memory. RACCER_STRESS_SEED chooses other events.
+"""
 
 import asyncio
+import faulthandler
 import os
-import random
+import pickle
+import shutil
+import sys
+import threading
+import time
+import traceback
+from collections import Counter
+from functools import partial
+from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtWidgets import (
-    QAbstractButton,
-    QApplication,
-    QComboBox,
-    QDialog,
-    QPushButton,
-    QSlider,
-    QTabBar,
-    QWidget,
-)
+from PySide6.QtWidgets import QApplication
 
 import raccer
-from raccer.formats import demos
-from raccer_explorer.controls import Canvas
-from raccer_explorer.window.export_dialog import ExportDialog
+from monkey import Monkey
+from raccer.core.agent import Agent
+from raccer.formats.questions import WorldName
+from raccer.user_code import load_file
+from raccer_assets import DEMOS
+from raccer_explorer.state.loading import COMMON_WORLDS
+from raccer_explorer.window.application import tune_process
 
-ACTS = int(os.environ.get("RACCER_STRESS", 250))
-KEY = Qt.Key
-KEYS = [
-    *(KEY.Key_Left, KEY.Key_Right, KEY.Key_Up, KEY.Key_Down, KEY.Key_Return, KEY.Key_Delete),
-    *(KEY.Key_Home, KEY.Key_End, KEY.Key_Escape, KEY.Key_Plus, KEY.Key_1, KEY.Key_3, KEY.Key_R),
-    *(KEY.Key_K, KEY.Key_B, KEY.Key_Comma, KEY.Key_Period, KEY.Key_PageDown),
-]
-WORLDS = ["gridworld", "frozen-lake", "gridworld-published", "Taxi-v4", "CartPole-v1"]
-
-
-class Monkey:
-    def __init__(self, user, seed, folder):
-        self.user, self.window, self.folder = user, user.window, folder
-        self.random, self.checked = random.Random(seed), None
-
-    def any_visible(self, *kinds):
-        widgets = [
-            widget
-            for widget in self.window.findChildren(QWidget)
-            if isinstance(widget, kinds)
-            and widget.isVisible()
-            and not (isinstance(widget, QPushButton) and widget.menu())
-        ]
-        return self.random.choice(widgets or [self.window])
-
-    def spot(self, widget):
-        return QPointF(
-            self.random.random() * widget.width(), self.random.random() * widget.height()
-        )
-
-    def click(self):
-        widget = self.any_visible(QAbstractButton, QSlider, QTabBar, Canvas)
-        self.user.click(widget, self.spot(widget))
-
-    def drag(self):
-        widget = self.any_visible(Canvas)
-        self.user.drag(widget, *(self.spot(widget) for _ in range(3)))
-
-    def poke_tree(self):
-        if (viewport := self.window.explain.watch.tree).isVisible():
-            self.user.hover(viewport, spot := self.spot(viewport))
-            self.user.click(viewport, spot)
-
-    def press(self):
-        widget = self.any_visible(Canvas, QSlider, QTabBar, type(self.window.explain.watch.tree))
-        self.user.press(widget, self.random.choice(KEYS))
-
-    def pick(self):
-        box = self.any_visible(QComboBox)
-        if isinstance(box, QComboBox) and box.isEnabled() and box.count():
-            self.user.pick(box, box.itemText(self.random.randrange(box.count())))
-
-    def ask(self):
-        self.user.inquiry.set_target(self.random.randrange(len(self.user.stage.world.action_names)))
-        self.user.inquiry.ask(instant=self.random.random() < 0.5)
-
-    def switch_world(self):
-        self.window.selectors.choose_world(self.random.choice(WORLDS), {})
-
-    def file(self):
-        if self.random.random() < 0.4:
-            self.window.open(self.random.choice(demos.demo_files()))
-        elif self.random.random() < 0.5 and self.user.inquiry.explanation():
-            self.window.documents.save(self.folder / "e.json")
-        else:
-            self.window.open(self.folder / "e.json")
-
-    async def settle_dialogs(self):
-        while popup := QApplication.activePopupWidget():
-            popup.close()
-        for dialog in self.window.findChildren(QDialog):
-            if isinstance(dialog, ExportDialog) and dialog.isVisible():
-                dialog.layouts.setCurrentRow(self.random.randrange(dialog.layouts.count()))
-                await asyncio.sleep(0.05)
-                dialog.preview.repaint()
-                dialog.save_to(
-                    self.folder / f"f.{self.random.choice(['png', 'svg', 'pdf', 'gif'])}"
-                )
-            if dialog.isVisible():
-                dialog.reject()
-
-    def check_nothing_is_stale(self):
-        stage, inquiry, shown = (
-            self.user.stage,
-            self.user.inquiry,
-            self.window.explain.answer.result,
-        )
-        if shown is None or shown is self.checked or stage.agent is None:
-            return 0
-        self.checked = shown
-        question = (stage.state, inquiry.target, inquiry.method, inquiry.settings)
-        [fresh] = raccer.explain(stage.world, stage.agent, *question).results
-        assert (shown.status, shown.actions, shown.path) == (
-            fresh.status,
-            fresh.actions,
-            fresh.path,
-        )
-        for card in self.window.explain.rivals:
-            if card.result and card.result.counterfactual:
-                played = stage.agent.action(stage.world, card.result.counterfactual)
-                assert card.result.valid == (played == inquiry.target)
-        return 1
-
-    async def act(self):
-        often = (
-            [self.click] * 14 + [self.press] * 6 + [self.ask] * 4 + [self.drag, self.poke_tree] * 2
-        )
-        self.random.choice([*often, self.pick, self.switch_world, self.file, self.window.export])()
-        await asyncio.sleep(self.random.choice([0, 0, 0.002, 0.02, 0.06]))
-        await self.settle_dialogs()
-        if self.window.isFullScreen() and self.random.random() < 0.2:
-            self.window.toggle_presentation()
+LONG = "RACCER_STRESS" in os.environ
+EVENTS = int(os.environ.get("RACCER_STRESS", 350))
+SEED = int(os.environ.get("RACCER_STRESS_SEED", 0))
+TESTS = Path(__file__).parents[1]
+HANG_SECONDS = 90
+TROUBLE_EVENTS = 40
+"""Worlds and agents break, stick or recover this often."""
+SLOW_TO_START = ("Train", "Train…", *(w for w in COMMON_WORLDS if w[:4] in ("Luna", "high")))
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(in_window, tmp_path, seed):
+def users_files(folder):
+    """The files to drop, the worlds with an agent for each, and the module of the user's code."""
+    code = Path(shutil.copy(TESTS / "unruly.py", folder))
+    np.save(table := folder / "ledge.npy", np.eye(2)[[1, 1, 1, 1, 0, 0, 0]])
+    course = {"env_id": "FrozenLake-v1", "qtable": np.random.default_rng(0).random((16, 4))}
+    (lake := folder / "lake.pkl").write_bytes(pickle.dumps(course))
+    (folder / "cut.json").write_text('{"format": "raccer-review", "version": 1, "wor')
+    (folder / "noise.zip").write_bytes(bytes(range(256)))
+    for stored in (TESTS / "stored").glob("*-?.json"):
+        shutil.copy(stored, folder)
+    files = [code, *sorted(folder.iterdir()), *sorted(DEMOS.glob("*.json"))]
+    pairs = [("gridworld", "careful"), ("gridworld", "hasty"), ("frozen-lake", "novice")] * 2
+    pairs += [("FrozenLake-v1", str(lake)), (f"{code}:UnrulyWorld", f"{code}:timid")]
+    for kind in ("", "Slow", "Raising", "Stuck"):
+        agent = f"{kind.lower()}_agent" if kind else "timid"
+        pairs += [(f"{code}:{kind}Ledge", str(table)), (f"{code}:Ledge", f"{code}:{agent}")]
+    return files, pairs, load_file(str(code))
+
+
+class Inspector:
+    """Compares what the window holds with what is on the stage, and with the library's answer."""
+
+    def __init__(self, user, code):
+        self.user, self.code, self.compared = user, code, Counter()
+        self._last = {}
+
+    def _is_due(self, kind, value):
+        """Once for each value, and not while its world or agent may stick or raise."""
+        if self._last.get(kind) is value or self.code.jammed.is_set() or self.code.broken.is_set():
+            return False
+        self._last[kind] = value
+        self.compared[kind] += 1
+        return True
+
+    def _is_about_the_stage(self, document):
+        stage = self.user.stage
+        same_agent = stage.agent is None or document.agent.checksum == stage.agent.checksum
+        return same_agent and document.action_names == stage.world.action_names
+
+    async def check_explain(self):
+        inquiry, (world, agent, state, _) = self.user.inquiry, self.user.stage.scene
+        for answer in filter(None, (each.current for each in inquiry.searches.answers.values())):
+            question = answer.question
+            assert self._is_about_the_stage(question)
+            assert (question.state, question.target) == (tuple(state), inquiry.target)
+            assert question.settings == inquiry.settings
+        shown = inquiry.results.get("raccer")
+        if agent is None or shown is None or shown.status == "error" or "stopped" in shown.note:
+            return
+        is_quick = world.lists_outcomes and inquiry.settings.iterations <= 300
+        if is_quick and self._is_due("answers", shown):
+            question = (world, agent, state, inquiry.target, "raccer", inquiry.settings)
+            [fresh] = (await asyncio.to_thread(raccer.explain, *question)).results
+            assert (shown.status, shown.actions) == (fresh.status, fresh.actions)
+
+    async def check_review(self):
+        page, (world, agent, *_) = self.user.window.workspaces.get("Review"), self.user.stage.scene
+        if page is None or (review := page.subject.review) is None:
+            return
+        episode, line = page.subject.episode, page.lines.shown
+        assert self._is_about_the_stage(review) and review.episode == episode
+        assert all(map(self._is_about_the_stage, page.listing.reviews.values()))
+        if line is not None:
+            first = line.changes[0].step
+            assert tuple(line.actions[:first]) == episode.actions[:first]
+        if agent is not None and episode.steps < 50 and self._is_due("episodes", episode):
+            start = episode.start if episode.from_state else None
+            given = episode.actions[: episode.given]
+            fresh = await asyncio.to_thread(raccer.play, world, agent, episode.seed, start, given)
+            assert fresh.actions == episode.actions
+
+
+def place_of(fault):
+    frames = traceback.extract_tb(fault.__traceback__)
+    return type(fault), (frames[-1][:2] if frames else str(fault)[-600:])
+
+
+def vitals():
+    resident = psutil.Process().memory_info().rss / 2**20
+    widgets, threads = len(QApplication.allWidgets()), threading.active_count()
+    used = f"{time.process_time():.0f} CPU s"
+    counts = f"{widgets} widgets, {threads} threads, {len(sys.modules)} modules"
+    return f"{used}, {resident:.0f} MB resident, {counts}"
+
+
+@pytest.fixture
+def watched_agents(monkeypatch):
+    """Any agent, and not only one in a Python file, must be asked off the window's thread."""
+
+    def watch(code):
+        scores = Agent.scores
+        monkeypatch.setattr(Agent, "scores", lambda *given: code.called() or scores(*given))
+
+    return watch
+
+
+def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
+    in_window, tmp_path, monkeypatch, request, watched_agents
+):
+    if not LONG:
+        request.getfixturevalue("no_training")
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    tune_process()
+    monkeypatch.chdir(tmp_path)
+    files, pairs, code = users_files(tmp_path)
+    faults, seen, began = {}, Counter(), time.monotonic()
+
+    def note(found):
+        while found:
+            if place_of(fault := found.pop()) not in faults:
+                faults[place_of(fault)] = text = "".join(traceback.format_exception(fault))
+                print(f"Fault at event {seen.total()}:\n{text}", flush=True)
+
+    async def one_event(monkey, inspector):
+        if seen.total() % TROUBLE_EVENTS == 0:
+            for trouble in (code.jammed, code.broken):
+                trouble.clear()
+            await asyncio.sleep(0.06)
+            if trouble := monkey.random.choice([code.jammed, code.broken, None, None]):
+                trouble.set()
+        window = monkey.window
+        seen["Present" if window.presenting else type(window.workspace).__name__] += 1
+        await monkey.act()
+        await inspector.check_explain()
+        await inspector.check_review()
+
     async def scenario(user):
-        monkey, checked = Monkey(user, seed, tmp_path), 0
-        for _ in range(ACTS):
-            await monkey.act()
-            checked += monkey.check_nothing_is_stale()
-            if user.faults:
-                raise user.faults[0]
-        user.window.selectors.choose_world("gridworld", {})
-        await user.until(lambda: not user.app.jobs.busy("loading"))
-        user.inquiry.ask(instant=True)
-        await user.until(lambda: user.inquiry.revealed)
-        assert checked + monkey.check_nothing_is_stale() > 0
+        watched_agents(code)
+        monkeypatch.setattr(sys, "excepthook", lambda _, error, __: user.faults.append(error))
+        monkey = Monkey(user, SEED, tmp_path, files, pairs, () if LONG else SLOW_TO_START)
+        inspector = Inspector(user, code)
+        for event in range(1, EVENTS + 1):
+            faulthandler.dump_traceback_later(HANG_SECONDS, exit=LONG, file=sys.__stderr__)
+            try:
+                await one_event(monkey, inspector)
+            except Exception as fault:
+                user.faults.append(fault)
+            note(user.faults)
+            note(code.faults)
+            if LONG and (event == 1 or event % 500 == 0):
+                print(f"{event} events, {time.monotonic() - began:.0f} s, {vitals()}", flush=True)
+        code.jammed.clear()
+        code.broken.clear()
+        monkey.close_dialogs()
+        await ends_by_answering(user, inspector)
+        print(f"Events in {dict(seen)}. Compared {dict(inspector.compared)}.")
 
-    in_window(scenario)
+    try:
+        in_window(scenario)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+        code.jammed.clear()
+    note(code.faults)
+    assert not faults, "\n".join(faults.values())
+
+
+async def ends_by_answering(user, inspector):
+    user.window.show_workspace("Explain")
+    user.window.opener.choose_world("gridworld", {})
+    await user.until(lambda: not user.app.jobs.busy("loading"))
+    user.inquiry.configure("raccer", raccer.Settings())
+    user.inquiry.ask(instant=True)
+    await user.until(lambda: user.inquiry.revealed)
+    assert user.inquiry.explanation().world == WorldName.of(user.stage.world)
+    await inspector.check_explain()
