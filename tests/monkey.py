@@ -31,16 +31,16 @@ KEYS = [
     getattr(KEY, f"Key_{name}")
     for name in (
         *("Left", "Right", "Up", "Down", "Return", "Delete", "Home", "End", "Escape", "Plus"),
-        *("Space", "Tab", "Comma", "Period", "PageDown", "PageUp", *"123RKBNES"),
+        *("Space", "Tab", "Comma", "Period", "PageDown", "PageUp", *"123RKBNESV"),
     )
 ]
-SHORTCUTS = [(getattr(KEY, f"Key_{name}"), CONTROL) for name in "111122234ZZYSSEO"]
+SHORTCUTS = [(getattr(KEY, f"Key_{name}"), CONTROL) for name in "11112223455DDZZYSSEO"]
 TEXTS = [
     *("", "0", "1", "2", "3", "17", "-1", "0.5", "1e999", "nan", "0,1", "0 0.1 0 0", "[3]"),
     *("return>=0", "plays=1@2", "UP UP", "<b>&{0}%s$x", "CartPole-v1", "size=4"),
     "..T.D/A.W../..W../..W../..T..",
 ]
-PAUSES = [*[None] * 16, 0, 0.005, 0.03]
+PAUSES = [*[None] * 21, 0, 0.005, 0.03]
 """After None the next event comes before any paint or result, as when input has queued up."""
 
 
