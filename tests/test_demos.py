@@ -12,7 +12,8 @@ from PIL import Image
 
 import raccer
 from printing import printed_pages
-from raccer.api.demos import Library, gathered, packed, question_page
+from raccer.api.demos import Library, page_about, question_page
+from raccer.api.packing import gathered, packed
 from raccer.core.jobs import finish
 from raccer.formats import attachments
 from raccer.formats.demos import Claims, Demo, as_typed, demo_files, read_demo
@@ -81,6 +82,18 @@ def test_on_ice_the_failures_are_one_and_two_cells_short(library):
     failures = [end for end in explanation.results[0].endings if end.action != explanation.target]
     assert sorted(end.state[1] - end.state[0] for end in failures) == [1, 2]
     assert "one or two cells short" in page.caption
+
+
+def test_the_surer_paths_are_as_their_captions_say(library):
+    chopping, detour = (
+        finish(library.answering(page, library.subject(page, {}))).explanation
+        for page in (titled("a surer answer"), titled("round the ice"))
+    )
+    assert chopping.action_names[chopping.results[0].actions[-1]] == "CHOP"
+    answer, ice = detour.results[0], detour.state[2:]
+    assert answer.alternatives and not any(state[0] in ice for state in answer.path)
+    for other in answer.alternatives:
+        assert len(other.actions) < len(answer.actions) and other.uncertainty > 0
 
 
 @pytest.mark.parametrize(("name", "obstacle"), [("hasty", "wall"), ("careful", "tree")])
@@ -156,6 +169,7 @@ def test_a_page_that_fails_to_load_is_named_too(qapp, tmp_path, capsys, fault, w
         ([RISKY] * 101, {}, "limit is 100"),
         ([], {"steps": [RISKY]}, 'version 2 has "pages"'),
         ([RISKY], {"files": {"0" * 16 + "/../x.py": ""}}, "no name for a file"),
+        ([RISKY], {"files": {"0" * 16 + "/x.py": ""}}, "x.py is damaged"),
     ],
 )
 def test_a_bad_demo_is_refused(tmp_path, pages, fields, words):
@@ -205,6 +219,19 @@ def test_an_agent_beside_a_written_demo_moves_into_it(qapp, tmp_path, monkeypatc
     demo = read_demo(tmp_path / "sent.json")
     assert [name.partition("/")[2] for name in demo.files] == ["a.safetensors"]
     assert finish(preparing(demo.pages[0], demo.files, Library())).facts.values["chosen"] == "EXIT"
+
+
+@pytest.mark.parametrize("arguments", [{}, {"statistics": "vecnormalize.pkl"}])
+def test_statistics_travel_with_their_agent(shared, tmp_path, monkeypatch, arguments):
+    desk = shutil.copytree(shared / "zoo" / "ppo-MountainCar-v0", tmp_path / "desk")
+    world = raccer.load_world("MountainCar-v0")
+    agent = raccer.load_agent(desk / "MountainCar-v0.zip", world, **arguments)
+    page = packed(page_about("game", world, agent, (-0.5, 0)), files := {}, world)
+    Demo("Car", (page,), files).save(tmp_path / "car.json")
+    shutil.rmtree(desk)
+    monkeypatch.setenv("RACCER_HOME", str(tmp_path / "other"))
+    demo = gathered(read_demo(tmp_path / "car.json"), tmp_path)
+    assert Library().subject(demo.pages[0], demo.files).agent.checksum == agent.checksum
 
 
 def test_a_file_past_the_limit_is_named_without_its_folder(tmp_path, monkeypatch):

@@ -1,17 +1,14 @@
 """From a demo's pages to worlds, agents and answers, and from those to pages."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace as replace_field
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from raccer.agents import read_agent
-from raccer.agents.trained import named_agents, user_folder
 from raccer.api.explaining import answering, explaining, second_opinion_for
 from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
@@ -24,15 +21,14 @@ from raccer.core.tree import SearchTree
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
 from raccer.formats import attachments
-from raccer.formats.demos import Answers, Demo, Page, View
+from raccer.formats.demos import Answers, Page, View
 from raccer.formats.documents import Explanation, plain_value
 from raccer.formats.episodes import Episode
-from raccer.formats.places import located, with_files
+from raccer.formats.places import with_files
 from raccer.formats.questions import AgentName, WorldName
 from raccer.formats.reviews import Review
 from raccer.reviewing.episodes import playing
 from raccer.reviewing.review import reviewing
-from raccer.storage.disk import MEGABYTE
 from raccer.worlds import load_world
 
 
@@ -76,46 +72,6 @@ def question_page(view: View, explanation: Explanation, methods: Sequence[str]) 
 
 def review_page(review: Review) -> Page:
     return Page(view="review", world=review.world, agent=review.agent, review=review)
-
-
-def packed(
-    page: Page, files: dict[str, bytes], world: World | None = None, below: Path | None = None
-) -> Page:
-    """The page with its files added to `files`, as far as they fit, and named as they are there.
-
-    With its `world`, an agent that was trained on this computer is found by its name. `below` keeps
-    a page that was read from a demo from taking in files outside the demo's folder.
-    """
-    if page.world is None or page.agent is None:
-        return page
-    agent = page.agent
-    trained = named_agents(world).get(agent.source) if world else None
-    if world and trained and trained.is_relative_to(user_folder(world)):
-        agent = replace(agent, source=str(trained))
-
-    def attach(file: str) -> str:
-        with suppress(InputError, OSError, ValueError):
-            if below is None or Path(file).resolve().is_relative_to(below.resolve()):
-                more = dict(files)
-                name = attachments.attached(file, more)
-                if sum(map(len, more.values())) <= attachments.LIMIT_MB * MEGABYTE:
-                    files.update(more)
-                    return name
-        return file
-
-    return page.named(*with_files(page.world, agent, attach))
-
-
-def gathered(demo: Demo, folder: Path) -> Demo:
-    """A demo that was read from `folder`, with the files that it names there taken in."""
-    files = dict(demo.files)
-    pages = [
-        packed(page.named(*located(page.world, page.agent, folder)), files, below=folder)
-        if page.world and page.agent and not files.keys() >= set(page.file_names())
-        else page
-        for page in demo.pages
-    ]
-    return Demo(demo.title, tuple(pages), files)
 
 
 def code_in(pages: Sequence[Page]) -> list[str]:

@@ -1,9 +1,13 @@
-"""Files that travel inside a demo, such as a user's agent. Each is named by its content."""
+"""Files that travel inside a demo, such as a user's agent.
+
+A file and its companions, such as an agent's statistics, form a bundle: a folder that is named by
+a digest of all that it holds.
+"""
 
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,28 +16,46 @@ from raccer.storage.disk import data_folder, make_folder, read_bytes, read_text,
 
 LIMIT_MB = 40
 """For all the files of one demo together."""
-NAME = re.compile(r"[0-9a-f]{16}/(?!\.+$)[^/\\:\x00]{1,200}")
+MOST_FILES = 500
+_NAME = re.compile(r"[0-9a-f]{16}(/(?!\.+(/|$))[^/\\:\x00]{1,255}){1,2}")
 
 Files = Mapping[str, bytes]
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def bundle_of(name: str, files: Files) -> dict[str, bytes]:
+    """The file of this name, and its companions."""
+    folder = name.partition("/")[0] + "/"
+    return {each: files[each] for each in files if each.startswith(folder)} if name in files else {}
 
 
-def attached(file: str, files: dict[str, bytes]) -> str:
+def check(files: Files) -> None:
+    """For those that were read from a demo. A name then vouches for its content."""
+    if len(files) > MOST_FILES:
+        raise InputError(f"it holds {len(files):,} files, and the limit is {MOST_FILES}")
+    for name in files:
+        if not _NAME.fullmatch(name):
+            raise InputError(f"{name[:80]!r} is no name for a file inside a demo")
+    for folder, name in {name.partition("/")[0]: name for name in files}.items():
+        if _digest({_inner(n): held for n, held in bundle_of(name, files).items()}) != folder:
+            raise InputError(f"its copy of {_inner(name)} is damaged")
+
+
+def attached(file: str, files: dict[str, bytes], companions: Iterable[Path] = ()) -> str:
     """Add a file to `files`, and give its name there. Other text is given back as it is."""
     if file in files or not os.path.isfile(file):  # noqa: PTH113  Path.is_file may raise.
         return file
     path = Path(file).absolute()
-    content = read_bytes(path, LIMIT_MB)
-    name = digest(content) + "/" + re.sub(r"[\\:]", "-", path.name)[-200:]
-    files[name] = content
-    if not path.is_relative_to(_copies().absolute()):
+    contents = {
+        re.sub(r"[\\:]", "-", each.relative_to(path.parent).as_posix()): read_bytes(each, LIMIT_MB)
+        for each in (path, *(companion.absolute() for companion in companions))
+    }
+    folder = _digest(contents)
+    files.update({f"{folder}/{name}": content for name, content in contents.items()})
+    if not path.is_relative_to(_copies()):
         with suppress(InputError):  # Then this computer uses a copy too.
-            make_folder(_origin_note(content).parent)
-            write_bytes(_origin_note(content), str(path).encode(errors="replace"))
-    return name
+            make_folder(_origin_note(folder).parent)
+            write_bytes(_origin_note(folder), str(path.parent).encode(errors="replace"))
+    return f"{folder}/{next(iter(contents))}"
 
 
 def unpacked(name: str, files: Files) -> str:
@@ -41,23 +63,38 @@ def unpacked(name: str, files: Files) -> str:
 
     The original is used while it is unchanged, because a Python file may need its neighbours.
     """
-    if (content := files.get(name)) is None:
+    if not (bundle := bundle_of(name, files)):
         return name
-    copy = _copies().absolute() / digest(content) / name.partition("/")[2]
-    with suppress(InputError, ValueError):
-        original = Path(read_text(_origin_note(content), limit_mb=1))
-        if original.name == copy.name and read_bytes(original, LIMIT_MB) == content:
-            return str(original)
+    folder = name.partition("/")[0]
     with suppress(InputError):
-        if read_bytes(copy, LIMIT_MB) == content:
-            return str(copy)
-    write_bytes(make_folder(copy.parent) / copy.name, content)
-    return str(copy)
+        origin = Path(read_text(_origin_note(folder), limit_mb=1))
+        if all(_holds(origin / _inner(each), content) for each, content in bundle.items()):
+            return str(origin / _inner(name))
+    for each, content in bundle.items():
+        if not _holds(copy := _copies() / each, content):
+            make_folder(copy.parent)
+            write_bytes(copy, content)
+    return str(_copies() / name)
+
+
+def _digest(contents: Files) -> str:
+    lines = (f"{hashlib.sha256(contents[name]).hexdigest()} {name}\n" for name in sorted(contents))
+    return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()[:16]
+
+
+def _inner(name: str) -> str:
+    return name.partition("/")[2]
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    with suppress(InputError):
+        return read_bytes(path, LIMIT_MB) == content
+    return False
 
 
 def _copies() -> Path:
-    return data_folder() / "demo-files"
+    return data_folder().absolute() / "demo-files"
 
 
-def _origin_note(content: bytes) -> Path:
-    return data_folder() / "places" / f"demo-{digest(content)}"
+def _origin_note(folder: str) -> Path:
+    return data_folder() / "places" / f"demo-{folder}"

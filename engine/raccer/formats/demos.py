@@ -157,8 +157,9 @@ class Demo(Struct, frozen=True):
     files: dict[str, bytes] = {}
 
     def used_files(self) -> dict[str, bytes]:
-        names = (name for page in self.pages for name in page.file_names())
-        return {name: self.files[name] for name in names if name in self.files}
+        names = dict.fromkeys(name for page in self.pages for name in page.file_names())
+        bundles = (attachments.bundle_of(name, self.files) for name in names)
+        return {name: content for bundle in bundles for name, content in bundle.items()}
 
     def save(self, path: Path) -> None:
         pages = [_stored(page, path.parent) for page in self.pages]
@@ -199,9 +200,10 @@ def read_demo(path: Path) -> Demo:
         raise InputError(f'{lead}: version {stored.version} has "{key}", not "{other}".')
     if len(given) > MOST_PAGES:
         raise InputError(f"{lead}: it has {len(given):,} pages, and the limit is {MOST_PAGES}.")
-    for name in stored.files:
-        if not attachments.NAME.fullmatch(name):
-            raise InputError(f"{lead}: {name[:80]!r} is no name for a file inside a demo.")
+    try:
+        attachments.check(stored.files)
+    except InputError as error:
+        raise InputError(f"{lead}: {error}.") from None
     pages = []
     for number, fields in enumerate(given, 1):
         try:

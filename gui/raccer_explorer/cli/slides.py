@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from raccer.api.demos import Library, code_in, gathered
+from raccer.api.demos import Library, code_in
+from raccer.api.packing import gathered
 from raccer.cli.console import say, with_progress
 from raccer.core.errors import InputError
 from raccer.formats.attachments import attached

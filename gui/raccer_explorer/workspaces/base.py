@@ -32,6 +32,8 @@ class Shown(NamedTuple):
     """What `Workspace.shown` can be asked for, beginning with this one."""
     seek: Callable[[int], object] | None = None
     """Moves the workspace to a step of the slide."""
+    lacking: str = ""
+    """What the user might expect the page to hold, and it does not."""
 
 
 class Document(NamedTuple):

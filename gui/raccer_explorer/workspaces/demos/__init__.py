@@ -7,7 +7,8 @@ from pathlib import Path
 from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
-from raccer.api.demos import Library, Subject, gathered, packed
+from raccer.api.demos import Library, Subject
+from raccer.api.packing import gathered, packed
 from raccer.core.errors import InputError
 from raccer.formats import attachments
 from raccer.formats.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
@@ -145,7 +146,8 @@ class DemosWorkspace(Workspace):
         self.opened.add(page, files)
         added = f"Added as page {self.opened.place + 1} of “{self.opened.demo.title}”, under Demos."
         warning = _left_behind(page, subject)
-        (self.app.warned if warning else self.app.noticed).emit(f"{added} {warning}".strip())
+        told = " ".join(filter(None, [added, shown.lacking, warning]))
+        (self.app.warned if warning else self.app.noticed).emit(told)
 
     def duplicate_page(self) -> None:
         try:
