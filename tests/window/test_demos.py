@@ -211,6 +211,8 @@ def test_present_steps_the_search_and_shows_its_other_views(in_window):
             user.press(show, key)
             show.repaint()
         assert show.position == replay.step == 3
+        user.press(show, KEY.Key_B)
+        assert show.position == 31 and replay.best is not None
         user.press(show, KEY.Key_V)
         await user.until(lambda: 0 < show.position < 3)
         assert show.words.caption == "It would after RIGHT → UP → CHOP, every time."

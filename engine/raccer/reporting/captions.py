@@ -33,7 +33,7 @@ def question_facts(world: World, explanation: Explanation) -> Facts:
     after = result.counterfactual or explanation.state
     changed = int((world.features(explanation.state) != world.features(after)).sum())
     certainty = 1 - (result.uncertainty or 0)
-    settled = ruling.second if ruling and ruling.kind == "impossible" else result
+    settled = ruling.second if ruling and not found else result
     values = {
         "agent": explanation.agent.name,
         "chosen": names[explanation.chosen],

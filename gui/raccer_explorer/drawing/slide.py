@@ -1,6 +1,6 @@
 """One view on a whole screen, under a title and a caption, legible from the back of a room."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
@@ -34,6 +34,8 @@ class Slide(NamedTuple):
     """Above 1, it starts slowly and gathers pace."""
     loops: bool = False
     long_step: int = 5
+    landmarks: Sequence[int] = ()
+    """Positions to jump to, such as those of a search's better answers."""
 
     def end(self, step: int | None) -> int:
         return self.last if step is None else min(step, self.last)

@@ -13,7 +13,7 @@ _KEY = Qt.Key
 
 
 class SlideView(Canvas):
-    """Comma and full stop step, ↑ and ↓ take long steps, and K plays or pauses."""
+    """Comma and full stop step, ↑ and ↓ take long steps, K plays or pauses, and B jumps."""
 
     stepped = Signal(int)
     """By the user, to this position."""
@@ -101,6 +101,8 @@ class SlideView(Canvas):
             self.step(1 if key == _KEY.Key_Down else -1, long=True)
         elif key == _KEY.Key_K:
             self.toggle()
+        elif key == _KEY.Key_B and (landmarks := self.slide.landmarks):
+            self.seek(next((step for step in landmarks if step > self.position), landmarks[0]))
         else:
             event.ignore()
 

@@ -1,5 +1,6 @@
 """The agent at play, its policy map, and a review, as slides."""
 
+import math
 from collections import Counter
 
 from PySide6.QtCore import QRectF
@@ -24,7 +25,11 @@ from raccer_explorer.theme import BODY, LARGE, SMALL
 GAP, LINE = 20, 22
 SIDE_WIDTH = 300
 SECONDS_A_STEP, LONGEST_PLAY = 0.9, 9.0
-RUNS_SHARE, CHANCES_HEIGHT = 0.5, 66
+BOTH_RUNNING = 0.5
+"""The least share of a review's playing time in which neither run has ended."""
+BOARDS_SHARE, PICTURES_SHARE = 0.5, 0.66
+"""Of the width, for both runs of a review."""
+CHANCES_HEIGHT = 66
 
 
 def game_slide(world: World, agent: Agent, episode: Episode) -> Slide:
@@ -44,9 +49,7 @@ def game_slide(world: World, agent: Agent, episode: Episode) -> Slide:
             side.setTop(line.bottom())
             draw_scores(pen, side, world, choice, score_name(agent.has_values))
 
-    return Slide(
-        f"{agent.name} plays {world.name}", draw, run.steps, _seconds(run.steps), loops=True
-    )
+    return Slide(f"How {agent.name} plays", draw, run.steps, _seconds(run.steps), loops=True)
 
 
 def map_slide(scene: MapScene, agent_name: str) -> Slide:
@@ -79,9 +82,10 @@ def review_slide(scene: ReviewScene) -> Slide:
             (reviews.changes_label(review.action_names, scene.changed.changes), scene.changed)
         )
     changes = scene.changed.changes if scene.changed else ()
+    share = BOARDS_SHARE if presenter_of(scene.world).board else PICTURES_SHARE
 
     def draw(pen: Pen, area: QRectF, moment: Moment) -> None:
-        left = area.adjusted(0, 0, -area.width() * (1 - RUNS_SHARE), 0)
+        left = area.adjusted(0, 0, -area.width() * (1 - share), 0)
         if rescue is not None:
             left.setBottom(area.bottom() - CHANCES_HEIGHT - 8)
             bars = QRectF(left.x(), area.bottom() - CHANCES_HEIGHT, left.width(), CHANCES_HEIGHT)
@@ -94,7 +98,9 @@ def review_slide(scene: ReviewScene) -> Slide:
         timeline = scene.timeline._replace(map_title=scene.timeline.map_title.partition(",")[0])
         draw_timeline(pen, right, SMALL, timeline, changes, moment.position)
 
-    return Slide(reviews.headline(review), draw, scene.steps, _seconds(scene.steps))
+    shorter = min(run.steps for _, run in runs)
+    easing = max(1.0, math.log(shorter / scene.steps, BOTH_RUNNING))
+    return Slide(reviews.headline(review), draw, scene.steps, _seconds(scene.steps), easing)
 
 
 def _draw_titled_run(

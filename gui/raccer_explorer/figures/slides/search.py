@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QRectF
 
 from raccer.api.methods import described_method
-from raccer.core.replay import PHASES, Replay
+from raccer.core.replay import PHASES, Replay, improvements
 from raccer.core.tree import ROOT, SearchTree
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
@@ -41,7 +41,10 @@ def search_slide(world: World, explanation: Explanation, tree: SearchTree) -> Sl
         draw_tree(pen, left, world, replay, explanation.target, SMALL, stepping=stepping)
         (_draw_step if stepping else _draw_best)(pen, side, world, explanation, replay)
 
-    return Slide(question(explanation), draw, last, SECONDS, EASING, long_step=PHASES)
+    better = [step for step, _ in improvements(tree) if step <= last]
+    return Slide(
+        question(explanation), draw, last, SECONDS, EASING, long_step=PHASES, landmarks=better
+    )
 
 
 def _draw_step(

@@ -26,14 +26,17 @@ def shown_question(app: AppState, wanted: str) -> Shown | None:
         methods = [name for name in inquiry.shown_methods if name in inquiry.results]
         page = question_page(view, explanation, methods)
         page = replace(page, step=step, playing=playing, caption="" if stepping else "$answer")
+    settled = [each for each in answers if each.result.gives == "path"]
+    settled = [each for each in settled if each.result.status != "not-found"] or answers
     return Shown(
         question_slide(view, stage.world, explanation, answers, tree),
         page,
-        "" if view == "search" or not answers else answers[0].sentence,
+        "" if view == "search" or not answers else settled[0].sentence,
         step,
         playing,
         Subject(stage.world, stage.agent),
         tree if inquiry.revealed else None,
         [*views[views.index(view) :], *views[: views.index(view)]],
         playback.seek if view == "search" else None,
+        "Methods that are still at work are not on it." * inquiry.running,
     )
