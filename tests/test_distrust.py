@@ -1,6 +1,8 @@
 """A user's world is checked, not believed."""
 
 import json
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -101,3 +103,9 @@ def test_an_agent_that_fails_after_loading_is_named():
     scores.clear()
     with pytest.raises(raccer.InputError, match=r"The agent <lambda> fails\. IndexError"):
         status(world, agent)
+
+
+def test_a_function_loads_while_another_thread_is_importing_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", types.ModuleType("torch"))
+    agent = raccer.load_agent(lambda seen: [[0.0, 1.0]] * len(seen), world := corridor())
+    assert agent.action(world, (0,)) == 1

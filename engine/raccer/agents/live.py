@@ -1,7 +1,6 @@
 """Agents from Python objects. A model is copied, so that training it further changes nothing."""
 
 import copy
-import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -36,8 +35,9 @@ def is_sb3_model(source: Any) -> bool:
 
 
 def is_torch_module(source: Any) -> bool:
-    # Whoever holds a module has imported torch.
-    return "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module)
+    """It does not touch torch, which another thread may be halfway through importing."""
+    kinds = {(kind.__module__, kind.__name__) for kind in type(source).__mro__}
+    return ("torch.nn.modules.module", "Module") in kinds
 
 
 def live_agent(source: Any, loading: Loading) -> Agent:
