@@ -40,7 +40,7 @@ TEXTS = [
     *("return>=0", "plays=1@2", "UP UP", "<b>&{0}%s$x", "CartPole-v1", "size=4"),
     "..T.D/A.W../..W../..W../..T..",
 ]
-PAUSES = [*[None] * 21, 0, 0.005, 0.03]
+PAUSES = [*[None] * 30, 0, 0.005, 0.03]
 """After None the next event comes before any paint or result, as when input has queued up."""
 
 

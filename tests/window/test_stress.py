@@ -1,7 +1,8 @@
 """Random use while jobs run.
 
-RACCER_STRESS=20000 pytest -s tests/window/test_stress.py makes the long form, which also trains
-models, opens every listed world and prints its memory. RACCER_STRESS_SEED chooses other events.
+`RACCER_STRESS=20000 pytest -s tests/window/test_stress.py` makes the long form, which also opens
+every listed world, trains agents and prints its memory. RACCER_STRESS_SEED chooses other events.
+RACCER_STRESS_LEARNED=1 adds the learned methods, which are slow.
 """
 
 import asyncio
@@ -30,6 +31,7 @@ from raccer.user_code import load_file
 from raccer_assets import DEMOS
 from raccer_explorer.state.loading import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process
+from raccer_explorer.workspaces.demos.showing import DemoShow
 
 LONG = "RACCER_STRESS" in os.environ
 EVENTS = int(os.environ.get("RACCER_STRESS", 350))
@@ -112,6 +114,15 @@ class Inspector:
             fresh = await asyncio.to_thread(raccer.play, world, agent, episode.seed, start, given)
             assert fresh.actions == episode.actions
 
+    def check_demos(self):
+        page = self.user.window.workspaces.get("Demos")
+        if page is None or page.opened.page is None:
+            return
+        for view in page.window().findChildren(DemoShow):
+            if view.isVisible():
+                self.compared["slides"] += 1
+                assert view.slide is page.preparer.prepared(page.opened.place).slide
+
 
 def place_of(fault):
     frames = traceback.extract_tb(fault.__traceback__)
@@ -140,7 +151,7 @@ def watched_agents(monkeypatch):
 def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
     in_window, tmp_path, monkeypatch, request, watched_agents
 ):
-    if not LONG:
+    if "RACCER_STRESS_LEARNED" not in os.environ:
         request.getfixturevalue("no_training")
     request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
     tune_process()
@@ -166,6 +177,7 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
         await monkey.act()
         await inspector.check_explain()
         await inspector.check_review()
+        inspector.check_demos()
 
     async def scenario(user):
         watched_agents(code)
