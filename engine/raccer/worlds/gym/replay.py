@@ -84,8 +84,9 @@ class ReplayWorld(GymWorld):
 
     def remember(self, state: State, run: Run, moment: Moment, drew: bool = True) -> Situation:
         with run:
-            identity = None
-            if (snapshot := self.restorer.snapshot(run)) is not None:
+            # No step follows a terminal state, and to be shown it is played again from the last.
+            identity, snapshot = None, None if moment.terminated else self.restorer.snapshot(run)
+            if snapshot is not None:
                 shown = moment.observation.tobytes() + moment.ending.encode()
                 identity = hashlib.sha256(self._essence(run, snapshot) + shown).digest()
         situation = Situation(moment, snapshot, identity, drew)
@@ -115,7 +116,7 @@ class ReplayWorld(GymWorld):
         saves = self.restorer.takes_snapshots
         for earlier in beginnings(state) if saves else ():
             known = self._known(earlier)
-            if known and known.snapshot and (earlier == state or not known.moment.terminated):
+            if known and known.snapshot:
                 run = self.restorer.run_towards(earlier, known.snapshot)
                 break
         else:

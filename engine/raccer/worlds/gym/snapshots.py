@@ -8,7 +8,7 @@ import io
 import pickle
 from functools import lru_cache
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -41,31 +41,39 @@ def _is_plain(kind: type) -> bool:
     return not issubclass(kind, CONSTANT_TYPES + SPECIAL_TYPES)
 
 
+def _by_reference(place: int) -> NoReturn:
+    """Only its name is pickled. The loader looks the place up instead of calling it."""
+    raise NotImplementedError
+
+
+class _Table:
+    """Stands in for a transition table, which never changes and takes milliseconds to copy."""
+
+
 class _Saver(pickle.Pickler):
-    """A constant's id is its place from 0 up, and a generator's is from −1 down."""
+    """A constant is saved as its place from 0 up, and a generator as its place from −1 down."""
 
-    def __init__(self, stream: io.BytesIO, constants: list[Any]) -> None:
+    def __init__(self, stream: io.BytesIO, constants: list[Any], places: dict[int, int]) -> None:
         super().__init__(stream)
-        self.constants = constants
+        self.constants, self._places = constants, places
         self.sources: list[Source] = []
-        self._places = {id(constant): place for place, constant in enumerate(constants)}
 
-    def persistent_id(self, value: Any) -> int | None:
+    def reducer_override(self, value: Any) -> Any:
+        """Unlike `persistent_id`, this is not called for numbers, text and plain containers."""
+        if (place := self._places.get(id(value))) is not None:
+            return _by_reference, (place,)
         kind: type = type(value)
-        if (place := self._places.get(id(value))) is not None or _is_plain(kind):
-            return place
+        if _is_plain(kind) or value is _by_reference:
+            return NotImplemented
         if isinstance(value, SOURCE_TYPES):
             self.sources.append(value)
-            place = -len(self.sources)
-        elif isinstance(value, EzPickle):
+            return _by_reference, (-len(self.sources),)
+        if isinstance(value, EzPickle):
             raise TypeError("copies of an EzPickle object lose their state")
-        elif isinstance(value, CONSTANT_TYPES):
+        if isinstance(value, CONSTANT_TYPES):
             self.constants.append(value)
-            place = len(self.constants) - 1
-        else:
-            return None
-        self._places[id(value)] = place
-        return place
+            return _by_reference, (len(self.constants) - 1,)
+        return NotImplemented
 
 
 class _Loader(pickle.Unpickler):
@@ -73,22 +81,31 @@ class _Loader(pickle.Unpickler):
         super().__init__(io.BytesIO(snapshot.content))
         self._objects = [*snapshot.constants, *reversed(luck.sources)]
 
-    def persistent_load(self, place: int) -> Any:
-        return self._objects[place]
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (__name__, _by_reference.__name__):
+            return self._objects.__getitem__
+        return super().find_class(module, name)
 
 
 class Snapshots:
     def __init__(self, env: Env) -> None:
         self._parts = parts(env)
-        # A transition table never changes, and takes milliseconds to copy.
-        table = getattr(env.unwrapped, "P", None)
-        self._constants = [*self._parts, *([table] if isinstance(table, dict) else [])]
+        self._table, self._stand_in = getattr(env.unwrapped, "P", None), _Table()
+        self._constants = [*self._parts, self._table]
+        originals = (*self._parts, self._stand_in)
+        self._places = {id(original): place for place, original in enumerate(originals)}
+
+    def _attributes_of(self, part: Any) -> dict[str, Any]:
+        own: dict[str, Any] = vars(part)
+        if not isinstance(self._table, dict):
+            return own
+        return {name: self._stand_in if v is self._table else v for name, v in own.items()}
 
     def save(self, luck: Luck) -> Snapshot:
         """Also tells `luck` of every generator that the environment holds."""
-        saver = _Saver(stream := io.BytesIO(), list(self._constants))
+        saver = _Saver(stream := io.BytesIO(), list(self._constants), self._places)
         try:
-            saver.dump([vars(part) for part in self._parts])
+            saver.dump([self._attributes_of(part) for part in self._parts])
             luck.sources = saver.sources
             return Snapshot(stream.getvalue(), saver.constants, luck.copy())
         except Exception as error:
