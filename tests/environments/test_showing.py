@@ -172,3 +172,10 @@ def test_highway_s_vehicles_are_read_in_metres():
     assert readings["car 1"].startswith(f"{nearest.position[0] - own.position[0]:.0f} m ahead")
     assert readings["car 4"] == "none" and world.action_names[3] == "FASTER"
     assert world.deterministic and world.endings["crashed"] is False
+
+
+def test_a_taxi_state_is_shown_decoded():
+    world = raccer.load_world("Taxi-v4")
+    assert world.show_state(world.read_state([3, 1, 2, 0])) == (
+        "state 328 (taxi at row 4, column 2; passenger bottom left; destination top left)"
+    )

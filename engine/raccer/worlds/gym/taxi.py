@@ -121,6 +121,12 @@ class Taxi(TableWorld):
             Reading("destination", STOP_NAMES[destination]),
         )
 
+    def show_state(self, state: State) -> str:
+        """With its number, which is what the agent sees and what `--state` takes."""
+        taxi, passenger, destination = (reading.text for reading in self.readings(state))
+        parts = f"taxi at {taxi}; passenger {passenger}; destination {destination}"
+        return f"state {self.write_state(state)} ({parts})"
+
     def checked(self, numbers: Sequence[float]) -> State:
         if len(numbers) == len(self.categories):
             parts = zip(numbers, self.categories, FEATURES, strict=True)
