@@ -59,7 +59,7 @@ def state_of_observation(world: World, agent: Agent, text: str) -> Job[State]:
     Where the observation is not the state itself, it is looked for by playing.
     """
     first = world.rollout(12_345)
-    size = len(world.plain_numbers(first.observation))
+    size = len(world.flat_observation(first.observation))
     if not size:
         raise InputError(
             f"The agent sees an image in {world.name}. Name the state by an episode and a step."
@@ -82,7 +82,7 @@ def state_of_observation(world: World, agent: Agent, text: str) -> Job[State]:
 def _reads_back(world: World, rollout: Rollout) -> bool:
     """Whether an observation can be typed as a state."""
     with suppress(InputError):
-        state = world.read_state(world.plain_numbers(rollout.observation).tolist())
+        state = world.read_state(world.flat_observation(rollout.observation).tolist())
         return len(state) == len(rollout.state) and np.allclose(state, rollout.state, atol=1e-5)
     return False
 
@@ -135,7 +135,7 @@ def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[
         exploration = 0.0 if seed < GREEDY_EPISODES else EXPLORATION[seed % len(EXPLORATION)]
         while not rollout.ending and time.monotonic() < deadline:
             row: NDArray[Any] = rollout.observation
-            seen = world.plain_numbers(row) if is_plain else np.ravel(row).astype(np.float64)
+            seen = world.flat_observation(row) if is_plain else np.ravel(row).astype(np.float64)
             if wanted.is_in(seen):
                 return rollout.state
             if (distance := float((np.abs(seen - wanted.numbers) / scale).sum())) < nearest[0]:

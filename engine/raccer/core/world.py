@@ -59,6 +59,8 @@ def _naming_failures(name: str, method: Callable[..., Any]) -> Callable[..., Any
 _GUARDED = (
     *("start", "step", "step_many", "checked", "outcomes", "ending", "action_masks", "identity"),
     *("observe", "features", "from_features", "realistic", "picture", "readings"),
+    *("describe_change", "write_state", "show_state", "describe_state", "outcomes_key"),
+    *("least_states", "flat_observation", "rollout"),
 )
 
 
@@ -98,7 +100,7 @@ class World(ABC):
     first_action = 0
     """What the environment calls our action 0."""
     observation_names: tuple[str, ...] = ()
-    """A name for each of `plain_numbers`, where they are not the state's own."""
+    """A name for each number of `flat_observation`, where they are not the state's own."""
     normalises = False
     """Whether it applies VecNormalize statistics itself, so that the agent must not."""
 
@@ -164,14 +166,14 @@ class World(ABC):
         """What the agent sees, one row for each state."""
         return np.array(states, dtype=np.float64)
 
-    def plain_numbers(self, observation: NDArray[Any]) -> Floats:
+    def flat_observation(self, observation: NDArray[Any]) -> Floats:
         """A row of `observe` as people type it: flat, and with no part one-hot."""
         return np.ravel(observation).astype(np.float64)
 
     def observed_numbers(self, state: State) -> tuple[float, ...] | None:
         """What the agent sees, as `--observation` takes it. None for an image."""
         row = self.observe([state])[0]
-        numbers = self.plain_numbers(row)
+        numbers = self.flat_observation(row)
         if not numbers.size or (np.ndim(row) >= 3 and row.dtype == np.uint8):
             return None
         if row.dtype == np.float32:  # The fewest digits that give the same number: 0.1 stays 0.1.

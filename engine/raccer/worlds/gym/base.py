@@ -37,7 +37,7 @@ class GymWorld(World):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.remake
 
-    def plain_numbers(self, observation: NDArray[Any]) -> Floats:
+    def flat_observation(self, observation: NDArray[Any]) -> Floats:
         return self._layout.numbers(observation)
 
     def _ranges(self, widths: Floats) -> Floats:

@@ -112,7 +112,7 @@ class GeneralWorld(ReplayWorld):
         return ReplayRollout(self, seed, state, self.time_limit)
 
     def features(self, state: State) -> Floats:
-        return self.plain_numbers(self.situation(state).moment.observation)
+        return self.flat_observation(self.situation(state).moment.observation)
 
     @cached_property
     def feature_ranges(self) -> Floats | None:  # type: ignore[override]
