@@ -13,6 +13,7 @@ from raccer.core.jobs import finish
 from raccer.study.analysis import analysing, mann_whitney
 from raccer.study.answers import Sitting, read_answers
 from raccer.study.pack import read_pack
+from raccer.study.script import closing_screen
 
 STORED = Path(__file__).parents[1] / "stored"
 ANSWERS = STORED / "study-answers.csv"
@@ -36,6 +37,23 @@ def test_the_stored_answers_open():
     assert analysis.marks == [("Zoë Example", "17 of 20 right")]
     scores = analysis.groups["raccer"].scores
     assert (scores["prediction"], scores["agent choice"], scores["useful"]) == ([0.85], [1], [4])
+
+
+def test_the_closing_screen_gives_the_score(tmp_path):
+    take(tmp_path, "student", mistakes=3, wrong=["choose-quicker"])
+    screen = closing_screen(Sitting(PACK, tmp_path, "student").score)
+    assert screen.title == "You predicted 17 of 20 actions correctly"
+    assert "A: 7 of 10. Agent B: 10 of 10. Choosing between the agents: 1 of 2." in screen.text
+
+
+@pytest.mark.parametrize("method", ["beam", "{folder}/trap.py:method"])
+def test_only_the_studys_methods_are_read_and_none_runs_code(tmp_path, method):
+    (tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    text = ANSWERS.read_text("utf-8").replace(",raccer,", f",{method.format(folder=tmp_path)},")
+    (tmp_path / "answers.csv").write_text(text, "utf-8")
+    with pytest.raises(InputError, match="The study has no method"):
+        read_answers(tmp_path / "answers.csv")
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_hand_worked_study(tmp_path, raccer_command):

@@ -40,6 +40,8 @@ async def sit(user, page, count):
                 user.click(dialog.options[place])
             else:
                 user.press(dialog, str(place + 1))
+            gap = dialog.options[0].geometry().top() - dialog.question.geometry().bottom()
+            assert 0 < gap < 70
         user.click(dialog.next)
         assert dialog.screen_shown is not screen, dialog.message.text()
     return dialog, seen
@@ -69,6 +71,7 @@ def test_the_whole_study_with_an_interruption(in_window, tmp_path):
         user.window.open(tmp_path / "study.json")
         dialog, seen = await sit(user, page, 99)
         assert seen[0].question == "attention-a"
+        assert dialog.screen_shown.title == "You predicted 20 of 20 actions correctly"
         user.press(dialog, Qt.Key.Key_Return)
         await user.idle()
         assert page.marks.item(0).text().endswith("<b>&: 20 of 20 right")
@@ -91,6 +94,8 @@ def test_the_whole_study_with_an_interruption(in_window, tmp_path):
 def test_bad_folders_and_files_are_named_and_building_can_stop(in_window, tmp_path):
     async def scenario(user):
         page = await study_page(user)
+        offered = [page.method.itemData(place) for place in range(page.method.count())]
+        assert offered == ["raccer", "exact", "ganterfactual", "prototype"]
         user.click(page.open)
         user.choose_file(tmp_path)
         assert "no study pack" in page.status.text()

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from raccer.api.methods import find_method
 from raccer.cli import options
 from raccer.cli.console import say, show, show_table, with_progress
 from raccer.core.errors import InputError
 from raccer.storage.disk import check_writable
 from raccer.study.analysis import analysing
 from raccer.study.building import building
+from raccer.study.pack import study_method
 
 app = Typer(help="Build the paper's user study, and analyse its answers.", no_args_is_help=True)
 
@@ -24,7 +24,7 @@ def build(
     out: Annotated[Path, Option(metavar="DIR", help="The pack's folder.")],
 ) -> None:
     """Make one group's pack: states, figures and key.csv. Give every group the same seed."""
-    with_progress(building(find_method(method).name, seed, out))
+    with_progress(building(study_method(method), seed, out))
     _draw("pack", out)
     say(f"Saved the pack in {out}. To run it, open it in raccer-explorer under Agent, Study.")
 

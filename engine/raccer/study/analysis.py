@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from raccer.api.methods import METHODS
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.english import counted, in_words
 from raccer.study.answers import Answer, read_answers
+from raccer.study.pack import STUDY_METHODS
 from raccer.study.script import CHECKS, CHOSEN, OPTIONS, PREDICTED, RATED, RATINGS
 
 SHARES = {"prediction": PREDICTED, "agent choice": CHOSEN}
@@ -22,7 +22,7 @@ Sheet = dict[str, Answer]
 
 class Group(NamedTuple):
     scores: dict[str, list[float]]
-    """For each measure, a number from each participant who counts."""
+    """For each measure, a number from each participant who finished and passed the checks."""
     inattentive: int
     unfinished: int
 
@@ -46,10 +46,10 @@ class Analysis(NamedTuple):
     """Each participant's name and, in words, how they did."""
 
     def table(self) -> list[list[str]]:
-        """The header first."""
+        """Each group's means, with the header as the first row."""
         groups = self.groups.values()
         rows = [
-            ["Mean", *(METHODS[method].short_title for method in self.groups)],
+            ["Mean", *(STUDY_METHODS[method].short_title for method in self.groups)],
             ["Participants", *(str(group.size) for group in groups)],
         ]
         for measure in MEASURES:
@@ -59,7 +59,9 @@ class Analysis(NamedTuple):
         return rows
 
     def test_table(self) -> list[list[str]]:
-        titles = [" > ".join(METHODS[name].short_title for name in pair) for pair in self.tests]
+        titles = [
+            " > ".join(STUDY_METHODS[name].short_title for name in pair) for pair in self.tests
+        ]
         rows = [["Mann-Whitney", *titles]]
         for measure in MEASURES:
             found = [tests[measure] for tests in self.tests.values()]
@@ -69,7 +71,8 @@ class Analysis(NamedTuple):
 
     def notes(self) -> list[str]:
         notes = [
-            f"{METHODS[method].short_title}: left out {counted(count, 'participant')} who {why}."
+            f"{STUDY_METHODS[method].short_title}: left out {counted(count, 'participant')} "
+            f"who {why}."
             for method, group in self.groups.items()
             for count, why in (
                 (group.inattentive, "failed a check"),
@@ -84,13 +87,13 @@ class Analysis(NamedTuple):
 
 
 def analysing(paths: Sequence[Path]) -> Job[Analysis]:
-    """An answer that is in two files counts once."""
+    """Scores and tests from answer files. An answer that is in two files counts once."""
     sheets: dict[str, Sheet] = {}
     for done, path in enumerate(paths):
         yield Progress("Reading answers", done, len(paths))
         for answer in read_answers(path):
             _file_away(sheets.setdefault(answer.sitting, {}), answer, path)
-    by_method: dict[str, list[Sheet]] = {method: [] for method in METHODS}
+    by_method: dict[str, list[Sheet]] = {method: [] for method in STUDY_METHODS}
     seeds = set()
     for sheet in sheets.values():
         first = next(iter(sheet.values()))

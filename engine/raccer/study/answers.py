@@ -3,15 +3,15 @@
 import hashlib
 import re
 import uuid
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from raccer.api.methods import find_method
 from raccer.core.errors import InputError
 from raccer.storage.disk import make_folder, write_bytes
 from raccer.storage.tables import csv_line, inert_text, number, read_table, refuse_newer, versioned
-from raccer.study.pack import Pack
+from raccer.study.pack import Pack, study_method
 from raccer.study.script import OPTIONS, RATED, Screen, screens
 
 VERSION = 1
@@ -21,7 +21,7 @@ MAX_NAME = 60
 
 class Answer(NamedTuple):
     sitting: str
-    """Tells participants apart, even two of one name in different rooms."""
+    """A random code, which tells apart two participants who have the same name."""
     participant: str
     method: str
     seed: int
@@ -56,7 +56,7 @@ def _parsed(*cells: str) -> Answer:
     return Answer(
         sitting.casefold(),
         participant,
-        find_method(method).name,
+        study_method(method),
         whole_seed,
         question,
         _option(question, answer),
@@ -80,13 +80,16 @@ def _option(question: str, cell: str) -> str:
 
 
 def _inert_name(name: str) -> str:
-    """Without separators too: where ; divides cells, "a;=b" would hold a formula."""
+    """A name that no spreadsheet reads as a formula.
+
+    Separators are removed too, because a spreadsheet that splits at ; finds a formula in "a;=b".
+    """
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
     return inert_text(re.sub(r'[,;|"]', " ", printable))
 
 
 class Sitting:
-    """One participant's way through a pack. The same name takes up where it stopped."""
+    """One participant's progress through a pack. A known name resumes after its last answer."""
 
     def __init__(self, pack: Pack, folder: Path, name: str) -> None:
         self._pack, self.name = pack, _inert_name(name)
@@ -108,11 +111,16 @@ class Sitting:
 
     @property
     def screen(self) -> Screen | None:
-        """None once all is answered."""
+        """The screen to show, or None once every question is answered."""
         return self.screens[self.place] if self.place < len(self.screens) else None
 
+    def score(self, questions: Collection[str]) -> int:
+        """How many of these questions were answered correctly."""
+        right = {given.question for given in self.answers if given.answer == given.expected}
+        return len(right.intersection(questions))
+
     def go_on(self, answer: str = "") -> None:
-        """If the answer cannot be saved, the question stays."""
+        """Save the answer and move on. If it cannot be saved, raise and stay on the question."""
         screen, pack = self.screens[self.place], self._pack
         if screen.question:
             chosen = _option(screen.question, answer)
@@ -127,14 +135,14 @@ class Sitting:
             )
             rows = [each._replace(participant=self.name) for each in (*self.answers, given)]
             text = "".join(csv_line(map(str, row)) for row in (Answer._fields, *rows))
-            # With the mark, Excel reads a name's accents rightly.
+            # Excel needs the byte order mark to read a name's accents.
             write_bytes(self.path, text.encode("utf-8-sig"))
             self.answers.append(given)
         self.place += 1
         self._skip_answered()
 
     def _skip_answered(self) -> None:
-        """Along with each answered question go the lessons that led up to it."""
+        """Skip the questions that are answered, and the lessons that come before them."""
         answered = {given.question for given in self.answers}
         for place in range(self.place, len(self.screens)):
             if (question := self.screens[place].question) in answered:

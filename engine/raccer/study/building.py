@@ -28,7 +28,10 @@ from raccer.study.script import PREDICTED, screens
 
 AGENTS = ("careful", "hasty")
 FILTERS = ("ganterfactual", "prototype", "raccer")
-"""The quickest first. The exact search has an answer wherever RACCER has one."""
+"""A state is used only if each of these methods can explain it. The quickest is tried first.
+
+The exact search is not among them, because it has an answer wherever RACCER has one.
+"""
 EPISODES = 500
 MOST_STEPS = 10_000
 SIZE = packs.LESSONS + packs.PREDICTIONS
@@ -73,7 +76,7 @@ def making_pack(method: str, seed: int) -> Job[Pack]:
 
 
 class _Explainer:
-    """Answers each question once."""
+    """Explains one agent, and remembers its answers."""
 
     def __init__(self, agent: Agent, settings: Settings) -> None:
         self.agent, self.settings = agent, settings
@@ -103,7 +106,7 @@ class _Explainer:
 
 
 def _usable_highlights(explainer: _Explainer, choices: Sequence[Choice]) -> Job[list[Choice]]:
-    """The summary is made again without each state that some method cannot show."""
+    """Highlights that every method can explain. The others are dropped, and it tries again."""
     while len(choices) >= SIZE:
         summary = yield from summarising(choices, np.array([c.scores for c in choices]), SIZE)
         unusable = set()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from raccer.api.methods import METHODS
+from raccer.api.methods import EXACT, GANTERFACTUAL, PROTOTYPE, RACCER
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
 from raccer.formats.documents import read_versioned
@@ -18,9 +18,19 @@ FILE_NAME = "study.json"
 LABELS = ("A", "B")
 TARGETS = ("CHOP", "SHOOT")
 LESSONS = PREDICTIONS = 10
+STUDY_METHODS = {method.name: method for method in (RACCER, EXACT, GANTERFACTUAL, PROTOTYPE)}
+"""Part of the format, in the order that the tests compare them. No other method has a group."""
 
 Board = Annotated[str, Meta(max_length=40)]
 Action = Literal["RIGHT", "DOWN", "LEFT", "UP", "CHOP", "SHOOT"]
+
+
+def study_method(name: str) -> str:
+    """One of STUDY_METHODS, in any letter case. A name from a file never loads code."""
+    if (known := name.strip().lower()) not in STUDY_METHODS:
+        names = ", ".join(STUDY_METHODS)
+        raise InputError(f"The study has no method {name[:40]!r}. Choose from {names}.")
+    return known
 
 
 @cache
@@ -40,7 +50,7 @@ class Fact(Struct, frozen=True):
 
 class Lesson(Fact, frozen=True):
     counterfactuals: tuple[Board | None, Board | None]
-    """For each of TARGETS. None where the agent plays it already."""
+    """A board for each of TARGETS, or None for a target that the agent plays already."""
 
 
 class Part(Struct, frozen=True):
@@ -55,7 +65,7 @@ class Part(Struct, frozen=True):
         for lesson in self.lessons:
             for target, board in zip(TARGETS, lesson.counterfactuals, strict=True):
                 if (board is None) != (target == lesson.action):
-                    raise InputError("a lesson needs a board for just the targets not played")
+                    raise InputError("a lesson needs a board for each target except the one played")
                 if board is not None:
                     state_of(board)
 
@@ -66,13 +76,13 @@ class Pack(Struct, frozen=True, kw_only=True):
     method: str
     seed: Annotated[int, Meta(ge=0, lt=2**31)]
     parts: tuple[Part, Part]
-    """For each of LABELS."""
+    """Agent A's, then agent B's."""
     cheaper: Literal["A", "B"]
     quicker: Literal["A", "B"]
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"there is no method {self.method[:40]!r}")
+        if self.method not in STUDY_METHODS:
+            raise InputError(f"the study has no method {self.method[:40]!r}")
 
 
 def read_pack(folder: Path) -> Pack:

@@ -1,5 +1,6 @@
 """What a participant is shown and asked, in order."""
 
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from raccer.study.pack import LABELS, PREDICTIONS, Lesson, Pack, Part, study_world
@@ -40,7 +41,7 @@ _RULE_QUESTIONS = (
     ("Does chopping a wall cost more than chopping a tree?", _EXAMPLE, "yes"),
 )
 _ATTENTION = {"A": (4, "LEFT"), "B": (7, "DOWN")}
-"""After how many predictions each check comes, and what it asks for."""
+"""For each agent: the predictions before its attention check, and the action to choose."""
 _PREFERENCES = {
     "cheaper": "Which agent would you choose to keep the cost low, however long it takes?",
     "quicker": "Which agent would you choose to finish quickly, whatever it costs?",
@@ -84,6 +85,17 @@ def screens(pack: Pack) -> list[Screen]:
         text = "From 1, strongly disagree, to 5, strongly agree."
         found.append(_asking(Screen("Rate", title, text), name))
     return found
+
+
+def closing_screen(score: Callable[[Collection[str]], int]) -> Screen:
+    """`score` counts right answers. It shows only at the end, so it cannot sway the ratings."""
+    for_a, for_b = score(PREDICTED[:PREDICTIONS]), score(PREDICTED[PREDICTIONS:])
+    return Screen(
+        "Finished",
+        f"You predicted {for_a + for_b} of {len(PREDICTED)} actions correctly",
+        f"Agent A: {for_a} of {PREDICTIONS}. Agent B: {for_b} of {PREDICTIONS}. Choosing between "
+        f"the agents: {score(CHOSEN)} of {len(CHOSEN)}. Thank you. All your answers are saved.",
+    )
 
 
 def _part_screens(label: str, part: Part) -> list[Screen]:

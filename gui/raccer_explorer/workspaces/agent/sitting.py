@@ -8,15 +8,15 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
 
 from raccer.core.errors import InputError
 from raccer.study.answers import Sitting
-from raccer.study.script import Screen
-from raccer_explorer.controls import Canvas, button, clear, column, label, row
+from raccer.study.script import Screen, closing_screen
+from raccer_explorer.controls import Canvas, button, clear, column, fix_size, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_tile, tile_areas
 from raccer_explorer.drawing.agent.study import screen_tiles
-from raccer_explorer.drawing.pen import CENTRE, LEFT, Pen
+from raccer_explorer.drawing.pen import CENTRE, LEFT, TOP_CENTRE, Pen
 
-THANKS = Screen("Finished", "Thank you", "All your answers are saved.")
 TYPE = 17
 TEXT_WIDTH = 520
+TITLE_HEIGHT, TEXT_HEIGHT = 48, 40
 
 
 class SittingDialog(QDialog):
@@ -31,36 +31,48 @@ class SittingDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setGeometry(parent.window().geometry())
         self.sitting = sitting
-        self.screen_shown, self._chosen = THANKS, ""
+        self.screen_shown, self._chosen = Screen("", ""), ""
         self._tiles: list[Tile] = []
         self.options: list[QPushButton] = []
         self._section, self._bar = label(role="title"), QProgressBar(textVisible=False)
         self._bar.setFixedWidth(220)
         self._canvas, self._option_row = Canvas(self._draw), row()
+        self.question, self._scale = Canvas(self._draw_question), Canvas(self._draw_text)
+        fix_size(self.question, height=TITLE_HEIGHT)
+        fix_size(self._scale, height=TEXT_HEIGHT)
         self.message, self._keys = label(role="bad", wrap=True), label(role="muted")
         self.next = button("Next", self._go_on, "primary")
         self.next.setMinimumSize(130, 40)
         self.leave = button("Stop for now", self.reject, hint="Answers so far are saved.")
         for words in (self.message, self._keys):
             words.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        layout = column(
-            row(self._section, None, self._bar, self.leave, gap=14),
-            (self._canvas, 1),
-            self.message,
+        asking = column(
+            self.question,
+            self._scale,
             row(None, self._option_row, self.next, None, gap=24),
             self._keys,
+            self.message,
         )
-        layout.setContentsMargins(20, 14, 20, 14)
+        # The question stands right above its buttons. Without a picture, both are centred.
+        layout = column(row(self._section, None, self._bar, self.leave, gap=14))
+        self._below = Canvas()
+        layout.addWidget(self._canvas, 1)
+        layout.addLayout(asking)
+        layout.addWidget(self._below, 1)
+        layout.setContentsMargins(20, 14, 20, 8)
         self.setLayout(layout)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._show()
 
     def _show(self) -> None:
-        screen = self.screen_shown = self.sitting.screen or THANKS
+        finished = self.sitting.screen is None
+        screen = self.screen_shown = self.sitting.screen or closing_screen(self.sitting.score)
         self._tiles = screen_tiles(screen)
+        self._scale.setVisible(not self._tiles)
+        self._below.setVisible(not self._tiles)
         self._section.setText(screen.section)
         self._bar.setValue(100 * self.sitting.place // len(self.sitting.screens))
-        self._canvas.setAccessibleName(f"{screen.title} {screen.text}")
+        self.question.setAccessibleName(f"{screen.title} {screen.text}")
         self.setFocus()
         clear(self._option_row)
         self.options = [button(option, partial(self._choose, option)) for option in screen.options]
@@ -68,13 +80,13 @@ class SittingDialog(QDialog):
             option.setCheckable(True)
             option.setMinimumSize(96, 40)
             self._option_row.addWidget(option)
-        self.next.setText("Done" if screen is THANKS else "Next")
-        self.leave.setEnabled(screen is not THANKS)
+        self.next.setText("Done" if finished else "Next")
+        self.leave.setEnabled(not finished)
         digits = f"Keys 1 to {len(screen.options)} choose. " if screen.options else ""
         self._keys.setText(f"{digits}Enter goes on.")
         self.message.clear()
         self._choose("")
-        self._canvas.update()
+        self.update()
 
     def _choose(self, chosen: str) -> None:
         self._chosen = chosen
@@ -103,14 +115,17 @@ class SittingDialog(QDialog):
         else:
             super().keyPressEvent(event)
 
-    def _draw(self, pen: Pen, area: QRectF) -> None:
+    def _draw_question(self, pen: Pen, area: QRectF) -> None:
+        pen.text(area, self.screen_shown.title, None, 22, True, CENTRE)
+
+    def _draw_text(self, pen: Pen, area: QRectF) -> None:
+        pen.text(area, self.screen_shown.text, None, TYPE, align=TOP_CENTRE)
+
+    def _draw(self, pen: Pen, body: QRectF) -> None:
         screen, tiles = self.screen_shown, self._tiles
-        top = 0.0 if tiles else area.height() * 0.38
-        pen.text(QRectF(0, top, area.width(), 48), screen.title, None, 22, True, CENTRE)
-        body = area.adjusted(0, top + 48, 0, 0)
         if not tiles:
-            pen.text(QRectF(0, body.y(), area.width(), 30), screen.text, None, TYPE, align=CENTRE)
-        elif screen.text:
+            return
+        if screen.text:
             side = min(body.height() - 24, body.width() - TEXT_WIDTH - 80)
             left = body.center().x() - (side + TEXT_WIDTH + 40) / 2
             tiles[0].picture(pen, QRectF(left, body.y(), side, body.height()))
