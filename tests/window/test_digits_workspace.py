@@ -27,7 +27,15 @@ async def finished(user, workspace):
 def test_draw_a_digit_pick_a_target_step_and_export(in_window, tmp_path):
     async def scenario(user):
         workspace = await digits_workspace(user)
+        await finished(user, workspace)
+        assert workspace.reading.text().startswith("Read as 3 (")
         centre = QPointF(workspace.pad.rect().center())
+        user.click(workspace.clear)
+        assert not workspace.reading.text().strip()
+        user.click(workspace.searches.next_step)
+        user.click(workspace.targets.button(3))
+        await finished(user, workspace)
+        assert workspace.reading.text().startswith("Read as 3 already")
         user.click(workspace.clear)
         user.drag(
             workspace.pad,
@@ -37,6 +45,7 @@ def test_draw_a_digit_pick_a_target_step_and_export(in_window, tmp_path):
         run = await finished(user, workspace)
         result = run.results["supervised"]
         assert (result.predicted, result.target, result.valid) == (7, 9, True)
+        assert workspace.reading.text().startswith("Read as 7 (")
         assert np.array_equal(result.counterfactual, explain_digit(run.original, 9).counterfactual)
         user.click(workspace.transport.back)
         assert run.step == run.last_step - 1 > 0

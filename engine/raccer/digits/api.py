@@ -1,4 +1,4 @@
-"""The ways in: one call from Python, and one job for the window and the command line."""
+"""`explain_digit` for Python, and `compare_encoders` for the window and the command line."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -55,7 +55,7 @@ def compare_encoders(
 ) -> Job[dict[Encoder, DigitResult]]:
     """Search with both encoders in lockstep, from what `as_digit` or `read_digit` gave.
 
-    After one event for loading, each has as its detail a `View` for each encoder, starting at
+    The first event is for loading. Each later event's detail has a `View` for each encoder, from
     step 0. A search that has ended keeps its last view while the other goes on.
     """
     _check_target(target)

@@ -17,7 +17,7 @@ LEAST_PROBABILITY = 1e-30
 
 @contextmanager
 def as_model(classifier: nn.Module | Callable[[Pixels], ArrayLike]) -> Iterator[Model]:
-    """A module is in evaluation mode meanwhile, and afterwards as it was."""
+    """A torch module is put in evaluation mode, and its modes are restored afterwards."""
     if not callable(classifier):
         raise InputError(
             "A classifier is a torch module, or a function such as model.predict_proba, not "

@@ -19,12 +19,12 @@ from raccer.storage.disk import write_bytes
 
 class Question(NamedTuple):
     row: int
-    """Of the image in its file, from 0."""
+    """The image's place in its file, counted from 0."""
     target: int
 
 
 Answers = dict[Encoder, list[DigitResult]]
-"""Each list in the order of the questions."""
+"""Each encoder's results, in the order of the questions."""
 
 
 def draw_questions(explainer: Explainer, digits: Labelled, count: int, seed: int) -> list[Question]:

@@ -18,7 +18,7 @@ from raccer.storage.disk import read_bytes, write_bytes
 LIMIT_MB = 64
 LIMIT_PIXELS = 52_000_000
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
-"""Named, because Pillow reads some others by running a program."""
+"""Only these are opened, because Pillow reads some other formats by running a program."""
 
 WORKING_SIDE = 512
 BOX = 20
@@ -114,7 +114,7 @@ def _grey(layers: list[Pixels]) -> Pixels:
 def _ink(grey: Pixels) -> Pixels:
     """How far each pixel stands out from the paper around it, whose light may be uneven."""
     coarse = scipy.ndimage.median_filter(_resized(grey, 24, 24), 15, mode="nearest")
-    # Ink is the rarer shade, so it lies on the side that the differences lean to.
+    # There is less ink than paper, so the skew of the differences tells if ink is dark or light.
     if np.mean((grey - _resized(coarse, *grey.shape)) ** 3) < 0:
         grey = -grey
     reach = max(grey.shape) // 4 + 1

@@ -10,7 +10,7 @@ EPSILON = 1e-10
 def image_metrics(
     networks: Networks, original: Tensor, image: Tensor, predicted: int, target: int
 ) -> dict[str, float]:
-    """All but gain, which needs the classifier. The images are (1, 1, 28, 28)."""
+    """Every metric except gain, which needs the classifier. The images are (1, 1, 28, 28)."""
     by_all = networks.judge(image)
     by_target, by_origin = (networks.class_judges[digit](image) for digit in (target, predicted))
     # IM2 alone depends on where zero lies, and is defined for pixels from −0.5 to 0.5.

@@ -1,4 +1,4 @@
-"""The file of networks and known digits: where it is, and what needs no torch."""
+"""The file of networks and known digits. Importing this module does not import torch."""
 
 from dataclasses import replace
 from pathlib import Path

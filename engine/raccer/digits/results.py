@@ -17,9 +17,10 @@ class DigitResult:
     original: Pixels
     """28×28, with ink 1 on paper 0, as the classifier saw it."""
     counterfactual: Pixels
-    """The original if it reads as the target already. The last iterate if none was valid."""
+    """The answer. If the original reads as the target, the original; if no iterate was valid, the
+    last one."""
     probabilities: Floats
-    """Of each digit, for the counterfactual."""
+    """The classifier's probability of each digit, for the counterfactual."""
     predicted: int
     """What the classifier reads in the original."""
     target: int
@@ -45,8 +46,14 @@ DIGIT_METRICS = (
     DigitMetric("gain", "Gain ↑", "How much the target's probability rose."),
     DigitMetric("realism", "Realism ↓", "How badly an autoencoder of all digits rebuilds it."),
     DigitMetric("actionability", "Actionability ↓", "The sum of the changes to its pixels."),
-    DigitMetric("im1", "IM1 ↓", "Below 1, it is more like the target than the original digit."),
-    DigitMetric("im2", "IM2 ↓", "How differently the target's and all digits' judges rebuild it."),
+    DigitMetric(
+        "im1", "IM1 ↓", "Below 1 if it looks more like the target than like the old digit."
+    ),
+    DigitMetric(
+        "im2",
+        "IM2 ↓",
+        "How far apart two autoencoders rebuild it: the target digit's, and that of all digits.",
+    ),
 )
 
 
@@ -54,7 +61,7 @@ class Scene(NamedTuple):
     """What stays fixed while one encoder searches."""
 
     prototype: Pixels
-    """Decoded."""
+    """The prototype's code, decoded into an image."""
     neighbours: Pixels
     """(K, 28, 28), nearest first."""
     points: Floats

@@ -1,4 +1,4 @@
-"""Training of the classifier, the paper's two autoencoders and those that judge them."""
+"""Training of the classifier, the paper's two autoencoders and those that the metrics use."""
 
 import numpy as np
 import torch
@@ -17,12 +17,12 @@ from raccer.training.prototype import RECONSTRUCTION_WEIGHT, autoencoder_loss, f
 BATCH = 32
 KEPT_PER_DIGIT = 200
 DISTORTION = torch.tensor([[0.12, 0.2, 0.12], [0.2, 0.12, 0.12]])
-"""The most that each entry of an affine map strays from the identity's."""
+"""How far each entry of a random affine map may differ from the identity matrix."""
 
 
 @on_one_thread
 def train(digits: Labelled, steps: int, seed: int) -> Job[Weights]:
-    """Every network trains for `steps` batches, except that a one-digit judge takes a quarter."""
+    """Every network trains for `steps` batches, but a one-digit autoencoder for a quarter."""
     counts = np.bincount(digits.labels, minlength=DIGITS)
     if counts.min() < NEIGHBOURS:
         raise InputError(
@@ -70,7 +70,7 @@ def train_autoencoder(
 
     def loss() -> Tensor:
         rows = torch.randint(len(images), (BATCH,), generator=generator)
-        # Half stay as they are, since resampling blurs and real digits are sharp.
+        # Half of the images are left undistorted, since resampling blurs and real digits are sharp.
         sharp, others = images[rows].chunk(2)
         batch = torch.cat([sharp, _distorted(others, generator)])
         with torch.no_grad():

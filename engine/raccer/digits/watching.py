@@ -1,4 +1,4 @@
-"""Both encoders' searches in lockstep, with all that there is to see."""
+"""Runs both encoders' searches step by step, and reports a `View` of each at every step."""
 
 import torch
 from torch import Tensor

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter
 
+from raccer.api.methods import EXACT, PROTOTYPE
 from raccer.core.arrays import Floats
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.results import DIGIT_METRICS, TERMS, DigitResult, Scene, View
@@ -14,8 +15,8 @@ from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset
 from raccer_explorer.theme import SMALL
 
 TITLES = {"supervised": "Supervised autoencoder", "plain": "Plain autoencoder"}
-COLOUR_OF = {"supervised": "prototype", "plain": "exact"}
-"""The method whose colour each encoder takes."""
+COLOUR_OF = {"supervised": PROTOTYPE.name, "plain": EXACT.name}
+"""The method whose colour each encoder borrows."""
 MAP_POINTS = 700
 
 
@@ -82,7 +83,7 @@ def draw_probabilities(pen: Pen, area: QRectF, chances: Floats, target: int, col
 
 
 def draw_terms(pen: Pen, area: QRectF, history: Sequence[View], steps: int, colour: str) -> None:
-    """Each term's value now, and its course so far on a scale of its own."""
+    """Each loss term's present value, and its curve so far, each on its own scale."""
     terms, line = np.array([view.terms for view in history]), area.height() / len(TERMS)
     for place, name in enumerate(TERMS):
         strip, course = (

@@ -20,7 +20,7 @@ FRAMES = 40
 
 def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
     """At a step of the search. Its frames go from the start to the answers."""
-    last, first_read = run.last_step, run.frames[0][ENCODERS[0]].probabilities.argmax()
+    last, first_read = run.last_step, run.reading[0]
 
     is_narrow = options.size.is_narrow
     original = Panel(

@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject, Signal
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import Pixels
-from raccer.digits.results import DigitResult, Encoder, View
+from raccer.digits.results import ENCODERS, DigitResult, Encoder, View
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.playback import Playhead
 from raccer_explorer.state.warm_up import after_torch
@@ -25,6 +25,12 @@ class DigitRun:
     @property
     def last_step(self) -> int:
         return max(0, len(self.frames) - 1)
+
+    @property
+    def reading(self) -> tuple[int, float]:
+        """The digit that the classifier reads in the original, and its probability."""
+        chances = self.frames[0][ENCODERS[0]].probabilities
+        return int(chances.argmax()), float(chances.max())
 
     def seek(self, step: int) -> None:
         self.step = max(0, min(step, self.last_step))
@@ -48,12 +54,8 @@ class DigitInquiry(QObject):
         self.digit: Pixels | None = None
         self.target, self.closest = 0, False
 
-    @property
-    def waiting(self) -> bool:
-        return self._jobs.busy(CHANNEL) and self.playhead.replay is None
-
     def ask(self, digit: Pixels | None, target: int, closest: bool) -> None:
-        """Without a digit, there is nothing to show."""
+        """Start both searches, or with no digit, clear the last ones."""
         self.digit, self.target, self.closest = digit, target, closest
         self._jobs.cancel(CHANNEL)
         self.playhead.show(None)

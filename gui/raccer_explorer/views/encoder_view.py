@@ -31,10 +31,7 @@ class EncoderView(Canvas):
         pen.text(QRectF(0, 0, area.width(), 20), digits.TITLES[encoder], colour, TITLE, True)
         area.setTop(22)
         if run is None:
-            waiting = self._inquiry.waiting
-            draw_message(
-                pen, area, "", "Getting ready…" if waiting else "Draw a digit, or pick a sample."
-            )
+            draw_message(pen, area, "", "Getting ready…")
             return
 
         def part(left: float, top: float, width: float, height: float, caption: str) -> QRectF:

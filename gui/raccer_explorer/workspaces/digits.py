@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from PIL import Image
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QPushButton
 
 from raccer.core.errors import InputError
@@ -13,6 +14,7 @@ from raccer.digits.images import FORMATS, as_digit, read_digit
 from raccer.digits.models import CREDIT, sample_digits
 from raccer.digits.results import ENCODERS
 from raccer.formats.demos import Page
+from raccer.reporting.wording import percent
 from raccer_explorer.controls import (
     Card,
     DrawnButton,
@@ -20,6 +22,7 @@ from raccer_explorer.controls import (
     column,
     grid,
     label,
+    panel,
     quietly,
     row,
     slider,
@@ -31,7 +34,8 @@ from raccer_explorer.figures.digits import comparison_figure, maps_figure, metri
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.figures.slides.pictures import digits_slide
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.digit_inquiry import DigitInquiry
+from raccer_explorer.state.digit_inquiry import DigitInquiry, DigitRun
+from raccer_explorer.views.agent.placeholder import NextStep, Placeholder
 from raccer_explorer.views.digit_pad import DigitPad
 from raccer_explorer.views.encoder_view import EncoderView
 from raccer_explorer.views.transport import Transport
@@ -51,7 +55,10 @@ class DigitsWorkspace(Workspace):
         self.pad, self.transport = DigitPad(), Transport(inquiry.playhead)
         self.timeline, self._count = slider(0, 0, "Step"), label(role="muted")
         self._count.setMinimumWidth(110)
+        self.reading = label(role="title")
+        self.reading.setAlignment(Qt.AlignmentFlag.AlignCenter)
         samples = sample_digits()
+        self._example = NextStep("Try a sample", partial(self._take, samples[EXAMPLE]))
         left = column((self._drawing_card(samples), 1), self._target_card())
         heading = row(
             label("3  Watch it change", "title"),
@@ -61,12 +68,14 @@ class DigitsWorkspace(Workspace):
             gap=16,
         )
         views = [(Card(EncoderView(inquiry, encoder)), 1) for encoder in ENCODERS]
-        self.setLayout(row((left, 22), (column(Card(heading), *views), 78)))
+        self.searches = Placeholder(panel(column(Card(heading), *views)))
+        self.setLayout(row((left, 22), (self.searches, 78)))
 
         self.pad.started.connect(lambda: self._ask(None))
         self.pad.drawn.connect(self._read_drawing)
         self.timeline.valueChanged.connect(inquiry.playhead.seek)
         inquiry.playhead.moved.connect(self._show_step)
+        inquiry.changed.connect(self._show_question)
         self.targets.button(EXAMPLE_TARGET).setChecked(True)
         self._take(samples[EXAMPLE])
 
@@ -81,7 +90,9 @@ class DigitsWorkspace(Workspace):
         self.clear = button("Clear", partial(self._take, None))
         opening = button("Open an image…", self._choose_image)
         title, credit = label("1  Draw a digit", "title"), label(CREDIT, "muted", wrap=True)
-        card = Card(title, (self.pad, 1), row(self.clear, (opening, 1)), table, credit, gap=8)
+        card = Card(
+            title, (self.pad, 1), self.reading, row(self.clear, (opening, 1)), table, credit, gap=8
+        )
         card.setMinimumWidth(286)
         return card
 
@@ -127,8 +138,25 @@ class DigitsWorkspace(Workspace):
             self._read_image(path)
         return is_image
 
+    def _show_question(self) -> None:
+        if self.inquiry.digit is None:
+            advice = "Draw one on the pad, pick a sample, or open an image."
+            self.searches.say("No digit yet", advice, step=self._example)
+        else:
+            self.searches.show_content()
+        self._show_step()
+
+    def _reading_text(self, run: DigitRun | None) -> str:
+        if run is None:
+            return " " if self.inquiry.digit is None else "Reading…"
+        digit, chance = run.reading
+        if digit == run.target:
+            return f"Read as {digit} already: ask for another"
+        return f"Read as {digit} ({percent(chance)} sure)"
+
     def _show_step(self) -> None:
         run = self.inquiry.playhead.replay
+        self.reading.setText(self._reading_text(run))
         with quietly(self.timeline):
             self.timeline.setMaximum(run.last_step if run else 0)
             self.timeline.setValue(run.step if run else 0)
