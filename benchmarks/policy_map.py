@@ -43,6 +43,8 @@ async def time_edits(window):
                 for _ in range(EDITS):
                     state, began = world.start(rng), time.perf_counter()
                     stage.edit(state)
+                    while window.workspace.map.view.map.current is None:
+                        await asyncio.sleep(0.001)
                     QApplication.sendPostedEvents()  # Lays out and paints what the edit changed.
                     times.append(1000 * (time.perf_counter() - began))
                     await asyncio.sleep(PACES[pace])

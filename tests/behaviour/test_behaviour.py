@@ -93,7 +93,7 @@ def test_a_huge_board_has_a_map_but_no_audit():
 
 def test_an_episode_follows_the_greedy_actions():
     agent, rng = bundled("careful"), np.random.default_rng(0)
-    episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng))
+    episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng, 60))
     assert episode.ended
     assert episode.total == 11 - len(episode.moves)
     assert [m.action for m in episode.moves] == [
@@ -103,7 +103,7 @@ def test_an_episode_follows_the_greedy_actions():
 
 def test_an_endless_episode_stops_at_the_time_limit():
     agent, rng = always(LEFT, GRID), np.random.default_rng(0)
-    episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng))
+    episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng, 60))
     assert (len(episode.moves), episode.ended) == (GRID.time_limit, False)
 
 

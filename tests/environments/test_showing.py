@@ -175,7 +175,7 @@ def test_highway_s_vehicles_are_read_in_metres():
 
 
 def test_a_taxi_state_is_shown_decoded():
-    world = raccer.load_world("Taxi-v4")
+    world = load_world("Taxi-v4")
     assert world.show_state(world.read_state([3, 1, 2, 0])) == (
         "state 328 (taxi at row 4, column 2; passenger bottom left; destination top left)"
     )

@@ -1,30 +1,14 @@
-import asyncio
 
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
 
 import raccer
-from printing import check_every_size
+from agent_pages import PAGES, export_all, turn_to
 from raccer_explorer.state.loading import first_state
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
-PAGES = ("Policy map", "Highlights", "Compare", "Scoreboard")
-
-
-async def turn_to(user, title, wait=True):
-    user.window.show_workspace("Agent")
-    await asyncio.sleep(0)
-    workspace = user.window.workspace
-    user.click(workspace.tabs, workspace.tabs.tabRect(PAGES.index(title)).center())
-    if wait:
-        await user.idle()
-        await asyncio.sleep(0.01)
-    return workspace.page
-
-
-def export_all(user, folder):
-    return check_every_size(user.window.workspace.figures(), folder)
 
 
 def asked(user):
@@ -40,6 +24,7 @@ def test_the_map_follows_edits_lights_cells_and_leads_to_explain(in_window, tmp_
         assert page.view.scene.choices[1].action == CHOP
         board = page.build.board
         user.click(board, board.cell_centre(2), Qt.MouseButton.RightButton)
+        await user.until(lambda: page.view.map.current)
         scene = page.view.scene
         assert (scene.choices[1].action, scene.audits) == (SHOOT, {})
         assert all(agent.action(world, c.state) == c.action for c in scene.choices.values())
@@ -79,6 +64,7 @@ def test_compare_opens_on_the_wall(in_window, tmp_path):
         careful, hasty = page.sides
         assert hasty.title.text() == "hasty plays CHOP: wall chopped"
         assert careful.title.text() in ("careful plays UP", "careful plays DOWN")
+        assert careful.labels() == ("Where it is now", "Where it would play SHOOT")
         assert careful.result.valid
         assert hasty.result.valid
         assert export_all(user, tmp_path) == 2
@@ -101,7 +87,8 @@ def test_compare_opens_on_the_wall(in_window, tmp_path):
 def test_the_scoreboard_agrees_with_evaluate_and_opens_the_worst_case(in_window, tmp_path):
     async def scenario(user):
         page = await turn_to(user, "Scoreboard")
-        for name in ("exact", "beam", "prototype"):
+        assert page.methods["beam"].isEnabled() and not page.methods["beam"].isChecked()
+        for name in ("exact", "prototype"):
             user.press(page.methods[name], Qt.Key.Key_Space)
         user.type(page.count, "2")
         user.click(page.run)
@@ -137,7 +124,10 @@ def test_a_change_in_mid_job_shows_nothing_stale_and_hidden_pages_rest(in_window
         assert np.allclose(scores, [choice.scores for choice in page.choices], atol=1e-4)
         user.stage.select(world, None, user.stage.state)
         for title in PAGES:
-            assert (await turn_to(user, title)).cover.title == "No agent yet"
+            page = await turn_to(user, title)
+            assert page.cover.title == "No agent yet"
+            user.click(page.cover.next_step)
+            QApplication.activePopupWidget().close()
             assert not user.window.workspace.figures()
 
     in_window(scenario)
@@ -159,10 +149,14 @@ def test_every_page_copes_with_other_worlds(in_window, tmp_path, name, arguments
         page = await turn_to(user, "Policy map")
         assert verdict in page.verdict.text()
         assert page.cover.title == ("" if verdict else "The map needs a board")
+        if not verdict:
+            user.click(page.cover.next_step)
+            assert user.window.workspace.page.title == "Highlights"
         counts = []
         for title in PAGES:
             await turn_to(user, title)
             counts.append(export_all(user, tmp_path))
-        assert counts == [bool(verdict), 1, 0, 0]
+        compared_with_optimal = 2 if name == "Taxi-v4" else 0
+        assert counts == [bool(verdict), 1, compared_with_optimal, 0]
 
     in_window(scenario)

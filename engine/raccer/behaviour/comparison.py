@@ -13,6 +13,8 @@ from raccer.core.world import State, World
 
 EPISODES = 500
 MOST_STEPS = 4_000
+SECONDS = 4.0
+"""Each agent's play stops at whichever of these three comes first."""
 SCORING_BATCH = 64
 
 
@@ -32,7 +34,7 @@ class Disagreement(NamedTuple):
     def stakes(self) -> float:
         """The geometric mean of what each agent thinks the other's action loses.
 
-        It is near 0 if either hardly minds, and the ranking ignores the scale of either's scores.
+        It is near 0 if either agent is indifferent. Scaling an agent's scores changes no ranking.
         """
         first = self.first.value - score_vector(self.first.scores)[self.second.action]
         second = self.second.value - score_vector(self.second.scores)[self.first.action]
@@ -48,7 +50,7 @@ class Comparison(NamedTuple):
     """The action that ended most episodes."""
 
     def varied(self, count: int) -> list[Disagreement]:
-        """The first of each pair of actions, then the second of each, and so on."""
+        """Up to `count` disagreements, taken in turn from each pair of actions, by stakes."""
         seen: Counter[tuple[int, int]] = Counter()
         rounds = []
         for each in self.disagreements:
@@ -71,7 +73,7 @@ def comparing(world: World, first: Agent, second: Agent, seed: int) -> Job[Compa
     """Both play from the same starts, and both are asked about every state that either met."""
     episodes = []
     for agent in (first, second):
-        episodes += yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed)
+        episodes += yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
     states = [choice.state for choice in (yield from distinct_choices(world, episodes))]
     found = []
     for done in range(0, len(states), SCORING_BATCH):

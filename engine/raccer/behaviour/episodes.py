@@ -1,9 +1,12 @@
 """Samples of greedy play, for highlights, comparisons and studies.
 
-They draw through `World.step`, not through rollouts, so that a study's seed keeps its states.
+They use `World.step` and not rollouts, which draw other random numbers: a study pack's seed must
+always give the same states.
 """
 
+import math
 from collections.abc import Hashable
+from time import perf_counter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +17,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 
 MAX_STEPS = 500
-"""Of one episode, whatever the world's own time limit."""
+"""An episode is cut off here, even if the world's time limit is longer."""
 
 
 class Move(NamedTuple):
@@ -27,7 +30,7 @@ class Episode(NamedTuple):
     """Each state that the agent was asked about. Move i was played in choice i."""
     moves: tuple[Move, ...] = ()
     ended: bool = False
-    """Whether the last move ended it. Otherwise the last choice is still to be played."""
+    """Whether the last move ended the episode. If not, there is one more choice than moves."""
 
     @classmethod
     def begun(cls, world: World, agent: Agent, state: State) -> Self:
@@ -59,30 +62,40 @@ def _stepped(world: World, agent: Agent, episode: Episode, rng: np.random.Genera
 
 
 def playing_on(
-    world: World, agent: Agent, episode: Episode, rng: np.random.Generator
+    world: World, agent: Agent, episode: Episode, rng: np.random.Generator, seconds: float
 ) -> Job[Episode]:
-    """Greedy play to the end of the episode or of its time."""
-    while not episode.is_over(world):
+    """Greedy play until the episode is over, or its steps have taken `seconds`."""
+    while not episode.is_over(world) and seconds > 0:
         yield Progress("Playing", len(episode.moves), step_limit(world))
+        began = perf_counter()
         episode = _stepped(world, agent, episode, rng)
+        seconds -= perf_counter() - began
     return episode
 
 
 def playing_many(
-    world: World, agent: Agent, count: int, most_steps: int, seed: int
+    world: World, agent: Agent, count: int, most_steps: int, seed: int, seconds: float = math.inf
 ) -> Job[list[Episode]]:
-    """`count` episodes, or as many as reach `most_steps`. One seed gives all agents one start."""
+    """Up to `count` episodes. With the same seed, all agents get the same starts.
+
+    No episode begins after `most_steps` steps in all. Play stops at once after `seconds`, which
+    leave out the time that the job is paused.
+    """
     episodes: list[Episode] = []
-    steps = 0
+    steps, spent = 0, 0.0
     for rng in np.random.default_rng(seed).spawn(count):
+        resumed = perf_counter()
         episode = Episode.begun(world, agent, world.start(rng))
-        while not episode.is_over(world):
-            done = max(steps, len(episodes) * most_steps // count)
-            yield Progress(f"Watching {agent.name} play", min(done, most_steps), most_steps)
+        while not episode.is_over(world) and spent < seconds:
+            spent += perf_counter() - resumed
+            share = max(steps / most_steps, len(episodes) / count, spent / seconds)
+            yield Progress(f"Watching {agent.name} play", min(100, int(100 * share)), 100)
+            resumed = perf_counter()
             episode = _stepped(world, agent, episode, rng)
             steps += 1
         episodes.append(episode)
-        if steps >= most_steps:
+        spent += perf_counter() - resumed
+        if steps >= most_steps or spent >= seconds:
             break
     return episodes
 

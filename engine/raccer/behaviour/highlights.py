@@ -14,18 +14,20 @@ from raccer.core.world import World
 
 EPISODES = 200
 MOST_STEPS = 3_000
+SECONDS = 5.0
+"""Play stops at whichever of these three comes first."""
 
 Likeness = Literal["scores", "states"]
 """What tells two states apart: the agent's scores, as in RACCER, or their own numbers."""
 
 
 def importance(scores: Floats) -> float:
-    """The best score minus the worst, masked actions aside."""
+    """The best score minus the worst. Masked actions are left out."""
     return float(np.ptp(scores[np.isfinite(scores)]))
 
 
 def score_vector(scores: Floats) -> Floats:
-    """A masked action counts as the worst one."""
+    """The scores, with each masked action given the worst score of the others."""
     vector: Floats = np.maximum(scores, scores[np.isfinite(scores)].min())
     return vector
 
@@ -45,8 +47,8 @@ def summarising(choices: Sequence[Choice], vectors: Floats, size: int) -> Job[li
 def highlighting(
     world: World, agent: Agent, size: int, seed: int, likeness: Likeness = "scores"
 ) -> Job[list[Choice]]:
-    """From greedy play, the most important first."""
-    episodes = yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed)
+    """Up to `size` states from greedy play, the most important first."""
+    episodes = yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
     choices = yield from distinct_choices(world, episodes)
     vectors = []
     for done, (state, scores) in enumerate(choices):

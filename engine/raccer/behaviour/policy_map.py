@@ -53,7 +53,7 @@ class Audit(NamedTuple):
 
 
 PolicyMap = dict[int, Choice]
-"""By cell, for the cells where the agent can stand."""
+"""The agent's choice in each cell where it can stand."""
 
 
 def policy_map(world: BoardWorld, agent: Agent, layout: State) -> PolicyMap:
@@ -66,7 +66,7 @@ def policy_map(world: BoardWorld, agent: Agent, layout: State) -> PolicyMap:
 
 
 def auditing(world: BoardWorld, agent: Agent, choices: PolicyMap) -> Job[dict[int, Audit] | None]:
-    """By value iteration, or None where the world has no state graph."""
+    """Each cell's action against optimal play, or None if the states cannot be listed."""
     audits: dict[int, Audit] = {}
     for cell, choice in choices.items():
         if cell in audits:

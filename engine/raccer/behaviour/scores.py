@@ -23,11 +23,11 @@ MOST_NAMED = 5
 class Flatness(NamedTuple):
     note: str
     temperature: float
-    """The one to offer."""
+    """A temperature that would spread the scores enough."""
 
 
 def ties_note(world: World, scores: Floats) -> str:
-    """For the scores of one state, or their softmax. Empty if one action is best."""
+    """A note on the actions that tie for best in one state's scores, or "" if none tie."""
     values = np.asarray(scores)
     first, *others = (world.action_names[a] for a in np.flatnonzero(values == values.max()))
     if not others:
@@ -41,7 +41,7 @@ def ties_note(world: World, scores: Floats) -> str:
 
 
 def flatness(world: World, agent: Agent, temperature: float = 1.0) -> Job[Flatness | None]:
-    """None unless, at this temperature, the scores in the agent's own play lie too close."""
+    """A warning if, at this temperature, the scores in the agent's own play lie too close."""
     gaps = yield from _gaps_in_play(world, agent)
     median = float(np.median(gaps)) if gaps else np.inf
     if median / temperature >= FLAT_GAP:
@@ -55,7 +55,7 @@ def flatness(world: World, agent: Agent, temperature: float = 1.0) -> Job[Flatne
 
 
 def _gaps_in_play(world: World, agent: Agent) -> Job[list[float]]:
-    """Between the best and the worst allowed score at each step, zeros left out."""
+    """The gap between the best and the worst allowed score at each step, unless it is 0."""
     gaps: list[float] = []
     steps, started, yielded = 0, perf_counter(), 0.0
     for seed in range(EPISODES):

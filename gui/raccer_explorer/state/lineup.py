@@ -32,6 +32,9 @@ class Lineup(QObject):
         job = as_job(lambda: find_method(source))
         self._jobs.start("loading a method", job, self.add, on_error=on_error)
 
+    def all(self) -> list[Method]:
+        return list(self._methods.values())
+
     def watchable(self) -> list[Method]:
         """One of these leads: its tree is shown, and its answer is in the headline."""
         return [method for method in self._methods.values() if method.grows_tree]

@@ -12,7 +12,7 @@ from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.world import State, World
 from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, SMALLEST_TYPE, TOP_CENTRE, Pen, text_width
-from raccer_explorer.drawing.states import draw_state
+from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.theme import BODY, SMALL
 
 Picture = Callable[[Pen, QRectF], object]
@@ -40,22 +40,23 @@ def draw_arrow(pen: Pen, centre: QPointF, way: QPointF, length: float, colour: s
 
 
 def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | None) -> None:
-    """A move is an arrow out of the agent's cell. Any other action is a tag that names it."""
-    draw_state(pen, area, world, state)
-    if action is None or not isinstance(world, BoardWorld):
+    """A state. On a board, a move shows as an arrow, and any other action as a tag."""
+    presenter = presenter_of(world)
+    presenter.draw(pen, area, state)
+    if action is None or (board := presenter.board) is None:
         return
-    if (cell := world.agent_cell(state)) is None:
+    if (cell := board.agent_cell(state)) is None:
         return
-    grid = Grid(world, area)
+    grid = Grid(board, area)
     centre, colour = grid.cell(cell).center(), pen.theme.accent
-    if (way := way_of(world, action)) is not None:
-        reach = 0.72 if world.neighbour(cell, action) != cell else 0.3
+    if (way := way_of(board, action)) is not None:
+        reach = 0.72 if board.neighbour(cell, action) != cell else 0.3
         draw_arrow(pen, centre + way * grid.side * reach, way, grid.side * 0.5, colour)
         return
     grid.outline(pen, [cell], colour)
     name, size = world.action_names[action], max(SMALLEST_TYPE, round(grid.side * 0.18))
     tag = QRectF(0, 0, text_width(name, size, True) + size * 0.7, size * 1.35)
-    above = -1 if cell >= world.columns else 1
+    above = -1 if cell >= board.columns else 1
     tag.moveCenter(centre + QPointF(0, above * (grid.side + tag.height()) * 0.46))
     tag.moveLeft(max(grid.area.left(), min(tag.left(), grid.area.right() - tag.width())))
     pen.box(tag, colour, radius=size * 0.35)
@@ -94,6 +95,20 @@ class Tile(NamedTuple):
 
 TILE_WORDS = 40
 TILE_MARGIN = 7
+READINGS_HEIGHT = 0.3
+"""As a share of the picture's width."""
+
+
+def tile_aspect(world: World, state: State) -> float:
+    """Width over height of what `draw_move` draws, with room for readings under a picture.
+
+    Call it in a job, where it loads the state's picture at once.
+    """
+    presenter = presenter_of(world)
+    aspect = presenter.aspect(state)
+    if presenter.board or not (presenter.has_picture(state) and presenter.readings(state)):
+        return aspect
+    return 1 / (1 / aspect + READINGS_HEIGHT)
 
 
 def tile_areas(area: QRectF, count: int, aspect: float) -> tuple[list[QRectF], int]:

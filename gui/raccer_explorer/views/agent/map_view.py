@@ -6,22 +6,29 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from raccer.core.board import DIRECTIONS
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.agent.policy_map import MapScene, draw_map, map_grid
+from raccer_explorer.drawing.answers import dim
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.state.lingering import Lingering
 
 
 class MapView(Canvas):
     pointed = Signal()
     picked = Signal()
-    """Both are about `cell`."""
+    """Both signals refer to `cell`."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.scene: MapScene | None = None
+        self.map: Lingering[MapScene] = Lingering(self, self.update)
         self.cell = 0
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Policy map. Arrows move, and Enter explains the cell.")
+
+    @property
+    def scene(self) -> MapScene | None:
+        """The map on screen, which follows an edit by a moment."""
+        return self.map.shown
 
     def cell_centre(self, cell: int) -> QPointF:
         return (
@@ -30,6 +37,7 @@ class MapView(Canvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         if self.scene is not None:
+            dim(pen, self.map.dimmed)
             draw_map(pen, area, self.scene)
             grid, colour = map_grid(self.scene.world, area), pen.theme.ink
             box = grid.cell(self.cell).adjusted(-1, -1, 1, 1)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QStackedLayout, QTabBar
 
-from raccer.core.board import BoardWorld
 from raccer.study.pack import FILE_NAME
 from raccer_explorer.controls import column, label, row
+from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.workspaces.agent.compare import ComparePage
@@ -41,13 +41,17 @@ class AgentWorkspace(Workspace):
             self.tabs.addTab(page.title)
             self._stack.addWidget(page)
         self.tabs.currentChanged.connect(self._turn_page)
+        self.map.highlights_wanted.connect(self._show_highlights)
         app.stage.selection_changed.connect(self._pass_over_map)
         self._pass_over_map()
 
     def _pass_over_map(self) -> None:
-        """Open on a page that has something to show."""
-        if self.page is self.map and not isinstance(self.app.stage.world, BoardWorld):
-            self.tabs.setCurrentIndex(self.pages.index(self.highlights))
+        """A world that is no board has no map, so turn to Highlights."""
+        if self.page is self.map and presenter_of(self.app.stage.world).board is None:
+            self._show_highlights()
+
+    def _show_highlights(self) -> None:
+        self.tabs.setCurrentIndex(self.pages.index(self.highlights))
 
     @property
     def page(self) -> Page:

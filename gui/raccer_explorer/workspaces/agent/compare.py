@@ -3,9 +3,9 @@
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from raccer.agents import READERS, load_agent
-from raccer.agents.trained import named_agents
+from raccer.agents import READERS, agent_names, load_agent
 from raccer.behaviour.comparison import Comparison, Disagreement, comparing
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -15,13 +15,12 @@ from raccer.dynamics.problem import Problem
 from raccer.english import counted
 from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
-from raccer_explorer.drawing.agent.choices import Tile, draw_move
-from raccer_explorer.drawing.states import aspect_of
+from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect
 from raccer_explorer.figures.agent.layouts import states_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.gallery import Gallery
-from raccer_explorer.views.agent.placeholder import Placeholder
+from raccer_explorer.views.agent.placeholder import NextStep, Placeholder
 from raccer_explorer.workspaces.agent.compare_side import Side
 from raccer_explorer.workspaces.agent.page import Page, drop_down
 
@@ -30,17 +29,23 @@ SIDES = ("compare first", "compare second")
 SHOWN = 9
 
 
-def _comparing(
-    world: World, agent: Agent, sources: list[str], strict: bool
-) -> Job[tuple[Agent, Comparison] | None]:
-    """With the first of `sources` that fits. If `strict`, one that does not is an error."""
+class _Found(NamedTuple):
+    rival: Agent
+    comparison: Comparison
+    aspect: float
+
+
+def _comparing(world: World, agent: Agent, sources: list[str], strict: bool) -> Job[_Found | None]:
+    """Compare with the first of `sources` that loads. If `strict`, a failure is an error."""
     for source in sources:
         yield Progress("Loading the other agent", 0, 1)
         rival = None
         with suppress(*(() if strict else (InputError,))):
             rival = load_agent(source, world)
         if rival is not None:
-            return rival, (yield from comparing(world, agent, rival, seed=0))
+            comparison = yield from comparing(world, agent, rival, seed=0)
+            aspects = (tile_aspect(world, each.state) for each in comparison.disagreements)
+            return _Found(rival, comparison, next(aspects, 1.0))
     return None
 
 
@@ -52,9 +57,9 @@ class ComparePage(Page):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
         self.shown: list[Disagreement] = []
-        self._found: tuple[Agent, Comparison] | None = None
+        self._found: _Found | None = None
         self._pair: list[str] = []
-        """The sources last compared, so that explaining the other agent only swaps the sides."""
+        """The two agents last compared. If the second becomes the main one, they swap sides."""
         self._wish = ""
         self._picked: State = ()
         self._home = app.stage.world
@@ -66,15 +71,17 @@ class ComparePage(Page):
         ranked = Card(row(label("Disagreements", "title"), None, self.tally), (self.gallery, 1))
         question = Card(row(label("Ask both: why not", "title"), self.target, None))
         answers = column(question, *((side, 1) for side in self.sides))
-        self._waiting = Placeholder(panel(row((ranked, 42), (answers, 58))))
+        self.waiting = Placeholder(panel(row((ranked, 42), (answers, 58))))
         self.open = button("Open…", self._choose_rival, hint="Compare with an agent from a file.")
-        self.lay_out(column(row(self.heading, self.rivals, self.open, None), (self._waiting, 1)))
+        self.lay_out(column(row(self.heading, self.rivals, self.open, None), (self.waiting, 1)))
+        self._open_another = NextStep("Open an agent to compare with…", self._choose_rival)
         self.rivals.activated.connect(lambda: self._compare_with(self.rivals.currentData()))
         self.gallery.picked.connect(self._pick)
         self.target.activated.connect(self._ask)
 
     def _choose_rival(self) -> None:
         kinds = f"Agents ({' '.join(f'*{suffix}' for suffix in READERS)})"
+        kinds += ";;A Python file, whose code will run (*.py)"
         choose_file(self, "Compare with", kinds, lambda path: self._compare_with(str(path)))
 
     def _compare_with(self, source: str) -> None:
@@ -91,7 +98,7 @@ class ComparePage(Page):
         world, wish, self._wish = self.app.stage.world, self._wish, ""
         if world.name != self._home.name:
             self._home, self._pair = world, []
-        known = dict.fromkeys([*named_agents(world), *self._pair, wish])
+        known = dict.fromkeys([*agent_names(world), *self._pair, wish])
         sources = [source for source in known if source not in ("", agent.source)]
         self.heading.setText(f" Compare {agent.name} with")
         self.rivals.clear()
@@ -101,19 +108,25 @@ class ComparePage(Page):
         sources.sort(key=lambda source: source not in self._pair)
         job = _comparing(world, agent, [wish] if wish else sources, strict=bool(wish))
         self.rivals.setCurrentIndex(self.rivals.findData(wish or next(iter(sources), "")))
-        self.work(RANKING, job, self._waiting, partial(self._show, agent))
+        self.work(RANKING, job, self.waiting, partial(self._show, agent), self._open_another)
 
-    def _show(self, agent: Agent, found: tuple[Agent, Comparison] | None) -> None:
+    def _show(self, agent: Agent, found: _Found | None) -> None:
         if found is None:
-            self._waiting.say("There is no second agent", "Open one from a file, or train another.")
+            self.waiting.say(
+                "There is no second agent",
+                "Open one from a file, or train another.",
+                step=self._open_another,
+            )
             return
-        world, (rival, comparison) = self.app.stage.world, found
+        world, (rival, comparison, aspect) = self.app.stage.world, found
         self._found, self._pair = found, [rival.source, agent.source]
         self.rivals.setCurrentIndex(self.rivals.findData(rival.source))
         self.shown, states = comparison.varied(SHOWN), counted(comparison.states, "state")
         if not self.shown:
-            self._waiting.say(
-                "They never disagree", f"They play alike in the {states} that they met."
+            self.waiting.say(
+                "They never disagree",
+                f"They play alike in the {states} that they met.",
+                step=self._open_another,
             )
             return
         self.tally.setText(f"{len(comparison.disagreements):,} in {states}, highest stakes first")
@@ -125,7 +138,7 @@ class ComparePage(Page):
             )
             for each in self.shown
         ]
-        self.gallery.show_tiles(tiles, aspect_of(world, self.shown[0].state))
+        self.gallery.show_tiles(tiles, aspect)
         self.target.clear()
         self.target.addItems(world.action_names)
         states_shown = [each.state for each in self.shown]
@@ -134,7 +147,7 @@ class ComparePage(Page):
     def _pick(self, place: int) -> None:
         assert self._found is not None
         self.gallery.current, self._picked = place, self.shown[place].state
-        self.target.setCurrentIndex(self._found[1].question_for(self.shown[place]))
+        self.target.setCurrentIndex(self._found.comparison.question_for(self.shown[place]))
         self._ask()
 
     def _ask(self) -> None:
@@ -142,7 +155,7 @@ class ComparePage(Page):
         if self._found is None or stage.agent is None or not self.shown:
             return
         state, target = self.shown[self.gallery.current].state, self.target.currentIndex()
-        for side, agent in zip(self.sides, (stage.agent, self._found[0]), strict=True):
+        for side, agent in zip(self.sides, (stage.agent, self._found.rival), strict=True):
             side.ask(Problem(stage.world, agent, state, target, settings))
 
     def figures(self) -> list[FigureChoice]:
@@ -150,10 +163,10 @@ class ComparePage(Page):
         if self._found is None or agent is None or not self.shown:
             return []
         states = [each.state for each in self.shown]
-        heading = f"Where {agent.name} and {self._found[0].name} disagree"
+        heading = f"Where {agent.name} and {self._found.rival.name} disagree"
         key = (
-            f"Above each state are the actions of {agent.name} and of {self._found[0].name}. The "
-            "stakes are the geometric mean of what each thinks that the other's action loses."
+            f"Above each state are the actions of {agent.name} and of {self._found.rival.name}. "
+            "The stakes are the geometric mean of what each thinks that the other's action loses."
         )
         gallery = partial(states_figure, heading, world, self.gallery.tiles, states, key=key)
         choices = [offer("The disagreements", gallery)]

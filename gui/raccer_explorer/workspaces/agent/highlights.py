@@ -1,14 +1,16 @@
 """A gallery of the states that matter most to the agent."""
 
 from functools import partial
+from typing import NamedTuple
 
 from raccer.behaviour.highlights import Likeness, highlighting, importance
 from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
+from raccer.core.jobs import Job
+from raccer.core.world import World
 from raccer.english import counted
-from raccer_explorer.controls import Card, button, label, row
-from raccer_explorer.drawing.agent.choices import Tile, draw_move
-from raccer_explorer.drawing.states import aspect_of
+from raccer_explorer.controls import Card, button, label, quietly, row
+from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect
 from raccer_explorer.figures.agent.layouts import states_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
@@ -18,6 +20,20 @@ from raccer_explorer.workspaces.agent.page import Page, drop_down
 
 CHANNEL = "highlights"
 SIZE = 12
+
+
+class _Found(NamedTuple):
+    choices: list[Choice]
+    aspect: float
+    has_distance: bool
+    """Whether states can be told apart by their own numbers, which an image's cannot."""
+
+
+def _finding(world: World, agent: Agent, seed: int, likeness: Likeness) -> Job[_Found]:
+    has_distance = world.feature_ranges is not None  # Some worlds play to find their ranges.
+    likeness = likeness if has_distance else "scores"
+    choices = yield from highlighting(world, agent, SIZE, seed, likeness)
+    return _Found(choices, tile_aspect(world, choices[0].state), has_distance)
 
 
 class HighlightsPage(Page):
@@ -53,15 +69,16 @@ class HighlightsPage(Page):
         self.tally.clear()
 
     def refresh(self, agent: Agent) -> None:
-        world = self.app.stage.world
-        # Without ranges, a state's numbers are a seed and its actions, and have no distance.
-        self.likeness.setEnabled(world.feature_ranges is not None)
-        likeness: Likeness = self.likeness.currentData() if self.likeness.isEnabled() else "scores"
-        job = highlighting(world, agent, SIZE, self._seed, likeness)
+        job = _finding(self.app.stage.world, agent, self._seed, self.likeness.currentData())
         self.work(CHANNEL, job, self._waiting, self._show)
 
-    def _show(self, choices: list[Choice]) -> None:
-        self.choices, world = choices, self.app.stage.world
+    def _show(self, found: _Found) -> None:
+        self.choices = choices = found.choices
+        world = self.app.stage.world
+        self.likeness.setEnabled(found.has_distance)
+        if not found.has_distance:
+            with quietly(self.likeness):
+                self.likeness.setCurrentIndex(0)
         tiles = [
             Tile(
                 world.action_names[choice.action],
@@ -70,7 +87,7 @@ class HighlightsPage(Page):
             )
             for choice in choices
         ]
-        self.gallery.show_tiles(tiles, aspect_of(world, choices[0].state))
+        self.gallery.show_tiles(tiles, found.aspect)
         actions = counted(len({choice.action for choice in choices}), "distinct action")
         self.tally.setText(f"{counted(len(choices), 'state')}, {actions}")
 

@@ -10,18 +10,18 @@ from raccer_explorer.controls import column, panel
 from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.views.agent.placeholder import Placeholder
+from raccer_explorer.views.agent.placeholder import NextStep, Placeholder
 
 T = TypeVar("T")
 
 
 class Page(QWidget):
-    """Works only while it is on show. What went out of date is made again when it next shows."""
+    """A page runs jobs only while it is visible, and refreshes itself when it is next shown."""
 
     title: str
     purpose: str
     channels: tuple[str, ...] = ()
-    """Of the jobs that stop when the page is hidden."""
+    """The channels of the jobs that are cancelled when the page is hidden."""
 
     def __init__(self, app: AppState) -> None:
         super().__init__()
@@ -49,22 +49,33 @@ class Page(QWidget):
         if self._outdated:
             return
         if (agent := self.app.stage.agent) is None:
-            self.cover.say(*NO_AGENT)
+            self.cover.say(
+                *NO_AGENT, step=NextStep("Choose an agent", self.app.inquiry.agent_wanted.emit)
+            )
         else:
             self.cover.show_content()
             self.refresh(agent)
 
     def work(
-        self, channel: str, job: Job[T], cover: Placeholder, then: Callable[[T], object]
+        self,
+        channel: str,
+        job: Job[T],
+        cover: Placeholder,
+        then: Callable[[T], object],
+        after_failure: NextStep | None = None,
     ) -> None:
-        """Run a job with its progress, or its failure, in place of what it will fill."""
+        """Run a job. `cover` shows its progress or its failure in place of the content."""
 
         def finished(result: T) -> None:
             cover.show_content()
             then(result)
 
         def failed(error: Exception) -> None:
-            cover.say("That did not work", str(error))
+            cover.say(
+                "That did not work",
+                str(error),
+                step=after_failure or NextStep("Try again", self.outdate),
+            )
             self.app.jobs.failed.emit(error)
 
         cover.say("Getting ready…")

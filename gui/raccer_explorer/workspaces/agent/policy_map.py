@@ -4,14 +4,15 @@ import time
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF, Qt, QTimer
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from raccer.api.demos import Subject, page_about
 from raccer.behaviour.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress, as_job
+from raccer.core.world import State
 from raccer.dynamics.transitions import why_not_listed
 from raccer.english import counted
 from raccer.reporting.wording import percent
@@ -30,24 +31,26 @@ from raccer_explorer.controls import (
 from raccer_explorer.drawing.agent.choices import draw_move, draw_scores, score_name
 from raccer_explorer.drawing.agent.policy_map import MapScene
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.figures.agent.layouts import map_figure
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.figures.slides.episodes import map_slide
 from raccer_explorer.jobs import POLL_MS
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.views.agent.map_view import MapView
+from raccer_explorer.views.agent.placeholder import NextStep
 from raccer_explorer.workspaces.agent.page import Page
 from raccer_explorer.workspaces.base import Shown
 from raccer_explorer.workspaces.explain.building import BuildCard
 
-AUDIT = "map audit"
+MAPPING, AUDIT = "policy map", "map audit"
 PAUSE_SECONDS = 0.1
 
 
 def _auditing_after_a_pause(
     world: BoardWorld, agent: Agent, choices: PolicyMap
 ) -> Job[dict[int, Audit] | None]:
-    """During a drag, the next edit cancels it before it can slow a frame."""
+    """The pause lets the next edit of a drag cancel the audit before it slows a frame."""
     time.sleep(PAUSE_SECONDS)
     yield Progress("Waiting", 0, 1)
     return (yield from auditing(world, agent, choices))
@@ -56,7 +59,8 @@ def _auditing_after_a_pause(
 class MapPage(Page):
     title = "Policy map"
     purpose = "What the agent would do in every cell. Click one to explain it."
-    channels = (AUDIT,)
+    channels = (MAPPING, AUDIT)
+    highlights_wanted = Signal()
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -75,7 +79,7 @@ class MapPage(Page):
         left.setMinimumWidth(286)
         cell = Card(self.cell_title, (self._cell, 1), self.cell_words)
         self.lay_out(row((left, 23), (Card(heading, (self.view, 1)), 53), (cell, 24)))
-        # The cell's card follows a frame behind, which leaves an edit's own frame to the map.
+        # The cell's card is redrawn one frame after the map, so that the map appears sooner.
         self._next_frame = QTimer(self, singleShot=True, interval=POLL_MS)
         self._next_frame.timeout.connect(self._describe_cell)
         self.view.pointed.connect(self._describe_cell)
@@ -83,17 +87,33 @@ class MapPage(Page):
         app.stage.state_changed.connect(self.outdate)
 
     def forget(self) -> None:
-        self.view.scene = None
+        self.view.map.outdate()
 
     def refresh(self, agent: Agent) -> None:
-        world, layout = self.app.stage.world, self.app.stage.state
-        if not isinstance(world, BoardWorld):
+        stage = self.app.stage
+        if (world := presenter_of(stage.world).board) is None:
             self.cover.say(
                 "The map needs a board",
-                f"{world.name} has no cells to put the agent in. Try Highlights, or Review.",
+                f"{stage.world.name} has no cells to put the agent in.",
+                step=NextStep("Show the highlights", self.highlights_wanted.emit),
             )
             return
-        choices, here = policy_map(world, agent, layout), world.agent_cell(layout)
+        if self.view.scene is not None and self.view.scene.world is not world:
+            self.view.map.set(None)
+        job = as_job(partial(policy_map, world, agent, stage.state))
+        mapped = partial(self._mapped, world, agent, stage.state)
+        self.app.jobs.start(MAPPING, job, mapped, on_error=self._failed)
+
+    def _failed(self, error: Exception) -> None:
+        """The board stays, so that the edit that caused it can be changed."""
+        self.view.map.set(None)
+        for words in (self.verdict, self.answer, self.cell_title, self.cell_words):
+            words.clear()
+        self.update()
+        self.app.jobs.failed.emit(error)
+
+    def _mapped(self, world: BoardWorld, agent: Agent, layout: State, choices: PolicyMap) -> None:
+        here = world.agent_cell(layout)
         self.view.cell = here if here in choices and here is not None else min(choices, default=0)
         lit = world.action_names.index(self._lit) if self._lit in world.action_names else None
         self._show(MapScene(world, layout, choices, agent.has_values, {}, lit))
@@ -101,7 +121,8 @@ class MapPage(Page):
         self.app.jobs.start(AUDIT, _auditing_after_a_pause(world, agent, choices), self._audited)
 
     def _show(self, scene: MapScene) -> None:
-        self.view.scene, names = scene, scene.world.action_names
+        self.view.map.set(scene)
+        names = scene.world.action_names
         if len(self.actions_asked) != len(names):
             self._make_buttons(len(names))
         played = [choice.action for choice in scene.choices.values()]
@@ -125,7 +146,7 @@ class MapPage(Page):
             self._action_grid.addWidget(widget, *divmod(action, 2))
 
     def _light(self, action: int) -> None:
-        if (scene := self.view.scene) is not None:
+        if (scene := self.view.map.current) is not None:
             lit = None if action == scene.lit else action
             self._lit = "" if lit is None else scene.world.action_names[lit]
             self._show(scene._replace(lit=lit))
@@ -169,23 +190,24 @@ class MapPage(Page):
         )
 
     def _explain_cell(self) -> None:
-        """Asks about the lit action, or else about a better one."""
-        scene, cell = self.view.scene, self.view.cell
-        assert scene is not None
+        """Asks about the highlighted action if there is one, or else about the optimal one."""
+        scene, cell = self.view.map.current, self.view.cell
+        if scene is None:
+            return
         choice, audit = scene.choices[cell], scene.audits.get(cell)
         wishes = (scene.lit, audit.best if audit and audit.worse else None)
         target = next((wish for wish in wishes if wish not in (None, choice.action)), None)
         self.app.take_to_explain(choice.state, target)
 
     def shown(self) -> Shown | None:
-        scene, agent = self.view.scene, self.app.stage.agent
+        scene, agent = self.view.map.current, self.app.stage.agent
         if scene is None or agent is None:
             return None
         page = replace(page_about("map", scene.world, agent, scene.layout), target=scene.lit)
         return Shown(map_slide(scene, agent.name), page, subject=Subject(scene.world, agent))
 
     def figures(self) -> list[FigureChoice]:
-        scene, agent = self.view.scene, self.app.stage.agent
+        scene, agent = self.view.map.current, self.app.stage.agent
         if scene is None or agent is None:
             return []
         heading = f"What {agent.name} plays in each cell"

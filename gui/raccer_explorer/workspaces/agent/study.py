@@ -7,7 +7,6 @@ from pathlib import Path
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QLineEdit, QListWidget, QProgressBar, QSizePolicy
 
-from raccer.api.methods import METHODS
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
@@ -15,7 +14,7 @@ from raccer.english import counted
 from raccer.study.analysis import Analysis, analysing
 from raccer.study.answers import FOLDER, MAX_NAME, Sitting
 from raccer.study.building import building
-from raccer.study.pack import Pack, read_pack
+from raccer.study.pack import STUDY_METHODS, Pack, read_pack
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -36,7 +35,7 @@ from raccer_explorer.figures.agent.layouts import table_figure
 from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
 from raccer_explorer.figures.figure import FigureChoice, offer
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.views.agent.placeholder import Placeholder
+from raccer_explorer.views.agent.placeholder import NextStep, Placeholder
 from raccer_explorer.workspaces.agent.page import Page, drop_down
 from raccer_explorer.workspaces.agent.sitting import SittingDialog
 
@@ -62,7 +61,7 @@ class StudyPage(Page):
         self.method, self.seed = drop_down("Method"), whole_field(*SETTINGS["seed"].limits)
         self.seed.setAccessibleName("Seed")
         fix_size(self.seed, 80)
-        for name, method in METHODS.items():
+        for name, method in STUDY_METHODS.items():
             self.method.addItem(method.title, name)
         self.build = button("Build a pack…", self._build_or_stop)
         self.open = button(
@@ -106,7 +105,7 @@ class StudyPage(Page):
         about = (
             "They learn two agents, predict their actions, choose between them, and rate the "
             "explanations.\n\nEvery answer is saved in the pack's folder as it is given. The same "
-            "name takes up where it stopped."
+            "name resumes after its last answer."
         )
         title = label("2  Let someone take it", "title")
         entry = row((self.name, 1), self.start)
@@ -120,13 +119,16 @@ class StudyPage(Page):
         )
 
     def outdate(self) -> None:
-        """A pack has its own world and agents."""
+        """Nothing to do: a pack has its own world and agents, whatever the window shows."""
 
     def _build_or_stop(self) -> None:
         if self.app.jobs.busy(BUILDING):
             self._stop_building("Building stopped.")
         else:
-            choose_folder(self, "A new folder for the pack", self._build)
+            self._choose_new_folder()
+
+    def _choose_new_folder(self) -> None:
+        choose_folder(self, "A new folder for the pack", self._build)
 
     def _build(self, folder: Path) -> None:
         job = _building(self.method.currentData(), self.seed.value(), folder)
@@ -158,7 +160,9 @@ class StudyPage(Page):
             self._fail(error)
             return
         self.pack, self._folder = pack, folder
-        self._stop_building(f"✓ {folder.name}: {METHODS[pack.method].title}, seed {pack.seed}")
+        self._stop_building(
+            f"✓ {folder.name}: {STUDY_METHODS[pack.method].title}, seed {pack.seed}"
+        )
         self.name.setEnabled(True)
         self.start.setEnabled(True)
         self.name.setFocus()
@@ -189,24 +193,27 @@ class StudyPage(Page):
         self._analyse(list(dict.fromkeys([*self._files, *files])))
 
     def _analyse(self, files: list[Path]) -> None:
-        """Files that cannot be read are not kept, so that they do not spoil the next try."""
+        """The list of files is kept only if all can be read, so a bad one is not tried again."""
+        add = NextStep("Add answer files…", self._choose_answers)
         self.analysis = None
         self.marks.clear()
         self.clear.setEnabled(bool(files))
         if files:
-            self.work(ANALYSING, analysing(files), self._waiting, partial(self._show, files))
+            show = partial(self._show, files)
+            self.work(ANALYSING, analysing(files), self._waiting, show, add)
             return
         self._files = []
         self.app.jobs.cancel(ANALYSING)
         advice = "The open pack's answers show here. Add another group's files to compare methods."
-        self._waiting.say("No answers yet", advice)
+        step = add if self.pack else NextStep("Build a pack…", self._choose_new_folder)
+        self._waiting.say("No answers yet", advice, step=step)
 
     def _show(self, files: list[Path], analysis: Analysis) -> None:
         self._files, self.analysis = files, analysis
         self.marks.addItems([f"{name}: {mark}" for name, mark in analysis.marks])
         self.notes.setText(" ".join([f"From {counted(len(files), 'file')}.", *analysis.notes()]))
         if not any(group.size for group in analysis.groups.values()):
-            self._waiting.say("Nobody counts yet", self.notes.text())
+            self._waiting.say("No complete answers yet", self.notes.text())
         self._results.update()
 
     def _draw_results(self, pen: Pen, area: QRectF) -> None:
