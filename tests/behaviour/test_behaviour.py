@@ -152,3 +152,13 @@ def test_stakes_by_hand_and_a_varied_choice():
     comparison = Comparison(3, [high, alike, other], finishing_action=0)
     assert [each.stakes for each in comparison.varied(2)] == [4, 1]
     assert comparison.question_for(high) == 2
+
+
+def test_disagreements_that_both_agents_score_alike_are_shown_once():
+    def at(place, first, second):
+        return Disagreement(Choice((place,), np.array(first)), Choice((place,), np.array(second)))
+
+    top, twin = at(0, [4.0, 0], [0, 4.0]), at(1, [3.9, 0], [0, 3.9])
+    other = at(2, [3.9, 0], [0, 1.0])
+    shown = Comparison(3, [top, twin, other], None).varied(9)
+    assert [each.state for each in shown] == [(0,), (2,)]

@@ -42,9 +42,13 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
     names = ["climb", "teleport"]
     sources = [f"{tmp_path / 'mine.py'}:{name}" for name in names]
 
-    def first_figure(user):
-        figure = finish(user.window.workspace.figures()[0].make(FigureOptions()))
-        return finish(saving(figure, tmp_path / "figure.svg", Look())).read_text()
+    def a_figure_names_both(user):
+        for choice in user.window.workspace.figures():
+            figure = finish(choice.make(FigureOptions()))
+            text = finish(saving(figure, tmp_path / "figure.svg", Look())).read_text()
+            if all(name in text for name in names):
+                return True
+        return False
 
     async def scenario(user):
         explain, world, agent = user.window.explain, user.stage.world, user.stage.agent
@@ -62,7 +66,7 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
             (*row[:2], row.result.method, row.result.loss) for row in rows
         ]
         assert page.table()[0] == ["", *names]
-        assert all(name in first_figure(user) for name in names)
+        assert a_figure_names_both(user)
         user.pick(page.worst_of, "teleport")
         user.click(page.gallery, page.gallery.areas()[0].center())
         assert user.window.workspace is explain
@@ -76,7 +80,7 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
         table = explain.answers.metrics
         assert [heading.title for heading in table.headings()] == ["RACCER", *names]
         assert column(table, 1)["Works"] == "64%"
-        assert all(name in first_figure(user) for name in names)
+        assert a_figure_names_both(user)
 
     in_window(scenario)
 
@@ -182,6 +186,9 @@ def test_compare_asks_the_second_opinion_where_raccer_finds_nothing(in_window):
     async def scenario(user):
         user.inquiry.configure("raccer", raccer.Settings(iterations=1))
         page = await turn_to(user, "Compare")
+        user.click(page.gallery, page.gallery.areas()[0].center())
+        user.pick(page.target, "LEFT")
+        await user.idle()
         query = page.sides[0].query
         question = (query.world, query.agent, query.state, query.target)
         alone, exact = raccer.explain(*question, ["raccer", "exact"], query.settings).results

@@ -1,11 +1,13 @@
 """Where two agents disagree, and how much both of them care."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import numpy as np
+
 from raccer.behaviour.episodes import distinct_choices, playing_many
-from raccer.behaviour.highlights import score_vector
+from raccer.behaviour.highlights import importance, score_vector
 from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
@@ -16,6 +18,8 @@ MOST_STEPS = 4_000
 SECONDS = 4.0
 """Each agent's play stops at whichever of these three comes first."""
 SCORING_BATCH = 64
+ALIKE = 0.15
+"""Scores are alike if none differs by more than this share of the best minus the worst."""
 
 
 class Disagreement(NamedTuple):
@@ -40,6 +44,14 @@ class Disagreement(NamedTuple):
         second = self.second.value - score_vector(self.second.scores)[self.first.action]
         return math.sqrt(first * second)
 
+    def resembles(self, other: "Disagreement") -> bool:
+        """Whether both agents score the two states alike, as they do neighbouring moments."""
+        return all(
+            np.abs(score_vector(mine.scores) - score_vector(theirs.scores)).max()
+            <= ALIKE * importance(mine.scores)
+            for mine, theirs in zip(self, other, strict=True)
+        )
+
 
 class Comparison(NamedTuple):
     states: int
@@ -50,13 +62,15 @@ class Comparison(NamedTuple):
     """The action that ended most episodes."""
 
     def varied(self, count: int) -> list[Disagreement]:
-        """Up to `count` disagreements, taken in turn from each pair of actions, by stakes."""
-        seen: Counter[tuple[int, int]] = Counter()
-        rounds = []
-        for each in self.disagreements:
-            rounds.append(seen[each.actions])
-            seen[each.actions] += 1
-        places = sorted(range(len(rounds)), key=rounds.__getitem__)[:count]
+        """Up to `count` unlike disagreements, taken in turn from each pair of actions."""
+        kept: defaultdict[tuple[int, int], list[Disagreement]] = defaultdict(list)
+        turns: dict[int, int] = {}
+        for place, each in enumerate(self.disagreements):
+            earlier = kept[each.actions]
+            if len(earlier) < count and not any(map(each.resembles, earlier)):
+                turns[place] = len(earlier)
+                earlier.append(each)
+        places = sorted(turns, key=turns.__getitem__)[:count]
         return [self.disagreements[place] for place in sorted(places)]
 
     def question_for(self, disagreement: Disagreement) -> int:

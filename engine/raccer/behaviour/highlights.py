@@ -50,6 +50,10 @@ def highlighting(
     """Up to `size` states from greedy play, the most important first."""
     episodes = yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
     choices = yield from distinct_choices(world, episodes)
+    if world.categories is None:
+        # The summary starts with the first states offered. In order of play, a continuous world
+        # would fill it with one moment.
+        choices = [choices[p] for p in np.random.default_rng(seed).permutation(len(choices))]
     vectors = []
     for done, (state, scores) in enumerate(choices):
         yield Progress("Sorting the states", done, len(choices))

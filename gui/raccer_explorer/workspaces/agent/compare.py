@@ -32,6 +32,7 @@ SHOWN = 9
 class _Found(NamedTuple):
     rival: Agent
     comparison: Comparison
+    shown: list[Disagreement]
     aspect: float
 
 
@@ -44,9 +45,17 @@ def _comparing(world: World, agent: Agent, sources: list[str], strict: bool) -> 
             rival = load_agent(source, world)
         if rival is not None:
             comparison = yield from comparing(world, agent, rival, seed=0)
-            aspects = (tile_aspect(world, each.state) for each in comparison.disagreements)
-            return _Found(rival, comparison, next(aspects, 1.0))
+            shown = comparison.varied(SHOWN)
+            aspect = tile_aspect(world, shown[0].state) if shown else 1.0
+            return _Found(rival, comparison, shown, aspect)
     return None
+
+
+def _names(*agents: Agent) -> list[str]:
+    """Agents of the same name are told apart by their folders."""
+    if len({agent.name for agent in agents}) == len(agents):
+        return [agent.name for agent in agents]
+    return ["/".join(Path(agent.source).parts[-2:]) or agent.name for agent in agents]
 
 
 class ComparePage(Page):
@@ -118,10 +127,10 @@ class ComparePage(Page):
                 step=self._open_another,
             )
             return
-        world, (rival, comparison, aspect) = self.app.stage.world, found
+        world, (rival, comparison, shown, aspect) = self.app.stage.world, found
         self._found, self._pair = found, [rival.source, agent.source]
         self.rivals.setCurrentIndex(self.rivals.findData(rival.source))
-        self.shown, states = comparison.varied(SHOWN), counted(comparison.states, "state")
+        self.shown, states = shown, counted(comparison.states, "state")
         if not self.shown:
             self.waiting.say(
                 "They never disagree",
@@ -155,17 +164,19 @@ class ComparePage(Page):
         if self._found is None or stage.agent is None or not self.shown:
             return
         state, target = self.shown[self.gallery.current].state, self.target.currentIndex()
-        for side, agent in zip(self.sides, (stage.agent, self._found.rival), strict=True):
-            side.ask(Problem(stage.world, agent, state, target, settings))
+        agents = stage.agent, self._found.rival
+        for side, agent, name in zip(self.sides, agents, _names(*agents), strict=True):
+            side.ask(Problem(stage.world, agent, state, target, settings), name)
 
     def figures(self) -> list[FigureChoice]:
         world, agent = self.app.stage.world, self.app.stage.agent
         if self._found is None or agent is None or not self.shown:
             return []
         states = [each.state for each in self.shown]
-        heading = f"Where {agent.name} and {self._found.rival.name} disagree"
+        first, second = _names(agent, self._found.rival)
+        heading = f"Where {first} and {second} disagree"
         key = (
-            f"Above each state are the actions of {agent.name} and of {self._found.rival.name}. "
+            f"Above each state are the actions of {first} and of {second}. "
             "The stakes are the geometric mean of what each thinks that the other's action loses."
         )
         gallery = partial(states_figure, heading, world, self.gallery.tiles, states, key=key)

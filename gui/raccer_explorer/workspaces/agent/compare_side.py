@@ -26,7 +26,7 @@ class Side(Card):
         self._app, self._channel = app, channel
         self.query: Problem | None = None
         self.report: Report | None = None
-        self._fault = ""
+        self._name = self._fault = ""
         self.title, self._canvas = label(role="title"), Canvas(self._draw)
         self.explain = button("Explain", self._explain, "link", "Watch this agent's search.")
         super().__init__(row(self.title, None, self.explain), (self._canvas, 1))
@@ -39,10 +39,10 @@ class Side(Card):
     def forget(self) -> None:
         self.query, self.report, self._fault = None, None, ""
 
-    def ask(self, query: Problem) -> None:
+    def ask(self, query: Problem, name: str) -> None:
         self.forget()
-        self.query = query
-        self.title.setText(query.agent.name)
+        self.query, self._name = query, name
+        self.title.setText(name)
         self._canvas.update()
         self._app.jobs.start(
             self._channel, reporting(query), self._show, self._progressed, self._failed
@@ -53,9 +53,8 @@ class Side(Card):
             self._show(progress.detail)
 
     def _show(self, report: Report) -> None:
-        assert self.query is not None
         self.report = report
-        self.title.setText(f"{self.query.agent.name} {report.plays}")
+        self.title.setText(f"{self._name} {report.plays}")
         self._canvas.update()
 
     def _failed(self, error: Exception) -> None:
@@ -73,7 +72,7 @@ class Side(Card):
         assert query is not None
         action, plays = (report.action, report.plays) if report else (None, "")
         picture = partial(draw_move, world=query.world, state=query.state, action=action)
-        fact, title = Tile(query.agent.name, picture, plays), f"Why not {query.target_name}?"
+        fact, title = Tile(self._name, picture, plays), f"Why not {query.target_name}?"
         if report is None or (answer := report.answer) is None:
             waiting = "The search failed" if self._fault else "Searching…"
             return [fact, Tile(title, partial(draw_message, title=waiting, text=""))]
@@ -126,6 +125,8 @@ class Side(Card):
             area.setTop(area.top() + pen.paragraph(area, text, colour, size, bold) + gap)
 
     def _source(self, result: Result) -> str:
+        if result.status == "already":
+            return ""
         loss = "" if result.loss is None else f", loss {result.loss:.2f}"
         so_far = ". Still searching…" if self._app.jobs.busy(self._channel) else ""
         return f"{method_title(result.method)}{loss}{so_far}"
