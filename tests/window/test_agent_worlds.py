@@ -43,12 +43,11 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
     sources = [f"{tmp_path / 'mine.py'}:{name}" for name in names]
 
     def a_figure_names_both(user):
-        for choice in user.window.workspace.figures():
-            figure = finish(choice.make(FigureOptions()))
-            text = finish(saving(figure, tmp_path / "figure.svg", Look())).read_text()
-            if all(name in text for name in names):
-                return True
-        return False
+        choice = user.window.workspace.figures()[0]
+        ticked = [place for place, (_, is_ticked) in enumerate(choice.options) if is_ticked]
+        figure = finish(choice.make(FigureOptions(ticked=ticked)))
+        text = finish(saving(figure, tmp_path / "figure.svg", Look())).read_text()
+        return all(name in text for name in names)
 
     async def scenario(user):
         explain, world, agent = user.window.explain, user.stage.world, user.stage.agent
