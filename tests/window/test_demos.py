@@ -224,6 +224,15 @@ def test_present_steps_the_search_and_shows_its_other_views(in_window):
     in_window(scenario)
 
 
+def test_present_asks_the_question_if_nobody_has(in_window):
+    async def scenario(user):
+        user.click(user.window.present_button)
+        await user.until(lambda: user.window.presentation.slide.last == 1200)
+        assert "careful plays RIGHT. Why not" in user.window.presentation.words.title
+
+    in_window(scenario)
+
+
 @pytest.mark.parametrize(
     ("workspace", "view", "title"),
     [

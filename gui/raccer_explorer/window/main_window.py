@@ -266,6 +266,8 @@ class MainWindow(QWidget):
             from raccer_explorer.window.presentation import Presentation
 
             page = self.presentation = self.presentation or Presentation(self.app.jobs)
+            if self.workspace is self.explain and not self.app.inquiry.asked:
+                self.app.inquiry.ask()
             self.presentation.present(self.workspace)
         if self._modes.indexOf(page) < 0:
             self._modes.addWidget(page)

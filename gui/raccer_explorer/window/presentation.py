@@ -19,6 +19,7 @@ from raccer_explorer.workspaces.base import Shown, Workspace
 REFRESH_MS = 250
 DRAWING = "drawing the slide"
 NOTHING = message_slide("There is nothing to show yet", "Esc goes back to the window.")
+WORKING = message_slide("Getting ready…")
 _KEY = Qt.Key
 
 
@@ -80,7 +81,7 @@ class Presentation(SlideView):
     def _show(self, shown: Shown | None) -> None:
         earlier, self._shown = self._shown, shown
         if shown is None:
-            self.show_slide(NOTHING)
+            self.show_slide(WORKING if self._jobs.busy() else NOTHING)
             self.show_words(Words())
             return
         slide = shown.slide

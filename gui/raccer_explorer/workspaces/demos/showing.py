@@ -86,6 +86,8 @@ class PageEditor(DemoShow):
         super().__init__(opened, preparer)
         self.title_field = QLineEdit(self, maxLength=LONGEST_TITLE)
         self.caption_field = QPlainTextEdit(self, tabChangesFocus=True)
+        self.caption_field.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.caption_field.document().setDocumentMargin(2)
         self._editing = 0
         for field, name in ((self.title_field, "Title"), (self.caption_field, "Caption")):
             field.setAccessibleName(name)
@@ -119,7 +121,7 @@ class PageEditor(DemoShow):
             return QRectF(corner, part.size() * frames.scale * self.magnification).toRect()
 
         return placed(frames.title.adjusted(-6, 0, 6, 0)), placed(
-            frames.caption.adjusted(-6, 0, 6, 12)
+            frames.caption.adjusted(-6, 0, 6, 7)
         )
 
     def edit_words(self, title: bool = False) -> None:
@@ -152,6 +154,7 @@ class PageEditor(DemoShow):
         # Claims that are untrue were about the old words, and would withhold the new ones.
         untrue = self._preparer.prepared(self._opened.place).untrue
         self._opened.change(caption=caption, **({"claims": Claims()} if untrue else {}))
+        self.caption_field.setGeometry(self.field_areas()[1])
 
     def _close_outdated(self) -> None:
         page = self._opened.page
