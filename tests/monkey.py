@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
     QPushButton,
     QTabBar,
+    QWidget,
 )
 from shiboken6 import isValid
 
@@ -51,6 +52,8 @@ class Monkey:
         self.user, self.window, self.folder = user, user.window, folder
         self.files, self.pairs, self.avoided = files, pairs, avoided
         self.random = random.Random(seed)
+        self._listed_in, self._widgets, self._of_kinds = None, [], {}
+        """Listing widgets costs more than most events, so the lists are made only now and then."""
         anywhere = {self.click: 28, self.press: 12, self.type: 4, self.pick: 3, self.drag: 5}
         self._in_dialogs = anywhere | {self.dismiss: 12}
         self._in_window = anywhere | {
@@ -93,12 +96,18 @@ class Monkey:
 
     def _any(self, *kinds):
         front = self.front
-        widgets = [widget for kind in kinds for widget in front.findChildren(kind)]
+        if front is not self._listed_in or self.random.random() < 0.05:
+            self._listed_in, self._widgets = front, front.findChildren(QWidget)
+            self._of_kinds = {}
+        if kinds not in self._of_kinds:
+            self._of_kinds[kinds] = [each for each in self._widgets if isinstance(each, kinds)]
+        widgets = self._of_kinds[kinds]
         self.random.shuffle(widgets)
         usable = (
             widget
             for widget in widgets
-            if widget.isVisible()
+            if isValid(widget)
+            and widget.isVisible()
             and widget.isEnabled()
             and widget.window() is front
             and not (isinstance(widget, QAbstractButton) and widget.text() in self.avoided)

@@ -31,7 +31,6 @@ from raccer.user_code import load_file
 from raccer_assets import DEMOS
 from raccer_explorer.state.loading import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process
-from raccer_explorer.workspaces.demos.showing import DemoShow
 
 LONG = "RACCER_STRESS" in os.environ
 EVENTS = int(os.environ.get("RACCER_STRESS", 350))
@@ -118,7 +117,7 @@ class Inspector:
         page = self.user.window.workspaces.get("Demos")
         if page is None or page.opened.page is None:
             return
-        for view in page.window().findChildren(DemoShow):
+        for view in (page.editor, page.presentation()):
             if view.isVisible():
                 self.compared["slides"] += 1
                 assert view.slide is page.preparer.prepared(page.opened.place).slide

@@ -1,5 +1,6 @@
 """The prototype search on batches of digits."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -24,6 +25,7 @@ STEPS = 60
 ATTEMPTS = (PAPER, Attempt(10, 2), Attempt(100, 4), Attempt(1000, 8))
 BATCH = 16
 """Larger batches outgrow the processor's cache, and are slower for each image."""
+_LOADING = threading.Lock()
 
 
 class Explainer(NamedTuple):
@@ -108,7 +110,9 @@ class Explainer(NamedTuple):
 
 
 def load_explainer(path: Path) -> Explainer:
-    return _load(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
+    # Each stroke in the window starts a job, and all would encode the known digits at once.
+    with _LOADING:
+        return _load(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
 
 
 @lru_cache(maxsize=2)
