@@ -4,6 +4,8 @@ python benchmarks/limits.py
 """
 
 import gzip
+import json
+import pickle
 import struct
 import tempfile
 import tracemalloc
@@ -17,9 +19,11 @@ from PIL import Image
 import raccer
 from raccer.digits.datasets import read_digits
 from raccer.digits.images import read_digit
+from raccer.formats.demos import read_demo
 from raccer.formats.states import read_states
 from raccer.reporting.metrics import table_text
 from raccer.study.answers import read_answers
+from raccer_explorer.figures.files import Look
 
 MEGABYTE = 2**20
 
@@ -67,6 +71,60 @@ def cases(folder):
         "A 1 GB file of answers": (read_answers, file("answers.csv", size=2**30)),
         "IDX files of a million images": (read_digits, folder, "t10k"),
         "An image of 81 million pixels": (read_digit, folder / "huge.png"),
+        **agent_cases(file, world),
+        **world_cases(),
+        **review_and_demo_cases(file, world),
+    }
+
+
+def agent_cases(file, world):
+    def opening(name, content=b"", size=None):
+        return raccer.load_agent, file(name, content, size), world
+
+    doubled = [0.5]
+    for _ in range(35):
+        doubled = [doubled, doubled]
+    return {
+        "A 1 GB pickle": opening("large.pkl", size=2**30),
+        "A 1 GB ONNX model": opening("large.onnx", size=2**30),
+        "A pickle of 4 million items": opening("items.pkl", pickle.dumps([0] * 4_000_000)),
+        "A pickle that unfolds to 2³⁵ values": opening("doubled.pkl", pickle.dumps(doubled)),
+        "A Q-table nested 100,000 deep": opening("nested.json", b"[" * 10**5 + b"]" * 10**5),
+        "A Q-table of a million lines": opening("long.csv", b"0.1,0.2,0.3,0.4\n" * 10**6),
+        "A megabyte of agent's arguments": (
+            lambda: raccer.load_agent("trained", world, name="x" * MEGABYTE),
+        ),
+    }
+
+
+def world_cases():
+    def making(name, **arguments):
+        return (lambda: raccer.load_world(name, **arguments),)
+
+    return {
+        "A FrozenLake map of 60 × 60": making("FrozenLake-v1", desc=["S" + "F" * 58 + "G"] * 60),
+        "A megabyte of world's arguments": making("FrozenLake-v1", map_name="x" * MEGABYTE),
+        "100 wrappers": making("CartPole-v1", wrapper=["FlattenObservation"] * 100),
+        "99,999 stacked frames": making("CartPole-v1", wrapper="FrameStackObservation(99999)"),
+        "A time limit of a billion steps": making("CartPole-v1", max_episode_steps=10**9),
+    }
+
+
+def review_and_demo_cases(file, world):
+    agent = raccer.load_agent("trained", world)
+    page = {"view": "game", "world": "gridworld", "agent": "careful"}
+
+    def demo(name, pages):
+        fields = {"format": "raccer-demo", "version": 2, "title": "Large", "pages": pages}
+        return read_demo, file(name, json.dumps(fields).encode())
+
+    return {
+        "A seed of 2³²": (raccer.play, world, agent, 2**32),
+        "A figure a million pixels wide": (Look(width=10**6).check, "png"),
+        "A 1 GB review": (raccer.Review.open, file("review.json", size=2**30)),
+        "A 1 GB demo": (read_demo, file("demo.json", size=2**30)),
+        "A demo of 100,000 pages": demo("pages.json", [page] * 10**5),
+        "A caption of a megabyte": demo("caption.json", [page | {"caption": "x" * MEGABYTE}]),
     }
 
 
