@@ -43,6 +43,8 @@ TEXTS = [
 ]
 PAUSES = [*[None] * 30, 0, 0.005, 0.03]
 """After None the next event comes before any paint or result, as when input has queued up."""
+REPEATS = [0, 2, 6, 12]
+"""How often a key that is held down repeats."""
 
 
 class Monkey:
@@ -54,10 +56,11 @@ class Monkey:
         self.random = random.Random(seed)
         self._listed_in, self._widgets, self._of_kinds = None, [], {}
         """Listing widgets costs more than most events, so the lists are made only now and then."""
-        anywhere = {self.click: 28, self.press: 12, self.type: 4, self.pick: 3, self.drag: 5}
+        self._repeats = []
+        anywhere = {self.click: 28, self.press: 22, self.type: 4, self.pick: 3, self.drag: 5}
         self._in_dialogs = anywhere | {self.dismiss: 12}
         self._in_window = anywhere | {
-            self.hover: 4,
+            self.hover: 3,
             self.shortcut: 6,
             self.drag_piece: 2,
             self.interrupted_drag: 1,
@@ -75,6 +78,12 @@ class Monkey:
     async def act(self):
         """One event, and then a short pause or none. Gives the event's name."""
         front = self.front
+        if self._repeats:
+            widget, key = self._repeats.pop()
+            if isValid(widget) and widget.isVisible() and widget.window() is front:
+                self.user.press(widget, key)
+                return "repeat"
+            self._repeats = []
         if popup := QApplication.activePopupWidget():
             act = self.choose_from_menu if isinstance(popup, QMenu) else popup.close
         elif isinstance(front, QFileDialog):
@@ -159,7 +168,9 @@ class Monkey:
 
     def press(self):
         widget = self._any(QAbstractSlider, QTabBar, QAbstractItemView, Canvas) or self.front
-        self.user.press(widget, self.random.choice(KEYS))
+        self.user.press(widget, key := self.random.choice(KEYS))
+        if not isinstance(widget, QTabBar):
+            self._repeats = [(widget, key)] * self.random.choice(REPEATS)
 
     def shortcut(self):
         self.user.press(self.window, *self.random.choice(SHORTCUTS))

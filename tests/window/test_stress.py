@@ -33,11 +33,11 @@ from raccer_explorer.state.loading import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process
 
 LONG = "RACCER_STRESS" in os.environ
-EVENTS = int(os.environ.get("RACCER_STRESS", 350))
+EVENTS = int(os.environ.get("RACCER_STRESS", 600))
 SEED = int(os.environ.get("RACCER_STRESS_SEED", 0))
 TESTS = Path(__file__).parents[1]
 HANG_SECONDS = 90
-TROUBLE_EVENTS = 40
+TROUBLE_EVENTS = 100
 """Worlds and agents break, stick or recover this often."""
 SLOW_TO_START = ("Train", "Train…", *(w for w in COMMON_WORLDS if w[:4] in ("Luna", "high")))
 
@@ -156,7 +156,7 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
     tune_process()
     monkeypatch.chdir(tmp_path)
     files, pairs, code = users_files(tmp_path)
-    faults, seen, began = {}, Counter(), time.monotonic()
+    faults, seen, kinds, began = {}, Counter(), Counter(), time.monotonic()
 
     def note(found):
         while found:
@@ -173,7 +173,7 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
                 trouble.set()
         window = monkey.window
         seen["Present" if window.presenting else type(window.workspace).__name__] += 1
-        await monkey.act()
+        kinds[await monkey.act()] += 1
         await inspector.check_explain()
         await inspector.check_review()
         inspector.check_demos()
@@ -197,7 +197,7 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
         code.broken.clear()
         monkey.close_dialogs()
         await ends_by_answering(user, inspector)
-        print(f"Events in {dict(seen)}. Compared {dict(inspector.compared)}.")
+        print(f"Events {dict(kinds)}, in {dict(seen)}. Compared {dict(inspector.compared)}.")
 
     try:
         in_window(scenario)
