@@ -8,13 +8,18 @@ from PySide6.QtGui import QImage
 import raccer
 from mutating import check_reader, damaged_documents, damaged_texts
 from raccer.api import locating
+from raccer.api.demos import Library
+from raccer.api.packing import gathered
 from raccer.api.reopening import reopen
 from raccer.api.reviewing import read_actions
 from raccer.cli.options import keys_and_values
 from raccer.core.jobs import finish
+from raccer.formats.demos import Demo, read_demo
 from raccer.reporting import reviews as words
 from raccer.reviewing.goals import read_goal
 from raccer_explorer import export_figure
+from raccer_explorer.figures.files import Look
+from raccer_explorer.figures.slides.pages import exporting_demo
 
 STORED = Path(__file__).with_name("stored")
 
@@ -52,6 +57,24 @@ def test_a_review_that_opens_can_be_shown_and_saved_again(qapp, tmp_path):
         assert raccer.Review.open(path).rescues == review.rescues
 
     check_reader(read, damaged_documents((STORED / "review-1.json").read_text(), 35))
+
+
+@pytest.mark.parametrize("name", ["demo-1.json", "demo-2.json"])
+def test_a_demo_that_opens_can_be_shown_and_saved_again(qapp, tmp_path, name):
+    path, shown, library = tmp_path / name, set(), Library()
+
+    def read(text):
+        path.write_text(text)
+        demo = gathered(read_demo(path), tmp_path)
+        demo.save(path)
+        assert len(read_demo(path).pages) == len(demo.pages)
+        for page in demo.pages:
+            if repr(page) not in shown:
+                shown.add(repr(page))
+                alone = Demo(demo.title, (page,), demo.files)
+                finish(exporting_demo(alone, library, tmp_path / "slide.png", Look(width=200)))
+
+    check_reader(read, damaged_documents((STORED / name).read_text(), 25))
 
 
 def test_damaged_results_are_resumed_whole_or_left_as_they_are(tmp_path):
