@@ -288,5 +288,5 @@ def test_the_zoo_s_lander_crashes_on_the_listed_seeds(shared):
     for seed in range(16, 22):
         rollout = world.rollout(seed)
         while not rollout.ending:
-            rollout.step(agent.scores_of(rollout.observation[None], None).argmax())
+            rollout.step(agent.scores_in([rollout]).argmax())
         assert (rollout.ending == "crashed") == (seed in listed)

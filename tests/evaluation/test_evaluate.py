@@ -178,7 +178,7 @@ def test_a_failure_is_recorded_and_tried_again(tmp_path):
     pair, path = brittle_world(fail), tmp_path / "rows.csv"
     rows = evaluate(*pair, [0, 13, 1], settings=SETTINGS, out=path)
     assert [row.result.status for row in rows] == ["found", "error", "found"]
-    assert untimed(path)[1]["note"] == "RuntimeError: bad luck"
+    assert untimed(path)[1]["note"] == "The method step of brittle fails. RuntimeError: bad luck"
     evaluate(*pair, [0, 13, 1], settings=SETTINGS, out=path)
     assert [(row["status"], row["target"]) for row in untimed(path)] == [
         ("found", "GO_ON"),
