@@ -1,4 +1,7 @@
-"""The longest wait between two frames while the Scoreboard runs, and the collector's part in it.
+"""The longest wait between two frames while the Scoreboard runs.
+
+The last two columns are causes that other programs' load cannot inflate much: the most processor
+time that the window's thread took in one frame, and the longest garbage collection.
 
 python benchmarks/scoreboard.py [--states N]
 """
@@ -34,13 +37,14 @@ class CollectorClock:
             self.pauses.append(time.thread_time() - self._began)
 
 
-async def frame_gaps(is_busy):
-    gaps = []
+async def frames(is_busy):
+    """Each frame's wall time, and the processor time that the window's thread took in it."""
+    times = []
     while is_busy():
-        began = time.perf_counter()
+        began, worked = time.perf_counter(), time.thread_time()
         await asyncio.sleep(FRAME_SECONDS)
-        gaps.append(time.perf_counter() - began)
-    return gaps
+        times.append((time.perf_counter() - began, time.thread_time() - worked))
+    return np.transpose(times)
 
 
 async def measure(window, states):
@@ -49,19 +53,19 @@ async def measure(window, states):
     workspace, jobs = window.workspace, window.app.jobs
     page = workspace.scoreboard
     workspace.tabs.setCurrentIndex(workspace.pages.index(page))
-    print("| World | Answers | Run | Median frame | Longest stall | Longest collection |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| World | Answers | Run | Median frame | Longest stall | Own work | Collection |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     try:
         for name, agent in CASTS:
             world = raccer.load_world(name)
             window.app.stage.select(world, raccer.load_agent(agent, world), first_state(world))
-            await frame_gaps(jobs.busy)
+            await frames(jobs.busy)
             page.count.setValue(states)
             gc.callbacks.append(clock := CollectorClock())
             page.run.click()
-            gaps = await frame_gaps(jobs.busy)
+            gaps, work = await frames(jobs.busy)
             gc.callbacks.remove(clock)
-            times = (np.median(gaps), max(gaps), max(clock.pauses, default=0))
+            times = (np.median(gaps), max(gaps), max(work), max(clock.pauses, default=0))
             cells = " | ".join(f"{1000 * each:.0f} ms" for each in times)
             print(f"| `{name}` | {len(page.rows)} | {sum(gaps):.1f} s | {cells} |")
     finally:
@@ -70,7 +74,7 @@ async def measure(window, states):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--states", type=int, default=6)
+    parser.add_argument("--states", type=int, default=4)
     count = parser.parse_args().states
     # A window that closes saves its work, which must not replace the user's own.
     home = tempfile.TemporaryDirectory()
