@@ -11,7 +11,7 @@ from raccer.core.jobs import Job, Progress, relayed
 from raccer.dynamics.problem import Problem
 from raccer.english import counted
 from raccer.reporting.events import happenings
-from raccer.reporting.wording import route
+from raccer.reporting.wording import action_name, route
 from raccer_explorer.drawing.agent.choices import signed
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.state.answers import Answer, Watched, searching
@@ -61,7 +61,8 @@ def _first_report(problem: Problem) -> Report:
     if (board := presenter_of(world).board) is not None and board.lists_outcomes:
         likeliest = max(board.outcomes(state, action), key=lambda each: each.probability)
         effect = happenings(board, state, action, likeliest.state)
-    return Report(action, f"plays {world.action_names[action]}{f': {effect}' if effect else ''}")
+    plays = f"plays {action_name(world.action_names, action)}"
+    return Report(action, f"{plays}: {effect}" if effect else plays)
 
 
 def _own_way(problem: Problem) -> Job[str]:

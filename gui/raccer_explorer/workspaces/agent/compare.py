@@ -13,6 +13,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
 from raccer.english import counted
+from raccer.reporting.wording import action_name
 from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect
@@ -141,7 +142,7 @@ class ComparePage(Page):
         self.tally.setText(f"{len(comparison.disagreements):,} in {states}, highest stakes first")
         tiles = [
             Tile(
-                " or ".join(world.action_names[action] for action in each.actions),
+                " or ".join(action_name(world.action_names, action) for action in each.actions),
                 partial(draw_move, world=world, state=each.state, action=None),
                 f"stakes {each.stakes:.2f}",
             )

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 from raccer.core.jobs import Progress
 from raccer.core.results import Result
 from raccer.dynamics.problem import Problem
+from raccer.reporting.wording import action_name
 from raccer_explorer.controls import Canvas, Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.answers import draw_counterfactual, draw_message, method_title
@@ -26,7 +27,7 @@ class Side(Card):
         self._app, self._channel = app, channel
         self.query: Problem | None = None
         self.report: Report | None = None
-        self._name = self._fault = ""
+        self._name = self._target = self._fault = ""
         self.title, self._canvas = label(role="title"), Canvas(self._draw)
         self.explain = button("Explain", self._explain, "link", "Watch this agent's search.")
         super().__init__(row(self.title, None, self.explain), (self._canvas, 1))
@@ -42,6 +43,7 @@ class Side(Card):
     def ask(self, query: Problem, name: str) -> None:
         self.forget()
         self.query, self._name = query, name
+        self._target = action_name(query.world.action_names, query.target)
         self.title.setText(name)
         self._canvas.update()
         self._app.jobs.start(
@@ -72,7 +74,7 @@ class Side(Card):
         assert query is not None
         action, plays = (report.action, report.plays) if report else (None, "")
         picture = partial(draw_move, world=query.world, state=query.state, action=action)
-        fact, title = Tile(self._name, picture, plays), f"Why not {query.target_name}?"
+        fact, title = Tile(self._name, picture, plays), f"Why not {self._target}?"
         if report is None or (answer := report.answer) is None:
             waiting = "The search failed" if self._fault else "Searching…"
             return [fact, Tile(title, partial(draw_message, title=waiting, text=""))]
@@ -86,10 +88,11 @@ class Side(Card):
 
     def labels(self) -> tuple[str, str]:
         """Of the two pictures."""
-        assert self.query is not None
         is_found = self.result is None or self.result.counterfactual is not None
-        target = self.query.target_name
-        return "Where it is now", f"Where it would play {target}" if is_found else "The answer"
+        return (
+            "Where it is now",
+            f"Where it would play {self._target}" if is_found else "The answer",
+        )
 
     def _draw(self, pen: Pen, area: QRectF) -> None:
         if self.query is None:
@@ -106,14 +109,13 @@ class Side(Card):
         self._draw_words(pen, area.adjusted(2 * (width + GAP), 0, 0, 0))
 
     def _draw_words(self, pen: Pen, area: QRectF) -> None:
-        assert self.query is not None
         muted, report = pen.theme.muted, self.report
         lines: list[tuple[str, str | None, int, bool, int]] = []
         if report and report.own_way:
             lines.append(("Left alone, in one run", muted, SMALL, False, 2))
             lines.append((report.own_way, None, BODY, False, 14))
         if report and (answer := report.answer):
-            lines.append((f"Why not {self.query.target_name}?", muted, SMALL, False, 2))
+            lines.append((f"Why not {self._target}?", muted, SMALL, False, 2))
             lines.append((answer.sentence, None, BODY, True, 2))
             lines.append((self._source(answer.result), muted, SMALL, False, 2))
         lines.append((self._fault, pen.theme.bad, BODY, False, 0))

@@ -9,6 +9,7 @@ from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.english import counted
+from raccer.reporting.wording import action_name
 from raccer_explorer.controls import Card, button, label, quietly, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect
 from raccer_explorer.figures.agent.layouts import states_figure
@@ -81,7 +82,7 @@ class HighlightsPage(Page):
                 self.likeness.setCurrentIndex(0)
         tiles = [
             Tile(
-                world.action_names[choice.action],
+                action_name(world.action_names, choice.action),
                 partial(draw_move, world=world, state=choice.state, action=choice.action),
                 f"importance {importance(choice.scores):.2f}",
             )

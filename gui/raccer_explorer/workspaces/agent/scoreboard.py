@@ -12,6 +12,7 @@ from raccer.dynamics.problem import Problem
 from raccer.english import counted
 from raccer.formats.rows import Row
 from raccer.reporting.summary import Summary, summary_rows
+from raccer.reporting.wording import action_name
 from raccer_explorer.controls import (
     Canvas,
     Card,
@@ -182,7 +183,8 @@ class ScoreboardPage(Page):
             if result.valid:
                 caption = "found" if result.loss is None else f"loss {result.loss:.2f}"
             picture = partial(draw_move, world=world, state=state, action=None)
-            tiles.append(Tile(f"Why not {world.action_names[target]}?", picture, caption))
+            title = f"Why not {action_name(world.action_names, target)}?"
+            tiles.append(Tile(title, picture, caption))
         self.gallery.show_tiles(tiles, self._aspect)
 
     def _explain(self, place: int) -> None:
