@@ -199,6 +199,14 @@ def test_the_estimate_is_that_of_gymnasium_s_own_loop(monkeypatch):
     )
 
 
+def test_a_quick_worlds_return_does_not_depend_on_the_machines_speed(monkeypatch):
+    world, estimates = load_world("frozen-lake"), set()
+    for tick in (1e-6, 1e-3):
+        monkeypatch.setattr(returns, "perf_counter", itertools.count(0, tick).__next__)
+        estimates.add(finish(returns.estimated_return(world, load_agent("trained", world))))
+    assert [estimate.episodes for estimate in estimates] == [returns.MOST_EPISODES]
+
+
 def test_a_slow_world_plays_fewer_episodes_and_says_so(lake, monkeypatch):
     monkeypatch.setattr(returns, "perf_counter", itertools.count().__next__)
     estimate = finish(returns.estimated_return(lake, load_agent("optimal", lake), seconds=50))

@@ -17,6 +17,10 @@ from raccer.english import counted
 SECONDS_BETWEEN_YIELDS = 0.005
 ENOUGH_EPISODES = 30
 MOST_EPISODES = 200
+ENOUGH_STEPS = 3_000
+"""Beyond enough episodes, steps are counted rather than seconds, so that the figure repeats."""
+OVERRUN = 3
+"""Those further episodes may take this many times the time limit."""
 FIRST_EPISODE_SECONDS = 10.0
 """The first episode may overrun the time limit by this much, so that there is a figure."""
 
@@ -59,12 +63,17 @@ def greedy_steps(agent: Agent, rollout: Rollout) -> Iterator[Floats]:
 
 
 def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[ReturnEstimate]:
-    """From the episodes of seeds 0, 1, 2, … Once there are enough, it uses a fifth of the time."""
+    """From the episodes of seeds 0, 1, 2, …"""
     returns: list[float] = []
     started = yielded = perf_counter()
+    steps = 0
     while len(returns) < MOST_EPISODES:
         allowed = seconds if returns else seconds + FIRST_EPISODE_SECONDS
-        if len(returns) >= ENOUGH_EPISODES and perf_counter() - started > seconds / 5:
+        if len(returns) >= ENOUGH_EPISODES:
+            allowed = OVERRUN * seconds
+        if perf_counter() - started > allowed or (
+            len(returns) >= ENOUGH_EPISODES and steps >= ENOUGH_STEPS
+        ):
             break
         rollout = world.rollout(len(returns))
         for _ in greedy_steps(agent, rollout):
@@ -74,6 +83,5 @@ def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[Re
                 yield Progress("Playing", min(len(returns), ENOUGH_EPISODES), ENOUGH_EPISODES)
                 yielded = perf_counter()
         returns.append(rollout.total)
-        if perf_counter() - started > seconds:
-            break
+        steps += rollout.steps
     return ReturnEstimate.of(returns)
