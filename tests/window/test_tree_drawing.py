@@ -13,7 +13,7 @@ from raccer_explorer.drawing.pen import inset
 from raccer_explorer.drawing.tree import Arranger, TreeDrawing
 from raccer_explorer.drawing.tree_branches import Tip
 from raccer_explorer.drawing.tree_steps import draw_step
-from raccer_explorer.state.narration import OUTLINES, describe, narrate, tally
+from raccer_explorer.state.narration import OUTLINES, describe, narrate, overview, tally
 from trees import Corridor, drawn, recording, searched
 
 pytestmark = pytest.mark.usefixtures("qapp")
@@ -99,8 +99,30 @@ def test_the_tree_says_what_chance_did_and_how_likely():
 def test_draws_that_never_repeat_are_given_no_chance():
     world = Corridor(("GO", "WAIT"), noise=1)
     pen = drawn(world, searched(world, world.agent(2), (0, 0), 1, iterations=30), 1)
-    assert "19 draws" in pen.words or "18 draws" in pen.words
+    assert "19 outcomes" in pen.words or "18 outcomes" in pen.words
     assert not [words for words in pen.words if "%" in words]
+
+
+def test_sampled_chances_and_mean_losses_say_what_they_are():
+    class Dice(Corridor):
+        def step(self, state, action, rng):
+            return raccer.Outcome((state[0] + (action == 0), float(rng.integers(2))), -1.0, False)
+
+    world = Dice(("GO", "WAIT"), noise=1)
+    replay = searched(world, world.agent(2), (0, 0), 1, iterations=30)
+    words = drawn(world, replay, 1).words
+    chances = [each for each in words if "%" in each]
+    assert chances and all("≈" in each for each in chances)
+    assert any("≈ sampled" in each for each in words)
+    assert overview(replay, world).header[-1] == "mean loss"
+
+
+def test_a_wedge_that_hangs_from_a_lone_bead_has_its_count():
+    world = Corridor(("GO ON, STRAIGHT AHEAD", "WAIT"))
+    replay = searched(world, world.agent(3), (0, 0), 1, iterations=60)
+    pen = drawn(world, replay, 1, width=600, key=False)
+    assert any(at.height() > at.width() for at in pen.wedges)
+    assert len([each for each in pen.words if each.isdigit()]) == len(pen.wedges)
 
 
 def test_a_path_of_twenty_actions_is_spelt_out():

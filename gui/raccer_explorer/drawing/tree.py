@@ -40,7 +40,8 @@ def draw_tree(
     room = area.size() / scale
     with pen.moved(area.topLeft(), scale):
         if key:
-            legend = marks.Key(replay.tree, world.action_names[target], room.width(), stepping)
+            name, estimated = world.action_names[target], not world.lists_outcomes
+            legend = marks.Key(replay.tree, name, room.width(), stepping, estimated)
             room -= QSizeF(0, legend.height + 3)
             legend.draw(pen, QPointF(0, room.height() + 3))
         layout = _arranger(world, replay.tree).layout(replay, room, stepping)
@@ -255,9 +256,16 @@ class TreeDrawing:
         elif branch.tip is Tip.BEAD and count:
             swell, down = 0.2 + 0.8 * self._swell(count), 1 if room.top() > at.y() else -1
             apex = QPointF(room.center().x(), at.y() + down * 3)
-            base = apex + QPointF(0, down * room.height() * swell)
+            # Beads that stand close together leave no room for a count.
+            pitch = 2 * (at.x() - room.center().x())
+            counted = text_width(f"{count:,}", TYPE) + 4 <= pitch and room.height() > 2 * LINE
+            base = apex + QPointF(0, down * (room.height() - LINE * counted) * swell)
             half = QPointF(room.width() / 2 * swell, 0)
             marks.draw_wedge(pen, apex, base, half, self._shade(pen, branch))
+            if counted:
+                number = QRectF(0, 0, pitch - 2, LINE)
+                number.moveCenter(base + QPointF(0, down * (LINE / 2 + 1)))
+                pen.text(number, f"{count:,}", pen.theme.muted, TYPE, align=CENTRE)
         at_board = branch.tip is not Tip.CHANCE and branch.nodes[0] in self.boards
         if at_board or branch.tip is Tip.GROUP:
             return

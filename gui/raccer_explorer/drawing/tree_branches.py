@@ -138,8 +138,8 @@ class Branches:
 
     def outcome_label(self, node: int) -> str:
         if self.is_a_draw(node):
-            return f"draw {self.tree.edge_nodes[self.tree.node_edge[node]].index(node) + 1}"
-        return f"{self.luck(node)} {short_percent(self.chance(node))}".strip()
+            return f"outcome {self.tree.edge_nodes[self.tree.node_edge[node]].index(node) + 1}"
+        return f"{self.luck(node)} {self._percent(self.chance(node))}".strip()
 
     def action(self, edge: int) -> Branch:
         return Branch(self.name(edge), self.tree.edge_nodes[edge], [edge])
@@ -180,18 +180,22 @@ class Branches:
         if len(nodes) == 1:
             return f"{self._ordinary(nodes[0])} {self.outcome_label(nodes[0])}".strip()
         if self.is_a_draw(nodes[0]):
-            return counted(len(nodes), "draw")
+            return counted(len(nodes), "outcome")
         words = {self.luck(node) for node in nodes}
         shared = words.pop() if len(words) == 1 else ""
         if not shared and all(e.kind == "grew" for n in nodes for e in self._by_chance(n)):
             shared = "regrowth" if all(map(self.luck, nodes)) else ""
-        return f"{shared or 'else'} {short_percent(self._total(nodes))}"
+        return f"{shared or 'else'} {self._percent(self._total(nodes))}"
 
     def _ordinary(self, node: int) -> str:
         """Words for the outcome in which chance did nothing. On the path, its board shows that."""
         if not isinstance(self.world, BoardWorld) or self.luck(node) or self.is_a_draw(node):
             return ""
         return "none grew" if self.world.fertile_cells else in_brief(self._happened(node))
+
+    def _percent(self, chance: float) -> str:
+        text = short_percent(chance)
+        return f"≈{text}" if text[0].isdigit() and not self.world.lists_outcomes else text
 
     def _total(self, nodes: Sequence[int]) -> float:
         return sum(map(self.chance, nodes))

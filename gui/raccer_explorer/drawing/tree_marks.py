@@ -94,9 +94,12 @@ def _ground(world: BoardWorld, width: int, height: int, theme: Theme) -> QImage:
 
 
 class Key:
-    """Wraps to the width that it is given."""
+    """Wraps to the width that it is given. Chances are `estimated` where a world lists none."""
 
-    def __init__(self, tree: SearchTree, target: str, width: float, selecting: bool) -> None:
+    def __init__(
+        self, tree: SearchTree, target: str, width: float, selecting: bool, estimated: bool = False
+    ) -> None:
+        chance = "chance (≈ sampled, not all outcomes shown)" if estimated else "chance"
         self._method = tree.method
         sampled = tree.kind is TreeKind.UCT
         entries: list[tuple[Mark, str]] = [
@@ -105,7 +108,7 @@ class Key:
             (self._widths, "more visits" if sampled else "more tries"),
             (self._shades, "lower loss" if sampled else "lower bound"),
             (self._node, "state" if sampled else "sequence"),
-            (draw_chance, "chance") if sampled else (draw_cut, "cut"),
+            (draw_chance, chance) if sampled else (draw_cut, "cut"),
             (self._wedge, "folded nodes"),
             (draw_answer, f"plays {target}"),
         ]

@@ -15,6 +15,7 @@ from raccer_explorer.drawing.tree_steps import Line, Narration
 Weights = Sequence[float]
 
 _EXPAND = Line("Expand", "it by every action")
+MEAN_LOSS = "Means over chance, not an answer's loss:"
 OUTLINES = {
     TreeKind.UCT: (
         Line("Select", "a leaf by UCT"),
@@ -81,9 +82,15 @@ def overview(replay: Replay, world: World) -> Narration:
         )
         for edge in edges
     ]
-    header = ("First action", "visits", "loss") if sampled else ("First action", "tried", "bound")
+    header = ("First action", *(("visits", "mean loss") if sampled else ("tried", "bound")))
     first = None if replay.best is None else tree.node_edge[tree.path(replay.best)[1]]
-    return Narration("", "", header, rows, edges.index(first) if first in edges else None)
+    return Narration(
+        MEAN_LOSS if sampled else "",
+        "",
+        header,
+        rows,
+        edges.index(first) if first in edges else None,
+    )
 
 
 def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 1)) -> Narration:

@@ -44,7 +44,7 @@ class TreeView(Canvas):
         """The part of the layout that is on show."""
         self._press: QPointF | None = None
         self._dragged = False
-        self._shown_step = 0
+        self._shown_step = self._followed_step = 0
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName("Search tree. Arrows walk it, + and − zoom, and Escape returns.")
@@ -98,13 +98,17 @@ class TreeView(Canvas):
         size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
         self._scale = scale_for(area.size(), round(size))
         room, target = area.size() / self._scale, self._inquiry.target
-        key = Key(replay.tree, world.action_names[target], room.width(), self._selecting(replay))
+        name, estimated = world.action_names[target], not world.lists_outcomes
+        key = Key(replay.tree, name, room.width(), self._selecting(replay), estimated)
         self._window.setSize(room - QSizeF(0, key.height + 3))
         if (drawing := self._arrange()) is None:
             return
         marked = self.selected if self._hovered is None else self._hovered
         if marked is None and self._playback.stepping:
             marked = narrate(replay, world, target).node
+            if replay.step != self._followed_step and marked is not None:
+                self._bring_into_view(drawing, marked)
+        self._followed_step = replay.step
         with pen.moved(area.topLeft(), self._scale):
             key.draw(pen, QPointF(0, self._window.height() + 3))
             pen.painter.translate(-self._window.topLeft())
@@ -161,10 +165,13 @@ class TreeView(Canvas):
         """The tree is drawn around the way to this node, with its own branches open."""
         self.selected = node
         if node is not None and self.zoom > 1 and (drawing := self._arrange()):
-            at = drawing.place_of(node)
-            if at is not None and not self._window.contains(at):
-                self._pan_to(self._window.topLeft() + at - self._window.center())
+            self._bring_into_view(drawing, node)
         self._look(None)
+
+    def _bring_into_view(self, drawing: TreeDrawing, node: int) -> None:
+        at = drawing.place_of(node)
+        if at is not None and not self._window.contains(at):
+            self._pan_to(self._window.topLeft() + at - self._window.center())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._press, self._dragged = event.position(), False
