@@ -1,11 +1,14 @@
 """The one-sentence answer, against boards worked out by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import raccer
 from raccer.reporting import headline
 from raccer.reporting.metrics import plain_rows
+from raccer.reporting.wording import route
 
 
 def told(world_name, agent_name, state, target, actions):
@@ -64,3 +67,35 @@ def test_an_event_that_is_named_with_unless_accounts_for_every_failure():
                 end = world.step(end, action, rng).state
             assert (agent.action(world, end) == 5) == ((2, "tree") not in world.pieces(end))
     assert checked >= 3
+
+
+@pytest.mark.parametrize(
+    ("own", "asked", "words"),
+    [
+        ((5, 0.05), (4, 1.0), "be riskier: 100% bad endings, against 5%."),
+        ((-97, 1.0), (129, 0.0), "be safer: 0% bad endings, against 100%."),
+        ((-97, None), (129, None), "return more: 129 against −97.0."),
+        ((7.3, 0.0), (3.0, 0.1), "return less: 3.0 against 7.3."),
+        ((7.3, 0.0), (6.9, 0.1), ""),
+        ((0.0, 1.0), (0.001, 1.0), ""),
+        ((10, 0.25, (2, 18), (0.05, 0.7)), (5, 0.75, (1, 9), (0.3, 0.95)), ""),
+    ],
+)
+def test_only_a_clear_difference_in_consequences_is_told(own, asked, words):
+    question = SimpleNamespace(action_names=("IDLE", "MAIN"), chosen=0, target=1)
+    both = [raccer.Consequence("IDLE", *own), raccer.Consequence("MAIN", *asked)]
+    assert headline.would_it_help(question, both) == (words and f"Playing MAIN now would {words}")
+
+
+def test_names_that_end_in_numbers_do_not_run_into_counts():
+    names = ("order 0", "order 1", "WAIT")
+    assert route(names, (1, 0, 0)) == "order 1, then order 0 twice"
+    assert route(names, (2, 2, 2, 1)) == "WAIT (3 times), then order 1"
+    assert route(names, (2, 2)) == "WAIT ×2"
+
+
+def test_a_second_agent_is_counted():
+    world = raccer.load_world("gridworld")
+    before = world.read_state("A...D/...../...../...../.....")
+    after = (0, 1, 0, 0, 2, 1, *before[6:])
+    assert world.describe_change(before, after) == "there were 2 agents, in other places"

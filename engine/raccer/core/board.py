@@ -94,7 +94,11 @@ class BoardWorld(World):
             ]
             return f"{one} were {', '.join(offsets)}"
         if gone and come:
-            return f"the {several} lay differently"
+            if (left := count - len(gone) + len(come)) == count:
+                return f"{len(gone)} {several} were elsewhere"
+            if left == 1:
+                return f"there were only one {noun}, elsewhere"
+            return f"there were {left} {several}, in other places"
         if gone:
             return f"{one if len(gone) == 1 else f'{len(gone)} {several}'} were gone"
         return (

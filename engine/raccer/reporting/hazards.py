@@ -7,6 +7,7 @@ from typing import NamedTuple
 from raccer.core.board import BoardWorld, Piece
 from raccer.core.results import EndState, Result
 from raccer.core.world import State, World
+from raccer.reporting.wording import action_name
 
 
 class Event(NamedTuple):
@@ -47,7 +48,8 @@ def _events(world: World, run: Sequence[State], ending: EndState) -> list[Event]
     """How an ending differs from the end of the run that is shown, the plainest account first."""
     if ending.state is None or ending.action is None:
         return [Event("the episode ends on the way")]
-    elsewhere = Event(f"chance makes it play {world.action_names[ending.action]} instead")
+    preferred = action_name(world.action_names, ending.action)
+    elsewhere = Event(f"chance leads to a state where it prefers {preferred}")
     if not isinstance(world, BoardWorld):
         return [elsewhere]
     shown, other = world.pieces(run[-1]), world.pieces(ending.state)

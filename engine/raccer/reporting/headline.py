@@ -1,15 +1,22 @@
 """The question, and its answer in one sentence."""
 
+from collections.abc import Sequence
+
 from raccer.core.results import Result
 from raccer.core.world import World
+from raccer.dynamics.consequences import Consequence
+from raccer.dynamics.intervals import Interval
 from raccer.english import counted
 from raccer.formats.documents import Explanation
 from raccer.reporting.hazards import hazard
-from raccer.reporting.wording import action_name, is_path, percent, route
+from raccer.reporting.wording import action_name, is_path, percent, return_text, route
 
 UNTELLING_NAMES = ("agent", "model", "best_model", "policy", "function", "<lambda>")
 LONGEST_ROUTE = 44
 """In characters. A longer one is given as its number of actions."""
+CLEAR_RISK, CLEAR_RETURN = 0.2, 0.25
+"""The least differences worth telling: in the chance of a bad ending, and as a return's share."""
+NEITHER_FOUND = "Neither search found a state where it would, though there may be one."
 
 
 def player(explanation: Explanation) -> str:
@@ -39,6 +46,33 @@ def answer(world: World, explanation: Explanation, result: Result) -> str:
     if len(way) > LONGEST_ROUTE:
         way = counted(len(result.actions), "action")
     return f"It would after {way}{_risk(world, explanation, result)}."
+
+
+def place_in_episode(seed: int, step: int) -> str:
+    return f"The state is step {step} of the episode with seed {seed}."
+
+
+def would_it_help(explanation: Explanation, consequences: Sequence[Consequence]) -> str:
+    """What playing the target at once would do, or "" if it makes no clear difference."""
+    asked, own = consequences[explanation.target], consequences[explanation.chosen]
+    playing = f"Playing {action_name(explanation.action_names, explanation.target)} now would"
+    if asked.bad_ending is not None and own.bad_ending is not None:
+        extra = asked.bad_ending - own.bad_ending
+        if abs(extra) >= CLEAR_RISK and _apart(asked.bad_ending_interval, own.bad_ending_interval):
+            risk, usual = (percent(round(each, 9)) for each in (asked.bad_ending, own.bad_ending))
+            effect = "be riskier" if extra > 0 else "be safer"
+            return f"{playing} {effect}: {risk} bad endings, against {usual}."
+    returns = asked.expected_return, own.expected_return
+    gain, texts = returns[0] - returns[1], [return_text(each) for each in returns]
+    is_large = abs(gain) >= CLEAR_RETURN * max(map(abs, returns)) and texts[0] != texts[1]
+    if is_large and _apart(asked.return_interval, own.return_interval):
+        return f"{playing} return {'more' if gain > 0 else 'less'}: {' against '.join(texts)}."
+    return ""
+
+
+def _apart(first: Interval | None, second: Interval | None) -> bool:
+    """An exact figure has no interval."""
+    return first is None or second is None or first[1] < second[0] or second[1] < first[0]
 
 
 def _risk(world: World, explanation: Explanation, result: Result) -> str:

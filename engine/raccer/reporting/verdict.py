@@ -44,8 +44,15 @@ def verdict(explanation: Explanation, result: Result) -> Verdict | None:
     if gain > NOTICEABLE_GAIN + _sampling_error(explanation, result, second):
         reason = f"Its loss is {second.loss:.2f}, against {result.loss:.2f}."
         return Verdict("better", "a better answer exists", reason, second, gain)
+    if not second.proved and gain > NOTICEABLE_GAIN:
+        reason = (
+            f"The losses {result.loss:.2f} and {second.loss:.2f} are estimates, and differ by less "
+            "than their sampling error."
+        )
+        return Verdict("open", "as good as any found", reason, second, gain)
     if not second.proved:
-        return Verdict("open", "best known", second.note, second, gain)
+        label = "best known" if gain < -NOTICEABLE_GAIN else "as good as any found"
+        return Verdict("open", label, second.note, second, gain)
     if gain <= SAME_LOSS and (result.actions == second.actions or not result.uncertainty_interval):
         return Verdict("best", "proved best", second.note, second, 0.0)
     reason = f"The least possible loss is {second.loss:.3f}, against {result.loss:.3f} here."

@@ -15,6 +15,8 @@ HEADLINES = {
     "unsupported": "Does not apply",
     "error": "Something went wrong",
 }
+BEST_SO_FAR = "This is its best so far."
+"""It ends the note of a result that was taken from a search before its end."""
 
 
 def percent(chance: float) -> str:
@@ -36,7 +38,20 @@ def action_name(names: Sequence[str], action: int) -> str:
 
 def route(names: Sequence[str], actions: Sequence[int]) -> str:
     runs = [(action_name(names, action), len(list(run))) for action, run in groupby(actions)]
+    # In "order 1 → order 0 ×2", the names' numbers and the count would run together.
+    if any(name[-1:].isdigit() for name, _ in runs):
+        times = {1: "", 2: " twice"}
+        return ", then ".join(name + times.get(count, f" ({count} times)") for name, count in runs)
     return " → ".join(name if count == 1 else f"{name} ×{count}" for name, count in runs)
+
+
+def return_text(value: float) -> str:
+    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def is_unfinished(result: Result) -> bool:
+    return result.note.endswith(BEST_SO_FAR)
 
 
 def is_path(result: Result) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 
 from raccer.api.consequences import Consequence
-from raccer.reporting.wording import short_percent
+from raccer.reporting.wording import return_text, short_percent
 from raccer_explorer.drawing.pen import RIGHT, Pen, inset, text_width
 from raccer_explorer.theme import BODY, SMALL
 
@@ -28,11 +28,6 @@ class ActionRow(NamedTuple):
 def action_area(area: QRectF, action: int, count: int) -> QRectF:
     height = min(TALLEST_ROW, (area.height() - HEADER_HEIGHT) / max(1, count))
     return QRectF(area.x(), area.y() + HEADER_HEIGHT + action * height, area.width(), height)
-
-
-def return_text(value: float) -> str:
-    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2
-    return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
 def draw_actions(

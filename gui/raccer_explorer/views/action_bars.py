@@ -5,10 +5,10 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QToolTip
 
 from raccer.api.consequences import Consequence
-from raccer.reporting.wording import percent
+from raccer.reporting.wording import percent, return_text
 from raccer_explorer.controls import Canvas, tip
 from raccer_explorer.drawing import actions
-from raccer_explorer.drawing.actions import ActionRow, return_text
+from raccer_explorer.drawing.actions import ActionRow
 from raccer_explorer.drawing.answers import dim, draw_message
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.state.inquiry import Inquiry
