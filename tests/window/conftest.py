@@ -10,7 +10,7 @@ import raccer
 from driving import User
 from raccer.api.methods import available_methods
 from raccer_explorer import theme
-from raccer_explorer.state import mean_return
+from raccer_explorer.state import foresight, mean_return
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.playback import INSTANT
 from raccer_explorer.window.main_window import MainWindow
@@ -40,6 +40,7 @@ def in_window(qapp, qtbot, loop, monkeypatch):
 
     for budget in ("QUICK_SECONDS", "THOROUGH_SECONDS"):
         monkeypatch.setattr(mean_return, budget, 0.1)
+    monkeypatch.setattr(foresight, "SECONDS", 0)
 
     def run(scenario):
         faults = []

@@ -17,7 +17,7 @@ from raccer.dynamics.changes import attribute_digest, probe, probed_states
 from raccer.dynamics.graph import StateGraph, scoring
 from raccer.dynamics.transitions import TooManyStates, listing
 
-CACHED_STATES = 12_000
+CACHED_STATES = 20_000
 CACHED_LISTINGS = 64
 CACHED_WORLDS = 4
 

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from raccer.api.consequences import Consequence, weighing
 from raccer.api.explaining import explanation_of
 from raccer.behaviour.scores import Flatness, flatness, ties_note
+from raccer.core.board import BoardWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.settings import Settings
@@ -16,10 +17,12 @@ from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
 from raccer.properties.possibility import impossible_targets
 from raccer_explorer.jobs import Jobs
+from raccer_explorer.state.foresight import listing_ahead
 from raccer_explorer.state.lingering import Lingering
 from raccer_explorer.state.stage import Stage
 
 LOOK, SURVEY, WEIGH, FLATNESS = "look", "survey", "consequences", "flatness"
+AHEAD = "listing ahead"
 
 
 class Situation(NamedTuple):
@@ -69,14 +72,14 @@ class Outlook(QObject):
 
     def forget(self) -> None:
         """For another world or agent, where nothing may linger."""
-        self._jobs.cancel(LOOK, SURVEY, WEIGH, FLATNESS)
+        self._jobs.cancel(LOOK, SURVEY, WEIGH, FLATNESS, AHEAD)
         self._problem = self.flatness = self._flatness_at = None
         for each in (self.situation, self.impossible, self.consequences):
             each.set(None)
 
     def look(self, settings: Settings) -> None:
         stage = self._stage
-        self._jobs.cancel(LOOK, SURVEY, WEIGH)
+        self._jobs.cancel(LOOK, SURVEY, WEIGH, AHEAD)
         self.fault, self._surveyed_here = "", False
         if stage.agent is None:
             self.forget()
@@ -112,13 +115,13 @@ class Outlook(QObject):
     def give_way(self) -> None:
         """To a search, which would otherwise list the same states beside the survey."""
         self._survey_due = False
-        self._jobs.cancel(SURVEY)
+        self._jobs.cancel(SURVEY, AHEAD)
 
     def stop(self) -> None:
         if self._jobs.busy(FLATNESS):
             self._flatness_at = None
         self._surveyed_here = self._surveyed_here and not self._jobs.busy(WEIGH)
-        self._jobs.cancel(SURVEY, WEIGH, FLATNESS)
+        self._jobs.cancel(SURVEY, WEIGH, FLATNESS, AHEAD)
 
     def _seen(self, situation: Situation) -> None:
         self.situation.set(situation)
@@ -154,6 +157,11 @@ class Outlook(QObject):
 
     def _finish_weighing(self, consequences: tuple[Consequence, ...]) -> None:
         self.consequences.set(consequences)
+        world, agent, state, _ = self._stage.scene
+        if isinstance(world, BoardWorld) and agent is not None:
+            # If the agent fails in a state that nobody has asked about, that is no news.
+            job = listing_ahead(world, agent, state)
+            self._jobs.start(AHEAD, job, lambda _: None, on_error=lambda _: None)
         self.changed.emit()
 
     def _show_flatness(self, found: Flatness | None) -> None:
