@@ -203,6 +203,18 @@ def test_naming_the_agent_and_the_actions_keeps_the_question(in_window, ladders,
         assert (explanation.agent.name, explanation.action_names) == ("1e3", ("DROP", "CLIMB"))
         assert user.stage.world.time_limit == 30
 
+        user.stage.go_to_step(0, 1)
+        await answer(user)
+        user.pick(user.window.selectors.worlds, "Name the actions")
+        dialog = user.dialog(AgentDialog)
+        user.type(dialog.actions_field, "DOWN, UP")
+        user.click(dialog.apply)
+        await user.idle()
+        assert user.stage.world.action_names == ("DOWN", "UP")
+        assert user.stage.origin[:2] == (0, 1) and user.window.explain.past.isVisible()
+        user.pick(user.window.selectors.agents, "Name and assumptions")
+        assert user.dialog(AgentDialog).fields["name"].text() == "1e3"
+
     in_window(scenario)
 
 
@@ -224,6 +236,7 @@ def test_an_assumed_activation_is_said_and_can_be_changed(in_window, tmp_path):
         user.pick(dialog.fields["activation"], other)
         user.click(dialog.apply)
         await user.idle()
+        assert f"its activation is {other}" in user.message.lower()
         hidden = first @ user.stage.state
         expected = last @ (np.tanh(hidden) if other == "tanh" else hidden.clip(0))
         scores = user.stage.agent.scores(user.stage.world, [user.stage.state])[0]
@@ -444,3 +457,46 @@ def test_save_and_present_act_on_the_workspace_in_front(in_window):
         assert not window.isFullScreen() and window.tabs.isVisible()
 
     in_window(scenario)
+
+
+SEVERAL = """
+import gymnasium
+from gymnasium import spaces
+
+class Narrow(gymnasium.Env):
+    observation_space, action_space = spaces.Discrete(3), spaces.Discrete(2)
+
+class Broken(gymnasium.Env):
+    def __init__(self):
+        raise RuntimeError("no simulator")
+
+class Tall(gymnasium.Env):
+    def __init__(self):
+        self.observation_space, self.action_space = spaces.Discrete(7), spaces.Discrete(2)
+
+for kind in (Narrow, Tall):
+    pass
+"""
+
+
+def test_of_a_files_environments_the_one_that_fits_the_agent_is_selected(in_window, climber):
+    (file := climber.with_name("several.py")).write_text(SEVERAL)
+
+    async def scenario(user):
+        user.drop(climber, file)
+        user.click(user.dialog(ConsentDialog).run)
+        dialog = await user.opened(ChoiceDialog)
+        await user.idle()
+        assert [choice.title for choice in dialog.choices] == ["Tall", "Narrow", "Broken"]
+        assert dialog.list.currentRow() == 0 and "fit climber.npy" in dialog.choices[0].reason
+
+    in_window(scenario)
+
+
+def test_an_agent_that_never_changes_its_action_is_asked_what_has_an_answer(tmp_path):
+    table = np.tile([0.5, 1.0, 0.0, 0.2], (16, 1))
+    table[1] = [0, 0, 1, 0]
+    np.save(tmp_path / "down.npy", table)
+    world = raccer.load_world("FrozenLake-v1", is_slippery=False)
+    question = finish(finding_question(world, raccer.load_agent(tmp_path / "down.npy", world)))
+    assert world.action_names[question.target] == "RIGHT"

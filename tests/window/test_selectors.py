@@ -18,6 +18,9 @@ def test_switching_worlds_and_agents(in_window):
         user.pick(selectors.agents, "hasty")
         await user.idle()
         assert user.stage.agent.name == selectors.agents.currentText() == "hasty"
+        user.stage.randomise()
+        await user.idle()
+        left = user.stage.scene
         assert 5 < float(selectors.score.text().split()[1]) < 10
         user.pick(selectors.worlds, "Frozen Lake")
         await user.idle()
@@ -26,6 +29,9 @@ def test_switching_worlds_and_agents(in_window):
             "trained",
             5,
         )
+        user.pick(selectors.worlds, "Stochastic GridWorld")
+        await user.idle()
+        assert user.stage.scene == left
 
     in_window(scenario)
 

@@ -34,7 +34,9 @@ ARGUMENTS = {
     "key": Argument("Which table or network to use, in a file that holds several"),
     "activation": Argument("The function between a network's layers", tuple(ACTIVATIONS)),
     "scores": Argument("What the agent's outputs are", (Q_VALUES, LOGITS, PROBABILITIES)),
-    "statistics": Argument(f"The VecNormalize file to apply, or {NO_STATISTICS}"),
+    "statistics": Argument(
+        f"The VecNormalize file, if observations were normalised in training, or {NO_STATISTICS}"
+    ),
     "bins": Argument(
         f"How a table bins each number: {', '.join(BINNINGS)}, or a list of edges for each"
     ),

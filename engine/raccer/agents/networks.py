@@ -178,8 +178,8 @@ def network_agent(
     notes = [f"{name} was read as the linear layers {widths}{unused}, on {encoding}."]
     if known := loading.arguments.get("activation", recorded_activation):
         agent = reading(known)
-        if "activation" not in loading.arguments:
-            notes.append(f"Its activation is {known}, as the file records.")
+        authority = "you chose" if "activation" in loading.arguments else "the file records"
+        notes.append(f"Its activation is {known}, as {authority}.")
     elif len(layers) == 1:
         agent = reading("Identity")
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 
 from raccer.agents import agent_file, checkpoints, networks
@@ -28,6 +29,23 @@ class Spaces(NamedTuple):
     actions: int
     shape: Shape
     categories: Shape = ()
+    keys: frozenset[str] = frozenset()
+    """Of a Dict observation."""
+
+    @classmethod
+    def of(cls, observation_space: Any, action_space: Any) -> "Spaces":
+        actions = int(action_space.n)
+        if isinstance(observation_space, gymnasium.spaces.Tuple):
+            parts = {str(n): observation_spaces(p)[""] for n, p in enumerate(observation_space)}
+        else:
+            parts = observation_spaces(observation_space)
+        if "" in parts:
+            return cls(actions, parts[""].shape, parts[""].categories)
+        size = sum(prod(part.shape) for part in parts.values())
+        categories = tuple(count for part in parts.values() for count in part.categories)
+        return cls(
+            actions, (size,), categories if len(categories) == size else (), frozenset(parts)
+        )
 
 
 class Match(NamedTuple):
@@ -70,10 +88,12 @@ def _of_zip(path: Path) -> Signature:
         if space_kind(data["action_space"]) != "Discrete":
             raise InputError(f"{path.name} has actions that are not Discrete, as they must be.")
         actions = int(data["action_space"]["n"])
-        taken = observation_spaces(unpickled(data["observation_space"])).get("")
+        parts = observation_spaces(unpickled(data["observation_space"]))
 
     def match(spaces: Spaces) -> Match | None:
-        if taken is None or actions != spaces.actions or taken.categories != spaces.categories:
+        if (taken := parts.get("")) is None:
+            return Match() if (actions, frozenset(parts)) == (spaces.actions, spaces.keys) else None
+        if actions != spaces.actions or taken.categories != spaces.categories:
             return None
         return Match() if taken.categories else _shape_match(taken.shape, spaces)
 

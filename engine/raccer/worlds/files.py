@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -64,9 +65,11 @@ def definition(module: ModuleType, name: str) -> Definition | None:
 def names_in(module: ModuleType) -> list[str]:
     """One name for each environment: its class, or its ids if it has several."""
     specs: dict[str, EnvSpec] = vars(module)[_SPECS]
-    names, covered = [], set()
+    names, covered, listed = [], set(), []
     for name, value in vars(module).items():
-        if _is_own_environment(value, module) and not name.startswith("_"):
+        # A second name for a class, such as a loop's variable, is no other environment.
+        if _is_own_environment(value, module) and not name.startswith("_") and value not in listed:
+            listed.append(value)
             ids = [key for key, spec in specs.items() if spec.entry_point is value]
             names += ids if len(ids) > 1 else [name]
             covered.update(ids)
@@ -89,6 +92,21 @@ def _is_own_environment(value: Any, module: ModuleType) -> bool:
 def environments_in(file: str) -> list[str]:
     """What can follow `FILE.py:`. This runs the file."""
     return names_in(loaded(str(file)))
+
+
+def spaces_in(file: str, name: str) -> tuple[Any, Any] | None:
+    """An environment's observation and action spaces, or None. It is never reset or stepped."""
+    spec = definition(loaded(str(file)), name)
+    if not isinstance(spec, EnvSpec) or not callable(spec.entry_point):
+        return None
+    holder: Any = spec.entry_point
+    with suppress(Exception), GlobalsWatch():  # Choosing the environment tells what is wrong.
+        if spec.kwargs or not isinstance(getattr(holder, "observation_space", 0), gymnasium.Space):
+            holder = holder(**spec.kwargs)
+            with suppress(AttributeError):
+                holder.close()
+        return holder.observation_space, holder.action_space
+    return None
 
 
 def only_name(module: ModuleType, place: str) -> str:

@@ -7,7 +7,10 @@ from typing import NamedTuple
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
 from raccer.core.rollouts import Rollout
+from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.dynamics.problem import state_graph
+from raccer.properties.possibility import impossible_targets
 from raccer_explorer.state.stage import Origin
 
 SECONDS = 4.0
@@ -25,14 +28,18 @@ class FirstQuestion(NamedTuple):
     origin: Origin
 
 
-def runner_up(world: World, agent: Agent, state: State) -> int:
-    return int((-agent.scores(world, [state])[0]).argsort(kind="stable")[:2][-1])
+def finding_target(world: World, agent: Agent, state: State) -> Job[int]:
+    """The agent's next choice after its own, but for those that are known to have no answer."""
+    own, *others = (-agent.scores(world, [state])[0]).argsort(kind="stable").tolist()
+    graph = yield from state_graph(world, agent, state)
+    hopeless = impossible_targets(graph, world, state, Settings().max_actions) if graph else {}
+    return int(min(others, key=hopeless.__contains__, default=own))
 
 
 def finding_question(world: World, agent: Agent) -> Job[FirstQuestion]:
     """A step of the agent's own play, and an action that it plays soon after: it has an answer.
 
-    If the agent is never seen to change its action, it is a first state and the runner-up there.
+    If the agent is never seen to change its action, the question is about its first state.
     """
     deadline = perf_counter() + SECONDS
     for seed in range(EPISODES):
@@ -53,7 +60,7 @@ def finding_question(world: World, agent: Agent) -> Job[FirstQuestion]:
         if perf_counter() > deadline:
             break
     state = world.rollout(0).state
-    return FirstQuestion(state, runner_up(world, agent, state), Origin(0, 0))
+    return FirstQuestion(state, (yield from finding_target(world, agent, state)), Origin(0, 0))
 
 
 def _greedy(agent: Agent, rollout: Rollout) -> int:

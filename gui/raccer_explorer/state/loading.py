@@ -1,6 +1,6 @@
 """Choosing a world and an agent. All of it belongs in a job."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ from raccer.agents import agent_names, read_agent
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
-from raccer.worlds import load_world
+from raccer.worlds import imports_code, load_world
 from raccer_explorer.drawing.states import presenter_of
 
 Selection = tuple[World, Agent | None, State]
@@ -52,11 +52,21 @@ def ready(world: World, agent: Agent | None, state: State) -> Selection:
     return world, agent, state
 
 
-def selection_for(name: str, arguments: Mapping[str, Any], earlier: Selection) -> Selection:
-    """A new world keeps the earlier agent and state if it is of the same kind and they fit."""
+def selection_for(
+    name: str, arguments: Mapping[str, Any], earlier: Selection, history: Sequence[Selection] = ()
+) -> Selection:
+    """A new world keeps the earlier agent and state if it is of the same kind and they fit.
+
+    Otherwise a world in the `history` comes back as it was left.
+    """
     world = load_world(name, **arguments)
     earlier_world, agent, state = earlier
     if world.name != earlier_world.name and not _same_named_actions(world, earlier_world):
+        for left, agent, state in history:
+            is_same = (left.name, left.arguments) == (world.name, world.arguments)
+            # A Python file may have been edited since, and is meant to run again.
+            if is_same and type(left) is type(world) and not imports_code(name, arguments):
+                return ready(left, agent, state)
         return ready(world, first_fitting_agent(world), first_state(world))
     try:
         state = world.read_state(state)

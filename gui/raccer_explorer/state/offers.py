@@ -1,6 +1,6 @@
 """What a file could be used for: the worlds that fit an agent, and what a Python file defines."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from raccer.agents import read_agent, runs_code
 from raccer.agents.fitting import Fit, fitting_worlds
 from raccer.agents.python_files import agents_in
+from raccer.agents.signatures import Spaces, signature_of
 from raccer.api.reopening import SavedWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.storage.disk import read_bytes
 from raccer.worlds import environments_in, imports_code, load_world
+from raccer.worlds.files import spaces_in
 from raccer_explorer.state.loading import COMMON_WORLDS
 
 NEIGHBOURS_READ = 40
@@ -28,6 +30,19 @@ class Definitions(NamedTuple):
 def definitions_in(file: Path) -> Definitions:
     """Runs the file."""
     return Definitions(environments_in(str(file)), agents_in(str(file)))
+
+
+def fitting_definitions(file: Path, names: Sequence[str], source: str) -> Job[list[str]]:
+    """Those of a file's environments whose spaces fit an agent's file, exact fits first."""
+    exact: dict[str, bool] = {}
+    match = None if runs_code(source) else signature_of(Path(source)).match
+    for place, name in enumerate(names):
+        yield Progress(f"Trying it in {name}", place, len(names))
+        if match is not None and (spaces := spaces_in(str(file), name)) is not None:
+            with suppress(AttributeError, KeyError, TypeError):  # Spaces that no agent takes.
+                if (found := match(Spaces.of(*spaces))) is not None and not found.wrapper:
+                    exact[name] = found.is_exact
+    return sorted(exact, key=lambda name: not exact[name])
 
 
 def worlds_for(source: str) -> Job[list[Fit]]:

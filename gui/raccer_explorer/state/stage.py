@@ -137,6 +137,11 @@ class Stage(QObject):
         return self.agent is not None or any(s.world is self.world for s in self._past[-1:])
 
     @property
+    def history(self) -> list[Scene]:
+        """What undo leads back through, the latest first."""
+        return self._past[::-1]
+
+    @property
     def moving(self) -> bool:
         return self._jobs.busy(MOVING)
 

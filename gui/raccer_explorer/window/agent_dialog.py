@@ -1,6 +1,7 @@
 """How well the agent plays, what was assumed to load it, and the names that it goes by."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -35,11 +36,12 @@ class AgentDialog(Dialog):
         for key, value in ({"name": agent.name, **agent.options} if agent else {}).items():
             self.fields[key] = _field(key, value)
             rows.append((key.capitalize(), self.fields[key]))
+            if key != "name":
+                rows.append(("", label(f"{ARGUMENTS[key].help}.", "muted", wrap=True)))
         self._shown = {key: _text(field) for key, field in self.fields.items()}
         self.actions_field = QLineEdit(", ".join(world.action_names), cursorPosition=0)
         self.actions_field.setToolTip(tip("A name for each action, in order, with commas between"))
-        others = {key: value for key, value in world.arguments.items() if key != ACTION_NAMES}
-        self.world_field = QLineEdit(arguments_text(others), cursorPosition=0)
+        self.world_field = QLineEdit(arguments_text(_unnamed(world.arguments)), cursorPosition=0)
         self.world_field.setPlaceholderText("Its arguments, such as max_episode_steps=200")
         # These load the world again, which for a saved one could run code without consent.
         if world.name not in BUILT_IN and not isinstance(world, SavedWorld):
@@ -57,7 +59,7 @@ class AgentDialog(Dialog):
         self.rejected.connect(app.stop_loading)
 
     def _apply(self) -> None:
-        inquiry, (world, agent, state, _) = self._app.inquiry, self._app.stage.scene
+        inquiry, (world, agent, state, origin) = self._app.inquiry, self._app.stage.scene
         asked, target = inquiry.asked, inquiry.target
         try:
             arguments = self._world_arguments(world)
@@ -70,9 +72,13 @@ class AgentDialog(Dialog):
             if _text(field) != self._shown[key]
         }
         close, show_error = self.endings()
+        # With anything but new names, the episode that the state came from may go otherwise.
+        only_names = typed.keys() <= {"name"} and _unnamed(arguments) == _unnamed(world.arguments)
 
         def ask_again() -> None:
             close()
+            if only_names:
+                self._app.stage.edit(self._app.stage.state, origin=origin)
             inquiry.set_target(min(target, len(self._app.stage.world.action_names) - 1))
             if asked:
                 inquiry.ask(instant=True)
@@ -91,6 +97,10 @@ class AgentDialog(Dialog):
                 each.strip() for each in self.actions_field.text().split(",")
             ]
         return arguments
+
+
+def _unnamed(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if key != ACTION_NAMES}
 
 
 def _field(key: str, value: Any) -> QLineEdit | QComboBox:

@@ -13,13 +13,12 @@ from raccer.agents.fitting import Fit
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
-from raccer.worlds import load_world
-from raccer.worlds.builtin import BUILT_IN
+from raccer.worlds import imports_code, load_world
 from raccer_explorer.controls import button
 from raccer_explorer.dialogs import Dialog, choose_file
 from raccer_explorer.state import loading, offers
 from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.first_question import FirstQuestion, finding_question, runner_up
+from raccer_explorer.state.first_question import FirstQuestion, finding_question, finding_target
 from raccer_explorer.state.loading import Selection
 from raccer_explorer.state.stage import MOVING
 from raccer_explorer.window.choice_dialog import Choice, ChoiceDialog, ConsentDialog
@@ -38,7 +37,8 @@ class Opener:
         self, name: str, arguments: Mapping[str, Any], then: Then = None, on_error: OnError = None
     ) -> None:
         """With the agent and the state on show if they fit it, or else an agent of its own."""
-        work = partial(loading.selection_for, name, arguments, self._stage.scene[:3])
+        history = [scene[:3] for scene in self._stage.history]
+        work = partial(loading.selection_for, name, arguments, self._stage.scene[:3], history)
         self.select(f"Loading {world_title(name)}", work, then, on_error)
 
     def explore_world(
@@ -100,7 +100,7 @@ class Opener:
             self._app.inquiry.ask()
 
         if agent is not None:
-            self._app.jobs.start(MOVING, as_job(partial(runner_up, world, agent, state)), ask)
+            self._app.jobs.start(MOVING, finding_target(world, agent, state), ask)
 
     def open_agent(self, source: str | Path) -> None:
         """In the world on show, or if it does not load there, in one of the user's choice."""
@@ -149,12 +149,13 @@ class Opener:
                 choices.append(Choice(file.name, reason, take))
             lead = "These worlds fit it, the likeliest first."
             if not fits:
-                lead = f"No common world fits it. {misfit}Give the world that it was trained in."
+                lead = f"No common world fits it. {misfit or 'Choose the one it was trained in.'}"
             dialog.offer(lead, choices)
 
         def not_here(error: Exception) -> None:
-            if world.name not in BUILT_IN:
-                show(fits, f"Nor does {world_title(world.name)}. {error} ")
+            # A world of the user's own was probably opened for this agent.
+            if imports_code(world.name, world.arguments):
+                show(fits, f"Nor does {world_title(world.name)}. {error}")
 
         by_file = partial(self.pick_code, "world", source)
         extras = (
@@ -248,6 +249,19 @@ class Opener:
             dialog = ChoiceDialog(self._window, f"Which part of {file.name}?", "Open")
             dialog.offer("", choices)
             self._open(dialog)
+            if agent is not None:
+                self._put_fitting_first(dialog, file, agent)
+
+    def _put_fitting_first(self, dialog: ChoiceDialog, file: Path, agent: str) -> None:
+        choices = {choice.title: choice for choice in dialog.choices}
+
+        def show(fitting: list[str]) -> None:
+            reason = f"An environment whose shapes fit {Path(agent).name}"
+            first = [choices.pop(name)._replace(reason=reason) for name in fitting]
+            dialog.offer("", [*first, *choices.values()])
+
+        job = offers.fitting_definitions(file, list(choices), agent)
+        self._app.jobs.start(TRYING, job, dialog.unless_closed(show))
 
 
 def _fit_title(fit: Fit) -> str:

@@ -87,10 +87,17 @@ class Selectors(QWidget):
         app.loading.connect(self._show_loading)
         self._refresh()
 
-    def show_assumptions(self) -> None:
-        AgentDialog(self, self._app, self._opener).open()
+    def show_assumptions(self) -> AgentDialog:
+        dialog = AgentDialog(self, self._app, self._opener)
+        dialog.open()
         self._return.play_more()
         self._show_score()
+        return dialog
+
+    def _name_actions(self) -> None:
+        field = self.show_assumptions().actions_field
+        field.setFocus()
+        field.selectAll()
 
     def _refresh(self) -> None:
         self._list_worlds()
@@ -127,6 +134,8 @@ class Selectors(QWidget):
             entries.append(
                 ("Edit the rules…", lambda: RulesDialog(self, world, opener.choose_world).open())
             )
+        elif not isinstance(world, SavedWorld):
+            entries.append(("Name the actions…", self._name_actions))
         entries += [
             ("Gymnasium id…", lambda: GymnasiumDialog(self, world, opener.explore_world).open()),
             ("Python file…", partial(opener.pick_code, "world")),
@@ -146,6 +155,7 @@ class Selectors(QWidget):
             entries.append((agent.name if agent else "none", None))
         entries += [
             SEPARATOR,
+            *([("Name and assumptions…", self.show_assumptions)] if agent else []),
             ("Open a file…", self.pick_agent),
             ("Python file…", partial(self._opener.pick_code, "agent")),
             ("Train…", lambda: TrainingDialog(self, self._app, self.choose_agent).open()),
