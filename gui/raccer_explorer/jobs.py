@@ -49,13 +49,15 @@ class Jobs(QObject):
     closing = Signal()
     stalled = Signal()
     """A job has made no progress for a long time."""
+    recovered = Signal()
+    """Every such job has gone on, ended or been cancelled."""
 
     def __init__(self) -> None:
         super().__init__()
         self._executor = ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="job")
         self._runs: dict[str, _Run] = {}
         self._futures: set[asyncio.Future[_Ending]] = set()
-        self._closed = False
+        self._closed = self._is_stalled = False
         self.deferred: tuple[str, ...] = ()
         """Jobs whose channel starts with one of these pause while any other job runs."""
         self._poller = QTimer(self, interval=POLL_MS)
@@ -160,6 +162,9 @@ class Jobs(QObject):
         self._gate.set()
 
     def _poll(self) -> None:
+        if self._is_stalled and all(run.silent_since < math.inf for run in self._runs.values()):
+            self._is_stalled = False
+            self.recovered.emit()
         if not self._runs:
             self._poller.stop()
             return
@@ -167,7 +172,7 @@ class Jobs(QObject):
         for run in list(self._runs.values()):
             self._report(run)
             if time.monotonic() - run.silent_since > STALL_SECONDS:
-                run.silent_since = math.inf
+                run.silent_since, self._is_stalled = math.inf, True
                 self.stalled.emit()
 
     def _report(self, run: _Run) -> None:

@@ -11,7 +11,6 @@ from raccer_explorer.controls import (
     GAP,
     button,
     label,
-    magnification_of,
     row,
     with_role,
 )
@@ -28,7 +27,7 @@ class Remedy(NamedTuple):
 
 
 class Notice(QFrame):
-    """At the foot of its parent. Good news floats and fades. The rest has a strip of its own."""
+    """In a strip of its own at the foot of its parent, so that it covers nothing."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -77,15 +76,9 @@ class Notice(QFrame):
     def settle(self) -> None:
         parent, layout = self.parentWidget(), self.layout()
         assert parent is not None and layout is not None
-        floats = self._timer.isActive()
         width = parent.width() - 2 * GAP
-        if floats:
-            text_width = self.text.fontMetrics().horizontalAdvance(self.text.text())
-            width = min(width, text_width + round(130 * magnification_of(self)))
         layout.invalidate()
         height = max(40, self.heightForWidth(width))
-        self.setGeometry(
-            (parent.width() - width) // 2, parent.height() - height - GAP, width, height
-        )
-        parent.setContentsMargins(0, 0, 0, 0 if floats or self.isHidden() else height + GAP)
+        self.setGeometry(GAP, parent.height() - height - GAP, width, height)
+        parent.setContentsMargins(0, 0, 0, 0 if self.isHidden() else height + GAP)
         self.raise_()

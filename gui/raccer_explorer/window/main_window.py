@@ -109,6 +109,7 @@ class MainWindow(QWidget):
         app.assumed.connect(lambda message: say(message, remedy=change))
         app.jobs.failed.connect(self.report)
         app.jobs.stalled.connect(self._report_stall)
+        app.jobs.recovered.connect(self._withdraw_stall)
         app.stage.selection_changed.connect(self.notice.withdraw)
         self.documents.code_withheld.connect(
             lambda path: say(
@@ -170,6 +171,10 @@ class MainWindow(QWidget):
     def _report_stall(self) -> None:
         what = self.selectors.loading
         self.notice.say(f"{what} is slow or stuck. {STALLED}" if what else STALLED, bad=True)
+
+    def _withdraw_stall(self) -> None:
+        if self.notice.text.text().endswith(STALLED):
+            self.notice.dismiss()
 
     def _trying(self, act: Callable[..., object], *arguments: object) -> None:
         try:
