@@ -117,7 +117,7 @@ def test_a_title_appears_as_typed(paths, tmp_path, title):
     for extension in ("svg", "pdf"):
         export_figure(paths[1], tmp_path / f"f.{extension}", title=title, size="column")
     typed = title.replace(" ", "")
-    assert check_printed(tmp_path / "f.pdf", "column").text.startswith(f"{typed}Originalstate")
+    assert check_printed(tmp_path / "f.pdf", "column").text.startswith(f"{typed}Itwouldafter")
     assert typed in svg_text(tmp_path / "f.svg").replace(" ", "")
 
 

@@ -35,8 +35,8 @@ FLAGS = {
     "raccer study build": "--method --seed --out",
     "raccer study analyze": "files --plot",
     "raccer-explorer": f"file --world --world-arg --agent --agent-arg {STATE} --target --method "
-    "--export --states --layout --size --title --no-captions --no-table --style --width --dpi "
-    f"{SEARCH}",
+    "--export --states --layout --size --title --no-captions --no-table --paper-metrics --style "
+    f"--width --dpi {SEARCH}",
 }
 PARAMETERS = {
     raccer.load_world: "source arguments",
@@ -53,7 +53,7 @@ PARAMETERS = {
     raccer.Outcome: "state reward ended probability",
     raccer.digits.explain_digit: "image target classifier encoder closest",
     raccer_explorer.export_figure: "explanation path layout targets style width dpi world agent "
-    "size title captions table",
+    "size title captions table paper_metrics",
 }
 FIELDS = {
     raccer.Settings: SEARCH.replace("--", "").replace("-", "_"),

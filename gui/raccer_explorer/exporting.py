@@ -71,6 +71,7 @@ def export_figure(
     title: str | None = None,
     captions: bool = True,
     table: bool = True,
+    paper_metrics: bool = False,
 ) -> None:
     """Write a figure. It needs no display.
 
@@ -90,8 +91,9 @@ def export_figure(
         title: In place of the layout's own. "" leaves the title out.
         captions: False leaves out the sentences.
         table: False leaves out the table of metrics.
+        paper_metrics: True puts the paper's eight metrics in that table, for the five plain rows.
     """
-    options = FigureOptions(size_named(size), title, captions, table)
+    options = FigureOptions(size_named(size), title, captions, table, paper_metrics=paper_metrics)
     export = Export(Path(path), layout, targets, options, Look(style, width, dpi)).checked()
     if world is None or agent is None:
         loaded_world, loaded_agent, _ = loaded_for(explanation, None, world, agent)

@@ -27,6 +27,7 @@ LAYOUT_HELP = (
     "(the default), strips, paths or timeline."
 )
 SIZE_HELP = "column (3.3 in), page (6.9 in, the default) or slide (16:9)."
+METRICS_HELP = "Put the paper's eight metrics in the table, in place of the plain rows."
 TITLE_HELP = 'In place of the layout\'s own title. "" leaves it out.'
 
 
@@ -52,6 +53,7 @@ def explore(
     title: Annotated[str | None, Option(help=TITLE_HELP)] = None,
     no_captions: Annotated[bool, Option("--no-captions", help="Leave out the sentences.")] = False,
     no_table: Annotated[bool, Option("--no-table", help="Leave out the table.")] = False,
+    paper_metrics: Annotated[bool, Option("--paper-metrics", help=METRICS_HELP)] = False,
     style: Annotated[str, Option(help="light, dark or transparent.")] = "light",
     width: Annotated[int | None, Option(help="Of a PNG or a GIF, in pixels.")] = None,
     dpi: Annotated[int | None, Option(help="Of a PNG (300) or a GIF (144).")] = None,
@@ -74,19 +76,23 @@ def explore(
         settings=settings,
     )
     if export is None:
-        if size is not None or title is not None or no_captions or no_table:
-            raise InputError("--size, --title, --no-captions and --no-table go with --export OUT.")
+        if size is not None or title is not None or no_captions or no_table or paper_metrics:
+            flags = "--size, --title, --no-captions, --no-table and --paper-metrics"
+            raise InputError(f"{flags} go with --export OUT.")
         from raccer_explorer.cli.opening import open_window
 
         open_window(request.resolved(in_window=True))
         return
 
+    from raccer.reporting.headline import place_in_episode
     from raccer_explorer.cli.figures import export_figures
     from raccer_explorer.exporting import Export
     from raccer_explorer.figures.figure import FigureOptions, size_named
     from raccer_explorer.figures.files import Look
 
     chosen = FigureOptions(size_named(size or "page"), title, not no_captions, not no_table)
+    place = "" if episode is None else place_in_episode(episode, step or 0)
+    chosen = chosen._replace(paper_metrics=paper_metrics, remarks=place)
     wanted = Export(export, layout, request.targets, chosen, Look(style, width, dpi)).checked()
     export_figures(request.resolved(in_window=False), wanted)
 

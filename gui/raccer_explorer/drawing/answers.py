@@ -13,12 +13,12 @@ from raccer.reporting import wording
 from raccer.reporting.verdict import Verdict
 from raccer_explorer.drawing.pen import TOP_CENTRE, Pen, fitted, text_height
 from raccer_explorer.drawing.states import draw_journey, draw_state, presenter_of
-from raccer_explorer.theme import BODY, SMALL, Theme
+from raccer_explorer.theme import BODY, LARGE, SMALL, TITLE, Theme
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
 WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
 MOST_WORDS_SHARE = 0.48
-LEAST_WORDS_WIDTH = 170
+LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 170, 280
 DIMMED_OPACITY = 0.35
 
 
@@ -60,9 +60,13 @@ def draw_scene(
         area.adjusted(0, 0, -LEAST_WORDS_WIDTH - 14, 0),
     )
     words = QRectF(area.x(), area.bottom() - height, area.width(), height)
+    sizes = BODY, SMALL
     if (width := fitted(beside, aspect).width()) > fitted(picture, aspect).width():
         picture = QRectF(area.x(), area.y(), width, area.height())
         words = area.adjusted(width + 14, fitted(picture, aspect).y() - area.y(), 0, 0)
+        if words.width() >= ROOMY_WORDS_WIDTH:
+            sizes = LARGE + 1, TITLE + 1
+            words.adjust(10, max(0.0, words.height() / 2 - 2 * sizes[0]), 0, 0)
     if scene.actions:
         presenter.draw_journey(
             pen,
@@ -76,8 +80,8 @@ def draw_scene(
         )
     else:
         presenter.draw(pen, picture, end, [start], colour, numbered)
-    used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, BODY, True)
-    pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, SMALL)
+    used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, sizes[0], True)
+    pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, sizes[1])
 
 
 def draw_counterfactual(

@@ -15,8 +15,8 @@ from raccer_explorer.theme import BODY, SMALL, Theme
 HEADER_HEIGHT = 22
 TALLEST_ROW = 46
 CHANGE_HEIGHT, STACKED_LINE = 19, 15
-LEAST_COLUMN = 44
-"""As wide as "no way", so that columns stay put from one answer to the next."""
+LEAST_COLUMN = 52
+"""Wider than "no way", so that it stands apart and columns stay put between answers."""
 COLUMN_GAP = 8
 LONGEST_TITLE = 96
 

@@ -1,6 +1,6 @@
 """What "Export" offers for an explanation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -10,15 +10,18 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.replay import Replay
+from raccer.core.results import Result
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.metrics import metric_rows
-from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, offer
+from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, Layout, offer
 from raccer_explorer.figures.layouts import targets_figure
 from raccer_explorer.figures.making import for_target, making_figure
 from raccer_explorer.figures.paths import path_result, storyboard_figure
 from raccer_explorer.figures.tree import tree_figure
+
+PAPER = "The paper's eight metrics"
 
 
 def explanation_choices(
@@ -27,8 +30,13 @@ def explanation_choices(
     explanation: Explanation,
     replay: Replay | None,
     methods: Sequence[Method] = (),
+    on_screen: Collection[str] | None = None,
+    remarks: str = "",
 ) -> list[FigureChoice]:
-    """`replay` is the search on show, and `methods` are the user's own."""
+    """`replay` is the search on show, and `methods` are the user's own.
+
+    The methods `on_screen` start ticked. `remarks` follow the answer's sentence.
+    """
     results, names = explanation.results, explanation.action_names
     titles = [described_method(result.method).title for result in results]
     others = [action for action in range(len(names)) if action != explanation.chosen]
@@ -36,7 +44,9 @@ def explanation_choices(
     answered: dict[int, Explanation] = {}
 
     def side_by_side(options: FigureOptions) -> Job[Figure]:
-        chosen = replace(explanation, results=tuple(results[place] for place in options.ticked))
+        ticked = (result for place, result in enumerate(results) if place in options.ticked)
+        chosen = replace(explanation, results=tuple(ticked))
+        options = options._replace(paper_metrics=len(results) in options.ticked, remarks=remarks)
         return making_figure(world, agent, chosen, "methods", options=options)
 
     def targets(options: FigureOptions) -> Job[Figure]:
@@ -48,6 +58,9 @@ def explanation_choices(
                 answered[target] = yield from for_target(world, agent, explanation, target, methods)
         return targets_figure(world, [answered[target] for target in chosen], options)
 
+    def with_remarks(layout: Layout) -> Layout:
+        return lambda options: layout(options._replace(remarks=remarks))
+
     rest = (action for action in others if action != explanation.target)
     likeliest = max(rest, key=explanation.policy.__getitem__, default=None)
     ticked = {explanation.target, likeliest if agent else None}
@@ -55,28 +68,27 @@ def explanation_choices(
         FigureChoice(
             "Methods side by side",
             side_by_side,
-            list(zip(titles, _ticked_at_first(explanation), strict=True)),
+            [*zip(titles, _ticked_at_first(results, on_screen), strict=True), (PAPER, False)],
             [["Metric", *titles], *metric_rows(results)],
         ),
         FigureChoice("Several targets", targets, [(names[a], a in ticked) for a in others]),
     ]
     if any(result.actions for result in results):
-        storyboard = partial(storyboard_figure, world, explanation)
+        storyboard = with_remarks(partial(storyboard_figure, world, explanation))
         choices += [offer("Storyboard of the path", storyboard), _animation(world, explanation)]
     if replay is not None:
         tree = partial(tree_figure, world, explanation, replay.tree, replay.step)
-        choices.append(offer("The search tree", tree))
+        choices.append(offer("The search tree", with_remarks(tree)))
     return choices
 
 
-def _ticked_at_first(explanation: Explanation) -> list[bool]:
-    """Every result but a second opinion that only repeats the first answer."""
-    first = next(iter(explanation.results), None)
+def _ticked_at_first(results: Sequence[Result], on_screen: Collection[str] | None) -> list[bool]:
+    """A proof that there is no answer has no card, but is told on that of the failed search."""
     return [
-        result is first
-        or not described_method(result.method).proves
-        or (first is not None and (result.status, result.actions) != (first.status, first.actions))
-        for result in explanation.results
+        on_screen is None
+        or result.method in on_screen
+        or (result.status, results[0].status) == ("impossible", "not-found")
+        for result in results
     ]
 
 

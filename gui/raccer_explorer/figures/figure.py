@@ -73,6 +73,10 @@ class FigureOptions(NamedTuple):
     table: bool = True
     ticked: Sequence[int] = ()
     """The places of the layout's own options that are ticked."""
+    paper_metrics: bool = False
+    """Whether an explanation's table has the paper's eight rows in place of the plain ones."""
+    remarks: str = ""
+    """Sentences to follow an explanation's answer, of what its document does not hold."""
 
     def within(self, width: float, height: float | None) -> "FigureOptions":
         return self._replace(size=self.size._replace(width=width, height=height))

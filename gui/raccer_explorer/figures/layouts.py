@@ -13,12 +13,13 @@ from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.events import spoiling_cells
 from raccer.reporting.headline import answer, player, question
-from raccer.reporting.metrics import paper_rows, plain_rows
+from raccer.reporting.metrics import Row, paper_rows, plain_rows
+from raccer.reporting.verdict import NOTICEABLE_GAIN, verdict
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.observations import Observations
 from raccer_explorer.figures.panels import Panel, panels
-from raccer_explorer.figures.sheet import Part, beside, caption, sheet
+from raccer_explorer.figures.sheet import Part, beside, blank, caption, sheet
 from raccer_explorer.figures.tables import Table, table
 
 
@@ -61,6 +62,10 @@ def answer_sentence(world: World, explanation: Explanation) -> str:
     return f"{first} found no answer. {second}: {sentence}"
 
 
+def answer_caption(world: World, explanation: Explanation, options: FigureOptions) -> Part:
+    return caption(f"{answer_sentence(world, explanation)} {options.remarks}".strip())
+
+
 def without_failed_first(explanation: Explanation) -> Explanation:
     """The second opinion takes the place of a search that found nothing."""
     if _failed_first(explanation) is None:
@@ -100,6 +105,8 @@ def answer_panel(seen: Observations, explanation: Explanation, result: Result) -
         states = (start, *result.path)
         picture = seen.journey(states, result.actions, len(result.path), result.method, risky)
     sentence = wording.sentence(seen.world, explanation, result)
+    if wording.is_unfinished(result):
+        sentence += f" {wording.BEST_SO_FAR}"
     return Panel(title, picture, headline, sentence, result.method, seen.lines(found, start))
 
 
@@ -119,11 +126,29 @@ def key_of(seen: Observations, answers: Sequence[tuple[Explanation, Result]]) ->
     )
 
 
-def metrics_table(world: World, explanation: Explanation, plain: bool) -> Table:
-    """The plain rows, or the paper's metrics. A row that no method has a value for is left out."""
+def _filled_rows(world: World, explanation: Explanation, plain: bool) -> list[Row]:
     results = explanation.results
     rows = plain_rows(world, explanation.state, results) if plain else paper_rows(results)
-    rows = [row for row in rows if set(row.texts) != {"–"}]
+    return [row for row in rows if set(row.texts) != {"–"}]
+
+
+def _table_notes(world: World, explanation: Explanation, options: FigureOptions) -> Part:
+    """What the rows mean, and whether the lower of two losses may be luck."""
+    if not options.table:
+        return Part(lambda _: blank())
+    # A slide has a speaker, and needs the room for larger type.
+    on_paper = options.size.height is None
+    rows = _filled_rows(world, explanation, not options.paper_metrics) if on_paper else []
+    notes = [f"{row.label}: {row.meaning[0].lower()}{row.meaning[1:]}" for row in rows]
+    ruling = verdict(explanation, explanation.results[0])
+    if ruling and ruling.kind == "open" and (ruling.gain or 0) > NOTICEABLE_GAIN:
+        notes.insert(0, ruling.reason)
+    return caption(" ".join(notes), muted=True)
+
+
+def metrics_table(world: World, explanation: Explanation, plain: bool) -> Table:
+    """The plain rows, or the paper's metrics. A row that no method has a value for is left out."""
+    results, rows = explanation.results, _filled_rows(world, explanation, plain)
     header = ["", *(described_method(result.method).short_title for result in results)]
     return Table(
         [header, *([row.label, *row.texts] for row in rows)],
@@ -138,18 +163,17 @@ def methods_figure(world: World, whole: Explanation, options: FigureOptions) -> 
     seen, results = observations_of(world, [explanation]), explanation.results
     shown = [fact_panel(seen, explanation), *(answer_panel(seen, explanation, r) for r in results)]
     row = partial(panels, shown, seen.aspect, _least_width(seen, shown))
-    numbers = metrics_table(world, explanation, plain=size.height is not None)
-    if not any(result.counterfactual for result in results):
+    numbers = metrics_table(world, explanation, plain=not options.paper_metrics)
+    has_answer = any(result.counterfactual for result in results)
+    if not has_answer:
         body = row()
     elif len(shown) == 2 and not size.is_narrow and (seen.aspect or 1) < 2:
         body = beside(row(), table(numbers), 0.68)
     else:
         body = row(numbers=numbers)
-    # The panels say what the answer is. The sentence adds why it can fail, or who found it.
-    lead = leading_result(explanation)
-    is_risky = lead is not None and wording.is_path(lead) and lead.uncertainty
-    sentence = answer_sentence(world, whole) if is_risky or explanation is not whole else ""
-    parts = [caption(sentence), body]
+    parts = [answer_caption(world, whole, options), body]
+    if has_answer:
+        parts.append(_table_notes(world, explanation, options))
     # A slide has a speaker to explain a board's marks, and needs the room for larger type.
     if size.height is None or not seen.presenter.board:
         parts.append(key_of(seen, [(explanation, result) for result in results]))

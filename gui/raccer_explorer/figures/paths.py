@@ -13,8 +13,8 @@ from raccer.reporting.headline import question
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.layouts import (
     NothingToDraw,
+    answer_caption,
     answer_panel,
-    answer_sentence,
     fact_panel,
     key_of,
     without_failed_first,
@@ -78,7 +78,7 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
     return sheet(
         options,
         question(explanation),
-        caption(answer_sentence(world, explanation)),
+        answer_caption(world, explanation, options),
         panels(shown, seen.aspect, least_width),
         caption(seen.key("the step before", paths=True), muted=True),
     )

@@ -56,4 +56,5 @@ def tree_figure(
     own_first = sorted(explanation.results, key=lambda result: result.method != method.name)
     answered = replace(explanation, results=tuple(own_first))
     sentence = answer_sentence(world, answered) if last == end else ""
-    return sheet(options, question(explanation), caption(sentence), Part(lay_out, 1))
+    words = caption(f"{sentence} {options.remarks}".strip())
+    return sheet(options, question(explanation), words, Part(lay_out, 1))

@@ -91,9 +91,9 @@ class Inquiry(QObject):
 
     @property
     def shown_methods(self) -> tuple[str, ...]:
-        """Those that have a card: the leading one, a better second opinion, and the rivals."""
+        """Those that have a card: the leading one, maybe the second opinion, and the rivals."""
         saved = [name for name in self.results if not self.lineup[name].grows_tree]
-        names = (self.method, self.opinion.better, *self.lineup.rivals(self._world), *saved)
+        names = (self.method, self.opinion.with_card, *self.lineup.rivals(self._world), *saved)
         return tuple(dict.fromkeys(filter(None, names)))
 
     @property
@@ -129,14 +129,16 @@ class Inquiry(QObject):
         leading = self.answer().shown
         return self.answer(None if leading and leading.result.actions else self.opinion.better)
 
-    def explanation(self) -> Explanation | None:
-        """The question with its results so far, the leading one first. Never an outdated one."""
+    def explanation(self, unfinished: bool = True) -> Explanation | None:
+        """The question with its results, the leading one first. Never an outdated one.
+
+        With `unfinished`, a search that goes on gives its best so far, as it does on screen.
+        """
         if (situation := self.outlook.situation.current) is None:
             return None
-        order = sorted(
-            self.results, key=lambda name: (name != self.method, self.lineup[name].proves, name)
-        )
-        results = tuple(self.results[name] for name in order)
+        found = self.results | (self.searches.best_so_far() if unfinished else {})
+        order = sorted(found, key=lambda n: (n != self.method, self.lineup[n].proves, n))
+        results = tuple(found[name] for name in order)
         return replace(
             situation.question, target=self.target, settings=self.settings, results=results
         )

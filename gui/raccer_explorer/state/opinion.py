@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
+from raccer.core.results import Result
 from raccer.formats.documents import Explanation
 from raccer.reporting.verdict import Verdict, verdict
 from raccer_explorer.state.lingering import Lingering
@@ -16,6 +17,7 @@ class Ruling(NamedTuple):
     verdict: Verdict | None
     """None while the leading search has no result to judge."""
     better: bool
+    has_card: bool
 
 
 class SecondOpinion(QObject):
@@ -34,9 +36,21 @@ class SecondOpinion(QObject):
 
     @property
     def better(self) -> str | None:
-        """The method's name, if its answer deserves a card."""
+        """The method's name, if its answer beats the leading search's or is the only one yet."""
         ruling = self.ruling.shown
         return ruling.method if ruling and ruling.better else None
+
+    @property
+    def with_card(self) -> str | None:
+        """A card that has shown stays, unless it repeats the leading answer or proves it best."""
+        ruling = self.ruling.shown
+        return ruling.method if ruling and ruling.has_card else None
+
+    def failure(self, leading: str) -> Result | None:
+        """Its result, if neither it nor the leading search found anything."""
+        both = [self._searches.results.get(name or "") for name in (leading, self.method)]
+        failed = all(result is not None and result.status == "not-found" for result in both)
+        return both[1] if failed and self.method != leading else None
 
     def outdate(self) -> None:
         self.method = None
@@ -53,8 +67,12 @@ class SecondOpinion(QObject):
         if (second := self._searches.answers[self.method].current) is None:
             return
         if (result := self._searches.results.get(leading)) is None:
-            self.ruling.set(Ruling(self.method, None, bool(second.result.actions)))
+            has_path = bool(second.result.actions)
+            self.ruling.set(Ruling(self.method, None, has_path, has_path))
             return
         pair = {leading: result, self.method: second.result}
         found = verdict(replace(explanation, results=tuple(pair.values())), result)
-        self.ruling.set(Ruling(self.method, found, found is not None and found.kind == "better"))
+        better, earlier = found is not None and found.kind == "better", self.ruling.current
+        differs = second.result.actions not in ((), result.actions) and not second.result.proved
+        stays = earlier is not None and earlier.has_card and differs
+        self.ruling.set(Ruling(self.method, found, better, better or stays))

@@ -11,7 +11,7 @@ from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.results import Result
 from raccer.core.world import World
 from raccer.formats.documents import Explanation
-from raccer.reporting.wording import HEADLINES
+from raccer.reporting.wording import BEST_SO_FAR, HEADLINES
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.answers import Answer, Finished, Watched, worded
 from raccer_explorer.state.lingering import Lingering
@@ -39,6 +39,14 @@ class Searches(QObject):
         self.progress: dict[str, Progress] = {}
         """Of every search that is running."""
 
+    def best_so_far(self) -> dict[str, Result]:
+        """Of the searches that go on, and have something to show."""
+        return {
+            name: replace(best.result, note=f"The search had not finished. {BEST_SO_FAR}")
+            for name in self.progress
+            if name not in self.results and (best := self.answers[name].current)
+        }
+
     def start(self, name: str, job: Job[Finished]) -> None:
         self.progress[name] = Progress("Searching", 0, 1, None, Watched())
         hooks = (partial(hook, name) for hook in (self._finished, self._progressed, self.fail))
@@ -61,7 +69,7 @@ class Searches(QObject):
         for name in self.progress:
             best = self.answers[name].current
             if best is not None and name not in self.results:
-                result = replace(best.result, note="You stopped it. This is its best so far.")
+                result = replace(best.result, note=f"You stopped it. {BEST_SO_FAR}")
                 self.results[name], best = result, best._replace(result=result)
             self.answers[name].set(best)
         self._cancel()

@@ -11,7 +11,7 @@ from raccer.english import counted
 from raccer.reporting import wording
 from raccer.reporting.events import happenings
 from raccer.reporting.headline import LONGEST_ROUTE
-from raccer.reporting.verdict import Verdict
+from raccer.reporting.verdict import NOTICEABLE_GAIN, Verdict
 from raccer_explorer import theme
 from raccer_explorer.controls import (
     Canvas,
@@ -145,6 +145,9 @@ class AnswerCard(Card):
                 return wording.HEADLINES["impossible"], ruling.reason
             if self._fixed_method and answer.result.status == "already":
                 return answer.title, ""
+            if not self._fixed_method and (second := inquiry.opinion.failure(self.method)):
+                also = f"{inquiry.lineup[second.method].title} found none either."
+                return answer.title, f"{answer.caption} {also} {second.advice}".strip()
             advice = answer.result.advice if inquiry.decided and ruling is None else ""
             return answer.title, f"{answer.caption} {advice}".strip()
         if training := inquiry.training.progress.get(self.method):
@@ -160,11 +163,15 @@ class AnswerCard(Card):
         inquiry, answer, look = self._inquiry, self._answer, theme.current()
         if answer is None or (self.run and self.run.caption):
             return None
-        if inquiry.answer(self.method).current and self.method not in inquiry.results:
+        going = inquiry.answer(self.method).current and self.method not in inquiry.results
+        if going or wording.is_unfinished(answer.result):
             return "best so far", look.muted
-        if self.method != inquiry.opinion.better or self.method == inquiry.method:
+        if self.method != inquiry.opinion.with_card or self.method == inquiry.method:
             return badge(look, answer.result, self.ruling)
         verdict = inquiry.opinion.verdict
+        if verdict is not None and verdict.kind != "better":
+            within_error = (verdict.gain or 0) > NOTICEABLE_GAIN
+            return "equal within sampling error" if within_error else "no better", look.muted
         rank = "✓ best" if answer.result.proved else "better"
         if verdict is not None and verdict.gain:
             return f"{rank}: loss −{verdict.gain:.2f}", look.good

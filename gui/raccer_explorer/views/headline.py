@@ -27,7 +27,7 @@ class Headline(Canvas):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
-        self.question = self.answer = ""
+        self.question = self.answer = self.effect = ""
         self._dimmed = False
         fix_size(self, height=HEIGHT)
         inquiry.changed.connect(self._refresh)
@@ -35,15 +35,25 @@ class Headline(Canvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         dim(pen, self._dimmed)
-        draw_headline(pen, area.adjusted(INDENT, 0, 0, 0), self.question, self.answer)
+        told = f"{self.answer} {self.effect}".strip()
+        draw_headline(pen, area.adjusted(INDENT, 0, 0, 0), self.question, told)
 
     def _refresh(self) -> None:
-        shown = (*self._words(), self._inquiry.answer().dimmed)
-        if shown != (self.question, self.answer, self._dimmed):
-            self.question, self.answer, self._dimmed = shown
-            self.setAccessibleName(text := f"{self.question} {self.answer}")
+        shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed)
+        if shown != (self.question, self.answer, self.effect, self._dimmed):
+            self.question, self.answer, self.effect, self._dimmed = shown
+            self.setAccessibleName(text := f"{self.question} {self.answer} {self.effect}".strip())
             self.setToolTip(tip(text))
             self.update()
+
+    def _effect(self) -> str:
+        """Never beside an answer that lingers, or from the consequences of an earlier state."""
+        inquiry = self._inquiry
+        consequences = inquiry.outlook.consequences.current
+        if not (inquiry.asked and consequences) or inquiry.answer().is_outdated:
+            return ""
+        explanation = inquiry.explanation()
+        return headline.would_it_help(explanation, consequences) if explanation else ""
 
     def _words(self) -> tuple[str, str]:
         inquiry, agent = self._inquiry, self._stage.agent
@@ -53,6 +63,8 @@ class Headline(Canvas):
             sentence = answer.sentence
             if answer.result.status == "not-found" and inquiry.running and not inquiry.decided:
                 sentence = "The first search found no way. Looking further…"
+            elif inquiry.opinion.failure(inquiry.method):
+                sentence = headline.NEITHER_FOUND
             return headline.question(answer.question), sentence
         if agent is None:
             return ("", "") if inquiry.asked else (f"{NO_AGENT[0]}.", NO_AGENT[1])

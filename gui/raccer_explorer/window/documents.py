@@ -130,7 +130,8 @@ class Documents(QObject):
     def keep(self) -> None:
         """Store the work, to come back to after closing or a crash."""
         self._autosave.stop()
-        explanation = self._app.inquiry.explanation()
+        # An unfinished search is left out, so that the next start runs it again.
+        explanation = self._app.inquiry.explanation(unfinished=False)
         # What shows while a document loads must not replace the work before it.
         if explanation is None or explanation == self._kept or self._app.jobs.busy(LOADING):
             return

@@ -1,11 +1,12 @@
 """The Explain workspace."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
-from PySide6.QtWidgets import QWidget
 
+from raccer.reporting.headline import place_in_episode
 from raccer.reporting.metrics import METRICS
 from raccer_explorer.controls import GAP, Card, button, column, label, magnification_of, row
 from raccer_explorer.figures.figure import FigureChoice
@@ -18,6 +19,9 @@ from raccer_explorer.workspaces.explain.asking import AskCard
 from raccer_explorer.workspaces.explain.building import BuildCard
 from raccer_explorer.workspaces.explain.telling import Heading
 from raccer_explorer.workspaces.explain.watching import PAGES, WatchCard
+
+if TYPE_CHECKING:
+    from raccer_explorer.workspaces.past_card import PastCard
 
 LEFT_WIDTH = 300
 UPPER, LOWER = 56, 44
@@ -42,7 +46,7 @@ class ExplainWorkspace(Workspace):
         self.setLayout(column(self.heading, (body, 1), gap=GAP // 2))
         stage.selection_changed.connect(self._share_height)
         self._share_height()
-        self.past: QWidget | None = None
+        self.past: PastCard | None = None
         stage.state_changed.connect(self._offer_past)
 
         self.paper_metrics = MetricsTable(stage, inquiry, of_paper=True)
@@ -77,7 +81,23 @@ class ExplainWorkspace(Workspace):
         if explanation is None or (not explanation.results and replay is None):
             return []
         methods = [inquiry.lineup[result.method] for result in explanation.results]
-        return explanation_choices(stage.world, stage.agent, explanation, replay, methods)
+        on_screen, remarks = inquiry.shown_methods, self._remarks()
+        return explanation_choices(
+            stage.world, stage.agent, explanation, replay, methods, on_screen, remarks
+        )
+
+    def _remarks(self) -> str:
+        """What the screen says of the question, beyond its results."""
+        inquiry, origin, past = self.app.inquiry, self.app.origin, self.past
+        remarks = []
+        if second := inquiry.opinion.failure(inquiry.method):
+            remarks.append(f"{inquiry.lineup[second.method].title} found none either.")
+        remarks.append(self.headline.effect)
+        if origin is not None:
+            remarks.append(place_in_episode(origin.seed, origin.step))
+        if past is not None and past.review is not None and past.review.rescues:
+            remarks.append(f"Looking back, it would have taken {past.answer.text()}.")
+        return " ".join(filter(None, remarks))
 
     def shown(self, view: str = "") -> Shown | None:
         from raccer_explorer.workspaces.explain.presenting import shown_question
