@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from raccer.core.world import State
 from raccer.worlds.gym.base import rendered
 from raccer.worlds.gym.general import GeneralWorld
+from raccer.worlds.gym.lander_tape import Frame, can_be_taped, recorded, wind_on
+from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.restoring import ByReplay
 from raccer.worlds.gym.runs import Run
 
 FADE = 0.15
@@ -23,6 +26,34 @@ class Lander(GeneralWorld):
         "Being near, slow and level earns more.",
         "MAIN costs 0.3 a step, and a side engine 0.03.",
     )
+
+    def _make_ready(self, env: Env) -> None:
+        self._tapes = can_be_taped(env) and not self._setup.has_user_code
+        self._tape: tuple[int, list[Frame]] = (-1, [])
+        """The seed and the steps of the episode that was last replayed."""
+
+    def run_in(self, state: State) -> Run:
+        """A review replays one episode thousands of times, and a tape takes a third as long."""
+        if not (self._tapes and isinstance(self.restorer, ByReplay)):
+            return super().run_in(state)
+        run = self.restorer.run_towards(state)
+        if len(run.history) > 1:
+            run.play_on(state)
+            return run
+        seed, tape = self._tape
+        frames = []
+        for frame, code in zip(tape if seed == state[0] else (), state[1:], strict=False):
+            if frame.code != code:
+                break
+            frames.append(frame)
+        if len(frames) < 2:
+            frames = []
+        elif not wind_on(run, frames):
+            self._tapes = False  # This version of the library keeps more than a tape holds.
+            return super().run_in(state)
+        if len(run.history) < len(state):
+            self._tape = int(state[0]), frames + recorded(run, state)
+        return run
 
     def _run_to_film(self, state: State) -> Run:
         return self.run_in(state[: max(1, len(state) - SPARK_STEPS)])
