@@ -25,7 +25,7 @@ HIGHWAY_CRASHES = (6, 9, 10, 12, 13, 17, 19, 21, 24)
 FRESH_RUNS = 200
 
 
-def timed(world, agent, episode, options, whole_map=True):
+def timed(world, agent, episode, options, scope="map"):
     """The review; the seconds to its first rescue, its surest and its end; its longest gap."""
     clock = process_time if options.cpu else perf_counter
     began = last = clock()
@@ -41,7 +41,7 @@ def timed(world, agent, episode, options, whole_map=True):
                 leaders.append((changes, now - began))
 
     settings = raccer.Settings(seconds=options.seconds)
-    review = finish(reviewing(world, agent, episode, None, settings, whole_map=whole_map), watch)
+    review = finish(reviewing(world, agent, episode, None, settings, scope=scope), watch)
     whole = clock() - began
     if not leaders or leaders[-1][0] != review.rescues[0].changes:
         leaders.append((None, whole))
@@ -144,7 +144,7 @@ def lander(options, count):
     runs, chances, matches = [], [], []
     for seed in seeds:
         episode = raccer.play(world, agent, seed)
-        runs.append(run := timed(world, agent, episode, options, options.map))
+        runs.append(run := timed(world, agent, episode, options, options.scope))
         review, line = run[0], "  {:3}: {:5.2f} {:5.2f} {:5.1f}  ".format(seed, *run[1:4])
         if not review.rescues:
             print(line, review.status)
@@ -183,7 +183,7 @@ def highway(options):
     print("highway-fast-v0: seconds to the first rescue and the end")
     for seed in (seeds := options.seeds or HIGHWAY_CRASHES):
         episode = raccer.play(world, agent, seed)
-        review, first, _, whole, _ = timed(world, agent, episode, options, options.map)
+        review, first, _, whole, _ = timed(world, agent, episode, options, options.scope)
         line = f"  {seed:3}: {first:5.1f} {whole:5.1f}  {episode.steps} steps, "
         for rescue in review.rescues[:1]:
             averted += not replayed(env, seed, rescue.actions)[1]["crashed"]
@@ -201,7 +201,9 @@ def main():
     parser.add_argument("--highway", action="store_true")
     parser.add_argument("--seeds", type=int, nargs="+", help="other seeds than the listed crashes")
     parser.add_argument("--seconds", type=float, default=raccer.Settings().seconds)
-    parser.add_argument("--map", action="store_true", help="also fill in their what-if maps")
+    parser.add_argument(
+        "--scope", choices=("surest", "rescues", "map"), default="rescues", help="how far each goes"
+    )
     parser.add_argument("--once", dest="again", action="store_false", help="skip the fresh runs")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     options = parser.parse_args()

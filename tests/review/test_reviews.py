@@ -57,7 +57,7 @@ def test_episodes_and_rescues_replay_in_plain_gymnasium(name):
         episode = raccer.play(world, agent, seed)
         assert (episode.actions, episode.total) == plain_loop(name, seed, RULES[name])
         goal = f"return>={episode.total + 5}" if name == "CartPole-v1" else None
-        work = reviewing(world, agent, episode, goal, whole_map=False)
+        work = reviewing(world, agent, episode, goal, scope="rescues")
         for rescue in finish(work).rescues:
             assert (rescue.actions, rescue.total) == plain_loop(name, seed, None, rescue.actions)
             assert rescue.total > episode.total
@@ -305,8 +305,37 @@ def test_a_lander_crash_of_the_reference(shared):
     episode = raccer.play(world, agent, 30)
     settings = raccer.Settings(simulations=16)
     surest, smallest = finish(
-        reviewing(world, agent, episode, None, settings, whole_map=False)
+        reviewing(world, agent, episode, None, settings, scope="rescues")
     ).rescues
     assert smallest.changes == (Change(int(row["smallest_step"]), int(row["smallest_action"])),)
     assert (surest.verdict, surest.ending) == ("mistake", "landed") and surest.chance >= 0.8
     assert (surest.actions, surest.total) == plain_loop("LunarLander-v3", 30, None, surest.actions)
+
+
+@pytest.mark.parametrize("arguments", [{}, {"enable_wind": True, "max_episode_steps": 45}])
+def test_a_lander_wound_on_from_its_tape_goes_on_as_in_gymnasium(arguments):
+    pytest.importorskip("Box2D")
+    world = raccer.load_world("LunarLander-v3", **arguments)
+    env, rng = gymnasium.make("LunarLander-v3", **arguments), np.random.default_rng(0)
+    played = rng.integers(4, size=44).tolist()
+    for first in (44, 40, 3, 41, 20):
+        actions = played[:first] + rng.integers(4, size=200).tolist()
+        env.reset(seed=7)
+        run = world.run_in((7, *actions[:first]))
+        for step, action in enumerate(actions):
+            seen, *rest, _ = env.step(action)
+            if step >= first:
+                run.play(action)
+                assert run.seen.tolist() == seen.tolist()
+                assert [run.reward, run.terminated, run.truncated] == rest
+            if any(rest[1:]):
+                break
+    assert world._tapes and len(world._tape[1]) == 44
+
+
+def test_a_paused_review_uses_none_of_its_seconds(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("raccer.reviewing.review.perf_counter", lambda: now[0])
+    world, agent = loaded("gridworld", "novice")
+    job = reviewing(world, agent, raccer.play(world, agent, 1))
+    assert finish(job, lambda _: now.insert(0, now[0] + 3_600)).complete

@@ -23,12 +23,13 @@ RUNGS = (2, 4, 8, 16, 32)
 BASELINE_RUNS = 16
 OPTIMISM = 1.28
 """Standard errors, in the upper confidence bound that decides who gets more runs."""
-RACE_RUNS, RACE_STEPS = 600, 100_000
+RACE_RUNS, RACE_STEPS = 300, 60_000
 """The race ends when it has spent both."""
-LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 100, 1_000
+LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 96, 1_000
 """Behind a reported chance. One near 0 or 1 needs fewer, and short runs allow more."""
 ENOUGH_PRECISION = 0.04
-FRESH_STEPS = 20_000
+FRESH_STEPS = 10_000
+"""Runs count as short until they add up to this."""
 
 
 class Estimate(NamedTuple):
@@ -62,6 +63,8 @@ def surest_of(trials: Trials, estimates: Mapping[Changes, Estimate]) -> Changes:
 class Tally:
     wins: int = 0
     runs: int = 0
+    steps: int = 0
+    """From the start of the episode, since some worlds replay that for every run."""
     exact: bool = False
     """Whether a run drew nothing at random, so that all others would be the same."""
 
@@ -74,6 +77,12 @@ class Tally:
         """Agresti and Coull's standard error."""
         share = (self.wins + 2) / (self.runs + 4)
         return math.sqrt(share * (1 - share) / (self.runs + 4))
+
+    @property
+    def is_enough(self) -> bool:
+        """To be reported."""
+        precise = self.runs >= (LEAST_RUNS if self.error <= ENOUGH_PRECISION else USUAL_RUNS)
+        return self.exact or self.runs >= MOST_RUNS or (precise and self.steps >= FRESH_STEPS)
 
     def bound(self, errors: float) -> float:
         """Wilson's, above the mean or, for negative `errors`, below it."""
@@ -115,6 +124,7 @@ class Sampler:
             outcomes = yield from self._running(changes, batch)
             tally.wins += sum(run is not None and run.met for run in outcomes)
             tally.runs += len(outcomes)
+            tally.steps += sum(run.actions.end for run in outcomes if run is not None)
             tally.exact = any(run is not None and not run.drew for run in outcomes)
 
     def _running(self, changes: Changes, batch: range) -> Work[list[Run | None]]:
@@ -220,16 +230,14 @@ class Race:
 
     def measuring(self, rescues: Iterable[Changes], runs: int | None = None) -> Work[None]:
         """All in step, so that each has an estimate when time runs out."""
-        steps_per_run = max(self._picking.steps, 1) / max(self._picking.runs, 1)
-        cheap_runs = min(int(FRESH_STEPS / steps_per_run) // 100 * 100, MOST_RUNS)
-        least = runs or self._settings.simulations or max(cheap_runs, LEAST_RUNS)
-        most, done = runs or self._settings.simulations or max(cheap_runs, USUAL_RUNS), 0
+        wanted = runs or self._settings.simulations
+        most, done = wanted or MOST_RUNS, 0
         while done < most:
             done = min(most, done + min(max(done, 2), LOCKSTEP))
             for changes in rescues:
                 sampler = self._confirming if changes == self._winner else self._fresh
                 for each in (changes, baseline(changes)):
-                    if sampler.of(each).runs < least or sampler.of(each).error > ENOUGH_PRECISION:
+                    if wanted or not sampler.of(each).is_enough:
                         yield from sampler.sampling(each, done)
 
     def settling(self, smallest: Changes) -> Work[None]:

@@ -122,6 +122,9 @@ class ExactChances:
         spread = csr_array((np.ones(count), nodes, np.arange(count + 1)), shape=shape)
         won = np.zeros(count)
         for length in range(1, out.shape[1] + 1):
+            if not spread.nnz:
+                out[:, length - 1 :] = won[:, None]
+                break
             won += spread @ wins
             spread = spread @ move
             rows = np.repeat(np.arange(count), np.diff(spread.indptr))

@@ -65,6 +65,12 @@ def default_goal(world: World, episode: EpisodeRecord) -> EpisodeGoal | None:
 
 
 def median_goal(world: World, agent: Agent) -> Job[EpisodeGoal]:
+    if (key := ("median return", world)) not in agent.cache:
+        agent.cache[key] = yield from _median_return(world, agent)
+    return _return_goal(agent.cache[key])
+
+
+def _median_return(world: World, agent: Agent) -> Job[float]:
     pace, rollouts = Pace(), []
     progress = partial(Progress, "Finding the median return", total=MEDIAN_SEEDS)
     for seed in range(MEDIAN_SEEDS):
@@ -77,7 +83,7 @@ def median_goal(world: World, agent: Agent) -> Job[EpisodeGoal]:
             rollout.step(action)
             if pace.due():
                 yield progress(MEDIAN_SEEDS - len(going))
-    return _return_goal(float(statistics.median(rollout.total for rollout in rollouts)))
+    return float(statistics.median(rollout.total for rollout in rollouts))
 
 
 def read_goal(world: World, given: str | GoalFunction) -> EpisodeGoal:

@@ -69,7 +69,7 @@ def reviewing_many(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Job[list[Review]]:
-    """Each review is the detail of one progress event. No map is filled in."""
+    """Each review is the detail of one progress event. It has only the surest rescue."""
     chosen = goal if goal is None or isinstance(goal, EpisodeGoal) else read_goal(world, goal)
     goals = [chosen or default_goal(world, episode) for episode in episodes]
     median = (yield from median_goal(world, agent)) if None in goals else None
@@ -84,7 +84,7 @@ def _reviewing(
     settings: Settings | None,
     task: tuple[EpisodeRecord, EpisodeGoal | None],
 ) -> Job[Review]:
-    return reviewing(world, agent, *task, settings, whole_map=False)
+    return reviewing(world, agent, *task, settings, scope="surest")
 
 
 def check_workers(jobs: int, scheduler: str | None) -> None:

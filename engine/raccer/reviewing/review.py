@@ -20,7 +20,7 @@ from raccer.reviewing.episodes import beginning
 from raccer.reviewing.exact import ExactChances, chain_for
 from raccer.reviewing.goals import EpisodeGoal, GivenGoal, goal_for
 from raccer.reviewing.lines import Changes, Simulator, Work
-from raccer.reviewing.search import Search
+from raccer.reviewing.search import Scope, Search
 from raccer.reviewing.skill import skill_and_luck
 
 SNAPSHOT_SECONDS = 0.1
@@ -37,20 +37,20 @@ def reviewing(
     goal: GivenGoal | EpisodeGoal = None,
     settings: Settings | None = None,
     *,
-    whole_map: bool = True,
+    scope: Scope = "map",
 ) -> Job[Review]:
     """Once the search has begun, the detail of each progress event is the Review so far."""
     if not isinstance(goal, EpisodeGoal):
         goal = yield from goal_for(world, agent, episode, goal)
     graph = yield from state_graph(world, agent, beginning(world, episode).state)
-    reviewer = _Reviewer(Simulator(world, agent, episode.record(), goal), settings or Settings())
-    return (yield from reviewer.reviewing(graph, whole_map))
+    simulator = Simulator(world, agent, episode.record(), goal)
+    return (yield from _Reviewer(simulator, settings or Settings(), scope).reviewing(graph))
 
 
 class _Reviewer:
-    def __init__(self, simulator: Simulator, settings: Settings) -> None:
+    def __init__(self, simulator: Simulator, settings: Settings, scope: Scope) -> None:
         self._simulator, self._settings, world = simulator, settings, simulator.world
-        self._search = Search(simulator, settings, None)
+        self._search, self._scope = Search(simulator, settings, None), scope
         self._review = Review(
             world=WorldName.of(world),
             agent=AgentName.of(simulator.agent),
@@ -66,22 +66,22 @@ class _Reviewer:
         """Of its own running, without the time for which the job was paused."""
         self._needs_runs = self._mapping = False
 
-    def reviewing(self, graph: StateGraph | None, whole_map: bool) -> Job[Review]:
+    def reviewing(self, graph: StateGraph | None) -> Job[Review]:
         yield from self._driving(self._preparing(graph), lambda: False)
         if self._review.status == "already":
             return replace(self._review, complete=True, note="No change is needed.")
-        search, limit = self._search, self._settings.seconds
+        search, limit, scope = self._search, self._settings.seconds, self._scope
 
         def search_is_over() -> bool:
             late = self._seconds > SEARCH_SHARE * limit
             return late and (self._seconds > limit or self._needs_runs)
 
-        found = yield from self._driving(search.finding(), search_is_over)
-        found &= yield from self._driving(search.measuring(), lambda: self._seconds > limit)
+        found = yield from self._driving(search.finding(scope), search_is_over)
+        found &= yield from self._driving(search.measuring(scope), lambda: self._seconds > limit)
         self._take_snapshot()
         self._mapping, mapped = True, found
         if found:
-            work = search.mapping() if whole_map else search.probing()
+            work = search.mapping() if scope == "map" else search.probing()
             mapped = yield from self._driving(work, lambda: self._seconds > limit)
             self._take_snapshot()
         return replace(self._review, complete=mapped, note=self._note(found, mapped))
@@ -123,11 +123,11 @@ class _Reviewer:
     def _take_snapshot(self) -> None:
         search, review, began = self._search, self._review, perf_counter()
         if search.trials.rescues and not self._mapping:
-            rescues = (
-                self._rescue("surest", search.surest()),
-                self._rescue("smallest", search.smallest()),
-            )
-            review = replace(review, status="found", rescues=rescues, holds=search.holds())
+            rescues = [self._rescue("surest", search.surest())]
+            if self._scope != "surest":
+                rescues.append(self._rescue("smallest", search.smallest()))
+            holds = search.holds()
+            review = replace(review, status="found", rescues=tuple(rescues), holds=holds)
             self._needs_runs = search.needs_runs()
         elif search.impossible:
             review = replace(review, status="impossible")

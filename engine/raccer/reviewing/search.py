@@ -1,6 +1,7 @@
-"""The order in which a review looks for rescues: a first one, the surest, the smallest, the map."""
+"""The order in which a review looks for rescues: the surest, a coarse map, the smallest, the map."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,13 @@ SCOUTED_STEPS = 64
 ALL_CHANGES_UP_TO = 1_500
 CLIMBS = 3
 PREVIEW_RUNS = 16
+SCOUTING_STEPS = 90_000
+"""Past this many, sweeps go on only while no rescue has been found."""
+COARSE_COLUMNS = 32
+"""The most steps in the first pass over the map."""
+
+Scope = Literal["surest", "rescues", "map"]
+"""How far a review goes: the surest rescue, also the smallest, or also the whole map."""
 
 
 class Search:
@@ -73,7 +81,7 @@ class Search:
         estimates = map(self.estimate, (self.surest(), self.smallest()))
         return any(estimate is None or estimate.runs for estimate in estimates)
 
-    def finding(self) -> Work[None]:
+    def finding(self, scope: Scope) -> Work[None]:
         start = yield from self._simulator.rollout_at(0)
         if not self.trials.starts or (self._exact is not None and not self._exact.viable(start)):
             self.impossible = True
@@ -81,25 +89,49 @@ class Search:
         yield from self._scouting() if self._exact is None else self._ranking(self._exact)
         if not self.trials.rescues:
             yield from self._finding_pairs()
-        if not self.impossible:
-            yield from self._finding_smallest()
         if self._exact is None:
             yield from self._race.racing()
+        if scope != "surest" and not self.impossible:
+            if scope == "map" and self._exact is None and self.trials.least_single:
+                yield from self._mapping(self.holds()[-1:], self._strides()[:1])
+            yield from self._finding_smallest()
+            if self._exact is None and not self._race.is_sure():
+                self.label, self.done, self.total = "Comparing the rescues", 0, 1
+                yield from self._race.racing()
 
-    def measuring(self) -> Work[None]:
-        if self._exact is None and self.trials.rescues:
-            self.label, self.done, self.total = "Measuring the chances", 0, 1
+    def measuring(self, scope: Scope) -> Work[None]:
+        """For the surest alone, a few runs do if they leave no doubt of a mistake."""
+        if self._exact is not None or not self.trials.rescues:
+            return
+        self.label, self.done, self.total = "Measuring the chances", 0, 1
+        surest = self.surest()
+        if scope != "surest":
             yield from self._race.settling(self.smallest())
+            return
+        yield from self._race.measuring([surest], self._most_runs)
+        if (estimate := self.estimate(surest)) is None or estimate.verdict != "mistake":
+            yield from self._race.measuring([surest])
 
     def holds(self) -> tuple[int, ...]:
         """The map shows single steps, and holds as long as the surest, if that is one change."""
         return tuple(sorted({1, self.surest()[0].steps if self.trials.least_single else 1}))
 
     def mapping(self) -> Work[None]:
-        self.label = "Filling in the map"
-        for length in reversed(self.holds()):
-            for steps in self._chunks(range(self.trials.starts)):
-                yield from self.trials.trying(self.trials.singles(length, steps))
+        """Coarse to fine. Where that takes no time to speak of, in one pass."""
+        return self._mapping(self.holds(), self._strides() if self._exact is None else [1])
+
+    def _strides(self) -> list[int]:
+        halvings = ((self.trials.starts - 1) // COARSE_COLUMNS).bit_length()
+        return [2**power for power in range(halvings, -1, -1)]
+
+    def _mapping(self, lengths: Sequence[int], strides: Sequence[int]) -> Work[None]:
+        """Each pass includes the step of the surest, near which most has been tried already."""
+        self.label, trials = "Filling in the map", self.trials
+        anchor = self.surest()[0].step if trials.rescues else 0
+        for length in reversed(lengths):
+            for stride in strides:
+                for steps in self._chunks(range(anchor % stride, trials.starts, stride)):
+                    yield from trials.trying(trials.singles(length, steps))
 
     def probing(self) -> Work[None]:
         """In place of the map: does the surest change also work at other times?"""
@@ -164,10 +196,10 @@ class Search:
             last = min(trials.starts - 1, trials.horizon - length)
             offset = sweep * (stride // 2) % stride
             for steps in self._chunks(range(last - offset, -1, -stride)[::-1]):
-                if not race.is_sure():
+                if not self._has_scouted_enough():
                     yield from trials.trying(trials.singles(length, steps))
                     yield from race.racing(SURE)
-            if race.is_sure():
+            if self._has_scouted_enough():
                 break
             if sweep < CLIMBS:
                 yield from self._climbing()
@@ -175,6 +207,10 @@ class Search:
             yield from race.racing()
             yield from self._shortening()
             yield from race.measuring([race.leader()], min(PREVIEW_RUNS, self._most_runs))
+
+    def _has_scouted_enough(self) -> bool:
+        spent = self._simulator.steps_simulated > SCOUTING_STEPS and bool(self.trials.rescues)
+        return spent or self._race.is_sure()
 
     @property
     def _most_runs(self) -> int:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Job, Progress, relayed
@@ -21,8 +20,6 @@ from raccer_explorer.state.review_loading import giving_way
 
 PLAYING, REVIEWING = "review play many", "review all"
 BATCH = 60
-TIME_SHARE = 1 / 3
-"""Of a review's seconds, for each of many. Groups need only the surest rescue."""
 
 
 class EpisodeList(QObject):
@@ -105,7 +102,6 @@ class EpisodeList(QObject):
         if self._reviewed_for != self._terms(goal):
             self.reviews, self.groups, self._reviewed_for = {}, [], self._terms(goal)
         settings = self._app.inquiry.settings
-        settings = replace(settings, seconds=max(0.01, settings.seconds * TIME_SHARE))
         job = reviewing_many(stage.world, stage.agent, waiting, shared_goal(goal), settings)
         self._collect(REVIEWING, job, self._add_reviews)
 

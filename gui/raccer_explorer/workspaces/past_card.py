@@ -85,7 +85,7 @@ class PastCard(Card):
         def job() -> Job[Review]:
             episode = yield from playing(world, agent, origin.seed, origin.start, origin.actions)
             played.append(episode)
-            return (yield from reviewing(world, agent, episode, goal, settings, whole_map=False))
+            return (yield from reviewing(world, agent, episode, goal, settings, scope="rescues"))
 
         def show(review: object, finished: bool) -> None:
             if played and isinstance(review, Review) and (finished or review is not self.review):
