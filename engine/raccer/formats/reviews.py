@@ -23,6 +23,8 @@ VERSION = 1
 Status = Literal["found", "not-found", "impossible", "already"]
 Kind = Literal["surest", "smallest"]
 Verdict = Literal["mistake", "luck"]
+MISTAKE_GAIN = 0.1
+"""The least that a rescue adds to the chance, for the verdict `mistake`."""
 
 
 class Change(Struct, frozen=True, order=True):
@@ -39,7 +41,8 @@ class Change(Struct, frozen=True, order=True):
 
     def label(self, action_names: Sequence[str]) -> str:
         when = "at" if self.steps == 1 else f"×{self.steps} from"
-        return f"{action_names[self.action]} {when} step {self.step}"
+        name = action_names[self.action]
+        return f"{'action ' * name.isdigit()}{name} {when} step {self.step}"
 
 
 class Trial(Struct, frozen=True, array_like=True):
@@ -89,7 +92,8 @@ class Review(Struct, frozen=True, kw_only=True):
         goal: The goal as text, such as "landed", "return>=200" or "plays=MAIN@40".
         status: "found", "not-found", "impossible" or "already".
         note: Why there is no rescue, and whether time ran out.
-        rescues: The surest, then the smallest. They may hold the same changes.
+        rescues: The surest, then the smallest. They may hold the same changes. A review of
+            many episodes has only the surest.
         expected_return: What optimal play could expect at the start, if transitions are listed.
         costs: How much expected return each step's action gave up, if transitions are listed.
         luck: How much each step's outcome was above expectation, if transitions are listed.

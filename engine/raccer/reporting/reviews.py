@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from raccer.english import counted, in_words
 from raccer.formats.episodes import EpisodeRecord
-from raccer.formats.reviews import Change, Rescue, Review
+from raccer.formats.reviews import MISTAKE_GAIN, Change, Rescue, Review
+from raccer.reporting.wording import action_name
 
 
 class _EndingWords(NamedTuple):
@@ -31,6 +32,8 @@ _ENDINGS = {
     "ended": _EndingWords("ended", "episodes", "Ends"),
 }
 EARLY_SHARE = 0.25
+FEW_RUNS = 16
+UNSURE = "too few runs to tell a mistake from luck"
 
 
 def _words(ending: str) -> _EndingWords:
@@ -61,7 +64,7 @@ def goal_words(goal: str) -> str:
             return f"Returns at least {least}"
     if goal.startswith("plays="):
         action, _, step = goal.removeprefix("plays=").rpartition("@")
-        return f"Plays {action} at step {step}"
+        return f"Plays {action_name([action], 0)} at step {step}"
     if goal.startswith("function "):
         return f"Satisfies {goal.removeprefix('function ')}"
     first, *others = (_words(ending).happens for ending in goal.split(" or "))
@@ -77,7 +80,7 @@ def question(review: Review) -> str:
         return f"It already {_in_a_sentence(goal_words(review.goal))}."
     if review.goal.startswith("plays="):
         action, _, step = review.goal.removeprefix("plays=").rpartition("@")
-        return f"What would have led it to play {action} at step {step}?"
+        return f"What would have led it to play {action_name([action], 0)} at step {step}?"
     if all(review.endings.get(ending) for ending in review.goal.split(" or ")):
         return "What would have saved it?"
     return f"What would it take so that it {_in_a_sentence(goal_words(review.goal))}?"
@@ -98,9 +101,23 @@ def changes_label(action_names: Sequence[str], changes: Iterable[Change]) -> str
     return ", then ".join(change.label(action_names) for change in changes)
 
 
+def is_unsure(rescue: Rescue) -> bool:
+    """Whether too few runs are all that keeps its verdict from being `mistake`, or may be."""
+    if rescue.chance is None or rescue.chance_without is None:
+        return True
+    gains = rescue.chance - rescue.chance_without >= MISTAKE_GAIN
+    return rescue.verdict == "luck" and rescue.runs > 0 and (gains or rescue.runs < FEW_RUNS)
+
+
+def verdict_word(rescue: Rescue) -> str:
+    return "unsure" if rescue.verdict and is_unsure(rescue) else rescue.verdict or ""
+
+
 def verdict_sentence(review: Review, rescue: Rescue) -> str:
     if rescue.verdict is None:
         return ""
+    if is_unsure(rescue):
+        return "There were too few runs to tell whether that takes luck."
     if review.goal.startswith("plays="):
         sure = rescue.verdict == "mistake"
         return "That makes it likelier, under other luck too." if sure else "That takes luck."
@@ -119,11 +136,15 @@ def answer(review: Review) -> str:
         return review.note
     rescue, names = review.rescues[0], review.action_names
     changes = ", then ".join(
-        f"{names[c.action]} at step {c.step}"
+        f"{action_name(names, c.action)} at step {c.step}"
         if c.steps == 1
-        else f"{names[c.action]} for {c.steps} steps, from step {c.step}"
+        else f"{action_name(names, c.action)} for {c.steps} steps, from step {c.step}"
         for c in rescue.changes
     )
+    if names[rescue.changes[0].action].isdigit():
+        changes = changes[0].upper() + changes[1:]
+    if len(rescue.changes) == 1 and _works_throughout(review, rescue.changes[0]):
+        changes += ", or at almost any other step"
     return f"{changes}. {verdict_sentence(review, rescue)}".strip()
 
 
@@ -178,7 +199,7 @@ def review_text(review: Review) -> str:
         kinds[rescue.changes].append(rescue)
     for rescue, *same in kinds.values():
         title = in_words([each.kind for each in (rescue, *same)]).capitalize()
-        facts = [rescue.ending, f"return {number(rescue.total)}", rescue.verdict]
+        facts = [rescue.ending, f"return {number(rescue.total)}", verdict_word(rescue)]
         label = changes_label(review.action_names, rescue.changes)
         lines.append(f"  {title}: {label} ({', '.join(filter(None, facts))})")
         lines.append(f"    {chances_sentence(review, rescue)}")
@@ -221,12 +242,16 @@ def _remedy(review: Review) -> tuple[str, str]:
         unsaved = {"already": "the goal is met", "impossible": "no actions could meet the goal"}
         return unsaved.get(review.status, "no rescue found"), ""
     rescue = review.rescues[0]
+    if rescue.verdict == "luck" and is_unsure(rescue):
+        return UNSURE, ""
     if rescue.verdict == "luck":
         return "bad luck, not a mistake", ""
-    remedy = " then ".join(review.action_names[change.action] for change in rescue.changes)
+    remedy = " then ".join(action_name(review.action_names, c.action) for c in rescue.changes)
     step, steps = rescue.changes[0].step, review.episode.steps
     if len(rescue.changes) == 1 and _works_throughout(review, rescue.changes[0]):
         return remedy, "throughout"
+    if len(rescue.changes) == 1 and _works_often(review, rescue.changes[0]):
+        return remedy, "often"
     if steps - step <= min(review.settings.max_actions, step):
         return remedy, "late"
     return remedy, "early" if step <= EARLY_SHARE * steps else "between"
@@ -241,13 +266,23 @@ def _works_throughout(review: Review, change: Change) -> bool:
     return min(margins) > 0
 
 
+def _works_often(review: Review, change: Change) -> bool:
+    """Whether the same hold met the goal from too many steps to name one time for it."""
+    same = (t for t in review.trials if (t.action, t.steps) == (change.action, change.steps))
+    return sum(t.met for t in same) > max(review.settings.max_actions, review.episode.steps / 4)
+
+
 def _timing(phase: str, reviews: Sequence[Review]) -> str:
     if phase == "throughout":
         return "at almost any step"
+    if phase == "often":
+        return "at many of the steps"
     starts = [review.rescues[0].changes[0].step for review in reviews]
     if phase == "late":
         last = max(each.episode.steps - step for each, step in zip(reviews, starts, strict=True))
-        return "in the last step" if last == 1 else f"in the last {last} steps"
+        when = "in the last step" if last == 1 else f"in the last {last} steps"
+        outlasts = any(each.rescues[0].changes[0].steps > last for each in reviews)
+        return f"beginning {when}" if outlasts else when
     if min(starts) == max(starts):
         return f"from step {starts[0]}"
     return f"beginning between steps {min(starts)} and {max(starts)}"

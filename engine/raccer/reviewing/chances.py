@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from raccer.core.settings import Settings
-from raccer.formats.reviews import Change, Verdict
+from raccer.formats.reviews import MISTAKE_GAIN, Change, Verdict
 from raccer.reviewing.lines import LOCKSTEP, Changes, Line, Run, Simulator, Work
 from raccer.reviewing.trials import Trials, size_of
 
-MISTAKE_GAIN = 0.1
 NEAR = 0.02
 """Chances this close count as equal."""
 ROUNDING = 1e-9
@@ -25,8 +24,10 @@ OPTIMISM = 1.28
 """Standard errors, in the upper confidence bound that decides who gets more runs."""
 RACE_RUNS, RACE_STEPS = 300, 60_000
 """The race ends when it has spent both."""
-LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 96, 1_000
+LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 64, 1_000
 """Behind a reported chance. One near 0 or 1 needs fewer, and short runs allow more."""
+DOUBTFUL_RUNS = 192
+"""The most that go to a gain which would be a mistake, but for its margin of error."""
 ENOUGH_PRECISION = 0.04
 FRESH_STEPS = 10_000
 """Runs count as short until they add up to this."""
@@ -41,6 +42,10 @@ class Estimate(NamedTuple):
     @property
     def gain(self) -> float:
         return self.chance - self.without
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.gain >= MISTAKE_GAIN and self.verdict == "luck"
 
     @property
     def verdict(self) -> Verdict:
@@ -236,8 +241,10 @@ class Race:
             done = min(most, done + min(max(done, 2), LOCKSTEP))
             for changes in rescues:
                 sampler = self._confirming if changes == self._winner else self._fresh
+                known = sampler.estimate(changes)
+                in_doubt = known is not None and known.in_doubt and done <= DOUBTFUL_RUNS
                 for each in (changes, baseline(changes)):
-                    if wanted or not sampler.of(each).is_enough:
+                    if wanted or in_doubt or not sampler.of(each).is_enough:
                         yield from sampler.sampling(each, done)
 
     def settling(self, smallest: Changes) -> Work[None]:

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from raccer.formats.episodes import Episode, EpisodeRecord
 from raccer.reviewing.episodes import Pace
 
 MEDIAN_SEEDS = 20
+_MEDIANS: WeakKeyDictionary[Agent, tuple[World, float]] = WeakKeyDictionary()
+"""Each agent's median return in its latest world."""
 
 GoalFunction = Callable[[Episode], object]
 GivenGoal = str | GoalFunction | None
@@ -65,9 +68,10 @@ def default_goal(world: World, episode: EpisodeRecord) -> EpisodeGoal | None:
 
 
 def median_goal(world: World, agent: Agent) -> Job[EpisodeGoal]:
-    if (key := ("median return", world)) not in agent.cache:
-        agent.cache[key] = yield from _median_return(world, agent)
-    return _return_goal(agent.cache[key])
+    known = _MEDIANS.get(agent)
+    if known is None or known[0] is not world:
+        known = _MEDIANS[agent] = world, (yield from _median_return(world, agent))
+    return _return_goal(known[1])
 
 
 def _median_return(world: World, agent: Agent) -> Job[float]:

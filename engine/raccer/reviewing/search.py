@@ -1,4 +1,4 @@
-"""The order in which a review looks for rescues: the surest, a coarse map, the smallest, the map."""
+"""The stages of a review: the surest, a coarse map, the smallest, the map."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -7,9 +7,8 @@ import numpy as np
 
 from raccer.core.arrays import Bools, Floats
 from raccer.core.settings import Settings
-from raccer.formats.reviews import Change
+from raccer.formats.reviews import MISTAKE_GAIN, Change
 from raccer.reviewing.chances import (
-    MISTAKE_GAIN,
     NEAR,
     ROUNDING,
     SURE,
@@ -22,6 +21,7 @@ from raccer.reviewing.lines import LOCKSTEP, Changes, Simulator, Work
 from raccer.reviewing.pairs import pairs_in, sampling_pairs, unfolding
 from raccer.reviewing.trials import Trials, size_of
 
+FIRST_LABEL = "Looking for a rescue"
 LAST_STEPS = 8
 """Single steps this near the end are the cheapest lines, and are tried first."""
 SCOUTED_STEPS = 64
@@ -29,8 +29,6 @@ SCOUTED_STEPS = 64
 ALL_CHANGES_UP_TO = 1_500
 CLIMBS = 3
 PREVIEW_RUNS = 16
-SCOUTING_STEPS = 90_000
-"""Past this many, sweeps go on only while no rescue has been found."""
 COARSE_COLUMNS = 32
 """The most steps in the first pass over the map."""
 
@@ -52,7 +50,7 @@ class Search:
         self._pair_chances: dict[Changes, float] = {}
         self._middle_hold = max(1, round(0.6 * settings.max_actions))
         self.impossible = False
-        self.label, self.done, self.total = "Looking for a rescue", 0, 1
+        self.label, self.done, self.total = FIRST_LABEL, 0, 1
 
     def smallest(self) -> Changes:
         return min(self.trials.candidates(), key=self.trials.smallness)
@@ -86,7 +84,7 @@ class Search:
         if not self.trials.starts or (self._exact is not None and not self._exact.viable(start)):
             self.impossible = True
             return
-        yield from self._scouting() if self._exact is None else self._ranking(self._exact)
+        yield from self._scouting(scope) if self._exact is None else self._ranking(self._exact)
         if not self.trials.rescues:
             yield from self._finding_pairs()
         if self._exact is None:
@@ -94,7 +92,7 @@ class Search:
         if scope != "surest" and not self.impossible:
             if scope == "map" and self._exact is None and self.trials.least_single:
                 yield from self._mapping(self.holds()[-1:], self._strides()[:1])
-            yield from self._finding_smallest()
+            yield from self._finding_smallest(self.trials.longest)
             if self._exact is None and not self._race.is_sure():
                 self.label, self.done, self.total = "Comparing the rescues", 0, 1
                 yield from self._race.racing()
@@ -138,9 +136,11 @@ class Search:
         if not self.trials.least_single:
             return
         change, places = self.surest()[0], (np.arange(9) + 0.5) / 9 * self.trials.starts
-        for third in places.astype(int).reshape(3, 3)[::-1].tolist():
+        thirds = places.astype(int).reshape(3, 3)[::-1].tolist()
+        # Where transitions are listed, every step is cheap to try.
+        for steps in thirds if self._exact is None else [range(self.trials.starts)[::-1]]:
             probes = [
-                c for c in self.trials.singles(change.steps, third) if c[0].action == change.action
+                c for c in self.trials.singles(change.steps, steps) if c[0].action == change.action
             ]
             yield from self.trials.trying(probes)
             if 2 * sum(probe in self.trials.rescues for probe in probes) < len(probes):
@@ -179,8 +179,8 @@ class Search:
                 found = rank
         return None if found is None else found[0]
 
-    def _scouting(self) -> Work[None]:
-        """Ever wider sweeps, until one of them finds a sure rescue."""
+    def _scouting(self, scope: Scope) -> Work[None]:
+        """Ever wider sweeps, until one finds a sure rescue or the race has no runs left."""
         trials, race, middle = self.trials, self._race, self._middle_hold
         every, longest = range(trials.starts), trials.longest
         for step in reversed(every[-LAST_STEPS:]):
@@ -201,6 +201,10 @@ class Search:
                     yield from race.racing(SURE)
             if self._has_scouted_enough():
                 break
+            if sweep == 0 and scope != "surest":
+                # The rest may take all the time there is, so single steps come first.
+                yield from self._finding_smallest(1)
+                self.label = "Looking for a surer rescue" if trials.rescues else FIRST_LABEL
             if sweep < CLIMBS:
                 yield from self._climbing()
         if trials.rescues:
@@ -209,8 +213,7 @@ class Search:
             yield from race.measuring([race.leader()], min(PREVIEW_RUNS, self._most_runs))
 
     def _has_scouted_enough(self) -> bool:
-        spent = self._simulator.steps_simulated > SCOUTING_STEPS and bool(self.trials.rescues)
-        return spent or self._race.is_sure()
+        return self._race.spent or self._race.is_sure()
 
     @property
     def _most_runs(self) -> int:
@@ -264,10 +267,10 @@ class Search:
         if exact is not None and (pairs := [c for c in trials.rescues if len(c) == 2]):
             self._pair_chances = dict(zip(pairs, (yield from exact.of_pairs(pairs)), strict=True))
 
-    def _finding_smallest(self) -> Work[None]:
+    def _finding_smallest(self, longest: int) -> Work[None]:
         """Each size in turn, from the end backwards, as far as the first rescue."""
         self.label, trials = "Looking for the smallest rescue", self.trials
-        for length in range(1, trials.longest + 1):
+        for length in range(1, longest + 1):
             for steps in self._chunks(range(trials.starts)):
                 steps = [step for step in steps if not self._has_smaller_than(length, step)]
                 if not steps:
