@@ -312,7 +312,7 @@ def test_a_lander_crash_of_the_reference(shared):
     assert (surest.actions, surest.total) == plain_loop("LunarLander-v3", 30, None, surest.actions)
 
 
-@pytest.mark.parametrize("arguments", [{}, {"enable_wind": True, "max_episode_steps": 45}])
+@pytest.mark.parametrize("arguments", [{}, {"enable_wind": True}])
 def test_a_lander_wound_on_from_its_tape_goes_on_as_in_gymnasium(arguments):
     pytest.importorskip("Box2D")
     world = raccer.load_world("LunarLander-v3", **arguments)
@@ -327,10 +327,43 @@ def test_a_lander_wound_on_from_its_tape_goes_on_as_in_gymnasium(arguments):
             if step >= first:
                 run.play(action)
                 assert run.seen.tolist() == seen.tolist()
-                assert [run.reward, run.terminated, run.truncated] == rest
+                assert [run.reward, run.terminated] == rest[:2]
             if any(rest[1:]):
                 break
     assert world._tapes and len(world._tape[1]) == 44
+
+
+def test_a_wound_lander_keeps_its_time_limit():
+    pytest.importorskip("Box2D")
+    rollout = raccer.load_world("LunarLander-v3", max_episode_steps=45).rollout(7)
+    for _ in range(40):
+        rollout.step(2)
+    for fork in (rollout.fork(), rollout.fork(), rollout.fork(1)):
+        while not fork.ending:
+            fork.step(0)
+        assert (fork.steps, fork.ending) == (45, "time limit")
+
+
+@pytest.mark.parametrize(
+    ("chance", "runs", "remedy"),
+    [
+        (0.5, 2, "too few runs"),
+        (0.0, 4, "too few runs"),
+        (0.05, 64, "bad luck"),
+        (0.05, 0, "bad luck"),
+    ],
+)
+def test_too_few_runs_are_not_called_bad_luck(chance, runs, remedy):
+    review = raccer.Review.open(STORED)
+    rescue = replace(
+        review.rescues[0], chance=chance, chance_without=0.0, verdict="luck", runs=runs
+    )
+    review = replace(review, rescues=(rescue,))
+    assert remedy in words.groups([review])[0].sentence and remedy in words.answer(review)
+
+
+def test_an_action_without_a_name_reads_as_one():
+    assert words.changes_label(("4", "5"), [Change(10, 1)]) == "action 5 at step 10"
 
 
 def test_a_paused_review_uses_none_of_its_seconds(monkeypatch):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from raccer.core.world import State
 from raccer.worlds.gym.base import rendered
 from raccer.worlds.gym.general import GeneralWorld
-from raccer.worlds.gym.lander_tape import Frame, can_be_taped, recorded, wind_on
+from raccer.worlds.gym.lander_tape import Frame, recorded, wind_on
 from raccer.worlds.gym.layers import Env
 from raccer.worlds.gym.restoring import ByReplay
 from raccer.worlds.gym.runs import Run
@@ -28,7 +28,8 @@ class Lander(GeneralWorld):
     )
 
     def _make_ready(self, env: Env) -> None:
-        self._tapes = can_be_taped(env) and not self._setup.has_user_code
+        # A wrapper may keep something of each step. Those that change nothing are gone by now.
+        self._tapes = env is env.unwrapped and not self._setup.has_user_code
         self._tape: tuple[int, list[Frame]] = (-1, [])
         """The seed and the steps of the episode that was last replayed."""
 

@@ -4,15 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from gymnasium.wrappers import OrderEnforcing, TimeLimit
-
 from raccer.core.world import State
-from raccer.worlds.gym.layers import Env, layers
 from raccer.worlds.gym.runs import Run
 
 PUSHES = ("ApplyLinearImpulse", "ApplyForceToCenter", "ApplyTorque")
 FIELDS = ("prev_shaping", "wind_idx", "torque_idx")
-"""What a step changes outside Box2D, besides the generator and the count of steps."""
+"""What a step changes outside Box2D, besides the generator."""
 
 Call = tuple[str, tuple[Any, ...]]
 
@@ -25,13 +22,6 @@ class Frame(NamedTuple):
     fields: dict[str, Any]
     generator: dict[str, Any]
     seen: bytes
-
-
-def can_be_taped(env: Env) -> bool:
-    """Any other wrapper may keep something of each step."""
-    return all(
-        type(layer) in (OrderEnforcing, TimeLimit, type(env.unwrapped)) for layer in layers(env)
-    )
 
 
 def recorded(run: Run, state: State) -> list[Frame]:
@@ -71,9 +61,6 @@ def wind_on(run: Run, frames: list[Frame]) -> bool:
             methods[name](*arguments)
     vars(core).update(skipped[-1].fields)
     core.np_random.bit_generator.state = skipped[-1].generator
-    for layer in layers(run.env):
-        if isinstance(layer, TimeLimit):
-            layer._elapsed_steps = len(skipped)
     run.history += [frame.code for frame in skipped]
     run.play_on((*run.history, last.code))
     return bool(run.seen.tobytes() == last.seen)
