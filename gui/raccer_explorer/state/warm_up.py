@@ -1,4 +1,4 @@
-"""Importing torch in a worker without stalling the window."""
+"""Slow imports in a worker, so that they do not stall the window."""
 
 import ctypes
 import gc
@@ -12,6 +12,12 @@ from typing import TypeVar
 from raccer.core.jobs import Job, Progress
 
 T = TypeVar("T")
+
+
+def importing_review() -> Job[None]:
+    """Its first opening would otherwise hold up the window for over 100 ms."""
+    yield Progress("Loading", 0, 1)
+    import_module("raccer_explorer.workspaces.review")
 
 
 def after_torch(job: Job[T]) -> Job[T]:

@@ -18,6 +18,7 @@ from raccer_explorer import theme
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.loading import Selection
+from raccer_explorer.state.warm_up import importing_review
 from raccer_explorer.window.main_window import MainWindow
 
 PREFERRED_SIZE = QSize(1440, 880)
@@ -27,6 +28,8 @@ NO_DISPLAY = (
     "The window cannot open, because no display could be reached. Without one, --export OUT "
     "writes a figure, and `raccer explain` prints an explanation."
 )
+WARM_UP_SECONDS = 1.0
+"""After the window shows, so that its first paint has the interpreter to itself."""
 SWITCH_SECONDS = 0.0005
 M_ARENA_MAX = -8
 USUAL_GC_THRESHOLD = 700
@@ -111,6 +114,9 @@ async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> 
     # Without this, the collector's passes over the libraries' objects stall frames.
     gc.freeze()
     gc.set_threshold(USUAL_GC_THRESHOLD)
+    asyncio.get_running_loop().call_later(
+        WARM_UP_SECONDS, app.jobs.start, "warm up", importing_review(), lambda _: None
+    )
     await closed.wait()
     if not await app.jobs.close() or SIGHTS.busy:
         # Python cannot stop a thread, and would wait at exit for one stuck in a user's code.
