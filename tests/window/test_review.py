@@ -97,6 +97,11 @@ def test_the_list_is_worst_first_and_every_rescue_plays_as_in_gymnasium(in_windo
         assert space.watching.sentence.text().startswith("It could expect 0.74.")
         shown = [button for button in space.rescuing.rescues if button.isVisible()]
         assert shown
+        first, card = subject.review.rescues[0].changes[0].step, space.watching.changed
+        assert space.lines.playhead.position == first and card.position >= card.run.steps
+        assert card.words.startswith(f"Step {first}: changed to")
+        user.press(space.watching.timeline, Key.Key_Right)
+        assert card.position >= first + 1 == min(space.lines.step, first + 1)
         for button in shown:
             user.click(button)
             await settled(user)
@@ -127,7 +132,7 @@ def test_the_map_is_true_and_its_cells_play_by_hover_click_and_key(in_window, tm
         QApplication.sendEvent(view, QEvent(QEvent.Type.Leave))
         await user.until(lambda: lines.hovered is None)
         assert space.watching.changed.run is chosen
-        assert lines.playhead.at_end
+        assert lines.playhead.resting and lines.step == chosen.changes[0].step
         user.click(view, view.cell_centre(0, UP))
         await settled(user)
         assert played(lines.chosen) == plain_loop(seed, {0: UP})
@@ -196,7 +201,7 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
         user.pick(space.rescuing.goal, "(default)")
         await settled(user)
         assert subject.review == before
-        assert space.rescuing.goal.currentText() == "goal"
+        assert space.rescuing.goal.currentText() == "reach the goal"
         assert space.lines.chosen.changes == before.rescues[0].changes
 
         seed, view = subject.episode.seed, space.watching.timeline
@@ -240,16 +245,19 @@ def test_all_failures_are_grouped_and_a_group_narrows_the_list(in_window):
         user.click(picking.review_all)
         await settled(user)
         assert sorted(seed for group in space.listing.groups for seed in group.seeds) == failed
-        assert f"of {len(failed)} timeouts: CHOP" in picking.groups.item(0).text()
+        assert f"of {len(failed)} timeouts: CHOP" in picking.groups.item(1).text()
         assert not picking.review_all.isEnabled()
-        user.press(picking.groups, Key.Key_Home)
+        user.press(picking.groups, Key.Key_Down)
         assert {e.seed for e in picking.table.episodes} == set(space.listing.groups[0].seeds)
-        user.press(picking.groups, Key.Key_End)
+        user.press(picking.groups, Key.Key_Home)
         assert len(picking.table.episodes) == 8
         assert space.figures()[-1].title == "All failures, by rescue"
 
         pole = raccer.load_world("CartPole-v1", max_episode_steps=5)
-        await type_goal(user, "goal")
+        await type_goal(user, "return>=-50")
+        assert not space.listing.groups and not picking.groups.isVisible()
+        await type_goal(user, "Reach the goal")
+        assert space.subject.review.goal == "goal"
         user.stage.select(pole, raccer.load_agent(lambda rows: rows[:, :2], pole), (0, 0, 0, 0))
         assert space.subject.goal is None
         user.stage.select(world, raccer.load_agent("careful", world), first_state(world))

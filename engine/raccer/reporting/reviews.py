@@ -32,6 +32,7 @@ _ENDINGS = {
     "ended": _EndingWords("ended", "episodes", "Ends"),
 }
 EARLY_SHARE = 0.25
+OTHER_LUCK = "Other luck means fresh random draws from the change on."
 FEW_RUNS = 16
 UNSURE = "too few runs to tell a mistake from luck"
 

@@ -207,7 +207,7 @@ class Search:
                 self.label = "Looking for a surer rescue" if trials.rescues else FIRST_LABEL
             if sweep < CLIMBS:
                 yield from self._climbing()
-        if trials.rescues:
+        if trials.rescues and scope != "surest":
             yield from race.racing()
             yield from self._shortening()
             yield from race.measuring([race.leader()], min(PREVIEW_RUNS, self._most_runs))

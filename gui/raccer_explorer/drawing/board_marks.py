@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF, QRectF
 
+from raccer.core.board import BoardWorld
 from raccer.core.world import State
 from raccer.reporting.events import Event, events
-from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, inset
+from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, inset, text_width
 from raccer_explorer.drawing.sprites import draw_sprite
 
 if TYPE_CHECKING:
@@ -18,14 +19,19 @@ if TYPE_CHECKING:
 
 LEGIBLE_SIDE = 26
 """Cells narrower than this carry no text."""
+LONG_RUN = 20
+"""A longer run has no counts on its board, where they would pile up. `draw_key` gives them."""
+KEY_LINE = 16
+_KEY_WORDS = {"idle": "no effect"}
+RECENT_STEPS = 5
+"""Of a long run, only these last steps show what grew or changed by itself."""
 
 
 def draw_run(
     pen: Pen, grid: "Grid", states: Sequence[State], actions: Sequence[int], colour: str
 ) -> None:
     """Without `actions`, only the way can be drawn."""
-    steps = zip(states, actions, states[1:], strict=False)
-    happened = [events(grid.world, *step) for step in steps]
+    happened = _marked_events(grid.world, states, actions)
     cells = [grid.world.agent_cell(state) for state in states]
     legs, marks = [], [event for step in happened for event in step if event.kind != "moved"]
     for number, (start, end) in enumerate(pairwise(cells)):
@@ -36,7 +42,55 @@ def draw_run(
                 marks.remove(first)
     _draw_way(pen, grid, legs, colour)
     for event, count in Counter(marks).items():
-        _draw_event(pen, grid, event, count, colour)
+        _draw_event(pen, grid, event, count if len(happened) <= LONG_RUN else 1, colour)
+
+
+def _marked_events(
+    world: BoardWorld, states: Sequence[State], actions: Sequence[int]
+) -> list[list[Event]]:
+    steps = [events(world, *step) for step in zip(states, actions, states[1:], strict=False)]
+    old = len(steps) - RECENT_STEPS if len(steps) > LONG_RUN else 0
+    return [
+        [event for event in step if number >= old or event.kind not in ("grew", "changed")]
+        for number, step in enumerate(steps)
+    ]
+
+
+def draw_key(
+    pen: Pen,
+    area: QRectF,
+    world: BoardWorld,
+    states: Sequence[State],
+    actions: Sequence[int],
+    colour: str,
+) -> None:
+    """The marks that `draw_run` makes, the most frequent first, in as many lines as fit."""
+    marks = [e for step in _marked_events(world, states, actions) for e in step]
+    counts = Counter(event.kind for event in marks if event.kind != "moved").most_common()
+    labels = {kind: _KEY_WORDS.get(kind, kind) + f" ×{n}" * (n > 1) for kind, n in counts}
+    at, size = area.topLeft(), SMALLEST_TYPE + 1
+    for kind, text in labels.items():
+        width = KEY_LINE + 2 + text_width(text, size)
+        if at.x() > area.left() and at.x() + width > area.right():
+            at = QPointF(area.left(), at.y() + KEY_LINE)
+        if at.y() + KEY_LINE > area.bottom() + 0.5:
+            break
+        _draw_symbol(pen, at + QPointF(KEY_LINE, KEY_LINE) / 2, kind, colour)
+        left = at.x() + KEY_LINE + 2
+        pen.text(QRectF(left, at.y(), area.right() - left, KEY_LINE), text, None, size)
+        at += QPointF(width + 10, 0)
+
+
+def _draw_symbol(pen: Pen, at: QPointF, kind: str, colour: str) -> None:
+    radius, theme = KEY_LINE * 0.42, pen.theme
+    across, down = QPointF(radius, 0), QPointF(0, radius)
+    if kind == "blocked":
+        pen.line([at - across * 0.6, at + across * 0.4], theme.bad, 1.6)
+        pen.line([at + across * 0.4 - down * 0.8, at + across * 0.4 + down * 0.8], theme.bad, 2.2)
+    elif kind in ("slipped", "fell"):
+        pen.line(_zigzag(at - across, at + across, radius * 0.5, 4), theme.orange, 1.4)
+    else:
+        _draw_badge(pen, at, radius, kind, colour)
 
 
 def draw_may_grow(
@@ -114,18 +168,25 @@ def _draw_event(pen: Pen, grid: "Grid", event: Event, count: int, colour: str) -
             pen.line([point + across * 0.24 for point in skid], ink, width * 0.8)
         _draw_count(pen, cell.center() + way * 0.3 - across * 0.3, side, count, ink)
         return
-    radius = side * (0.27 if event.kind == "chopped" else 0.19)
+    radius = side * (0.24 if event.kind == "chopped" else 0.17)
     # Each kind has its own corner, since one cell can be chopped, grow again and be waited on.
     right, down = {"chopped": (-1, -1), "grew": (1, -1), "idle": (-1, 1)}.get(event.kind, (1, 1))
     at = cell.center() + QPointF(right, down) * (cell.width() / 2 - radius)
-    ink = theme.good if event.kind == "grew" else theme.orange if event.by_chance else colour
-    pen.dot(at, radius, theme.card, ink, max(0.8, side * 0.03))
-    if event.kind == "chopped":
+    ink = _draw_badge(pen, at, radius, event.kind, colour)
+    _draw_count(pen, at - QPointF(right * (radius + side * 0.2), 0), side, count, ink)
+
+
+def _draw_badge(pen: Pen, at: QPointF, radius: float, kind: str, colour: str) -> str:
+    """Returns the colour that it took."""
+    theme = pen.theme
+    ink = {"grew": theme.good, "slipped": theme.orange, "changed": theme.orange}.get(kind, colour)
+    pen.dot(at, radius, theme.card, ink, max(0.8, radius * 0.14))
+    if kind == "chopped":
         draw_sprite(pen, inset(QRectF(at, at), -radius * 0.78), "axe")
     else:
-        for stroke in _BADGES[event.kind]:
-            pen.line([at + QPointF(x, y) * radius for x, y in stroke], ink, width * 0.75)
-    _draw_count(pen, at - QPointF(right * (radius + side * 0.17), 0), side, count, ink)
+        for stroke in _BADGES[kind]:
+            pen.line([at + QPointF(x, y) * radius for x, y in stroke], ink, max(0.8, radius * 0.24))
+    return ink
 
 
 _BADGES: dict[str, list[list[tuple[float, float]]]] = {
@@ -141,5 +202,8 @@ _BADGES: dict[str, list[list[tuple[float, float]]]] = {
 
 def _draw_count(pen: Pen, at: QPointF, side: float, count: int, colour: str) -> None:
     if count > 1 and side >= LEGIBLE_SIDE:
-        area = QRectF(at.x() - side / 2, at.y() - side / 4, side, side / 2)
-        pen.text(area, f"×{count}", colour, round(max(SMALLEST_TYPE, side * 0.22)), True, CENTRE)
+        text, size = f"×{count}", round(max(SMALLEST_TYPE, side * 0.2))
+        area = QRectF(0, 0, text_width(text, size, True) + 3, size * 1.15)
+        area.moveCenter(at)
+        pen.box(area, pen.theme.card, radius=size / 3)
+        pen.text(area, text, colour, size, True, CENTRE)

@@ -112,8 +112,9 @@ def _sheet(scene: ReviewScene, options: FigureOptions, *parts: Part) -> Figure:
     notes = [
         words.skill_sentence(review),
         words.chances_sentence(review, rescue) if rescue else "",
+        words.OTHER_LUCK if rescue and rescue.verdict else "",
         f"Agent {review.agent.name} in {_world_name(review)}, seed {review.episode.seed}.",
-        "Both runs have the same luck." if scene.changed else "",
+        "The two runs shown have the same draws." if scene.changed else "",
     ]
     footnote = caption(" ".join(filter(None, notes)), muted=True)
     return sheet(options, words.headline(review), caption(answer), *parts, footnote)
@@ -206,10 +207,16 @@ def groups_choice(reviews: Mapping[int, Review]) -> FigureChoice:
             chances = (rescue.chance, rescue.chance_without)
             table[-1][3:] = [
                 words.changes_label(review.action_names, rescue.changes),
-                rescue.verdict or "",
+                words.verdict_word(rescue),
                 *("" if chance is None else f"{chance:.3g}" for chance in chances),
             ]
     return offer("All failures, by rescue", partial(groups_figure, dict(reviews)), table)
+
+
+def _shortened(group: words.Group, most: int) -> words.Group:
+    if len(group.seeds) <= most:
+        return group
+    return words.Group(f"{group.sentence} ({most} shown)", group.seeds[:most])
 
 
 def groups_figure(reviews: Mapping[int, Review], options: FigureOptions) -> Figure:
@@ -217,9 +224,8 @@ def groups_figure(reviews: Mapping[int, Review], options: FigureOptions) -> Figu
 
     def lay_out(options: FigureOptions) -> Figure:
         width, room, size = options.size
-        # A large group shows its first episodes. Its sentence still counts them all.
         for most in range(MOST_GROUPED, -1, -1):
-            shown = [group._replace(seeds=group.seeds[: max(1, most)]) for group in groups]
+            shown = [_shortened(group, max(1, most)) for group in groups]
             height = groups_height(width, size - 1, shown)
             rows = sum(len(group.seeds) for group in shown)
             if rows <= MOST_GROUPED and (room is None or (height <= room or most <= 6)):
@@ -233,6 +239,6 @@ def groups_figure(reviews: Mapping[int, Review], options: FigureOptions) -> Figu
     title = f"What would have saved {first.agent.name} in {_world_name(first)}?"
     note = (
         "Each bar is an episode. The tall mark is its surest rescue, and pale ones are other steps "
-        "from which that action was seen to save it. Chances are under other luck."
+        "from which that action was seen to save it. Chances are with fresh random draws."
     )
     return sheet(options, title, Part(lay_out, 1), caption(note, muted=True))

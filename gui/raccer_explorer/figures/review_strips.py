@@ -1,15 +1,15 @@
 """Both runs of a review as film strips, zoomed in on what moves."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRect, QRectF
 from PySide6.QtGui import QImage, QPainter
 
 from raccer.core.world import World
-from raccer_explorer.drawing.pen import CENTRE, Pen
-from raccer_explorer.drawing.review.runs import HEADING, draw_heading, draw_run
+from raccer.reporting.wording import action_name
+from raccer_explorer.drawing.pen import CENTRE, Pen, fitted
+from raccer_explorer.drawing.review.runs import HEADING, draw_heading, draw_run, ending_colour
 from raccer_explorer.drawing.review.scene import ReviewScene, Run
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.drawing.states import presenter_of
@@ -113,6 +113,8 @@ def strips(scene: ReviewScene, zoomed: bool) -> Part:
                         _draw_picture(pen, frame, pictures[row][place])
                     else:
                         draw_run(pen, frame, world, run, step)
+                    if pictures and step == run.steps:
+                        _frame_ending(pen, frame, aspect, run, scene)
                     label = QRectF(left, frame.bottom(), cell, 1.5 * size)
                     _draw_label(pen, label, size - 1, scene, run, step)
 
@@ -147,8 +149,25 @@ def _draw_picture(pen: Pen, area: QRectF, picture: QImage) -> None:
     pen.box(frame, line=pen.theme.border, radius=0)
 
 
+def _frame_ending(pen: Pen, area: QRectF, aspect: float, run: Run, scene: ReviewScene) -> None:
+    """A crash can look much like a landing."""
+    colour = ending_colour(pen.theme, run.ending, scene.review.endings)
+    pen.box(fitted(area, aspect), line=colour, radius=0, width=2.5)
+
+
 def _draw_label(pen: Pen, area: QRectF, size: int, scene: ReviewScene, run: Run, step: int) -> None:
-    what = run.ending if step == run.steps else scene.review.action_names[run.actions[step]]
-    changed = run.is_changed(step) and step < run.steps
-    write = partial(pen.text, area, f"step {step}: {what}")
-    write(pen.theme.accent if changed else None, size, changed, CENTRE)
+    review = scene.review
+    if step == run.steps:
+        what = run.ending
+        colour: str | None = ending_colour(pen.theme, run.ending, review.endings)
+    else:
+        what = action_name(review.action_names, run.actions[step])
+        colour = pen.theme.accent if run.is_changed(step) else None
+    pen.text(
+        area,
+        f"step {step}: {what}",
+        colour,
+        size,
+        step < run.steps and run.is_changed(step),
+        CENTRE,
+    )

@@ -43,6 +43,7 @@ def shared_goal(goal: str | None) -> str | None:
 
 class _Snapshot(NamedTuple):
     review: Review
+    hold: int | None
     timeline: Timeline
 
 
@@ -110,7 +111,7 @@ class EpisodeReview(QObject):
         self.timeline = Timeline(names, episode.actions, episode.given) if episode else None
 
     def show_episode(self, episode: EpisodeRecord, known: Review | None = None) -> None:
-        """And review it. `known` is a review of it that lacks only its map."""
+        """And review it. `known` is a review of it that has only its surest rescue."""
         stage = self._app.stage
         self.goal = shared_goal(self.goal)
         if isinstance(episode, Episode):
@@ -187,7 +188,7 @@ class EpisodeReview(QObject):
             return
         self.progress, snapshot, self._shown_at = progress, progress.detail, monotonic()
         if isinstance(snapshot, _Snapshot) and snapshot.review is not self.review:
-            self.review, self.timeline = snapshot
+            self.review, self.hold, self.timeline = snapshot
             self.changed.emit()
         self.progressed.emit()
 
@@ -229,7 +230,8 @@ def _with_timelines(known: Review | None) -> Callable[[Progress], Progress]:
             seen = review
             is_news = snapshot is None or review != snapshot.review
             if is_news and (known is None or len(review.trials) > len(known.trials)):
-                snapshot = _Snapshot(review, timeline_of(review))
+                hold = first_hold(review)
+                snapshot = _Snapshot(review, hold, timeline_of(review, hold))
         return progress._replace(detail=snapshot)
 
     return convert

@@ -39,11 +39,13 @@ class Lines(QObject):
         self._goal: str | None = None
         self._loaded: OrderedDict[Changes, Run] = OrderedDict()
         self._pointed: Change | None = None
-        self._position_before_hover = 0.0
+        self._step_before_hover: int | None = None
+        """None if the playhead was resting."""
         self._next_step: int | None = None
         """Where the user's next move goes, while the line of the last one loads."""
         self._dwell = QTimer(self, singleShot=True, interval=HOVER_MS)
         self._dwell.timeout.connect(self._play_pointed)
+        self.playhead.finished.connect(lambda: self.by_user or self._rest())
         subject.opened.connect(self._begin)
         subject.changed.connect(self._follow)
 
@@ -53,11 +55,14 @@ class Lines(QObject):
 
     @property
     def step(self) -> int:
-        """The step that words and scores are about: at the very end, that of the first change."""
+        """The step that words and scores are about."""
+        return int(self.playhead.position)
+
+    def _rest(self) -> None:
+        """On the step that mattered: that of the first change, or else the last one."""
         happened = self._subject.happened
-        if happened is None or not self.playhead.at_end:
-            return int(self.playhead.position)
-        return self.shown.changes[0].step if self.shown else happened.steps - 1
+        last = happened.steps - 1 if happened else 0
+        self.playhead.seek(self.shown.changes[0].step if self.shown else last, resting=True)
 
     def scene(self) -> ReviewScene | None:
         subject = self._subject
@@ -69,7 +74,7 @@ class Lines(QObject):
     def _begin(self) -> None:
         self._loaded.clear()
         self._drop()
-        self.playhead.seek(self.playhead.last)
+        self._rest()
 
     def _drop(self) -> None:
         self._app.jobs.cancel(CHOSEN, HOVERED)
@@ -88,12 +93,11 @@ class Lines(QObject):
             self._choose(rescues[0].changes, lambda: None)
 
     def _show(self) -> None:
-        """A playhead that rests at the end stays there."""
         happened, shown, playhead = self._subject.happened, self.shown, self.playhead
-        steps, resting = happened.steps if happened else 0, playhead.at_end
+        steps = happened.steps if happened else 0
         playhead.span(steps, max(steps, shown.steps if shown else 0))
-        if resting:
-            playhead.seek(playhead.last)
+        if playhead.resting:
+            self._rest()
         self.changed.emit()
 
     def can_play(self, changes: Changes) -> bool:
@@ -152,9 +156,7 @@ class Lines(QObject):
     def _play_pointed(self) -> None:
         def show(run: Run) -> None:
             if self.hovered is None:
-                self._position_before_hover = (
-                    float("inf") if self.playhead.at_end else int(self.playhead.position)
-                )
+                self._step_before_hover = None if self.playhead.resting else self.step
             self.hovered = run
             self._show()
             self.playhead.play_up_to(run.changes[0].step)
@@ -164,7 +166,8 @@ class Lines(QObject):
         elif self.hovered is not None:
             self.hovered = None
             self._show()
-            self.playhead.seek(self._position_before_hover)
+            step = self._step_before_hover
+            self._rest() if step is None else self.playhead.seek(step)
 
     def seek(self, step: int) -> None:
         """The end of the episode stands for the end of both runs."""

@@ -94,13 +94,20 @@ class EpisodeList(QObject):
     def _terms(self, goal: str | None) -> object:
         return shared_goal(goal), self._app.inquiry.settings
 
+    def drop_reviews_unless_for(self, goal: str | None) -> None:
+        """Groups that were found for another goal, or other settings, would mislead."""
+        if self._reviewed_for not in (None, self._terms(goal)):
+            self._app.jobs.cancel(REVIEWING)
+            self.reviews, self.groups, self._reviewed_for = {}, [], None
+            self.changed.emit()
+
     def review_all(self, goal: str | None) -> None:
         """Goes on from where an earlier run with this goal was stopped."""
         stage, waiting = self._app.stage, self.unreviewed(goal)
         if stage.agent is None or not waiting:
             return
-        if self._reviewed_for != self._terms(goal):
-            self.reviews, self.groups, self._reviewed_for = {}, [], self._terms(goal)
+        self.drop_reviews_unless_for(goal)
+        self._reviewed_for = self._terms(goal)
         settings = self._app.inquiry.settings
         job = reviewing_many(stage.world, stage.agent, waiting, shared_goal(goal), settings)
         self._collect(REVIEWING, job, self._add_reviews)

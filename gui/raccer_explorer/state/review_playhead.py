@@ -12,10 +12,14 @@ LEAD_IN_SECONDS = 0.5
 
 class StepPlayhead(QObject):
     moved = Signal()
+    finished = Signal()
+    """It has played to the end."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.position, self.last, self.speed = 0.0, 0, SLOWEST
+        self.resting = False
+        """Whether it marks a step while the pictures show how the runs end."""
         self._timer, self._clock = QTimer(self, interval=FRAME_MS), QElapsedTimer()
         self._timer.timeout.connect(self._tick)
 
@@ -27,14 +31,18 @@ class StepPlayhead(QObject):
     def at_end(self) -> bool:
         return self.position >= self.last
 
+    @property
+    def pictured(self) -> float:
+        return self.last if self.resting else self.position
+
     def span(self, steps: int, last: int) -> None:
         """The episode's `steps` set the speed. `last` is the end of the longer run."""
         self.last, self.speed = last, min(FASTEST, max(SLOWEST, steps / SECONDS))
         self.position = min(self.position, last)
 
-    def seek(self, position: float) -> None:
+    def seek(self, position: float, resting: bool = False) -> None:
         self._timer.stop()
-        self.position = max(0.0, min(position, self.last))
+        self.position, self.resting = max(0.0, min(position, self.last)), resting
         self.moved.emit()
 
     def pause(self) -> None:
@@ -46,6 +54,7 @@ class StepPlayhead(QObject):
     def play_up_to(self, step: int) -> None:
         """From shortly before this step, to the end."""
         self.position = max(0, min(self.last, step) - int(LEAD_IN_SECONDS * self.speed))
+        self.resting = False
         self._clock.start()
         self._timer.start()
         self.moved.emit()
@@ -53,6 +62,8 @@ class StepPlayhead(QObject):
     def toggle(self) -> None:
         if self.playing:
             self.pause()
+        elif self.resting:
+            self.play_up_to(int(self.position))
         elif self.last:
             self.position = 0 if self.at_end else self.position
             self._clock.start()
@@ -63,4 +74,5 @@ class StepPlayhead(QObject):
         self.position = min(self.last, self.position + self.speed * self._clock.restart() / 1000)
         if self.at_end:
             self._timer.stop()
+            self.finished.emit()
         self.moved.emit()

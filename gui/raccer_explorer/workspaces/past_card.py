@@ -116,7 +116,10 @@ class PastCard(Card):
                 )
             evidence += "" if self._finished else " Still looking."
         elif review is not None and self._finished:
-            short = {"already": "Nothing: it plays that here", "impossible": "Nothing could have"}
+            short = {
+                "already": "Nothing: it plays that here",
+                "impossible": "No other actions would have led to it",
+            }
             answer = short.get(review.status, "No change was found")
         self.answer.setText(answer)
         self.evidence.setText(evidence.strip())

@@ -7,8 +7,12 @@ from PySide6.QtCore import QRectF
 
 from raccer.core.agent import softmax
 from raccer.core.board import BoardWorld
+from raccer.core.rollouts import TIME_LIMIT
 from raccer.core.world import State, World
+from raccer.reporting.events import events
 from raccer.reporting.reviews import number
+from raccer.reporting.wording import action_name
+from raccer_explorer.drawing.board_marks import KEY_LINE, draw_key
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
 from raccer_explorer.drawing.review.scene import Run, outcome_words
 from raccer_explorer.drawing.states import Presenter, presenter_of
@@ -20,6 +24,7 @@ TILE_GAP = 3
 MOST_TILES = 8
 READING_HEIGHT = 14
 TRAIL_MOVES, TRAIL_STEPS = 14, 100
+KEY_WIDTH, LEAST_KEYED_BOARD = 108, 80
 
 
 def ending_colour(theme: Theme, ending: str, endings: Mapping[str, bool | None]) -> str:
@@ -55,9 +60,36 @@ def draw_run(
         if table is not None:
             presenter.draw_readings(pen, table, run.states[round(position)])
     else:
-        first = _trail_start(presenter.board, run, int(position))
-        states, actions = run.states[first : int(position) + 2], run.actions[first:]
-        presenter.draw_journey(pen, area, states, position - first, colour, actions)
+        board, step = presenter.board, int(position)
+        first = _trail_start(board, run, step)
+        states, actions = run.states[first : step + 2], _marked_actions(board, run)[first:]
+        picture, key = _beside_key(area, board)
+        presenter.draw_journey(pen, picture, states, position - first, colour, actions)
+        if key is not None:
+            draw_key(pen, key, board, states[: step - first + 1], actions, colour)
+
+
+def _marked_actions(board: BoardWorld, run: Run) -> Sequence[int]:
+    """An action that ends the episode may change no piece, and is not one without effect."""
+    last = events(board, run.states[-2], run.actions[-1], run.states[-1])
+    ends = run.ending != TIME_LIMIT and any(event.kind == "idle" for event in last)
+    return run.actions[:-1] if ends else run.actions
+
+
+def _beside_key(area: QRectF, board: BoardWorld) -> tuple[QRectF, QRectF | None]:
+    """The board, and the key to its marks: on the right if there is room to spare, or below."""
+    aspect = board.columns / board.rows
+    whole = fitted(area, aspect)
+    if whole.height() < LEAST_KEYED_BOARD:
+        return area, None
+    if area.width() - whole.width() >= KEY_WIDTH:
+        whole.moveLeft(min(whole.left(), area.right() - KEY_WIDTH - whole.width()))
+        return whole, QRectF(whole.right() + 5, whole.top() + 2, KEY_WIDTH - 5, whole.height())
+    height = KEY_LINE * (1 if whole.width() >= 2.2 * KEY_WIDTH else 2)
+    picture = fitted(area.adjusted(0, 0, 0, -height - 2), aspect)
+    return picture, QRectF(
+        picture.left(), picture.bottom() + 2, area.right() - picture.left(), height
+    )
 
 
 def _split(area: QRectF, presenter: Presenter, state: State) -> tuple[QRectF, QRectF | None]:
@@ -71,21 +103,26 @@ def _split(area: QRectF, presenter: Presenter, state: State) -> tuple[QRectF, QR
 
 
 def _trail_start(board: BoardWorld, run: Run, step: int) -> int:
-    """A trail shows only the latest moves, or a long wander would hide the board."""
+    """A trail shows only the latest moves, or a long wander would hide the board.
+
+    Once a change has begun, the trail starts there, as the other run shows what came before.
+    """
     moves, cell = 0, board.agent_cell(run.states[step])
-    for first in range(step, max(0, step - TRAIL_STEPS), -1):
+    begun = [change.step for change in run.changes[:1] if change.step < step]
+    earliest = max(0, step - TRAIL_STEPS, *begun)
+    for first in range(step, earliest, -1):
         earlier = board.agent_cell(run.states[first - 1])
         moves, cell = moves + (earlier != cell), earlier
         if moves > TRAIL_MOVES:
             return first
-    return max(0, step - TRAIL_STEPS)
+    return earliest
 
 
 def step_words(run: Run, step: int, action_names: Sequence[str], given: int = 0) -> str:
     """What was played at a step, and by whom."""
     if step >= run.steps:
         return f"Over after step {run.steps - 1}"
-    name = action_names[run.actions[step]]
+    name = action_name(action_names, run.actions[step])
     if run.is_changed(step):
         return f"Step {step}: changed to {name}"
     was_given = step < min([given, *(change.step for change in run.changes)])

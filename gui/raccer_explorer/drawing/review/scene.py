@@ -128,6 +128,9 @@ def _cells(review: Review, hold: int | None) -> list[Cell]:
 
 
 def first_hold(review: Review) -> int | None:
-    """The map to show first: that of the surest rescue's length, if there is a whole one."""
+    """The map to show first: that of the surest rescue's length, once it is half covered."""
     length = review.rescues[0].changes[0].steps if review.rescues else None
-    return length if review.complete and length in review.holds else None
+    if length not in review.holds:
+        return None
+    covered = sum(cell.width for cell in _cells(review, length))
+    return length if 2 * covered >= len(review.action_names) * review.episode.steps else None

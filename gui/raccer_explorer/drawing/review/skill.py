@@ -58,7 +58,7 @@ def _draw_bar(pen: Pen, bar: QRectF, is_luck: bool) -> None:
 
 def _draw_title(pen: Pen, area: QRectF, size: int) -> None:
     """It is also the key."""
-    titles = ("Expected return that its choice cost", "that luck gave or took")
+    titles = ("Cost of each choice, against the best one", "Good or bad luck in its outcome")
     if sum(text_width(text, size) + 2.2 * size for text in titles) > area.width():
         titles = ("Cost of its choice", "Luck")
     for text, is_luck in zip(titles, (False, True), strict=True):

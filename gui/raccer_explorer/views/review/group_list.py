@@ -1,4 +1,4 @@
-"""Failures grouped by their rescue: a sentence for each group, and a last entry for all."""
+"""Failures grouped by their rescue: an entry for all, then a sentence for each group."""
 
 from collections.abc import Sequence
 
@@ -32,10 +32,10 @@ class GroupList(QListWidget):
             if sentences != self.sentences:
                 self.sentences = sentences
                 self.clear()
-                self.addItems([*sentences, ALL])
+                self.addItems([ALL, *sentences])
                 self._fit_rows()
             self.setAutoScroll(False)
-            self.setCurrentRow(len(sentences) if current is None else current)
+            self.setCurrentRow(0 if current is None else current + 1)
             self.setAutoScroll(True)
 
     def _fit_rows(self) -> None:
@@ -43,7 +43,7 @@ class GroupList(QListWidget):
         room = QRect(0, 0, max(1, self.viewport().width() - PADDING.width()), 10_000)
         for row in range(self.count()):
             font = self.font()
-            font.setBold(row == 0)
+            font.setBold(row == 1)
             item, wrap = self.item(row), Qt.TextFlag.TextWordWrap
             item.setFont(font)
             height = QFontMetrics(font).boundingRect(room, wrap, item.text()).height()

@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from raccer.formats.reviews import Rescue, Review
-from raccer.reporting.reviews import chances_sentence, changes_label
+from raccer.reporting.reviews import OTHER_LUCK, chances_sentence, changes_label
 from raccer_explorer import theme
 from raccer_explorer.controls import fix_size, magnification_of, tip
 from raccer_explorer.drawing.pen import Pen, inset
@@ -26,7 +26,7 @@ class RescueButton(QAbstractButton):
         self.shown, self._current = (review, title, rescue), current
         label = changes_label(review.action_names, rescue.changes)
         self.setAccessibleName(f"{title}: {label}")
-        self.setToolTip(tip(f"{label}. {chances_sentence(review, rescue)}"))
+        self.setToolTip(tip(f"{label}. {chances_sentence(review, rescue)} {OTHER_LUCK}"))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QPushButton, QSizePolicy
 
 from raccer.core.world import World
+from raccer.english import counted
 from raccer_explorer.controls import Canvas, Card, fix_size, row, tip
 from raccer_explorer.drawing.pen import CENTRE, Pen, inset
 from raccer_explorer.drawing.review.runs import (
@@ -17,8 +18,9 @@ from raccer_explorer.drawing.review.runs import (
     step_words,
 )
 from raccer_explorer.drawing.review.scene import Run
-from raccer_explorer.theme import BODY, TITLE
+from raccer_explorer.theme import BODY, SMALL, TITLE
 
+CAPTION_HEIGHT = 15
 ARROWS: dict[int, str] = {
     Qt.Key.Key_Right: "right",
     Qt.Key.Key_Down: "down",
@@ -46,8 +48,8 @@ class RunCard(Card):
             fix_size(canvas, height=height)
         self.body.addWidget(self._heading)
         self.body.addWidget(self.picture, 1)
-        self.body.addWidget(self.scores)
         self.body.addLayout(row((self._words, 1), action_button))
+        self.body.addWidget(self.scores)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
 
     def show_run(self, title: str, run: Run | None, message: str = "") -> None:
@@ -94,7 +96,12 @@ class _Picture(Canvas):
         if card.run is None or card.world is None:
             pen.paragraph(inset(area, 12), card.message, pen.theme.muted, align=CENTRE)
         else:
-            draw_run(pen, inset(area, 2), card.world, card.run, card.position, numbered=True)
+            if card.position >= card.run.steps:
+                when = f"How it ends, after {counted(card.run.steps, 'step')}"
+                line = QRectF(area.left(), area.top(), area.width(), CAPTION_HEIGHT)
+                pen.text(line, when, pen.theme.muted, SMALL)
+            picture = inset(area, 2).adjusted(0, CAPTION_HEIGHT, 0, 0)
+            draw_run(pen, picture, card.world, card.run, card.position, numbered=True)
         if self.hasFocus():
             pen.box(inset(area, 0.5), line=pen.theme.faint)
 

@@ -145,7 +145,8 @@ class ReviewWorkspace(Workspace):
         if (scene := self.lines.scene()) is None:
             return None
         playhead, review = self.lines.playhead, stopped(scene.review)
-        step = None if playhead.playing or playhead.at_end else int(playhead.position)
+        ended = playhead.resting or playhead.at_end
+        step = None if playhead.playing or ended else int(playhead.position)
         if scene.rescue is not None:
             # A page plays its first rescue.
             others = [each for each in review.rescues if each is not scene.rescue]

@@ -52,6 +52,7 @@ class PickingCard(Card):
         listing.changed.connect(self._open_worst)
         listing.progressed.connect(self._show_progress)
         subject.opened.connect(self._show)
+        subject.changed.connect(lambda: listing.drop_reviews_unless_for(subject.goal))
         subject.changed.connect(self._show_buttons)
         self._show()
 
@@ -82,9 +83,9 @@ class PickingCard(Card):
         listing = self._listing
         listing.stop() if listing.reviewing else listing.review_all(self._subject.goal)
 
-    def _narrow(self, place: int) -> None:
-        """The last entry stands for all episodes."""
-        groups = self._listing.groups
+    def _narrow(self, entry: int) -> None:
+        """The first entry stands for all episodes."""
+        groups, place = self._listing.groups, entry - 1
         self._group = _remedy(groups[place].sentence) if 0 <= place < len(groups) else None
         self._show_table()
         if self._group is not None and self._subject.episode not in self.table.episodes:

@@ -3,20 +3,25 @@
 import re
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy
 
+from raccer.core.rollouts import GOAL
 from raccer.reporting.reviews import no_return_sentence
-from raccer_explorer.controls import Card, button, fix_size, label, quietly, row, tip
-from raccer_explorer.drawing.review.rescues import distinct_rescues
+from raccer_explorer.controls import Canvas, Card, button, fix_size, label, quietly, row, tip
+from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.review.rescues import distinct_rescues, draw_saving_actions
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import EpisodeReview
 from raccer_explorer.state.review_lines import Lines
 from raccer_explorer.state.review_loading import for_the_window
+from raccer_explorer.theme import SMALL
 from raccer_explorer.views.review.rescue_button import RescueButton
 
 WIDTH = 272
 DEFAULT_GOAL = "(default)"
+REACH_GOAL = "reach the goal"
+"""For the ending named goal, which would read "Goal: goal"."""
 GOAL_HINT = "Choose or type an ending, return>=200 or plays=ACTION@STEP, and press Enter."
 ADVICE = {
     "already": "To ask more of this episode, choose or type another goal.",
@@ -39,7 +44,10 @@ class RescuingCard(Card):
         self.refusal = label(role="bad", wrap=True)
         self.refusal.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.note.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.note.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.note.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.note.setMinimumHeight(1)
+        self._saving = Canvas(self._draw_saving_actions)
+        self._saving.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.stop, self._bar = button("Stop", self._stop, "link"), QProgressBar(textVisible=False)
         self._shown_goal: tuple[object, ...] = ()
@@ -50,7 +58,8 @@ class RescuingCard(Card):
         for rescue in self.rescues:
             self.body.addWidget(rescue)
             rescue.clicked.connect(partial(self._play, rescue))
-        self.body.addWidget(self.note, 1)
+        self.body.addWidget(self.note)
+        self.body.addWidget(self._saving, 1)
         self.body.addLayout(row((self.status, 1), self.stop, gap=6))
         self.body.addWidget(self._bar)
         self.goal.textActivated.connect(self._set_goal)
@@ -68,12 +77,17 @@ class RescuingCard(Card):
         if rescue.shown is not None:
             self._lines.play(rescue.shown[2].changes)
 
+    def _draw_saving_actions(self, pen: Pen, area: QRectF) -> None:
+        if self._subject.timeline is not None:
+            draw_saving_actions(pen, area.adjusted(0, 6, 0, 0), SMALL, self._subject.timeline)
+
     def _stop(self) -> None:
         self._subject.stop() if self._subject.busy else self._subject.resume()
 
     def _set_goal(self, text: str) -> None:
         self._refuse("")
-        self._subject.set_goal(None if text.strip() in ("", DEFAULT_GOAL) else text)
+        known = {"": None, DEFAULT_GOAL: None, REACH_GOAL: GOAL}
+        self._subject.set_goal(known.get(text.strip().casefold(), text))
 
     def _refuse(self, reason: str) -> None:
         """The reason takes the room of the second rescue, until the goal is edited."""
@@ -93,6 +107,8 @@ class RescuingCard(Card):
             notes = (ADVICE.get(review.status, ""),)
         text = "" if subject.busy else for_the_window(" ".join(filter(None, notes)))
         self.note.setText(text)
+        self.note.setVisible(bool(text))
+        self._saving.update()
         self.note.setToolTip(tip(text))
         self._show_progress()
 
@@ -112,8 +128,8 @@ class RescuingCard(Card):
             choices += [f"return>={better:.0f}", f"plays={other}@{episode.steps - 1}"]
         with quietly(self.goal):
             self.goal.clear()
-            self.goal.addItems(choices)
-            self.goal.setEditText(_without_rounding_noise(goal or ""))
+            self.goal.addItems(list(map(_readable, choices)))
+            self.goal.setEditText(_readable(goal or ""))
 
     def _show_rescues(self) -> None:
         review, chosen = self._subject.review, self._lines.chosen
@@ -136,6 +152,8 @@ class RescuingCard(Card):
         self._bar.setValue(progress.done if progress else 0)
 
 
-def _without_rounding_noise(goal: str) -> str:
-    """A median of returns may end in …99999."""
+def _readable(goal: str) -> str:
+    if goal == GOAL:
+        return REACH_GOAL
+    # A median of returns may end in …99999.
     return re.sub(r"(?<=^return>=)-?\d+\.\d{10,}$", lambda found: f"{float(found[0]):.12g}", goal)

@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy
 from raccer.core.jobs import Job
 from raccer.formats.episodes import Episode
 from raccer.reporting.reviews import changes_label, skill_sentence
+from raccer.reporting.wording import action_name
 from raccer.reviewing.episodes import playing
-from raccer_explorer.controls import Card, GlyphButton, button, label, literal, quietly, row
+from raccer_explorer.controls import Card, button, fix_size, label, literal, quietly, row, tip
 from raccer_explorer.drawing.review.scene import outcome_words
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.state.app_state import AppState
@@ -38,9 +39,10 @@ class Watching(QObject):
         self.sentence.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.holds.setAccessibleName("The length of the changes in the map")
         self.holds.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.play = GlyphButton("play", "Play or pause (K)", playhead.toggle)
-        back = GlyphButton("back", "One step back ( , )", partial(playhead.step, -1))
-        forward = GlyphButton("forward", "One step on ( . )", partial(playhead.step, 1))
+        self.play = button("Play", playhead.toggle, hint="Play or pause (K)")
+        fix_size(self.play, 66)
+        back = button("‹ Step", partial(playhead.step, -1), hint="One step back ( , )")
+        forward = button("Step ›", partial(playhead.step, 1), hint="One step on ( . )")
         title = label("2  Find the step that mattered", "title")
         controls = row(self.holds, back, self.play, forward, gap=5)
         heading = row(title, (self.sentence, 1), controls, gap=14)
@@ -102,6 +104,7 @@ class Watching(QObject):
             if cell is not None and cell.trial.ending:
                 text += f": {outcome_words(cell.trial, review.endings)}"
         self.sentence.setText(text)
+        self.sentence.setToolTip(tip(text))
 
     def _show_runs(self) -> None:
         subject, lines, world = self._subject, self._lines, self._app.stage.world
@@ -127,16 +130,16 @@ class Watching(QObject):
     def _show_place(self) -> None:
         lines, playhead = self._lines, self._lines.playhead
         for card in (self.happened, self.changed):
-            card.show_place(playhead.position, lines.step)
+            card.show_place(playhead.pictured, lines.step)
         self.timeline.show_place(playhead.position, lines.shown.changes if lines.shown else ())
-        self.play.show_glyph("pause" if playhead.playing else "play")
+        self.play.setText("Pause" if playhead.playing else "Play")
         target, names = self._target(), self._app.stage.world.action_names
         self.explain.setVisible(self._subject.happened is not None and bool(self._app.stage.agent))
         self.explain.setEnabled(target is not None)
         # A label that changed with every step of play would make the card jump.
         settled = target is not None and not playhead.playing
         self.explain.setText(
-            literal(f"Why not {names[target or 0]} here?") if settled else "Explain"
+            literal(f"Why not {action_name(names, target or 0)} here?") if settled else "Explain"
         )
 
     def _target(self) -> int | None:
