@@ -3,6 +3,8 @@
 python benchmarks/review.py [SHARED]          built-in worlds, scaling, and two lander crashes
 python benchmarks/review.py SHARED --lander   all 16 crashes, measured again in plain Gymnasium
 python benchmarks/review.py SHARED --highway  all nine crashes
+python benchmarks/review.py SHARED --all      all of the above
+python benchmarks/review.py SHARED --lander --scope surest --once    as when failures are grouped
 """
 
 import argparse
@@ -23,9 +25,11 @@ from raccer.reviewing.review import reviewing
 
 HIGHWAY_CRASHES = (6, 9, 10, 12, 13, 17, 19, 21, 24)
 FRESH_RUNS = 200
+HIGHWAY_SECONDS = 10
+"""Its steps are slow, so that a review uses all the time that it is given."""
 
 
-def timed(world, agent, episode, options, scope="map"):
+def timed(world, agent, episode, options, scope="map", seconds=None):
     """The review; the seconds to its first rescue, its surest and its end; its longest gap."""
     clock = process_time if options.cpu else perf_counter
     began = last = clock()
@@ -40,7 +44,7 @@ def timed(world, agent, episode, options, scope="map"):
             if not leaders or leaders[-1][0] != changes:
                 leaders.append((changes, now - began))
 
-    settings = raccer.Settings(seconds=options.seconds)
+    settings = raccer.Settings(seconds=options.seconds or seconds or raccer.Settings().seconds)
     review = finish(reviewing(world, agent, episode, None, settings, scope=scope), watch)
     whole = clock() - began
     if not leaders or leaders[-1][0] != review.rescues[0].changes:
@@ -149,16 +153,16 @@ def lander(options, count):
         if not review.rescues:
             print(line, review.status)
             continue
-        surest, smallest = review.rescues
+        surest, smallest = review.rescues[0], review.rescues[-1]
         assert all(replayed(env, seed, each.actions)[0] == 100 for each in review.rescues)
         if options.again:
             chances.append(landing_chance(env, agent, episode, surest.changes))
-        if reference.get(seed):
+        if reference.get(seed) and options.scope != "surest":
             matches.append((smallest.size, smallest.changes[0].step) == (1, int(reference[seed])))
         print(
             f"{line}{changes_label(world.action_names, surest.changes)}, {surest.chance} against "
             f"{surest.chance_without}{f', again {chances[-1]}' if chances else ''}; "
-            f"smallest {changes_label(world.action_names, smallest.changes)}"
+            f"{smallest.kind} {changes_label(world.action_names, smallest.changes)}"
             f"{'' if review.complete else '; stopped'}",
             flush=True,
         )
@@ -168,6 +172,7 @@ def lander(options, count):
         f"{FRESH_RUNS} fresh runs; smallest as in the file for {sum(matches)} of {len(matches)}\n"
         f"  medians: first rescue {median(run[1] for run in runs):.2f} s, surest "
         f"{median(run[2] for run in runs):.2f} s, end {median(run[3] for run in runs):.1f} s; "
+        f"all together {sum(run[3] for run in runs):.0f} s; "
         f"longest gap between yields {1000 * max(run[4] for run in runs):.0f} ms"
     )
     for group in groups(run[0] for run in runs):
@@ -183,7 +188,9 @@ def highway(options):
     print("highway-fast-v0: seconds to the first rescue and the end")
     for seed in (seeds := options.seeds or HIGHWAY_CRASHES):
         episode = raccer.play(world, agent, seed)
-        review, first, _, whole, _ = timed(world, agent, episode, options, options.scope)
+        review, first, _, whole, _ = timed(
+            world, agent, episode, options, "surest", HIGHWAY_SECONDS
+        )
         line = f"  {seed:3}: {first:5.1f} {whole:5.1f}  {episode.steps} steps, "
         for rescue in review.rescues[:1]:
             averted += not replayed(env, seed, rescue.actions)[1]["crashed"]
@@ -199,24 +206,29 @@ def main():
     parser.add_argument("shared", nargs="?", type=Path, help="the folder of zoo/ and reference/")
     parser.add_argument("--lander", action="store_true")
     parser.add_argument("--highway", action="store_true")
+    parser.add_argument("--all", action="store_true")
     parser.add_argument("--seeds", type=int, nargs="+", help="other seeds than the listed crashes")
-    parser.add_argument("--seconds", type=float, default=raccer.Settings().seconds)
+    parser.add_argument(
+        "--seconds", type=float, help=f"by default 30, and {HIGHWAY_SECONDS} on the highway"
+    )
     parser.add_argument(
         "--scope", choices=("surest", "rescues", "map"), default="rescues", help="how far each goes"
     )
     parser.add_argument("--once", dest="again", action="store_false", help="skip the fresh runs")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     options = parser.parse_args()
-    if (options.lander or options.highway) and options.shared is None:
+    if options.cpu:
+        raccer.reviewing.review.perf_counter = process_time
+    if (options.all or options.lander or options.highway) and options.shared is None:
         parser.error("the lander and the highway need the shared folder")
-    if options.lander:
+    if options.all or options.lander:
         lander(options, None)
-    if options.highway:
+    if options.all or options.highway:
         highway(options)
     if not (options.lander or options.highway):
         built_in(options)
         scaling()
-        if options.shared is not None:
+        if options.shared is not None and not options.all:
             lander(options, 2)
 
 

@@ -1,4 +1,4 @@
-"""Rebuilds the pictures of the README and of docs/figures.md."""
+"""Rebuilds the pictures of the README, docs/figures.md and docs/review-workspace.md."""
 
 import asyncio
 import os
@@ -66,7 +66,25 @@ async def screenshot(window):
         await asyncio.sleep(0.1)
     await asyncio.sleep(2)  # For the path to play to its end.
     window.grab().save(str(IMAGES / "explain.png"))
+    await review_screenshot(window)
     window.close()
+
+
+async def review_screenshot(window):
+    """The worst of novice's episodes, with all its failures grouped."""
+    stage = window.app.stage
+    stage.select(stage.world, raccer.load_agent("novice", stage.world), stage.state)
+    window.show_workspace("Review")
+    await settled(window)
+    window.workspace.picking.review_all.click()
+    await settled(window)
+    window.grab().save(str(IMAGES / "review.png"))
+
+
+async def settled(window):
+    await asyncio.sleep(0.3)
+    while window.app.jobs.busy():
+        await asyncio.sleep(0.3)
 
 
 def main():
