@@ -98,7 +98,10 @@ def draw_board_journey(
         grid.draw_ground(pen)
         _draw_change(pen, grid, states[done], states[done + 1], part * part * (3 - 2 * part))
     if done + 1 == len(states):
-        draw_may_grow(pen, grid, may_grow, {world.agent_cell(state) for state in states})
+        crossed = {world.agent_cell(state) for state in states}.union(
+            *(map(world.changed_cells, states, states[1:]) if may_grow else ())
+        )
+        draw_may_grow(pen, grid, may_grow, crossed)
     draw_run(pen, grid, states[: done + 1], actions, colour)
 
 
