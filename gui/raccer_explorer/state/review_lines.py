@@ -45,7 +45,7 @@ class Lines(QObject):
         """Where the user's next move goes, while the line of the last one loads."""
         self._dwell = QTimer(self, singleShot=True, interval=HOVER_MS)
         self._dwell.timeout.connect(self._play_pointed)
-        self.playhead.finished.connect(lambda: self.by_user or self._rest())
+        self.playhead.finished.connect(self._rest_after_playing)
         subject.opened.connect(self._begin)
         subject.changed.connect(self._follow)
 
@@ -63,6 +63,10 @@ class Lines(QObject):
         happened = self._subject.happened
         last = happened.steps - 1 if happened else 0
         self.playhead.seek(self.shown.changes[0].step if self.shown else last, resting=True)
+
+    def _rest_after_playing(self) -> None:
+        if not self.by_user:
+            self._rest()
 
     def scene(self) -> ReviewScene | None:
         subject = self._subject
