@@ -99,7 +99,7 @@ class Key:
     def __init__(
         self, tree: SearchTree, target: str, width: float, selecting: bool, estimated: bool = False
     ) -> None:
-        chance = "chance (≈ sampled, not all outcomes shown)" if estimated else "chance"
+        chance = "chance (≈ sampled, some omitted)" if estimated else "chance"
         self._method = tree.method
         sampled = tree.kind is TreeKind.UCT
         entries: list[tuple[Mark, str]] = [

@@ -122,7 +122,8 @@ class AnswerCard(Card):
         if position < len(run.path):
             step = max(0, math.ceil(position) - 1)
             event = happenings(self._stage.world, states[step], run.actions[step], states[step + 1])
-            action = f"{step + 1} of {len(run.actions)}: {names[run.actions[step]]}"
+            name = wording.action_name(names, run.actions[step])
+            action = f"{step + 1} of {len(run.actions)}: {name}"
             caption = ", ".join(filter(None, [action, event]))
         played, title = run.actions[: len(run.path)], wording.route(names, run.actions)
         if len(title) > LONGEST_ROUTE:
