@@ -144,11 +144,9 @@ class Simulator:
     ) -> Work[None]:
         """Report each line as it ends, with None if it holds an action that a mask forbids."""
         waiting, runners = deque(lines), list[_Runner]()
-        # With a listed policy there is no call to batch, and each line can use all before it.
-        width = LOCKSTEP if self.policy is None else 1
         origin: Rollout | None = None
         while waiting or runners:
-            while waiting and len(runners) < width:
+            while waiting and len(runners) < LOCKSTEP:
                 line = waiting.popleft()
                 first = line.changes[0].step
                 if line.luck is None:
@@ -158,7 +156,11 @@ class Simulator:
                         origin = yield from self.rollout_at(first)
                     rollout = origin.fork(line.luck)
                 held = {step: c.action for c in line.changes for step in range(c.step, c.end)}
-                runners.append(_Runner(line, rollout, array("H"), held))
+                runner = _Runner(line, rollout, array("H"), held)
+                if self.policy is None:
+                    runners.append(runner)
+                else:
+                    report(line, (yield from self._running_alone(runner, self.policy)))
             free = [each.rollout for each in runners if each.rollout.steps not in each.held]
             choices = iter(self.choices(free) if free else ())
             stepping, runners = runners, []
@@ -173,6 +175,19 @@ class Simulator:
                     runners.append(runner)
                 if self.pace.due():
                     yield
+
+    def _running_alone(self, runner: _Runner, policy: Mapping[State, int]) -> Work[Run | None]:
+        """With a listed policy there is no call to batch, and each line can use all before it."""
+        rollout, run = runner.rollout, None
+        while run is None:
+            action = runner.held.pop(rollout.steps, None)
+            if action is not None and not self.allows(rollout, action):
+                return None
+            run = self._advance(runner, policy[rollout.state] if action is None else action)
+            if self.pace.due():
+                yield
+        self._remember(runner, run)
+        return run
 
     def _advance(self, runner: _Runner, action: int) -> Run | None:
         """Play one step. Gives the run as soon as its fate is known."""
