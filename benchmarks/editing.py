@@ -3,7 +3,9 @@
 python benchmarks/editing.py [--drags N]
 
 The pointer drags a piece from cell to cell while a question stands. Edits after which the agent
-plays the action need no search, and are left out. The baseline is the same search with no window.
+plays the action need no search, and are left out. Each drag starts once the window is idle, by when
+it has listed the graphs of the piece's other cells. The baseline is the same search with no window,
+and with nothing listed ahead. On a busy machine, read the processor time.
 Set QT_QPA_PLATFORM=offscreen where there is no display.
 """
 
@@ -29,7 +31,11 @@ DRAGS = (
 )
 MOVES_IN_A_DRAG = 6
 SECONDS_IN_A_CELL = 0.12
-HEADER = ["World", "Dragged", "Edits", "Median ms", "90% ms", "Search alone ms"]
+HEADER = ["World", "Dragged", "Edits", "Median ms", "90% ms", "Processor ms", "Search alone ms"]
+
+
+def clocks():
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 class Frames(QObject):
@@ -39,7 +45,7 @@ class Frames(QObject):
         super().__init__()
         self.stage, self.inquiry = stage, inquiry
         self.answered, self.blank = asyncio.Event(), 0
-        self.shown_at, self.watching = 0.0, False
+        self.shown_at, self.watching = clocks(), False
         card.canvas.installEventFilter(self)
 
     def eventFilter(self, _, event):
@@ -53,12 +59,12 @@ class Frames(QObject):
 
     def note_frame(self, state):
         if state == self.stage.state and not self.answered.is_set():
-            self.shown_at = time.perf_counter()
+            self.shown_at = clocks()
             self.answered.set()
 
 
 async def drag(window, frames, kind, rng):
-    """The seconds until each new answer showed, and the states that it was for."""
+    """The wall and processor seconds until each new answer showed, and the states it was for."""
     stage, board = window.app.stage, window.explain.build.board
     world, waits, states = stage.world, [], []
 
@@ -70,14 +76,14 @@ async def drag(window, frames, kind, rng):
     for _ in range(MOVES_IN_A_DRAG):
         before, pointer = stage.state, world.neighbour(pointer, rng.integers(4))
         frames.answered.clear()
-        started = time.perf_counter()
+        started = clocks()
         QTest.mouseMove(board, point(pointer))
         if stage.state != before:
             await frames.answered.wait()
             if window.explain.answer.result.status != "already":
                 waits.append(frames.shown_at - started)
                 states.append(stage.state)
-            await asyncio.sleep(max(0, started + SECONDS_IN_A_CELL - time.perf_counter()))
+            await asyncio.sleep(max(0, started[0] + SECONDS_IN_A_CELL - time.perf_counter()))
     QTest.mouseRelease(board, Qt.MouseButton.LeftButton, pos=point(pointer))
     return waits, states
 
@@ -122,7 +128,8 @@ async def measure(window, drags):
     frames, rows = Frames(window.explain.answer, window.app.stage, window.app.inquiry), [HEADER]
 
     def add_row(name, kind, waits, alone):
-        times = median(waits), quantiles(waits, n=10)[-1], median(alone)
+        wall, processor = np.transpose(waits)
+        times = median(wall), quantiles(wall, n=10)[-1], median(processor), median(alone)
         rows.append([name, kind, str(len(waits)), *(f"{1000 * each:.0f}" for each in times)])
 
     try:
