@@ -145,3 +145,18 @@ def test_the_first_iterations_play_slowly_and_the_rest_quickly(qapp, monkeypatch
         began.setdefault(playback.replay.iteration_number, now[0])
     assert began[4] - began[1] > 1.2
     assert began[300] < 7
+
+
+def test_a_zoomed_tree_keeps_the_node_of_each_step_in_view(in_window):
+    async def scenario(user):
+        watch = await watching(user)
+        for _ in range(7):
+            user.press(watch.tree, KEY.Key_Plus)
+        user.inquiry.playback.seek(200 * PHASES)
+        for _ in range(3 * PHASES):
+            user.click(watch.transport.forward)
+            watch.repaint()
+            at = watch.tree.place_of(watch.inspector.narration().node)
+            assert watch.tree.zoom > 5 and watch.tree.rect().contains(at.toPoint())
+
+    in_window(scenario)

@@ -44,6 +44,7 @@ def text_width(text: str, size: int = BODY, bold: bool = False) -> float:
     return _metrics(size, bold).horizontalAdvance(text)
 
 
+@lru_cache(maxsize=1024)
 def text_height(text: str, width: float, size: int = BODY, bold: bool = False) -> float:
     """Of wrapped text."""
     if not text:
