@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from raccer.agents import read_agent
-from raccer.api.explaining import answering, explaining, second_opinion_for
+from raccer.api.explaining import explaining, growing, second_opinion_for
 from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
 from raccer.api.reviewing import read_actions
@@ -145,7 +145,7 @@ class Library:
             known = self._answers[key] = Answered((yield from _explaining(page, subject)))
         leading = _installed().get(known.explanation.results[0].method)
         if page.view == "search" and not known.tree and subject.agent and leading:
-            tree = yield from _growing(_problem(page, subject), leading)
+            tree = yield from growing(_problem(page, subject), leading)
             known = self._answers[key] = known._replace(tree=tree)
         return known
 
@@ -207,12 +207,3 @@ def _explaining(page: Page, subject: Subject) -> Job[Explanation]:
     if not any(method.proves for method in methods):
         methods.append((yield from second_opinion_for(problem)))
     return (yield from explaining(problem, methods))
-
-
-def _growing(problem: Problem, method: Method) -> Job[SearchTree | None]:
-    tree = None
-    for progress in answering(problem, method, watched=True) if method.grows_tree else ():
-        if isinstance(progress.detail, SearchTree):
-            tree = progress.detail
-        yield progress
-    return tree

@@ -11,6 +11,7 @@ from raccer.core.agent import Agent, softmax
 from raccer.core.jobs import Job, finish
 from raccer.core.results import Result, plain_numbers
 from raccer.core.settings import Settings
+from raccer.core.tree import SearchTree
 from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
@@ -100,6 +101,16 @@ def answering(problem: Problem, given: GivenMethod, watched: bool = False) -> Jo
         return Result(method=method.name, status="unsupported", note=reason)
     model = (yield from model_for(method.name, world, problem.agent)) if method.learned else None
     return (yield from _timed(method.search(problem, watched, model)))
+
+
+def growing(problem: Problem, method: Method) -> Job[SearchTree | None]:
+    """The method's whole search tree, if it grows one for this problem."""
+    tree = None
+    for progress in answering(problem, method, watched=True) if method.grows_tree else ():
+        if isinstance(progress.detail, SearchTree):
+            tree = progress.detail
+        yield progress
+    return tree
 
 
 def second_opinion_for(problem: Problem) -> Job[Method]:

@@ -40,16 +40,17 @@ def finish(job: Job[T], report: Callable[[Progress], object] | None = None) -> T
 
 def stopped_early(job: Job[T], stop: Callable[[], bool]) -> Job[T]:
     """The same job, which returns its best so far once `stop` says so and it has one."""
-    with closing(job):
-        while True:
-            try:
-                progress = next(job)
-            except StopIteration as end:
-                result: T = end.value
-                return result
+    returned: list[T] = []
+
+    def keeping_result() -> Job[None]:
+        returned.append((yield from job))
+
+    with closing(keeping_result()) as events:
+        for progress in events:
             yield progress
             if progress.best is not None and stop():
                 return cast(T, progress.best)
+    return returned[0]
 
 
 def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:
