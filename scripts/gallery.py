@@ -66,8 +66,17 @@ async def screenshot(window):
         await asyncio.sleep(0.1)
     await asyncio.sleep(2)  # For the path to play to its end.
     window.grab().save(str(IMAGES / "explain.png"))
+    await compare_screenshot(window)
     await review_screenshot(window)
     window.close()
+
+
+async def compare_screenshot(window):
+    window.show_workspace("Agent")
+    workspace = window.workspace
+    workspace.tabs.setCurrentIndex(workspace.pages.index(workspace.compare))
+    await settled(window)
+    window.grab().save(str(IMAGES / "compare.png"))
 
 
 async def review_screenshot(window):
