@@ -12,6 +12,7 @@ import pytest
 from gymnasium import spaces
 
 from raccer import InputError, load_agent, load_world
+from raccer.agents.keyed_tables import keyed_table
 
 RNG = np.random.default_rng(0)
 TABLE = RNG.normal(size=(16, 4)).round(4)
@@ -177,6 +178,11 @@ def test_a_value_that_is_no_number_is_named_and_not_taken_for_0(value, lake, sav
     text = '{"0": {"LEFT": 1, "DOWN": 2, "RIGHT": 3, "UP": %s}}' % value  # noqa: UP031
     with pytest.raises(InputError, match=r"no number under the key \(0, up\)"):
         load_agent(saved(text, "q.json"), lake)
+
+
+def test_ragged_rows_are_no_keyed_table():
+    with pytest.raises(InputError, match="not observations"):
+        keyed_table([[1.0, 2.0], [3.0]], "q", ("A", "B"))
 
 
 @pytest.mark.parametrize("header", ["west,south,east,north", "# west,south,east,north"])

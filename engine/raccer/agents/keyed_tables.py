@@ -109,7 +109,7 @@ def keyed_table(table: Any, name: str, action_names: Sequence[str]) -> KeyedTabl
     notes: list[str] = []
     for key, value in found:
         # Under a key that is a name, text is a remark. Under a state, it stands for a lost value.
-        if value is None and isinstance(key[0], float):
+        if value is None and key and isinstance(key[0], float):
             raise InputError(
                 f"The Q-table {name} has no number under the key {_shown(key)}. Give each value as "
                 "a number, without quotes."
