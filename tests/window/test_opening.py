@@ -169,7 +169,9 @@ def test_states_by_observation_by_step_and_by_the_clipboard(in_window, ladders, 
         user.press(fields.step, KEY.Key_Up)
         assert await rung() == 2
         copy, paste = fields.clipboard.menu().actions()
+        QGuiApplication.clipboard().clear()
         copy.trigger()
+        await user.until(QGuiApplication.clipboard().text)
         assert stage.world.read_state(QGuiApplication.clipboard().text()) == stage.state
         user.type(fields.observation, "3")
         user.press(fields.observation, KEY.Key_Return)

@@ -8,7 +8,7 @@ import weakref
 import numpy as np
 import pytest
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QGuiApplication, QImage, QPainter
 
 import raccer
 from raccer.core.world import Outcome, Reading, World
@@ -175,6 +175,9 @@ def test_the_windows_thread_calls_neither_the_world_nor_the_agent(in_window):
             await user.idle()
             user.window.grab()
             assert user.stage.state != before
+        world.write_state = lambda state: world._called() or "written"
+        fields.clipboard.menu().actions()[0].trigger()
+        await user.until(lambda: QGuiApplication.clipboard().text() == "written")
         refusals = []
         user.stage.refused.connect(refusals.append)
         user.click(fields.action_buttons[0])

@@ -18,7 +18,7 @@ from raccer_explorer.jobs import Jobs
 UNDO_DEPTH = 200
 UNDO_AGENTS = 12
 """Undo reaches back over this many agents, since each keeps its weights and caches alive."""
-MOVING = "moving"
+MOVING, WRITING = "moving", "writing the state"
 
 
 class Origin(NamedTuple):
@@ -97,6 +97,10 @@ class Stage(QObject):
     def read(self, text: str) -> None:
         """Go to a typed state."""
         self.move(as_job(partial(self.world.read_state, text)))
+
+    def write(self, then: Callable[[str], object]) -> None:
+        """The state as text that `read` takes."""
+        self._jobs.start(WRITING, as_job(partial(self.world.write_state, self.state)), then)
 
     def play(self, action: int) -> None:
         """Actions that come faster than the world steps are played in turn."""

@@ -149,4 +149,4 @@ class StateFields(QWidget):
         self._stage.go_to_step(max(0, self.seed.value()), max(0, self.step.value()))
 
     def _copy(self) -> None:
-        QGuiApplication.clipboard().setText(self._stage.world.write_state(self._stage.state))
+        self._stage.write(QGuiApplication.clipboard().setText)
