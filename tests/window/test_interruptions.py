@@ -1,11 +1,17 @@
-"""The stage changes while the user is in the middle of something."""
+"""Things change in the middle of a drag or a slide, and dialogs come and go."""
+
+import gc
+import weakref
 
 import pytest
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QDialog
 
 from driving import LEFT, NO_MODIFIER
+from raccer_explorer.drawing.slide import message_slide
 from raccer_explorer.views.board_editor import BoardEditor
+from raccer_explorer.views.slide_view import SlideView
 
 pytestmark = pytest.mark.usefixtures("no_training")
 
@@ -22,5 +28,40 @@ def test_a_world_that_arrives_during_a_drag_is_not_edited_by_it(in_window, world
         QTest.mouseMove(board, middle := board.rect().center() + QPoint(5, 5))
         QTest.mouseRelease(board, LEFT, NO_MODIFIER, middle)
         assert user.stage.state == arrived and board.refused_cell is None
+
+    in_window(scenario)
+
+
+def test_a_slide_that_shrinks_while_it_plays_comes_to_rest(qtbot):
+    qtbot.addWidget(view := SlideView())
+    view.show_slide(message_slide("Long")._replace(last=9, seconds=5.0))
+    view.seek(4)
+    view.toggle()
+    view.update_slide(message_slide("Longer")._replace(last=20, seconds=9.0))
+    assert (view.position, view.playing) == (4, True)
+    view.update_slide(message_slide("Still"))
+    assert (view.position, view.playing) == (0, False)
+
+
+def test_closed_dialogs_are_freed(in_window, tmp_path):
+    async def scenario(user):
+        window, app, closed = user.window, user.app, []
+        user.inquiry.ask(instant=True)
+        await user.idle()
+        for opening in (
+            window.export,
+            window.selectors.show_assumptions,
+            lambda: window.opener.open_code(tmp_path / "mine.py"),
+            lambda: user.pick(window.selectors.agents, "Train"),
+            lambda: user.pick(window.selectors.worlds, "Gymnasium id"),
+            lambda: user.pick(window.selectors.worlds, "Edit the rules"),
+        ):
+            opening()
+            closed.append(weakref.ref(await user.opened(QDialog)))
+            await user.until(lambda: not app.jobs.busy())
+            user.press(closed[-1](), Qt.Key.Key_Escape)
+            await user.until(lambda: not window.findChildren(QDialog))
+        gc.collect()
+        assert [type(dialog()).__name__ for dialog in closed if dialog()] == []
 
     in_window(scenario)

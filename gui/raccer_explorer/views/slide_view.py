@@ -34,6 +34,13 @@ class SlideView(Canvas):
         if playing and self._until:
             self._play_from(0)
 
+    def update_slide(self, slide: Slide) -> None:
+        """A later state of the slide on show. It keeps its place and plays on, where it can."""
+        self.slide, self._until = slide, min(self._until, slide.last)
+        if self.position > slide.last or not (self._until and slide.seconds):
+            self._rest_at(min(self.position, slide.last))
+        self.update()
+
     def show_words(self, words: Words) -> None:
         self.words = words
         self.setAccessibleName(f"{words.title} {words.caption}")

@@ -122,9 +122,10 @@ class ConsentDialog(Dialog):
             self.code.setText(f"{self.code.text()}\nand {len(code) - 8} more")
         self.run = button("Run the code", lambda: self._answer(run), "primary")
         self.without = button("Open without running", lambda: self._answer(without))
-        extras = (self.without,) if without else ()
         texts = label(lead, wrap=True), self.code, label(warning, "muted", wrap=True)
-        self.lay_out(*texts, main=self.run, extras=extras)
+        # Left out of the layout, the button would have no parent, and keep the dialog alive.
+        self.lay_out(*texts, main=self.run, extras=(self.without,))
+        self.without.setVisible(without is not None)
         self.run.setDefault(False)
         (self.without if without else self.close_button).setFocus()
         self.setMinimumWidth(round(480 * magnification_of(self)))

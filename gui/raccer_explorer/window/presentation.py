@@ -86,7 +86,7 @@ class Presentation(SlideView):
             return
         slide = shown.slide
         if earlier is not None and (self._steered or slide.last == earlier.slide.last):
-            self.slide = slide
+            self.update_slide(slide)
         else:
             self.show_slide(slide, shown.step, shown.playing)
         keys = ["Space, ← →: step", "K: play"] * bool(slide.last)
