@@ -10,6 +10,7 @@ import torch
 
 from raccer import InputError, load_agent, load_world
 from raccer.agents.fitting import KNOWN_WORLDS, fitting_worlds
+from raccer.agents.signatures import Spaces
 from raccer.agents.trained import named_agents
 from raccer.dynamics.returns import greedy_steps
 
@@ -24,11 +25,11 @@ def linear(inputs, outputs):
 def test_the_listed_spaces_are_the_real_ones(name):
     if name.startswith("highway"):  # Loading it as a world plays it, which is slow.
         env = gymnasium.make(f"highway_env:{name}")
-        assert KNOWN_WORLDS[name] == (env.action_space.n, env.observation_space.shape, ())
+        assert KNOWN_WORLDS[name] == Spaces(env.action_space.n, env.observation_space.shape)
         return
     world = load_world(name)
     shape = world.observe([world.start(np.random.default_rng(0))]).shape[1:]
-    real = (len(world.action_names), shape, world.observation_categories or ())
+    real = Spaces(len(world.action_names), shape, world.observation_categories or ())
     assert KNOWN_WORLDS[name] == real
 
 
