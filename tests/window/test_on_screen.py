@@ -121,6 +121,14 @@ def test_a_figure_has_the_headline_the_step_and_no_card_that_is_hidden(in_window
         await user.idle()
         assert "riskier" not in user.window.explain.headline.effect
 
+        dialog.reject()
+        user.stage.go_to_step(7, 2)
+        explain = user.window.explain
+        await user.until(lambda: explain.past.review and explain.past.review.rescues, 20)
+        await user.idle()
+        _, text = await exported(user, tmp_path / "c.pdf")
+        assert has(text, "Looking back, FORWARD ×2", "would have led to BACK here.")
+
     in_window(scenario)
 
 

@@ -113,7 +113,7 @@ def test_sampled_chances_and_mean_losses_say_what_they_are():
     words = drawn(world, replay, 1).words
     chances = [each for each in words if "%" in each]
     assert chances and all("≈" in each for each in chances)
-    assert any("≈ sampled" in each for each in words)
+    assert any("≈ partial sample" in each for each in words)
     assert overview(replay, world).header[-1] == "mean loss"
 
 

@@ -40,7 +40,7 @@ def draw_tree(
     room = area.size() / scale
     with pen.moved(area.topLeft(), scale):
         if key:
-            name, estimated = world.action_names[target], not world.lists_outcomes
+            name, estimated = world.action_names[target], marks.has_estimated_chances(world)
             legend = marks.Key(replay.tree, name, room.width(), stepping, estimated)
             room -= QSizeF(0, legend.height + 3)
             legend.draw(pen, QPointF(0, room.height() + 3))

@@ -93,13 +93,17 @@ def _ground(world: BoardWorld, width: int, height: int, theme: Theme) -> QImage:
     return image
 
 
+def has_estimated_chances(world: World) -> bool:
+    return not (world.lists_outcomes or world.deterministic)
+
+
 class Key:
-    """Wraps to the width that it is given. Chances are `estimated` where a world lists none."""
+    """Wraps to the width that it is given."""
 
     def __init__(
         self, tree: SearchTree, target: str, width: float, selecting: bool, estimated: bool = False
     ) -> None:
-        chance = "chance (≈ sampled, some omitted)" if estimated else "chance"
+        chance = "chance (≈ partial sample)" if estimated else "chance"
         self._method = tree.method
         sampled = tree.kind is TreeKind.UCT
         entries: list[tuple[Mark, str]] = [

@@ -12,7 +12,7 @@ from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.drawing.tree import Arranger, TreeDrawing, scale_for
 from raccer_explorer.drawing.tree_layout import BOARD_SHARES, LARGEST_BOARD
-from raccer_explorer.drawing.tree_marks import Key
+from raccer_explorer.drawing.tree_marks import Key, has_estimated_chances
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.narration import narrate
 from raccer_explorer.state.stage import Stage
@@ -98,7 +98,7 @@ class TreeView(Canvas):
         size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
         self._scale = scale_for(area.size(), round(size))
         room, target = area.size() / self._scale, self._inquiry.target
-        name, estimated = world.action_names[target], not world.lists_outcomes
+        name, estimated = world.action_names[target], has_estimated_chances(world)
         key = Key(replay.tree, name, room.width(), self._selecting(replay), estimated)
         self._window.setSize(room - QSizeF(0, key.height + 3))
         if (drawing := self._arrange()) is None:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QSh
 
 from raccer.reporting.headline import place_in_episode
 from raccer.reporting.metrics import METRICS
+from raccer.reporting.wording import action_name
 from raccer_explorer.controls import GAP, Card, button, column, label, magnification_of, row
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState
@@ -96,7 +97,8 @@ class ExplainWorkspace(Workspace):
         if origin is not None:
             remarks.append(place_in_episode(origin.seed, origin.step))
         if past is not None and past.review is not None and past.review.rescues:
-            remarks.append(f"Looking back, it would have taken {past.answer.text()}.")
+            target = action_name(self.app.stage.world.action_names, inquiry.target)
+            remarks.append(f"Looking back, {past.answer.text()} would have led to {target} here.")
         return " ".join(filter(None, remarks))
 
     def shown(self, view: str = "") -> Shown | None:
