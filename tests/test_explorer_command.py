@@ -98,7 +98,7 @@ def test_a_world_an_agent_and_a_method_of_ones_own(tmp_path, capsys, monkeypatch
         assert code == 0, message
         text = check_printed(tmp_path / "f.pdf", "column").text
         assert "Originalstate2door" in text and "stride5door" in text
-        assert "Whynotaction0?" in text and "action1×3" in text
+        assert "Whynotaction0?" in text and "afteraction1(3times)" in text
         assert "Theworldiscorridor.py" in text
 
 
