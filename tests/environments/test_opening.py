@@ -204,6 +204,14 @@ def test_a_missing_extra_names_its_command(name, module, command, monkeypatch):
         load_world(name)
 
 
+def test_a_module_that_is_there_but_broken_is_not_called_missing(tmp_path, monkeypatch):
+    (tmp_path / "highway_env.py").write_text("import its_own_dependency")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "highway_env", raising=False)
+    with pytest.raises(InputError, match=r"No module named 'its_own_dependency'\.$"):
+        load_world("highway-v99")
+
+
 def test_monitor_is_seen_through():
     from stable_baselines3.common.monitor import Monitor
 

@@ -93,12 +93,12 @@ def imported(place: str) -> ModuleType:
         try:
             return import_module(place)
         except Exception as error:
-            if package in EXTRAS and isinstance(error, ImportError):
+            # One that is there, and fails on an import of its own, is not helped by installing it.
+            missing = isinstance(error, ModuleNotFoundError) and error.name == package
+            if missing and package in EXTRAS:
                 raise InputError(EXTRAS[package].advice()) from None
             advice = " Install it, put its folder on PYTHONPATH, or give the path of its .py file."
-            raise InputError(
-                f"Cannot import {place!r}: {error}.{advice * isinstance(error, ImportError)}"
-            ) from error
+            raise InputError(f"Cannot import {place!r}: {error}.{advice * missing}") from error
 
 
 def creator_of(spec: EnvSpec) -> Any:
