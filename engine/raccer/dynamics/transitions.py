@@ -51,10 +51,10 @@ def why_not_listed(world: World) -> str:
 
 def listing(world: World, start: State) -> Job[TransitionTable | TooManyStates]:
     """For a world that lists its outcomes."""
-    from scipy.sparse import csr_array  # Slow to import, so not before the window's first paint.
-
     if world.least_states(start) > MAX_STATES:
         return TooManyStates([start])
+    from scipy.sparse import csr_array  # Slow to import, so not before the window's first paint.
+
     actions = range(len(world.action_names))
     states: list[State] = [(), start]
     numbers = {start: 1}
