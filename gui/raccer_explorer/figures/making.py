@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from raccer.api.explaining import answering, explaining, second_opinion_for
+from raccer.api.explaining import answering, explaining, growing, second_opinion_for
 from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.tree import SearchTree
 from raccer.core.world import World
 from raccer.dynamics.problem import Problem
 from raccer.formats.documents import Explanation
@@ -41,7 +40,9 @@ def making_figure(
     check_among("layout", layout, LAYOUTS)
     if layout == "tree":
         method = next((m for m in _used(explanation, methods) if m.grows_tree), DEFAULT_METHOD)
-        tree = yield from _growing(_problem(world, agent, explanation), method, explanation)
+        tree = yield from growing(_problem(world, agent, explanation), method)
+        if tree is None:
+            raise NothingToDraw("search tree", explanation)
         return tree_figure(world, explanation, tree, None, options)
     if animated:
         results = explanation.results if layout == "methods" else (path_result(explanation),)
@@ -116,14 +117,3 @@ def _problem(world: World, agent: Agent | None, explanation: Explanation) -> Pro
             "or has changed."
         )
     return Problem(world, agent, explanation.state, explanation.target, explanation.settings)
-
-
-def _growing(problem: Problem, method: Method, explanation: Explanation) -> Job[SearchTree]:
-    tree = None
-    for progress in answering(problem, method, watched=True):
-        if isinstance(progress.detail, SearchTree):
-            tree = progress.detail
-        yield progress
-    if tree is None:
-        raise NothingToDraw("search tree", explanation)
-    return tree
