@@ -168,7 +168,7 @@ def test_notices_cover_no_card_and_that_of_a_stall_goes_with_it(in_window, monke
 
         monkeypatch.setattr(jobs, "STALL_SECONDS", 0.05)
         user.app.jobs.start("slow", as_job(lambda: release.wait(60)), lambda _: None)
-        await user.until(lambda: "has not answered" in user.message)
+        await user.until(lambda: "no progress" in user.message)
         release.set()
         await user.until(lambda: not user.message)
 

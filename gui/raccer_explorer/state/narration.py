@@ -228,7 +228,7 @@ class _Narrator:
     def evaluate(self, weights: Weights) -> Narration:
         tree, best = self._tree, self._done.best
         rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in self._edges]
-        text, lit = "Short, like the agent, and sure scores best.", None
+        text, lit = "A short, likely, reliable way has the least loss.", None
         if best is not None and tree.node_edge[best] in self._edges:
             lit = self._edges.index(tree.node_edge[best])
             text = f"{rows[lit][0]} gives the best answer so far."

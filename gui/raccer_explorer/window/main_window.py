@@ -46,8 +46,8 @@ OPENED_IN = {"raccer-review": "Review", DEMO: "Demos"}
 EXPLAIN_CHANNELS = ("search by ", "first use of ")
 """Explain's long jobs, which give way while another workspace is in front."""
 STALLED = (
-    f"The world or the agent has not answered for {STALL_SECONDS} seconds. You can wait, choose "
-    "another world, or close the window."
+    f"There has been no progress for {STALL_SECONDS} seconds: something is slow to load, or the "
+    "world or the agent is stuck. You can wait, choose another world, or close the window."
 )
 NOTHING_TO_ADD = "There is no result on screen to add yet."
 LEAST_SIZE = QSize(1240, 600)
