@@ -20,6 +20,9 @@ _Ending = tuple[object, Exception | None]
 
 POLL_MS = 16
 START_SECONDS = 2.0
+OVERDUE_SECONDS = 0.02
+"""Since the last poll. A worker that lets go of the interpreter's lock often and briefly, as numpy
+does, is never asked for it, and can take it back before the window's thread wakes, for seconds."""
 GATE_SECONDS = 0.05
 """The longest that a worker waits for the window, and then the least that it runs."""
 MAX_WORKERS = 1_000
@@ -62,6 +65,7 @@ class Jobs(QObject):
         """Jobs whose channel starts with one of these pause while any other job runs."""
         self._poller = QTimer(self, interval=POLL_MS)
         self._poller.timeout.connect(self._poll)
+        self._polled = 0.0
         # A busy Python thread slows every frame, so workers wait while the window's thread works.
         self._gate = threading.Event()
         self._gate.set()
@@ -91,6 +95,7 @@ class Jobs(QObject):
         future.add_done_callback(partial(self._deliver, channel, run))
         if not self._poller.isActive():
             self._poller.start()
+            self._polled = time.monotonic()
 
     def cancel(self, *channels: str) -> None:
         for channel in channels:
@@ -139,6 +144,8 @@ class Jobs(QObject):
                     continue
                 run.latest = next(job)
                 run.silent_since = time.monotonic()
+                if run.silent_since - self._polled > OVERDUE_SECONDS and not self._closed:
+                    self._gate.clear()
                 held = not self._gate.is_set() and time.monotonic() > free_until
                 if held and not self._gate.wait(GATE_SECONDS):
                     free_until = time.monotonic() + GATE_SECONDS
@@ -162,6 +169,7 @@ class Jobs(QObject):
         self._gate.set()
 
     def _poll(self) -> None:
+        self._polled = time.monotonic()
         if self._is_stalled and all(run.silent_since < math.inf for run in self._runs.values()):
             self._is_stalled = False
             self.recovered.emit()
