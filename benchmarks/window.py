@@ -188,6 +188,11 @@ async def measure(window, folder):
         window.close()
 
 
+def import_later_libraries():
+    import scipy.sparse  # noqa: F401
+    import torch  # noqa: F401
+
+
 def in_use():
     import raccer
     from raccer_explorer.window.application import run_window
@@ -210,7 +215,8 @@ def main():
             command = [sys.executable, __file__, name, *sys.argv[1:]]
             return subprocess.check_output(command, env=environment)
 
-        child("first_paint")  # Caches the bytecode, as an installation does.
+        for name in ("first_paint", "import_later_libraries"):
+            child(name)  # Caches the bytecode, as an installation does.
         paints = [-time.time() + float(child("first_paint")) for _ in range(7)]
         figures = {"First paint, median of 7 starts": f"{1000 * median(paints):.0f} ms"}
         figures |= json.loads(child("in_use"))
@@ -220,4 +226,5 @@ def main():
 
 
 if __name__ == "__main__":
-    {"first_paint": first_paint, "in_use": in_use}.get([*sys.argv, ""][1], main)()
+    children = {each.__name__: each for each in (first_paint, import_later_libraries, in_use)}
+    children.get([*sys.argv, ""][1], main)()
