@@ -1,6 +1,6 @@
 """The beam search beside RACCER's, at the default budget and at ten times that; first answers.
 
-python benchmarks/beam.py SHARED_FOLDER [--every N] [--every-tenfold N]
+python benchmarks/beam.py SHARED [--every N] [--every-tenfold N]
 """
 
 import argparse
