@@ -1,4 +1,4 @@
-"""Lists and counts in sentences."""
+"""Lists, counts and actions in sentences."""
 
 from collections.abc import Sequence
 
@@ -10,3 +10,8 @@ def in_words(items: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def action_name(names: Sequence[str], action: int) -> str:
+    """In a sentence, a bare number would not read as an action."""
+    return f"action {names[action]}" if names[action].isdigit() else names[action]

@@ -16,6 +16,7 @@ from raccer.core.board import BoardWorld
 from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.dynamics.problem import Problem
+from raccer.english import action_name
 from raccer.formats.documents import Explanation
 from raccer.reporting import wording
 from raccer.reporting.metrics import metric_rows
@@ -76,7 +77,7 @@ def explain(
 def _question(problem: Problem, explanation: Explanation) -> str:
     world, shown = problem.world, problem.world.show_state(problem.state)
     where = f"In {shown}" if isinstance(world, BoardWorld) else f"Seeing {shown},"
-    playing = world.action_names[explanation.chosen]
+    playing = action_name(world.action_names, explanation.chosen)
     return f"{where if shown else 'Here'} the agent plays {playing}. Why not {problem.target_name}?"
 
 

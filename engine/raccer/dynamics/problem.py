@@ -16,6 +16,7 @@ from raccer.core.world import State, World
 from raccer.dynamics.changes import attribute_digest, probe, probed_states
 from raccer.dynamics.graph import StateGraph, scoring
 from raccer.dynamics.transitions import TooManyStates, listing
+from raccer.english import action_name
 
 CACHED_STATES = 20_000
 CACHED_LISTINGS = 64
@@ -109,7 +110,7 @@ class Problem:
 
     @property
     def target_name(self) -> str:
-        return self.world.action_names[self.target]
+        return action_name(self.world.action_names, self.target)
 
     @cached_property
     def goal(self) -> Goal:

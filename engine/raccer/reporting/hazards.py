@@ -7,7 +7,7 @@ from typing import NamedTuple
 from raccer.core.board import BoardWorld, Piece
 from raccer.core.results import EndState, Result
 from raccer.core.world import State, World
-from raccer.reporting.wording import action_name
+from raccer.english import action_name
 
 
 class Event(NamedTuple):

@@ -6,10 +6,10 @@ from raccer.core.results import Result
 from raccer.core.world import World
 from raccer.dynamics.consequences import Consequence
 from raccer.dynamics.intervals import Interval
-from raccer.english import counted
+from raccer.english import action_name, counted
 from raccer.formats.documents import Explanation
 from raccer.reporting.hazards import hazard
-from raccer.reporting.wording import action_name, is_path, percent, return_text, route
+from raccer.reporting.wording import is_path, percent, return_text, route
 
 UNTELLING_NAMES = ("agent", "model", "best_model", "policy", "function", "<lambda>")
 LONGEST_ROUTE = 44

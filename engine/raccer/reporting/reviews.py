@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from raccer.english import counted, in_words
+from raccer.english import action_name, counted, in_words
 from raccer.formats.episodes import EpisodeRecord
 from raccer.formats.reviews import MISTAKE_GAIN, Change, Rescue, Review
-from raccer.reporting.wording import action_name
 
 
 class _EndingWords(NamedTuple):

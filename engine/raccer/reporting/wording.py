@@ -5,7 +5,7 @@ from itertools import groupby
 
 from raccer.core.results import Alternative, Result
 from raccer.core.world import World
-from raccer.english import counted, in_words
+from raccer.english import action_name, counted, in_words
 from raccer.formats.documents import Explanation
 
 HEADLINES = {
@@ -29,11 +29,6 @@ def percent(chance: float) -> str:
 def short_percent(chance: float) -> str:
     """For a table."""
     return percent(chance).replace("over ", ">").replace("under ", "<")
-
-
-def action_name(names: Sequence[str], action: int) -> str:
-    """In a sentence, a bare number would not read as an action."""
-    return f"action {names[action]}" if names[action].isdigit() else names[action]
 
 
 def route(names: Sequence[str], actions: Sequence[int]) -> str:

@@ -9,9 +9,9 @@ from raccer.api.methods import DEFAULT_METHOD
 from raccer.behaviour.episodes import Episode, playing_on
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.dynamics.problem import Problem
-from raccer.english import counted
+from raccer.english import action_name, counted
 from raccer.reporting.events import happenings
-from raccer.reporting.wording import action_name, route
+from raccer.reporting.wording import route
 from raccer_explorer.drawing.agent.choices import signed
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.state.answers import Answer, Watched, searching

@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from raccer.core.results import Result
-from raccer.english import counted
+from raccer.english import action_name, counted
 from raccer.reporting import wording
 from raccer.reporting.events import happenings
 from raccer.reporting.headline import LONGEST_ROUTE
@@ -122,7 +122,7 @@ class AnswerCard(Card):
         if position < len(run.path):
             step = max(0, math.ceil(position) - 1)
             event = happenings(self._stage.world, states[step], run.actions[step], states[step + 1])
-            name = wording.action_name(names, run.actions[step])
+            name = action_name(names, run.actions[step])
             action = f"{step + 1} of {len(run.actions)}: {name}"
             caption = ", ".join(filter(None, [action, event]))
         played, title = run.actions[: len(run.path)], wording.route(names, run.actions)

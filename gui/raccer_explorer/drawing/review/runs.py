@@ -9,9 +9,9 @@ from raccer.core.agent import softmax
 from raccer.core.board import BoardWorld
 from raccer.core.rollouts import TIME_LIMIT
 from raccer.core.world import State, World
+from raccer.english import action_name
 from raccer.reporting.events import events
 from raccer.reporting.reviews import number
-from raccer.reporting.wording import action_name
 from raccer_explorer.drawing.board_marks import KEY_LINE, draw_key
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
 from raccer_explorer.drawing.review.scene import Run, outcome_words

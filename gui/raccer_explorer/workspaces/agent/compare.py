@@ -12,8 +12,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 from raccer.dynamics.problem import Problem
-from raccer.english import counted
-from raccer.reporting.wording import action_name
+from raccer.english import action_name, counted
 from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect

@@ -8,8 +8,7 @@ from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer.core.world import World
-from raccer.english import counted
-from raccer.reporting.wording import action_name
+from raccer.english import action_name, counted
 from raccer_explorer.controls import Card, button, label, quietly, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect
 from raccer_explorer.figures.agent.layouts import states_figure

@@ -9,10 +9,9 @@ from PySide6.QtWidgets import QCheckBox, QProgressBar
 from raccer.core.agent import Agent
 from raccer.core.jobs import Progress
 from raccer.dynamics.problem import Problem
-from raccer.english import counted
+from raccer.english import action_name, counted
 from raccer.formats.rows import Row
 from raccer.reporting.summary import Summary, summary_rows
-from raccer.reporting.wording import action_name
 from raccer_explorer.controls import (
     Canvas,
     Card,

@@ -7,9 +7,9 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QComboBox, QSizePolicy
 
 from raccer.core.jobs import Job
+from raccer.english import action_name
 from raccer.formats.episodes import Episode
 from raccer.reporting.reviews import changes_label, skill_sentence
-from raccer.reporting.wording import action_name
 from raccer.reviewing.episodes import playing
 from raccer_explorer.controls import Card, button, fix_size, label, literal, quietly, row, tip
 from raccer_explorer.drawing.review.scene import outcome_words
