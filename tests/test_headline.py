@@ -99,3 +99,10 @@ def test_a_second_agent_is_counted():
     before = world.read_state("A...D/...../...../...../.....")
     after = (0, 1, 0, 0, 2, 1, *before[6:])
     assert world.describe_change(before, after) == "there were 2 agents, in other places"
+
+
+def test_a_note_calls_an_unnamed_action_an_action():
+    world = raccer.load_world("CartPole-v1", action_names=["0", "1"])
+    agent = raccer.load_agent(lambda seen: [[2.0, 0.0]] * len(seen), world)
+    [result] = raccer.explain(world, agent, "0 0 0 0", 0).results
+    assert result.note == "The agent already plays action 0 here."
