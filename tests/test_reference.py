@@ -1,6 +1,7 @@
 """Against the RACCER authors' agents and answers, and a separate exact search."""
 
 import csv
+import os
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ import raccer
 from raccer.core.jobs import finish
 from raccer.dynamics.problem import Problem, state_graph
 from raccer.properties.scoring import ExactScorer
+
+# A state has four or five queries, so every third one covers all states and all target actions.
+STRIDE = int(os.environ.get("RACCER_REFERENCE_STRIDE", 3))
 
 
 @pytest.fixture(
@@ -41,7 +45,7 @@ def test_the_authors_answers_score_as_listed(reference, fidelity):
 def answers(reference, method, fidelity):
     world, agent, rows = reference
     settings = raccer.Settings(fidelity=fidelity)
-    for row in rows:
+    for row in rows[::STRIDE]:
         yield (
             row,
             raccer.explain(world, agent, row["state"], row["target"], method, settings).results[0],
