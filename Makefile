@@ -23,7 +23,9 @@ setup: system .venv/installed
 system:
 	@sh scripts/system-packages.sh
 
+# pip would compile on one core. Libraries ship a few templates and the like, which fail.
 .venv/installed: pyproject.toml constraints.txt | system
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	touch $@
