@@ -16,7 +16,7 @@ from raccer.api.models import model_for
 from raccer.api.questions import Context, answer_in_worker, attempting, described
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress, finish
+from raccer.core.jobs import Events, Job, Progress, finish
 from raccer.core.results import Result, plain_numbers
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
@@ -149,13 +149,10 @@ def _prepared(
 
 def _answers_here(context: Context, questions: Sequence[Question]) -> Answers:
     for question in questions:
-        job = attempting(context, question)
-        try:
-            while True:
-                next(job)
-                yield ()
-        except StopIteration as stop:
-            yield [(question, stop.value)]
+        events = Events(attempting(context, question))
+        for _ in events:
+            yield ()
+        yield [(question, events.result)]
 
 
 def _answers_from_workers(

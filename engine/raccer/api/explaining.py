@@ -1,14 +1,13 @@
 """One question, answered by one method or several."""
 
 from collections.abc import Iterable, Sequence
-from time import perf_counter
 
 from msgspec.structs import replace
 
 from raccer.api.methods import BEAM, EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.api.models import model_for
 from raccer.core.agent import Agent, softmax
-from raccer.core.jobs import Job, finish
+from raccer.core.jobs import Job, finish, timed
 from raccer.core.results import Result, plain_numbers
 from raccer.core.settings import Settings
 from raccer.core.tree import SearchTree
@@ -119,16 +118,8 @@ def second_opinion_for(problem: Problem) -> Job[Method]:
 
 
 def _timed(job: Job[Result]) -> Job[Result]:
-    seconds, resumed = 0.0, perf_counter()
-    try:
-        while True:
-            progress = next(job)
-            seconds += perf_counter() - resumed
-            yield progress
-            resumed = perf_counter()
-    except StopIteration as stop:
-        result: Result = stop.value
-        return replace(result, seconds=seconds + perf_counter() - resumed)
+    result, seconds = yield from timed(job)
+    return replace(result, seconds=seconds)
 
 
 def explanation_of(problem: Problem, results: Iterable[Result]) -> Explanation:

@@ -4,9 +4,10 @@ Whoever drives it gets pause, step and cancel for free, so a job should yield ev
 milliseconds.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import NamedTuple, TypeAlias, TypeVar, cast
+from time import perf_counter
+from typing import Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -26,31 +27,38 @@ class Progress(NamedTuple):
 Job: TypeAlias = Generator[Progress, None, T]
 
 
+class Events(Generic[T]):
+    """A job's events, to loop over. Once the loop has ended, `result` is what the job returned."""
+
+    result: T
+
+    def __init__(self, job: Job[T]) -> None:
+        self._job = job
+
+    def __iter__(self) -> Iterator[Progress]:
+        self.result = yield from self._job
+
+    def close(self) -> None:
+        self._job.close()
+
+
 def finish(job: Job[T], report: Callable[[Progress], object] | None = None) -> T:
     """Run a job to its end."""
-    while True:
-        try:
-            progress = next(job)
-        except StopIteration as stop:
-            result: T = stop.value
-            return result
+    events = Events(job)
+    for progress in events:
         if report is not None:
             report(progress)
+    return events.result
 
 
 def stopped_early(job: Job[T], stop: Callable[[], bool]) -> Job[T]:
     """The same job, which returns its best so far once `stop` says so and it has one."""
-    returned: list[T] = []
-
-    def keeping_result() -> Job[None]:
-        returned.append((yield from job))
-
-    with closing(keeping_result()) as events:
+    with closing(Events(job)) as events:
         for progress in events:
             yield progress
             if progress.best is not None and stop():
                 return cast(T, progress.best)
-    return returned[0]
+    return events.result
 
 
 def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:
@@ -61,11 +69,18 @@ def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:
 
 def relayed(job: Job[T], change: Callable[[Progress], Progress]) -> Job[T]:
     """The same job, with each event passed through `change` in the job's own thread."""
-    with closing(job):
-        while True:
-            try:
-                progress = next(job)
-            except StopIteration as stop:
-                result: T = stop.value
-                return result
+    with closing(Events(job)) as events:
+        for progress in events:
             yield change(progress)
+    return events.result
+
+
+def timed(job: Job[T]) -> Job[tuple[T, float]]:
+    """The same job, which also returns the seconds that it worked, without its pauses."""
+    seconds, resumed = 0.0, perf_counter()
+    with closing(Events(job)) as events:
+        for progress in events:
+            seconds += perf_counter() - resumed
+            yield progress
+            resumed = perf_counter()
+    return events.result, seconds + perf_counter() - resumed

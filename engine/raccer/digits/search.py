@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job
+from raccer.core.jobs import Job, timed
 from raccer.digits.datasets import SIDE, Labelled, Pixels
 from raccer.digits.metrics import image_metrics
 from raccer.digits.networks import Networks
@@ -72,16 +72,10 @@ class Explainer(NamedTuple):
         started = time.perf_counter()
         problem = self.problem(images, targets, encoder)
         has_hinge = self.model.has_gradient or problem.autoencoder.head is not None
+        preparing = time.perf_counter() - started
         job = descend(problem, ATTEMPTS if has_hinge else [PAPER], steps, closest)
-        try:
-            while True:
-                progress = next(job)
-                paused = time.perf_counter()
-                yield progress
-                started += time.perf_counter() - paused
-        except StopIteration as stop:
-            answers = stop.value
-        seconds = (time.perf_counter() - started) / len(targets)
+        answers, descending = yield from timed(job)
+        seconds = (preparing + descending) / len(targets)
         return [
             self._result(original[None], image[None], target, encoder, seconds)
             for original, image, target in zip(

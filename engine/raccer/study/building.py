@@ -15,7 +15,7 @@ from raccer.behaviour.highlights import summarising
 from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import State
@@ -87,13 +87,7 @@ class _Explainer:
         world, key = study_world(), (state, target, method)
         if key not in self._results:
             query = Problem(world, self.agent, state, world.read_action(target), self.settings)
-            job = answering(query, method)
-            try:
-                while True:
-                    next(job)
-                    yield self.status
-            except StopIteration as stop:
-                self._results[key] = stop.value
+            self._results[key] = yield from relayed(answering(query, method), lambda _: self.status)
         return self._results[key]
 
     def can_show(self, state: State) -> Job[bool]:

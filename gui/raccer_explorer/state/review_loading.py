@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from raccer.api.reopening import SavedWorld, reload
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Events, Job, Progress
 from raccer.core.world import State, World
 from raccer.formats.episodes import EpisodeRecord
 from raccer.formats.reviews import Change, Review
@@ -32,17 +32,13 @@ class OpenedReview(NamedTuple):
 
 def giving_way(job: Job[T], must_wait: Callable[[], bool]) -> Job[T]:
     """The same job, which rests at a yield for as long as something more urgent runs."""
-    with closing(job):
-        while True:
-            try:
-                progress = next(job)
-            except StopIteration as stop:
-                result: T = stop.value
-                return result
+    with closing(Events(job)) as events:
+        for progress in events:
             yield progress
             while must_wait():
                 time.sleep(WAIT_SECONDS)
                 yield progress
+    return events.result
 
 
 def loading_line(

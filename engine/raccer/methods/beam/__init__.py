@@ -7,7 +7,7 @@ from time import perf_counter
 import numpy as np
 from msgspec.structs import replace
 
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Events, Job, Progress
 from raccer.core.results import Result
 from raccer.core.tree import Actions, Terms
 from raccer.dynamics.graph import StateGraph
@@ -60,16 +60,12 @@ class _Search:
 
     def run(self) -> Job[Result]:
         """Time for which the job is paused does not count towards its seconds."""
-        with closing(job := self._run()):
-            while True:
-                try:
-                    next(job)
-                except StopIteration as end:
-                    result: Result = end.value
-                    return result
+        with closing(Events(self._run())) as events:
+            for _ in events:
                 paused = perf_counter()
                 yield self._progress()
                 self._started += perf_counter() - paused
+        return events.result
 
     def _progress(self) -> Progress:
         tree = self._recorder.tree if self._recorder and self._recorder.tree.log else None
