@@ -40,11 +40,6 @@ _RESTYLED = (QEvent.Type.Polish, QEvent.Type.StyleChange)
 
 _GLYPHS: dict[str, list[list[tuple[float, float]]]] = {
     "play": [[(3, 1), (11, 6), (3, 11)]],
-    "pause": [[(2, 1), (5, 1), (5, 11), (2, 11)], [(7, 1), (10, 1), (10, 11), (7, 11)]],
-    "stop": [[(2, 2), (10, 2), (10, 10), (2, 10)]],
-    "forward": [[(1, 2), (8, 6), (1, 10)], [(9, 2), (11, 2), (11, 10), (9, 10)]],
-    "back": [[(11, 2), (4, 6), (11, 10)], [(3, 2), (1, 2), (1, 10), (3, 10)]],
-    "better": [[(0, 3), (4, 6), (0, 9)], [(9, 2), (13, 6), (9, 10), (5, 6)]],
     "undo": [[(0, 5), (5, 1), (5, 3.5), (9, 4), (12, 7), (12, 11), (9, 7), (5, 6.5), (5, 9)]],
     "redo": [[(12, 5), (7, 1), (7, 3.5), (3, 4), (0, 7), (0, 11), (3, 7), (7, 6.5), (7, 9)]],
 }
@@ -280,7 +275,7 @@ class DrawnButton(QToolButton):
 
 
 class GlyphButton(DrawnButton):
-    """Glyphs: play, pause, stop, forward, back, better, undo, redo."""
+    """Glyphs: play, undo, redo."""
 
     def __init__(
         self, glyph: str, hint: str, on_click: Callable[[], object], side: int = 28
@@ -288,11 +283,6 @@ class GlyphButton(DrawnButton):
         super().__init__(self._draw_glyph, hint, side)
         self._glyph = glyph
         self.clicked.connect(lambda: on_click())
-
-    def show_glyph(self, glyph: str) -> None:
-        if glyph != self._glyph:
-            self._glyph = glyph
-            self.update()
 
     def _draw_glyph(self, pen: Pen, area: QRectF) -> None:
         colour = pen.theme.ink if self.isEnabled() else pen.theme.faint

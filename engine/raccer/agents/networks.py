@@ -21,8 +21,6 @@ from raccer.core.errors import InputError
 from raccer.english import counted, in_words
 from raccer.mlp import ACTIVATIONS, Mlp
 
-Tensors = Mapping[str, NDArray[Any]]
-
 MAX_TENSORS = 400
 MAX_WEIGHTS = 30_000_000
 TARGET_WORDS = frozenset({"target", "tgt", "targ", "old"})

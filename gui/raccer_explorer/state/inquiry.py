@@ -118,9 +118,6 @@ class Inquiry(QObject):
         """The tree on show, unless it lingers from an earlier question."""
         return self.playback.replay if self._growth.is_current else None
 
-    def shown_result(self, method: str) -> Result | None:
-        return self.results.get(method)
-
     def answer(self, method: str | None = None) -> Lingering[Answer]:
         return self.searches.answers[method or self.method]
 

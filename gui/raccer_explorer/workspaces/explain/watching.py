@@ -106,9 +106,6 @@ class WatchCard(Card):
         playback.replaced.connect(self._refresh)
         self._turn_page(0)
 
-    def show_page(self, name: str) -> None:
-        self.tabs.setCurrentIndex(list(PAGES).index(name))
-
     def placeholder(self) -> tuple[str, str]:
         return self.no_tree.words()
 
