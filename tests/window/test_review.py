@@ -343,3 +343,17 @@ def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window,
         assert space.subject.review.rescues == review.rescues
 
     in_window(scenario)
+
+
+def test_the_sentence_of_cost_and_luck_is_whole_in_a_small_window(in_window):
+    async def scenario(user):
+        space = await review_of(user, raccer.load_world("gridworld"), "careful")
+        await type_seed(user, "20")
+        sentence = space.watching.sentence
+        assert "bad luck cost" in sentence.text()
+        flags = Qt.TextFlag.TextWordWrap if sentence.wordWrap() else 0
+        room = sentence.contentsRect()
+        needed = sentence.fontMetrics().boundingRect(room, flags, sentence.text())
+        assert needed.width() <= room.width() and needed.height() <= room.height()
+
+    in_window(scenario)

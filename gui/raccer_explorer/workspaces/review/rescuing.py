@@ -40,7 +40,7 @@ class RescuingCard(Card):
         self.goal.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.goal.setCompleter(None)  # type: ignore[arg-type]
         self.rescues = (RescueButton(), RescueButton())
-        self.note, self.status = label(role="muted", wrap=True), label(role="muted")
+        self.note, self.status = label(role="muted", wrap=True), label(role="muted", wrap=True)
         self.refusal = label(role="bad", wrap=True)
         self.refusal.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.note.setAlignment(Qt.AlignmentFlag.AlignTop)

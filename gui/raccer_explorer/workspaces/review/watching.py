@@ -35,8 +35,10 @@ class Watching(QObject):
         self.explain = button("", self.take_to_explain, hint="Ask it in Explain (E)")
         self.adopt = button("Review this run", self._adopt, hint="As an episode of its own")
         self.happened, self.changed = RunCard(self.explain), RunCard(self.adopt)
-        self.timeline, self.sentence, self.holds = TimelineView(), label(), QComboBox()
+        self.timeline, self.sentence, self.holds = TimelineView(), label(wrap=True), QComboBox()
         self.sentence.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        # Always room for two lines, or the map would jump under the pointer as the words change.
+        fix_size(self.sentence, height=34)
         self.holds.setAccessibleName("The length of the changes in the map")
         self.holds.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.play = button("Play", playhead.toggle, hint="Play or pause (K)")
