@@ -9,9 +9,9 @@ import numpy as np
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.dynamics.problem import state_graph
-from raccer.dynamics.values import greedy_performance, optimal_action_values
-from raccer.reporting.metrics import table_text
+from raccer.simulate.graph_cache import state_graph
+from raccer.simulate.values import greedy_performance, optimal_action_values
+from raccer.text.metrics import table_text
 
 STARTS = 5_000
 AGENTS = (

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 import raccer
 from raccer.api.explaining import answering
-from raccer.dynamics.problem import Problem
-from raccer.reporting.metrics import table_text
+from raccer.text.metrics import table_text
+from raccer.whynot.problem import Problem
 
 DEFAULT, TENFOLD = raccer.Settings(), raccer.Settings(iterations=3_000, budget=200_000)
 TRACED_QUERIES = 4

@@ -19,9 +19,9 @@ from raccer.digits.networks import paper_autoencoder
 from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult
 from raccer.digits.search import BATCH, STEPS, Explainer, as_batch, in_batches, load_explainer
 from raccer.digits.training import train_autoencoder
-from raccer.methods.prototype.networks import Autoencoder
-from raccer.methods.prototype.objective import Model
-from raccer.reporting.metrics import table_text
+from raccer.text.metrics import table_text
+from raccer.whynot.methods.prototype.networks import Autoencoder
+from raccer.whynot.methods.prototype.objective import Model
 
 IMAGES, TIMED, LONG_IMAGES = 200, 20, 32
 ALIBI_STEPS = 2_000

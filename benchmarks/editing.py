@@ -22,7 +22,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtTest import QTest
 
 import raccer
-from raccer.reporting.metrics import table_text
+from raccer.text.metrics import table_text
 from raccer_explorer.window.application import run_window
 
 DRAGS = (

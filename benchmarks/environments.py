@@ -20,9 +20,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import raccer
+from raccer.batch.sampling import sample_states
 from raccer.core.jobs import finish
-from raccer.dynamics.returns import estimated_return
-from raccer.evaluation.sampling import sample_states
+from raccer.simulate.returns import estimated_return
 
 ZOO = ("dqn-CartPole-v1", "a2c-CartPole-v1", "dqn-Acrobot-v1", "ppo-MountainCar-v0")
 TAXIS = ({}, {"is_rainy": True})

@@ -19,10 +19,10 @@ from PIL import Image
 import raccer
 from raccer.digits.datasets import read_digits
 from raccer.digits.images import read_digit
-from raccer.formats.demos import read_demo
-from raccer.formats.states import read_states
-from raccer.reporting.metrics import table_text
+from raccer.documents.demos import read_demo
+from raccer.documents.states import read_states
 from raccer.study.answers import read_answers
+from raccer.text.metrics import table_text
 from raccer_explorer.figures.files import Look
 
 MEGABYTE = 2**20

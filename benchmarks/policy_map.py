@@ -13,8 +13,8 @@ import numpy as np
 from PySide6.QtWidgets import QApplication
 
 import raccer
-from raccer.behaviour.highlights import highlighting
 from raccer.core.jobs import finish
+from raccer.study.highlights import highlighting
 from raccer_explorer.exporting import ensure_application
 from raccer_explorer.state.loading import first_state
 from raccer_explorer.window.application import run_window

@@ -14,11 +14,11 @@ from raccer.agents import load_agent
 from raccer.api.models import stored_model
 from raccer.core.jobs import finish
 from raccer.core.settings import Settings
-from raccer.dynamics.problem import Problem
-from raccer.methods.prototype import search
-from raccer.reporting.metrics import table_text
-from raccer.training.dataset import labelled_states
-from raccer.training.prototype import train
+from raccer.text.metrics import table_text
+from raccer.whynot.methods.prototype import search
+from raccer.whynot.problem import Problem
+from raccer.whynot.training.dataset import labelled_states
+from raccer.whynot.training.prototype import train
 from raccer.worlds import load_world
 
 BUNDLED = {"gridworld": ("careful", "hasty", "novice"), "frozen-lake": ("trained", "novice")}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import raccer
-from raccer.reporting.metrics import table_text
+from raccer.text.metrics import table_text
 
 HEADER = ["Agent", "Answerable", "Found", "Best possible", "Mean loss", "Exact's", "Proved"]
 

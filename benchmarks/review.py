@@ -20,8 +20,8 @@ import numpy as np
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.reporting.reviews import changes_label, groups
-from raccer.reviewing.review import reviewing
+from raccer.reviews.reviewer import reviewing
+from raccer.text.reviews import changes_label, groups
 
 HIGHWAY_CRASHES = (6, 9, 10, 12, 13, 17, 19, 21, 24)
 FRESH_RUNS = 200
@@ -218,7 +218,7 @@ def main():
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     options = parser.parse_args()
     if options.cpu:
-        raccer.reviewing.review.perf_counter = process_time
+        raccer.reviews.reviewer.perf_counter = process_time
     if (options.all or options.lander or options.highway) and options.shared is None:
         parser.error("the lander and the highway need the shared folder")
     if options.all or options.lander:

@@ -37,7 +37,7 @@ def cases(shared):
 
 
 async def measure(window, world, agent, folder):
-    from raccer.formats.reviews import Change
+    from raccer.documents.reviews import Change
     from raccer_explorer.figures.figure import FigureOptions
     from raccer_explorer.figures.files import Look, saving
     from raccer_explorer.state.loading import first_state

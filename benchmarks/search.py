@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.dynamics.problem import state_graph
-from raccer.reporting.metrics import table_text
+from raccer.simulate.graph_cache import state_graph
+from raccer.text.metrics import table_text
 
 BASELINE_QUERIES = 10
 

@@ -10,8 +10,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import raccer
-from raccer.reporting.metrics import table_text
-from raccer.reporting.summary import summarize
+from raccer.text.metrics import table_text
+from raccer.text.summary import summarize
 
 DOCS = Path(__file__).parents[1] / "docs"
 FIELDS = ("realistic", "proximity", "sparsity", "valid", "reachability", "fidelity", "uncertainty")

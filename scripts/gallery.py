@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import raccer
-from raccer_explorer import export_figure
+from raccer_explorer.exporting import export_figure
 from raccer_explorer.state.loading import EXAMPLE_STATE, EXAMPLE_TARGET
 from raccer_explorer.window.application import run_window
 

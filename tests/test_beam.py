@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.core.replay import Replay
-from raccer.core.tree import SearchTree
-from raccer.dynamics.problem import Problem
-from raccer.methods.beam import search
+from raccer.whynot.methods.beam import search
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import Replay, SearchTree
 from toys import TableWorld, brute_answers, brute_terms, queries, table_agent
 
 
@@ -94,7 +93,7 @@ def test_it_gives_an_answer_early_and_its_tree_ends_on_the_last():
 
 def test_seconds_stop_it_and_the_note_says_so(monkeypatch):
     clock = iter(range(10**9))
-    monkeypatch.setattr("raccer.methods.beam.perf_counter", lambda: next(clock))
+    monkeypatch.setattr("raccer.whynot.methods.beam.perf_counter", lambda: next(clock))
     result = finish(search(slippery_corridor(seconds=3)))
     assert result.status == "not-found" and "stopped after 3 s" in result.note
     assert "seconds" in result.advice

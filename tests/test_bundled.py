@@ -9,8 +9,8 @@ import raccer
 from raccer.agents.trained import named_agents
 from raccer.api.models import stored_model
 from raccer.core.jobs import finish
-from raccer.dynamics.problem import state_graph
-from raccer.dynamics.values import greedy_performance, optimal_action_values
+from raccer.simulate.graph_cache import state_graph
+from raccer.simulate.values import greedy_performance, optimal_action_values
 from raccer.storage.weights import read_weights
 from toys import TableWorld, table_agent
 

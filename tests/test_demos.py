@@ -15,9 +15,9 @@ from printing import printed_pages
 from raccer.api.demos import Library, page_about, question_page
 from raccer.api.packing import gathered, packed
 from raccer.core.jobs import finish
-from raccer.formats import attachments
-from raccer.formats.demos import Claims, Demo, as_typed, demo_files, read_demo
-from raccer.reporting.captions import filled
+from raccer.documents import attachments
+from raccer.documents.demos import Claims, Demo, as_typed, demo_files, read_demo
+from raccer.text.captions import filled
 from raccer_assets import DEMOS
 from raccer_explorer.cli import main
 from raccer_explorer.figures.slides.pages import preparing

@@ -11,7 +11,7 @@ import raccer.cli
 import raccer_explorer.cli
 from raccer.api.demos import Library
 from raccer.core.jobs import finish
-from raccer.formats.demos import read_demo
+from raccer.documents.demos import read_demo
 from raccer_explorer.figures.slides.pages import preparing
 
 ROOT = Path(__file__).parents[1]

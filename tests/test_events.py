@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.reporting.events import events, happenings, in_brief, spoiling_cells
+from raccer.text.events import events, happenings, in_brief, spoiling_cells
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
 HEDGE = "..T../.AW../..W.D/..W../....."

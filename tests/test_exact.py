@@ -7,11 +7,12 @@ from hypothesis import given, settings
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.core.tree import SearchTree
-from raccer.dynamics.problem import Problem, state_graph
-from raccer.methods.exact import branching, search
-from raccer.methods.exact.bounds import bounds_for
-from raccer.methods.exact.branching import BranchAndBound
+from raccer.simulate.graph_cache import state_graph
+from raccer.whynot.methods import branch_and_bound
+from raccer.whynot.methods.branch_and_bound import BranchAndBound, bounds_for
+from raccer.whynot.methods.exact import search
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import SearchTree
 from toys import TableWorld, brute_answers, brute_terms, queries, runs_of, table_agent
 
 
@@ -19,12 +20,12 @@ def with_settings(query, **changes):
     return replace(query, settings=msgspec.structs.replace(query.settings, **changes))
 
 
-@pytest.mark.parametrize("first_width", [1, branching.FIRST_WIDTH])
+@pytest.mark.parametrize("first_width", [1, branch_and_bound.FIRST_WIDTH])
 @settings(max_examples=120)
 @given(query=queries())
 def test_it_equals_brute_force(first_width, query):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(branching, "FIRST_WIDTH", first_width)
+        patch.setattr(branch_and_bound, "FIRST_WIDTH", first_width)
         result, answers = finish(search(query)), brute_answers(query)
     assert result.proved
     if not answers:

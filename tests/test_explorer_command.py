@@ -8,8 +8,8 @@ from PIL import Image
 
 import raccer
 from printing import check_printed, svg_text
-from raccer_explorer import export_figure
 from raccer_explorer.cli import main
+from raccer_explorer.exporting import export_figure
 
 pytestmark = pytest.mark.usefixtures("qapp")
 BOARD = ".AT.D/..W../..W../..W../..T.."

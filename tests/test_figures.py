@@ -11,10 +11,9 @@ import raccer
 from printing import check_printed, printed_pages, svg_text
 from raccer.core.jobs import finish
 from raccer.core.world import Outcome
-from raccer.reporting import wording
-from raccer.reporting.metrics import table_text
-from raccer_explorer import export_figure
-from raccer_explorer.exporting import figure_png
+from raccer.text import wording
+from raccer.text.metrics import table_text
+from raccer_explorer.exporting import export_figure, figure_png
 from raccer_explorer.figures.figure import SIZES, Figure, FigureOptions
 from raccer_explorer.figures.files import Look, saving, saving_pages
 from raccer_explorer.figures.layouts import methods_figure

@@ -14,10 +14,10 @@ from raccer.api.reopening import reopen
 from raccer.api.reviewing import read_actions
 from raccer.cli.options import keys_and_values
 from raccer.core.jobs import finish
-from raccer.formats.demos import Demo, read_demo
-from raccer.reporting import reviews as words
-from raccer.reviewing.goals import read_goal
-from raccer_explorer import export_figure
+from raccer.documents.demos import Demo, read_demo
+from raccer.reviews.goals import read_goal
+from raccer.text import reviews as words
+from raccer_explorer.exporting import export_figure
 from raccer_explorer.figures.files import Look
 from raccer_explorer.figures.slides.pages import exporting_demo
 

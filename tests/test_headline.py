@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.reporting import headline
-from raccer.reporting.metrics import plain_rows
-from raccer.reporting.wording import route
+from raccer.text import headline
+from raccer.text.metrics import plain_rows
+from raccer.text.wording import route
 
 
 def told(world_name, agent_name, state, target, actions):

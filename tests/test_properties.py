@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.dynamics.intervals import wilson_interval
-from raccer.dynamics.problem import Problem, state_graph
-from raccer.dynamics.space import SimulatedSpace
-from raccer.properties.judging import judge_state
-from raccer.properties.pareto import NOTICEABLE, SHORT_LIST, short_list
-from raccer.properties.scoring import ExactScorer, SimulatedScorer
+from raccer.simulate.graph_cache import state_graph
+from raccer.simulate.intervals import wilson_interval
+from raccer.simulate.space import SimulatedSpace
+from raccer.whynot.judging import judge_state
+from raccer.whynot.problem import Problem
+from raccer.whynot.scoring import NOTICEABLE, SHORT_LIST, ExactScorer, SimulatedScorer, short_list
 from toys import TableWorld, all_sequences, brute_terms, queries, runs_of, table_agent
 
 

@@ -12,13 +12,19 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.settings import Settings
-from raccer.dynamics.problem import Problem
-from raccer.methods.prototype import search
-from raccer.methods.prototype.descent import descend
-from raccer.methods.prototype.networks import Autoencoder
-from raccer.methods.prototype.objective import PAPER, Attempt, Model, Objective, nearest_of_class
 from raccer.storage.weights import read_weights
-from raccer.training import dataset, prototype
+from raccer.whynot.methods.prototype import search
+from raccer.whynot.methods.prototype.descent import descend
+from raccer.whynot.methods.prototype.networks import Autoencoder
+from raccer.whynot.methods.prototype.objective import (
+    PAPER,
+    Attempt,
+    Model,
+    Objective,
+    nearest_of_class,
+)
+from raccer.whynot.problem import Problem
+from raccer.whynot.training import dataset, prototype
 from raccer.worlds import load_world
 
 BUNDLED = [

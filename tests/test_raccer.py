@@ -9,10 +9,9 @@ from hypothesis import given
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.core.replay import Replay, improvements
-from raccer.core.tree import Phase, SearchTree
-from raccer.dynamics.problem import Problem
-from raccer.methods.raccer import search
+from raccer.whynot.methods.raccer import search
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import Phase, Replay, SearchTree, improvements
 from toys import brute_answers, brute_terms, queries
 
 BOARD = "....D/A..../..W../...../..T.."

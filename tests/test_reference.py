@@ -8,8 +8,9 @@ import pytest
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.dynamics.problem import Problem, state_graph
-from raccer.properties.scoring import ExactScorer
+from raccer.simulate.graph_cache import state_graph
+from raccer.whynot.problem import Problem
+from raccer.whynot.scoring import ExactScorer
 
 # A state has four or five queries, so every third one covers all states and all target actions.
 STRIDE = int(os.environ.get("RACCER_REFERENCE_STRIDE", 3))

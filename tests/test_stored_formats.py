@@ -11,7 +11,7 @@ from raccer.api.models import model_path
 from raccer.api.reopening import reopen
 from raccer.digits.models import sample_digits
 from raccer.digits.search import load_explainer
-from raccer.formats.demos import read_demo
+from raccer.documents.demos import read_demo
 from raccer.storage.weights import read_weights
 from raccer.study.answers import read_answers
 
@@ -66,7 +66,7 @@ def test_agent(lake):
 def test_a_cached_model_is_used_without_training(lake, method, monkeypatch):
     model_path(method, *lake).parent.mkdir(parents=True)
     shutil.copy(STORED / f"{method}-1.safetensors", model_path(method, *lake))
-    monkeypatch.delattr(f"raccer.training.{method}.train")
+    monkeypatch.delattr(f"raccer.whynot.training.{method}.train")
     rows = raccer.evaluate(*lake, [(0, 8, 1, 2, 3)], method)
     assert any(row.result.valid for row in rows)
 

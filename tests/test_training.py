@@ -4,7 +4,7 @@ import pytest
 import raccer
 from playing import mean_return
 from raccer.api import models
-from raccer.training import ganterfactual
+from raccer.whynot.training import ganterfactual
 
 
 def test_an_agent_learns_a_small_board_and_is_found_by_name(raccer_command):

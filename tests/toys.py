@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import raccer
 from raccer.core.world import Outcome
-from raccer.dynamics.problem import Problem
+from raccer.whynot.problem import Problem
 
 
 class TableWorld(raccer.World):

@@ -9,10 +9,9 @@ from PySide6.QtGui import QFontMetricsF, QImage, QPainter
 
 import raccer
 from raccer.api.explaining import answering
-from raccer.core.replay import Replay
-from raccer.core.tree import SearchTree
 from raccer.core.world import Outcome
-from raccer.dynamics.problem import Problem
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import Replay, SearchTree
 from raccer_explorer import theme
 from raccer_explorer.drawing import tree_marks
 from raccer_explorer.drawing.pen import Pen

@@ -4,19 +4,20 @@ Only the names in `__all__` are public.
 """
 
 from raccer.agents import load_agent
-from raccer.api.consequences import Consequence, consequences
+from raccer.api.consequences import consequences
 from raccer.api.evaluating import evaluate
 from raccer.api.explaining import explain, score
 from raccer.api.reviewing import play, review
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import Outcome, World
-from raccer.formats.documents import Explanation
-from raccer.formats.episodes import Episode
-from raccer.formats.reviews import Review
-from raccer.methods.own import At
+from raccer.documents.episodes import Episode
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.documents.reviews import Review
+from raccer.simulate.consequences import Consequence
+from raccer.whynot.methods.own import At
 from raccer.worlds import load_world
 
 __all__ = [

@@ -16,8 +16,8 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.formats.reviews import Review
+from raccer.documents.explanations import Explanation
+from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
 from raccer_explorer.figures.figure import FigureOptions, check_among, size_named
 from raccer_explorer.figures.files import Look, format_of, png_of, saving

@@ -12,7 +12,7 @@ from raccer import InputError, load_agent, load_world
 from raccer.agents.fitting import KNOWN_WORLDS, fitting_worlds
 from raccer.agents.signatures import Spaces
 from raccer.agents.trained import named_agents
-from raccer.dynamics.returns import greedy_steps
+from raccer.simulate.returns import greedy_steps
 
 STACK = "FrameStackObservation(stack_size=4, padding_type='zero')"
 

@@ -13,9 +13,9 @@ import pytest
 import raccer
 from raccer import InputError, load_agent, load_world
 from raccer.agents import agent_names, is_agent_file, runs_code
-from raccer.behaviour.scores import flatness, ties_note
 from raccer.core.jobs import finish
-from raccer.dynamics import returns
+from raccer.simulate import returns
+from raccer.text.scores import flatness, ties_note
 
 LAKE = ["--world", "FrozenLake-v1", "--world-arg", "is_slippery=false", "--state", 0]
 TABLE = np.tile([0.0, 1, 0, 0], (16, 1))

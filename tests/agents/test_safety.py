@@ -15,8 +15,9 @@ import torch
 from raccer import InputError, load_agent, load_world
 from raccer.agents import READERS
 from raccer.agents.fitting import fitting_worlds
-from raccer.formats.states import read_states
-from raccer.storage import saved, trees
+from raccer.agents.formats import bounds as trees
+from raccer.agents.formats import saved
+from raccer.documents.states import read_states
 
 TABLE = np.random.default_rng(0).normal(size=(16, 4)).round(2)
 

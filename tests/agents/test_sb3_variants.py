@@ -22,7 +22,7 @@ from raccer import InputError, load_agent, load_world
 from raccer.agents import trials
 from raccer.agents.fitting import fitting_worlds
 from raccer.core.jobs import finish
-from raccer.dynamics.returns import estimated_return, greedy_steps
+from raccer.simulate.returns import estimated_return, greedy_steps
 
 
 class Corridor(gymnasium.Env):

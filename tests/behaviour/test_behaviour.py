@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.behaviour.comparison import Comparison, Disagreement, comparing
-from raccer.behaviour.episodes import Episode, playing_on
-from raccer.behaviour.highlights import highlighting, importance, summarising
-from raccer.behaviour.policy_map import Choice, auditing, policy_map
 from raccer.core.jobs import finish
+from raccer.diagnosis.disagreements import Comparison, Disagreement, comparing
+from raccer.diagnosis.policy_map import Choice, auditing, policy_map
+from raccer.study.highlights import highlighting, importance, summarising
+from raccer.study.play import Episode, playing_on
 
 GRID = raccer.load_world("gridworld")
 EXAMPLE = GRID.read_state("..T.D/A.W../..W../..W../..T..")

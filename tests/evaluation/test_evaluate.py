@@ -15,11 +15,11 @@ import raccer
 from raccer import InputError, Settings, evaluate, explain, load_agent, load_world
 from raccer.api import evaluating, questions
 from raccer.api.models import stored_model
+from raccer.batch.sampling import sample_states
 from raccer.core.jobs import finish
-from raccer.evaluation.sampling import sample_states
-from raccer.formats.states import read_states
-from raccer.reporting.summary import summarize
+from raccer.documents.states import read_states
 from raccer.storage.weights import Weights
+from raccer.text.summary import summarize
 
 SETTINGS = Settings(iterations=30, seed=3)
 COMMAND = ["evaluate", "--world", "frozen-lake", "--agent", "trained", "--sample", "12"]
@@ -105,7 +105,7 @@ def test_a_killed_run_resumes(expected, raccer_command, tmp_path):
     path = tmp_path / "rows.csv"
     # The run stalls before its eleventh row, so that the kill cannot come too late.
     script = (
-        "import itertools, sys, time, raccer.cli, raccer.formats.rows as rows\n"
+        "import itertools, sys, time, raccer.cli, raccer.documents.rows as rows\n"
         "append, count = rows.RowFile.append, itertools.count()\n"
         "rows.RowFile.append = lambda *a: append(*a) if next(count) < 10 else time.sleep(60)\n"
         "raccer.cli.main(sys.argv[1:])"

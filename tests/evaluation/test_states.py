@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raccer import InputError, load_world
-from raccer.formats.states import read_states
+from raccer.documents.states import read_states
 from raccer.storage import tables
 
 WORLDS = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.reviewing import exact
+from raccer.reviews import exact
 
 LONGEST = 3
 

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.formats.reviews import Change
-from raccer.reporting import reviews as words
-from raccer.reviewing.episodes import States, playing_line, replaying
-from raccer.reviewing.many import reviewing_many
-from raccer.reviewing.review import reviewing
+from raccer.documents.reviews import Change
+from raccer.reviews.many import reviewing_many
+from raccer.reviews.reviewer import reviewing
+from raccer.simulate.episodes import States, playing_line, replaying
+from raccer.text import reviews as words
 
 STORED = Path(__file__).parents[1] / "stored" / "review-1.json"
 
@@ -368,7 +368,7 @@ def test_an_action_without_a_name_reads_as_one():
 
 def test_a_paused_review_uses_none_of_its_seconds(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("raccer.reviewing.review.perf_counter", lambda: now[0])
+    monkeypatch.setattr("raccer.reviews.reviewer.perf_counter", lambda: now[0])
     world, agent = loaded("gridworld", "novice")
     job = reviewing(world, agent, raccer.play(world, agent, 1))
     assert finish(job, lambda _: now.insert(0, now[0] + 3_600)).complete

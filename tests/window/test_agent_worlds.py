@@ -12,9 +12,10 @@ import raccer
 from agent_pages import export_all, turn_to
 from asking import RISKY, SHOOT, UP, answered, column
 from raccer.api.methods import find_method
-from raccer.behaviour import comparison, highlights
 from raccer.core.jobs import finish
 from raccer.core.world import Outcome
+from raccer.diagnosis import disagreements as comparison
+from raccer.study import highlights
 from raccer_explorer.figures.figure import FigureOptions
 from raccer_explorer.figures.files import Look, saving
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 import raccer
 from printing import printed_pages
 from raccer.agents.trained import named_agents, user_folder
-from raccer.formats.demos import demo_files, own_folder, read_demo
+from raccer.documents.demos import demo_files, own_folder, read_demo
 from raccer_explorer.state.demo_drafts import latest_draft
 from raccer_explorer.window.choice_dialog import ConsentDialog
 

@@ -2,7 +2,7 @@ import pytest
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.dynamics import problem
+from raccer.simulate import graph_cache as problem
 from raccer_explorer.state import foresight
 
 

@@ -11,7 +11,7 @@ from corridors import BACK, FORWARD, WAIT, Corridor, walker
 from printing import check_printed
 from raccer.api.methods import METHODS
 from raccer.core.jobs import Progress, as_job
-from raccer.reporting.wording import BEST_SO_FAR
+from raccer.text.wording import BEST_SO_FAR
 from raccer_explorer import jobs
 from raccer_explorer.state import schedule
 from raccer_explorer.state.answers import Finished, Watched, worded

@@ -16,7 +16,7 @@ from safetensors.numpy import save_file
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.user_code import load_file
+from raccer.storage.user_code import load_file
 from raccer_explorer.controls import Card
 from raccer_explorer.state.first_question import finding_question
 from raccer_explorer.window.agent_dialog import AgentDialog
@@ -357,7 +357,7 @@ def test_other_worlds_work_while_one_is_stuck(in_window, ladders, climber):
 CLOSE_WHEN_STUCK = """
 import sys
 from PySide6.QtCore import QTimer
-from raccer.user_code import load_file
+from raccer.storage.user_code import load_file
 from raccer_explorer import cli
 from raccer_explorer.cli import opening
 

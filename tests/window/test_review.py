@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
 import raccer
-from raccer.formats.reviews import Change, Review
+from raccer.documents.reviews import Change, Review
 from raccer_explorer.state import review_list
 from raccer_explorer.state.loading import first_state
 from raccer_explorer.workspaces.review.seed_dialog import SeedDialog

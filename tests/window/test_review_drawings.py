@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter
 import raccer
 from printing import check_every_size, printed_pages
 from raccer.core.jobs import finish
-from raccer.formats.reviews import Change, Trial
+from raccer.documents.reviews import Change, Trial
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.lanes import Lanes
 from raccer_explorer.drawing.review.scene import Cell, Timeline, timeline_of

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 
 import raccer
 from raccer.api.models import model_path
-from raccer.training import ganterfactual, prototype
+from raccer.whynot.training import ganterfactual, prototype
 from raccer_explorer.window.training_dialog import TrainingDialog
 from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog
 

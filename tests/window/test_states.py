@@ -12,7 +12,7 @@ from PySide6.QtGui import QGuiApplication, QImage, QPainter
 
 import raccer
 from raccer.core.world import Outcome, Reading, World
-from raccer.formats import demos
+from raccer.documents import demos
 from raccer_explorer import theme
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import SMALLEST_TYPE, Pen, text_width

@@ -26,8 +26,8 @@ from PySide6.QtWidgets import QApplication
 import raccer
 from monkey import Monkey
 from raccer.core.agent import Agent
-from raccer.formats.questions import WorldName
-from raccer.user_code import load_file
+from raccer.documents.questions import WorldName
+from raccer.storage.user_code import load_file
 from raccer_assets import DEMOS
 from raccer_explorer.state.loading import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process

@@ -6,8 +6,7 @@ import pytest
 from PySide6.QtCore import QRectF, QSizeF
 
 import raccer
-from raccer.core.replay import PHASES, next_expansion
-from raccer.core.tree import EXPLORATION, ROOT, Phase
+from raccer.whynot.tree import EXPLORATION, PHASES, ROOT, Phase, next_expansion
 from raccer_explorer import theme
 from raccer_explorer.drawing.pen import inset
 from raccer_explorer.drawing.tree import Arranger, TreeDrawing

@@ -2,8 +2,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from raccer.core.replay import PHASES, Replay
-from raccer.core.tree import ROOT, Phase
+from raccer.whynot.tree import PHASES, ROOT, Phase, Replay
 from raccer_explorer.drawing.tree_branches import Tip
 from raccer_explorer.state import playback as playing
 from raccer_explorer.state.playback import DEFAULT_SPEED, INSTANT, Playback

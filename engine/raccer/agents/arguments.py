@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from raccer.core.errors import InputError
-from raccer.mlp import ACTIVATIONS
+from raccer.core.mlp import ACTIVATIONS
 
 Arguments = Mapping[str, Any]
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.arguments import BINNINGS, DIGITIZE, DIGITIZE_PADDED, EQUAL
+from raccer.agents.formats.saved import as_array
 from raccer.agents.observations import Shape, bounds
 from raccer.agents.probing import Loading
 from raccer.core.arrays import Floats
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.english import in_words
-from raccer.storage.saved import as_array
 
 MAX_CELLS = 10_000_000
 EXAMPLE_BOUND = 4.0

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raccer.agents import networks, recipes
+from raccer.agents.formats.bounds import Instance
+from raccer.agents.formats.saved import read_saved
 from raccer.agents.keyed_tables import is_keyed_by_actions, is_keyed_by_states
 from raccer.agents.networks import Ambiguous, Network, is_state_dict, words
 from raccer.agents.probing import Loading, with_scores_read
@@ -17,9 +19,7 @@ from raccer.agents.q_table import table_agent
 from raccer.agents.statistics import with_statistics_beside
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.mlp import ACTIVATIONS
-from raccer.storage.saved import read_saved
-from raccer.storage.trees import Instance
+from raccer.core.mlp import ACTIVATIONS
 
 MAX_CANDIDATES = 12
 MAX_FIELDS = 500

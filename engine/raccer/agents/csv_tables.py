@@ -13,8 +13,8 @@ from raccer.agents.probing import Loading
 from raccer.agents.q_table import table_agent
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.english import in_words
 from raccer.storage.tables import INDEX_NAMES, Line, Table, number, read_table
 
 STATE_NAMES = ("state", "states", "s", "obs", "observation", "cell")

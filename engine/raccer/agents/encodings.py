@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
+from raccer.core.mlp import one_hot
 from raccer.core.world import World
-from raccer.mlp import one_hot
 from raccer.worlds.builtin import family
 
 Encoder = Callable[[NDArray[Any]], Floats]

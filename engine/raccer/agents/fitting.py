@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from raccer.agents.formats.saved import parsed_json, reading
 from raccer.agents.signatures import Match, Signature, Spaces, signature_of
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.english import in_words
 from raccer.storage.disk import read_bytes, read_text
-from raccer.storage.saved import parsed_json, reading
 from raccer.worlds import imports_code
 
 RECORDS_LIMIT_MB = 1

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raccer.agents.formats.saved import as_array
 from raccer.core.arrays import Floats
+from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.english import counted
-from raccer.storage.saved import as_array
 
 Key = tuple[float | str, ...]
 

@@ -17,9 +17,9 @@ from raccer.agents.probing import Loading, digest
 from raccer.agents.trials import trial
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
-from raccer.english import counted, in_words
-from raccer.mlp import ACTIVATIONS, Mlp
+from raccer.core.mlp import ACTIVATIONS, Mlp
 
 MAX_TENSORS = 400
 MAX_WEIGHTS = 30_000_000

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.encodings import categorical
+from raccer.agents.formats.saved import refuse_placeholder
 from raccer.agents.observations import layout
 from raccer.agents.probing import Loading, with_scores_read
 from raccer.agents.statistics import with_statistics_beside
@@ -16,7 +17,6 @@ from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.disk import read_bytes
-from raccer.storage.saved import refuse_placeholder
 
 LIMIT_MB = 256
 SCORE_TYPES = ("tensor(float)", "tensor(double)", "tensor(float16)")

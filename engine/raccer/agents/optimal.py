@@ -12,7 +12,7 @@ from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.world import State, World
-from raccer.dynamics.transitions import MAX_STATES, TransitionTable, listing, why_not_listed
+from raccer.simulate.graph import MAX_STATES, TransitionTable, listing, why_not_listed
 
 OPTIMAL = "optimal"
 DISCOUNT = 0.999

@@ -12,7 +12,7 @@ from raccer.agents.live import is_sb3_model, is_torch_module, live_agent, weight
 from raccer.agents.probing import Loading, digest, probed
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.user_code import load_file, load_object, split_source
+from raccer.storage.user_code import load_file, load_object, split_source
 
 
 def agents_in(file: str) -> list[str]:

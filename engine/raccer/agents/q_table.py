@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.bins import MAX_CELLS, Bins, are_counts, given_shape, likely_bins
+from raccer.agents.formats.saved import as_array
 from raccer.agents.keyed_tables import MAX_VALUES, KeyedTable, keyed_table
 from raccer.agents.observations import Numbering, Shape, numbering
 from raccer.agents.probing import Loading, digest, with_scores_read
 from raccer.agents.trials import trial
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.english import counted
-from raccer.storage.saved import as_array
 
 
 def table_agent(table: Any, name: str, loading: Loading, recorded_bins: Any = None) -> Agent:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from raccer.agents import recipes
 from raccer.agents.encodings import categorical, raw
+from raccer.agents.formats import saved
 from raccer.agents.probing import Loading, digest
 from raccer.agents.sb3_spaces import (
     Space,
@@ -26,8 +27,7 @@ from raccer.agents.statistics import ByKey, with_statistics
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
-from raccer.mlp import ACTIVATIONS, Mlp, linear_layers
-from raccer.storage import saved
+from raccer.core.mlp import ACTIVATIONS, Mlp, linear_layers
 from raccer.storage.disk import read_bytes
 
 PLAIN_EXTRACTORS = [

@@ -12,13 +12,13 @@ import numpy as np
 
 from raccer.agents import agent_file, checkpoints, networks
 from raccer.agents.csv_tables import read_csv_agent
+from raccer.agents.formats.saved import as_array, read_saved, reading, refuse_placeholder
 from raccer.agents.keyed_tables import keyed_table
 from raccer.agents.observations import Shape, frame_stack, layout
 from raccer.agents.onnx import onnx_shapes, read_onnx_agent
 from raccer.agents.sb3 import read_sb3_agent, read_zip
 from raccer.agents.sb3_spaces import observation_spaces, space_kind, unpickled
 from raccer.core.errors import InputError
-from raccer.storage.saved import as_array, read_saved, reading, refuse_placeholder
 from raccer.storage.tables import read_table
 from raccer.storage.weights import weights_notes
 

@@ -12,12 +12,12 @@ from raccer.agents.probing import Loading
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
+from raccer.core.mlp import Mlp, linear_layers
 from raccer.core.world import World
-from raccer.mlp import Mlp, linear_layers
 from raccer.storage.commands import command_line
 from raccer.storage.disk import data_folder
+from raccer.storage.user_code import is_python_file
 from raccer.storage.weights import read_weights
-from raccer.user_code import is_python_file
 from raccer.worlds.builtin import BUILT_IN, family
 from raccer_assets import MODELS
 

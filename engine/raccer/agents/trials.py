@@ -8,7 +8,7 @@ import numpy as np
 
 from raccer.agents.probing import Loading, probed
 from raccer.core.agent import Agent
-from raccer.dynamics.returns import greedy_steps
+from raccer.simulate.returns import greedy_steps
 
 LEAST_EPISODES = 3
 MOST_EPISODES = 40

@@ -6,8 +6,8 @@ from raccer.core.agent import Agent
 from raccer.core.jobs import Job, finish
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
-from raccer.dynamics.consequences import Consequence, exact_consequences, simulating
-from raccer.dynamics.problem import state_graph
+from raccer.simulate.consequences import Consequence, exact_consequences, simulating
+from raccer.simulate.graph_cache import state_graph
 
 __all__ = ["Consequence", "consequences", "weighing"]
 

@@ -16,19 +16,19 @@ from raccer.api.reviewing import read_actions
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.results import plain_numbers
-from raccer.core.tree import SearchTree
 from raccer.core.world import State, World
-from raccer.dynamics.problem import Problem
-from raccer.formats import attachments
-from raccer.formats.demos import Answers, Page, View
-from raccer.formats.documents import Explanation, plain_value
-from raccer.formats.episodes import Episode
-from raccer.formats.places import with_files
-from raccer.formats.questions import AgentName, WorldName
-from raccer.formats.reviews import Review
-from raccer.reviewing.episodes import playing
-from raccer.reviewing.review import reviewing
+from raccer.documents import attachments
+from raccer.documents.demos import Answers, Page, View
+from raccer.documents.episodes import Episode
+from raccer.documents.explanations import Explanation, plain_value
+from raccer.documents.paths import with_files
+from raccer.documents.questions import AgentName, WorldName
+from raccer.documents.results import plain_numbers
+from raccer.documents.reviews import Review
+from raccer.reviews.reviewer import reviewing
+from raccer.simulate.episodes import playing
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import SearchTree
 from raccer.worlds import load_world
 
 

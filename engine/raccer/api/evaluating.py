@@ -14,23 +14,23 @@ import numpy as np
 from raccer.api.methods import METHODS, GivenMethod, Method, find_methods
 from raccer.api.models import model_for
 from raccer.api.questions import Context, answer_in_worker, attempting, described
-from raccer.core.agent import Agent
-from raccer.core.errors import InputError
-from raccer.core.jobs import Events, Job, Progress, finish
-from raccer.core.results import Result, plain_numbers
-from raccer.core.settings import Settings
-from raccer.core.world import State, World
-from raccer.evaluation.executors import (
+from raccer.batch.executors import (
     MAX_JOBS,
     StartWorkers,
     dask_cluster,
     distribute,
     local_processes,
 )
-from raccer.evaluation.ledger import Ledger, Question
-from raccer.evaluation.sampling import sample_states
-from raccer.formats.rows import Evaluation, Row, RowFile
-from raccer.formats.states import read_states
+from raccer.batch.ledger import Ledger, Question
+from raccer.batch.sampling import sample_states
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Events, Job, Progress, finish
+from raccer.core.settings import Settings
+from raccer.core.world import State, World
+from raccer.documents.results import Result, plain_numbers
+from raccer.documents.rows import Evaluation, Row, RowFile
+from raccer.documents.states import read_states
 from raccer.storage.weights import Weights
 
 LABEL = "Answering"

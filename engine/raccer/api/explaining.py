@@ -8,14 +8,14 @@ from raccer.api.methods import BEAM, EXACT, GivenMethod, Method, find_method, fi
 from raccer.api.models import model_for
 from raccer.core.agent import Agent, softmax
 from raccer.core.jobs import Job, finish, timed
-from raccer.core.results import Result, plain_numbers
 from raccer.core.settings import Settings
-from raccer.core.tree import SearchTree
 from raccer.core.world import World
-from raccer.dynamics.problem import Problem
-from raccer.formats.documents import Explanation
-from raccer.formats.questions import AgentName, WorldName
-from raccer.methods import own
+from raccer.documents.explanations import Explanation
+from raccer.documents.questions import AgentName, WorldName
+from raccer.documents.results import Result, plain_numbers
+from raccer.whynot.methods import own
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import SearchTree
 
 
 def explain(

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.rollouts import Rollout
 from raccer.core.world import State, World
-from raccer.english import counted, in_words
 
 MAX_STEPS_PLAYED = 50_000
 MAX_SECONDS = 10.0

@@ -10,15 +10,15 @@ from typing import Literal
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.results import Result
 from raccer.core.world import World
-from raccer.dynamics.problem import Problem
-from raccer.dynamics.transitions import why_not_listed
-from raccer.methods import beam, exact, own, raccer
+from raccer.documents.results import Result
+from raccer.simulate.graph import why_not_listed
+from raccer.storage.user_code import is_python_file, load_object, split_source
 from raccer.storage.weights import Weights
-from raccer.user_code import is_python_file, load_object, split_source
+from raccer.whynot.methods import beam, exact, own, raccer
+from raccer.whynot.problem import Problem
 
-PLUG_IN_GROUP = "raccer.methods"
+PLUG_IN_GROUP = "raccer.whynot.methods"
 
 Colour = Literal["accent", "teal", "orange", "purple", "pink"]
 
@@ -109,7 +109,9 @@ class _Learned(Method):
         return ""
 
     def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        job: Job[Result] = import_module(f"raccer.methods.{self.name}").search(problem, model)
+        job: Job[Result] = import_module(f"raccer.whynot.methods.{self.name}").search(
+            problem, model
+        )
         return job
 
 

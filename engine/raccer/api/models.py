@@ -75,7 +75,7 @@ def train_model(
     path = out or model_path(method, world, agent)
     check_writable(make_folder(path.parent) / path.name)
     yield Progress("Loading torch", 0, 1)
-    training = import_module(f"raccer.training.{method}").train(world, agent, seed)
+    training = import_module(f"raccer.whynot.training.{method}").train(world, agent, seed)
     weights = yield from _noting_stop(training, stop)
     options = ["--agent", Path(agent.source).name or agent.name]
     return _save(path, weights, world, options, seed, {"agent": agent.checksum})
@@ -97,7 +97,7 @@ def train_agent(
 ) -> Job[Weights]:
     check_writable(make_folder(out.parent) / out.name)
     yield Progress("Loading torch", 0, steps)
-    from raccer.training.agent import train
+    from raccer.whynot.training.agent import train
 
     weights = yield from _noting_stop(train(world, steps, seed), stop)
     return _save(out, weights, world, ["--steps", str(steps)], seed, {})

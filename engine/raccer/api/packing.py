@@ -11,9 +11,9 @@ from raccer.agents.statistics import files_beside
 from raccer.agents.trained import named_agents, user_folder
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.formats import attachments
-from raccer.formats.demos import Demo, Page
-from raccer.formats.places import located, with_files
+from raccer.documents import attachments
+from raccer.documents.demos import Demo, Page
+from raccer.documents.paths import located, with_files
 from raccer.storage.disk import MEGABYTE
 
 

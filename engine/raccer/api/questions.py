@@ -10,16 +10,16 @@ from threadpoolctl import threadpool_limits
 from raccer.api.explaining import answering
 from raccer.api.methods import Method
 from raccer.api.models import model_path, stored_model
+from raccer.batch.ledger import Question
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
-from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import World
-from raccer.dynamics.problem import Problem
-from raccer.evaluation.ledger import Question
+from raccer.documents.results import Result
 from raccer.storage.disk import make_folder
 from raccer.storage.weights import Weights, write_weights
+from raccer.whynot.problem import Problem
 
 
 class Context(NamedTuple):

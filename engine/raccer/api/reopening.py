@@ -10,10 +10,10 @@ from raccer.agents import read_agent, runs_code
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
-from raccer.formats.documents import Explanation
-from raccer.formats.questions import AgentName, WorldName
-from raccer.properties.judging import is_drawable
-from raccer.user_code import is_python_file
+from raccer.documents.explanations import Explanation
+from raccer.documents.questions import AgentName, WorldName
+from raccer.storage.user_code import is_python_file
+from raccer.whynot.judging import is_drawable
 from raccer.worlds import imports_code, load_world
 
 

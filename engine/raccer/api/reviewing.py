@@ -8,10 +8,10 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.settings import Settings
 from raccer.core.world import World
-from raccer.formats.episodes import Episode, EpisodeRecord
-from raccer.formats.reviews import Review
-from raccer.reviewing.episodes import playing
-from raccer.reviewing.review import reviewing
+from raccer.documents.episodes import Episode, EpisodeRecord
+from raccer.documents.reviews import Review
+from raccer.reviews.reviewer import reviewing
+from raccer.simulate.episodes import playing
 
 
 def play(

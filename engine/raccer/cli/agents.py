@@ -9,7 +9,7 @@ from raccer.agents.arguments import PROBABILITIES
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.world import World
-from raccer.dynamics.returns import estimated_return
+from raccer.simulate.returns import estimated_return
 
 
 def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | None = None) -> Agent:

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-from raccer.api.consequences import Consequence, weighing
+from raccer.api.consequences import weighing
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import show, show_table, users_output_aside, with_progress
+from raccer.core.english import counted
 from raccer.core.settings import Settings
-from raccer.english import counted
-from raccer.reporting.wording import short_percent
+from raccer.simulate.consequences import Consequence
+from raccer.text.wording import short_percent
 
 
 @options.with_options("simulations", "seed", "seconds")

@@ -68,7 +68,7 @@ def evaluate(
     digits = read_digits(data, "t10k")
     from raccer.digits import evaluation
     from raccer.digits.search import load_explainer
-    from raccer.methods.prototype.networks import one_thread
+    from raccer.whynot.methods.prototype.networks import one_thread
 
     with one_thread():
         explainer = load_explainer(models or BUNDLED)

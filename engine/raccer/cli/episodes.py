@@ -6,16 +6,16 @@ from typing import Annotated
 
 from typer import Option
 
+from raccer.batch.executors import MAX_JOBS
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
-from raccer.english import counted
-from raccer.evaluation.executors import MAX_JOBS
-from raccer.formats.episodes import write_episodes
-from raccer.reporting.reviews import number, tally
-from raccer.reviewing.episodes import worst_first
-from raccer.reviewing.many import MAX_EPISODES, check_workers, playing_many
+from raccer.core.english import counted
+from raccer.documents.episodes import write_episodes
+from raccer.reviews.many import MAX_EPISODES, check_workers, playing_many
+from raccer.simulate.episodes import worst_first
 from raccer.storage.disk import check_writable, save_or_rescue
+from raccer.text.reviews import number, tally
 
 LISTED = 100
 

@@ -5,16 +5,16 @@ from typer import Option
 
 from raccer.api.evaluating import evaluating
 from raccer.api.methods import described_method, find_methods
+from raccer.batch.executors import MAX_JOBS
+from raccer.batch.sampling import sampling_states
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show_table, users_output_aside, with_progress
+from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
-from raccer.english import counted
-from raccer.evaluation.executors import MAX_JOBS
-from raccer.evaluation.sampling import sampling_states
-from raccer.formats.states import MAX_STATES, read_states
-from raccer.reporting.summary import summarize, summary_rows
+from raccer.documents.states import MAX_STATES, read_states
+from raccer.text.summary import summarize, summary_rows
 
 
 @options.with_search_options

@@ -8,20 +8,20 @@ from typer import Exit, Option
 
 from raccer.api.explaining import answering, explanation_of, second_opinion_for
 from raccer.api.methods import Method, described_method, find_methods
-from raccer.behaviour.scores import flatness, ties_note
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
 from raccer.core.board import BoardWorld
-from raccer.core.results import Result
+from raccer.core.english import action_name
 from raccer.core.settings import Settings
-from raccer.dynamics.problem import Problem
-from raccer.english import action_name
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.metrics import metric_rows
-from raccer.reporting.text import result_lines
-from raccer.reporting.verdict import second_opinion_in, verdict
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.explanations import result_lines
+from raccer.text.metrics import metric_rows
+from raccer.text.scores import flatness, ties_note
+from raccer.text.verdict import second_opinion_in, verdict
+from raccer.whynot.problem import Problem
 
 CHECK_SECONDS = 5.0
 """For a second opinion on an answer. Where there is no answer yet, it gets all of --seconds."""

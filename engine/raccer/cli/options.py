@@ -15,9 +15,9 @@ from raccer.api.methods import METHODS
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.results import plain_numbers
 from raccer.core.settings import SETTINGS, Settings
 from raccer.core.world import State, World
+from raccer.documents.results import plain_numbers
 from raccer.worlds import load_world
 
 WORLD_HELP = "gridworld, frozen-lake, a Gymnasium id, FILE.py[:Class] or module:Class."

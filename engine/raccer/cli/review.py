@@ -10,22 +10,22 @@ from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
 from raccer.cli.episodes import JobsOption, SchedulerOption
+from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
-from raccer.english import counted
-from raccer.formats.episodes import EpisodeRecord
-from raccer.formats.reviews import Review
-from raccer.reporting import reviews as words
-from raccer.reviewing.episodes import playing
-from raccer.reviewing.goals import read_goal
-from raccer.reviewing.many import (
+from raccer.documents.episodes import EpisodeRecord
+from raccer.documents.reviews import Review
+from raccer.reviews.goals import read_goal
+from raccer.reviews.many import (
     MAX_EPISODES,
     check_workers,
     failures,
     playing_many,
     reviewing_many,
 )
-from raccer.reviewing.review import reviewing
+from raccer.reviews.reviewer import reviewing
+from raccer.simulate.episodes import playing
+from raccer.text import reviews as words
 
 
 @options.with_options("max_actions", "simulations", "seed", "seconds")

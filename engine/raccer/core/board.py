@@ -4,8 +4,8 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from raccer.core.english import in_words
 from raccer.core.world import Reading, State, World
-from raccer.english import in_words
 
 AGENT = "agent"
 ERASE = "erase"

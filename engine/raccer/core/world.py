@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import ENDED_UNNAMED, TIME_LIMIT, Rollout, SteppedRollout
-from raccer.english import in_words
 
 State = tuple[float, ...]
 """The numbers that identify a state, as they are typed and saved."""

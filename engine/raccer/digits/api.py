@@ -41,7 +41,7 @@ def explain_digit(
     digit = read_digit(Path(image)) if isinstance(image, str | PathLike) else as_digit(image)
     from raccer.digits.classifiers import as_model
     from raccer.digits.search import load_explainer
-    from raccer.methods.prototype.networks import one_thread
+    from raccer.whynot.methods.prototype.networks import one_thread
 
     with one_thread(), ExitStack() as stack:
         explainer = load_explainer(BUNDLED)
@@ -62,7 +62,7 @@ def compare_encoders(
     yield Progress("Loading torch", 0, 1)
     from raccer.digits.search import load_explainer
     from raccer.digits.watching import side_by_side
-    from raccer.methods.prototype.networks import one_thread
+    from raccer.whynot.methods.prototype.networks import one_thread
 
     with one_thread():
         return (yield from side_by_side(load_explainer(models), digit, int(target), closest))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from raccer.core.errors import InputError
 from raccer.digits.datasets import DIGITS, Pixels
-from raccer.methods.prototype.objective import Model
+from raccer.whynot.methods.prototype.objective import Model
 
 LEAST_PROBABILITY = 1e-30
 

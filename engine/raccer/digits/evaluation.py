@@ -13,8 +13,8 @@ from raccer.core.jobs import Job, Progress, finish
 from raccer.digits.datasets import DIGITS, Labelled
 from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult, Encoder
 from raccer.digits.search import BATCH, STEPS, Explainer
-from raccer.reporting.metrics import table_text
 from raccer.storage.disk import write_bytes
+from raccer.text.metrics import table_text
 
 
 class Question(NamedTuple):

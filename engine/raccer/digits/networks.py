@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from raccer.digits.datasets import DIGITS
-from raccer.methods.prototype.networks import Autoencoder, dense
+from raccer.whynot.methods.prototype.networks import Autoencoder, dense
 
 CODE_SHAPE = (1, 14, 14)
 

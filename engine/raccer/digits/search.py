@@ -16,10 +16,16 @@ from raccer.digits.datasets import SIDE, Labelled, Pixels
 from raccer.digits.metrics import image_metrics
 from raccer.digits.networks import Networks
 from raccer.digits.results import ENCODERS, DigitResult, Encoder
-from raccer.methods.prototype.descent import descend
-from raccer.methods.prototype.networks import Autoencoder, restored
-from raccer.methods.prototype.objective import PAPER, Attempt, Model, Objective, nearest_of_class
 from raccer.storage.weights import read_weights
+from raccer.whynot.methods.prototype.descent import descend
+from raccer.whynot.methods.prototype.networks import Autoencoder, restored
+from raccer.whynot.methods.prototype.objective import (
+    PAPER,
+    Attempt,
+    Model,
+    Objective,
+    nearest_of_class,
+)
 
 STEPS = 60
 ATTEMPTS = (PAPER, Attempt(10, 2), Attempt(100, 4), Attempt(1000, 8))

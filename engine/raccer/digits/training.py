@@ -9,10 +9,10 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.digits.datasets import DIGITS, Labelled
 from raccer.digits.networks import Networks
-from raccer.methods.prototype.networks import Autoencoder, on_one_thread, tensors_of
-from raccer.methods.prototype.objective import NEIGHBOURS
 from raccer.storage.weights import Weights
-from raccer.training.prototype import RECONSTRUCTION_WEIGHT, autoencoder_loss, fit
+from raccer.whynot.methods.prototype.networks import Autoencoder, on_one_thread, tensors_of
+from raccer.whynot.methods.prototype.objective import NEIGHBOURS
+from raccer.whynot.training.prototype import RECONSTRUCTION_WEIGHT, autoencoder_loss, fit
 
 BATCH = 32
 KEPT_PER_DIGIT = 200

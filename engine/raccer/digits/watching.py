@@ -8,7 +8,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.digits.datasets import SIDE, Pixels
 from raccer.digits.results import ENCODERS, DigitResult, Encoder, Scene, View
 from raccer.digits.search import Explainer, as_batch
-from raccer.methods.prototype.descent import Step
+from raccer.whynot.methods.prototype.descent import Step
 
 
 def side_by_side(

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from raccer.agents.formats.saved import refuse_placeholder
 from raccer.core.errors import InputError
 from raccer.storage.disk import read_text
-from raccer.storage.saved import refuse_placeholder
 
 LIMIT_MB = 32
 MAX_LINES = 200_000

@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
-from raccer.english import counted, in_words
 from raccer.study.answers import Answer, read_answers
 from raccer.study.pack import STUDY_METHODS
 from raccer.study.script import CHECKS, CHOSEN, OPTIONS, PREDICTED, RATED, RATINGS

@@ -10,21 +10,21 @@ import numpy as np
 
 from raccer.agents import load_agent
 from raccer.api.explaining import answering
-from raccer.behaviour.episodes import distinct_choices, playing_many
-from raccer.behaviour.highlights import summarising
-from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.core.results import Result
 from raccer.core.settings import Settings
 from raccer.core.world import State
-from raccer.dynamics.problem import Problem
+from raccer.diagnosis.policy_map import Choice
+from raccer.documents.results import Result
 from raccer.storage.disk import check_writable, make_folder, write_bytes
 from raccer.storage.tables import csv_line
 from raccer.study import pack as packs
+from raccer.study.highlights import summarising
 from raccer.study.pack import Action, Fact, Lesson, Pack, Part, study_world
+from raccer.study.play import distinct_choices, playing_many
 from raccer.study.script import PREDICTED, screens
+from raccer.whynot.problem import Problem
 
 AGENTS = ("careful", "hasty")
 FILTERS = ("ganterfactual", "prototype", "raccer")

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from raccer.api.methods import EXACT, GANTERFACTUAL, PROTOTYPE, RACCER
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
-from raccer.formats.documents import read_versioned
+from raccer.documents.explanations import read_versioned
 from raccer.worlds import load_world
 
 FORMAT = "raccer-study"

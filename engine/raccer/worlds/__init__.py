@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
 from raccer.core.world import World, failure
-from raccer.user_code import is_python_file, split_source
+from raccer.storage.user_code import is_python_file, split_source
 from raccer.worlds.as_gymnasium import register_built_in_worlds
 from raccer.worlds.builtin import BUILT_IN, built_in_world
 from raccer.worlds.files import choices, definition, environments_in, loaded, only_name

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from raccer.core.board import ERASE, BoardWorld, Piece
+from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, State, whole_numbers
-from raccer.english import counted, in_words
 from raccer.worlds.draws import FixedDrawsRollout
 from raccer.worlds.rules import Chance, Reward, Rules, costs_or_earns, signed
 

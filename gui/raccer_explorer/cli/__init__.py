@@ -84,7 +84,7 @@ def explore(
         open_window(request.resolved(in_window=True))
         return
 
-    from raccer.reporting.headline import place_in_episode
+    from raccer.text.headline import place_in_episode
     from raccer_explorer.cli.figures import export_figures
     from raccer_explorer.exporting import Export
     from raccer_explorer.figures.figure import FigureOptions, size_named

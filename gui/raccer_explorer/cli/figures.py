@@ -5,17 +5,17 @@ from pathlib import Path
 from raccer.api.explaining import explaining
 from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.models import stored_model
-from raccer.behaviour.scores import ties_note
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
-from raccer.dynamics.problem import Problem
-from raccer.formats import demos, reviews
-from raccer.formats.documents import Explanation, format_of
-from raccer.formats.reviews import Review
-from raccer.formats.states import read_states
+from raccer.documents import demos, reviews
+from raccer.documents.explanations import Explanation, format_of
+from raccer.documents.reviews import Review
+from raccer.documents.states import read_states
+from raccer.text.scores import ties_note
+from raccer.whynot.problem import Problem
 from raccer_explorer.cli.request import Request, no_agent
 from raccer_explorer.cli.slides import export_demo
 from raccer_explorer.exporting import Export, exporting, loaded_for

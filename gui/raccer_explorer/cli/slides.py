@@ -6,9 +6,9 @@ from raccer.api.demos import Library, code_in
 from raccer.api.packing import gathered
 from raccer.cli.console import say, with_progress
 from raccer.core.errors import InputError
-from raccer.formats.attachments import attached
-from raccer.formats.demos import Demo, read_demo
-from raccer.user_code import split_source
+from raccer.documents.attachments import attached
+from raccer.documents.demos import Demo, read_demo
+from raccer.storage.user_code import split_source
 from raccer_explorer.cli.request import Request
 from raccer_explorer.exporting import Export, ensure_application
 from raccer_explorer.figures.figure import SIZES

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from raccer.api.consequences import Consequence
-from raccer.reporting.wording import return_text, short_percent
+from raccer.simulate.consequences import Consequence
+from raccer.text.wording import return_text, short_percent
 from raccer_explorer.drawing.pen import RIGHT, Pen, inset, text_width
 from raccer_explorer.theme import BODY, SMALL
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.core.results import Alternative, Result
-from raccer.reporting.wording import route, short_percent
+from raccer.documents.results import Alternative, Result
+from raccer.text.wording import route, short_percent
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen
 from raccer_explorer.drawing.plots import Axes, span_of
 from raccer_explorer.theme import BODY, SMALL

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 
 from raccer.api.methods import described_method
-from raccer.core.results import Result
 from raccer.core.world import State, World
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.verdict import Verdict
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.verdict import Verdict
 from raccer_explorer.drawing.pen import TOP_CENTRE, Pen, fitted, text_height
 from raccer_explorer.drawing.states import draw_journey, draw_state, presenter_of
 from raccer_explorer.theme import BODY, LARGE, SMALL, TITLE, Theme

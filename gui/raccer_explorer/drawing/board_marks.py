@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import State
-from raccer.reporting.events import Event, events
+from raccer.text.events import Event, events
 from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, inset, text_width
 from raccer_explorer.drawing.sprites import draw_sprite
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 
-from raccer.core.results import EndState
 from raccer.core.world import State, World
-from raccer.reporting.wording import percent
+from raccer.documents.results import EndState
+from raccer.text.wording import percent
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.drawing.pen import CENTRE, Pen, fitted
 from raccer_explorer.drawing.states import presenter_of

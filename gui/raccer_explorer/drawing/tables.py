@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF
 
 from raccer.api.methods import Method
 from raccer.core.world import Reading
-from raccer.reporting.metrics import Row
+from raccer.text.metrics import Row
 from raccer_explorer.drawing.pen import RIGHT, Pen, text_width
 from raccer_explorer.theme import BODY, SMALL, Theme
 

@@ -6,9 +6,8 @@ from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from raccer.core.replay import Replay, improvements
-from raccer.core.tree import ROOT, SearchTree, TreeKind
 from raccer.core.world import World
+from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, improvements
 from raccer_explorer.drawing import tree_marks as marks
 from raccer_explorer.drawing.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_width
 from raccer_explorer.drawing.states import aspect_of

@@ -13,11 +13,11 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
 from raccer.core.board import BoardWorld
-from raccer.core.tree import SearchTree, TreeKind
+from raccer.core.english import counted
 from raccer.core.world import World
-from raccer.english import counted
-from raccer.reporting.events import Event, events, in_brief
-from raccer.reporting.wording import short_percent
+from raccer.text.events import Event, events, in_brief
+from raccer.text.wording import short_percent
+from raccer.whynot.tree import SearchTree, TreeKind
 
 
 class Tip(Enum):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from raccer.core.tree import ROOT
+from raccer.whynot.tree import ROOT
 from raccer_explorer.drawing.pen import text_width
 from raccer_explorer.drawing.tree_branches import Branch, Branches, Tip
 from raccer_explorer.drawing.tree_fan import LINE, TYPE, Fan, Needs, label_width, needs

@@ -7,10 +7,11 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from raccer.core.board import BoardWorld
-from raccer.core.tree import SearchTree, TreeKind
 from raccer.core.world import State, World
-from raccer_explorer.drawing.board import Grid, draw_sprite
+from raccer.whynot.tree import SearchTree, TreeKind
+from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import Pen, inset, text_width
+from raccer_explorer.drawing.sprites import draw_sprite
 from raccer_explorer.drawing.states import draw_state
 from raccer_explorer.drawing.tree_fan import TYPE
 from raccer_explorer.theme import Theme

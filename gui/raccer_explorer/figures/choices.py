@@ -9,12 +9,12 @@ from raccer.api.methods import Method, described_method
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.replay import Replay
-from raccer.core.results import Result
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.metrics import metric_rows
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.metrics import metric_rows
+from raccer.whynot.tree import Replay
 from raccer_explorer.figures.figure import Figure, FigureChoice, FigureOptions, Layout, offer
 from raccer_explorer.figures.layouts import targets_figure
 from raccer_explorer.figures.making import for_target, making_figure

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from raccer.api.methods import described_method
 from raccer.core.errors import InputError
-from raccer.core.results import Result
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.events import spoiling_cells
-from raccer.reporting.headline import answer, player, question
-from raccer.reporting.metrics import Row, paper_rows, plain_rows
-from raccer.reporting.verdict import NOTICEABLE_GAIN, verdict
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.events import spoiling_cells
+from raccer.text.headline import answer, player, question
+from raccer.text.metrics import Row, paper_rows, plain_rows
+from raccer.text.verdict import NOTICEABLE_GAIN, verdict
 from raccer_explorer.drawing.answers import draw_message
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.observations import Observations

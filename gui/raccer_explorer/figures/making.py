@@ -10,9 +10,9 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import World
-from raccer.dynamics.problem import Problem
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
+from raccer.documents.explanations import Explanation
+from raccer.text import wording
+from raccer.whynot.problem import Problem
 from raccer_explorer.figures.figure import Figure, FigureOptions, check_among
 from raccer_explorer.figures.layouts import NothingToDraw, methods_figure, targets_figure
 from raccer_explorer.figures.paths import path_animation, path_result, storyboard_figure

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 
 from raccer.api.reopening import SavedWorld
 from raccer.core.world import State, World
-from raccer.user_code import is_python_file
+from raccer.storage.user_code import is_python_file
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.figures.figure import Picture

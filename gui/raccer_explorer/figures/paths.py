@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise
 
-from raccer.core.results import Result
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.events import happenings
-from raccer.reporting.headline import question
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.events import happenings
+from raccer.text.headline import question
 from raccer_explorer.figures.figure import Figure, FigureOptions
 from raccer_explorer.figures.layouts import (
     NothingToDraw,

@@ -11,9 +11,9 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
 from raccer.core.world import World
-from raccer.formats.reviews import Review
-from raccer.reporting import reviews as words
-from raccer.user_code import is_python_file
+from raccer.documents.reviews import Review
+from raccer.storage.user_code import is_python_file
+from raccer.text import reviews as words
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.returns import draw_groups, groups_height
 from raccer_explorer.drawing.review.runs import draw_run, step_words

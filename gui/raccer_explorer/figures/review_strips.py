@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import QRect, QRectF
 from PySide6.QtGui import QImage, QPainter
 
+from raccer.core.english import action_name
 from raccer.core.world import World
-from raccer.english import action_name
 from raccer_explorer.drawing.pen import CENTRE, Pen, fitted
 from raccer_explorer.drawing.review.runs import HEADING, draw_heading, draw_run, ending_colour
 from raccer_explorer.drawing.review.scene import ReviewScene, Run

@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
 from raccer.api.methods import described_method
-from raccer.core.replay import PHASES, Replay
-from raccer.core.tree import SearchTree
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting.headline import question
+from raccer.documents.explanations import Explanation
+from raccer.text.headline import question
+from raccer.whynot.tree import PHASES, Replay, SearchTree
 from raccer_explorer.drawing.pen import RIGHT, Pen
 from raccer_explorer.drawing.tree import draw_tree
 from raccer_explorer.figures.figure import Figure, FigureOptions, Frame

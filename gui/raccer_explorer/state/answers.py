@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from raccer.api.explaining import answering, explanation_of
 from raccer.api.methods import Method
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.core.results import EndState, Result
-from raccer.core.tree import SearchTree
 from raccer.core.world import Reading, World
-from raccer.dynamics.problem import Problem
-from raccer.dynamics.space import ENDED
-from raccer.formats.documents import Explanation
-from raccer.properties.scoring import ExactScorer
-from raccer.reporting import headline, wording
-from raccer.reporting.events import spoiling_cells
-from raccer.reporting.metrics import Value, plain_values
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import EndState, Result
+from raccer.simulate.space import ENDED
+from raccer.text import headline, wording
+from raccer.text.events import spoiling_cells
+from raccer.text.metrics import Value, plain_values
+from raccer.whynot.problem import Problem
+from raccer.whynot.scoring import ExactScorer
+from raccer.whynot.tree import SearchTree
 from raccer_explorer.state.warm_up import after_torch
 
 ENDINGS_WEIGHED = 64

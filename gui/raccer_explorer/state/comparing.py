@@ -6,12 +6,12 @@ import numpy as np
 
 from raccer.api.explaining import second_opinion_for
 from raccer.api.methods import DEFAULT_METHOD
-from raccer.behaviour.episodes import Episode, playing_on
+from raccer.core.english import action_name, counted
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.dynamics.problem import Problem
-from raccer.english import action_name, counted
-from raccer.reporting.events import happenings
-from raccer.reporting.wording import route
+from raccer.study.play import Episode, playing_on
+from raccer.text.events import happenings
+from raccer.text.wording import route
+from raccer.whynot.problem import Problem
 from raccer_explorer.drawing.agent.choices import signed
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.state.answers import Answer, Watched, searching

@@ -7,9 +7,9 @@ from msgspec import Struct
 from raccer.agents import runs_code
 from raccer.api.reopening import code_needed
 from raccer.core.errors import InputError
-from raccer.formats.documents import read_versioned
-from raccer.formats.places import located
-from raccer.formats.questions import AgentName, WorldName
+from raccer.documents.explanations import read_versioned
+from raccer.documents.paths import located
+from raccer.documents.questions import AgentName, WorldName
 from raccer_explorer.state.offers import is_world
 from raccer_explorer.state.stage import Stage
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.errors import InputError
-from raccer.formats.demos import MOST_PAGES, Demo, Page
+from raccer.documents.demos import MOST_PAGES, Demo, Page
 
 UNTITLED = "My demo"
 UNDO_DEPTH = 200

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
-from raccer.formats.demos import Demo, demo_files, own_folder
+from raccer.documents.demos import Demo, demo_files, own_folder
 from raccer.storage.disk import make_folder
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.demo import OpenDemo

@@ -9,8 +9,8 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.rollouts import Rollout
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
-from raccer.dynamics.problem import state_graph
-from raccer.properties.possibility import impossible_targets
+from raccer.simulate.graph_cache import state_graph
+from raccer.whynot.judging import impossible_targets
 from raccer_explorer.state.stage import Origin
 
 SECONDS = 4.0

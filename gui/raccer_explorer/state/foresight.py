@@ -9,7 +9,7 @@ from raccer.core.board import BoardWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State
-from raccer.dynamics.problem import CACHED_LISTINGS, CACHED_STATES, state_graph
+from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_graph
 
 SECONDS = 5.0
 LARGEST_GRAPH = 2_000

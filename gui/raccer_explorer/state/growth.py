@@ -3,8 +3,7 @@
 from time import sleep
 
 from raccer.core.jobs import Job, Progress
-from raccer.core.replay import Replay
-from raccer.core.tree import SearchTree
+from raccer.whynot.tree import Replay, SearchTree
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.playback import FRAME_MS, Playback
 

@@ -4,11 +4,11 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.api.methods import DEFAULT_METHOD, Method
-from raccer.core.replay import Replay
-from raccer.core.results import Result
 from raccer.core.settings import Settings
-from raccer.dynamics.problem import Problem
-from raccer.formats.documents import Explanation
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import Replay
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.answers import Answer
 from raccer_explorer.state.first_use import FirstUse

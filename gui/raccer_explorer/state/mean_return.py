@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from raccer.dynamics.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
+from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer_explorer.state.app_state import AppState
 
 RETURN = "return"

@@ -4,11 +4,19 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from raccer.core.replay import Replay
-from raccer.core.tree import EXPLORATION, ROOT, Iteration, Phase, SearchTree, Terms, TreeKind
+from raccer.core.english import counted
 from raccer.core.world import World
-from raccer.english import counted
-from raccer.reporting.wording import route
+from raccer.text.wording import route
+from raccer.whynot.tree import (
+    EXPLORATION,
+    ROOT,
+    Iteration,
+    Phase,
+    Replay,
+    SearchTree,
+    Terms,
+    TreeKind,
+)
 from raccer_explorer.drawing.tree_branches import Branches
 from raccer_explorer.drawing.tree_steps import Line, Narration
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from raccer.core.results import Result
-from raccer.formats.documents import Explanation
-from raccer.reporting.verdict import Verdict, verdict
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text.verdict import Verdict, verdict
 from raccer_explorer.state.lingering import Lingering
 from raccer_explorer.state.searches import Searches
 

@@ -5,17 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api.consequences import Consequence, weighing
+from raccer.api.consequences import weighing
 from raccer.api.explaining import explanation_of
-from raccer.behaviour.scores import Flatness, flatness, ties_note
 from raccer.core.board import BoardWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.settings import Settings
 from raccer.core.world import Reading, World
-from raccer.dynamics.problem import Problem
-from raccer.formats.documents import Explanation
-from raccer.properties.possibility import impossible_targets
+from raccer.documents.explanations import Explanation
+from raccer.simulate.consequences import Consequence
+from raccer.text.scores import Flatness, flatness, ties_note
+from raccer.whynot.judging import impossible_targets
+from raccer.whynot.problem import Problem
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.foresight import listing_ahead
 from raccer_explorer.state.lingering import Lingering

@@ -6,7 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from raccer.core.replay import PHASES, Replay, improvements, next_expansion
+from raccer.whynot.tree import PHASES, Replay, improvements, next_expansion
 
 FRAME_MS = 16
 INSTANT = 100

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Progress, relayed
-from raccer.formats.episodes import Episode, EpisodeRecord
-from raccer.formats.reviews import Review
-from raccer.reviewing.episodes import replaying
-from raccer.reviewing.goals import goal_for
-from raccer.reviewing.review import reviewing
+from raccer.documents.episodes import Episode, EpisodeRecord
+from raccer.documents.reviews import Review
+from raccer.reviews.goals import goal_for
+from raccer.reviews.reviewer import reviewing
+from raccer.simulate.episodes import replaying
 from raccer_explorer.drawing.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of
 from raccer_explorer.drawing.sights import SIGHTS
 from raccer_explorer.state.app_state import AppState

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from raccer.formats.reviews import Change
+from raccer.documents.reviews import Change
 from raccer_explorer.drawing.review.scene import ReviewScene, Run
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import CHOSEN, HOVERED, EpisodeReview

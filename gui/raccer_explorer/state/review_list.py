@@ -8,12 +8,12 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.formats.episodes import EpisodeRecord
-from raccer.formats.reviews import Review
-from raccer.reporting.reviews import Group, groups
-from raccer.reviewing.episodes import worst_first
-from raccer.reviewing.goals import MEDIAN_SEEDS, read_goal
-from raccer.reviewing.many import failures, playing_many, reviewing_many
+from raccer.documents.episodes import EpisodeRecord
+from raccer.documents.reviews import Review
+from raccer.reviews.goals import MEDIAN_SEEDS, read_goal
+from raccer.reviews.many import failures, playing_many, reviewing_many
+from raccer.simulate.episodes import worst_first
+from raccer.text.reviews import Group, groups
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import shared_goal
 from raccer_explorer.state.review_loading import giving_way

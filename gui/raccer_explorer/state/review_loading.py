@@ -13,9 +13,9 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Events, Job, Progress
 from raccer.core.world import State, World
-from raccer.formats.episodes import EpisodeRecord
-from raccer.formats.reviews import Change, Review
-from raccer.reviewing.episodes import playing_line, replaying
+from raccer.documents.episodes import EpisodeRecord
+from raccer.documents.reviews import Change, Review
+from raccer.simulate.episodes import playing_line, replaying
 from raccer_explorer.drawing.review.scene import ReviewScene, Run, first_hold, timeline_of
 from raccer_explorer.drawing.states import presenter_of
 

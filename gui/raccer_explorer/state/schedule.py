@@ -9,8 +9,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from raccer.api.explaining import second_opinion_for
 from raccer.api.methods import Method
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.core.tree import SearchTree
-from raccer.dynamics.problem import Problem
+from raccer.whynot.problem import Problem
+from raccer.whynot.tree import SearchTree
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.answers import Watched, searching
 from raccer_explorer.state.first_use import FirstUse

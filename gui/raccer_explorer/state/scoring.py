@@ -8,14 +8,14 @@ from raccer.api.evaluating import evaluating
 from raccer.api.explaining import second_opinion_for
 from raccer.api.methods import Method
 from raccer.api.models import stored_model
+from raccer.batch.sampling import sampling_states
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.settings import Settings
 from raccer.core.world import World
-from raccer.dynamics.problem import Problem
-from raccer.evaluation.sampling import sampling_states
-from raccer.formats.rows import Row
-from raccer.reporting.summary import Summary, summarize
+from raccer.documents.rows import Row
+from raccer.text.summary import Summary, summarize
+from raccer.whynot.problem import Problem
 from raccer_explorer.drawing.agent.choices import tile_aspect
 from raccer_explorer.state.warm_up import after_torch
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Job, Progress, as_job
-from raccer.core.results import Result
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting.wording import BEST_SO_FAR, HEADLINES
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text.wording import BEST_SO_FAR, HEADLINES
 from raccer_explorer.jobs import Jobs
 from raccer_explorer.state.answers import Answer, Finished, Watched, worded
 from raccer_explorer.state.lingering import Lingering

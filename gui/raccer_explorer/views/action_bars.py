@@ -4,8 +4,8 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QToolTip
 
-from raccer.api.consequences import Consequence
-from raccer.reporting.wording import percent, return_text
+from raccer.simulate.consequences import Consequence
+from raccer.text.wording import percent, return_text
 from raccer_explorer.controls import Canvas, tip
 from raccer_explorer.drawing import actions
 from raccer_explorer.drawing.actions import ActionRow

@@ -6,7 +6,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 from raccer.core.settings import Settings
-from raccer.reporting.wording import promise
+from raccer.text.wording import promise
 from raccer_explorer.controls import grid, label, quietly, slider
 from raccer_explorer.drawing.alternatives import Way, draw_alternatives, way_area, way_points
 from raccer_explorer.drawing.answers import dim

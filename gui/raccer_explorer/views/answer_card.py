@@ -6,12 +6,12 @@ from PySide6.QtCore import QRectF, QSize, QVariantAnimation
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from raccer.core.results import Result
-from raccer.english import action_name, counted
-from raccer.reporting import wording
-from raccer.reporting.events import happenings
-from raccer.reporting.headline import LONGEST_ROUTE
-from raccer.reporting.verdict import NOTICEABLE_GAIN, Verdict
+from raccer.core.english import action_name, counted
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.events import happenings
+from raccer.text.headline import LONGEST_ROUTE
+from raccer.text.verdict import NOTICEABLE_GAIN, Verdict
 from raccer_explorer import theme
 from raccer_explorer.controls import (
     Canvas,

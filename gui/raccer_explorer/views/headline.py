@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
-from raccer.reporting import headline
+from raccer.text import headline
 from raccer_explorer.controls import Canvas, fix_size, tip
 from raccer_explorer.drawing.answers import NO_AGENT, dim
 from raccer_explorer.drawing.pen import LEFT, Pen, text_width

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QRectF, QTimer
 
-from raccer.core.replay import Replay
+from raccer.whynot.tree import Replay
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.states import aspect_of, draw_state, presenter_of

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QRectF, QSize
 from PySide6.QtGui import QHelpEvent
 from PySide6.QtWidgets import QToolTip
 
-from raccer.reporting.metrics import Row, paper_rows, plain_table
+from raccer.text.metrics import Row, paper_rows, plain_table
 from raccer_explorer import theme
 from raccer_explorer.controls import Canvas, tip
 from raccer_explorer.drawing.pen import Pen

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from raccer.core.replay import improvements
+from raccer.whynot.tree import improvements
 from raccer_explorer.controls import Canvas, fix_size, tip
 from raccer_explorer.drawing.pen import RIGHT, Pen
 from raccer_explorer.state.narration import tally

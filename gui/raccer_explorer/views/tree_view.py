@@ -5,8 +5,7 @@ import math
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
-from raccer.core.replay import Replay
-from raccer.core.tree import ROOT
+from raccer.whynot.tree import ROOT, Replay
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.sights import SIGHTS

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
-from raccer.formats.documents import Explanation
+from raccer.documents.explanations import Explanation
 from raccer.storage.disk import data_folder, make_folder, writing
 from raccer_explorer.state.app_state import LOADING, AppState
 from raccer_explorer.state.loading import ready

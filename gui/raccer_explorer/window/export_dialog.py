@@ -11,7 +11,7 @@ from shiboken6 import isValid
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
-from raccer.reporting.metrics import TableStyle, table_text
+from raccer.text.metrics import TableStyle, table_text
 from raccer_explorer.controls import (
     button,
     clear,

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from raccer.agents import READERS
 from raccer.core.errors import InputError
-from raccer.formats.documents import format_of
-from raccer.user_code import is_python_file
+from raccer.documents.explanations import format_of
+from raccer.storage.user_code import is_python_file
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.state import consent
 from raccer_explorer.state.app_state import AppState
@@ -69,7 +69,7 @@ class Files:
         is_demo = kind == DEMO
         if is_demo:
             from raccer.api.demos import code_in
-            from raccer.formats.demos import read_demo
+            from raccer.documents.demos import read_demo
 
             code = code_in(read_demo(path).pages)
         else:

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent
 
 from raccer.core.jobs import Job
-from raccer.formats.demos import LONGEST_TITLE, Page
+from raccer.documents.demos import LONGEST_TITLE, Page
 from raccer_explorer.drawing.slide import Words, message_slide
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.figures.files import Look, png_of

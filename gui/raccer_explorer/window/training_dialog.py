@@ -12,8 +12,8 @@ from raccer.api.methods import available_methods
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
-from raccer.reporting.time_left import TimeLeft
 from raccer.storage.weights import Weights
+from raccer.text.time_left import TimeLeft
 from raccer_explorer.controls import Canvas, button, form, label, tip, whole_field
 from raccer_explorer.dialogs import Dialog
 from raccer_explorer.drawing.answers import draw_message

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from raccer.cli.options import keys_and_values
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.user_code import is_python_file
+from raccer.storage.user_code import is_python_file
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.controls import button, form, label, number_field, whole_field
 from raccer_explorer.dialogs import Dialog

@@ -11,8 +11,8 @@ from raccer_explorer.state.app_state import AppState
 
 if TYPE_CHECKING:
     from raccer.api.demos import Subject
-    from raccer.core.tree import SearchTree
-    from raccer.formats.demos import Page
+    from raccer.documents.demos import Page
+    from raccer.whynot.tree import SearchTree
     from raccer_explorer.drawing.slide import Slide
 
 

@@ -13,8 +13,8 @@ from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.images import FORMATS, as_digit, read_digit
 from raccer.digits.models import CREDIT, sample_digits
 from raccer.digits.results import ENCODERS
-from raccer.formats.demos import Page
-from raccer.reporting.wording import percent
+from raccer.documents.demos import Page
+from raccer.text.wording import percent
 from raccer_explorer.controls import (
     Card,
     DrawnButton,

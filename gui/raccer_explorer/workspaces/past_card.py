@@ -7,11 +7,11 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from raccer.core.jobs import Job, Progress
-from raccer.formats.episodes import Episode
-from raccer.formats.reviews import Review
-from raccer.reporting.reviews import changes_label, percent
-from raccer.reviewing.episodes import playing
-from raccer.reviewing.review import reviewing
+from raccer.documents.episodes import Episode
+from raccer.documents.reviews import Review
+from raccer.reviews.reviewer import reviewing
+from raccer.simulate.episodes import playing
+from raccer.text.reviews import changes_label, percent
 from raccer_explorer.controls import Card, button, label, row
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.review import ReviewRequest

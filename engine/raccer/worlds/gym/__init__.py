@@ -10,9 +10,9 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.english import in_words
 from raccer.worlds.gym.base import GymWorld, draws_pictures, keep_pygame_off_screen
 from raccer.worlds.gym.blackjack import Blackjack
 from raccer.worlds.gym.classic import Acrobot, CartPole, MountainCar

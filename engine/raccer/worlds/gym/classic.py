@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats, Ints
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL
 from raccer.core.world import Outcome, State
-from raccer.english import in_words
 from raccer.worlds.gym import physics
 from raccer.worlds.gym.base import rendered
 from raccer.worlds.gym.fields import FieldWorld

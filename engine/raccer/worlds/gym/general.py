@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
+from raccer.core.english import counted, in_words
 from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Reading, State
-from raccer.english import counted, in_words
 from raccer.worlds.gym.base import draws_pictures, rendered
 from raccer.worlds.gym.checking import EPISODES, Check
 from raccer.worlds.gym.layers import Env, layers, offered, wrappers

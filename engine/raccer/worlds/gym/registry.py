@@ -15,7 +15,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from raccer.core.errors import InputError
-from raccer.user_code import is_python_file, load_file
+from raccer.storage.user_code import is_python_file, load_file
 
 
 class Extra(NamedTuple):

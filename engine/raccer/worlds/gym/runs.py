@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import Space
 
+from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.world import State, failure
-from raccer.english import counted
 from raccer.worlds.gym.layers import Env, parts
 from raccer.worlds.gym.luck import SOURCE_TYPES, Luck, Source, rewire
 from raccer.worlds.gym.quiet import QUIET

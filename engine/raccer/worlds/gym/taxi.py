@@ -8,10 +8,10 @@ import numpy as np
 
 from raccer.core.arrays import Bools, Floats
 from raccer.core.board import Piece
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import Rollout
 from raccer.core.world import Outcome, Reading, State, whole_numbers
-from raccer.english import in_words
 from raccer.worlds.gym.fields import FieldRollout
 from raccer.worlds.gym.layers import Env
 from raccer.worlds.gym.making import Recipe

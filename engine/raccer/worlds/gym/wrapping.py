@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 
 from raccer.core.errors import InputError
-from raccer.user_code import split_source
+from raccer.storage.user_code import split_source
 from raccer.worlds.gym.layers import Env
 from raccer.worlds.gym.registry import imported
 

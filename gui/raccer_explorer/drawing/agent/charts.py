@@ -6,10 +6,10 @@ from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.reporting.metrics import METRICS
-from raccer.reporting.summary import Summary
 from raccer.study.analysis import Analysis
 from raccer.study.script import RATINGS
+from raccer.text.metrics import METRICS
+from raccer.text.summary import Summary
 from raccer_explorer.drawing.answers import method_title
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.drawing.plots import Axes

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import softmax
 from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.world import State, World
+from raccer.diagnosis.policy_map import Choice
 from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, SMALLEST_TYPE, TOP_CENTRE, Pen, text_width
 from raccer_explorer.drawing.states import presenter_of

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
-from raccer.behaviour.policy_map import Audit, Choice, PolicyMap
 from raccer.core.board import BoardWorld
 from raccer.core.world import State
+from raccer.diagnosis.policy_map import Audit, Choice, PolicyMap
 from raccer_explorer.drawing.agent.choices import draw_arrow, score_name, signed, way_of
-from raccer_explorer.drawing.board import Grid, draw_sprite
+from raccer_explorer.drawing.board import Grid
 from raccer_explorer.drawing.pen import CENTRE, SMALLEST_TYPE, Pen, inset, text_width
+from raccer_explorer.drawing.sprites import draw_sprite
 from raccer_explorer.theme import SMALL
 
 LEGEND_HEIGHT = 42

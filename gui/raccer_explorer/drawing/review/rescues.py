@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF
 
-from raccer.formats.reviews import Rescue, Review
-from raccer.reporting.reviews import changes_label, goal_words, percent, verdict_word
+from raccer.documents.reviews import Rescue, Review
+from raccer.text.reviews import changes_label, goal_words, percent, verdict_word
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.drawing.review.scene import Timeline
 

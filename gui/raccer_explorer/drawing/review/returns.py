@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.english import in_words
-from raccer.formats.episodes import EpisodeRecord
-from raccer.formats.reviews import Review
-from raccer.reporting.reviews import Group, changes_label, number, percent
+from raccer.core.english import in_words
+from raccer.documents.episodes import EpisodeRecord
+from raccer.documents.reviews import Review
+from raccer.text.reviews import Group, changes_label, number, percent
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, text_height, text_width
 from raccer_explorer.drawing.plots import ticks
 

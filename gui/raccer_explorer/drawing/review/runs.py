@@ -7,11 +7,11 @@ from PySide6.QtCore import QRectF
 
 from raccer.core.agent import softmax
 from raccer.core.board import BoardWorld
+from raccer.core.english import action_name
 from raccer.core.rollouts import TIME_LIMIT
 from raccer.core.world import State, World
-from raccer.english import action_name
-from raccer.reporting.events import events
-from raccer.reporting.reviews import number
+from raccer.text.events import events
+from raccer.text.reviews import number
 from raccer_explorer.drawing.board_marks import KEY_LINE, draw_key
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
 from raccer_explorer.drawing.review.scene import Run, outcome_words

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from raccer.core.arrays import Floats
 from raccer.core.world import State, World
-from raccer.formats.episodes import Episode, EpisodeRecord
-from raccer.formats.reviews import Change, Rescue, Review, Trial
-from raccer.reporting.reviews import goal_words, number
+from raccer.documents.episodes import Episode, EpisodeRecord
+from raccer.documents.reviews import Change, Rescue, Review, Trial
+from raccer.text.reviews import goal_words, number
 
 
 class Run(NamedTuple):

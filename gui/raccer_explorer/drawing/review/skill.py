@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.reporting.reviews import number
+from raccer.text.reviews import number
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.drawing.review.lanes import Lanes
 from raccer_explorer.drawing.review.scene import Timeline

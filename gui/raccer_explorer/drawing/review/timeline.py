@@ -7,7 +7,7 @@ from itertools import groupby
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.formats.reviews import Change
+from raccer.documents.reviews import Change
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.drawing.plots import ticks
 from raccer_explorer.drawing.review.lanes import Lanes

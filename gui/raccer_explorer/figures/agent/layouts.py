@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from raccer.core.world import State, World
-from raccer.reporting.metrics import METRICS
-from raccer.reporting.summary import Summary
+from raccer.text.metrics import METRICS
+from raccer.text.summary import Summary
 from raccer_explorer.drawing.agent.charts import draw_metric_bars
 from raccer_explorer.drawing.agent.choices import Tile
 from raccer_explorer.drawing.agent.policy_map import LEGEND_HEIGHT, MapScene, draw_map

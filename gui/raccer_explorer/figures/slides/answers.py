@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.core.results import Alternative, Result
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.headline import question
-from raccer.reporting.metrics import plain_table
-from raccer.reporting.verdict import verdict
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Alternative, Result
+from raccer.text import wording
+from raccer.text.headline import question
+from raccer.text.metrics import plain_table
+from raccer.text.verdict import verdict
 from raccer_explorer.drawing.answers import badge, draw_message, method_title
 from raccer_explorer.drawing.pen import CENTRE, CHIP_HEIGHT, TOP_CENTRE, Pen, text_width
 from raccer_explorer.drawing.risk import draw_endings

@@ -5,12 +5,12 @@ from collections import Counter
 
 from PySide6.QtCore import QRectF
 
-from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
+from raccer.core.english import counted
 from raccer.core.world import World
-from raccer.english import counted
-from raccer.formats.episodes import Episode
-from raccer.reporting import reviews
+from raccer.diagnosis.policy_map import Choice
+from raccer.documents.episodes import Episode
+from raccer.text import reviews
 from raccer_explorer.drawing.agent.choices import draw_scores, score_name
 from raccer_explorer.drawing.agent.policy_map import MapScene, draw_map
 from raccer_explorer.drawing.pen import CENTRE, RIGHT, Pen

@@ -9,19 +9,18 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from raccer.api.demos import Library, Subject, episode_of, state_of
-from raccer.behaviour.policy_map import auditing, policy_map
 from raccer.core.board import BoardWorld
+from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
-from raccer.core.replay import PHASES
-from raccer.core.tree import Phase, SearchTree
 from raccer.core.world import World
-from raccer.english import counted
-from raccer.formats.attachments import Files
-from raccer.formats.demos import DIGIT_SIDE, QUESTION_VIEWS, Demo, Page, View
-from raccer.formats.documents import Explanation
-from raccer.reporting import captions
-from raccer.reporting.captions import Facts
+from raccer.diagnosis.policy_map import auditing, policy_map
+from raccer.documents.attachments import Files
+from raccer.documents.demos import DIGIT_SIDE, QUESTION_VIEWS, Demo, Page, View
+from raccer.documents.explanations import Explanation
+from raccer.text import captions
+from raccer.text.captions import Facts
+from raccer.whynot.tree import PHASES, Phase, SearchTree
 from raccer_explorer.drawing.agent.policy_map import MapScene
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.slide import Moment, Slide, Words, draw_slide

@@ -6,12 +6,11 @@ from functools import partial
 from PySide6.QtCore import QRectF
 
 from raccer.api.methods import described_method
-from raccer.core.replay import PHASES, Replay, improvements
-from raccer.core.tree import ROOT, SearchTree
 from raccer.core.world import World
-from raccer.formats.documents import Explanation
-from raccer.reporting import wording
-from raccer.reporting.headline import question
+from raccer.documents.explanations import Explanation
+from raccer.text import wording
+from raccer.text.headline import question
+from raccer.whynot.tree import PHASES, ROOT, Replay, SearchTree, improvements
 from raccer_explorer.drawing.pen import CENTRE, TOP_CENTRE, Pen
 from raccer_explorer.drawing.slide import Moment, Slide
 from raccer_explorer.drawing.states import presenter_of

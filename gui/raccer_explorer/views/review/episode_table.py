@@ -6,7 +6,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QTreeView
 
-from raccer.formats.episodes import EpisodeRecord
+from raccer.documents.episodes import EpisodeRecord
 from raccer_explorer import theme
 from raccer_explorer.drawing.review.runs import ending_colour
 from raccer_explorer.drawing.review.scene import marked

@@ -4,8 +4,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
-from raccer.formats.reviews import Rescue, Review
-from raccer.reporting.reviews import OTHER_LUCK, chances_sentence, changes_label
+from raccer.documents.reviews import Rescue, Review
+from raccer.text.reviews import OTHER_LUCK, chances_sentence, changes_label
 from raccer_explorer import theme
 from raccer_explorer.controls import fix_size, magnification_of, tip
 from raccer_explorer.drawing.pen import Pen, inset

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QPushButton, QSizePolicy
 
+from raccer.core.english import counted
 from raccer.core.world import World
-from raccer.english import counted
 from raccer_explorer.controls import Canvas, Card, fix_size, row, tip
 from raccer_explorer.drawing.pen import CENTRE, Pen, inset
 from raccer_explorer.drawing.review.runs import (

@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPixmap, QWheelEvent
 
-from raccer.formats.reviews import Change
+from raccer.documents.reviews import Change
 from raccer_explorer.controls import Canvas
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.lanes import Lanes, whole_span

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from raccer.agents import READERS, agent_names, load_agent
-from raccer.behaviour.comparison import Comparison, Disagreement, comparing
 from raccer.core.agent import Agent
+from raccer.core.english import action_name, counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
-from raccer.dynamics.problem import Problem
-from raccer.english import action_name, counted
+from raccer.diagnosis.disagreements import Comparison, Disagreement, comparing
+from raccer.whynot.problem import Problem
 from raccer_explorer.controls import Card, button, column, label, panel, row
 from raccer_explorer.dialogs import choose_file
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect

@@ -4,10 +4,10 @@ from functools import partial
 
 from PySide6.QtCore import QRectF
 
+from raccer.core.english import action_name
 from raccer.core.jobs import Progress
-from raccer.core.results import Result
-from raccer.dynamics.problem import Problem
-from raccer.english import action_name
+from raccer.documents.results import Result
+from raccer.whynot.problem import Problem
 from raccer_explorer.controls import Canvas, Card, button, label, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move
 from raccer_explorer.drawing.answers import draw_counterfactual, draw_message, method_title

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import NamedTuple
 
-from raccer.behaviour.highlights import Likeness, highlighting, importance
-from raccer.behaviour.policy_map import Choice
 from raccer.core.agent import Agent
+from raccer.core.english import action_name, counted
 from raccer.core.jobs import Job
 from raccer.core.world import World
-from raccer.english import action_name, counted
+from raccer.diagnosis.policy_map import Choice
+from raccer.study.highlights import Likeness, highlighting, importance
 from raccer_explorer.controls import Card, button, label, quietly, row
 from raccer_explorer.drawing.agent.choices import Tile, draw_move, tile_aspect
 from raccer_explorer.figures.agent.layouts import states_figure

@@ -8,14 +8,14 @@ from PySide6.QtCore import QRectF, Qt, QTimer, Signal
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from raccer.api.demos import Subject, page_about
-from raccer.behaviour.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
+from raccer.core.english import counted
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import State
-from raccer.dynamics.transitions import why_not_listed
-from raccer.english import counted
-from raccer.reporting.wording import percent
+from raccer.diagnosis.policy_map import Audit, PolicyMap, auditing, policy_map
+from raccer.simulate.graph import why_not_listed
+from raccer.text.wording import percent
 from raccer_explorer.controls import (
     Canvas,
     Card,

@@ -7,11 +7,11 @@ from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QCheckBox, QProgressBar
 
 from raccer.core.agent import Agent
+from raccer.core.english import action_name, counted
 from raccer.core.jobs import Progress
-from raccer.dynamics.problem import Problem
-from raccer.english import action_name, counted
-from raccer.formats.rows import Row
-from raccer.reporting.summary import Summary, summary_rows
+from raccer.documents.rows import Row
+from raccer.text.summary import Summary, summary_rows
+from raccer.whynot.problem import Problem
 from raccer_explorer.controls import (
     Canvas,
     Card,

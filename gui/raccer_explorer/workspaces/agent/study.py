@@ -7,10 +7,10 @@ from pathlib import Path
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QLineEdit, QListWidget, QProgressBar, QSizePolicy
 
+from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
-from raccer.english import counted
 from raccer.study.analysis import Analysis, analysing
 from raccer.study.answers import FOLDER, MAX_NAME, Sitting
 from raccer.study.building import building

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 from raccer.api.demos import Library, Subject
 from raccer.api.packing import gathered, packed
 from raccer.core.errors import InputError
-from raccer.formats import attachments
-from raccer.formats.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
+from raccer.documents import attachments
+from raccer.documents.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
 from raccer.storage.disk import check_writable
 from raccer_explorer.controls import GlyphButton, button, column, fix_size, literal, quietly, row
 from raccer_explorer.dialogs import choose_file

@@ -5,9 +5,9 @@ from functools import partial
 
 from raccer.api.demos import Library, state_of
 from raccer.core.jobs import Job, Progress
-from raccer.formats.attachments import Files
-from raccer.formats.demos import Page
-from raccer.reviewing.episodes import replaying
+from raccer.documents.attachments import Files
+from raccer.documents.demos import Page
+from raccer.simulate.episodes import replaying
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.state.loading import first_state, ready
 from raccer_explorer.state.review import ReviewRequest

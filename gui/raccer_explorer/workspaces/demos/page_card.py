@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy
 
-from raccer.formats.demos import QUESTION_VIEWS, Claims, View
+from raccer.documents.demos import QUESTION_VIEWS, Claims, View
 from raccer_explorer.controls import (
     Canvas,
     Card,

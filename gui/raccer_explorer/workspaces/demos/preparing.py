@@ -10,8 +10,8 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from raccer.api.demos import Library, key_of
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.formats.attachments import Files
-from raccer.formats.demos import Page
+from raccer.documents.attachments import Files
+from raccer.documents.demos import Page
 from raccer_explorer import theme
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.slide import HEIGHT, WIDTH, Moment, Words, draw_slide, message_slide

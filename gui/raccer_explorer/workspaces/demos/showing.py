@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, QRect, QRectF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
-from raccer.formats.demos import LONGEST_CAPTION, LONGEST_TITLE, Claims, as_typed
+from raccer.documents.demos import LONGEST_CAPTION, LONGEST_TITLE, Claims, as_typed
 from raccer_explorer import theme
 from raccer_explorer.controls import quietly
 from raccer_explorer.drawing.pen import Pen

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
 
-from raccer.english import action_name
-from raccer.reporting.headline import place_in_episode
-from raccer.reporting.metrics import METRICS
+from raccer.core.english import action_name
+from raccer.text.headline import place_in_episode
+from raccer.text.metrics import METRICS
 from raccer_explorer.controls import GAP, Card, button, column, label, magnification_of, row
 from raccer_explorer.figures.figure import FigureChoice
 from raccer_explorer.state.app_state import AppState

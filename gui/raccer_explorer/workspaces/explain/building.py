@@ -19,8 +19,8 @@ from raccer_explorer.controls import (
     row,
     tip,
 )
-from raccer_explorer.drawing.board import draw_sprite
 from raccer_explorer.drawing.pen import Pen
+from raccer_explorer.drawing.sprites import draw_sprite
 from raccer_explorer.drawing.states import presenter_of
 from raccer_explorer.state.inquiry import Inquiry
 from raccer_explorer.state.stage import Stage

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from raccer.api.demos import Subject, question_page
-from raccer.formats.demos import QUESTION_VIEWS
+from raccer.documents.demos import QUESTION_VIEWS
 from raccer_explorer.figures.slides.pages import question_slide
 from raccer_explorer.state.app_state import AppState
 from raccer_explorer.workspaces.base import Shown

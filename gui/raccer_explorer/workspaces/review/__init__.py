@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
 
 from raccer.api.demos import Subject, review_page
-from raccer.reporting import reviews as words
+from raccer.text import reviews as words
 from raccer_explorer.controls import Canvas, column, fix_size, panel, row, tip
 from raccer_explorer.drawing.answers import NO_AGENT
 from raccer_explorer.drawing.pen import LEFT, Pen, text_width

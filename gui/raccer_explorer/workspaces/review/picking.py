@@ -5,9 +5,9 @@ from time import monotonic
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QProgressBar
 
-from raccer.english import counted
-from raccer.formats.episodes import EpisodeRecord
-from raccer.reporting.reviews import tally
+from raccer.core.english import counted
+from raccer.documents.episodes import EpisodeRecord
+from raccer.text.reviews import tally
 from raccer_explorer.controls import Canvas, Card, button, fix_size, label, row, tip
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.returns import draw_histogram

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy
 
 from raccer.core.rollouts import GOAL
-from raccer.reporting.reviews import no_return_sentence
+from raccer.text.reviews import no_return_sentence
 from raccer_explorer.controls import Canvas, Card, button, fix_size, label, quietly, row, tip
 from raccer_explorer.drawing.pen import Pen
 from raccer_explorer.drawing.review.rescues import distinct_rescues, draw_saving_actions

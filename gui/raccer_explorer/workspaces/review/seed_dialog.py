@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 from raccer.api.reviewing import read_actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.formats.episodes import Episode, EpisodeRecord
-from raccer.reviewing.episodes import playing
+from raccer.documents.episodes import Episode, EpisodeRecord
+from raccer.simulate.episodes import playing
 from raccer_explorer.controls import button, form, label
 from raccer_explorer.dialogs import Dialog
 from raccer_explorer.state.app_state import AppState

@@ -6,11 +6,11 @@ import numpy as np
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QComboBox, QSizePolicy
 
+from raccer.core.english import action_name
 from raccer.core.jobs import Job
-from raccer.english import action_name
-from raccer.formats.episodes import Episode
-from raccer.reporting.reviews import changes_label, skill_sentence
-from raccer.reviewing.episodes import playing
+from raccer.documents.episodes import Episode
+from raccer.simulate.episodes import playing
+from raccer.text.reviews import changes_label, skill_sentence
 from raccer_explorer.controls import Card, button, fix_size, label, literal, quietly, row, tip
 from raccer_explorer.drawing.review.scene import outcome_words
 from raccer_explorer.drawing.states import presenter_of

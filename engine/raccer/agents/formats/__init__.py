@@ -1,0 +1,1 @@
+"""The data in users' files. No code in them is run."""

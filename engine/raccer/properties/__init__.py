@@ -1,1 +1,0 @@
-"""What a sequence of actions costs, and how two states differ."""

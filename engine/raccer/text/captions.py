@@ -1,0 +1,123 @@
+"""A demo page's caption: its live values, and whether its claims are true."""
+
+from collections.abc import Mapping
+from string import Template
+from typing import Any, NamedTuple
+
+from raccer.core.english import counted
+from raccer.core.world import World
+from raccer.documents.demos import FIELDS, Claims
+from raccer.documents.episodes import EpisodeRecord
+from raccer.documents.explanations import Explanation
+from raccer.documents.reviews import Review
+from raccer.text import headline, reviews, wording
+from raccer.text.verdict import verdict
+
+UNKNOWN = "–"
+
+
+class Facts(NamedTuple):
+    values: Mapping[str, str] = {}
+    """For a caption, by the names in `FIELDS`."""
+    measures: Mapping[str, Any] = {}
+    """For claims, by their names. `uses` holds the actions that are played."""
+
+    def plus(self, values: Mapping[str, str], **measures: object) -> "Facts":
+        return Facts({**self.values, **values}, {**self.measures, **measures})
+
+
+def question_facts(world: World, explanation: Explanation) -> Facts:
+    """Of its first result. It calls the world."""
+    result, names = explanation.results[0], explanation.action_names
+    found, ruling = result.loss is not None, verdict(explanation, result)
+    after = result.counterfactual or explanation.state
+    changed = int((world.features(explanation.state) != world.features(after)).sum())
+    certainty = 1 - (result.uncertainty or 0)
+    settled = ruling.second if ruling and not found else result
+    values = {
+        "agent": explanation.agent.name,
+        "chosen": names[explanation.chosen],
+        "target": names[explanation.target],
+        "route": wording.route(names, result.actions) or UNKNOWN,
+        "length": counted(len(result.actions), "action"),
+        "certainty": wording.percent(certainty) if found else UNKNOWN,
+        "loss": f"{result.loss:.2f}" if found else UNKNOWN,
+        "changed": counted(changed, "number"),
+        "note": ruling.reason if ruling else result.note,
+        "answer": headline.answer(world, explanation, settled),
+    }
+    unreachable = [
+        each.method
+        for each in explanation.results
+        if each.status == "found"
+        and not each.actions
+        and (each.realistic is False or each.reachability)
+    ]
+    return Facts(values).plus(
+        {},
+        plays=explanation.chosen,
+        status=result.status,
+        uses=result.actions,
+        length=len(result.actions),
+        certainty=certainty,
+        changed=changed,
+        verdict=ruling and ruling.kind,
+        unreachable=unreachable,
+    )
+
+
+def episode_facts(agent_name: str, episode: EpisodeRecord) -> Facts:
+    values = {
+        "agent": agent_name,
+        "steps": counted(episode.steps, "step"),
+        "return": reviews.number(episode.total),
+        "ending": episode.ending,
+    }
+    played = episode.actions
+    return Facts(values).plus(
+        {}, plays=played[0], uses=played, length=len(played), ending=episode.ending
+    )
+
+
+def review_facts(review: Review) -> Facts:
+    facts = episode_facts(review.agent.name, review.episode).plus(
+        {"answer": reviews.answer(review), "note": reviews.skill_sentence(review) or review.note},
+        status=review.status,
+    )
+    if not review.rescues:
+        return facts
+    rescue = review.rescues[0]
+    chances = {"certainty": rescue.chance, "without": rescue.chance_without}
+    values = {name: wording.percent(value) for name, value in chances.items() if value is not None}
+    values["rescue"] = reviews.changes_label(review.action_names, rescue.changes)
+    return facts.plus(values, certainty=rescue.chance, verdict=rescue.verdict)
+
+
+def untrue_claims(claims: Claims, facts: Facts, world: World | None) -> tuple[str, ...]:
+    """By name. A claim about something that the page's view does not have is untrue."""
+
+    def holds(name: str, claimed: Any) -> bool:
+        measured = facts.measures.get("uses" if name == "avoids" else name)
+        if measured is None:
+            return False
+        if name in ("length", "certainty", "changed"):
+            return bool(claimed[0] - 1e-9 <= measured <= claimed[1] + 1e-9)
+        if name == "unreachable":
+            return set(claimed) <= set(measured)
+        if name in ("uses", "avoids") and world is not None:
+            played = [world.read_action(action) in measured for action in claimed]
+            return all(played) if name == "uses" else not any(played)
+        if name == "plays" and world is not None:
+            return bool(world.read_action(claimed) == measured)
+        # A search that proves that there is no answer has not found one either.
+        return claimed == measured or (claimed, measured) == ("not-found", "impossible")
+
+    made = {name: getattr(claims, name) for name in Claims.__struct_fields__}
+    return tuple(n for n, value in made.items() if value not in (None, ()) and not holds(n, value))
+
+
+def filled(caption: str, values: Mapping[str, str], untrue: tuple[str, ...] = ()) -> str:
+    if untrue:
+        withheld = f"This caption is withheld, because its claim about {untrue[0]} is untrue here."
+        return f"{withheld} {values.get('answer', '')}".strip()
+    return Template(caption).safe_substitute(dict.fromkeys(FIELDS, UNKNOWN) | dict(values))

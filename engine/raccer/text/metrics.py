@@ -1,0 +1,181 @@
+"""The metrics as people read them: names, meanings, and tables to paste."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from raccer.core.board import BoardWorld
+from raccer.core.world import State, World
+from raccer.documents.results import Result
+from raccer.text.wording import short_percent
+
+LEAST_SOFTMAX = 1e-12
+"""A smaller chance was rounded away, and is still not 0%."""
+
+TableStyle = Literal["csv", "markdown", "latex"]
+
+
+class Metric(NamedTuple):
+    field: str
+    title: str
+    arrow: str
+    """Which way is better."""
+    meaning: str
+    decimals: int = 2
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} {self.arrow}".strip()
+
+    def text(self, result: Result | None) -> str:
+        value = getattr(result, self.field, None)
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return "–" if value is None else f"{value:.{self.decimals}f}"
+
+    def leaders(self, results: Sequence[Result | None]) -> list[bool]:
+        texts = [self.text(result) for result in results]
+        return _leaders([float(t) if self.arrow and t != "–" else None for t in texts], self.arrow)
+
+
+METRICS = (
+    Metric("valid", "Valid", "", "The agent does play the action that you asked about there."),
+    Metric(
+        "realistic",
+        "Legal (realistic)",
+        "",
+        "The rules allow such a state. There may still be no way to it from here.",
+    ),
+    Metric(
+        "proximity",
+        "Proximity",
+        "↑",
+        "1 minus the mean change of the state's numbers, so near 1 for any small change.",
+        decimals=3,
+    ),
+    Metric("sparsity", "Sparsity", "↓", "The share of the state's numbers that changed."),
+    Metric("reachability", "Reachability cost", "↓", "The actions needed, over the most allowed."),
+    Metric(
+        "fidelity", "Fidelity cost", "↓", "1 minus the chance that the agent would go this way."
+    ),
+    Metric("uncertainty", "Uncertainty", "↓", "The chance that the actions fail to do it."),
+    Metric("loss", "Loss", "↓", "The weighted sum of the two costs and the uncertainty."),
+)
+
+
+class Value(NamedTuple):
+    text: str = "–"
+    cost: float | None = None
+    """For ranking: the lowest is best."""
+
+
+class Row(NamedTuple):
+    """One line of a table that has a column for each method."""
+
+    label: str
+    meaning: str
+    texts: tuple[str, ...]
+    best: tuple[bool, ...]
+
+
+def plain_values(world: World, state: State, result: Result) -> tuple[Value, ...]:
+    """A result's column of `plain_rows`. It calls the world."""
+    if result.counterfactual is None:
+        return ()
+    changed = _changed_parts(world, state, result.counterfactual)
+    way = [Value("no way" if result.valid and result.reachability else "–"), Value(), Value()]
+    if result.actions:
+        way = [
+            Value(str(len(result.actions)), len(result.actions)),
+            _chance_value(1 - (result.uncertainty or 0)),
+            _chance_value(max(1 - (result.fidelity or 0), LEAST_SOFTMAX)),
+        ]
+    loss = Value() if result.loss is None else Value(f"{result.loss:.2f}", round(result.loss, 2))
+    # A small change is no merit in a state that cannot be reached.
+    size = Value() if changed is None else Value(str(changed), changed if result.actions else None)
+    return (*way, size, loss)
+
+
+def plain_table(world: World, columns: Sequence[Sequence[Value]]) -> list[Row]:
+    """From each method's `plain_values`, or () where it has none yet."""
+    parts = "Cells" if isinstance(world, BoardWorld) else "Values"
+    headings = (
+        ("Actions needed", "How many actions lead from here to the answer."),
+        ("Works", "How often those actions end where the agent plays what you asked about."),
+        ("Agent's own way", "The chance that the agent would take these actions by itself."),
+        (f"{parts} changed", "How much of what the agent sees differs in the answer."),
+        ("Loss", "One score for being short, reliable and like the agent. Lower is better."),
+    )
+    rows = []
+    for place, heading in enumerate(headings):
+        values = [column[place] if column else Value() for column in columns]
+        best = _leaders([value.cost for value in values], "↓")
+        rows.append(Row(*heading, tuple(value.text for value in values), tuple(best)))
+    return rows
+
+
+def plain_rows(world: World, state: State, results: Sequence[Result]) -> list[Row]:
+    """The five rows that need no paper to read. It calls the world."""
+    return plain_table(world, [plain_values(world, state, result) for result in results])
+
+
+def paper_rows(results: Sequence[Result | None]) -> list[Row]:
+    return [
+        Row(m.label, m.meaning, tuple(map(m.text, results)), tuple(m.leaders(results)))
+        for m in METRICS
+    ]
+
+
+def _chance_value(chance: float) -> Value:
+    return Value(short_percent(chance), -round(chance, 2))
+
+
+def _changed_parts(world: World, before: State, after: State) -> int | None:
+    if isinstance(world, BoardWorld):
+        return len(world.changed_cells(before, after))
+    old, new = world.readings(before), world.readings(after)
+    return sum(a != b for a, b in zip(old, new, strict=False)) if old else None
+
+
+def _leaders(values: Sequence[float | None], arrow: str) -> list[bool]:
+    """Which values are best. None is, if all are alike."""
+    known = {value for value in values if value is not None}
+    if len(known) < 2:
+        return [False] * len(values)
+    best = max(known) if arrow == "↑" else min(known)
+    return [value == best for value in values]
+
+
+def metric_rows(results: Sequence[Result]) -> list[list[str]]:
+    return [[metric.label, *map(metric.text, results)] for metric in METRICS]
+
+
+def table_text(rows: Sequence[Sequence[str]], style: TableStyle) -> str:
+    """The first row is the header."""
+    if style == "csv":
+        stream = io.StringIO()
+        csv.writer(stream, lineterminator="\n").writerows(rows)
+        return stream.getvalue()
+    if style == "markdown":
+        lines = [f"| {' | '.join(map(_markdown, row))} |" for row in rows]
+        lines.insert(1, "| --- |" + " ---: |" * (len(rows[0]) - 1))
+    else:
+        header, *body = [
+            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in rows
+        ]
+        begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+        lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown(cell: str) -> str:
+    return re.sub(r"([\\`*_|<>\[\]&])", r"\\\1", cell)
+
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "–": "--"}
+)

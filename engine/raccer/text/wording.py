@@ -1,0 +1,98 @@
+"""Results in plain sentences, the same on the command line, in the window and in figures."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from raccer.core.english import action_name, counted, in_words
+from raccer.core.world import World
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Alternative, Result
+
+HEADLINES = {
+    "not-found": "No answer found",
+    "impossible": "Impossible",
+    "already": "Nothing to explain",
+    "unsupported": "Does not apply",
+    "error": "Something went wrong",
+}
+BEST_SO_FAR = "This is its best so far."
+"""It ends the note of a result that was taken from a search before its end."""
+
+
+def percent(chance: float) -> str:
+    """Never rounds a risk away, nor a chance."""
+    if 0.995 <= chance < 1 - 1e-9:
+        return "over 99%"
+    return "under 1%" if 0 < chance <= 0.005 else f"{chance:.0%}"
+
+
+def short_percent(chance: float) -> str:
+    """For a table."""
+    return percent(chance).replace("over ", ">").replace("under ", "<")
+
+
+def route(names: Sequence[str], actions: Sequence[int]) -> str:
+    runs = [(action_name(names, action), len(list(run))) for action, run in groupby(actions)]
+    # In "order 1 → order 0 ×2", the names' numbers and the count would run together.
+    if any(name[-1:].isdigit() for name, _ in runs):
+        times = {1: "", 2: " twice"}
+        return ", then ".join(name + times.get(count, f" ({count} times)") for name, count in runs)
+    return " → ".join(name if count == 1 else f"{name} ×{count}" for name, count in runs)
+
+
+def return_text(value: float) -> str:
+    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def is_unfinished(result: Result) -> bool:
+    return result.note.endswith(BEST_SO_FAR)
+
+
+def is_path(result: Result) -> bool:
+    """Whether the method searched for a way, rather than for a state."""
+    return result.gives == "path"
+
+
+def headline(explanation: Explanation, result: Result) -> str:
+    if result.status != "found":
+        return HEADLINES[result.status]
+    if is_path(result):
+        return route(explanation.action_names, result.actions)
+    target = action_name(explanation.action_names, explanation.target)
+    return f"It would play {target}" if result.valid else f"It would still not play {target}"
+
+
+def sentence(world: World, explanation: Explanation, result: Result) -> str:
+    """What follows the headline."""
+    if result.counterfactual is None:
+        return result.note
+    if is_path(result):
+        text = promise(explanation, result)
+        if result.uncertainty_interval is not None:
+            low, high = result.uncertainty_interval
+            text = f"{text[:-1]} (between {1 - high:.0%} and {1 - low:.0%})."
+        return text
+    text = f"if {world.describe_change(explanation.state, result.counterfactual)}."
+    if result.actions:
+        return f"{text} That is {counted(len(result.actions), 'action')} away."
+    return f"{text} {result.note}" if result.valid else text
+
+
+def advantages(better: Result, other: Result) -> str:
+    """In what one path beats another, to follow its route: "is 2 actions shorter and surer"."""
+    if not other.actions:
+        return ""
+    saved = len(other.actions) - len(better.actions)
+    gains = {
+        f"{counted(saved, 'action')} shorter": saved,
+        "surer": round((other.uncertainty or 0) - (better.uncertainty or 0), 2),
+        "more like the agent": round((other.fidelity or 0) - (better.fidelity or 0), 2),
+    }
+    words = in_words([text for text, gain in gains.items() if gain > 0])
+    return words and f"is {words}."
+
+
+def promise(explanation: Explanation, answer: Result | Alternative) -> str:
+    target = action_name(explanation.action_names, explanation.target)
+    return f"then it plays {target}, {percent(1 - (answer.uncertainty or 0))} of the time."
