@@ -23,7 +23,7 @@ from raccer.documents.demos import read_demo
 from raccer.documents.states import read_states
 from raccer.study.answers import read_answers
 from raccer.text.metrics import table_text
-from raccer_explorer.figures.files import Look
+from raccer_explorer.export.files import Look
 
 MEGABYTE = 2**20
 

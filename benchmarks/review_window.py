@@ -38,9 +38,9 @@ def cases(shared):
 
 async def measure(window, world, agent, folder):
     from raccer.documents.reviews import Change
-    from raccer_explorer.figures.figure import FigureOptions
-    from raccer_explorer.figures.files import Look, saving
-    from raccer_explorer.state.loading import first_state
+    from raccer_explorer.export.figure import FigureOptions
+    from raccer_explorer.export.files import Look, saving
+    from raccer_explorer.shell.loading import first_state
 
     app = window.app
 
@@ -107,7 +107,7 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         os.environ["RACCER_HOME"] = home
         import raccer
-        from raccer_explorer.state.loading import first_state
+        from raccer_explorer.shell.loading import first_state
         from raccer_explorer.window.application import run_window
 
         loaded = []

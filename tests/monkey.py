@@ -23,9 +23,9 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from driving import LEFT, NO_MODIFIER
-from raccer_explorer.controls import Canvas
-from raccer_explorer.views.board_editor import BoardEditor
-from raccer_explorer.window.choice_dialog import ConsentDialog
+from raccer_explorer.explain.board_editor import BoardEditor
+from raccer_explorer.shell.choice_dialog import ConsentDialog
+from raccer_explorer.shell.controls import Canvas
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 KEYS = [

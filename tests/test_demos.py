@@ -20,7 +20,7 @@ from raccer.documents.demos import Claims, Demo, as_typed, demo_files, read_demo
 from raccer.text.captions import filled
 from raccer_assets import DEMOS
 from raccer_explorer.cli import main
-from raccer_explorer.figures.slides.pages import preparing
+from raccer_explorer.demos.pages import preparing
 
 STORED = Path(__file__).with_name("stored")
 COURSE = read_demo(DEMOS / "course.json")

@@ -12,7 +12,7 @@ import raccer_explorer.cli
 from raccer.api.demos import Library
 from raccer.core.jobs import finish
 from raccer.documents.demos import read_demo
-from raccer_explorer.figures.slides.pages import preparing
+from raccer_explorer.demos.pages import preparing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import raccer
 from raccer.api.reopening import reopen
 from raccer.core.jobs import finish
-from raccer_explorer.figures.files import Look, image_of
-from raccer_explorer.figures.making import making_figure
+from raccer_explorer.explain.figures.making import making_figure
+from raccer_explorer.export.files import Look, image_of
 
 STORED = Path(__file__).with_name("stored")
 EXPLANATION = STORED / "explanation-1.json"

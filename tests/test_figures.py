@@ -13,13 +13,13 @@ from raccer.core.jobs import finish
 from raccer.core.world import Outcome
 from raccer.text import wording
 from raccer.text.metrics import table_text
+from raccer_explorer.explain.figures.layouts import methods_figure
+from raccer_explorer.explain.figures.making import LAYOUTS, making_figure
+from raccer_explorer.explain.figures.observations import Observations
+from raccer_explorer.explain.figures.paths import step_ends
+from raccer_explorer.export.figure import SIZES, Figure, FigureOptions
+from raccer_explorer.export.files import Look, saving, saving_pages
 from raccer_explorer.exporting import export_figure, figure_png
-from raccer_explorer.figures.figure import SIZES, Figure, FigureOptions
-from raccer_explorer.figures.files import Look, saving, saving_pages
-from raccer_explorer.figures.layouts import methods_figure
-from raccer_explorer.figures.making import LAYOUTS, making_figure
-from raccer_explorer.figures.observations import Observations
-from raccer_explorer.figures.paths import step_ends
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

@@ -17,9 +17,9 @@ from raccer.core.jobs import finish
 from raccer.documents.demos import Demo, read_demo
 from raccer.reviews.goals import read_goal
 from raccer.text import reviews as words
+from raccer_explorer.demos.pages import exporting_demo
+from raccer_explorer.export.files import Look
 from raccer_explorer.exporting import export_figure
-from raccer_explorer.figures.files import Look
-from raccer_explorer.figures.slides.pages import exporting_demo
 
 STORED = Path(__file__).with_name("stored")
 

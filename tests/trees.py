@@ -12,10 +12,10 @@ from raccer.api.explaining import answering
 from raccer.core.world import Outcome
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Replay, SearchTree
-from raccer_explorer import theme
-from raccer_explorer.drawing import tree_marks
-from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.tree import draw_tree
+from raccer_explorer.explain.tree import marks as tree_marks
+from raccer_explorer.explain.tree.painting import draw_tree
+from raccer_explorer.paint import theme
+from raccer_explorer.paint.pen import Pen
 
 
 class Corridor(raccer.World):

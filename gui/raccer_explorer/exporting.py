@@ -19,13 +19,13 @@ from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
-from raccer_explorer.figures.figure import FigureOptions, check_among, size_named
-from raccer_explorer.figures.files import Look, format_of, png_of, saving
-from raccer_explorer.figures.layouts import methods_figure
-from raccer_explorer.figures.making import LAYOUTS, making_figure, with_second_opinion
-from raccer_explorer.figures.review import REVIEW_LAYOUTS, making_review_figure
-from raccer_explorer.figures.sheet import check_title
-from raccer_explorer.state.review_loading import stand_in_world
+from raccer_explorer.explain.figures.layouts import methods_figure
+from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
+from raccer_explorer.export.figure import FigureOptions, check_among, size_named
+from raccer_explorer.export.files import Look, format_of, png_of, saving
+from raccer_explorer.export.sheet import check_title
+from raccer_explorer.review.figures import REVIEW_LAYOUTS, making_review_figure
+from raccer_explorer.review.loading import stand_in_world
 
 NOTEBOOK_DPI = 120
 

@@ -7,10 +7,10 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.study.analysis import analysing
 from raccer.study.pack import read_pack
+from raccer_explorer.export.figure import FigureOptions
+from raccer_explorer.export.files import Look, saving
 from raccer_explorer.exporting import ensure_application
-from raccer_explorer.figures.agent.study import ratings_figure, saving_pack_figures
-from raccer_explorer.figures.figure import FigureOptions
-from raccer_explorer.figures.files import Look, saving
+from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
 
 
 def draw(what: str, out: Path, *files: Path) -> None:

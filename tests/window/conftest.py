@@ -9,10 +9,11 @@ from qasync import QEventLoop
 import raccer
 from driving import User
 from raccer.api.methods import available_methods
-from raccer_explorer import theme
-from raccer_explorer.state import foresight, mean_return
-from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.playback import INSTANT
+from raccer_explorer.explain import prefetch as foresight
+from raccer_explorer.paint import theme
+from raccer_explorer.shell import mean_return
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.playback import INSTANT
 from raccer_explorer.window.main_window import MainWindow
 
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."

@@ -16,8 +16,8 @@ from raccer.core.jobs import finish
 from raccer.core.world import Outcome
 from raccer.diagnosis import disagreements as comparison
 from raccer.study import highlights
-from raccer_explorer.figures.figure import FigureOptions
-from raccer_explorer.figures.files import Look, saving
+from raccer_explorer.export.figure import FigureOptions
+from raccer_explorer.export.files import Look, saving
 
 pytestmark = pytest.mark.usefixtures("no_training")
 BACK, WAIT, FORWARD = range(3)

@@ -3,9 +3,9 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 import raccer
-from raccer_explorer.drawing.board import Grid, draw_board_journey
-from raccer_explorer.drawing.pen import Pen, inset
-from raccer_explorer.theme import LIGHT
+from raccer_explorer.paint.board import Grid, draw_board_journey
+from raccer_explorer.paint.pen import Pen, inset
+from raccer_explorer.paint.theme import LIGHT
 from trees import recording
 
 pytestmark = pytest.mark.usefixtures("qapp")

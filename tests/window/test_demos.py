@@ -13,8 +13,8 @@ import raccer
 from printing import printed_pages
 from raccer.agents.trained import named_agents, user_folder
 from raccer.documents.demos import demo_files, own_folder, read_demo
-from raccer_explorer.state.demo_drafts import latest_draft
-from raccer_explorer.window.choice_dialog import ConsentDialog
+from raccer_explorer.demos.drafts import latest_draft
+from raccer_explorer.shell.choice_dialog import ConsentDialog
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 pytestmark = pytest.mark.usefixtures("no_training")
@@ -247,7 +247,7 @@ def test_present_and_add_page_take_the_workspace_in_front(in_window, workspace, 
         user.stage.select(world, novice := raccer.load_agent("novice", world), user.stage.state)
         window.show_workspace(workspace)
         if workspace == "Review":
-            from raccer_explorer.state.review import ReviewRequest
+            from raccer_explorer.review.model import ReviewRequest
 
             user.app.take_to_review(ReviewRequest(raccer.play(world, novice, 5)))
         elif workspace == "Agent":

@@ -29,7 +29,8 @@ from asking import (
     use,
 )
 from raccer.core.settings import SETTINGS
-from raccer_explorer.state import answers, lingering
+from raccer_explorer.explain import answers
+from raccer_explorer.shell import lingering
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 quick = pytest.mark.usefixtures("no_training")

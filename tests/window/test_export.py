@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from printing import check_printed
 from raccer.storage.disk import data_folder, make_folder
-from raccer_explorer.window.export_dialog import ExportDialog
+from raccer_explorer.export.dialog import ExportDialog
 
 ODD_TITLE = '<b>&"x, y'
 

@@ -3,7 +3,7 @@ import pytest
 import raccer
 from raccer.core.jobs import finish
 from raccer.simulate import graph_cache as problem
-from raccer_explorer.state import foresight
+from raccer_explorer.explain import prefetch as foresight
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
 from driving import LEFT, NO_MODIFIER
-from raccer_explorer.drawing.slide import message_slide
-from raccer_explorer.views.board_editor import BoardEditor
-from raccer_explorer.views.slide_view import SlideView
+from raccer_explorer.explain.board_editor import BoardEditor
+from raccer_explorer.paint.slide import message_slide
+from raccer_explorer.shell.slide_view import SlideView
 
 pytestmark = pytest.mark.usefixtures("no_training")
 

@@ -9,8 +9,8 @@ import pytest
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Progress, as_job
-from raccer_explorer import jobs as module
-from raccer_explorer.jobs import Jobs
+from raccer_explorer.shell import jobs as module
+from raccer_explorer.shell.jobs import Jobs
 
 
 @pytest.fixture

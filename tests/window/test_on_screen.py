@@ -12,12 +12,12 @@ from printing import check_printed
 from raccer.api.methods import METHODS
 from raccer.core.jobs import Progress, as_job
 from raccer.text.wording import BEST_SO_FAR
-from raccer_explorer import jobs
-from raccer_explorer.state import schedule
-from raccer_explorer.state.answers import Finished, Watched, worded
-from raccer_explorer.state.stage import Origin
+from raccer_explorer.explain import schedule
+from raccer_explorer.explain.answers import Finished, Watched, worded
+from raccer_explorer.export.dialog import ExportDialog
+from raccer_explorer.shell import jobs
+from raccer_explorer.shell.stage import Origin
 from raccer_explorer.window.documents import last_work_path
-from raccer_explorer.window.export_dialog import ExportDialog
 
 pytestmark = pytest.mark.usefixtures("no_training")
 

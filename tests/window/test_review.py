@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QApplication
 
 import raccer
 from raccer.documents.reviews import Change, Review
-from raccer_explorer.state import review_list
-from raccer_explorer.state.loading import first_state
-from raccer_explorer.workspaces.review.seed_dialog import SeedDialog
+from raccer_explorer.review import episode_list as review_list
+from raccer_explorer.review.seed_dialog import SeedDialog
+from raccer_explorer.shell.loading import first_state
 
 LEFT, DOWN, RIGHT, UP = range(4)
 LAKE_POLICY = [DOWN, RIGHT, DOWN, LEFT, DOWN, 0, DOWN, 0, RIGHT, DOWN, DOWN, 0, 0, RIGHT, RIGHT, 0]

@@ -11,19 +11,19 @@ import raccer
 from printing import check_every_size, printed_pages
 from raccer.core.jobs import finish
 from raccer.documents.reviews import Change, Trial
-from raccer_explorer.drawing.pen import Pen
-from raccer_explorer.drawing.review.lanes import Lanes
-from raccer_explorer.drawing.review.scene import Cell, Timeline, timeline_of
-from raccer_explorer.drawing.review.timeline import draw_timeline
-from raccer_explorer.drawing.slide import Moment
-from raccer_explorer.figures.figure import FigureOptions
-from raccer_explorer.figures.files import Look, saving
-from raccer_explorer.figures.review import groups_choice, making_review_figure, review_figures
-from raccer_explorer.figures.review_strips import moving_region
-from raccer_explorer.figures.slides.episodes import review_slide
-from raccer_explorer.state.review_lines import with_move
-from raccer_explorer.state.review_loading import staging
-from raccer_explorer.theme import LIGHT
+from raccer_explorer.export.figure import FigureOptions
+from raccer_explorer.export.files import Look, saving
+from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.slide import Moment
+from raccer_explorer.paint.theme import LIGHT
+from raccer_explorer.review.changed_run import with_move
+from raccer_explorer.review.figures import groups_choice, making_review_figure, review_figures
+from raccer_explorer.review.film_strips import moving_region
+from raccer_explorer.review.lanes import Lanes
+from raccer_explorer.review.loading import staging
+from raccer_explorer.review.scene import Cell, Timeline, timeline_of
+from raccer_explorer.review.slides import review_slide
+from raccer_explorer.review.timeline import draw_timeline
 
 
 def reviewed(name, agent, seed):

@@ -13,12 +13,12 @@ from PySide6.QtGui import QGuiApplication, QImage, QPainter
 import raccer
 from raccer.core.world import Outcome, Reading, World
 from raccer.documents import demos
-from raccer_explorer import theme
-from raccer_explorer.controls import Canvas
-from raccer_explorer.drawing.pen import SMALLEST_TYPE, Pen, text_width
-from raccer_explorer.drawing.sights import SIGHTS, Sights
-from raccer_explorer.drawing.states import presenter_of
-from raccer_explorer.state.stage import UNDO_AGENTS, Origin
+from raccer_explorer.paint import theme
+from raccer_explorer.paint.pen import SMALLEST_TYPE, Pen, text_width
+from raccer_explorer.paint.pictures import SIGHTS, Sights
+from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.shell.controls import Canvas
+from raccer_explorer.shell.stage import UNDO_AGENTS, Origin
 
 
 class Dial(World):

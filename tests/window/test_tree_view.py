@@ -3,9 +3,9 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from raccer.whynot.tree import PHASES, ROOT, Phase, Replay
-from raccer_explorer.drawing.tree_branches import Tip
-from raccer_explorer.state import playback as playing
-from raccer_explorer.state.playback import DEFAULT_SPEED, INSTANT, Playback
+from raccer_explorer.explain.tree.branches import Tip
+from raccer_explorer.shell import playback as playing
+from raccer_explorer.shell.playback import DEFAULT_SPEED, INSTANT, Playback
 from trees import Corridor, searched
 
 KEY = Qt.Key

@@ -10,9 +10,9 @@ from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.errors import InputError
 from raccer.worlds import imports_code, load_world
 from raccer_explorer.cli.request import Request
-from raccer_explorer.state import loading
-from raccer_explorer.state.loading import Selection
-from raccer_explorer.state.stage import Origin
+from raccer_explorer.shell import loading
+from raccer_explorer.shell.loading import Selection
+from raccer_explorer.shell.stage import Origin
 from raccer_explorer.window.application import run_window
 from raccer_explorer.window.main_window import MainWindow
 

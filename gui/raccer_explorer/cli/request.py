@@ -14,7 +14,7 @@ from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
 from raccer.worlds import load_world
-from raccer_explorer.state import loading
+from raccer_explorer.shell import loading
 
 
 @dataclass(frozen=True, kw_only=True)

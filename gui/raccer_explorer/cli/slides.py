@@ -10,9 +10,9 @@ from raccer.documents.attachments import attached
 from raccer.documents.demos import Demo, read_demo
 from raccer.storage.user_code import split_source
 from raccer_explorer.cli.request import Request
+from raccer_explorer.demos.pages import exporting_demo
+from raccer_explorer.export.figure import SIZES
 from raccer_explorer.exporting import Export, ensure_application
-from raccer_explorer.figures.figure import SIZES
-from raccer_explorer.figures.slides.pages import exporting_demo
 
 
 def export_demo(request: Request, file: Path, export: Export) -> None:

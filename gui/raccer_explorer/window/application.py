@@ -14,11 +14,11 @@ from PySide6.QtWidgets import QApplication
 from qasync import QEventLoop
 from threadpoolctl import threadpool_limits
 
-from raccer_explorer import theme
-from raccer_explorer.drawing.sights import SIGHTS
-from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.loading import Selection
-from raccer_explorer.state.warm_up import importing_review
+from raccer_explorer.paint import theme
+from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.loading import Selection
+from raccer_explorer.shell.warm_up import importing_review
 from raccer_explorer.window.main_window import MainWindow
 
 PREFERRED_SIZE = QSize(1440, 880)

@@ -11,9 +11,9 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.documents.explanations import Explanation
 from raccer.storage.disk import data_folder, make_folder, writing
-from raccer_explorer.state.app_state import LOADING, AppState
-from raccer_explorer.state.loading import ready
-from raccer_explorer.workspaces.base import Document
+from raccer_explorer.shell.app_state import LOADING, AppState
+from raccer_explorer.shell.loading import ready
+from raccer_explorer.shell.workspace import Document
 
 RECENT_FILES = 8
 AUTOSAVE_MS = 400

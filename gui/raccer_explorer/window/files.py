@@ -12,12 +12,12 @@ from raccer.agents import READERS
 from raccer.core.errors import InputError
 from raccer.documents.explanations import format_of
 from raccer.storage.user_code import is_python_file
-from raccer_explorer.dialogs import choose_file
-from raccer_explorer.state import consent
-from raccer_explorer.state.app_state import AppState
-from raccer_explorer.window.choice_dialog import ConsentDialog
+from raccer_explorer.shell import consent
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.choice_dialog import ConsentDialog
+from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.selectors import AGENT_PATTERNS
 from raccer_explorer.window.opener import Opener
-from raccer_explorer.window.selectors import AGENT_PATTERNS
 
 DEMO = "raccer-demo"
 KINDS = (

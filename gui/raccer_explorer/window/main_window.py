@@ -22,25 +22,32 @@ from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
 
 from raccer.core.errors import InputError
 from raccer_assets import SPRITES
-from raccer_explorer.controls import GAP, button, column, literal, magnify, panel
-from raccer_explorer.dialogs import choose_file
-from raccer_explorer.jobs import STALL_SECONDS
-from raccer_explorer.state.app_state import AppState
-from raccer_explorer.views.banners import Notice, Remedy
-from raccer_explorer.window.command_bar import CommandBar, menu_button
+from raccer_explorer.explain.workspace import ExplainWorkspace
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.banners import Notice, Remedy
+from raccer_explorer.shell.command_bar import CommandBar, menu_button
+from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, panel
+from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.jobs import STALL_SECONDS
+from raccer_explorer.shell.selectors import Selectors
+from raccer_explorer.shell.workspace import Shown, Workspace
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
 from raccer_explorer.window.files import DEMO, KINDS, Files, main_file
 from raccer_explorer.window.opener import Opener
-from raccer_explorer.window.selectors import Selectors
-from raccer_explorer.workspaces.base import Shown, Workspace
-from raccer_explorer.workspaces.explain import ExplainWorkspace
 
 if TYPE_CHECKING:
+    from raccer_explorer.demos.workspace import DemosWorkspace
     from raccer_explorer.window.presentation import Presentation
-    from raccer_explorer.workspaces.demos import DemosWorkspace
 
-WORKSPACES = ("Explain", "Review", "Agent", "Digits", "Demos")
-"""Each is the class <Name>Workspace in `workspaces.<name>`, imported when it is first shown."""
+MODULES = {
+    "Explain": "explain.workspace",
+    "Review": "review.workspace",
+    "Agent": "papers.agent_workspace",
+    "Digits": "papers.digits",
+    "Demos": "demos.workspace",
+}
+"""Each holds the class <Name>Workspace, and is imported when that is first shown."""
+WORKSPACES = tuple(MODULES)
 OPENED_IN = {"raccer-review": "Review", DEMO: "Demos"}
 """The workspace for each format of document but explanations."""
 EXPLAIN_CHANNELS = ("search by ", "first use of ")
@@ -142,7 +149,7 @@ class MainWindow(QWidget):
 
     def _built(self, name: str) -> Workspace:
         if name not in self.workspaces:
-            module = import_module(f"raccer_explorer.workspaces.{name.lower()}")
+            module = import_module(f"raccer_explorer.{MODULES[name]}")
             self.workspaces[name] = getattr(module, f"{name}Workspace")(self.app)
             self._pages.addWidget(self.workspaces[name])
         return self.workspaces[name]
@@ -246,7 +253,7 @@ class MainWindow(QWidget):
         if menu := self.workspace.export_menu():
             menu.popup(self.export_button.mapToGlobal(self.export_button.rect().bottomLeft()))
         elif choices := self.workspace.figures():
-            from raccer_explorer.window.export_dialog import ExportDialog
+            from raccer_explorer.export.dialog import ExportDialog
 
             ExportDialog(self, self.app, choices).open()
         else:

@@ -14,15 +14,15 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.worlds import imports_code, load_world
-from raccer_explorer.controls import button
-from raccer_explorer.dialogs import Dialog, choose_file
-from raccer_explorer.state import loading, offers
-from raccer_explorer.state.app_state import AppState
-from raccer_explorer.state.first_question import FirstQuestion, finding_question, finding_target
-from raccer_explorer.state.loading import Selection
-from raccer_explorer.state.stage import MOVING
-from raccer_explorer.window.choice_dialog import Choice, ChoiceDialog, ConsentDialog
-from raccer_explorer.window.world_dialogs import GymnasiumDialog, world_title
+from raccer_explorer.shell import loading, offers
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.choice_dialog import Choice, ChoiceDialog, ConsentDialog
+from raccer_explorer.shell.controls import button
+from raccer_explorer.shell.dialogs import Dialog, choose_file
+from raccer_explorer.shell.first_question import FirstQuestion, finding_question, finding_target
+from raccer_explorer.shell.loading import Selection
+from raccer_explorer.shell.stage import MOVING
+from raccer_explorer.shell.world_dialogs import GymnasiumDialog, world_title
 
 TRYING = "trying the open world"
 Then = Callable[[], object] | None

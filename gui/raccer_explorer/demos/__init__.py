@@ -1,0 +1,1 @@
+"""Demos: a lecture's pages, to build, present and export."""

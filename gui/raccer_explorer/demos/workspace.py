@@ -1,0 +1,228 @@
+"""The Demos workspace: a lecture's pages, to put in order, caption, present and export."""
+
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
+
+from raccer.api.demos import Library, Subject
+from raccer.api.packing import gathered, packed
+from raccer.core.errors import InputError
+from raccer.documents import attachments
+from raccer.documents.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
+from raccer.storage.disk import check_writable
+from raccer_explorer.demos.drafts import Drafts, is_draft, latest_draft
+from raccer_explorer.demos.exploring import explore
+from raccer_explorer.demos.model import UNTITLED, OpenDemo
+from raccer_explorer.demos.page_card import PageCard
+from raccer_explorer.demos.page_strip import PageStrip
+from raccer_explorer.demos.pages import exporting_demo
+from raccer_explorer.demos.preparing import Preparer
+from raccer_explorer.demos.showing import DemoShow, PageEditor
+from raccer_explorer.export.files import Look, format_of
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.controls import (
+    GlyphButton,
+    button,
+    column,
+    fix_size,
+    literal,
+    quietly,
+    row,
+)
+from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.workspace import Document, Shown, Workspace
+
+EXPORTS = {"PDF slides…": "pdf", "Numbered images (PNG)…": "png", "Numbered drawings (SVG)…": "svg"}
+MOST_LISTED = 20
+
+
+class DemosWorkspace(Workspace):
+    """It begins with the latest draft or, if there is none, with the bundled course."""
+
+    uses_stage = False
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.opened = opened = OpenDemo()
+        self.preparer, self.drafts = Preparer(opened, app.jobs), Drafts(opened, app.jobs)
+        self._source: Path | None = None
+        self._show: DemoShow | None = None
+        self._chosen = False
+        """Whether the user has opened or begun a demo, so that the course should not replace it."""
+        self.editor = PageEditor(opened, self.preparer)
+        self.strip = PageStrip(opened, self._face)
+        self.card = PageCard(opened, self.preparer, self.editor, self._explore)
+        self.name = QLineEdit(maxLength=LONGEST_TITLE)
+        self.name.setAccessibleName("The demo's title")
+        fix_size(self.name, width=340)
+        self.others = button("Other demos", lambda: None, "menu")
+        self.others.setMenu(menu := QMenu(self.others))
+        menu.aboutToShow.connect(partial(self._list_demos, menu))
+        self.consent = button("Run its code…", self._reopen, "primary")
+        self.duplicate = button("Duplicate page", self.duplicate_page, hint="Ctrl+D")
+        self.delete = button("Delete page", opened.delete, hint="Delete")
+        self.undo = GlyphButton("undo", "Undo (Ctrl+Z)", opened.undo)
+        self.redo = GlyphButton("redo", "Redo", opened.redo)
+        edits = (self.duplicate, self.delete, self.undo, self.redo)
+        heading = row(self.name, self.others, self.consent, None, *edits)
+        self.setLayout(column(heading, (row((self.editor, 72), (self.card, 28)), 1), self.strip))
+
+        self.name.textEdited.connect(opened.rename)
+        opened.changed.connect(self._refresh)
+        self.preparer.changed.connect(self.strip.update)
+        self.preparer.refused.connect(self._report)
+        self.drafts.failed.connect(app.warned)
+        QShortcut(QKeySequence.StandardKey.Undo, self).activated.connect(opened.undo)
+        QShortcut(QKeySequence.StandardKey.Redo, self).activated.connect(opened.redo)
+        self._refresh()
+        self._resume()
+
+    def _resume(self) -> None:
+        if (draft := latest_draft()) is not None:
+            try:
+                self.open_document(draft, trusted=False)
+            except InputError as error:
+                self.app.warned.emit(f"Your last demo is left as it is, in {draft}. {error}")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._chosen and not self.opened.demo.pages:
+            self.open_document(demo_files()[0], trusted=False)
+            self._chosen = False
+        self.editor.setFocus()
+
+    def _report(self, fault: str) -> None:
+        """An audience is not told of faults in pages that it has not reached."""
+        if self.isVisible():
+            self.app.warned.emit(fault)
+
+    def _face(self, place: int) -> tuple[str, QImage | None]:
+        ready, page = self.preparer.ready(place), self.opened.demo.pages[place]
+        title = page.title or self.preparer.prepared(place).slide.title
+        if ready and (ready.prepared.stands_in or ready.prepared.untrue):
+            title = f"✕ {title}"
+        return title, ready.thumbnail if ready else None
+
+    def _refresh(self) -> None:
+        opened = self.opened
+        if self.name.text() != opened.demo.title:
+            with quietly(self.name):
+                self.name.setText(opened.demo.title)
+        for widget in (self.duplicate, self.delete):
+            widget.setEnabled(opened.page is not None)
+        self.undo.setEnabled(opened.can_undo)
+        self.redo.setEnabled(opened.can_redo)
+        self.consent.setVisible(bool(self.preparer.library.withheld_code(opened.demo.pages)))
+
+    def _list_demos(self, menu: QMenu) -> None:
+        menu.clear()
+        self.drafts.flush()
+        menu.addAction("A new demo", self.begin_afresh)
+        menu.addSeparator()
+        files = demo_files()
+        drafts = sorted(filter(is_draft, files), reverse=True)[:MOST_LISTED]
+        for path in [*(each for each in files if not is_draft(each)), *drafts]:
+            menu.addAction(literal(_listed_as(path)), partial(self.app.open_wanted.emit, path))
+
+    def begin_afresh(self) -> None:
+        self._begin(Demo(UNTITLED), None, trusted=False)
+
+    def open_document(self, path: Path, trusted: bool) -> None:
+        self.drafts.flush()
+        self._begin(gathered(read_demo(path), path.parent), path, trusted)
+
+    def _begin(self, demo: Demo, path: Path | None, trusted: bool) -> None:
+        self._source, self._chosen = path, True
+        self.drafts.begin(path)
+        self.preparer.begin(Library(trusted))
+        self.opened.open(demo)
+
+    def _reopen(self) -> None:
+        self.drafts.flush()
+        self.app.open_wanted.emit(self.drafts.path or self._source)
+
+    def add(self, shown: Shown, page: Page) -> None:
+        """The page that was captured from `shown`."""
+        if not (self._chosen or self.opened.can_undo):
+            self.begin_afresh()
+        files, subject = self.opened.demo.used_files(), shown.subject
+        page = packed(page, files, subject.world if subject else None)
+        if subject is not None:
+            self.preparer.library.lend(page, subject, shown.tree)
+        self.opened.add(page, files)
+        added = f"Added as page {self.opened.place + 1} of “{self.opened.demo.title}”, under Demos."
+        warning = _left_behind(page, subject)
+        told = " ".join(filter(None, [added, shown.lacking, warning]))
+        (self.app.warned if warning else self.app.noticed).emit(told)
+
+    def duplicate_page(self) -> None:
+        try:
+            self.opened.duplicate()
+        except InputError as error:
+            self.app.warned.emit(str(error))
+
+    def _explore(self) -> None:
+        if (page := self.opened.page) is not None:
+            explore(self.app, page, self.opened.demo.files, self.preparer.library)
+
+    def document(self) -> Document | None:
+        demo = self.opened.demo
+        return Document("the demo", "demo.json", demo.save) if demo.pages else None
+
+    def presentation(self) -> QWidget:
+        self._show = self._show or DemoShow(self.opened, self.preparer)
+        return self._show
+
+    def export_menu(self) -> QMenu | None:
+        if not self.opened.demo.pages:
+            return None
+        menu = QMenu(self)
+        menu.aboutToHide.connect(menu.deleteLater)
+        for title, suffix in EXPORTS.items():
+            kinds, name = f"{suffix.upper()} (*.{suffix})", f"slides.{suffix}"
+            menu.addAction(title, partial(choose_file, self, "Export", kinds, self._export, name))
+        return menu
+
+    def _export(self, path: Path) -> None:
+        app, demo = self.app, self.opened.demo
+        try:
+            is_one_file = format_of(path) == "pdf"
+            check_writable(path)
+        except InputError as error:
+            app.warned.emit(str(error))
+            return
+
+        def report(notes: list[str]) -> None:
+            saved = f"Saved {path}." if is_one_file else f"Saved the pages in {path.parent}."
+            (app.warned if notes else app.noticed).emit(" ".join([saved, *notes]))
+
+        app.noticed.emit("Exporting the slides…")
+        job = exporting_demo(demo, self.preparer.library, path, Look())
+        app.jobs.start(f"exporting {path}", job, report)
+
+    def keep(self) -> None:
+        self.drafts.flush()
+
+
+def _listed_as(path: Path) -> str:
+    try:
+        title, changed = (
+            read_demo(path).title,
+            datetime.fromtimestamp(path.stat().st_mtime).astimezone(),
+        )
+    except (InputError, OSError):
+        return path.name  # Choosing it tells what is wrong.
+    return f"{title} (autosaved {changed:%d %b, %H:%M})" if is_draft(path) else title
+
+
+def _left_behind(page: Page, subject: Subject | None) -> str:
+    if subject is not None and subject.agent is not None and not subject.agent.source:
+        return "Its agent is a live object, so a saved demo keeps only its results."
+    if large := [name for name in page.file_names() if Path(name).is_absolute()]:
+        return (
+            f"{Path(large[0]).name} does not fit in the {attachments.LIMIT_MB} MB of files that a "
+            "demo can hold. Send it along, in the demo's folder."
+        )
+    return ""

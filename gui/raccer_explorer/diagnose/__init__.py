@@ -1,0 +1,1 @@
+"""Diagnose: what an agent's failures share, and how two agents compare."""

@@ -1,1 +1,0 @@
-"""Painting routines of the Agent workspace, for the screen and for figures."""

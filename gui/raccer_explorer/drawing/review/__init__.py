@@ -1,1 +1,0 @@
-"""Drawings of a review, from plain data."""

@@ -1,0 +1,1 @@
+"""Explain: why not that action?"""

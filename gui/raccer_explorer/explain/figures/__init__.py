@@ -1,0 +1,1 @@
+"""An explanation as figures and slides."""

@@ -1,0 +1,138 @@
+"""A method's answer: its state or its path, its words, and a badge."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF
+
+from raccer.api.methods import described_method
+from raccer.core.world import State, World
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
+from raccer.text import wording
+from raccer.text.verdict import Verdict
+from raccer_explorer.paint.pen import TOP_CENTRE, Pen, fitted, text_height
+from raccer_explorer.paint.states import draw_journey, draw_state, presenter_of
+from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE, Theme
+
+NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
+WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
+MOST_WORDS_SHARE = 0.48
+LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 170, 280
+DIMMED_OPACITY = 0.35
+
+
+class Scene(NamedTuple):
+    """One moment of an answer."""
+
+    states: Sequence[State]
+    """From the state asked about, along the path or straight to the counterfactual."""
+    actions: Sequence[int]
+    """Empty if the method gave a state alone."""
+    position: float
+    title: str
+    caption: str
+    may_grow: Collection[int] = ()
+
+
+def method_title(method: str, short: bool = False) -> str:
+    described = described_method(method)
+    return described.short_title if short else described.title
+
+
+def dim(pen: Pen, outdated: bool) -> None:
+    """Whatever the pen draws next looks outdated, if it is."""
+    pen.painter.setOpacity(DIMMED_OPACITY if outdated else 1.0)
+
+
+def draw_scene(
+    pen: Pen, area: QRectF, world: World, scene: Scene, colour: str, numbered: bool = True
+) -> None:
+    """The words stand beside the picture where that leaves it larger, and else below."""
+    presenter, (start, *_, end) = presenter_of(world), scene.states
+    aspect = presenter.aspect(start)
+    needed = text_height(scene.title, area.width(), BODY, True) + CAPTION_HEIGHT
+    if not scene.actions:
+        needed += text_height(scene.caption, area.width(), SMALL) + 2 - CAPTION_HEIGHT
+    height = min(max(needed, WORDS_HEIGHT), area.height() * MOST_WORDS_SHARE)
+    picture, beside = (
+        area.adjusted(0, 0, 0, -height - 5),
+        area.adjusted(0, 0, -LEAST_WORDS_WIDTH - 14, 0),
+    )
+    words = QRectF(area.x(), area.bottom() - height, area.width(), height)
+    sizes = BODY, SMALL
+    if (width := fitted(beside, aspect).width()) > fitted(picture, aspect).width():
+        picture = QRectF(area.x(), area.y(), width, area.height())
+        words = area.adjusted(width + 14, fitted(picture, aspect).y() - area.y(), 0, 0)
+        if words.width() >= ROOMY_WORDS_WIDTH:
+            sizes = LARGE + 1, TITLE + 1
+            words.adjust(10, max(0.0, words.height() / 2 - 2 * sizes[0]), 0, 0)
+    if scene.actions:
+        presenter.draw_journey(
+            pen,
+            picture,
+            scene.states,
+            scene.position,
+            colour,
+            scene.actions,
+            numbered,
+            scene.may_grow,
+        )
+    else:
+        presenter.draw(pen, picture, end, [start], colour, numbered)
+    used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, sizes[0], True)
+    pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, sizes[1])
+
+
+def draw_counterfactual(
+    pen: Pen, area: QRectF, world: World, explanation: Explanation, result: Result
+) -> None:
+    """The state that a method found, with the way there if it searched for one."""
+    colour = pen.theme.method(result.method)
+    if result.counterfactual is None:
+        draw_message(pen, area, wording.headline(explanation, result), "", pen.theme.muted)
+    elif wording.is_path(result):
+        states = (explanation.state, *result.path)
+        draw_journey(pen, area, world, states, len(result.path), colour, result.actions)
+    else:
+        draw_state(pen, area, world, result.counterfactual, [explanation.state], colour)
+
+
+def draw_message(
+    pen: Pen,
+    area: QRectF,
+    title: str,
+    text: str,
+    colour: str | None = None,
+    room_below: float = 0,
+) -> None:
+    """What stands in for a result: a heading and some advice, centred on a quiet ground."""
+    pen.box(area, pen.theme.tint(pen.theme.faint, 0.12), radius=8)
+    inner = area.adjusted(10, 8, -10, -8 - room_below)
+    title_height = text_height(title, inner.width(), BODY + 1, True) + (6 if title and text else 0)
+    height = min(inner.height(), title_height + text_height(text, inner.width(), SMALL))
+    inner.adjust(0, (inner.height() - height) / 2, 0, 0)
+    pen.paragraph(inner, title, colour, BODY + 1, True, TOP_CENTRE)
+    below = inner.adjusted(0, title_height, 0, 0)
+    pen.paragraph(below, text, pen.theme.muted, SMALL, align=TOP_CENTRE)
+
+
+def badge(theme: Theme, result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
+    """(text, colour) of the one thing that a reader should know of an answer at a glance."""
+    if result.status != "found":
+        return None
+    if not result.valid:
+        return "✕ does not work", theme.bad
+    if not wording.is_path(result):
+        if result.actions:
+            return "✓ can be reached", theme.good
+        if result.realistic is False:
+            return "✕ breaks the rules", theme.bad
+        if result.reachability:
+            return "✕ cannot be reached", theme.bad
+        return "no path is known", theme.muted
+    if verdict is None or verdict.kind == "impossible":
+        return ("✓ proved best", theme.good) if result.proved else None
+    if verdict.kind == "best":
+        return f"✓ {verdict.label}", theme.good
+    return "not the best" if verdict.kind == "better" else verdict.label, theme.muted

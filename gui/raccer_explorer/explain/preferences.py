@@ -1,0 +1,170 @@
+"""What the agent makes of the present state, whichever action is asked about."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from raccer.api.consequences import weighing
+from raccer.api.explaining import explanation_of
+from raccer.core.board import BoardWorld
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress, as_job
+from raccer.core.settings import Settings
+from raccer.core.world import Reading, World
+from raccer.documents.explanations import Explanation
+from raccer.simulate.consequences import Consequence
+from raccer.text.scores import Flatness, flatness, ties_note
+from raccer.whynot.judging import impossible_targets
+from raccer.whynot.problem import Problem
+from raccer_explorer.explain.prefetch import listing_ahead
+from raccer_explorer.shell.jobs import Jobs
+from raccer_explorer.shell.lingering import Lingering
+from raccer_explorer.shell.stage import Stage
+
+LOOK, SURVEY, WEIGH, FLATNESS = "look", "survey", "consequences", "flatness"
+AHEAD = "listing ahead"
+
+
+class Situation(NamedTuple):
+    question: Explanation
+    """With the agent's policy. Its target is arbitrary, and it has no results."""
+    readings: tuple[Reading, ...] = ()
+    ties: str = ""
+
+
+def _situation(world: World, question: Explanation) -> Situation:
+    ties = ties_note(world, np.array(question.policy))
+    return Situation(question, world.readings(question.state), ties)
+
+
+def _look(problem: Problem) -> Situation:
+    world, agent = problem.world, problem.agent
+    if not np.isfinite(agent.scores(world, [problem.state]).max()):
+        raise InputError(f"The agent {agent.name} gives scores that are NaN or infinite here.")
+    return _situation(world, explanation_of(problem, ()))
+
+
+def _surveying(problem: Problem) -> Job[dict[int, str]]:
+    graph, limit = (yield from problem.graph()), problem.settings.max_actions
+    return impossible_targets(graph, problem.world, problem.state, limit) if graph else {}
+
+
+class Outlook(QObject):
+    changed = Signal()
+    seen = Signal()
+    """The policy of a new state is known."""
+    failed = Signal()
+
+    def __init__(self, stage: Stage, jobs: Jobs) -> None:
+        super().__init__()
+        self._stage, self._jobs = stage, jobs
+        self.situation = Lingering[Situation](self, self.changed.emit)
+        self.impossible = Lingering[dict[int, str]](self, self.changed.emit)
+        """Why, for each action that no path leads the agent to play."""
+        self.consequences = Lingering[tuple[Consequence, ...]](self, self.changed.emit)
+        self.flatness: Flatness | None = None
+        self.fault = ""
+        """Why the agent could not be asked about this state."""
+        self._problem: Problem | None = None
+        self._flatness_at: float | None = None
+        self._surveyed_here = self._survey_due = False
+        self._on_show = True
+
+    def forget(self) -> None:
+        """For another world or agent, where nothing may linger."""
+        self._jobs.cancel(LOOK, SURVEY, WEIGH, FLATNESS, AHEAD)
+        self._problem = self.flatness = self._flatness_at = None
+        for each in (self.situation, self.impossible, self.consequences):
+            each.set(None)
+
+    def look(self, settings: Settings) -> None:
+        stage = self._stage
+        self._jobs.cancel(LOOK, SURVEY, WEIGH, AHEAD)
+        self.fault, self._surveyed_here = "", False
+        if stage.agent is None:
+            self.forget()
+            return
+        for each in (self.situation, self.impossible, self.consequences):
+            each.outdate()
+        problem = self._problem = Problem(stage.world, stage.agent, stage.state, 0, settings)
+        self._jobs.start(LOOK, as_job(lambda: _look(problem)), self._seen, on_error=self._failed)
+
+    def show_saved(self, question: Explanation) -> None:
+        """Its policy stands, so that it can be shown without its agent."""
+        world = self._stage.world
+        self.look(question.settings)
+        self.situation.set(Situation(question))
+        self._jobs.start(LOOK, as_job(lambda: _situation(world, question)), self._seen)
+
+    def survey(self) -> None:
+        """Find the slower facts that are still missing."""
+        self._survey_due = True
+        if not self._on_show:
+            return
+        if self._problem is not None and not self._surveyed_here and not self._jobs.busy(SURVEY):
+            self._jobs.start(SURVEY, _surveying(self._problem), self._surveyed)
+
+    def set_on_show(self, on_show: bool) -> None:
+        """While nobody sees the slower facts, other workspaces have the processor."""
+        self._on_show = on_show
+        if not on_show:
+            self.stop()
+        elif self._survey_due:
+            self.survey()
+
+    def give_way(self) -> None:
+        """To a search, which would otherwise list the same states beside the survey."""
+        self._survey_due = False
+        self._jobs.cancel(SURVEY, AHEAD)
+
+    def stop(self) -> None:
+        if self._jobs.busy(FLATNESS):
+            self._flatness_at = None
+        self._surveyed_here = self._surveyed_here and not self._jobs.busy(WEIGH)
+        self._jobs.cancel(SURVEY, WEIGH, FLATNESS, AHEAD)
+
+    def _seen(self, situation: Situation) -> None:
+        self.situation.set(situation)
+        self.seen.emit()
+        self.changed.emit()
+
+    def _failed(self, error: Exception) -> None:
+        self.forget()
+        self.fault = str(error) or type(error).__name__
+        self.failed.emit()
+        self.changed.emit()
+        if not isinstance(error, InputError):
+            self._jobs.failed.emit(error)
+
+    def _surveyed(self, impossible: dict[int, str]) -> None:
+        problem = self._problem
+        assert problem is not None
+        self.impossible.set(impossible)
+        self._surveyed_here = True
+        job = weighing(problem.world, problem.agent, problem.state, problem.settings)
+        self._jobs.start(WEIGH, job, self._finish_weighing, self._show_estimate)
+        temperature = problem.settings.temperature
+        if temperature != self._flatness_at:
+            self._flatness_at, self.flatness = temperature, None
+            judging = flatness(problem.world, problem.agent, temperature)
+            self._jobs.start(FLATNESS, judging, self._show_flatness)
+        self.changed.emit()
+
+    def _show_estimate(self, progress: Progress) -> None:
+        if isinstance(progress.detail, tuple) and progress.detail != self.consequences.current:
+            self.consequences.set(progress.detail)
+            self.changed.emit()
+
+    def _finish_weighing(self, consequences: tuple[Consequence, ...]) -> None:
+        self.consequences.set(consequences)
+        world, agent, state, _ = self._stage.scene
+        if isinstance(world, BoardWorld) and agent is not None:
+            # If the agent fails in a state that nobody has asked about, that is no news.
+            job = listing_ahead(world, agent, state)
+            self._jobs.start(AHEAD, job, lambda _: None, on_error=lambda _: None)
+        self.changed.emit()
+
+    def _show_flatness(self, found: Flatness | None) -> None:
+        self.flatness = found
+        self.changed.emit()

@@ -1,0 +1,138 @@
+"""The search's settings, in a panel that drops from a button."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QStandardItemModel
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+
+from raccer.api.methods import DEFAULT_METHOD
+from raccer.core.errors import InputError
+from raccer.core.settings import SETTINGS, Settings, title_of
+from raccer_explorer.explain.inquiry import Inquiry
+from raccer_explorer.shell.controls import Card, button, form, label, quietly, row, tip
+from raccer_explorer.shell.stage import Stage
+
+DEFAULTS = Settings()
+
+
+def _text(value: object) -> str:
+    """Without rounding, so that what is shown is what is used."""
+    if isinstance(value, tuple):
+        return ", ".join(map(_text, value))
+    return "" if value is None else str(value).removesuffix(".0")
+
+
+def _value(name: str, text: str) -> object:
+    default, text = getattr(DEFAULTS, name), text.strip()
+    try:
+        if not text:
+            return default
+        if isinstance(default, tuple):
+            return tuple(map(float, text.replace(",", " ").split()))
+        if SETTINGS[name].whole:
+            return int(text.replace(",", "").replace(" ", ""))
+        number = float(text.removesuffix("%").replace(",", "."))
+    except ValueError:
+        kind = "a whole number" if SETTINGS[name].whole else "numbers"
+        raise InputError(f"{title_of(name)} takes {kind}, not {text!r}.") from None
+    return round(number / 100, 12) if text.endswith("%") else number
+
+
+class SettingsForm(Card):
+    """A field for each of SETTINGS. An edit changes that one setting, and no other."""
+
+    def __init__(self, parent: QWidget, stage: Stage, inquiry: Inquiry) -> None:
+        self.message = label(role="bad", wrap=True)
+        reset = button("Back to the defaults", self._reset)
+        super().__init__(label("Search settings", "title"), self.message, reset)
+        self._stage, self._inquiry = stage, inquiry
+        self.setObjectName("popup")
+        self.setParent(parent, Qt.WindowType.Popup)
+        self.method = QComboBox()
+        self.method.activated.connect(self._pick_method)
+        self.fields = {name: self._field(name) for name in SETTINGS}
+        self.own_method = QLineEdit(placeholderText="FILE.py:function")
+        self.own_method.setToolTip(tip("Adds your own method. This runs the file's code."))
+        self.own_method.returnPressed.connect(self._load_method)
+        self.add = button("Run and add", self._load_method, hint="This runs the file's code.")
+        inquiry.lineup.added.connect(self._method_added)
+        fields = form(
+            ("Search to watch", self.method),
+            *((title_of(name), field) for name, field in self.fields.items()),
+            ("Your own method", row((self.own_method, 1), self.add, gap=4)),
+        )
+        fields.setVerticalSpacing(3)
+        self.body.insertLayout(1, fields)
+        self.message.hide()
+
+    def refresh(self) -> None:
+        inquiry, model = self._inquiry, self.method.model()
+        assert isinstance(model, QStandardItemModel)
+        self.method.clear()
+        for place, method in enumerate(inquiry.lineup.watchable()):
+            self.method.addItem(method.title, method.name)
+            reason = method.unsupported(self._stage.world)
+            model.item(place).setEnabled(not reason)
+            model.item(place).setToolTip(tip(reason))
+        self.method.setCurrentIndex(self.method.findData(inquiry.method))
+        for name in self.fields:
+            self._show(name)
+        self.message.hide()
+
+    def _field(self, name: str) -> QComboBox | QLineEdit:
+        setting, default = SETTINGS[name], getattr(DEFAULTS, name)
+        field: QComboBox | QLineEdit
+        if isinstance(default, str):
+            field = QComboBox()
+            field.addItems(setting.metavar.split("|"))
+            field.currentTextChanged.connect(partial(self._set, name))
+        else:
+            field = QLineEdit(placeholderText=_text(default) or "automatic")
+            field.editingFinished.connect(partial(self._read, name, field))
+        field.setToolTip(tip(setting.help))
+        field.setAccessibleName(title_of(name))
+        return field
+
+    def _show(self, name: str) -> None:
+        field, text = self.fields[name], _text(getattr(self._inquiry.settings, name))
+        with quietly(field):
+            if isinstance(field, QComboBox):
+                field.setCurrentText(text)
+            else:
+                field.setText(text)
+
+    def _read(self, name: str, field: QLineEdit) -> None:
+        if field.isModified():
+            try:
+                self._set(name, _value(name, field.text()))
+            except InputError as error:
+                self._refuse(error)
+
+    def _set(self, name: str, value: object) -> None:
+        inquiry = self._inquiry
+        inquiry.configure(inquiry.method, replace(inquiry.settings, **{name: value}))
+        self.message.hide()
+        self._show(name)
+
+    def _pick_method(self) -> None:
+        self._inquiry.configure(self.method.currentData(), self._inquiry.settings)
+
+    def _reset(self) -> None:
+        self._inquiry.configure(DEFAULT_METHOD.name, DEFAULTS)
+        self.refresh()
+
+    def _load_method(self) -> None:
+        if not (source := self.own_method.text().strip()):
+            self._refuse(InputError("Type a file and a function in it, such as mine.py:search."))
+            return
+        self._inquiry.lineup.load(source, self._refuse)
+
+    def _method_added(self) -> None:
+        self.own_method.clear()
+        self.hide()
+
+    def _refuse(self, error: Exception) -> None:
+        self.message.setText(str(error))
+        self.message.show()

@@ -1,0 +1,1 @@
+"""The search tree, to watch and step through."""

@@ -1,0 +1,281 @@
+"""Each step of a search in words, with its formula and its real numbers."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from raccer.core.english import counted
+from raccer.core.world import World
+from raccer.text.wording import route
+from raccer.whynot.tree import (
+    EXPLORATION,
+    ROOT,
+    Iteration,
+    Phase,
+    Replay,
+    SearchTree,
+    Terms,
+    TreeKind,
+)
+from raccer_explorer.explain.tree.branches import Branches
+from raccer_explorer.explain.tree.steps import Line, Narration
+
+Weights = Sequence[float]
+
+_EXPAND = Line("Expand", "it by every action")
+MEAN_LOSS = "Means over chance, not an answer's loss:"
+OUTLINES = {
+    TreeKind.UCT: (
+        Line("Select", "a leaf by UCT"),
+        _EXPAND,
+        Line("Evaluate", "the new sequences"),
+        Line("Back up", "their losses"),
+    ),
+    TreeKind.BRANCH_AND_BOUND: (
+        Line("Select", "a promising sequence"),
+        _EXPAND,
+        Line("Evaluate", "each exactly"),
+        Line("Bound", "what could follow"),
+    ),
+    TreeKind.BEAM: (
+        Line("Select", "a sequence of the beam"),
+        _EXPAND,
+        Line("Evaluate", "each by playing it"),
+        Line("Bound", "what could follow"),
+    ),
+}
+COSTS = ("reachability", "fidelity", "uncertainty")
+
+
+def tally(replay: Replay) -> str:
+    """Nodes, not states: the search meets one state along many paths."""
+    return f"Iteration {replay.iteration_number:,} · {counted(replay.nodes, 'node')}"
+
+
+def narrate(replay: Replay, world: World, target: int, weights: Weights = (1, 1, 1)) -> Narration:
+    """The step that has just been done."""
+    done = replay.iteration
+    if done is None:
+        text = "The tree starts as one node: the state that you asked about."
+        return Narration(text, node=ROOT, caption=_caption(replay.tree, world, ROOT))
+    narrator = _Narrator(replay, done, world, target)
+    sampled = replay.tree.kind is TreeKind.UCT
+    if replay.phase == Phase.SELECT:
+        told = narrator.select() if sampled else narrator.pick()
+    elif replay.phase == Phase.BACK_UP and sampled:
+        told = narrator.back_up()
+    elif not replay.expands:
+        told = narrator.dead_end()
+    elif replay.phase == Phase.EXPAND:
+        told = narrator.expand()
+    else:
+        told = narrator.evaluate(weights) if replay.phase == Phase.EVALUATE else narrator.bound()
+    node = done.path[-1] if told.node is None else told.node
+    return told._replace(node=node, caption=_caption(replay.tree, world, node))
+
+
+def overview(replay: Replay, world: World) -> Narration:
+    """How the search has shared its effort among the first actions."""
+    tree = replay.tree
+    edges = [edge for edge in tree.node_edges[ROOT] if edge < len(replay.edge_value)]
+    if not edges:
+        return Narration("")
+    sampled = tree.kind is TreeKind.UCT
+    edges.sort(key=lambda edge: -replay.edge_visits[edge])
+    rows = [
+        (
+            _name(tree, world, edge),
+            f"{replay.edge_visits[edge] - 1:,}",
+            _number(-replay.edge_value[edge]) if sampled else _bound(tree.edge_bound[edge]),
+        )
+        for edge in edges
+    ]
+    header = ("First action", *(("visits", "mean loss") if sampled else ("tried", "bound")))
+    first = None if replay.best is None else tree.node_edge[tree.path(replay.best)[1]]
+    return Narration(
+        MEAN_LOSS if sampled else "",
+        "",
+        header,
+        rows,
+        edges.index(first) if first in edges else None,
+    )
+
+
+def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 1)) -> Narration:
+    """One node: how it is reached, and how its loss adds up."""
+    tree, caption = replay.tree, _caption(replay.tree, world, node)
+    facts = [counted(replay.descendants[node], "node") + " below"]
+    if tree.kind is TreeKind.UCT:
+        facts.insert(0, counted(replay.node_visits[node] - 1, "visit"))
+    if node == ROOT:
+        return Narration("The state that you asked about.", node=node, caption=caption, facts=facts)
+    way = route(world.action_names, tree.actions(node))
+    text = "" if way in caption else way
+    if (branches := Branches(world, tree)).has_chance(tree.node_edge[node]):
+        facts.append(f"chance: {branches.outcome_label(node)}")
+    if node >= len(replay.node_value):
+        return Narration(text, node=node, caption=caption, facts=facts)
+    *costs, loss = _weighted(tree.terms(node), weights)
+    names = (f"{sign}{name}" for sign, name in zip(("", "+ ", "+ "), _terms(weights), strict=True))
+    rows = [*zip(names, costs, strict=True), ("= loss", loss)]
+    return Narration(text, "", (), rows, len(rows) - 1, node, caption, facts)
+
+
+def is_one_run(tree: SearchTree, node: int) -> bool:
+    """Whether each state on the way to a node can follow the one before.
+
+    A sequence is shown by its likeliest state, which need not come from its parent's.
+    """
+    if tree.kind is TreeKind.UCT:
+        return True
+    chances = [tree.chance(child) for _, child in pairwise(tree.path(node))]
+    return all(
+        chance > (0 if tree.kind is TreeKind.BRANCH_AND_BOUND else 0.5) for chance in chances
+    )
+
+
+def _name(tree: SearchTree, world: World, edge: int) -> str:
+    return world.action_names[tree.edge_actions[edge][-1]]
+
+
+def _caption(tree: SearchTree, world: World, node: int) -> str:
+    way = f"after {route(world.action_names, tree.actions(node))}" if node != ROOT else "the root"
+    if len(way) > 26:
+        way = f"after {counted(len(tree.actions(node)), 'action')}"
+    return f"{way} · it plays {world.action_names[tree.plays(node)]}"
+
+
+def _number(value: float, decimals: int = 2) -> str:
+    return f"{value:z.{decimals}f}".replace("-", "−")
+
+
+def _bound(bound: float) -> str:
+    return "none" if math.isinf(bound) else _number(bound, 3)
+
+
+def _terms(weights: Weights) -> list[str]:
+    return [name if w == 1 else f"{w:g} × {name}" for w, name in zip(weights, COSTS, strict=True)]
+
+
+def _weighted(terms: Terms, weights: Weights) -> list[str]:
+    return [
+        *(_number(w * term) for w, term in zip(weights, terms, strict=False)),
+        _number(terms[3]),
+    ]
+
+
+class _Narrator:
+    def __init__(self, replay: Replay, done: Iteration, world: World, target: int) -> None:
+        self._replay, self._tree, self._done, self._world = replay, replay.tree, done, world
+        self._target, self._leaf = world.action_names[target], done.path[-1]
+        self._edges = replay.new_edges
+
+    def _name(self, edge: int) -> str:
+        return _name(self._tree, self._world, edge)
+
+    def select(self) -> Narration:
+        if self._leaf == ROOT:
+            return Narration("The root is the only leaf, so it is selected.")
+        replay, fork = self._replay, self._done.path[-2]
+        chosen = self._tree.node_edge[self._leaf]
+
+        def bonus(edge: int) -> float:
+            visits = replay.node_visits[fork]
+            return EXPLORATION * math.sqrt(math.log(visits) / replay.edge_visits[edge])
+
+        edges = sorted(self._tree.node_edges[fork], key=lambda e: -replay.edge_value[e] - bonus(e))
+        parts = [(replay.edge_value[edge], bonus(edge)) for edge in edges]
+        return Narration(
+            "At each fork, follow the highest",
+            f"−loss + {EXPLORATION:g} √(ln visits here / its visits)",
+            ("", "−loss", "+ bonus", "= score"),
+            [
+                (self._name(edge), *map(_number, (*pair, sum(pair))))
+                for edge, pair in zip(edges, parts, strict=True)
+            ],
+            edges.index(chosen),
+            fork,
+        )
+
+    def pick(self) -> Narration:
+        if self._leaf == ROOT:
+            return Narration("The search starts from the empty sequence.")
+        bound = _bound(self._tree.edge_bound[self._tree.node_edge[self._leaf]])
+        length = counted(len(self._done.path) - 1, "action")
+        text = (
+            f"The beam kept this sequence of {length}. All of one length are expanded in turn."
+            if self._tree.kind is TreeKind.BEAM
+            else f"Of the sequences of {length}, those with the lowest bounds go on first."
+        )
+        return Narration(text, f"any longer sequence loses ≥ {bound}")
+
+    def dead_end(self) -> Narration:
+        if self._tree.node_valid[self._leaf] and self._tree.kind is TreeKind.UCT:
+            return Narration(f"The agent plays {self._target} here, so this leaf is not expanded.")
+        if self._replay.descendants[self._leaf]:
+            return Narration("Nothing is added. More runs have settled which answer is best.")
+        return Narration("This leaf is as deep as allowed, or every action ends the episode.")
+
+    def expand(self) -> Narration:
+        tree, sampled = self._tree, self._tree.kind is TreeKind.UCT
+        rows: list[tuple[str, ...]] = []
+        for edge in self._edges:
+            nodes, name = tree.edge_nodes[edge], self._name(edge)
+            hits = sum(tree.node_valid[nodes.start : nodes.stop])
+            rows.append((name, str(len(nodes)), str(hits)) if sampled else (name, _yes(hits)))
+        text = {
+            TreeKind.UCT: "Try every action. Each distinct outcome becomes a node.",
+            TreeKind.BRANCH_AND_BOUND: "Each action moves the whole distribution over states on.",
+            TreeKind.BEAM: "Every run of this sequence goes on by each action.",
+        }[tree.kind]
+        if len(rows) < len(self._world.action_names):
+            text += " One that ends the episode is dropped."
+        header = ("", "outcomes", f"play {self._target}") if sampled else ("", "an answer")
+        return Narration(text, "", header, rows)
+
+    def evaluate(self, weights: Weights) -> Narration:
+        tree, best = self._tree, self._done.best
+        rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in self._edges]
+        text, lit = "A short, likely, reliable way has the least loss.", None
+        if best is not None and tree.node_edge[best] in self._edges:
+            lit = self._edges.index(tree.node_edge[best])
+            text = f"{rows[lit][0]} gives the best answer so far."
+        header = ("", "reach.", "+ fid.", "+ unc.", "= loss")
+        return Narration(text, f"loss = {' + '.join(_terms(weights))}", header, rows, lit)
+
+    def back_up(self) -> Narration:
+        (_, earlier), changes = self._replay.overwritten[-1], self._done.edge_values
+        if not changes:
+            return Narration("The root takes the least loss among its actions.")
+        return Narration(
+            "From the leaf back, a state takes its best action.",
+            "action's loss = mean over its outcomes",
+            ("", "visits", "before", "after"),
+            [
+                (self._name(edge), f"{self._replay.edge_visits[edge] - 1:,}", *map(_number, losses))
+                for (edge, new), old in zip(changes, earlier, strict=True)
+                for losses in [(-old, -new)]
+            ],
+        )
+
+    def bound(self) -> Narration:
+        replay = self._replay
+        going_on = "kept" if self._tree.kind is TreeKind.BRANCH_AND_BOUND else "may go on"
+        rows = [
+            (
+                self._name(e),
+                _bound(self._tree.edge_bound[e]),
+                "cut" if replay.is_cut(e) else going_on,
+            )
+            for e in self._edges
+        ]
+        rule = "cut if no answer can follow"
+        if replay.best is not None:
+            rule = f"cut if bound ≥ {_bound(replay.best_loss)}, the best so far"
+        return Narration(
+            "The bound is the least loss that could follow.", rule, ("", "bound", ""), rows
+        )
+
+
+def _yes(hits: int) -> str:
+    return "yes" if hits else "no"

@@ -1,0 +1,292 @@
+"""The search tree at one step: one drawing for the window, figures and animations."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
+from raccer.core.world import World
+from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, improvements
+from raccer_explorer.explain.tree import marks
+from raccer_explorer.explain.tree.branches import Branch, Branches, Tip
+from raccer_explorer.explain.tree.fan import LINE, TYPE
+from raccer_explorer.explain.tree.layout import DIAMOND, LARGEST_BOARD, TreeLayout
+from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_width
+from raccer_explorer.paint.states import aspect_of
+
+LEAST_SIZE = QSizeF(300, 130)
+"""In the layout's units. A smaller area gets smaller type."""
+WIDEST_PATH, WIDEST_BRANCH, THINNEST = 6.5, 4.2, 0.9
+LONGEST_WEDGE = 96.0
+
+
+def draw_tree(
+    pen: Pen,
+    area: QRectF,
+    world: World,
+    replay: Replay,
+    target: int,
+    size: float = 12,
+    key: bool = True,
+    stepping: bool = False,
+) -> None:
+    """The tree at `replay.step`, filling `area`, in type of this `size`.
+
+    It is drawn around the best path so far or, when `stepping`, the iteration's selected path.
+    """
+    scale = scale_for(area.size(), size)
+    room = area.size() / scale
+    with pen.moved(area.topLeft(), scale):
+        if key:
+            name, estimated = world.action_names[target], marks.has_estimated_chances(world)
+            legend = marks.Key(replay.tree, name, room.width(), stepping, estimated)
+            room -= QSizeF(0, legend.height + 3)
+            legend.draw(pen, QPointF(0, room.height() + 3))
+        layout = _arranger(world, replay.tree).layout(replay, room, stepping)
+        TreeDrawing(world, replay, layout, stepping).draw(pen)
+
+
+def scale_for(area: QSizeF, size: float) -> float:
+    """From the layout's units to those of `area`."""
+    fitting = min(area.width() / LEAST_SIZE.width(), area.height() / LEAST_SIZE.height())
+    return max(0.05, min(size / TYPE, fitting))
+
+
+class Arranger:
+    """Chooses the path to draw a tree around, and keeps the layout for as long as it serves."""
+
+    def __init__(self, world: World, tree: SearchTree) -> None:
+        self.branches = Branches(world, tree)
+        self.branches.catch_up()
+        self._first_answer: int | None = None
+        self._kept: tuple[object, TreeLayout] | None = None
+
+    def layout(
+        self,
+        replay: Replay,
+        size: QSizeF,
+        stepping: bool = False,
+        selected: int | None = None,
+        settled: bool = True,
+        largest_board: float = LARGEST_BOARD,
+    ) -> TreeLayout:
+        """Unless `settled`, a running search moves the branches only when it has grown by much."""
+        branches, tree = self.branches, replay.tree
+        best = tree.path(replay.best) if replay.best is not None else []
+        unfolded: tuple[int, ...] = ()
+        if selected is not None:
+            path, unfolded = best if selected in best else tree.path(selected), (selected,)
+        elif stepping and replay.iteration is not None:
+            path = replay.iteration.path
+            unfolded = tuple(path[-2:] if replay.expands else path[-2:-1])
+        else:
+            path = best
+        outgrown = any(node not in branches.below for node in (*path[:-1], *unfolded))
+        if settled or outgrown or len(tree.log) > 1.3 * branches.iterations:
+            branches.catch_up()
+        balanced = not unfolded or (selected is not None and path == best)
+        if not path:
+            path = self._path_ahead()
+            unfolded = () if tree.node_valid[path[-1]] else (path[-1],)
+        aspect = aspect_of(branches.world, tree.state(ROOT))
+        key = path, unfolded, size.toTuple(), aspect, balanced, largest_board, branches.iterations
+        kept = self._kept
+        if kept is None or kept[0] != key:
+            layout = TreeLayout(branches, path, size, aspect, unfolded, balanced, largest_board)
+            self._kept = kept = key, layout
+        return kept[1]
+
+    def _path_ahead(self) -> list[int]:
+        """Before any answer: to the first that is to come, or else to the busiest first step."""
+        branches, tree = self.branches, self.branches.tree
+        known, children = branches.iterations, branches.children(ROOT)
+        if not known or tree.log[known - 1].best is None:
+            return [ROOT, branches.largest(children)] if children else [ROOT]
+        if self._first_answer is None:
+            self._first_answer = improvements(tree)[0][1]
+        return tree.path(self._first_answer)
+
+
+_arranger = lru_cache(maxsize=2)(Arranger)
+
+
+class TreeDrawing:
+    """One frame, in the layout's units."""
+
+    def __init__(
+        self, world: World, replay: Replay, layout: TreeLayout, selecting: bool = False
+    ) -> None:
+        """When `selecting`, the layout's path is one that the search or the user has chosen."""
+        self._world, self._replay, self._tree, self.layout = world, replay, replay.tree, layout
+        self._best = set(self._tree.path(replay.best)) if replay.best is not None else set()
+        self._selecting = selecting
+        self.branches = [branch for branch in layout.branches if branch.nodes[0] < replay.nodes]
+        self.boards = {node: at for node, at in layout.boards.items() if node < replay.nodes}
+        self._values = {branch: self._value(branch) for branch in self.branches}
+        known = [value for value in self._values.values() if value is not None]
+        self._worst, self._span = (
+            min(known, default=0),
+            max(known, default=0) - min(known, default=0),
+        )
+
+    def place_of(self, node: int) -> QPointF | None:
+        """Where a node is drawn by itself, if it is."""
+        if node in self.boards:
+            return self.boards[node].center()
+        alone = (b for b in self.branches if b.tip is not Tip.CHANCE and list(b.nodes) == [node])
+        return next((branch.end for branch in alone), None)
+
+    def nodes_at(self, point: QPointF) -> Sequence[int]:
+        """Those of the board, label, wedge or node under a point."""
+        for node, board in self.boards.items():
+            if board.contains(point):
+                return [node]
+        for branch in self.branches:
+            wedge = branch.tip is Tip.WEDGE and branch.room.contains(point)
+            wedge = wedge and point.x() < branch.end.x() + self._wedge_length(branch) + 30
+            near = (branch.end - point).manhattanLength() <= 8
+            if near or wedge or branch.label_area.contains(point):
+                on_path = [node for node in branch.nodes if node in self.layout.path]
+                return on_path or branch.nodes
+        return ()
+
+    def draw(self, pen: Pen, marked: int | None = None, window: QRectF | None = None) -> None:
+        """The `marked` node gets a ring. Only what lies in `window` needs to be drawn."""
+        theme = pen.theme
+        shown = [b for b in self.branches if window is None or self._reaches(b, window)]
+        shown.sort(key=lambda branch: branch.on_path)
+        colours = [self._colour(pen, branch) for branch in shown]
+        for branch, colour in zip(shown, colours, strict=True):
+            pen.curve(branch.curve, colour, self._width(branch))
+        for branch, colour in zip(shown, colours, strict=True):
+            self._draw_tip(pen, branch, colour)
+            if branch.label:
+                strong = branch.on_path and bool(branch.edges)
+                ink = self._path_ink(pen, branch.nodes) if strong else theme.muted
+                align = LEFT if branch.stacked else RIGHT
+                pen.text(branch.label_area, branch.label, ink, TYPE, strong, align)
+        for text, area, node in self.layout.labels:
+            if node < self._replay.nodes:
+                pen.text(area, text, self._path_ink(pen, [node]), TYPE, True, CENTRE)
+        for node, frame in self.boards.items():
+            if window is None or window.intersects(inset(frame, -2 * LINE)):
+                self._draw_board(pen, node, frame)
+        if marked in self.boards:
+            pen.box(inset(self.boards[marked], -0.4), None, theme.ink, 4, 2)
+        elif marked is not None:
+            holders = [b for b in self.branches if marked in b.nodes and b.tip is not Tip.CHANCE]
+            for branch in holders[-1:]:
+                pen.dot(branch.end, 5.2, None, theme.ink, 1.3)
+
+    def is_cut(self, branch: Branch) -> bool:
+        replay = self._replay
+        return bool(branch.edges) and all(map(replay.is_cut, branch.edges))
+
+    def folded(self, branch: Branch) -> int:
+        """How many nodes a branch's wedge stands for at this step."""
+        below = self._replay.descendants
+        if branch.tip is Tip.BEAD:
+            [node] = branch.nodes
+            return below[self._tree.parent(node)] - below[node] - 1
+        return sum(below[node] for node in branch.nodes) + len(branch.nodes)
+
+    @staticmethod
+    def _reaches(branch: Branch, window: QRectF) -> bool:
+        extent = QRectF(branch.start, branch.end).normalized().united(branch.room)
+        return window.intersects(inset(extent, -2 * LINE))
+
+    def _value(self, branch: Branch) -> float | None:
+        replay, tree = self._replay, self._tree
+        if branch.nodes[0] >= len(replay.node_value):
+            return None
+        if not branch.edges:
+            return max(replay.node_value[node] for node in branch.nodes)
+        if tree.kind is TreeKind.UCT:
+            return max(replay.edge_value[edge] for edge in branch.edges)
+        least = min(tree.edge_bound[edge] for edge in branch.edges)
+        answers = [tree.terms(node).loss for node in branch.nodes if tree.node_valid[node]]
+        return None if math.isinf(least := min([least, *answers])) else -least
+
+    def _path_ink(self, pen: Pen, nodes: Sequence[int]) -> str:
+        if self._selecting:
+            return pen.theme.orange
+        on_best = not self._best.isdisjoint(nodes)
+        return pen.theme.method(self._tree.method) if on_best else pen.theme.muted
+
+    def _colour(self, pen: Pen, branch: Branch) -> str:
+        colour = pen.theme.method(self._tree.method)
+        if branch.on_path and self._selecting:
+            return pen.theme.orange
+        if not self._best.isdisjoint(branch.nodes):
+            return colour
+        return self._shade(pen, branch)
+
+    def _shade(self, pen: Pen, branch: Branch) -> str:
+        value = self._values[branch]
+        merit = None if value is None else (value - self._worst) / self._span if self._span else 1
+        return marks.shade(pen.theme, pen.theme.method(self._tree.method), merit)
+
+    def _width(self, branch: Branch) -> float:
+        """Against the search's last iteration, so that lines swell until then."""
+        visits = self._replay.node_visits
+        share = sum(visits[node] - 1 for node in branch.nodes) / max(1, len(self._tree.log))
+        least, widest = (1.8, WIDEST_PATH) if branch.on_path else (THINNEST, WIDEST_BRANCH)
+        return min(widest, round((least + WIDEST_PATH * math.sqrt(share)) * 8) / 8)
+
+    def _swell(self, count: int) -> float:
+        return float(min(1.0, count / max(12, self.layout.largest_wedge)) ** 0.45)
+
+    def _wedge_length(self, branch: Branch) -> float:
+        count = self.folded(branch)
+        most = branch.room.width() - 7 - text_width("0" * len(f"{count:,}"), TYPE)
+        full = min(LONGEST_WEDGE, branch.room.width() - 30)
+        return min(most, 8 + (full - 8) * self._swell(count))
+
+    def _draw_tip(self, pen: Pen, branch: Branch, colour: str) -> None:
+        at, room = branch.end, branch.room
+        count = self.folded(branch) if branch.tip in (Tip.WEDGE, Tip.BEAD) else 0
+        if branch.tip is Tip.WEDGE and count > max(1, len(branch.edges)):
+            base = at + QPointF(self._wedge_length(branch), 0)
+            half = QPointF(0, 1.5 + (room.height() / 2 - 1.5) * self._swell(count))
+            marks.draw_wedge(pen, at, base, half, self._shade(pen, branch))
+            number = QRectF(base.x() + 3, at.y() - LINE / 2, room.right() - base.x() - 3, LINE)
+            pen.text(number, f"{count:,}", pen.theme.muted, TYPE)
+        elif branch.tip is Tip.BEAD and count:
+            swell, down = 0.2 + 0.8 * self._swell(count), 1 if room.top() > at.y() else -1
+            apex = QPointF(room.center().x(), at.y() + down * 3)
+            # Beads that stand close together leave no room for a count.
+            pitch = 2 * (at.x() - room.center().x())
+            counted = text_width(f"{count:,}", TYPE) + 4 <= pitch and room.height() > 2 * LINE
+            base = apex + QPointF(0, down * (room.height() - LINE * counted) * swell)
+            half = QPointF(room.width() / 2 * swell, 0)
+            marks.draw_wedge(pen, apex, base, half, self._shade(pen, branch))
+            if counted:
+                number = QRectF(0, 0, pitch - 2, LINE)
+                number.moveCenter(base + QPointF(0, down * (LINE / 2 + 1)))
+                pen.text(number, f"{count:,}", pen.theme.muted, TYPE, align=CENTRE)
+        at_board = branch.tip is not Tip.CHANCE and branch.nodes[0] in self.boards
+        if at_board or branch.tip is Tip.GROUP:
+            return
+        if branch.tip is not Tip.CHANCE and any(self._tree.node_valid[n] for n in branch.nodes):
+            marks.draw_answer(pen, at)
+        elif branch.tip is Tip.CHANCE or len(branch.nodes) > max(1, len(branch.edges)):
+            marks.draw_chance(pen, at)
+        elif self.is_cut(branch):
+            marks.draw_cut(pen, at)
+        else:
+            marks.draw_node(pen, at, colour)
+
+    def _draw_board(self, pen: Pen, node: int, frame: QRectF) -> None:
+        theme, tree = pen.theme, self._tree
+        valid = tree.node_valid[node]
+        ink = theme.good if valid else theme.ink if node == ROOT else self._path_ink(pen, [node])
+        pen.box(frame, theme.card, radius=4)
+        marks.draw_small_state(pen, frame, self._world, tree.state(node))
+        pen.box(frame, None, ink, 4, 1.3)
+        for place, (words, area, _) in enumerate(self.layout.captions.get(node, ())):
+            if valid and not place:
+                width = min(area.width() - DIAMOND, text_width(words, TYPE, True) + 1)
+                area = QRectF(area.center().x() + (DIAMOND - width) / 2, area.y(), width, LINE)
+                marks.draw_answer(pen, QPointF(area.left() - 6, area.center().y()))
+            pen.text(area, words, theme.good if valid else theme.muted, TYPE, valid, CENTRE)

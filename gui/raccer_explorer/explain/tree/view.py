@@ -1,0 +1,241 @@
+"""The growing search tree, to zoom, pan, hover over and open."""
+
+import math
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
+
+from raccer.whynot.tree import ROOT, Replay
+from raccer_explorer.explain.inquiry import Inquiry
+from raccer_explorer.explain.tree.layout import BOARD_SHARES, LARGEST_BOARD
+from raccer_explorer.explain.tree.marks import Key, has_estimated_chances
+from raccer_explorer.explain.tree.narration import narrate
+from raccer_explorer.explain.tree.painting import Arranger, TreeDrawing, scale_for
+from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.shell.controls import Canvas
+from raccer_explorer.shell.stage import Stage
+
+MOST_ZOOM = 12.0
+ZOOM_STEP = 1.4
+SHORT_PATH = 6
+SMALLEST_TYPE, LARGEST_TYPE = 11, 14
+DRAG_PIXELS = 5
+_KEY = Qt.Key
+
+
+class TreeView(Canvas):
+    """Zooming lays the tree out in more room at the same size of type, so more of it opens."""
+
+    looked_at = Signal(object)
+    """The node under the pointer, else the selected one, else None."""
+
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry, self._playback = stage, inquiry, inquiry.playback
+        self.selected: int | None = None
+        self.drawing: TreeDrawing | None = None
+        self.zoom = 1.0
+        self._arranger: Arranger | None = None
+        self._hovered: int | None = None
+        self._scale = 1.0
+        self._window = QRectF()
+        """The part of the layout that is on show."""
+        self._press: QPointF | None = None
+        self._dragged = False
+        self._shown_step = self._followed_step = 0
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName("Search tree. Arrows walk it, + and − zoom, and Escape returns.")
+        self.setMinimumSize(200, 100)
+        self._playback.replaced.connect(self._reset)
+        self._playback.moved.connect(self._moved)
+        SIGHTS.arrived.connect(self.update)
+        self._reset()
+
+    def _reset(self) -> None:
+        replay = self._playback.replay
+        self._arranger = Arranger(self._stage.world, replay.tree) if replay else None
+        self.drawing, self.zoom, self._window = None, 1.0, QRectF()
+        self.select(None)
+
+    def _moved(self) -> None:
+        """A step takes the tree and the inspector back from the user's node."""
+        step = self._playback.replay.step if self._playback.replay else 0
+        if step != self._shown_step and (self.selected, self._hovered) != (None, None):
+            replay = self._playback.replay
+            if self._playback.stepping or replay is None or (self.selected or 0) >= replay.nodes:
+                self.select(None)
+        self._shown_step = step
+        self.update()
+
+    def _arrange(self) -> TreeDrawing | None:
+        replay, playback, arranger = self._playback.replay, self._playback, self._arranger
+        if replay is None or arranger is None:
+            return None
+        seen, taller = self._window.size(), math.sqrt(self.zoom)
+        # A long path needs its room lengthwise.
+        wider = self.zoom if len(replay.tree.actions(replay.best or ROOT)) > SHORT_PATH else taller
+        room = QSizeF(seen.width() * wider, seen.height() * taller)
+        board = min(LARGEST_BOARD, seen.height() * BOARD_SHARES[0])
+        settled = playback.finished or not playback.playing
+        layout = arranger.layout(replay, room, playback.stepping, self.selected, settled, board)
+        self._pan_to(self._window.topLeft(), room)
+        world = arranger.branches.world
+        self.drawing = TreeDrawing(world, replay, layout, self._selecting(replay))
+        return self.drawing
+
+    def _selecting(self, replay: Replay) -> bool:
+        if self.selected is None:
+            return self._playback.stepping and replay.step > 0
+        return self.selected not in replay.tree.path(replay.best or ROOT)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        replay, world = self._playback.replay, self._stage.world
+        if replay is None or self._arranger is None or self._arranger.branches.world is not world:
+            return
+        size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
+        self._scale = scale_for(area.size(), round(size))
+        room, target = area.size() / self._scale, self._inquiry.target
+        name, estimated = world.action_names[target], has_estimated_chances(world)
+        key = Key(replay.tree, name, room.width(), self._selecting(replay), estimated)
+        self._window.setSize(room - QSizeF(0, key.height + 3))
+        if (drawing := self._arrange()) is None:
+            return
+        marked = self.selected if self._hovered is None else self._hovered
+        if marked is None and self._playback.stepping:
+            marked = narrate(replay, world, target).node
+            if replay.step != self._followed_step and marked is not None:
+                self._bring_into_view(drawing, marked)
+        self._followed_step = replay.step
+        with pen.moved(area.topLeft(), self._scale):
+            key.draw(pen, QPointF(0, self._window.height() + 3))
+            pen.painter.translate(-self._window.topLeft())
+            pen.painter.setClipRect(self._window)
+            drawing.draw(pen, marked, self._window if self.zoom > 1 else None)
+
+    def place_of(self, node: int) -> QPointF | None:
+        """In the widget's pixels, of a node that is drawn by itself."""
+        at = self.drawing.place_of(node) if self.drawing else None
+        if at is None:
+            return None
+        return (at - self._window.topLeft()) * self._scale * self.magnification
+
+    def _in_layout(self, pixel: QPointF) -> QPointF:
+        return pixel / (self._scale * self.magnification) + self._window.topLeft()
+
+    def _node_at(self, pixel: QPointF) -> int | None:
+        point = self._in_layout(pixel)
+        if self.drawing is None or self._arranger is None or not self._window.contains(point):
+            return None
+        nodes = self.drawing.nodes_at(point)
+        return self._arranger.branches.largest(nodes) if nodes else None
+
+    def _pan_to(self, corner: QPointF, room: QSizeF | None = None) -> None:
+        if room is None:
+            room = self.drawing.layout.size if self.drawing else self._window.size()
+        x = max(0.0, min(corner.x(), room.width() - self._window.width()))
+        y = max(0.0, min(corner.y(), room.height() - self._window.height()))
+        self._window.moveTopLeft(QPointF(x, y))
+
+    def _zoom_by(self, factor: float, pixel: QPointF | None = None) -> None:
+        """The board nearest to `pixel`, or else the selected node, stays where it is."""
+        if self.drawing is None:
+            return
+        boards = self.drawing.boards
+        point = self._window.center() if pixel is None else self._in_layout(pixel)
+        anchor = min(boards, key=lambda node: abs(boards[node].center().x() - point.x()))
+        if pixel is None and self.selected in boards:
+            anchor = self.selected
+        offset = boards[anchor].center() - self._window.topLeft()
+        self.zoom = min(MOST_ZOOM, max(1.0, self.zoom * factor))
+        if (drawing := self._arrange()) and (at := drawing.place_of(anchor)) is not None:
+            self._pan_to(at - offset)
+        self.update()
+
+    def _look(self, hovered: int | None) -> None:
+        self._hovered = hovered
+        shape = Qt.CursorShape
+        self.setCursor(shape.ArrowCursor if hovered is None else shape.PointingHandCursor)
+        self.looked_at.emit(self.selected if hovered is None else hovered)
+        self.update()
+
+    def select(self, node: int | None) -> None:
+        """The tree is drawn around the way to this node, with its own branches open."""
+        self.selected = node
+        if node is not None and self.zoom > 1 and (drawing := self._arrange()):
+            self._bring_into_view(drawing, node)
+        self._look(None)
+
+    def _bring_into_view(self, drawing: TreeDrawing, node: int) -> None:
+        at = drawing.place_of(node)
+        if at is not None and not self._window.contains(at):
+            self._pan_to(self._window.topLeft() + at - self._window.center())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._press, self._dragged = event.position(), False
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._press is None:
+            if (node := self._node_at(event.position())) != self._hovered:
+                self._look(node)
+        elif self._dragged or (event.position() - self._press).manhattanLength() >= DRAG_PIXELS:
+            shift = self._in_layout(self._press) - self._in_layout(event.position())
+            self._press, self._dragged = event.position(), True
+            self._pan_to(self._window.topLeft() + shift)
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._press is not None and not self._dragged:
+            self.select(self._node_at(event.position()))
+        self._press = None
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.selected is None:
+            self._zoom_by(0)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._look(None)
+
+    def event(self, event: QEvent) -> bool:
+        """While there is something to return from, Escape is the tree's and no shortcut's."""
+        overriding = event.type() == QEvent.Type.ShortcutOverride
+        if overriding and isinstance(event, QKeyEvent) and self._returns(event.key()):
+            event.accept()
+            return True
+        return super().event(event)
+
+    def _returns(self, key: int) -> bool:
+        return key == _KEY.Key_Escape and (self.selected is not None or self.zoom > 1)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        replay, key = self._playback.replay, event.key()
+        if key in (_KEY.Key_Plus, _KEY.Key_Equal, _KEY.Key_Minus):
+            self._zoom_by(1 / ZOOM_STEP if key == _KEY.Key_Minus else ZOOM_STEP)
+        elif self._returns(key):
+            self.select(None)
+            self._zoom_by(0)
+        elif replay is not None and _KEY.Key_Left <= key <= _KEY.Key_Down:
+            self.select(_walked(replay, self.selected, _KEY(key)))
+        else:
+            event.ignore()
+
+
+def _walked(replay: Replay, node: int | None, key: Qt.Key) -> int:
+    """Right goes along the best path where it can, and else to the child that was searched most."""
+    tree = replay.tree
+    if node is None:
+        return ROOT
+    if key == _KEY.Key_Right:
+        best = tree.path(replay.best or ROOT)
+        edges = tree.node_edges[node] if replay.descendants[node] else ()
+        children = [child for edge in edges for child in tree.edge_nodes[edge]]
+        return max(children, key=lambda c: (c in best, replay.descendants[c]), default=node)
+    if node == ROOT or key == _KEY.Key_Left:
+        return tree.parent(node) if node != ROOT else ROOT
+    sibling = node + (1 if key == _KEY.Key_Down else -1)
+    related = ROOT < sibling < replay.nodes and tree.parent(sibling) == tree.parent(node)
+    return sibling if related else node

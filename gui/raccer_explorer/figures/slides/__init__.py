@@ -1,1 +1,0 @@
-"""Each view as a slide, for Present and for the pages of a demo."""

@@ -1,0 +1,137 @@
+"""One decision: its action marked on the board, and the scores behind it."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF
+
+from raccer.core.agent import softmax
+from raccer.core.board import DIRECTIONS, BoardWorld
+from raccer.core.world import State, World
+from raccer.diagnosis.policy_map import Choice
+from raccer_explorer.paint.board import Grid
+from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, TOP_CENTRE, Pen, text_width
+from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.paint.theme import BODY, SMALL
+
+Picture = Callable[[Pen, QRectF], object]
+
+_ARROW = ((0.5, 0), (0, 0.33), (0, 0.09), (-0.48, 0.09), (-0.48, -0.09), (0, -0.09), (0, -0.33))
+"""Its corners, along and across the way that it points."""
+
+
+def signed(value: float, decimals: int = 1) -> str:
+    return f"{round(value, decimals) + 0.0:.{decimals}f}".replace("-", "−")
+
+
+def way_of(world: BoardWorld, action: int) -> QPointF | None:
+    if action >= len(world.moves):
+        return None
+    down, right = DIRECTIONS[world.moves[action]]
+    return QPointF(right, down)
+
+
+def draw_arrow(pen: Pen, centre: QPointF, way: QPointF, length: float, colour: str) -> None:
+    x, y, across, down = centre.x(), centre.y(), way.x() * length, way.y() * length
+    pen.polygon(
+        [QPointF(x + a * across - b * down, y + a * down + b * across) for a, b in _ARROW], colour
+    )
+
+
+def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | None) -> None:
+    """A state. On a board, a move shows as an arrow, and any other action as a tag."""
+    presenter = presenter_of(world)
+    presenter.draw(pen, area, state)
+    if action is None or (board := presenter.board) is None:
+        return
+    if (cell := board.agent_cell(state)) is None:
+        return
+    grid = Grid(board, area)
+    centre, colour = grid.cell(cell).center(), pen.theme.accent
+    if (way := way_of(board, action)) is not None:
+        reach = 0.72 if board.neighbour(cell, action) != cell else 0.3
+        draw_arrow(pen, centre + way * grid.side * reach, way, grid.side * 0.5, colour)
+        return
+    grid.outline(pen, [cell], colour)
+    name, size = world.action_names[action], max(SMALLEST_TYPE, round(grid.side * 0.18))
+    tag = QRectF(0, 0, text_width(name, size, True) + size * 0.7, size * 1.35)
+    above = -1 if cell >= board.columns else 1
+    tag.moveCenter(centre + QPointF(0, above * (grid.side + tag.height()) * 0.46))
+    tag.moveLeft(max(grid.area.left(), min(tag.left(), grid.area.right() - tag.width())))
+    pen.box(tag, colour, radius=size * 0.35)
+    pen.text(tag, name, pen.theme.card, size, True, CENTRE)
+
+
+def draw_scores(pen: Pen, area: QRectF, world: World, choice: Choice, heading: str) -> None:
+    """A row for each action: its share of the softmax as a bar, and its score."""
+    theme, names = pen.theme, world.action_names
+    line = QRectF(area.x(), area.y(), area.width(), min(52.0, area.height() / (len(names) + 1)))
+    left = min(area.width() * 0.4, max(text_width(name, BODY, True) for name in names) + 10)
+    pen.text(line.adjusted(left, 0, 0, 0), "Confidence", theme.muted, SMALL)
+    pen.text(line, heading, theme.muted, SMALL, align=RIGHT)
+    for action, share in enumerate(softmax(choice.scores).tolist()):
+        line.translate(0, line.height())
+        chosen, score = action == choice.action, float(choice.scores[action])
+        pen.text(QRectF(line.x(), line.y(), left, line.height()), names[action], bold=chosen)
+        bar = QRectF(line.x() + left, line.center().y() - 5, max(4.0, line.width() - left - 98), 10)
+        pen.box(bar, theme.cell)
+        pen.text(line.adjusted(0, 0, -56, 0), f"{share:.0%}", theme.muted, SMALL, align=RIGHT)
+        bar.setWidth(max(4.0, bar.width() * share))
+        pen.box(bar, theme.ink if chosen else theme.faint, radius=min(5, bar.width() / 2))
+        text = signed(score, 2) if math.isfinite(score) else "masked"
+        pen.text(line, text, None, SMALL, chosen, RIGHT)
+
+
+def score_name(has_values: bool) -> str:
+    return "Q-value" if has_values else "Logit"
+
+
+class Tile(NamedTuple):
+    title: str
+    picture: Picture
+    caption: str = ""
+
+
+TILE_WORDS = 40
+TILE_MARGIN = 7
+READINGS_HEIGHT = 0.3
+"""As a share of the picture's width."""
+
+
+def tile_aspect(world: World, state: State) -> float:
+    """Width over height of what `draw_move` draws, with room for readings under a picture.
+
+    Call it in a job, where it loads the state's picture at once.
+    """
+    presenter = presenter_of(world)
+    aspect = presenter.aspect(state)
+    if presenter.board or not (presenter.has_picture(state) and presenter.readings(state)):
+        return aspect
+    return 1 / (1 / aspect + READINGS_HEIGHT)
+
+
+def tile_areas(area: QRectF, count: int, aspect: float) -> tuple[list[QRectF], int]:
+    """The arrangement with the largest pictures, and its number of columns."""
+
+    def picture_width(columns: int) -> float:
+        height = area.height() / math.ceil(count / columns) - TILE_WORDS - 2 * TILE_MARGIN
+        return min(area.width() / columns - 2 * TILE_MARGIN, height * aspect)
+
+    columns = max(range(1, count + 1), key=picture_width)
+    rows, side = math.ceil(count / columns), max(1.0, picture_width(columns))
+    width, height = area.width() / columns, side / aspect + TILE_WORDS + 2 * TILE_MARGIN
+    gap = (area.height() - rows * height) / (rows + 1)
+    places = (divmod(place, columns) for place in range(count))
+    return [
+        QRectF(area.x() + column * width, area.y() + gap + row * (height + gap), width, height)
+        for row, column in places
+    ], columns
+
+
+def draw_tile(pen: Pen, area: QRectF, tile: Tile) -> None:
+    inner = area.adjusted(TILE_MARGIN, TILE_MARGIN, -TILE_MARGIN, -TILE_MARGIN - TILE_WORDS)
+    tile.picture(pen, inner)
+    line = QRectF(area.x() + 3, inner.bottom() + 5, area.width() - 6, 18)
+    pen.text(line, tile.title, None, BODY, True, TOP_CENTRE)
+    pen.text(line.translated(0, 18), tile.caption, pen.theme.muted, SMALL, align=TOP_CENTRE)

@@ -1,0 +1,272 @@
+"""How a world's states are drawn, edited and worded: as a board, or as a picture with readings."""
+
+from collections.abc import Collection, Iterator, Sequence
+from weakref import WeakKeyDictionary
+
+from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtGui import QImage, QPaintEngine, QPainter
+
+from raccer.core.board import BoardWorld
+from raccer.core.world import Reading, State, World
+from raccer_explorer.paint.board import draw_board, draw_board_journey
+from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset
+from raccer_explorer.paint.pictures import SIGHTS, Sight
+from raccer_explorer.paint.readings import (
+    MAX_COLUMNS,
+    Change,
+    compared,
+    draw_card,
+    draw_table,
+    table_size,
+)
+from raccer_explorer.paint.theme import SMALL
+
+CARD_ASPECT = 4 / 3
+"""Of a state without a picture, and of a picture that has not loaded yet."""
+PREFETCHED = 30
+"""States ahead of the one on show."""
+LEAST_PICTURE_SHARE = 0.6
+"""Of its full width, which a picture keeps when it makes room for readings."""
+LEAST_NUMBERED = QSizeF(110, 70)
+GAP = 6
+
+_aspects: WeakKeyDictionary[World, float] = WeakKeyDictionary()
+
+
+class Presenter:
+    """Shows a state as its picture and its observation by name.
+
+    On the window's thread it never calls the world. What has not loaded yet is drawn as a
+    placeholder, or given as None. On any other thread, and with no window, it loads at once.
+    """
+
+    board: BoardWorld | None = None
+    """The world, if its states are edited by placing pieces on cells."""
+    hint = "Type a state, or play your way there."
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+
+    def aspect(self, state: State) -> float:
+        """Width over height of a state's picture."""
+        if self.world not in _aspects and (sight := SIGHTS.get(self.world, state)):
+            picture = sight.picture
+            _aspects[self.world] = picture.width() / picture.height() if picture else CARD_ASPECT
+        return _aspects.get(self.world, CARD_ASPECT)
+
+    def has_picture(self, state: State) -> bool | None:
+        sight = SIGHTS.get(self.world, state)
+        return None if sight is None else sight.picture is not None
+
+    def readings(self, state: State) -> tuple[Reading, ...] | None:
+        sight = SIGHTS.get(self.world, state)
+        return None if sight is None else sight.readings
+
+    def changes(self, before: State, after: State) -> list[Change] | None:
+        """Every reading in both states, changed or not."""
+        old, new = self.readings(before), self.readings(after)
+        return None if old is None or new is None else compared(old, new)
+
+    def caption(self, state: State, before: State | None = None) -> str:
+        """The observation in words, or only what differs from `before`."""
+        rows = self.changes(before or state, state) or []
+        return ", ".join(f"{row.name} {row.after}" for row in rows if row.changed or not before)
+
+    def prefetch(self, states: Sequence[State]) -> None:
+        """Have these ready, in this order. Off the window's thread it does nothing."""
+        SIGHTS.prefetch(self.world, _ahead(states, 0, 2 * PREFETCHED))
+
+    def load(self, state: State) -> None:
+        """For a job to call, so that the state is drawn with no placeholder first."""
+        SIGHTS.get(self.world, state)
+
+    def draw(
+        self,
+        pen: Pen,
+        area: QRectF,
+        state: State,
+        since: Sequence[State] = (),
+        colour: str | None = None,
+        numbered: bool = True,
+    ) -> None:
+        """`since` holds the states that led here. What differs from its first is marked.
+
+        A picture has its readings beside or below it if it is `numbered` and they have room.
+        """
+        sight = SIGHTS.get(self.world, state, pen.painter.device())
+        colour = colour or pen.theme.accent
+        if sight is None:
+            pen.box(fitted(area, _aspects.get(self.world, CARD_ASPECT)), pen.theme.cell)
+        elif sight.picture is not None:
+            rows = self._rows(pen, sight, since[0] if since else None) if numbered else []
+            frame, table = _arranged(area, self.aspect(state), rows)
+            _draw_picture(pen, frame, sight.picture)
+            if table is not None:
+                draw_table(pen, table, rows, colour)
+        elif sight.readings:
+            frame = fitted(area, min(2.5, max(0.8, area.width() / max(1.0, area.height()))))
+            draw_card(pen, frame, self._rows(pen, sight, since[0] if since else None), colour)
+        else:
+            frame = fitted(area, CARD_ASPECT)
+            pen.box(frame, pen.theme.cell)
+            words = sight.fault or "No picture"
+            pen.paragraph(inset(frame, 6), words, pen.theme.muted, SMALL, align=CENTRE)
+
+    def draw_readings(
+        self,
+        pen: Pen,
+        area: QRectF,
+        state: State,
+        before: State | None = None,
+        colour: str | None = None,
+    ) -> None:
+        if (sight := SIGHTS.get(self.world, state, pen.painter.device())) is not None:
+            draw_table(pen, area, self._rows(pen, sight, before), colour or pen.theme.accent)
+
+    def draw_journey(
+        self,
+        pen: Pen,
+        area: QRectF,
+        states: Sequence[State],
+        position: float,
+        colour: str,
+        actions: Sequence[int] = (),
+        numbered: bool = True,
+        may_grow: Collection[int] = (),
+    ) -> None:
+        """A run through `states`, `position` actions in. With its `actions`, events are marked."""
+        place = min(round(position), len(states) - 1)
+        SIGHTS.prefetch(self.world, _ahead(states, place + 1, PREFETCHED))
+        if SIGHTS.get(self.world, states[place], pen.painter.device()) is None:
+            # A frame that is a little late is better than a blank one.
+            recent = range(place, max(-1, place - PREFETCHED), -1)
+            place = next((p for p in recent if SIGHTS.loaded(self.world, states[p])), place)
+        self.draw(pen, area, states[place], [states[0]] if place else [], colour, numbered)
+
+    def _rows(self, pen: Pen, sight: Sight, before: State | None) -> list[Change]:
+        earlier = None if before is None else SIGHTS.get(self.world, before, pen.painter.device())
+        return compared(earlier.readings if earlier else (), sight.readings)
+
+
+class BoardPresenter(Presenter):
+    """A board of sprites, which needs no loading."""
+
+    board: BoardWorld
+
+    def __init__(self, world: BoardWorld) -> None:
+        super().__init__(world)
+        self.board, self.hint = world, world.hint
+
+    def aspect(self, state: State) -> float:
+        return self.board.columns / self.board.rows
+
+    def has_picture(self, state: State) -> bool:
+        return True
+
+    def prefetch(self, states: Sequence[State]) -> None:
+        pass
+
+    def load(self, state: State) -> None:
+        pass
+
+    def draw(
+        self,
+        pen: Pen,
+        area: QRectF,
+        state: State,
+        since: Sequence[State] = (),
+        colour: str | None = None,
+        numbered: bool = True,
+    ) -> None:
+        draw_board(pen, area, self.board, state, since, colour)
+
+    def draw_journey(
+        self,
+        pen: Pen,
+        area: QRectF,
+        states: Sequence[State],
+        position: float,
+        colour: str,
+        actions: Sequence[int] = (),
+        numbered: bool = True,
+        may_grow: Collection[int] = (),
+    ) -> None:
+        draw_board_journey(pen, area, self.board, states, position, colour, actions, may_grow)
+
+
+def presenter_of(world: World) -> Presenter:
+    return BoardPresenter(world) if isinstance(world, BoardWorld) else Presenter(world)
+
+
+def aspect_of(world: World, state: State) -> float:
+    return presenter_of(world).aspect(state)
+
+
+def draw_state(
+    pen: Pen,
+    area: QRectF,
+    world: World,
+    state: State,
+    since: Sequence[State] = (),
+    colour: str | None = None,
+    numbered: bool = True,
+) -> None:
+    presenter_of(world).draw(pen, area, state, since, colour, numbered)
+
+
+def draw_journey(
+    pen: Pen,
+    area: QRectF,
+    world: World,
+    states: Sequence[State],
+    position: float,
+    colour: str,
+    actions: Sequence[int] = (),
+    may_grow: Collection[int] = (),
+) -> None:
+    presenter_of(world).draw_journey(pen, area, states, position, colour, actions, True, may_grow)
+
+
+def _ahead(states: Sequence[State], first: int, count: int) -> Iterator[State]:
+    return (states[place] for place in range(first, min(first + count, len(states))))
+
+
+def _arranged(area: QRectF, aspect: float, rows: Sequence[Change]) -> tuple[QRectF, QRectF | None]:
+    """Where the picture goes, and the table: beside or below, whichever shrinks it less."""
+    whole = fitted(area, aspect)
+    if not rows or area.width() < LEAST_NUMBERED.width() or area.height() < LEAST_NUMBERED.height():
+        return whole, None
+    for size in range(SMALL, SMALLEST_TYPE - 1, -1):
+        tables = [table_size(rows, size, columns) for columns in range(1, MAX_COLUMNS + 1)]
+        splits = [
+            *(_below(area, aspect, t.height()) for t in tables if t.width() <= area.width()),
+            *(_beside(area, aspect, t.width()) for t in tables if t.height() <= area.height()),
+        ]
+        best = max(splits, key=lambda split: split[0].width(), default=None)
+        share = LEAST_PICTURE_SHARE if size == SMALLEST_TYPE else 0.8
+        if best is not None and best[0].width() >= whole.width() * share:
+            return best
+    return _below(area, aspect, area.height() - whole.height() * 0.7 - GAP)
+
+
+def _below(area: QRectF, aspect: float, height: float) -> tuple[QRectF, QRectF]:
+    frame = fitted(area.adjusted(0, 0, 0, -height - GAP), aspect)
+    return frame, QRectF(area.x(), frame.bottom() + GAP, area.width(), height)
+
+
+def _beside(area: QRectF, aspect: float, width: float) -> tuple[QRectF, QRectF]:
+    frame = fitted(area.adjusted(0, 0, -width - 2 * GAP, 0), aspect)
+    spare = min(frame.x() - area.x(), width / 2)
+    frame.translate(-spare, 0)
+    return frame, QRectF(frame.right() + 2 * GAP, area.y(), width + 2 * spare, area.height())
+
+
+def _draw_picture(pen: Pen, frame: QRectF, picture: QImage) -> None:
+    # A painter that shrinks a picture by much drops its thin lines. A vector file keeps them all.
+    device, engine = pen.painter.deviceTransform(), pen.painter.paintEngine()
+    width = max(1, round(device.mapRect(frame).width()))
+    if width < picture.width() and engine.type() == QPaintEngine.Type.Raster:
+        picture = picture.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
+    pen.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    pen.painter.drawImage(frame, picture)
+    pen.box(frame, line=pen.theme.border, radius=0)

@@ -1,0 +1,1 @@
+"""What reproduces the papers: digits, highlights, the scoreboard and the study."""

@@ -1,0 +1,98 @@
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QLayout, QWidget
+
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job
+from raccer_explorer.explain.paint_answers import NO_AGENT
+from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.controls import column, panel
+from raccer_explorer.shell.placeholder import NextStep, Placeholder
+
+T = TypeVar("T")
+
+
+class Page(QWidget):
+    """A page runs jobs only while it is visible, and refreshes itself when it is next shown."""
+
+    title: str
+    purpose: str
+    channels: tuple[str, ...] = ()
+    """The channels of the jobs that are cancelled when the page is hidden."""
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__()
+        self.app = app
+        self._outdated = True
+        app.stage.selection_changed.connect(self.outdate)
+
+    def lay_out(self, layout: QLayout) -> None:
+        self.cover = Placeholder(panel(layout))
+        self.setLayout(column(self.cover))
+
+    def forget(self) -> None:
+        """Drop all that depends on the world or the agent."""
+
+    def refresh(self, agent: Agent) -> None:
+        """Fill the page again, after `forget`."""
+
+    def figures(self) -> list[FigureChoice]:
+        return []
+
+    def outdate(self) -> None:
+        self.app.jobs.cancel(*self.channels)
+        self.forget()
+        self._outdated = not self.isVisible()
+        if self._outdated:
+            return
+        if (agent := self.app.stage.agent) is None:
+            self.cover.say(
+                *NO_AGENT, step=NextStep("Choose an agent", self.app.inquiry.agent_wanted.emit)
+            )
+        else:
+            self.cover.show_content()
+            self.refresh(agent)
+
+    def work(
+        self,
+        channel: str,
+        job: Job[T],
+        cover: Placeholder,
+        then: Callable[[T], object],
+        after_failure: NextStep | None = None,
+    ) -> None:
+        """Run a job. `cover` shows its progress or its failure in place of the content."""
+
+        def finished(result: T) -> None:
+            cover.show_content()
+            then(result)
+
+        def failed(error: Exception) -> None:
+            cover.say(
+                "That did not work",
+                str(error),
+                step=after_failure or NextStep("Try again", self.outdate),
+            )
+            self.app.jobs.failed.emit(error)
+
+        cover.say("Getting ready…")
+        self.app.jobs.start(channel, job, finished, cover.show_progress, failed)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._outdated:
+            self.outdate()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self.channels and self.app.jobs.busy(*self.channels):
+            self.app.jobs.cancel(*self.channels)
+            self._outdated = True
+
+
+def drop_down(name: str, width: int = 0) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName(name)
+    box.setMinimumWidth(width)
+    return box

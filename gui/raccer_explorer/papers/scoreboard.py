@@ -1,0 +1,224 @@
+"""The methods over many sampled states: means, plots and the worst cases."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QRectF
+from PySide6.QtWidgets import QCheckBox, QProgressBar
+
+from raccer.core.agent import Agent
+from raccer.core.english import action_name, counted
+from raccer.core.jobs import Progress
+from raccer.documents.rows import Row
+from raccer.text.summary import Summary, summary_rows
+from raccer.whynot.problem import Problem
+from raccer_explorer.explain.paint_answers import method_title
+from raccer_explorer.export.figure import FigureChoice, offer
+from raccer_explorer.paint.decisions import Tile, draw_move
+from raccer_explorer.paint.pen import Pen
+from raccer_explorer.papers.agent_figures import metrics_figure, states_figure, table_figure
+from raccer_explorer.papers.page import Page, drop_down
+from raccer_explorer.papers.paint_charts import draw_metric_bars, draw_table
+from raccer_explorer.papers.scoring import Standings, left_unticked, scoring, worst_cases
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.controls import (
+    Canvas,
+    Card,
+    button,
+    column,
+    grid,
+    label,
+    literal,
+    panel,
+    row,
+    tip,
+    whole_field,
+)
+from raccer_explorer.shell.gallery import Gallery
+from raccer_explorer.shell.placeholder import NextStep, Placeholder
+
+CHANNEL, PREPARING = "scoreboard", "scoreboard methods"
+MAX_STATES = 200
+BOXES_IN_A_ROW = 5
+
+
+class ScoreboardPage(Page):
+    """The user starts a run, so unlike other pages' work it goes on while the page is hidden."""
+
+    title = "Scoreboard"
+    purpose = "How well each method explains this agent, over many states."
+    channels = (PREPARING,)
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.rows: Sequence[Row] = ()
+        self.worst: list[Row] = []
+        self.summaries: dict[str, Summary] = {}
+        self.count = whole_field(1, MAX_STATES, 10)
+        self.count.setAccessibleName("States to sample")
+        self.methods: dict[str, QCheckBox] = {}
+        self._boxes, self._aspect = grid(12), 1.0
+        self.run = button("Run", self._run_or_stop, "primary")
+        self.run.setMinimumWidth(80)
+        self.status, self._bar = label(role="muted"), QProgressBar(textVisible=False)
+        self._bar.setFixedWidth(120)
+        self._table, self._plots = Canvas(self._draw_table), Canvas(self._draw_plots)
+        self.gallery, self.worst_of = Gallery("Worst cases"), drop_down("Method")
+        self.worst_of.setMinimumWidth(170)
+        controls = row(
+            *(label("States", "muted"), self.count, self._boxes, self.run),
+            *(None, self.status, self._bar),
+            gap=12,
+        )
+        hint = label("Click one to explain it.", "muted")
+        heading = row(label("Worst cases of", "title"), self.worst_of, None, hint)
+        right = column((Card((self._plots, 1)), 1), (Card(heading, (self.gallery, 1), gap=2), 1))
+        table = Card(label("Means over the answers found", "title"), (self._table, 1))
+        self.waiting = Placeholder(panel(row((table, 31), (right, 69))))
+        self.lay_out(column(Card(controls), (self.waiting, 1)))
+        self.worst_of.activated.connect(self._show_worst)
+        self.gallery.picked.connect(self._explain)
+        app.inquiry.lineup.added.connect(self._offer)
+        for method in app.inquiry.lineup.all():
+            self._offer(method.name)
+
+    def _offer(self, name: str, why_unticked: str = "") -> None:
+        """Give a method its tick box, as it applies to the present world."""
+        method = self.app.inquiry.lineup[name]
+        if (box := self.methods.get(name)) is None:
+            box = QCheckBox(literal(method.title))
+            self._boxes.addWidget(box, *divmod(len(self.methods), BOXES_IN_A_ROW))
+            self.methods[name] = box
+        refusal = method.unsupported(self.app.stage.world)
+        box.setEnabled(not refusal)
+        box.setChecked(not (refusal or why_unticked))
+        box.setToolTip(tip(refusal or why_unticked))
+
+    def forget(self) -> None:
+        self._clear()
+        self._stop("")
+
+    def _clear(self) -> None:
+        self.rows, self.worst, self.summaries = (), [], {}
+        self.gallery.show_tiles(())
+
+    def refresh(self, agent: Agent) -> None:
+        stage, inquiry = self.app.stage, self.app.inquiry
+        problem = Problem(stage.world, agent, stage.state, 0, inquiry.settings)
+        self.work(PREPARING, left_unticked(problem, inquiry.lineup.all()), self.cover, self._tick)
+
+    def _tick(self, unticked: dict[str, str]) -> None:
+        for name in self.methods:
+            self._offer(name, unticked.get(name, ""))
+
+    def _run_or_stop(self) -> None:
+        world, agent, jobs = self.app.stage.world, self.app.stage.agent, self.app.jobs
+        lineup = self.app.inquiry.lineup
+        methods = [lineup[name] for name, box in self.methods.items() if box.isChecked()]
+        if jobs.busy(CHANNEL):
+            self._stop(f"Stopped after {counted(len(self.rows), 'answer')}")
+        elif not methods:
+            self.status.setText("Tick at least one method.")
+        elif agent is not None:
+            self._clear()
+            self.worst_of.clear()
+            for method in methods:
+                self.worst_of.addItem(method.title, method.name)
+            self.run.setText("Stop")
+            self._bar.show()
+            self.waiting.say("Getting ready…")
+            self.count.interpretText()
+            job = scoring(world, agent, self.count.value(), methods, self.app.inquiry.settings)
+            jobs.start(CHANNEL, job, self._finish, self._advance, self._fail)
+
+    def _finish(self, standings: Standings) -> None:
+        self._show(standings)
+        self._stop(self._extent())
+
+    def _extent(self) -> str:
+        questions = len({(each.state, each.target) for each in self.rows})
+        states = len({each.state for each in self.rows})
+        return f"{counted(questions, 'question')} on {counted(states, 'state')}"
+
+    def _stop(self, status: str) -> None:
+        self.app.jobs.cancel(CHANNEL)
+        self.run.setText("Run")
+        self.status.setText(status)
+        self._bar.hide()
+        if not self.rows:
+            self.waiting.say(
+                "No scores yet",
+                "States are sampled from play. Each method is then asked about every action that "
+                "the agent does not choose, with the settings of Explain.",
+                step=NextStep("Run the ticked methods", self._run_or_stop),
+            )
+
+    def _fail(self, error: Exception) -> None:
+        self._stop("")
+        self.app.jobs.failed.emit(error)
+
+    def _advance(self, progress: Progress) -> None:
+        self.status.setText(f"{progress.label}: {progress.done:,} of {progress.total:,}")
+        self._bar.setValue(100 * progress.done // max(1, progress.total))
+        if not isinstance(progress.detail, Standings):
+            self.waiting.show_progress(progress)
+        elif progress.detail.rows is not self.rows:
+            self._show(progress.detail)
+
+    def _show(self, standings: Standings) -> None:
+        self.rows, self.summaries, self._aspect = standings
+        self.waiting.show_content()
+        self._table.update()
+        self._plots.update()
+        self._show_worst()
+
+    def _show_worst(self) -> None:
+        world, worst = self.app.stage.world, worst_cases(self.rows, self.worst_of.currentData())
+        if worst == self.worst:
+            return
+        self.worst, tiles = worst, []
+        for state, target, result in worst:
+            caption = "not valid" if result.status == "found" else result.status.replace("-", " ")
+            if result.valid:
+                caption = "found" if result.loss is None else f"loss {result.loss:.2f}"
+            picture = partial(draw_move, world=world, state=state, action=None)
+            title = f"Why not {action_name(world.action_names, target)}?"
+            tiles.append(Tile(title, picture, caption))
+        self.gallery.show_tiles(tiles, self._aspect)
+
+    def _explain(self, place: int) -> None:
+        state, target, result = self.worst[place]
+        self.app.inquiry.configure(result.method, self.app.inquiry.settings)
+        self.app.take_to_explain(state, target)
+
+    def table(self) -> list[list[str]]:
+        titles = [method_title(method, short=True) for method in self.summaries]
+        return [["", *titles], *summary_rows(self.summaries)]
+
+    def _draw_table(self, pen: Pen, area: QRectF) -> None:
+        if self.summaries:
+            draw_table(pen, area, self.table(), list(self.summaries), 12)
+
+    def _draw_plots(self, pen: Pen, area: QRectF) -> None:
+        if self.summaries:
+            draw_metric_bars(pen, area, self.summaries, 4)
+
+    def figures(self) -> list[FigureChoice]:
+        world, agent = self.app.stage.world, self.app.stage.agent
+        if agent is None or not self.rows:
+            return []
+        heading, table = f"Explaining {agent.name}: {self._extent()}", self.table()
+        choices = [
+            offer("The metrics as plots", partial(metrics_figure, heading, self.summaries), table),
+            offer(
+                "The metrics as a table",
+                partial(table_figure, heading, table, [*self.summaries]),
+                table,
+            ),
+        ]
+        if self.worst:
+            title = f"Worst cases of {self.worst_of.currentText()}"
+            states = [row.state for row in self.worst]
+            gallery = partial(states_figure, title, world, self.gallery.tiles, states)
+            choices.append(offer("The worst cases", gallery))
+        return choices

@@ -1,0 +1,251 @@
+"""The paper's study: make or open a pack, let a participant take it, analyse the answers."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QRectF
+from PySide6.QtWidgets import QLineEdit, QListWidget, QProgressBar, QSizePolicy
+
+from raccer.core.english import counted
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import SETTINGS
+from raccer.study.analysis import Analysis, analysing
+from raccer.study.answers import FOLDER, MAX_NAME, Sitting
+from raccer.study.building import building
+from raccer.study.pack import STUDY_METHODS, Pack, read_pack
+from raccer_explorer.export.figure import FigureChoice, offer
+from raccer_explorer.paint.pen import Pen
+from raccer_explorer.papers.agent_figures import table_figure
+from raccer_explorer.papers.page import Page, drop_down
+from raccer_explorer.papers.paint_charts import TABLE_LINE, draw_ratings, draw_table
+from raccer_explorer.papers.participant import SittingDialog
+from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.controls import (
+    Canvas,
+    Card,
+    button,
+    column,
+    fix_size,
+    label,
+    panel,
+    row,
+    tip,
+    whole_field,
+    with_role,
+)
+from raccer_explorer.shell.dialogs import choose_files, choose_folder
+from raccer_explorer.shell.placeholder import NextStep, Placeholder
+
+BUILDING, ANALYSING = "study pack", "study analysis"
+
+
+def _building(method: str, seed: int, folder: Path) -> Job[Path]:
+    pack = yield from building(method, seed, folder)
+    yield from saving_pack_figures(pack, folder)
+    return folder
+
+
+class StudyPage(Page):
+    title = "Study"
+    purpose = "The paper's user study, always on GridWorld. It also makes a classroom quiz."
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self.pack: Pack | None = None
+        self.analysis: Analysis | None = None
+        self._folder = Path()
+        self._files: list[Path] = []
+        self.method, self.seed = drop_down("Method"), whole_field(*SETTINGS["seed"].limits)
+        self.seed.setAccessibleName("Seed")
+        fix_size(self.seed, 80)
+        for name, method in STUDY_METHODS.items():
+            self.method.addItem(method.title, name)
+        self.build = button("Build a pack…", self._build_or_stop)
+        self.open = button(
+            "Open a pack…", partial(choose_folder, self, "Open a pack", self.open_pack)
+        )
+        self.status = label("No pack is open.", "muted", wrap=True)
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.hide()
+        self.name = QLineEdit(placeholderText="Name or code", maxLength=MAX_NAME)
+        self.name.setEnabled(False)
+        self.name.setAccessibleName("The participant's name or code")
+        self.start, self.refusal = button("Start", self._start, "primary"), label("", "bad", True)
+        self.start.setEnabled(False)
+        self.add = button("Add answer files…", self._choose_answers)
+        self.clear = button("Clear", partial(self._analyse, []))
+        self._results, self.notes = Canvas(self._draw_results), label(role="muted", wrap=True)
+        self._waiting = Placeholder(panel(column((self._results, 1), self.notes)))
+        self.marks = QListWidget()
+        self.marks.setAccessibleName("How each participant did")
+        heading = row(label("3  Analyse the answers", "title"), None, self.clear, self.add)
+        left = panel(column(self._pack_card(), (self._participant_card(), 1)))
+        fix_size(left, 350)
+        self.setLayout(row(left, (Card(heading, (self._waiting, 1)), 1)))
+        self.name.returnPressed.connect(self._start)
+        self._analyse([])
+
+    def _pack_card(self) -> Card:
+        about = (
+            "A pack holds the states and one method's explanations of them. Give each group the "
+            "pack of its own method, all built with the same seed."
+        )
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        return Card(
+            *(label("1  Get a pack", "title"), label(about, wrap=True)),
+            row(label("Method", "muted"), (self.method, 1), label("Seed", "muted"), self.seed),
+            *(row(self.build, self.open), self.status, self._bar),
+            gap=10,
+        )
+
+    def _participant_card(self) -> Card:
+        about = (
+            "They learn two agents, predict their actions, choose between them, and rate the "
+            "explanations.\n\nEvery answer is saved in the pack's folder as it is given. The same "
+            "name resumes after its last answer."
+        )
+        title = label("2  Let someone take it", "title")
+        entry = row((self.name, 1), self.start)
+        return Card(
+            title,
+            label(about, wrap=True),
+            entry,
+            self.refusal,
+            label("How each one did", "muted"),
+            (self.marks, 1),
+        )
+
+    def outdate(self) -> None:
+        """Nothing to do: a pack has its own world and agents, whatever the window shows."""
+
+    def _build_or_stop(self) -> None:
+        if self.app.jobs.busy(BUILDING):
+            self._stop_building("Building stopped.")
+        else:
+            self._choose_new_folder()
+
+    def _choose_new_folder(self) -> None:
+        choose_folder(self, "A new folder for the pack", self._build)
+
+    def _build(self, folder: Path) -> None:
+        job = _building(self.method.currentData(), self.seed.value(), folder)
+        self.app.jobs.start(BUILDING, job, self.open_pack, self._advance, self._fail)
+        self.build.setText("Stop")
+        self._bar.show()
+
+    def _advance(self, progress: Progress) -> None:
+        if self.status.text() != f"{progress.label}…":
+            with_role(self.status, "muted").setText(f"{progress.label}…")
+        self._bar.setValue(100 * progress.done // max(1, progress.total))
+
+    def _stop_building(self, status: str, role: str = "muted") -> None:
+        self.app.jobs.cancel(BUILDING)
+        self.build.setText("Build a pack…")
+        self._bar.hide()
+        with_role(self.status, role).setText(status)
+        self.status.setToolTip(tip(status))
+
+    def _fail(self, error: Exception) -> None:
+        self._stop_building(str(error), "bad")
+        if not isinstance(error, InputError):
+            self.app.jobs.failed.emit(error)
+
+    def open_pack(self, folder: Path) -> None:
+        try:
+            pack = read_pack(folder)
+        except InputError as error:
+            self._fail(error)
+            return
+        self.pack, self._folder = pack, folder
+        self._stop_building(
+            f"✓ {folder.name}: {STUDY_METHODS[pack.method].title}, seed {pack.seed}"
+        )
+        self.name.setEnabled(True)
+        self.start.setEnabled(True)
+        self.name.setFocus()
+        self._add_own_answers()
+
+    def _start(self) -> None:
+        assert self.pack is not None
+        try:
+            sitting = Sitting(self.pack, self._folder, self.name.text())
+            if sitting.screen is None:
+                raise InputError("Someone of that name has finished already. Use another name.")
+        except InputError as error:
+            self.refusal.setText(str(error))
+            return
+        self.refusal.clear()
+        self.name.clear()
+        dialog = SittingDialog(self, sitting)
+        dialog.finished.connect(self._add_own_answers)
+        dialog.open()
+
+    def _add_own_answers(self) -> None:
+        self._add(sorted((self._folder / FOLDER).glob("*.csv")))
+
+    def _choose_answers(self) -> None:
+        choose_files(self, "Add answer files", "Answers (*.csv *.tsv *.txt)", self._add)
+
+    def _add(self, files: Sequence[Path]) -> None:
+        self._analyse(list(dict.fromkeys([*self._files, *files])))
+
+    def _analyse(self, files: list[Path]) -> None:
+        """The list of files is kept only if all can be read, so a bad one is not tried again."""
+        add = NextStep("Add answer files…", self._choose_answers)
+        self.analysis = None
+        self.marks.clear()
+        self.clear.setEnabled(bool(files))
+        if files:
+            show = partial(self._show, files)
+            self.work(ANALYSING, analysing(files), self._waiting, show, add)
+            return
+        self._files = []
+        self.app.jobs.cancel(ANALYSING)
+        advice = "The open pack's answers show here. Add another group's files to compare methods."
+        step = add if self.pack else NextStep("Build a pack…", self._choose_new_folder)
+        self._waiting.say("No answers yet", advice, step=step)
+
+    def _show(self, files: list[Path], analysis: Analysis) -> None:
+        self._files, self.analysis = files, analysis
+        self.marks.addItems([f"{name}: {mark}" for name, mark in analysis.marks])
+        self.notes.setText(" ".join([f"From {counted(len(files), 'file')}.", *analysis.notes()]))
+        if not any(group.size for group in analysis.groups.values()):
+            self._waiting.say("No complete answers yet", self.notes.text())
+        self._results.update()
+
+    def _draw_results(self, pen: Pen, area: QRectF) -> None:
+        if (analysis := self.analysis) is None:
+            return
+        means, tests = analysis.table(), analysis.test_table()
+        line = min(TABLE_LINE * 1.3, area.height() * 0.48 / len(means))
+        top = area.bottom() - line * len(means)
+        draw_ratings(pen, QRectF(0, 0, area.width(), top - 10), analysis)
+        share = len(means[0]) / (len(means[0]) + 1.4 * len(tests[0])) if analysis.tests else 0.5
+        left = QRectF(0, top, area.width() * share - 16, line * len(means))
+        draw_table(pen, left, means, list(analysis.groups))
+        if analysis.tests:
+            right = QRectF(
+                left.right() + 32, top + line, area.width() - left.width() - 32, line * len(tests)
+            )
+            draw_table(pen, right, tests)
+
+    def figures(self) -> list[FigureChoice]:
+        if (analysis := self.analysis) is None:
+            return []
+        means, tests = analysis.table(), analysis.test_table()
+        choices = [
+            offer("The ratings", partial(ratings_figure, analysis), means),
+            offer(
+                "Each group's means",
+                partial(table_figure, "The study", means, [*analysis.groups]),
+                means,
+            ),
+        ]
+        if analysis.tests:
+            choices.append(
+                offer("The tests", partial(table_figure, "One-tailed tests", tests, []), tests)
+            )
+        return choices

@@ -1,0 +1,1 @@
+"""Review: why an episode failed, and what would have saved it."""

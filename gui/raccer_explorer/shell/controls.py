@@ -1,0 +1,290 @@
+"""The plain widgets that views and dialogs are built from."""
+
+import html
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSignalBlocker, Qt
+from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QBoxLayout,
+    QDoubleSpinBox,
+    QFormLayout,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QSlider,
+    QSpinBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from raccer_explorer.paint import theme
+from raccer_explorer.paint.pen import Pen, inset
+
+W = TypeVar("W", bound=QWidget)
+L = TypeVar("L", bound=QBoxLayout)
+
+GAP = 8
+FIELD_HEIGHT = 30
+_MAGNIFICATION = "magnified"
+_RESTYLED = (QEvent.Type.Polish, QEvent.Type.StyleChange)
+
+_GLYPHS: dict[str, list[list[tuple[float, float]]]] = {
+    "play": [[(3, 1), (11, 6), (3, 11)]],
+    "undo": [[(0, 5), (5, 1), (5, 3.5), (9, 4), (12, 7), (12, 11), (9, 7), (5, 6.5), (5, 9)]],
+    "redo": [[(12, 5), (7, 1), (7, 3.5), (3, 4), (0, 7), (0, 11), (3, 7), (7, 6.5), (7, 9)]],
+}
+
+
+def with_role(widget: W, role: str) -> W:
+    widget.setProperty("role", role)
+    widget.style().unpolish(widget)
+    widget.style().polish(widget)
+    return widget
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Plain text. Roles: title, large, muted, bad."""
+    widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    widget.setProperty("role", role)
+    return widget
+
+
+def literal(text: str) -> str:
+    """For a button or a menu, where & would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def tip(text: str) -> str:
+    """A tooltip that wraps, and shows its text as typed."""
+    return f"<p>{html.escape(text)}</p>" if text else ""
+
+
+def button(
+    text: str, on_click: Callable[[], object], role: str = "", hint: str = ""
+) -> QPushButton:
+    """Roles: primary, link, menu."""
+    widget = QPushButton(literal(text), autoDefault=False)
+    widget.setToolTip(tip(hint))
+    widget.setProperty("role", role)
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def slider(least: int, most: int, name: str) -> QSlider:
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setRange(least, most)
+    widget.setAccessibleName(name)
+    return widget
+
+
+def whole_field(least: int, most: int, value: int = 0) -> QSpinBox:
+    field = QSpinBox(minimum=least, maximum=most, value=value)
+    field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+    return field
+
+
+def number_field(least: float, most: float, value: float = 0, decimals: int = 2) -> QDoubleSpinBox:
+    field = QDoubleSpinBox(decimals=decimals, minimum=least, maximum=most)
+    field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+    field.setSingleStep(10.0 ** (1 - decimals))
+    field.setValue(value)
+    return field
+
+
+@contextmanager
+def quietly(widget: QObject) -> Iterator[None]:
+    """Show a value without reporting it as the user's change."""
+    with QSignalBlocker(widget):
+        yield
+
+
+Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+"""Something to lay out, perhaps with a stretch. None is a stretch by itself."""
+
+
+def _filled(layout: L, items: tuple[Item, ...], gap: int) -> L:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(gap)
+    for item in items:
+        content, stretch = item if isinstance(item, tuple) else (item, 0)
+        if content is None:
+            layout.addStretch(1)
+        elif isinstance(content, QLayout):
+            layout.addLayout(content, stretch)
+        else:
+            layout.addWidget(content, stretch)
+    return layout
+
+
+def row(*items: Item, gap: int = GAP) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, gap)
+
+
+def column(*items: Item, gap: int = GAP) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, gap)
+
+
+def grid(gap: int = GAP) -> QGridLayout:
+    layout = QGridLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(gap)
+    return layout
+
+
+def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for title, field in rows:
+        caption = label(title)
+        # Qt sets a short label at the top of its row, off the line of the field's text.
+        fix_size(caption, height=FIELD_HEIGHT)
+        layout.addRow(caption, field)
+    return layout
+
+
+def panel(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """It scrolls only when there is less room than the content's least size."""
+    area = QScrollArea(widgetResizable=True)
+    area.setObjectName("scrolling")
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    area.setWidget(content)
+    content.setAutoFillBackground(False)
+    area.viewport().setAutoFillBackground(False)
+    return area
+
+
+def clear(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        if (widget := item.widget()) is not None:
+            widget.hide()
+            widget.deleteLater()
+
+
+def magnify(widget: QWidget, scale: float) -> None:
+    """Enlarge the type, the drawings and the fixed sizes of all that is inside a widget."""
+    if scale != widget.property(_MAGNIFICATION):
+        widget.setProperty(_MAGNIFICATION, scale)
+        widget.setStyleSheet(theme.type_sheet(scale))
+
+
+def magnification_of(widget: QWidget | None) -> float:
+    while widget is not None:
+        if scale := widget.property(_MAGNIFICATION):
+            return float(scale)
+        widget = widget.parentWidget()
+    return 1.0
+
+
+class _FixedSize(QObject):
+    def __init__(self, widget: QWidget, width: int, height: int) -> None:
+        super().__init__(widget)
+        self._width, self._height = width, height
+
+    def apply(self, widget: QWidget) -> None:
+        scale = magnification_of(widget)
+        if self._width:
+            widget.setFixedWidth(round(self._width * scale))
+        if self._height:
+            widget.setFixedHeight(round(self._height * scale))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(watched, QWidget) and event.type() in _RESTYLED:
+            self.apply(watched)
+        return False
+
+
+def fix_size(widget: QWidget, width: int = 0, height: int = 0) -> None:
+    """A fixed width or height that follows `magnify`."""
+    keeper = _FixedSize(widget, width, height)
+    keeper.apply(widget)
+    widget.installEventFilter(keeper)
+
+
+class Card(QFrame):
+    def __init__(self, *items: Item, gap: int = 6) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.body = column(*items, gap=gap)
+        self.body.setContentsMargins(12, 9, 12, 9)
+        self.setLayout(self.body)
+
+
+class Canvas(QWidget):
+    """A widget that is one drawing."""
+
+    def __init__(self, draw: Callable[[Pen, QRectF], object] | None = None) -> None:
+        super().__init__()
+        self._draw = draw
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    @property
+    def magnification(self) -> float:
+        return magnification_of(self)
+
+    def area(self) -> QRectF:
+        scale = self.magnification
+        return QRectF(0, 0, self.width() / scale, self.height() / scale)
+
+    def point(self, event: QMouseEvent | QHelpEvent) -> QPointF:
+        at = event.position() if isinstance(event, QMouseEvent) else QPointF(event.pos())
+        return at / self.magnification
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        if self._draw is not None:
+            self._draw(pen, area)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.scale(self.magnification, self.magnification)
+            self.draw(Pen(painter, theme.current()), self.area())
+
+
+class DrawnButton(QToolButton):
+    def __init__(self, draw: Callable[[Pen, QRectF], object], hint: str, side: int) -> None:
+        super().__init__()
+        self.setToolTip(tip(hint))
+        self.setAccessibleName(hint)
+        self._draw = draw
+        fix_size(self, side, side)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            scale = magnification_of(self)
+            painter.scale(scale, scale)
+            area = QRectF(0, 0, self.width() / scale, self.height() / scale)
+            self._draw(Pen(painter, theme.current()), inset(area, 4))
+
+
+class GlyphButton(DrawnButton):
+    """Glyphs: play, undo, redo."""
+
+    def __init__(
+        self, glyph: str, hint: str, on_click: Callable[[], object], side: int = 28
+    ) -> None:
+        super().__init__(self._draw_glyph, hint, side)
+        self._glyph = glyph
+        self.clicked.connect(lambda: on_click())
+
+    def _draw_glyph(self, pen: Pen, area: QRectF) -> None:
+        colour = pen.theme.ink if self.isEnabled() else pen.theme.faint
+        for shape in _GLYPHS[self._glyph]:
+            pen.polygon([area.center() + QPointF(x - 6, y - 6) for x, y in shape], colour)

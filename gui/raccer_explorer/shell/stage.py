@@ -1,0 +1,209 @@
+"""The world, the agent and the state that every workspace is about."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from raccer.api.locating import state_in_episode, state_of_observation
+from raccer.core.agent import Agent
+from raccer.core.errors import InputError
+from raccer.core.jobs import Job, as_job
+from raccer.core.world import State, World
+from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.shell.jobs import Jobs
+
+UNDO_DEPTH = 200
+UNDO_AGENTS = 12
+"""Undo reaches back over this many agents, since each keeps its weights and caches alive."""
+MOVING, WRITING = "moving", "writing the state"
+
+
+class Origin(NamedTuple):
+    """A step of the episode that `raccer.play(world, agent, seed, start, actions)` gives."""
+
+    seed: int
+    step: int
+    start: State | None = None
+    actions: tuple[int, ...] = ()
+
+
+class Scene(NamedTuple):
+    world: World
+    agent: Agent | None
+    state: State
+    origin: Origin | None = None
+
+
+class Stage(QObject):
+    """It calls the world only in jobs, so playing and typing take effect a moment later."""
+
+    selection_changed = Signal()
+    """The world or the agent. `state_changed` follows."""
+    state_changed = Signal()
+    refused = Signal(str)
+    """Why a state that was typed or played for cannot be shown."""
+
+    def __init__(self, world: World, agent: Agent | None, state: State, jobs: Jobs) -> None:
+        super().__init__()
+        self.scene = Scene(world, agent, state)
+        self._jobs = jobs
+        self._past: list[Scene] = []
+        self._future: list[Scene] = []
+        self._queued: list[int] = []
+        self._rng = np.random.default_rng()
+
+    @property
+    def world(self) -> World:
+        return self.scene.world
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.scene.agent
+
+    @property
+    def state(self) -> State:
+        return self.scene.state
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.scene.origin
+
+    def select(
+        self,
+        world: World,
+        agent: Agent | None,
+        state: State,
+        origin: Origin | None = None,
+        continued: bool = False,
+    ) -> None:
+        """A `continued` change, such as the rest of a drag, is undone along with the one before."""
+        scene = Scene(world, agent, state, origin)
+        if scene[:3] != self.scene[:3]:
+            self._future.clear()
+            if not continued:
+                self._remember()
+        self._show(scene)
+
+    def edit(self, state: State, continued: bool = False, origin: Origin | None = None) -> None:
+        if state != self.state or origin not in (None, self.origin):
+            self.select(self.world, self.agent, state, origin, continued)
+
+    def randomise(self) -> None:
+        self.move(as_job(partial(self.world.start, self._rng.spawn(1)[0])))
+
+    def read(self, text: str) -> None:
+        """Go to a typed state."""
+        self.move(as_job(partial(self.world.read_state, text)))
+
+    def write(self, then: Callable[[str], object]) -> None:
+        """The state as text that `read` takes."""
+        self._jobs.start(WRITING, as_job(partial(self.world.write_state, self.state)), then)
+
+    def play(self, action: int) -> None:
+        """Actions that come faster than the world steps are played in turn."""
+        if self._queued:
+            self._queued.append(action)
+        else:
+            self._play([action])
+
+    def move(
+        self,
+        job: Job[State],
+        origin: Origin | None = None,
+        then: Callable[[], object] | None = None,
+    ) -> None:
+        """Go to the state that a job finds, or say why not through `refused`."""
+        self._queued = []
+
+        def arrive(state: State) -> None:
+            self.edit(state, origin=origin)
+            if then is not None:
+                then()
+
+        self._jobs.start(MOVING, _with_sight(self.world, job), arrive, on_error=self._refuse)
+
+    def find(self, observation: str) -> None:
+        """Go to a state in which the agent sees this."""
+        if self.agent is not None:
+            self.move(state_of_observation(self.world, self.agent, observation))
+
+    def go_to_step(self, seed: int, step: int) -> None:
+        """Of the agent's own episode."""
+        if self.agent is not None:
+            self.move(state_in_episode(self.world, self.agent, seed, step), Origin(seed, step))
+
+    @property
+    def in_use(self) -> bool:
+        """Whether the state is more than the one that its world happened to open with."""
+        return self.agent is not None or any(s.world is self.world for s in self._past[-1:])
+
+    @property
+    def history(self) -> list[Scene]:
+        """What undo leads back through, the latest first."""
+        return self._past[::-1]
+
+    @property
+    def moving(self) -> bool:
+        return self._jobs.busy(MOVING)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._future)
+
+    def undo(self) -> None:
+        if self._past:
+            self._future.append(self.scene)
+            self._show(self._past.pop())
+
+    def redo(self) -> None:
+        if self._future:
+            self._past.append(self.scene)
+            self._show(self._future.pop())
+
+    def _remember(self) -> None:
+        self._past = [*self._past[1 - UNDO_DEPTH :], self.scene]
+        while len({scene[:2] for scene in self._past}) > UNDO_AGENTS:
+            del self._past[0]
+
+    def _show(self, scene: Scene) -> None:
+        selected = scene[:2] != self.scene[:2]
+        self.scene, self._queued = scene, []
+        self._jobs.cancel(MOVING)
+        if selected:
+            self.selection_changed.emit()
+        self.state_changed.emit()
+
+    def _play(self, actions: list[int]) -> None:
+        if not actions:
+            self._queued = []
+            return
+        job = as_job(partial(_after, self.world, self.state, actions[0], self._rng.spawn(1)[0]))
+        self.move(job, then=lambda: self._play(actions[1:]))
+        self._queued = actions
+
+    def _refuse(self, error: Exception) -> None:
+        self._queued = []
+        if isinstance(error, InputError):
+            self.refused.emit(str(error))
+        else:
+            self._jobs.failed.emit(error)
+
+
+def _after(world: World, state: State, action: int, rng: np.random.Generator) -> State:
+    outcome = world.step(state, action, rng)
+    if outcome.ended:
+        raise InputError("That ends the episode, so there is nothing to explain there.")
+    return outcome.state
+
+
+def _with_sight(world: World, job: Job[State]) -> Job[State]:
+    state = yield from job
+    presenter_of(world).load(state)
+    return state

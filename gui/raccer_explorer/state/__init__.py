@@ -1,1 +1,0 @@
-"""What the window shows, apart from how it looks."""

@@ -1,1 +1,0 @@
-"""The pages of the window. Each joins views to state."""
