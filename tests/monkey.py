@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from driving import LEFT, NO_MODIFIER
-from raccer_explorer.explain.board_editor import BoardEditor
+from raccer_explorer.explain.state_card import BoardEditor
 from raccer_explorer.shell.choice_dialog import ConsentDialog
 from raccer_explorer.shell.controls import Canvas
 

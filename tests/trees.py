@@ -12,7 +12,7 @@ from raccer.api.explaining import answering
 from raccer.core.world import Outcome
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Replay, SearchTree
-from raccer_explorer.explain.tree import marks as tree_marks
+from raccer_explorer.explain.tree import painting
 from raccer_explorer.explain.tree.painting import draw_tree
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import Pen
@@ -98,8 +98,8 @@ def recording():
     image = QImage(1, 1, QImage.Format.Format_RGB32)
     with (
         QPainter(image) as painter,
-        mock.patch.object(tree_marks, "draw_small_state", RecordingPen.note_board),
-        mock.patch.object(tree_marks, "draw_wedge", RecordingPen.note_wedge),
+        mock.patch.object(painting, "draw_small_state", RecordingPen.note_board),
+        mock.patch.object(painting, "draw_wedge", RecordingPen.note_wedge),
     ):
         yield RecordingPen(painter)
 

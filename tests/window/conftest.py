@@ -9,7 +9,7 @@ from qasync import QEventLoop
 import raccer
 from driving import User
 from raccer.api.methods import available_methods
-from raccer_explorer.explain import prefetch as foresight
+from raccer_explorer.explain import preferences
 from raccer_explorer.paint import theme
 from raccer_explorer.shell import mean_return
 from raccer_explorer.shell.app_state import AppState
@@ -41,7 +41,7 @@ def in_window(qapp, qtbot, loop, monkeypatch):
 
     for budget in ("QUICK_SECONDS", "THOROUGH_SECONDS"):
         monkeypatch.setattr(mean_return, budget, 0.1)
-    monkeypatch.setattr(foresight, "SECONDS", 0)
+    monkeypatch.setattr(preferences, "LISTING_SECONDS", 0)
 
     def run(scenario):
         faults = []

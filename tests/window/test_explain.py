@@ -29,7 +29,7 @@ from asking import (
     use,
 )
 from raccer.core.settings import SETTINGS
-from raccer_explorer.explain import answers
+from raccer_explorer.explain import searches
 from raccer_explorer.shell import lingering
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
@@ -295,7 +295,7 @@ def test_a_fault_in_a_job_is_shown_with_details_and_the_window_lives_on(in_windo
 
     async def scenario(user):
         with monkeypatch.context() as patch:
-            patch.setattr(answers, "answering", broken)
+            patch.setattr(searches, "answering", broken)
             assert (await answered(user, board_text(user), DOWN)).status == "error"
         user.click(user.window.notice.remedy)
         assert "ZeroDivisionError" in user.message

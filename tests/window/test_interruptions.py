@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
 from driving import LEFT, NO_MODIFIER
-from raccer_explorer.explain.board_editor import BoardEditor
+from raccer_explorer.explain.state_card import BoardEditor
 from raccer_explorer.paint.slide import message_slide
 from raccer_explorer.shell.slide_view import SlideView
 

@@ -12,8 +12,8 @@ from printing import check_printed
 from raccer.api.methods import METHODS
 from raccer.core.jobs import Progress, as_job
 from raccer.text.wording import BEST_SO_FAR
-from raccer_explorer.explain import schedule
-from raccer_explorer.explain.answers import Finished, Watched, worded
+from raccer_explorer.explain import inquiry
+from raccer_explorer.explain.searches import Finished, Watched, worded
 from raccer_explorer.export.dialog import ExportDialog
 from raccer_explorer.shell import jobs
 from raccer_explorer.shell.stage import Origin
@@ -47,7 +47,7 @@ def gates(monkeypatch):
             yield Progress("Searching", 0, 1, None, Watched(best=answer))
         return Finished(answer, None)
 
-    monkeypatch.setattr(schedule, "searching", searching)
+    monkeypatch.setattr(inquiry, "searching", searching)
     return opened
 
 

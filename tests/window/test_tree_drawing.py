@@ -8,9 +8,15 @@ from PySide6.QtCore import QRectF, QSizeF
 import raccer
 from raccer.whynot.tree import EXPLORATION, PHASES, ROOT, Phase, next_expansion
 from raccer_explorer.explain.tree.branches import Tip
-from raccer_explorer.explain.tree.narration import OUTLINES, describe, narrate, overview, tally
+from raccer_explorer.explain.tree.narration import (
+    OUTLINES,
+    describe,
+    draw_step,
+    narrate,
+    overview,
+    tally,
+)
 from raccer_explorer.explain.tree.painting import Arranger, TreeDrawing
-from raccer_explorer.explain.tree.steps import draw_step
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import inset
 from trees import Corridor, drawn, recording, searched

@@ -22,13 +22,13 @@ from raccer.text import captions
 from raccer.text.captions import Facts
 from raccer.whynot.tree import PHASES, Phase, SearchTree
 from raccer_explorer.diagnose.paint_policy_map import MapScene
-from raccer_explorer.explain.answers import Answer, worded
 from raccer_explorer.explain.figures.answer_slides import (
     alternatives_slide,
     methods_slide,
     risk_slide,
 )
 from raccer_explorer.explain.figures.search_slide import search_slide
+from raccer_explorer.explain.searches import Answer, worded
 from raccer_explorer.export.figure import SIZES, Figure, Frame
 from raccer_explorer.export.files import Look, saving_pages
 from raccer_explorer.export.picture_slides import digits_slide, picture_slide

@@ -9,9 +9,9 @@ from raccer.core.jobs import Progress
 from raccer.documents.results import Result
 from raccer.whynot.problem import Problem
 from raccer_explorer.diagnose.comparing import Report, reporting
-from raccer_explorer.explain.paint_answers import draw_counterfactual, draw_message, method_title
+from raccer_explorer.explain.painting import draw_counterfactual, method_title
 from raccer_explorer.paint.decisions import Tile, draw_move
-from raccer_explorer.paint.pen import CENTRE, Pen, text_height
+from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, text_height
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL
 from raccer_explorer.shell.app_state import AppState

@@ -12,7 +12,7 @@ from raccer.study.play import Episode, playing_on
 from raccer.text.events import happenings
 from raccer.text.wording import route
 from raccer.whynot.problem import Problem
-from raccer_explorer.explain.answers import Answer, Watched, searching
+from raccer_explorer.explain.searches import Answer, Watched, searching
 from raccer_explorer.paint.decisions import signed
 from raccer_explorer.paint.states import presenter_of
 

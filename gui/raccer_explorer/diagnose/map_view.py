@@ -5,8 +5,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 
 from raccer.core.board import DIRECTIONS
 from raccer_explorer.diagnose.paint_policy_map import MapScene, draw_map, map_grid
-from raccer_explorer.explain.paint_answers import dim
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.pen import Pen, dim
 from raccer_explorer.shell.controls import Canvas
 from raccer_explorer.shell.lingering import Lingering
 

@@ -9,10 +9,9 @@ from PySide6.QtGui import QColor
 from raccer.core.board import BoardWorld
 from raccer.core.world import State
 from raccer.diagnosis.policy_map import Audit, Choice, PolicyMap
-from raccer_explorer.paint.board import Grid
+from raccer_explorer.paint.board import Grid, draw_sprite
 from raccer_explorer.paint.decisions import draw_arrow, score_name, signed, way_of
 from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, inset, text_width
-from raccer_explorer.paint.sprites import draw_sprite
 from raccer_explorer.paint.theme import SMALL
 
 LEGEND_HEIGHT = 42

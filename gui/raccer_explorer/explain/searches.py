@@ -1,20 +1,255 @@
-"""Each method's search for one question: its job, its progress and its answer."""
+"""Each method's search for one question, and its answer in words."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
+from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from raccer.core.jobs import Job, Progress, as_job
-from raccer.core.world import World
+from raccer.api.explaining import answering, explanation_of
+from raccer.api.methods import METHODS, Method, available_methods, described_method, find_method
+from raccer.api.models import stored_model, train_model
+from raccer.core.agent import Agent
+from raccer.core.jobs import Job, Progress, as_job, relayed
+from raccer.core.world import Reading, State, World
 from raccer.documents.explanations import Explanation
-from raccer.documents.results import Result
+from raccer.documents.results import EndState, Result
+from raccer.simulate.space import ENDED
+from raccer.text import headline, wording
+from raccer.text.events import spoiling_cells
+from raccer.text.metrics import Value, plain_values
+from raccer.text.verdict import Verdict, verdict
 from raccer.text.wording import BEST_SO_FAR, HEADLINES
-from raccer_explorer.explain.answers import Answer, Finished, Watched, worded
+from raccer.whynot.problem import Problem
+from raccer.whynot.scoring import ExactScorer
+from raccer.whynot.tree import SearchTree
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.lingering import Lingering
+from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.warm_up import after_torch
+
+ENDINGS_WEIGHED = 64
+"""A result keeps five endings, which are often too few to tell why its path fails."""
+
+
+class Answer(NamedTuple):
+    """All that the views show of one method's result."""
+
+    question: Explanation
+    result: Result
+    sentence: str
+    """What follows the question in the headline."""
+    title: str
+    caption: str
+    values: tuple[Value, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    """Of the counterfactual."""
+    may_grow: tuple[int, ...] = ()
+    """The cells where growth would spoil the path."""
+
+
+class Watched(NamedTuple):
+    """The detail of a search's progress. The window sees only the latest, so each has it all."""
+
+    tree: SearchTree | None = None
+    best: Answer | None = None
+
+
+class Finished(NamedTuple):
+    answer: Answer
+    tree: SearchTree | None
+
+
+def worded(
+    world: World, question: Explanation, result: Result, endings: tuple[EndState, ...] = ()
+) -> Answer:
+    informed = replace(result, endings=endings or result.endings)
+    sentence, title = headline.answer(world, question, informed), wording.headline(question, result)
+    if result.counterfactual is None:
+        return Answer(question, result, sentence, title, result.note)
+    if wording.is_path(result) and (result.uncertainty or result.uncertainty_interval):
+        caption = wording.sentence(world, question, result)
+    elif wording.is_path(result):
+        caption = f"then it plays {question.action_names[question.target]}."
+    else:
+        caption = f"if {world.describe_change(question.state, result.counterfactual)}."
+    return Answer(
+        question,
+        result,
+        sentence,
+        title,
+        caption,
+        plain_values(world, question.state, result),
+        world.readings(result.counterfactual),
+        tuple(spoiling_cells(world, result.counterfactual, informed.endings, question.target)),
+    )
+
+
+def searching(problem: Problem, method: Method, watched: bool = False) -> Job[Finished]:
+    world, question, seen = problem.world, explanation_of(problem, ()), Watched()
+
+    def gather(progress: Progress) -> Progress:
+        nonlocal seen
+        detail, best = progress.detail, progress.best
+        if isinstance(detail, SearchTree) and detail is not seen.tree:
+            seen = seen._replace(tree=detail)
+        if isinstance(best, Result) and (seen.best is None or best is not seen.best.result):
+            seen = seen._replace(best=worded(world, question, best))
+        return Progress(progress.label, progress.done, progress.total, None, seen)
+
+    job = answering(problem, method, watched)
+    result = yield from relayed(after_torch(job) if method.needs_torch else job, gather)
+    endings = yield from _likeliest_endings(problem, result)
+    return Finished(worded(world, question, result, endings), seen.tree)
+
+
+def _likeliest_endings(problem: Problem, result: Result) -> Job[tuple[EndState, ...]]:
+    if not (result.actions and result.uncertainty) or result.uncertainty_interval is not None:
+        return ()
+    if (graph := (yield from problem.graph())) is None:
+        return ()
+    chances = ExactScorer(problem, graph).end_chances(result.actions)
+    return tuple(
+        EndState(float(chances[number]), None, None)
+        if number == ENDED
+        else EndState(float(chances[number]), graph.states[number], int(graph.greedy[number]))
+        for number in np.argsort(-chances, kind="stable")[:ENDINGS_WEIGHED].tolist()
+        if chances[number] > 0
+    )
+
+
+_trial_numbers = count()
+
+
+class Run(NamedTuple):
+    """A path to play in place of the answer."""
+
+    actions: Sequence[int]
+    path: Sequence[State]
+    caption: str
+
+
+class Attempt(NamedTuple):
+    answer: Answer
+    run: Run
+    worked: bool
+
+
+def start_trial(
+    jobs: Jobs, world: World, agent: Agent, answer: Answer, report: Callable[[Attempt], object]
+) -> None:
+    """On a channel of its own, so that quick clicks all count."""
+    jobs.start(f"trial {next(_trial_numbers)}", _trying(world, agent, answer), report)
+
+
+def _trying(world: World, agent: Agent, answer: Answer) -> Job[Attempt]:
+    rng, actions = np.random.default_rng(), answer.result.actions
+    state, path = answer.question.state, []
+    for done, action in enumerate(actions):
+        yield Progress("Playing the path", done, len(actions))
+        state, _, ended, _ = world.step(state, action, rng)
+        path.append(state)
+        if ended:
+            return Attempt(answer, Run(actions, path, "✕ This time the episode ended."), False)
+    played = agent.action(world, state)
+    worked = played == answer.question.target
+    caption = f"{'✓' if worked else '✕'} This time it plays {world.action_names[played]}."
+    return Attempt(answer, Run(actions, path, caption), worked)
+
+
+class Lineup(QObject):
+    added = Signal(str)
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self._methods: dict[str, Method] = dict(METHODS)
+        # Finding plug-ins reads every installed package's metadata.
+        jobs.start("plug-ins", as_job(available_methods), self._add_installed)
+
+    def __getitem__(self, name: str) -> Method:
+        return self._methods.get(name) or described_method(name)
+
+    def add(self, method: Method) -> None:
+        self._methods[method.name] = method
+        self.added.emit(method.name)
+
+    def load(self, source: str, on_error: Callable[[Exception], object]) -> None:
+        """Add the function that FILE.py:function names. This runs the file."""
+        job = as_job(lambda: find_method(source))
+        self._jobs.start("loading a method", job, self.add, on_error=on_error)
+
+    def all(self) -> list[Method]:
+        return list(self._methods.values())
+
+    def watchable(self) -> list[Method]:
+        """One of these leads: its tree is shown, and its answer is in the headline."""
+        return [method for method in self._methods.values() if method.grows_tree]
+
+    def rivals(self, world: World) -> list[str]:
+        """The others that apply. Each has a card beside the leading one."""
+        return [
+            name
+            for name, method in self._methods.items()
+            if not method.grows_tree and not method.unsupported(world)
+        ]
+
+    def _add_installed(self, methods: list[Method]) -> None:
+        for method in methods:
+            if method.name not in self._methods:
+                self.add(method)
+
+
+class FirstUse(QObject):
+    """It takes a minute, so it goes on through edits and new questions, until the agent changes."""
+
+    progressed = Signal()
+    finished = Signal(str)
+    failed = Signal(str, object)
+
+    def __init__(self, stage: Stage, jobs: Jobs) -> None:
+        super().__init__()
+        self._stage, self._jobs = stage, jobs
+        self.progress: dict[str, Progress] = {}
+        """Of each method that is training."""
+        stage.selection_changed.connect(self.cancel)
+
+    def holds_up(self, method: Method) -> bool:
+        """Whether the method must wait for a model. If so, its training is under way."""
+        world, agent, name = self._stage.world, self._stage.agent, method.name
+        if name in self.progress:
+            return True
+        if agent is None or not method.learned or stored_model(name, world, agent):
+            return False
+        self.progress[name] = Progress("Getting ready", 0, 1)
+        self._jobs.start(
+            f"first use of {name}",
+            after_torch(train_model(name, world, agent)),
+            lambda _: self._end(name, None),
+            partial(self._progressed, name),
+            partial(self._end, name),
+        )
+        return True
+
+    def cancel(self) -> None:
+        self._jobs.cancel(*(f"first use of {method}" for method in self.progress))
+        self.progress = {}
+
+    def _progressed(self, method: str, progress: Progress) -> None:
+        self.progress[method] = progress
+        self.progressed.emit()
+
+    def _end(self, method: str, error: Exception | None) -> None:
+        del self.progress[method]
+        if error is None:
+            self.finished.emit(method)
+        else:
+            self.failed.emit(method, error)
+
 
 WORDING = "wording a saved explanation"
 
@@ -114,3 +349,69 @@ class Searches(QObject):
             self.results[name] = finished.answer.result
             self.answers[name].set(finished.answer)
         self.ended.emit(name, finished.tree)
+
+
+class Ruling(NamedTuple):
+    method: str
+    verdict: Verdict | None
+    """None while the leading search has no result to judge."""
+    better: bool
+    has_card: bool
+
+
+class SecondOpinion(QObject):
+    faded = Signal()
+
+    def __init__(self, searches: Searches) -> None:
+        super().__init__()
+        self._searches = searches
+        self.method: str | None = None
+        """Known once it is chosen for the present question."""
+        self.ruling = Lingering[Ruling](self, self.faded.emit)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.ruling.shown.verdict if self.ruling.shown else None
+
+    @property
+    def better(self) -> str | None:
+        """The method's name, if its answer beats the leading search's or is the only one yet."""
+        ruling = self.ruling.shown
+        return ruling.method if ruling and ruling.better else None
+
+    @property
+    def with_card(self) -> str | None:
+        """A card that has shown stays, unless it repeats the leading answer or proves it best."""
+        ruling = self.ruling.shown
+        return ruling.method if ruling and ruling.has_card else None
+
+    def failure(self, leading: str) -> Result | None:
+        """Its result, if neither it nor the leading search found anything."""
+        both = [self._searches.results.get(name or "") for name in (leading, self.method)]
+        failed = all(result is not None and result.status == "not-found" for result in both)
+        return both[1] if failed and self.method != leading else None
+
+    def outdate(self) -> None:
+        self.method = None
+        self.ruling.outdate()
+
+    def clear(self) -> None:
+        self.method = None
+        self.ruling.set(None)
+
+    def weigh(self, explanation: Explanation | None, leading: str) -> None:
+        """A search that goes on is taken at its best so far."""
+        if explanation is None or self.method is None:
+            return
+        if (second := self._searches.answers[self.method].current) is None:
+            return
+        if (result := self._searches.results.get(leading)) is None:
+            has_path = bool(second.result.actions)
+            self.ruling.set(Ruling(self.method, None, has_path, has_path))
+            return
+        pair = {leading: result, self.method: second.result}
+        found = verdict(replace(explanation, results=tuple(pair.values())), result)
+        better, earlier = found is not None and found.kind == "better", self.ruling.current
+        differs = second.result.actions not in ((), result.actions) and not second.result.proved
+        stays = earlier is not None and earlier.has_card and differs
+        self.ruling.set(Ruling(self.method, found, better, better or stays))

@@ -1,17 +1,25 @@
-"""Step 1: build a state."""
+"""Step 1: build a state, on a board or by typing and playing."""
 
 from functools import partial
 
-from PySide6.QtCore import QCoreApplication, QEvent, QObject, QRectF, QTimer
-from PySide6.QtGui import QHideEvent
-from PySide6.QtWidgets import QButtonGroup
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication, QHideEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QSpinBox,
+    QWidget,
+)
 
-from raccer_explorer.explain.board_editor import BoardEditor
+from raccer.core.board import ERASE
+from raccer.core.errors import InputError
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.state_fields import StateFields
-from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.sprites import draw_sprite
-from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.paint.board import Grid, draw_sprite
+from raccer_explorer.paint.pen import Pen, text_width
+from raccer_explorer.paint.states import draw_state, presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import (
     Canvas,
@@ -20,13 +28,285 @@ from raccer_explorer.shell.controls import (
     GlyphButton,
     button,
     clear,
+    column,
     fix_size,
+    grid,
     label,
     panel,
+    quietly,
     row,
     tip,
+    whole_field,
 )
 from raccer_explorer.shell.stage import Stage
+
+_ARROWS = {
+    Qt.Key.Key_Right: (0, 1),
+    Qt.Key.Key_Down: (1, 0),
+    Qt.Key.Key_Left: (0, -1),
+    Qt.Key.Key_Up: (-1, 0),
+}
+
+
+class BoardEditor(Canvas):
+    """A click uses the tool. A drag moves the piece under it, or else paints with the tool."""
+
+    refused = Signal(str)
+    tool_wanted = Signal(int)
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self._stage = stage
+        self.tool = ""
+        self._cursor = 0
+        self._cursor_shown = False
+        self._pressed: int | None = None
+        self._held: tuple[str, int] | None = None
+        self._stroke_tool = ""
+        self._stroke_edited = self._dragged = False
+        self.refused_cell: int | None = None
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName(
+            "Board. Arrows move, Enter places, Delete erases, digits pick a tool."
+        )
+        self._placing = False
+        stage.state_changed.connect(self._state_changed)
+
+    def _state_changed(self) -> None:
+        """A change from elsewhere, such as an undo or a world that has loaded, ends the stroke."""
+        if not self._placing:
+            self._held = self._pressed = None
+        if board := presenter_of(self._stage.world).board:
+            self._cursor %= board.rows * board.columns
+        self.withdraw_refusal()
+
+    def withdraw_refusal(self) -> None:
+        self.refused_cell = None
+        self.update()
+
+    def _grid(self) -> Grid | None:
+        board = presenter_of(self._stage.world).board
+        return None if board is None else Grid(board, self.area())
+
+    def cell_centre(self, cell: int) -> QPointF:
+        grid = self._grid()
+        return grid.cell(cell).center() if grid else QPointF()
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        draw_state(pen, area, self._stage.world, self._stage.state, numbered=False)
+        if grid := self._grid():
+            if self.hasFocus() and self._cursor_shown:
+                grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)
+            if self.refused_cell is not None:
+                grid.outline(pen, [self.refused_cell], pen.theme.bad)
+
+    def _place(self, tool: str, cell: int, origin: int | None = None) -> bool:
+        world, before = presenter_of(self._stage.world).board, self._stage.state
+        assert world is not None
+        try:
+            if tool not in world.tools:
+                raise InputError("Nothing can be erased in this world. Drag pieces instead.")
+            state = world.place(before, tool, cell, origin)
+        except InputError as error:
+            self.refused_cell = cell
+            self.refused.emit(str(error))
+            self.update()
+            return False
+        self._placing = True
+        self._stage.edit(state, continued=self._stroke_edited)
+        self._placing = False
+        self._stroke_edited |= state != before
+        return True
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        grid = self._grid()
+        self._pressed = cell = grid.cell_at(self.point(event)) if grid else None
+        if grid is None or cell is None:
+            return
+        self._cursor, self._cursor_shown = cell, False
+        self._stroke_edited = self._dragged = False
+        self._stroke_tool = ERASE if event.button() == Qt.MouseButton.RightButton else self.tool
+        pieces = grid.world.pieces(self._stage.state)
+        kinds = [kind for at, kind in pieces if at == cell and kind in grid.world.tools]
+        self._held = (kinds[-1], cell) if kinds and self._stroke_tool != ERASE else None
+        if self._held is None:
+            self._place(self._stroke_tool, cell)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        grid = self._grid()
+        cell = grid.cell_at(self.point(event)) if grid else None
+        if self._pressed is None or cell is None or cell == self._pressed:
+            return
+        self._pressed, self._dragged = cell, True
+        if self._held is None:
+            self._place(self._stroke_tool, cell)
+        elif grid is not None:
+            kind, origin = self._held
+            others = {at for at, other in grid.world.pieces(self._stage.state) if other != kind}
+            # Passing over another piece must not knock it off the board.
+            replaces = (
+                cell in others and cell in grid.world.fertile_cells and kind != grid.world.mover
+            )
+            if not replaces and self._place(kind, cell, origin):
+                self._held = kind, cell
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._held is not None and self._pressed is not None and not self._dragged:
+            self._place(self._stroke_tool, self._pressed)
+        self._held = self._pressed = None
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        grid, key = self._grid(), event.key()
+        if grid is None:
+            super().keyPressEvent(event)
+            return
+        self._stroke_edited = False
+        rows, columns = grid.world.rows, grid.world.columns
+        if key in _ARROWS:
+            down, right = _ARROWS[Qt.Key(key)]
+            row, column = divmod(self._cursor, columns)
+            self._cursor = (row + down) % rows * columns + (column + right) % columns
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self._place(self.tool, self._cursor)
+        elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            self._place(ERASE, self._cursor)
+        elif Qt.Key.Key_1 <= key < Qt.Key.Key_1 + len(grid.world.tools):
+            self.tool_wanted.emit(key - Qt.Key.Key_1)
+        else:
+            super().keyPressEvent(event)
+            return
+        self._cursor_shown = True
+        self.update()
+
+
+MAX_FIELDS = 6
+MAX_BUTTONS = 9
+LEAST_WIDTH = 264
+MAX_SEED, MAX_STEP = 2**31 - 1, 1_000_000
+_COMPACT = "padding: 2px 5px"
+
+
+def _draw_caption(name: str, pen: Pen, area: QRectF) -> None:
+    """Drawn, because a label would cut a long name off."""
+    pen.text(area, name, pen.theme.muted, SMALL)
+
+
+def _text_field(name: str) -> QLineEdit:
+    field = QLineEdit()
+    field.setAccessibleName(name)
+    field.setStyleSheet(_COMPACT)
+    return field
+
+
+class StateFields(QWidget):
+    refused = Signal(str)
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self._stage = stage
+        self.fields: list[QLineEdit] = []
+        """One for each number of the state, in a world where they can be typed."""
+        self.action_buttons: list[QPushButton] = []
+        self.observation = _text_field("Observation")
+        self.observation.setToolTip(tip("Its numbers, in order. It is looked for by playing."))
+        self.observation.setPlaceholderText("Or type an observation")
+        self.observation.returnPressed.connect(self._find)
+        self.seed = self._counter(MAX_SEED, "The seed of an episode that the agent plays")
+        self.step = self._counter(MAX_STEP, "A step of that episode. ↑ and ↓ go through it")
+        self.clipboard = button("Copy", lambda: None, "link", "The state, as --state takes it")
+        self.clipboard.setStyleSheet("padding-right: 18px")
+        self.clipboard.setMenu(menu := QMenu(self))
+        menu.addAction("Copy this state", self._copy)
+        menu.addAction("Paste a state", lambda: stage.read(QGuiApplication.clipboard().text()))
+        episode = row(label("Episode", "muted"), (self.seed, 1), gap=4)
+        step = row(label("step", "muted"), (self.step, 1), gap=4)
+        self._numbers, self._actions = grid(2), grid(4)
+        self._numbers.setHorizontalSpacing(6)
+        places = row((episode, 6), (step, 5), self.clipboard, gap=6)
+        self.setLayout(column(self._numbers, self._actions, places, self.observation, gap=4))
+        stage.selection_changed.connect(self._rebuild)
+        stage.state_changed.connect(self._show_state)
+        stage.refused.connect(self._refuse)
+        self._rebuild()
+
+    def _counter(self, most: int, hint: str) -> QSpinBox:
+        field = whole_field(-1, most, -1)
+        field.setSpecialValueText("–")
+        field.setKeyboardTracking(False)
+        field.setAccessibleName(hint)
+        field.setToolTip(tip(hint))
+        field.setStyleSheet(_COMPACT)
+        field.setAlignment(Qt.AlignmentFlag.AlignRight)
+        field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        field.valueChanged.connect(self._go_to_step)
+        return field
+
+    def _rebuild(self) -> None:
+        world = self._stage.world
+        clear(self._numbers)
+        clear(self._actions)
+        typed = len(world.field_names) == len(self._stage.state) <= MAX_FIELDS
+        self.fields, self.action_buttons = [], []
+        for place, name in enumerate(world.field_names if typed else ()):
+            field = _text_field(name)
+            caption = Canvas(partial(_draw_caption, name))
+            fix_size(caption, height=14)
+            field.editingFinished.connect(self._read)
+            self._numbers.addWidget(caption, place // 2 * 2, place % 2)
+            self._numbers.addWidget(field, place // 2 * 2 + 1, place % 2)
+            self.fields.append(field)
+        self.observation.setVisible(not typed)
+        for needs_agent in (self.seed, self.step, self.observation):
+            needs_agent.setEnabled(self._stage.agent is not None)
+        names = world.action_names[:MAX_BUTTONS]
+        longest = max(text_width(name, SMALL, True) for name in names)
+        columns = max(1, min(5, int(LEAST_WIDTH // (longest + 20))))
+        for action, name in enumerate(names):
+            play = button(name, partial(self._stage.play, action), "link", f"Play {name} from here")
+            play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self._actions.addWidget(play, *divmod(action, columns))
+            self.action_buttons.append(play)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        for field, number in zip(self.fields, self._stage.state, strict=False):
+            if not (field.hasFocus() and field.isModified()):
+                field.setText(f"{number:.6g}")
+                field.setCursorPosition(0)
+        self.observation.clear()
+        self._show_origin()
+
+    def _show_origin(self) -> None:
+        origin = self._stage.origin
+        own = origin is not None and origin.start is None and not origin.actions
+        numbers = (origin.seed, origin.step) if origin and own else (-1, -1)
+        for counter, number in zip((self.seed, self.step), numbers, strict=True):
+            with quietly(counter):
+                counter.setValue(number if number <= counter.maximum() else -1)
+
+    def _refuse(self, reason: str) -> None:
+        self._show_origin()
+        self.refused.emit(reason)
+
+    def _read(self) -> None:
+        if any(field.isModified() for field in self.fields):
+            texts = [field.text().replace(",", ".") for field in self.fields]
+            for field in self.fields:
+                field.setModified(False)
+            # A field that was left alone keeps the digits that it does not show.
+            pairs = zip(texts, self._stage.state, strict=True)
+            self._stage.read(" ".join(str(n) if t == f"{n:.6g}" else t for t, n in pairs))
+
+    def _find(self) -> None:
+        if text := self.observation.text().strip():
+            self._stage.find(text)
+
+    def _go_to_step(self) -> None:
+        self._stage.go_to_step(max(0, self.seed.value()), max(0, self.step.value()))
+
+    def _copy(self) -> None:
+        self._stage.write(QGuiApplication.clipboard().setText)
+
 
 RULES_HEIGHT = 50
 REFUSAL_MS = 8_000

@@ -1,28 +1,160 @@
-"""The Explain workspace."""
+"""The Explain workspace: a headline over the three steps and the answers."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRect, Qt
+from msgspec.structs import replace
+from PySide6.QtCore import QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from raccer.core.english import action_name
+from raccer.text import headline
 from raccer.text.headline import place_in_episode
 from raccer.text.metrics import METRICS
-from raccer_explorer.explain.answer_card import AnswerCard
-from raccer_explorer.explain.answers_row import AnswerRow
-from raccer_explorer.explain.metrics_table import MetricsTable
+from raccer_explorer.explain.answer_cards import AnswerCard, AnswerRow, MetricsTable
+from raccer_explorer.explain.inquiry import Inquiry
+from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.explain.question_card import AskCard
 from raccer_explorer.explain.search_card import PAGES, WatchCard
+from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.state_card import BuildCard
-from raccer_explorer.explain.top_row import Heading
 from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.paint.pen import LEFT, Pen, dim, text_width
+from raccer_explorer.paint.theme import LARGE
 from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.controls import GAP, Card, button, column, label, magnification_of, row
+from raccer_explorer.shell.controls import (
+    GAP,
+    Canvas,
+    Card,
+    button,
+    column,
+    fix_size,
+    label,
+    magnification_of,
+    panel,
+    row,
+    tip,
+)
+from raccer_explorer.shell.stage import Stage
 from raccer_explorer.shell.workspace import Shown, Workspace
 
+HEADLINE_HEIGHT = 32
+QUESTION_SIZE, ANSWER_SIZE = LARGE + 2, LARGE - 1
+INDENT = 12
+
+
+def draw_headline(pen: Pen, area: QRectF, question: str, answer: str) -> None:
+    width = min(text_width(question, QUESTION_SIZE, True), area.width() * 0.5)
+    pen.text(QRectF(area.x(), area.y(), width, area.height()), question, None, QUESTION_SIZE, True)
+    pen.paragraph(area.adjusted(width + 14, 2, 0, 0), answer, None, ANSWER_SIZE, align=LEFT)
+
+
+class Headline(Canvas):
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry = stage, inquiry
+        self.question = self.answer = self.effect = ""
+        self._dimmed = False
+        fix_size(self, height=HEADLINE_HEIGHT)
+        inquiry.changed.connect(self._refresh)
+        self._refresh()
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        dim(pen, self._dimmed)
+        told = f"{self.answer} {self.effect}".strip()
+        draw_headline(pen, area.adjusted(INDENT, 0, 0, 0), self.question, told)
+
+    def _refresh(self) -> None:
+        shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed)
+        if shown != (self.question, self.answer, self.effect, self._dimmed):
+            self.question, self.answer, self.effect, self._dimmed = shown
+            self.setAccessibleName(text := f"{self.question} {self.answer} {self.effect}".strip())
+            self.setToolTip(tip(text))
+            self.update()
+
+    def _effect(self) -> str:
+        """Never beside an answer that lingers, or from the consequences of an earlier state."""
+        inquiry = self._inquiry
+        consequences = inquiry.outlook.consequences.current
+        if not (inquiry.asked and consequences) or inquiry.answer().is_outdated:
+            return ""
+        explanation = inquiry.explanation()
+        return headline.would_it_help(explanation, consequences) if explanation else ""
+
+    def _words(self) -> tuple[str, str]:
+        inquiry, agent = self._inquiry, self._stage.agent
+        if agent is not None and inquiry.outlook.fault:
+            return f"{agent.name} has no action here.", inquiry.outlook.fault
+        if (answer := self._telling_answer()) is not None:
+            sentence = answer.sentence
+            if answer.result.status == "not-found" and inquiry.running and not inquiry.decided:
+                sentence = "The first search found no way. Looking further…"
+            elif inquiry.opinion.failure(inquiry.method):
+                sentence = headline.NEITHER_FOUND
+            return headline.question(answer.question), sentence
+        if agent is None:
+            return ("", "") if inquiry.asked else (f"{NO_AGENT[0]}.", NO_AGENT[1])
+        if (situation := inquiry.outlook.situation.shown) is None:
+            return f"Asking {agent.name}…", ""
+        question = situation.question
+        if inquiry.asked:
+            waiting = "Searching…" if inquiry.running else "The search was stopped."
+            if inquiry.running and inquiry.opinion.method in inquiry.results:
+                waiting = "One search has found no way. The other goes on…"
+            return headline.question(replace(question, target=inquiry.target)), waiting
+        unasked = headline.question(replace(question, target=question.chosen))
+        return unasked, "Click another action to ask why it does not play that."
+
+    def _telling_answer(self) -> Answer | None:
+        """The leading search's, unless only the second opinion has something to say."""
+        inquiry = self._inquiry
+        leading, ruling = inquiry.answer().shown, inquiry.opinion.ruling.shown
+        if ruling is not None and (leading is None or leading.result.status == "not-found"):
+            second = inquiry.answer(ruling.method).shown
+            if second is not None and second.result.status in ("found", "impossible"):
+                return second
+        return leading
+
+
+SLOW_MS = 700
+"""A quicker search gets no Stop button, which would only blink."""
+
+
+class Heading(QWidget):
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._inquiry = inquiry
+        self.headline = Headline(stage, inquiry)
+        self.stop = button("Stop", inquiry.stop, "link", "Keep what has been found so far (Esc)")
+        self.note = label(role="muted", wrap=True)
+        self.take_temperature = button("Use that temperature", self._take_temperature, "link")
+        advice = row((self.note, 1), self.take_temperature)
+        advice.setContentsMargins(INDENT, 0, 0, 0)
+        self._advice = panel(advice)
+        self.setLayout(column(row((self.headline, 1), self.stop), self._advice, gap=0))
+        self._slow = QTimer(self, singleShot=True, interval=SLOW_MS)
+        self._slow.timeout.connect(self._refresh)
+        inquiry.posed.connect(self._slow.start)
+        inquiry.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.stop.setVisible(self._inquiry.running and not self._slow.isActive())
+        flatness = self._inquiry.outlook.flatness
+        self._advice.setVisible(flatness is not None)
+        if flatness is not None:
+            self.note.setText(flatness.note)
+
+    def _take_temperature(self) -> None:
+        inquiry = self._inquiry
+        if (flatness := inquiry.outlook.flatness) is not None:
+            settings = replace(inquiry.settings, temperature=flatness.temperature)
+            inquiry.configure(inquiry.method, settings)
+
+
 if TYPE_CHECKING:
-    from raccer_explorer.explain.past_card import PastCard
+    from raccer_explorer.explain.looking_back import PastCard
 
 LEFT_WIDTH = 300
 UPPER, LOWER = 56, 44
@@ -104,7 +236,7 @@ class ExplainWorkspace(Workspace):
         return " ".join(filter(None, remarks))
 
     def shown(self, view: str = "") -> Shown | None:
-        from raccer_explorer.explain.presenting import shown_question
+        from raccer_explorer.explain.figures.presenting import shown_question
 
         return shown_question(self.app, view or list(PAGES)[self.watch.tabs.currentIndex()])
 
@@ -130,7 +262,7 @@ class ExplainWorkspace(Workspace):
     def _offer_past(self) -> None:
         """For a state from an episode. It imports the review, so it is not made at the start."""
         if self.past is None and self.app.origin is not None:
-            from raccer_explorer.explain.past_card import PastCard
+            from raccer_explorer.explain.looking_back import PastCard
 
             self.past = PastCard(self.app)
             self._right.insertWidget(1, self.past)

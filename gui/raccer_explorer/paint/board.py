@@ -1,15 +1,36 @@
 """Boards of sprites, and the way that the agent took across one."""
 
 import math
+import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from itertools import pairwise
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtSvg import QSvgRenderer
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import State
-from raccer_explorer.paint.board_marks import draw_may_grow, draw_run
-from raccer_explorer.paint.pen import Pen, fitted, inset
-from raccer_explorer.paint.sprites import draw_sprite as draw_sprite
+from raccer.text.events import Event, events
+from raccer_assets import SPRITES
+from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset, text_width
+from raccer_explorer.paint.theme import LIGHT
+
+# Figures are also drawn in worker threads, and a renderer is not safe to share.
+_rendering = threading.Lock()
+
+
+@cache
+def _renderer(kind: str, agent: str, ice: str) -> QSvgRenderer:
+    drawing = (SPRITES / f"{kind}.svg").read_text("utf-8")
+    return QSvgRenderer(drawing.replace(LIGHT.agent, agent).replace(LIGHT.ice, ice).encode())
+
+
+def draw_sprite(pen: Pen, area: QRectF, kind: str) -> None:
+    if area.width() >= 1:
+        with _rendering:
+            _renderer(kind, pen.theme.agent, pen.theme.ice).render(pen.painter, area)
 
 
 class Grid:
@@ -118,3 +139,195 @@ def _draw_change(pen: Pen, grid: Grid, before: State, after: State, part: float)
         if start == end:
             shift = QPointF(math.sin(part * 4 * math.pi) * grid.side * 0.07, 0)
         draw_sprite(pen, grid.cell(start).translated(shift), world.mover)
+
+
+LEGIBLE_SIDE = 26
+"""Cells narrower than this carry no text."""
+LONG_RUN = 20
+"""A longer run has no counts on its board, where they would pile up. `draw_key` gives them."""
+KEY_LINE = 16
+_KEY_WORDS = {"idle": "no effect"}
+RECENT_STEPS = 5
+"""Of a long run, only these last steps show what grew or changed by itself."""
+
+
+def draw_run(
+    pen: Pen, grid: Grid, states: Sequence[State], actions: Sequence[int], colour: str
+) -> None:
+    """Without `actions`, only the way can be drawn."""
+    happened = _marked_events(grid.world, states, actions)
+    cells = [grid.world.agent_cell(state) for state in states]
+    legs, marks = [], [event for step in happened for event in step if event.kind != "moved"]
+    for number, (start, end) in enumerate(pairwise(cells)):
+        if start is not None and end is not None and start != end:
+            first = happened[number][0] if number < len(happened) else None
+            legs.append((start, end, first is not None and first.kind != "moved"))
+            if first is not None and first.kind == "slipped":
+                marks.remove(first)
+    _draw_way(pen, grid, legs, colour)
+    for event, count in Counter(marks).items():
+        _draw_event(pen, grid, event, count if len(happened) <= LONG_RUN else 1, colour)
+
+
+def _marked_events(
+    world: BoardWorld, states: Sequence[State], actions: Sequence[int]
+) -> list[list[Event]]:
+    steps = [events(world, *step) for step in zip(states, actions, states[1:], strict=False)]
+    old = len(steps) - RECENT_STEPS if len(steps) > LONG_RUN else 0
+    return [
+        [event for event in step if number >= old or event.kind not in ("grew", "changed")]
+        for number, step in enumerate(steps)
+    ]
+
+
+def draw_key(
+    pen: Pen,
+    area: QRectF,
+    world: BoardWorld,
+    states: Sequence[State],
+    actions: Sequence[int],
+    colour: str,
+) -> None:
+    """The marks that `draw_run` makes, the most frequent first, in as many lines as fit."""
+    marks = [e for step in _marked_events(world, states, actions) for e in step]
+    counts = Counter(event.kind for event in marks if event.kind != "moved").most_common()
+    labels = {kind: _KEY_WORDS.get(kind, kind) + f" ×{n}" * (n > 1) for kind, n in counts}
+    at, size = area.topLeft(), SMALLEST_TYPE + 1
+    for kind, text in labels.items():
+        width = KEY_LINE + 2 + text_width(text, size)
+        if at.x() > area.left() and at.x() + width > area.right():
+            at = QPointF(area.left(), at.y() + KEY_LINE)
+        if at.y() + KEY_LINE > area.bottom() + 0.5:
+            break
+        _draw_symbol(pen, at + QPointF(KEY_LINE, KEY_LINE) / 2, kind, colour)
+        left = at.x() + KEY_LINE + 2
+        pen.text(QRectF(left, at.y(), area.right() - left, KEY_LINE), text, None, size)
+        at += QPointF(width + 10, 0)
+
+
+def _draw_symbol(pen: Pen, at: QPointF, kind: str, colour: str) -> None:
+    radius, theme = KEY_LINE * 0.42, pen.theme
+    across, down = QPointF(radius, 0), QPointF(0, radius)
+    if kind == "blocked":
+        pen.line([at - across * 0.6, at + across * 0.4], theme.bad, 1.6)
+        pen.line([at + across * 0.4 - down * 0.8, at + across * 0.4 + down * 0.8], theme.bad, 2.2)
+    elif kind in ("slipped", "fell"):
+        pen.line(_zigzag(at - across, at + across, radius * 0.5, 4), theme.orange, 1.4)
+    else:
+        _draw_badge(pen, at, radius, kind, colour)
+
+
+def draw_may_grow(
+    pen: Pen, grid: Grid, cells: Collection[int], crossed: Collection[int | None]
+) -> None:
+    """Where the way crosses a cell, or words would not fit, a question mark stands for them."""
+    for cell in cells:
+        area = grid.cell(cell)
+        worded = grid.side >= LEGIBLE_SIDE and cell not in crossed
+        if not worded or grid.side >= 1.5 * LEGIBLE_SIDE:
+            grid.outline(pen, [cell], pen.theme.good, dashed=True)
+        if worded:
+            size = round(min(15, max(SMALLEST_TYPE, grid.side * 0.25)))
+            for word, shift in (("may", -0.55), ("grow", 0.5)):
+                line = inset(area, -2).translated(0, shift * size)
+                pen.text(line, word, pen.theme.good, size, True, CENTRE)
+        else:
+            small = grid.side * (0.42 if cell in crossed else 0.8)
+            spot = QRectF(area.right() - small, area.top(), small, small)
+            if cell not in crossed:
+                spot.moveCenter(area.center())
+            if small >= SMALLEST_TYPE:
+                pen.text(spot, "?", pen.theme.good, round(small), True, CENTRE)
+
+
+def _unit(way: QPointF) -> QPointF:
+    return way / math.hypot(way.x(), way.y())
+
+
+def _right_of(way: QPointF) -> QPointF:
+    return QPointF(-way.y(), way.x())
+
+
+def _zigzag(start: QPointF, end: QPointF, swing: float, turns: int) -> list[QPointF]:
+    across = _right_of(_unit(end - start)) * swing
+    bends = (
+        start + (end - start) * ((turn + 0.5) / turns) + across * (-1) ** turn
+        for turn in range(turns)
+    )
+    return [start, *bends, end]
+
+
+def _draw_way(pen: Pen, grid: Grid, legs: Sequence[tuple[int, int, bool]], colour: str) -> None:
+    """Each leg is (from, to, whether by accident), and has its own head, so they can be counted."""
+    side, both_ways = grid.side, {(end, start) for start, end, _ in legs}
+    for number, (start, end, accident) in enumerate(legs):
+        first, last = grid.cell(start).center(), grid.cell(end).center()
+        way = _unit(last - first) * side
+        lane = _right_of(way) * (0.14 if (start, end) in both_ways else 0)
+        final = end == legs[-1][1]
+        tail = first + lane + way * (0.36 if start == legs[-1][1] else 0)
+        tip = last + lane - way * (0.36 if final else 0.05)
+        head = 0.24 if number == len(legs) - 1 else 0.19
+        base, wing = tip - way * head, _right_of(way) * head * 0.62
+        ink = pen.theme.orange if accident else colour
+        shaft = _zigzag(tail, base, side * 0.07, 4) if accident else [tail, base]
+        pen.line(shaft, ink, max(1.0, side * (0.05 if accident else 0.07)))
+        pen.polygon([tip, base + wing, base - wing], ink)
+    if legs and legs[0][0] != legs[-1][1]:
+        pen.dot(grid.cell(legs[0][0]).center(), side * 0.11, colour)
+
+
+def _draw_event(pen: Pen, grid: Grid, event: Event, count: int, colour: str) -> None:
+    theme, side, cell = pen.theme, grid.side, grid.cell(event.cell)
+    width = max(1.0, side * 0.06)
+    if event.direction is not None:
+        way = QPointF(event.direction[1], event.direction[0]) * side
+        start, edge, across = cell.center() + way * 0.26, cell.center() + way * 0.46, _right_of(way)
+        ink = theme.orange if event.kind == "slipped" else theme.bad
+        if event.kind == "blocked":
+            pen.line([start, edge], ink, width)
+            pen.line([edge - across * 0.22, edge + across * 0.22], ink, width * 1.4)
+        else:
+            skid = _zigzag(start, cell.center() + way * 0.66, side * 0.12, 4)
+            pen.line([point + across * 0.24 for point in skid], ink, width * 0.8)
+        _draw_count(pen, cell.center() + way * 0.3 - across * 0.3, side, count, ink)
+        return
+    radius = side * (0.24 if event.kind == "chopped" else 0.17)
+    # Each kind has its own corner, since one cell can be chopped, grow again and be waited on.
+    right, down = {"chopped": (-1, -1), "grew": (1, -1), "idle": (-1, 1)}.get(event.kind, (1, 1))
+    at = cell.center() + QPointF(right, down) * (cell.width() / 2 - radius)
+    ink = _draw_badge(pen, at, radius, event.kind, colour)
+    _draw_count(pen, at - QPointF(right * (radius + side * 0.2), 0), side, count, ink)
+
+
+def _draw_badge(pen: Pen, at: QPointF, radius: float, kind: str, colour: str) -> str:
+    """Returns the colour that it took."""
+    theme = pen.theme
+    ink = {"grew": theme.good, "slipped": theme.orange, "changed": theme.orange}.get(kind, colour)
+    pen.dot(at, radius, theme.card, ink, max(0.8, radius * 0.14))
+    if kind == "chopped":
+        draw_sprite(pen, inset(QRectF(at, at), -radius * 0.78), "axe")
+    else:
+        for stroke in _BADGES[kind]:
+            pen.line([at + QPointF(x, y) * radius for x, y in stroke], ink, max(0.8, radius * 0.24))
+    return ink
+
+
+_BADGES: dict[str, list[list[tuple[float, float]]]] = {
+    "grew": [[(-0.5, 0), (0.5, 0)], [(0, -0.5), (0, 0.5)]],
+    "idle": [[(-0.25, -0.4), (-0.25, 0.4)], [(0.25, -0.4), (0.25, 0.4)]],
+    "picked up": [[(0, 0.5), (0, -0.5)], [(-0.4, -0.1), (0, -0.5), (0.4, -0.1)]],
+    "dropped off": [[(0, -0.5), (0, 0.5)], [(-0.4, 0.1), (0, 0.5), (0.4, 0.1)]],
+    "changed": [[(0, -0.5), (0, 0.1)], [(0, 0.5), (0, 0.52)]],
+    "slipped": [[(-0.5, 0.2), (-0.2, -0.3), (0.2, 0.3), (0.5, -0.2)]],
+}
+"""The strokes of each round badge, in units of its radius."""
+
+
+def _draw_count(pen: Pen, at: QPointF, side: float, count: int, colour: str) -> None:
+    if count > 1 and side >= LEGIBLE_SIDE:
+        text, size = f"×{count}", round(max(SMALLEST_TYPE, side * 0.2))
+        area = QRectF(0, 0, text_width(text, size, True) + 3, size * 1.15)
+        area.moveCenter(at)
+        pen.box(area, pen.theme.card, radius=size / 3)
+        pen.text(area, text, colour, size, True, CENTRE)

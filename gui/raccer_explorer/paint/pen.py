@@ -17,6 +17,7 @@ TOP_LEFT = _ALIGN.AlignLeft | _ALIGN.AlignTop
 TOP_CENTRE = _ALIGN.AlignHCenter | _ALIGN.AlignTop
 SMALLEST_TYPE = 10
 CHIP_HEIGHT = 21
+DIMMED_OPACITY = 0.35
 _WRAP = Qt.TextFlag.TextWordWrap.value
 _ONE_LINE = Qt.TextFlag.TextSingleLine.value | Qt.TextFlag.TextDontClip.value
 
@@ -201,3 +202,27 @@ class Pen:
                 self.box(pill, self.theme.tint(colour), radius=CHIP_HEIGHT / 2)
                 self.text(pill, text, colour, size, True, CENTRE)
                 left += width + 5
+
+
+def dim(pen: Pen, outdated: bool) -> None:
+    """Whatever the pen draws next looks outdated, if it is."""
+    pen.painter.setOpacity(DIMMED_OPACITY if outdated else 1.0)
+
+
+def draw_message(
+    pen: Pen,
+    area: QRectF,
+    title: str,
+    text: str,
+    colour: str | None = None,
+    room_below: float = 0,
+) -> None:
+    """What stands in for a result: a heading and some advice, centred on a quiet ground."""
+    pen.box(area, pen.theme.tint(pen.theme.faint, 0.12), radius=8)
+    inner = area.adjusted(10, 8, -10, -8 - room_below)
+    title_height = text_height(title, inner.width(), BODY + 1, True) + (6 if title and text else 0)
+    height = min(inner.height(), title_height + text_height(text, inner.width(), SMALL))
+    inner.adjust(0, (inner.height() - height) / 2, 0, 0)
+    pen.paragraph(inner, title, colour, BODY + 1, True, TOP_CENTRE)
+    below = inner.adjusted(0, title_height, 0, 0)
+    pen.paragraph(below, text, pen.theme.muted, SMALL, align=TOP_CENTRE)

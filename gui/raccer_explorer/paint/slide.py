@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from raccer_explorer.explain.paint_answers import draw_message
-from raccer_explorer.paint.pen import RIGHT, Pen, text_height
+from raccer_explorer.paint.pen import RIGHT, Pen, draw_message, text_height
 
 WIDTH, HEIGHT = 832, 468
 """A slide is laid out on at least this, and magnified to fill its area."""

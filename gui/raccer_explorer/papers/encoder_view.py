@@ -3,8 +3,7 @@
 from PySide6.QtCore import QRectF
 
 from raccer.digits.results import DIGIT_METRICS, Encoder
-from raccer_explorer.explain.paint_answers import draw_message
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.pen import Pen, draw_message
 from raccer_explorer.paint.theme import SMALL, TITLE
 from raccer_explorer.papers import paint_digits as digits
 from raccer_explorer.papers.digit_inquiry import DigitInquiry

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QComboBox, QLayout, QWidget
 
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
-from raccer_explorer.explain.paint_answers import NO_AGENT
+from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.export.figure import FigureChoice
 from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import column, panel

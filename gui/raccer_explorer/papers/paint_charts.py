@@ -10,7 +10,7 @@ from raccer.study.analysis import Analysis
 from raccer.study.script import RATINGS
 from raccer.text.metrics import METRICS
 from raccer.text.summary import Summary
-from raccer_explorer.explain.paint_answers import method_title
+from raccer_explorer.explain.painting import method_title
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.paint.plots import Axes
 from raccer_explorer.paint.theme import BODY, SMALL

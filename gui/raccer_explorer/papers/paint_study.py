@@ -6,9 +6,8 @@ from PySide6.QtCore import QRectF
 
 from raccer.study.pack import TARGETS, state_of, study_world
 from raccer.study.script import Screen
-from raccer_explorer.explain.paint_answers import draw_message
 from raccer_explorer.paint.decisions import Picture, Tile, draw_move
-from raccer_explorer.paint.pen import Pen, fitted
+from raccer_explorer.paint.pen import Pen, draw_message, fitted
 from raccer_explorer.paint.states import draw_state
 
 

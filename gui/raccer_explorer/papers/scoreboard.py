@@ -12,7 +12,7 @@ from raccer.core.jobs import Progress
 from raccer.documents.rows import Row
 from raccer.text.summary import Summary, summary_rows
 from raccer.whynot.problem import Problem
-from raccer_explorer.explain.paint_answers import method_title
+from raccer_explorer.explain.painting import method_title
 from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import Tile, draw_move
 from raccer_explorer.paint.pen import Pen

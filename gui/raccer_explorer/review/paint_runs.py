@@ -12,7 +12,7 @@ from raccer.core.rollouts import TIME_LIMIT
 from raccer.core.world import State, World
 from raccer.text.events import events
 from raccer.text.reviews import number
-from raccer_explorer.paint.board_marks import KEY_LINE, draw_key
+from raccer_explorer.paint.board import KEY_LINE, draw_key
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
 from raccer_explorer.paint.states import Presenter, presenter_of
 from raccer_explorer.paint.theme import SMALL, Theme

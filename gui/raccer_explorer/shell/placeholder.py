@@ -7,8 +7,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from raccer.core.jobs import Progress
-from raccer_explorer.explain.paint_answers import draw_message
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.pen import Pen, draw_message
 from raccer_explorer.shell.controls import Canvas, button, column, literal, row
 
 BUTTON_ROOM = 64

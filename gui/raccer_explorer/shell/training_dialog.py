@@ -14,8 +14,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
 from raccer.storage.weights import Weights
 from raccer.text.time_left import TimeLeft
-from raccer_explorer.explain.paint_answers import draw_message
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.pen import Pen, draw_message
 from raccer_explorer.paint.plots import Axes, span_of
 from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import Canvas, button, form, label, tip, whole_field

@@ -13,10 +13,9 @@ from raccer.text import wording
 from raccer.text.headline import question
 from raccer.text.metrics import plain_table
 from raccer.text.verdict import verdict
-from raccer_explorer.explain.answers import Answer
-from raccer_explorer.explain.paint_answers import badge, draw_message, method_title
-from raccer_explorer.explain.paint_risk import draw_endings
-from raccer_explorer.paint.pen import CENTRE, CHIP_HEIGHT, TOP_CENTRE, Pen, text_width
+from raccer_explorer.explain.painting import badge, draw_endings, method_title
+from raccer_explorer.explain.searches import Answer
+from raccer_explorer.paint.pen import CENTRE, CHIP_HEIGHT, TOP_CENTRE, Pen, draw_message, text_width
 from raccer_explorer.paint.slide import Moment, Slide, message_slide
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL

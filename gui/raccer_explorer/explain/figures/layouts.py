@@ -16,11 +16,11 @@ from raccer.text.headline import answer, player, question
 from raccer.text.metrics import Row, paper_rows, plain_rows
 from raccer.text.verdict import NOTICEABLE_GAIN, verdict
 from raccer_explorer.explain.figures.observations import Observations
-from raccer_explorer.explain.paint_answers import draw_message
 from raccer_explorer.export.figure import Figure, FigureOptions
 from raccer_explorer.export.panels import Panel, panels
 from raccer_explorer.export.sheet import Part, beside, blank, caption, sheet
 from raccer_explorer.export.tables import Table, table
+from raccer_explorer.paint.pen import draw_message
 
 
 class NothingToDraw(InputError):

@@ -11,9 +11,8 @@ from raccer.documents.explanations import Explanation
 from raccer.text import wording
 from raccer.text.headline import question
 from raccer.whynot.tree import PHASES, ROOT, Replay, SearchTree, improvements
-from raccer_explorer.explain.tree.narration import OUTLINES, is_one_run, narrate, tally
+from raccer_explorer.explain.tree.narration import OUTLINES, draw_step, is_one_run, narrate, tally
 from raccer_explorer.explain.tree.painting import draw_tree
-from raccer_explorer.explain.tree.steps import draw_step
 from raccer_explorer.paint.pen import CENTRE, TOP_CENTRE, Pen
 from raccer_explorer.paint.slide import Moment, Slide
 from raccer_explorer.paint.states import presenter_of

@@ -1,19 +1,38 @@
-"""The growing search tree, to zoom, pan, hover over and open."""
+"""The growing search tree, its timeline, and the panel that explains each step."""
 
 import math
+from functools import partial
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
-from raccer.whynot.tree import ROOT, Replay
+from raccer.whynot.tree import ROOT, Replay, improvements
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.tree.layout import BOARD_SHARES, LARGEST_BOARD
-from raccer_explorer.explain.tree.marks import Key, has_estimated_chances
-from raccer_explorer.explain.tree.narration import narrate
-from raccer_explorer.explain.tree.painting import Arranger, TreeDrawing, scale_for
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.explain.tree.narration import (
+    OUTLINES,
+    Narration,
+    describe,
+    draw_overview,
+    draw_step,
+    is_one_run,
+    narrate,
+    overview,
+    tally,
+)
+from raccer_explorer.explain.tree.painting import (
+    Arranger,
+    Key,
+    TreeDrawing,
+    has_estimated_chances,
+    scale_for,
+)
+from raccer_explorer.paint.pen import RIGHT, Pen
 from raccer_explorer.paint.pictures import SIGHTS
-from raccer_explorer.shell.controls import Canvas
+from raccer_explorer.paint.states import aspect_of, draw_state, presenter_of
+from raccer_explorer.paint.theme import SMALL
+from raccer_explorer.shell.controls import Canvas, fix_size, tip
+from raccer_explorer.shell.playback import Playback
 from raccer_explorer.shell.stage import Stage
 
 MOST_ZOOM = 12.0
@@ -239,3 +258,144 @@ def _walked(replay: Replay, node: int | None, key: Qt.Key) -> int:
     sibling = node + (1 if key == _KEY.Key_Down else -1)
     related = ROOT < sibling < replay.nodes and tree.parent(sibling) == tree.parent(node)
     return sibling if related else node
+
+
+TIMELINE_HEIGHT = 20
+LABEL_WIDTH = 196
+
+
+class Timeline(Canvas):
+    def __init__(self, playback: Playback) -> None:
+        super().__init__()
+        self._playback = playback
+        self._improvements: tuple[int, list[tuple[int, int]]] = (0, [])
+        fix_size(self, height=TIMELINE_HEIGHT)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName("Timeline. Left and right step; with Shift, a whole iteration.")
+        self.setToolTip(tip("Drag through the search. Each diamond is a better answer (B)."))
+        playback.replaced.connect(self._forget)
+        playback.moved.connect(self.update)
+
+    def _forget(self) -> None:
+        self._improvements = (0, [])
+
+    def _track(self) -> QRectF:
+        return self.area().adjusted(8, 0, -LABEL_WIDTH, 0)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        replay, track, theme = self._playback.replay, self._track(), pen.theme
+        if replay is None or not (last := replay.last_step):
+            return
+        if self._improvements[0] != last:
+            self._improvements = last, improvements(replay.tree)
+        colour = theme.method(replay.tree.method)
+
+        def place(step: int) -> QPointF:
+            return QPointF(track.left() + track.width() * min(1.0, step / last), track.center().y())
+
+        pen.line([place(0), place(last)], theme.border, 4)
+        pen.line([place(0), place(replay.step)], theme.tint(colour, 0.55), 4)
+        for step, _ in self._improvements[1]:
+            pen.diamond(place(step), 5.5, theme.good)
+        pen.dot(place(replay.step), 5.5, colour if self.hasFocus() else theme.card, colour, 2)
+        label = QRectF(track.right() + 12, 0, LABEL_WIDTH - 12, area.height())
+        pen.text(label, tally(replay), theme.muted, SMALL, align=RIGHT)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._playback.scrubbing = True
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        replay, track = self._playback.replay, self._track()
+        if replay is not None and track.width() > 0:
+            share = (self.point(event).x() - track.left()) / track.width()
+            self._playback.seek(round(share * replay.last_step))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._playback.scrubbing = False
+        self.mouseMoveEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        whole = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            self._playback.step(1 if event.key() == Qt.Key.Key_Right else -1, whole)
+        elif event.key() == Qt.Key.Key_Home:
+            self._playback.seek(0)
+        elif event.key() == Qt.Key.Key_End:
+            self._playback.skip_to_end()
+        else:
+            super().keyPressEvent(event)
+
+
+GLANCE_MS = 120
+LEAST_READINGS = 30
+DESIGN_WIDTH, DESIGN_HEIGHT, MOST_ENLARGED = 270, 400, 1.2
+
+
+class Inspector(Canvas):
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry = stage, inquiry
+        self.node: int | None = None
+        self._soon = QTimer(self, singleShot=True, interval=GLANCE_MS)
+        self._soon.timeout.connect(self.update)
+        inquiry.playback.moved.connect(self._moved)
+
+    def _moved(self) -> None:
+        """While the tree grows fast, the frames are left to it."""
+        playback = self._inquiry.playback
+        if playback.readable or not playback.playing:
+            self.update()
+        elif not self._soon.isActive():
+            self._soon.start()
+
+    def show_node(self, node: int | None) -> None:
+        self.node = node
+        self.update()
+
+    def narration(self) -> Narration | None:
+        inquiry, world = self._inquiry, self._stage.world
+        replay, weights = inquiry.playback.replay, inquiry.settings.weights
+        if replay is None:
+            return None
+        if self.node is not None and self.node < replay.nodes:
+            return describe(replay, world, self.node, weights)
+        if inquiry.playback.stepping:
+            return narrate(replay, world, inquiry.target, weights)
+        return overview(replay, world)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        playback, told = self._inquiry.playback, self.narration()
+        if told is None or (replay := playback.replay) is None:
+            return
+        scale = min(MOST_ENLARGED, area.width() / DESIGN_WIDTH, area.height() / DESIGN_HEIGHT)
+        scale = max(1.0, scale)
+        tree, inner = replay.tree, QRectF(0, 0, area.width() / scale, area.height() / scale)
+        colour, outline = pen.theme.method(tree.method), OUTLINES[tree.kind]
+        phase = replay.phase if playback.readable else None
+        with pen.moved(area.topLeft(), scale):
+            if told.node is None:
+                draw_overview(pen, inner, told, outline, phase, colour)
+            else:
+                aspect = aspect_of(self._stage.world, tree.state(told.node))
+                board = partial(self._draw_node, pen, replay, told.node, colour)
+                rest = draw_step(pen, inner, told, outline, phase, colour, board, aspect)
+                self._draw_readings(pen, rest.adjusted(5, 8, -5, 0), replay, told.node, colour)
+
+    def _draw_readings(
+        self, pen: Pen, area: QRectF, replay: Replay, node: int, colour: str
+    ) -> None:
+        """Pictures of nearby states look alike, so their numbers follow where there is room."""
+        presenter, tree = presenter_of(self._stage.world), replay.tree
+        pictured = presenter.board is None and presenter.has_picture(tree.state(node))
+        if pictured and area.height() >= LEAST_READINGS:
+            presenter.draw_readings(pen, area, tree.state(node), None, colour)
+
+    def _draw_node(self, pen: Pen, replay: Replay, node: int, colour: str, area: QRectF) -> None:
+        tree, world = replay.tree, self._stage.world
+        presenter = presenter_of(world)
+        if presenter.board is not None and is_one_run(tree, node):
+            states = [tree.state(each) for each in tree.path(node)]
+            presenter.draw_journey(pen, area, states, len(states) - 1, colour, tree.actions(node))
+        else:
+            draw_state(pen, area, world, tree.state(node), numbered=False)

@@ -1,4 +1,4 @@
-"""A method's answer: its state or its path, its words, and a badge."""
+"""An answer as the window and the slides draw it: its path, its badge and its endings."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -8,10 +8,11 @@ from PySide6.QtCore import QRectF
 from raccer.api.methods import described_method
 from raccer.core.world import State, World
 from raccer.documents.explanations import Explanation
-from raccer.documents.results import Result
+from raccer.documents.results import EndState, Result
 from raccer.text import wording
 from raccer.text.verdict import Verdict
-from raccer_explorer.paint.pen import TOP_CENTRE, Pen, fitted, text_height
+from raccer.text.wording import percent
+from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
 from raccer_explorer.paint.states import draw_journey, draw_state, presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE, Theme
 
@@ -19,7 +20,6 @@ NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
 WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
 MOST_WORDS_SHARE = 0.48
 LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 170, 280
-DIMMED_OPACITY = 0.35
 
 
 class Scene(NamedTuple):
@@ -38,11 +38,6 @@ class Scene(NamedTuple):
 def method_title(method: str, short: bool = False) -> str:
     described = described_method(method)
     return described.short_title if short else described.title
-
-
-def dim(pen: Pen, outdated: bool) -> None:
-    """Whatever the pen draws next looks outdated, if it is."""
-    pen.painter.setOpacity(DIMMED_OPACITY if outdated else 1.0)
 
 
 def draw_scene(
@@ -98,25 +93,6 @@ def draw_counterfactual(
         draw_state(pen, area, world, result.counterfactual, [explanation.state], colour)
 
 
-def draw_message(
-    pen: Pen,
-    area: QRectF,
-    title: str,
-    text: str,
-    colour: str | None = None,
-    room_below: float = 0,
-) -> None:
-    """What stands in for a result: a heading and some advice, centred on a quiet ground."""
-    pen.box(area, pen.theme.tint(pen.theme.faint, 0.12), radius=8)
-    inner = area.adjusted(10, 8, -10, -8 - room_below)
-    title_height = text_height(title, inner.width(), BODY + 1, True) + (6 if title and text else 0)
-    height = min(inner.height(), title_height + text_height(text, inner.width(), SMALL))
-    inner.adjust(0, (inner.height() - height) / 2, 0, 0)
-    pen.paragraph(inner, title, colour, BODY + 1, True, TOP_CENTRE)
-    below = inner.adjusted(0, title_height, 0, 0)
-    pen.paragraph(below, text, pen.theme.muted, SMALL, align=TOP_CENTRE)
-
-
 def badge(theme: Theme, result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
     """(text, colour) of the one thing that a reader should know of an answer at a glance."""
     if result.status != "found":
@@ -136,3 +112,45 @@ def badge(theme: Theme, result: Result, verdict: Verdict | None) -> tuple[str, s
     if verdict.kind == "best":
         return f"✓ {verdict.label}", theme.good
     return "not the best" if verdict.kind == "better" else verdict.label, theme.muted
+
+
+ENDING_GAP = 30
+LEAST_SLOTS = 2
+ABOVE, BELOW = 26, 46
+
+
+def draw_endings(
+    pen: Pen, area: QRectF, world: World, start: State, target: int, endings: Sequence[EndState]
+) -> None:
+    """Each with its chance above, and below, what the agent plays there."""
+    theme, presenter = pen.theme, presenter_of(world)
+    aspect, height = presenter.aspect(start), area.height() - ABOVE - BELOW
+    width = min(
+        height * aspect, (area.width() + ENDING_GAP) / max(LEAST_SLOTS, len(endings)) - ENDING_GAP
+    )
+    left = area.center().x() - (len(endings) * (width + ENDING_GAP) - ENDING_GAP) / 2
+    for place, ending in enumerate(endings):
+        frame = fitted(
+            QRectF(left + place * (width + ENDING_GAP), area.y() + ABOVE, width, height), aspect
+        )
+        worked = ending.action == target
+        colour = theme.good if worked else theme.bad
+        above = QRectF(frame.x(), frame.top() - 24, width, 22)
+        pen.text(above, percent(ending.chance), None, BODY + 2, True, CENTRE)
+        if ending.state is None or ending.action is None:
+            draw_message(pen, frame, "", "The episode ends on the way.")
+            outcome = "✕ no action"
+        else:
+            presenter.draw(pen, frame, ending.state, [start], colour, numbered=False)
+            outcome = f"{'✓' if worked else '✕'} plays {world.action_names[ending.action]}"
+        pen.text(
+            QRectF(frame.x(), frame.bottom() + 3, width, 20), outcome, colour, BODY, True, CENTRE
+        )
+    foot, rest = (
+        QRectF(area.x(), area.bottom() - 18, area.width(), 18),
+        1 - sum(e.chance for e in endings),
+    )
+    if rest > 1e-6:
+        pen.text(foot, f"All other endings: {percent(rest)}", theme.muted, SMALL, align=CENTRE)
+    elif len(endings) == 1:
+        pen.text(foot, "No other ending was found.", theme.muted, SMALL, align=CENTRE)

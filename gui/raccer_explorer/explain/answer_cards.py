@@ -1,36 +1,101 @@
-"""One method's answer: its state, a plain sentence, and for a path, a player."""
+"""The row of answers: a card for each method, what the agent sees, and the metrics."""
 
 import math
 
-from PySide6.QtCore import QRectF, QSize, QVariantAnimation
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt, QVariantAnimation
+from PySide6.QtGui import QHelpEvent, QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from raccer.core.english import action_name, counted
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.events import happenings
 from raccer.text.headline import LONGEST_ROUTE
+from raccer.text.metrics import Row, paper_rows, plain_table
 from raccer.text.verdict import NOTICEABLE_GAIN, Verdict
-from raccer_explorer.explain.answers import Answer
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.paint_answers import Scene, badge, dim, draw_scene
-from raccer_explorer.explain.runs import Run
-from raccer_explorer.paint import theme
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.explain.painting import Scene, badge, draw_scene
+from raccer_explorer.explain.searches import Answer, Run
+from raccer_explorer.paint import tables, theme
+from raccer_explorer.paint.pen import Pen, dim, draw_message
+from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.paint.tables import (
+    HEADER_HEIGHT,
+    Heading,
+    draw_metrics,
+    heading_of,
+    metric_area,
+    metrics_width,
+)
 from raccer_explorer.paint.theme import TITLE
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
     GlyphButton,
+    button,
     fix_size,
+    label,
+    literal,
     magnification_of,
+    panel,
     row,
+    scrolling,
     slider,
     tip,
 )
-from raccer_explorer.shell.empty_state import OfferingCanvas
 from raccer_explorer.shell.stage import Stage
+
+BUTTON_ROOM = 44
+
+
+class OfferingCanvas(Canvas):
+    def __init__(self, stage: Stage, inquiry: Inquiry, offers: bool = True) -> None:
+        super().__init__()
+        self._stage, self._inquiry, self._offers = stage, inquiry, offers
+        self.next_step = button("", self._take_step, "primary")
+        self.next_step.setParent(self)
+        inquiry.changed.connect(self._offer)
+        self._offer()
+
+    def draw_empty(self, pen: Pen, area: QRectF, title: str, text: str) -> None:
+        room = BUTTON_ROOM if self.next_step.isVisible() else 0
+        draw_message(pen, area, title, text, room_below=room)
+
+    def follow_inquiry(self) -> None:
+        self.update()
+
+    def _offer(self) -> None:
+        inquiry, text = self._inquiry, ""
+        if not inquiry.asked and self._stage.agent is None:
+            text = "Choose an agent"
+        elif not inquiry.asked and inquiry.policy:
+            text = f"Why not {self._stage.world.action_names[inquiry.target]}?"
+        elif inquiry.asked and self._stage.agent and inquiry.outlook.fault and self._stage.can_undo:
+            text = "Undo the edit"
+        self.next_step.setVisible(self._offers and bool(text))
+        if text:
+            self.next_step.setText(literal(text))
+            self._place_button()
+        self.follow_inquiry()
+
+    def _take_step(self) -> None:
+        if self._stage.agent is None:
+            self._inquiry.agent_wanted.emit()
+        elif self._inquiry.outlook.fault:
+            self._stage.undo()
+        else:
+            self._inquiry.ask()
+
+    def _place_button(self) -> None:
+        size = self.next_step.sizeHint().boundedTo(self.size())
+        self.next_step.resize(size)
+        middle = self.rect().center()
+        self.next_step.move(middle.x() - size.width() // 2, middle.y() + size.height() // 2)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._place_button()
+
 
 LINE_HEIGHT = 22
 LEAST_WIDTH = 140
@@ -249,3 +314,176 @@ class AnswerCard(Card):
             pen.box(bar, pen.theme.border, radius=3)
             bar.setWidth(bar.width() * min(1.0, progress.done / max(1, progress.total)))
             pen.box(bar, self.colour(pen), radius=3)
+
+
+WIDEST = 316
+
+
+class MetricsTable(Canvas):
+    """The plain rows, or the paper's eight with their meanings."""
+
+    def __init__(self, stage: Stage, inquiry: Inquiry, of_paper: bool = False) -> None:
+        super().__init__()
+        self._stage, self._inquiry, self._of_paper = stage, inquiry, of_paper
+        self._methods: tuple[str, ...] = ()
+        self._drawn: list[Row] = []
+        self.setAccessibleName("The paper's metrics" if of_paper else "Metrics")
+        inquiry.changed.connect(self._refresh)
+
+    def minimumSizeHint(self) -> QSize:
+        width = min(WIDEST, metrics_width(self.headings(), self.rows()))
+        return QSize(round(width * self.magnification), 0)
+
+    def headings(self) -> list[Heading]:
+        lineup, look = self._inquiry.lineup, theme.current()
+        return [heading_of(lineup[name], look) for name in self._inquiry.shown_methods]
+
+    def rows(self) -> list[Row]:
+        held = [self._inquiry.answer(name) for name in self._inquiry.shown_methods]
+        answers = [None if each.dimmed else each.shown for each in held]
+        if self._of_paper:
+            return paper_rows([answer.result if answer else None for answer in answers])
+        return plain_table(self._stage.world, [a.values if a else () for a in answers])
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        self._drawn = self.rows()
+        draw_metrics(pen, area, self.headings(), self._drawn, explained=self._of_paper)
+
+    def _refresh(self) -> None:
+        if (methods := self._inquiry.shown_methods) != self._methods:
+            self._methods = methods
+            self.updateGeometry()
+            self.update()
+        elif self.isVisible() and self.rows() != self._drawn:
+            self.update()
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            for place, line in enumerate(rows := self.rows()):
+                if metric_area(self.area(), place, len(rows)).contains(self.point(event)):
+                    QToolTip.showText(event.globalPos(), tip(line.meaning), self)
+            return True
+        return super().event(event)
+
+
+IN_ORDER = 10
+"""Of more rows than this, those that changed come first."""
+
+
+class ChangesTable(Canvas):
+    def __init__(self, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._inquiry = inquiry
+        self.rows: list[list[str]] = []
+        self._methods: list[str] = []
+        self.setAccessibleName("What the agent sees")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        inquiry.changed.connect(self._refresh)
+
+    def minimumSizeHint(self) -> QSize:
+        height = HEADER_HEIGHT + self._least_row_height() * len(self.rows)
+        return QSize(0, round(height * self.magnification))
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        if not self.rows:
+            return
+        share = (area.height() - HEADER_HEIGHT) / len(self.rows)
+        height = max(self._least_row_height(), min(tables.TALLEST_ROW, share))
+        seen, scale = self.visibleRegion().boundingRect(), self.magnification
+        first, last = (
+            int((y / scale - HEADER_HEIGHT) // height) for y in (seen.top(), seen.bottom())
+        )
+        dim(pen, self._inquiry.answer().dimmed)
+        shown = range(max(0, first), min(len(self.rows), last + 1))
+        tables.draw_changes(pen, area, self._headings(), self.rows, height, shown)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.updateGeometry()
+
+    def _least_row_height(self) -> float:
+        return tables.change_height(self.area().width(), self._headings(), self.rows)
+
+    def _headings(self) -> list[Heading]:
+        lineup, look = self._inquiry.lineup, theme.current()
+        return [Heading("Now"), *(tables.heading_of(lineup[name], look) for name in self._methods)]
+
+    def _refresh(self) -> None:
+        inquiry, situation = self._inquiry, self._inquiry.outlook.situation.shown
+        shown = (inquiry.answer(name).shown for name in inquiry.shown_methods)
+        answers = [answer for answer in shown if answer is not None and answer.readings]
+        now = situation.readings if situation else ()
+        self._methods = [answer.result.method for answer in answers]
+        self.rows = tables.change_rows(now, [answer.readings for answer in answers])
+        if len(self.rows) > IN_ORDER:
+            self.rows.sort(key=lambda row: not any(row[2:]))
+        self.updateGeometry()
+        self.update()
+
+
+CARD, CHANGES, METRICS = 10, 14, 7
+"""Shares of the row's width."""
+
+
+class AnswerRow(QWidget):
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry = stage, inquiry
+        self.leading = AnswerCard(stage, inquiry)
+        self.others: dict[str, AnswerCard] = {}
+        self._arranged: object = None
+        self._cards = row((self.leading, CARD))
+        self.changes = ChangesTable(inquiry)
+        self.changes_card = Card(
+            label("What it sees", "title"), (scrolling(self.changes), 1), gap=0
+        )
+        self.metrics = MetricsTable(stage, inquiry)
+        self.unfold = button("The paper's eight metrics", lambda: None, "link")
+        self.metrics_card = Card(
+            label("Metrics", "title"), (self.metrics, 1), row(self.unfold, None), gap=2
+        )
+        self._scroller = scrolling(panel(self._cards))
+        self._row = row(self._scroller, (self.changes_card, CHANGES), (self.metrics_card, METRICS))
+        self.setLayout(self._row)
+        inquiry.changed.connect(self._arrange)
+        SIGHTS.arrived.connect(self._arrange)
+        self._arrange()
+
+    def shown_cards(self) -> list[AnswerCard]:
+        return [self.leading, *(self.others[name] for name in self._inquiry.shown_methods[1:])]
+
+    def show_run(self, run: Run | None) -> None:
+        """On the card whose path the Alternatives and the Risk are about."""
+        answer = self._inquiry.path_answer().shown
+        for card in self.shown_cards():
+            if answer is not None and card.method == answer.result.method:
+                card.show_run(run)
+
+    def _needs_table(self) -> bool:
+        """A board shows all that the agent sees, and so does a card of a few readings."""
+        presenter = presenter_of(self._stage.world)
+        situation = self._inquiry.outlook.situation.shown
+        if presenter.board is not None or situation is None or not situation.readings:
+            return False
+        if len(situation.readings) > IN_ORDER:
+            return True
+        pictured = presenter.has_picture(situation.question.state)
+        return not self.changes_card.isHidden() if pictured is None else pictured
+
+    def _arrange(self) -> None:
+        methods, tabled = self._inquiry.shown_methods, self._needs_table()
+        if (methods, tabled) == self._arranged:
+            return
+        self._arranged = methods, tabled
+        for name, card in self.others.items():
+            card.setVisible(name in methods[1:])
+        for place, name in enumerate(methods[1:], 1):
+            if name not in self.others:
+                self.others[name] = AnswerCard(self._stage, self._inquiry, name)
+            self._cards.removeWidget(self.others[name])
+            self._cards.insertWidget(place, self.others[name], CARD)
+            self.others[name].show()
+        for card in self.shown_cards():
+            card.numbered = not tabled
+            card.update()
+        self.changes_card.setVisible(tabled)
+        self._row.setStretchFactor(self._scroller, CARD * max(len(methods), 2) - 3)

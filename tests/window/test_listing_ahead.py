@@ -3,7 +3,7 @@ import pytest
 import raccer
 from raccer.core.jobs import finish
 from raccer.simulate import graph_cache as problem
-from raccer_explorer.explain import prefetch as foresight
+from raccer_explorer.explain import preferences
 
 
 @pytest.mark.parametrize(
@@ -11,11 +11,11 @@ from raccer_explorer.explain import prefetch as foresight
     [("gridworld", {"wall_regrowth": 0}, "dragon"), ("frozen-lake", {}, "goal")],
 )
 def test_after_listing_ahead_a_drag_lists_nothing(name, rules, piece, monkeypatch):
-    monkeypatch.setattr(foresight, "SECONDS", 600)
+    monkeypatch.setattr(preferences, "LISTING_SECONDS", 600)
     world = raccer.load_world(name, **rules)
     agent = raccer.load_agent("careful" if rules else "trained", world)
     state = world.read_state("....D/...../A..../...../....." if rules else "10 13 3 7 11 17 20")
-    finish(foresight.listing_ahead(world, agent, state))
+    finish(preferences.listing_ahead(world, agent, state))
     monkeypatch.setattr(problem, "listing", None)
     [origin] = [cell for cell, kind in world.pieces(state) if kind == piece]
     for cell in {*range(25)} - {cell for cell, _ in world.pieces(state)}:
