@@ -8,7 +8,7 @@ from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 
 LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -27,7 +27,7 @@ class User:
     async def idle(self):
         """Until no job runs and the search has played to its end."""
         await self.until(
-            lambda: not (self.app.jobs.busy() or self.inquiry.playback.playing or SIGHTS.busy)
+            lambda: not (self.app.jobs.busy() or self.inquiry.playback.playing or PICTURES.busy)
         )
 
     @property

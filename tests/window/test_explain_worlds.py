@@ -66,7 +66,7 @@ def test_each_action_shows_its_consequence(in_window):
         user.window.show_workspace("Agent")
         user.stage.edit((1,))
         await user.idle()
-        assert user.inquiry.outlook.consequences.current is None
+        assert user.inquiry.preferences.consequences.current is None
         user.window.show_workspace("Explain")
         await user.idle()
         assert bars.rows()[BACK].consequence.bad_ending == 0

@@ -15,7 +15,7 @@ from raccer.core.world import Outcome, Reading, World
 from raccer.documents import demos
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import SMALLEST_TYPE, Pen, text_width
-from raccer_explorer.paint.pictures import SIGHTS, Sights
+from raccer_explorer.paint.pictures import PICTURES, PictureCache
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.controls import Canvas
 from raccer_explorer.shell.stage import UNDO_AGENTS, Origin
@@ -97,7 +97,7 @@ def test_readings_stay_legible_apart_and_inside_at_any_size(qapp):
 
 
 def test_the_cache_is_bounded_in_bytes_and_drops_the_least_recently_used(qapp):
-    world, sights = Dial(shape=(100, 100)), Sights(capacity=130_000)
+    world, sights = Dial(shape=(100, 100)), PictureCache(capacity=130_000)
     for number in (1, 2, 3, 1, 4):
         sights.get(world, (number,))
         assert sights.bytes <= sights.capacity
@@ -105,7 +105,7 @@ def test_the_cache_is_bounded_in_bytes_and_drops_the_least_recently_used(qapp):
 
 
 def test_the_cache_keeps_no_world_alive_and_drops_the_pictures_of_one_that_is_gone(qapp):
-    sights, kept, dropped = Sights(), Dial(), Dial(shape=(100, 100))
+    sights, kept, dropped = PictureCache(), Dial(), Dial(shape=(100, 100))
     sights.get(dropped, (1,))
     gone = weakref.ref(dropped)
     del dropped
@@ -126,7 +126,7 @@ def test_a_placeholder_gives_way_to_the_picture_and_the_latest_request_loads_fir
 
         def draw(pen, area):
             presenter.draw(pen, area, (200,), numbered=False)
-            reds.append(SIGHTS.loaded(world, (200,)) is not None)
+            reds.append(PICTURES.loaded(world, (200,)) is not None)
 
         world.free.clear()
         assert presenter.readings((1,)) is None
@@ -140,7 +140,7 @@ def test_a_placeholder_gives_way_to_the_picture_and_the_latest_request_loads_fir
         assert canvas.grab().toImage().pixelColor(canvas.rect().center()).name() != "#c80000"
         assert presenter_of(Dial()).readings((5,)) is None
         world.free.set()
-        await user.until(lambda: reds[-1] and not SIGHTS.busy)
+        await user.until(lambda: reds[-1] and not PICTURES.busy)
         assert canvas.grab().toImage().pixelColor(canvas.rect().center()).name() == "#c80000"
         assert world.drawn == [1, 200, 2, 10, 11]
         assert threading.main_thread() not in world.threads

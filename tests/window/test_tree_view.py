@@ -117,7 +117,7 @@ def test_an_empty_panel_offers_the_next_step(in_window):
         user.click(watch.no_tree.next_step)
         assert user.inquiry.asked
         await watching(user)
-        assert LEFT in user.inquiry.outlook.impossible.current
+        assert LEFT in user.inquiry.preferences.impossible.current
         user.inquiry.configure("exact", user.inquiry.settings)
         await watching(user, target=LEFT)
         assert user.inquiry.results["exact"].status == "impossible"

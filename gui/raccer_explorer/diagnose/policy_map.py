@@ -18,7 +18,7 @@ from raccer.simulate.graph import why_not_listed
 from raccer.text.wording import percent
 from raccer_explorer.diagnose.map_view import MapView
 from raccer_explorer.diagnose.paint_policy_map import MapScene
-from raccer_explorer.explain.state_card import BuildCard
+from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import draw_move, draw_scores, score_name
 from raccer_explorer.paint.pen import Pen
@@ -64,7 +64,7 @@ class MapPage(Page):
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        self.build, self.view = BuildCard(app.stage, app.inquiry), MapView()
+        self.build, self.view = StateCard(app.stage, app.inquiry), MapView()
         self.actions_asked: list[QPushButton] = []
         self._action_grid, self._lit = QGridLayout(), ""
         self.answer, self.verdict = label(role="muted", wrap=True), label(role="muted")

@@ -15,10 +15,10 @@ from raccer.text.metrics import Row, paper_rows, plain_table
 from raccer.text.verdict import NOTICEABLE_GAIN, Verdict
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.painting import Scene, badge, draw_scene
-from raccer_explorer.explain.searches import Answer, Run
+from raccer_explorer.explain.searches import Answer, Walk
 from raccer_explorer.paint import tables, theme
 from raccer_explorer.paint.pen import Pen, dim, draw_message
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.tables import (
     HEADER_HEIGHT,
@@ -71,7 +71,12 @@ class OfferingCanvas(Canvas):
             text = "Choose an agent"
         elif not inquiry.asked and inquiry.policy:
             text = f"Why not {self._stage.world.action_names[inquiry.target]}?"
-        elif inquiry.asked and self._stage.agent and inquiry.outlook.fault and self._stage.can_undo:
+        elif (
+            inquiry.asked
+            and self._stage.agent
+            and inquiry.preferences.fault
+            and self._stage.can_undo
+        ):
             text = "Undo the edit"
         self.next_step.setVisible(self._offers and bool(text))
         if text:
@@ -82,7 +87,7 @@ class OfferingCanvas(Canvas):
     def _take_step(self) -> None:
         if self._stage.agent is None:
             self._inquiry.agent_wanted.emit()
-        elif self._inquiry.outlook.fault:
+        elif self._inquiry.preferences.fault:
             self._stage.undo()
         else:
             self._inquiry.ask()
@@ -129,7 +134,7 @@ class AnswerCard(Card):
         self._stage, self._inquiry, self._fixed_method = stage, inquiry, method
         self.numbered = True
         """Whether a picture comes with its readings."""
-        self.run: Run | None = None
+        self.run: Walk | None = None
         self._answer: Answer | None = None
         self._drawn: object = None
         self.canvas = _Body(self, stage, inquiry, offers=method is None)
@@ -172,7 +177,7 @@ class AnswerCard(Card):
         return self._inquiry.opinion.verdict if self.method == self._inquiry.method else None
 
     def colour(self, pen: Pen) -> str:
-        return pen.theme.named(self._inquiry.lineup[self.method].colour)
+        return pen.theme.named(self._inquiry.catalogue[self.method].colour)
 
     def scene(self) -> Scene | None:
         answer, run = self._answer, self.run
@@ -212,7 +217,7 @@ class AnswerCard(Card):
             if self._fixed_method and answer.result.status == "already":
                 return answer.title, ""
             if not self._fixed_method and (second := inquiry.opinion.failure(self.method)):
-                also = f"{inquiry.lineup[second.method].title} found none either."
+                also = f"{inquiry.catalogue[second.method].title} found none either."
                 return answer.title, f"{answer.caption} {also} {second.advice}".strip()
             advice = answer.result.advice if inquiry.decided and ruling is None else ""
             return answer.title, f"{answer.caption} {advice}".strip()
@@ -243,7 +248,7 @@ class AnswerCard(Card):
             return f"{rank}: loss −{verdict.gain:.2f}", look.good
         return badge(look, answer.result, None) or ("best known", look.muted)
 
-    def show_run(self, run: Run | None) -> None:
+    def show_run(self, run: Walk | None) -> None:
         """Play a run, or with None, go back to the answer's end."""
         self._play_run(run, animated=run is not None)
 
@@ -263,7 +268,7 @@ class AnswerCard(Card):
         notes = [answer.title, answer.caption, answer.result.note] if answer else []
         notes.append(self.ruling.reason if self.ruling else "")
         self.setToolTip(tip(" ".join(dict.fromkeys(filter(None, notes)))))
-        held, judged = inquiry.answer(self.method), inquiry.lineup[self.method].grows_tree
+        held, judged = inquiry.answer(self.method), inquiry.catalogue[self.method].grows_tree
         opinion = inquiry.opinion.ruling.shown if judged else None
         busy = self.method in inquiry.searches.progress
         drawn = (self.method, id(answer), held.dimmed, self.message(), opinion, inquiry.asked, busy)
@@ -279,10 +284,10 @@ class AnswerCard(Card):
             if self._answer is None:
                 self.canvas.update()
 
-    def _play_run(self, run: Run | None, animated: bool) -> None:
+    def _play_run(self, run: Walk | None, animated: bool) -> None:
         result = self._answer.result if self._answer else None
         if run is None and result is not None and wording.is_path(result) and result.actions:
-            run = Run(result.actions, result.path, "")
+            run = Walk(result.actions, result.path, "")
         self.run = run
         self._animation.stop()
         self._show_player()
@@ -301,7 +306,7 @@ class AnswerCard(Card):
         self._show_player()
 
     def _draw_title(self, pen: Pen, area: QRectF) -> None:
-        pen.text(area, self._inquiry.lineup[self.method].title, self.colour(pen), TITLE, True)
+        pen.text(area, self._inquiry.catalogue[self.method].title, self.colour(pen), TITLE, True)
 
     def _draw_foot(self, pen: Pen, area: QRectF) -> None:
         inquiry, name = self._inquiry, self.method
@@ -335,8 +340,8 @@ class MetricsTable(Canvas):
         return QSize(round(width * self.magnification), 0)
 
     def headings(self) -> list[Heading]:
-        lineup, look = self._inquiry.lineup, theme.current()
-        return [heading_of(lineup[name], look) for name in self._inquiry.shown_methods]
+        catalogue, look = self._inquiry.catalogue, theme.current()
+        return [heading_of(catalogue[name], look) for name in self._inquiry.shown_methods]
 
     def rows(self) -> list[Row]:
         held = [self._inquiry.answer(name) for name in self._inquiry.shown_methods]
@@ -404,11 +409,14 @@ class ChangesTable(Canvas):
         return tables.change_height(self.area().width(), self._headings(), self.rows)
 
     def _headings(self) -> list[Heading]:
-        lineup, look = self._inquiry.lineup, theme.current()
-        return [Heading("Now"), *(tables.heading_of(lineup[name], look) for name in self._methods)]
+        catalogue, look = self._inquiry.catalogue, theme.current()
+        return [
+            Heading("Now"),
+            *(tables.heading_of(catalogue[name], look) for name in self._methods),
+        ]
 
     def _refresh(self) -> None:
-        inquiry, situation = self._inquiry, self._inquiry.outlook.situation.shown
+        inquiry, situation = self._inquiry, self._inquiry.preferences.situation.shown
         shown = (inquiry.answer(name).shown for name in inquiry.shown_methods)
         answers = [answer for answer in shown if answer is not None and answer.readings]
         now = situation.readings if situation else ()
@@ -445,13 +453,13 @@ class AnswerRow(QWidget):
         self._row = row(self._scroller, (self.changes_card, CHANGES), (self.metrics_card, METRICS))
         self.setLayout(self._row)
         inquiry.changed.connect(self._arrange)
-        SIGHTS.arrived.connect(self._arrange)
+        PICTURES.arrived.connect(self._arrange)
         self._arrange()
 
     def shown_cards(self) -> list[AnswerCard]:
         return [self.leading, *(self.others[name] for name in self._inquiry.shown_methods[1:])]
 
-    def show_run(self, run: Run | None) -> None:
+    def show_run(self, run: Walk | None) -> None:
         """On the card whose path the Alternatives and the Risk are about."""
         answer = self._inquiry.path_answer().shown
         for card in self.shown_cards():
@@ -461,7 +469,7 @@ class AnswerRow(QWidget):
     def _needs_table(self) -> bool:
         """A board shows all that the agent sees, and so does a card of a few readings."""
         presenter = presenter_of(self._stage.world)
-        situation = self._inquiry.outlook.situation.shown
+        situation = self._inquiry.preferences.situation.shown
         if presenter.board is not None or situation is None or not situation.readings:
             return False
         if len(situation.readings) > IN_ORDER:

@@ -15,11 +15,11 @@ from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Replay, SearchTree
-from raccer_explorer.explain.preferences import Outlook
+from raccer_explorer.explain.preferences import Preferences
 from raccer_explorer.explain.searches import (
     Answer,
-    FirstUse,
-    Lineup,
+    MethodCatalogue,
+    ModelTraining,
     Searches,
     SecondOpinion,
     Watched,
@@ -89,7 +89,7 @@ class Growth:
 T = TypeVar("T")
 
 SETTLING, CHOOSING = "settling", "choosing the second opinion"
-HUSH_MS = 120
+PAINT_DELAY_MS = 120
 """Painting delays a search, so after an edit views hear nothing until the answer, or this long."""
 SETTLE_SECONDS = 0.05
 """The other methods wait this long after the answer, in case the pointer is still on its way."""
@@ -126,19 +126,19 @@ class Schedule(QObject):
         jobs: Jobs,
         searches: Searches,
         opinion: SecondOpinion,
-        lineup: Lineup,
-        training: FirstUse,
+        catalogue: MethodCatalogue,
+        training: ModelTraining,
         growth: Growth,
     ) -> None:
         super().__init__()
         self._jobs, self._searches, self._opinion = jobs, searches, opinion
-        self._lineup, self._training, self._growth = lineup, training, growth
+        self._catalogue, self._training, self._growth = catalogue, training, growth
         self.problem: Problem | None = None
         self._leading, self._instant = "", False
         self._growing_since: float | None = None
         self._others_started = False
-        self.hush = QTimer(self, singleShot=True, interval=HUSH_MS)
-        self.hush.timeout.connect(self.changed)
+        self.paint_delay = QTimer(self, singleShot=True, interval=PAINT_DELAY_MS)
+        self.paint_delay.timeout.connect(self.changed)
         searches.progressed.connect(self._progressed)
         searches.ended.connect(self._ended)
 
@@ -159,7 +159,7 @@ class Schedule(QObject):
     def halt(self) -> None:
         """Start nothing more."""
         self._jobs.cancel(SETTLING, CHOOSING)
-        self.hush.stop()
+        self.paint_delay.stop()
 
     def forget(self) -> None:
         self.halt()
@@ -189,8 +189,8 @@ class Schedule(QObject):
         if self.problem is not None and not self._others_started:
             self._others_started = True
             self._jobs.start(CHOOSING, second_opinion_for(self.problem), self._start_second_opinion)
-            for name in self._lineup.rivals(self.problem.world):
-                self._start(self._lineup[name])
+            for name in self._catalogue.rivals(self.problem.world):
+                self._start(self._catalogue[name])
 
     def _start_second_opinion(self, method: Method) -> None:
         self._opinion.method = method.name
@@ -199,7 +199,7 @@ class Schedule(QObject):
         self.changed.emit()
 
     def _progressed(self, name: str) -> None:
-        if self.hush.isActive():
+        if self.paint_delay.isActive():
             return
         watched = self._searches.progress[name].detail
         if name == self._leading and isinstance(watched, Watched) and watched.tree is not None:
@@ -213,7 +213,7 @@ class Schedule(QObject):
 
     def _ended(self, name: str, tree: SearchTree | None) -> None:
         if name == self._leading:
-            self.hush.stop()
+            self.paint_delay.stop()
             self._growth.finish(tree, self._instant)
             if self._searches.results[name].status != "error":
                 self._jobs.start(SETTLING, pausing(SETTLE_SECONDS), lambda _: self._settled())
@@ -245,13 +245,13 @@ class Inquiry(QObject):
         self.asked = False
         self.instant = False
         """Whether the answer appears with its tree grown and its path walked."""
-        self.playback, self.training = Playback(), FirstUse(stage, jobs)
-        self.lineup, self.outlook = Lineup(jobs), Outlook(stage, jobs)
+        self.playback, self.training = Playback(), ModelTraining(stage, jobs)
+        self.catalogue, self.preferences = MethodCatalogue(jobs), Preferences(stage, jobs)
         self.searches = Searches(jobs, self.explanation)
         self.opinion = SecondOpinion(self.searches)
         self._growth = Growth(self.playback, jobs)
         self._schedule = Schedule(
-            jobs, self.searches, self.opinion, self.lineup, self.training, self._growth
+            jobs, self.searches, self.opinion, self.catalogue, self.training, self._growth
         )
         self._target_named = False
         """Whether the target was picked for this very state."""
@@ -259,15 +259,15 @@ class Inquiry(QObject):
         """Whether the target moves to the runner-up, should the agent turn out to play it."""
         stage.selection_changed.connect(self._selection_changed)
         stage.state_changed.connect(self._state_changed)
-        self.lineup.added.connect(self.use_new_model)
-        self.outlook.seen.connect(self._policy_known)
-        self.outlook.failed.connect(self._clear)
-        self.outlook.changed.connect(self._announce)
+        self.catalogue.added.connect(self.use_new_model)
+        self.preferences.seen.connect(self._policy_known)
+        self.preferences.failed.connect(self._clear)
+        self.preferences.changed.connect(self._announce)
         self.opinion.faded.connect(self._announce)
         self.searches.changed.connect(self._announce)
         self._schedule.changed.connect(self._announce)
         self._schedule.progressed.connect(self.progressed)
-        self._schedule.rush_over.connect(self.outlook.survey)
+        self._schedule.rush_over.connect(self.preferences.survey)
         self.training.progressed.connect(self.progressed)
         self.training.finished.connect(self.use_new_model)
         self.training.failed.connect(self._training_failed)
@@ -276,7 +276,7 @@ class Inquiry(QObject):
     @property
     def policy(self) -> tuple[float, ...]:
         """As it is on screen, where it follows an edit by a moment."""
-        situation = self.outlook.situation.shown
+        situation = self.preferences.situation.shown
         return situation.question.policy if situation else ()
 
     @property
@@ -285,7 +285,7 @@ class Inquiry(QObject):
 
     @property
     def leading(self) -> Method:
-        return self.lineup[self.method]
+        return self.catalogue[self.method]
 
     @property
     def results(self) -> dict[str, Result]:
@@ -294,13 +294,15 @@ class Inquiry(QObject):
     @property
     def shown_methods(self) -> tuple[str, ...]:
         """Those that have a card: the leading one, maybe the second opinion, and the rivals."""
-        saved = [name for name in self.results if not self.lineup[name].grows_tree]
-        names = (self.method, self.opinion.with_card, *self.lineup.rivals(self._world), *saved)
+        saved = [name for name in self.results if not self.catalogue[name].grows_tree]
+        names = (self.method, self.opinion.with_card, *self.catalogue.rivals(self._world), *saved)
         return tuple(dict.fromkeys(filter(None, names)))
 
     @property
     def running(self) -> bool:
-        waiting = self._schedule.problem is None and not (self._only_saved or self.outlook.fault)
+        waiting = self._schedule.problem is None and not (
+            self._only_saved or self.preferences.fault
+        )
         busy = self.searches.progress or self.training.progress or self._schedule.between_searches
         return self.asked and bool(waiting or busy)
 
@@ -333,10 +335,10 @@ class Inquiry(QObject):
 
         With `unfinished`, a search that goes on gives its best so far, as it does on screen.
         """
-        if (situation := self.outlook.situation.current) is None:
+        if (situation := self.preferences.situation.current) is None:
             return None
         found = self.results | (self.searches.best_so_far() if unfinished else {})
-        order = sorted(found, key=lambda n: (n != self.method, self.lineup[n].proves, n))
+        order = sorted(found, key=lambda n: (n != self.method, self.catalogue[n].proves, n))
         results = tuple(found[name] for name in order)
         return replace(
             situation.question, target=self.target, settings=self.settings, results=results
@@ -349,7 +351,7 @@ class Inquiry(QObject):
 
     def add_method(self, method: Method) -> None:
         """It gets a card and a column, and answers the question on show."""
-        self.lineup.add(method)
+        self.catalogue.add(method)
 
     def set_target(self, target: int) -> None:
         if not self._only_saved:
@@ -358,7 +360,7 @@ class Inquiry(QObject):
 
     def configure(self, method: str, settings: Settings) -> None:
         """`method` leads if it grows a tree. Any other has its card already."""
-        method = method if self.lineup[method].grows_tree else self.method
+        method = method if self.catalogue[method].grows_tree else self.method
         if (method, settings) == (self.method, self.settings):
             return
         if self._only_saved:
@@ -366,22 +368,22 @@ class Inquiry(QObject):
             self._announce()
             return
         if settings != self.settings:
-            self.outlook.look(settings)
+            self.preferences.look(settings)
         self.method, self.settings = method, settings
         self._follow()
 
     def ask(self, instant: bool = False) -> None:
         if self._stage.agent is not None:
             self.asked, self._target_open = True, not self._target_named
-            if self.outlook.fault:
-                self.outlook.look(self.settings)
+            if self.preferences.fault:
+                self.preferences.look(self.settings)
             self._pose(instant)
 
     def cancel(self) -> None:
         """Drop the question."""
         self.asked = False
         self._clear()
-        self.outlook.survey()
+        self.preferences.survey()
         self.changed.emit()
 
     def stop(self) -> None:
@@ -391,7 +393,7 @@ class Inquiry(QObject):
         self.searches.stop()
         if not self.results:
             self.cancel()
-        self.outlook.stop()
+        self.preferences.stop()
         self.playback.finish()
         self._announce()
 
@@ -399,18 +401,18 @@ class Inquiry(QObject):
         """The stage must hold its world and state, and either its very agent or none."""
         self._clear()
         self.target, self.settings = explanation.target, explanation.settings
-        watchable = [r.method for r in explanation.results if self.lineup[r.method].grows_tree]
+        watchable = [r.method for r in explanation.results if self.catalogue[r.method].grows_tree]
         self.method, *others = watchable or [DEFAULT_METHOD.name]
-        self.opinion.method = next((name for name in others if self.lineup[name].proves), None)
+        self.opinion.method = next((name for name in others if self.catalogue[name].proves), None)
         self.asked, self.instant = bool(explanation.results), True
         self._target_named, self._target_open = True, False
-        self.outlook.show_saved(replace(explanation, results=()))
+        self.preferences.show_saved(replace(explanation, results=()))
         self.searches.show_saved(self._world, explanation)
         self._announce()
 
     def use_new_model(self, method: str) -> None:
-        if method in self.lineup.rivals(self._world):
-            self._schedule.run_again(self.lineup[method])
+        if method in self.catalogue.rivals(self._world):
+            self._schedule.run_again(self.catalogue[method])
         self._announce()
 
     def _selection_changed(self) -> None:
@@ -419,7 +421,7 @@ class Inquiry(QObject):
         self._world, self.target = world, min(self.target, len(world.action_names) - 1)
         if self.leading.unsupported(world):
             self.method = DEFAULT_METHOD.name
-        self.outlook.forget()
+        self.preferences.forget()
         self._clear()
 
     def _state_changed(self) -> None:
@@ -428,7 +430,7 @@ class Inquiry(QObject):
             self._clear()
         self._target_named = False
         self._target_open = self._target_open or not self.asked
-        self.outlook.look(self.settings)
+        self.preferences.look(self.settings)
         self._follow()
 
     def _follow(self) -> None:
@@ -447,13 +449,13 @@ class Inquiry(QObject):
         self._schedule.forget()
         self.searches.outdate()
         self.opinion.outdate()
-        self.outlook.give_way()
+        self.preferences.give_way()
         self.instant = instant
         if instant and self.answer().shown is not None and not self.answer().dimmed:
-            self._schedule.hush.start()
-        if self.outlook.situation.current is not None:
+            self._schedule.paint_delay.start()
+        if self.preferences.situation.current is not None:
             self._policy_known()
-        elif not (self._target_open or self.outlook.fault):
+        elif not (self._target_open or self.preferences.fault):
             self._start_leading()
         self.posed.emit()
         self._announce()
@@ -464,7 +466,7 @@ class Inquiry(QObject):
             self.target = max(others, key=self.policy.__getitem__, default=0)
         self._target_open = False
         if not self.asked:
-            self.outlook.survey()
+            self.preferences.survey()
         elif self._schedule.problem is None:
             self._start_leading()
 
@@ -482,7 +484,7 @@ class Inquiry(QObject):
             self.changed.emit()
 
     def _announce(self) -> None:
-        if self._schedule.hush.isActive():
+        if self._schedule.paint_delay.isActive():
             return
         if self.answer().shown is None:
             self._growth.drop_outdated()

@@ -91,7 +91,7 @@ def _surveying(problem: Problem) -> Job[dict[int, str]]:
     return impossible_targets(graph, problem.world, problem.state, limit) if graph else {}
 
 
-class Outlook(QObject):
+class Preferences(QObject):
     changed = Signal()
     seen = Signal()
     """The policy of a new state is known."""

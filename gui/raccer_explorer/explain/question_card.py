@@ -81,7 +81,7 @@ def draw_actions(
         if each.consequence is None:
             pen.text(upper.adjusted(0, 0, -ending_width, 0), "–", theme.faint, SMALL, align=RIGHT)
         else:
-            _draw_consequence(pen, upper, row.consequence, ending_width, chosen)
+            _draw_consequence(pen, upper, each.consequence, ending_width, chosen)
 
 
 def _draw_consequence(
@@ -137,14 +137,14 @@ class ActionBars(Canvas):
 
     def rows(self) -> list[ActionRow]:
         inquiry, names = self._inquiry, self._stage.world.action_names
-        policy, consequences = inquiry.policy, inquiry.outlook.consequences.shown
+        policy, consequences = inquiry.policy, inquiry.preferences.consequences.shown
         rows = []
         for action, share in enumerate(policy):
             note = ""
             if action != (chosen := policy.index(max(policy))):
                 if share == policy[chosen]:
                     note = f"ties with {names[chosen]}, which comes first"
-                elif action in (inquiry.outlook.impossible.shown or ()):
+                elif action in (inquiry.preferences.impossible.shown or ()):
                     note = "no path makes this its choice"
             consequence = consequences[action] if consequences else None
             rows.append(ActionRow(names[action], share, consequence, note))
@@ -156,31 +156,31 @@ class ActionBars(Canvas):
     def draw(self, pen: Pen, area: QRectF) -> None:
         inquiry = self._inquiry
         if not (rows := self.rows()):
-            waiting = self._stage.agent is not None and not inquiry.outlook.fault
+            waiting = self._stage.agent is not None and not inquiry.preferences.fault
             draw_message(pen, area, "", "Asking the agent…" if waiting else "No actions to show.")
             return
-        dim(pen, inquiry.outlook.situation.dimmed)
+        dim(pen, inquiry.preferences.situation.dimmed)
         with_endings = False in self._stage.world.endings.values()
         draw_actions(pen, area, rows, inquiry.target, with_endings, self.hasFocus())
 
     def meaning(self, action: int) -> str:
-        outlook, row = self._inquiry.outlook, self.rows()[action]
-        situation = outlook.situation.shown
+        preferences, row = self._inquiry.preferences, self.rows()[action]
+        situation = preferences.situation.shown
         parts = (
             f"{row.name}: the softmax of the agent's scores gives it {percent(row.share)}.",
             situation.ties if situation and row.share == max(self._inquiry.policy) else "",
             _in_words(row.consequence) if row.consequence else "",
-            (outlook.impossible.shown or {}).get(action, ""),
+            (preferences.impossible.shown or {}).get(action, ""),
         )
         return " ".join(filter(None, parts))
 
     def _refresh(self) -> None:
-        inquiry, outlook = self._inquiry, self._inquiry.outlook
+        inquiry, preferences = self._inquiry, self._inquiry.preferences
         drawn = (
             self.rows(),
             inquiry.target,
-            outlook.situation.dimmed,
-            outlook.fault,
+            preferences.situation.dimmed,
+            preferences.fault,
             self._stage.agent,
         )
         if drawn != self._drawn:
@@ -214,7 +214,7 @@ class ActionBars(Canvas):
         return super().event(event)
 
 
-class AskCard(Card):
+class QuestionCard(Card):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._stage, self._inquiry = stage, inquiry
         self.bars = ActionBars(stage, inquiry)

@@ -13,7 +13,7 @@ from raccer.text.wording import promise, route, short_percent
 from raccer_explorer.explain.answer_cards import BUTTON_ROOM, OfferingCanvas
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.painting import NO_AGENT, draw_endings
-from raccer_explorer.explain.searches import Answer, Attempt, Run, start_trial
+from raccer_explorer.explain.searches import Answer, Attempt, Walk, start_trial
 from raccer_explorer.explain.tree.view import Inspector, Timeline, TreeView
 from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, Pen, dim, draw_message
 from raccer_explorer.paint.plots import Axes, span_of
@@ -122,7 +122,7 @@ REACH = 14
 
 class AlternativesList(OfferingCanvas):
     run_wanted = Signal(object)
-    """The Run of the answer that is pointed at, or None."""
+    """The Walk of the answer that is pointed at, or None."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__(stage, inquiry)
@@ -159,10 +159,10 @@ class AlternativesList(OfferingCanvas):
             self.run_wanted.emit(None if place is None else self._run_of(self.answers[place]))
             self.update()
 
-    def _run_of(self, way: Way) -> Run:
+    def _run_of(self, way: Way) -> Walk:
         answer = self._inquiry.path_answer().shown
         assert answer is not None
-        return Run(way.actions, way.path, promise(answer.question, way))
+        return Walk(way.actions, way.path, promise(answer.question, way))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         at, points = self.point(event), way_points(self.area(), self.answers)
@@ -244,7 +244,7 @@ class Trial(QWidget):
     """Plays the path at random, and counts how often it works."""
 
     tried = Signal(object)
-    """The Run."""
+    """The Walk."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
@@ -309,7 +309,7 @@ class NoTree(OfferingCanvas):
             return "The search grows its tree here", ""
         if self._settled_without_search:
             return "This needed no search", ""
-        if inquiry.outlook.fault or (result is not None and result.status != "found"):
+        if inquiry.preferences.fault or (result is not None and result.status != "found"):
             return "There is no search to show", ""
         return "Getting ready…", ""
 
@@ -328,9 +328,9 @@ def _draw_divider(pen: Pen, area: QRectF) -> None:
     pen.box(area, pen.theme.border, radius=0)
 
 
-class WatchCard(Card):
+class SearchCard(Card):
     run_wanted = Signal(object)
-    """A Run to play on the answer's card, or None for the answer itself."""
+    """A Walk to play on the answer's card, or None for the answer itself."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._inquiry, playback = inquiry, inquiry.playback

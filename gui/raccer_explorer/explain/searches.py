@@ -125,7 +125,7 @@ def _likeliest_endings(problem: Problem, result: Result) -> Job[tuple[EndState, 
 _trial_numbers = count()
 
 
-class Run(NamedTuple):
+class Walk(NamedTuple):
     """A path to play in place of the answer."""
 
     actions: Sequence[int]
@@ -135,7 +135,7 @@ class Run(NamedTuple):
 
 class Attempt(NamedTuple):
     answer: Answer
-    run: Run
+    run: Walk
     worked: bool
 
 
@@ -154,14 +154,14 @@ def _trying(world: World, agent: Agent, answer: Answer) -> Job[Attempt]:
         state, _, ended, _ = world.step(state, action, rng)
         path.append(state)
         if ended:
-            return Attempt(answer, Run(actions, path, "✕ This time the episode ended."), False)
+            return Attempt(answer, Walk(actions, path, "✕ This time the episode ended."), False)
     played = agent.action(world, state)
     worked = played == answer.question.target
     caption = f"{'✓' if worked else '✕'} This time it plays {world.action_names[played]}."
-    return Attempt(answer, Run(actions, path, caption), worked)
+    return Attempt(answer, Walk(actions, path, caption), worked)
 
 
-class Lineup(QObject):
+class MethodCatalogue(QObject):
     added = Signal(str)
 
     def __init__(self, jobs: Jobs) -> None:
@@ -204,7 +204,7 @@ class Lineup(QObject):
                 self.add(method)
 
 
-class FirstUse(QObject):
+class ModelTraining(QObject):
     """It takes a minute, so it goes on through edits and new questions, until the agent changes."""
 
     progressed = Signal()

@@ -57,7 +57,7 @@ class SettingsForm(Card):
         self.own_method.setToolTip(tip("Adds your own method. This runs the file's code."))
         self.own_method.returnPressed.connect(self._load_method)
         self.add = button("Run and add", self._load_method, hint="This runs the file's code.")
-        inquiry.lineup.added.connect(self._method_added)
+        inquiry.catalogue.added.connect(self._method_added)
         fields = form(
             ("Search to watch", self.method),
             *((title_of(name), field) for name, field in self.fields.items()),
@@ -71,7 +71,7 @@ class SettingsForm(Card):
         inquiry, model = self._inquiry, self.method.model()
         assert isinstance(model, QStandardItemModel)
         self.method.clear()
-        for place, method in enumerate(inquiry.lineup.watchable()):
+        for place, method in enumerate(inquiry.catalogue.watchable()):
             self.method.addItem(method.title, method.name)
             reason = method.unsupported(self._stage.world)
             model.item(place).setEnabled(not reason)
@@ -127,7 +127,7 @@ class SettingsForm(Card):
         if not (source := self.own_method.text().strip()):
             self._refuse(InputError("Type a file and a function in it, such as mine.py:search."))
             return
-        self._inquiry.lineup.load(source, self._refuse)
+        self._inquiry.catalogue.load(source, self._refuse)
 
     def _method_added(self) -> None:
         self.own_method.clear()

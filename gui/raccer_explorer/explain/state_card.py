@@ -313,7 +313,7 @@ REFUSAL_MS = 8_000
 _NEXT_MOVES = (QEvent.Type.MouseButtonPress, QEvent.Type.KeyPress)
 
 
-class BuildCard(Card):
+class StateCard(Card):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._stage = stage
         self.board, self.fields = BoardEditor(stage), StateFields(stage)

@@ -15,10 +15,10 @@ from raccer.text.metrics import METRICS
 from raccer_explorer.explain.answer_cards import AnswerCard, AnswerRow, MetricsTable
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.painting import NO_AGENT
-from raccer_explorer.explain.question_card import AskCard
-from raccer_explorer.explain.search_card import PAGES, WatchCard
+from raccer_explorer.explain.question_card import QuestionCard
+from raccer_explorer.explain.search_card import PAGES, SearchCard
 from raccer_explorer.explain.searches import Answer
-from raccer_explorer.explain.state_card import BuildCard
+from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.export.figure import FigureChoice
 from raccer_explorer.paint.pen import LEFT, Pen, dim, text_width
 from raccer_explorer.paint.theme import LARGE
@@ -76,7 +76,7 @@ class Headline(Canvas):
     def _effect(self) -> str:
         """Never beside an answer that lingers, or from the consequences of an earlier state."""
         inquiry = self._inquiry
-        consequences = inquiry.outlook.consequences.current
+        consequences = inquiry.preferences.consequences.current
         if not (inquiry.asked and consequences) or inquiry.answer().is_outdated:
             return ""
         explanation = inquiry.explanation()
@@ -84,8 +84,8 @@ class Headline(Canvas):
 
     def _words(self) -> tuple[str, str]:
         inquiry, agent = self._inquiry, self._stage.agent
-        if agent is not None and inquiry.outlook.fault:
-            return f"{agent.name} has no action here.", inquiry.outlook.fault
+        if agent is not None and inquiry.preferences.fault:
+            return f"{agent.name} has no action here.", inquiry.preferences.fault
         if (answer := self._telling_answer()) is not None:
             sentence = answer.sentence
             if answer.result.status == "not-found" and inquiry.running and not inquiry.decided:
@@ -95,7 +95,7 @@ class Headline(Canvas):
             return headline.question(answer.question), sentence
         if agent is None:
             return ("", "") if inquiry.asked else (f"{NO_AGENT[0]}.", NO_AGENT[1])
-        if (situation := inquiry.outlook.situation.shown) is None:
+        if (situation := inquiry.preferences.situation.shown) is None:
             return f"Asking {agent.name}…", ""
         question = situation.question
         if inquiry.asked:
@@ -141,14 +141,14 @@ class Heading(QWidget):
 
     def _refresh(self) -> None:
         self.stop.setVisible(self._inquiry.running and not self._slow.isActive())
-        flatness = self._inquiry.outlook.flatness
+        flatness = self._inquiry.preferences.flatness
         self._advice.setVisible(flatness is not None)
         if flatness is not None:
             self.note.setText(flatness.note)
 
     def _take_temperature(self) -> None:
         inquiry = self._inquiry
-        if (flatness := inquiry.outlook.flatness) is not None:
+        if (flatness := inquiry.preferences.flatness) is not None:
             settings = replace(inquiry.settings, temperature=flatness.temperature)
             inquiry.configure(inquiry.method, settings)
 
@@ -169,8 +169,8 @@ class ExplainWorkspace(Workspace):
         super().__init__(app)
         stage, inquiry = app.stage, app.inquiry
         self.heading = Heading(stage, inquiry)
-        self.build, self.ask = BuildCard(stage, inquiry), AskCard(stage, inquiry)
-        self.watch, self.answers = WatchCard(stage, inquiry), AnswerRow(stage, inquiry)
+        self.build, self.ask = StateCard(stage, inquiry), QuestionCard(stage, inquiry)
+        self.watch, self.answers = SearchCard(stage, inquiry), AnswerRow(stage, inquiry)
         self.headline, self.answer = self.heading.headline, self.answers.leading
         self._left = column(self.build, self.ask)
         self._left.addStrut(LEFT_WIDTH)
@@ -215,7 +215,7 @@ class ExplainWorkspace(Workspace):
         explanation, replay = inquiry.explanation(), inquiry.current_replay
         if explanation is None or (not explanation.results and replay is None):
             return []
-        methods = [inquiry.lineup[result.method] for result in explanation.results]
+        methods = [inquiry.catalogue[result.method] for result in explanation.results]
         on_screen, remarks = inquiry.shown_methods, self._remarks()
         return explanation_choices(
             stage.world, stage.agent, explanation, replay, methods, on_screen, remarks
@@ -226,7 +226,7 @@ class ExplainWorkspace(Workspace):
         inquiry, origin, past = self.app.inquiry, self.app.origin, self.past
         remarks = []
         if second := inquiry.opinion.failure(inquiry.method):
-            remarks.append(f"{inquiry.lineup[second.method].title} found none either.")
+            remarks.append(f"{inquiry.catalogue[second.method].title} found none either.")
         remarks.append(self.headline.effect)
         if origin is not None:
             remarks.append(place_in_episode(origin.seed, origin.step))
@@ -250,11 +250,11 @@ class ExplainWorkspace(Workspace):
             super().keyPressEvent(event)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.app.inquiry.outlook.set_on_show(True)
+        self.app.inquiry.preferences.set_on_show(True)
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self.isHidden():  # Behind another workspace, rather than minimised or presenting.
-            self.app.inquiry.outlook.set_on_show(False)
+            self.app.inquiry.preferences.set_on_show(False)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place_unfolded()

@@ -21,14 +21,14 @@ MAX_WAITING = 256
 REPAINT_MS = 10
 
 
-class Sight(NamedTuple):
+class Rendering(NamedTuple):
     picture: QImage | None
     readings: tuple[Reading, ...]
     fault: str = ""
     """Why the world could not give one of them."""
 
 
-def _look(world: World, state: State) -> Sight:
+def _look(world: World, state: State) -> Rendering:
     readings: tuple[Reading, ...] = ()
     picture, fault = None, ""
     try:
@@ -47,15 +47,15 @@ def _look(world: World, state: State) -> Sight:
                 )
     except Exception as error:
         fault = f"{world.name} could not show this state. {error}"
-    return Sight(picture, readings, fault)
+    return Rendering(picture, readings, fault)
 
 
-def _size(state: State, sight: Sight) -> int:
-    picture = sight.picture.sizeInBytes() if sight.picture else 0
-    return picture + 200 * (2 + len(sight.readings)) + 8 * len(state)
+def _size(state: State, rendering: Rendering) -> int:
+    picture = rendering.picture.sizeInBytes() if rendering.picture else 0
+    return picture + 200 * (2 + len(rendering.readings)) + 8 * len(state)
 
 
-class Sights(QObject):
+class PictureCache(QObject):
     """A cache bounded in bytes. Each world has its own loader, so a stuck one stops no other."""
 
     arrived = Signal()
@@ -66,7 +66,7 @@ class Sights(QObject):
         super().__init__()
         self.capacity, self.bytes = capacity, 0
         self._lock = threading.Lock()
-        self._cache: OrderedDict[tuple[ref[World], State], Sight] = OrderedDict()
+        self._cache: OrderedDict[tuple[ref[World], State], Rendering] = OrderedDict()
         self._worlds: set[ref[World]] = set()
         """Held weakly, since a world keeps its environments and their caches alive."""
         self._waiting: dict[World, OrderedDict[State, bool]] = {}
@@ -94,19 +94,19 @@ class Sights(QObject):
     def busy(self) -> bool:
         return bool(self._waiting)
 
-    def loaded(self, world: World, state: State) -> Sight | None:
+    def loaded(self, world: World, state: State) -> Rendering | None:
         with self._lock:
-            if (sight := self._cache.get(key := (ref(world), state))) is not None:
+            if (rendering := self._cache.get(key := (ref(world), state))) is not None:
                 self._cache.move_to_end(key)
-            return sight
+            return rendering
 
-    def get(self, world: World, state: State, viewer: object = None) -> Sight | None:
+    def get(self, world: World, state: State, viewer: object = None) -> Rendering | None:
         """None only on the window's thread, while it loads.
 
         Then `viewer` is repainted on arrival, or every widget if `viewer` is no widget.
         """
-        if (sight := self.loaded(world, state)) is not None:
-            return sight
+        if (rendering := self.loaded(world, state)) is not None:
+            return rendering
         if threading.current_thread() is not self._window_thread:
             return self._load(world, state)
         self._viewers.add(viewer if isinstance(viewer, QWidget) else None)
@@ -129,7 +129,9 @@ class Sights(QObject):
             while len(waiting) > MAX_WAITING:
                 waiting.popitem(last=False)
         if idle:
-            threading.Thread(target=self._serve, args=(world,), name="sights", daemon=True).start()
+            threading.Thread(
+                target=self._serve, args=(world,), name="pictures", daemon=True
+            ).start()
 
     def _serve(self, world: World) -> None:
         while True:
@@ -146,18 +148,18 @@ class Sights(QObject):
             if awaited:
                 self._loaded.emit()
 
-    def _load(self, world: World, state: State) -> Sight:
-        sight = _look(world, state)
+    def _load(self, world: World, state: State) -> Rendering:
+        rendering = _look(world, state)
         with self._lock:
             self._drop_gone_worlds()
             if (key := (ref(world), state)) not in self._cache:
                 self._worlds.add(key[0])
-                self._cache[key] = sight
-                self.bytes += _size(state, sight)
+                self._cache[key] = rendering
+                self.bytes += _size(state, rendering)
             while self.bytes > self.capacity and len(self._cache) > 1:
                 (_, oldest), dropped = self._cache.popitem(last=False)
                 self.bytes -= _size(oldest, dropped)
-        return sight
+        return rendering
 
     def _drop_gone_worlds(self) -> None:
         if gone := {world for world in self._worlds if world() is None}:
@@ -178,4 +180,4 @@ class Sights(QObject):
         self.arrived.emit()
 
 
-SIGHTS = Sights()
+PICTURES = PictureCache()

@@ -12,7 +12,7 @@ from raccer.core.board import BoardWorld
 from raccer.core.world import Reading, State, World
 from raccer_explorer.paint.board import draw_board, draw_board_journey
 from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, fitted, inset, text_width
-from raccer_explorer.paint.pictures import SIGHTS, Sight
+from raccer_explorer.paint.pictures import PICTURES, Rendering
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL
 
 COLUMN_GAP = 14
@@ -175,18 +175,18 @@ class Presenter:
 
     def aspect(self, state: State) -> float:
         """Width over height of a state's picture."""
-        if self.world not in _aspects and (sight := SIGHTS.get(self.world, state)):
-            picture = sight.picture
+        if self.world not in _aspects and (rendering := PICTURES.get(self.world, state)):
+            picture = rendering.picture
             _aspects[self.world] = picture.width() / picture.height() if picture else CARD_ASPECT
         return _aspects.get(self.world, CARD_ASPECT)
 
     def has_picture(self, state: State) -> bool | None:
-        sight = SIGHTS.get(self.world, state)
-        return None if sight is None else sight.picture is not None
+        rendering = PICTURES.get(self.world, state)
+        return None if rendering is None else rendering.picture is not None
 
     def readings(self, state: State) -> tuple[Reading, ...] | None:
-        sight = SIGHTS.get(self.world, state)
-        return None if sight is None else sight.readings
+        rendering = PICTURES.get(self.world, state)
+        return None if rendering is None else rendering.readings
 
     def changes(self, before: State, after: State) -> list[Change] | None:
         """Every reading in both states, changed or not."""
@@ -200,11 +200,11 @@ class Presenter:
 
     def prefetch(self, states: Sequence[State]) -> None:
         """Have these ready, in this order. Off the window's thread it does nothing."""
-        SIGHTS.prefetch(self.world, _ahead(states, 0, 2 * PREFETCHED))
+        PICTURES.prefetch(self.world, _ahead(states, 0, 2 * PREFETCHED))
 
     def load(self, state: State) -> None:
         """For a job to call, so that the state is drawn with no placeholder first."""
-        SIGHTS.get(self.world, state)
+        PICTURES.get(self.world, state)
 
     def draw(
         self,
@@ -219,23 +219,23 @@ class Presenter:
 
         A picture has its readings beside or below it if it is `numbered` and they have room.
         """
-        sight = SIGHTS.get(self.world, state, pen.painter.device())
+        rendering = PICTURES.get(self.world, state, pen.painter.device())
         colour = colour or pen.theme.accent
-        if sight is None:
+        if rendering is None:
             pen.box(fitted(area, _aspects.get(self.world, CARD_ASPECT)), pen.theme.cell)
-        elif sight.picture is not None:
-            rows = self._rows(pen, sight, since[0] if since else None) if numbered else []
+        elif rendering.picture is not None:
+            rows = self._rows(pen, rendering, since[0] if since else None) if numbered else []
             frame, table = _arranged(area, self.aspect(state), rows)
-            _draw_picture(pen, frame, sight.picture)
+            _draw_picture(pen, frame, rendering.picture)
             if table is not None:
                 draw_table(pen, table, rows, colour)
-        elif sight.readings:
+        elif rendering.readings:
             frame = fitted(area, min(2.5, max(0.8, area.width() / max(1.0, area.height()))))
-            draw_card(pen, frame, self._rows(pen, sight, since[0] if since else None), colour)
+            draw_card(pen, frame, self._rows(pen, rendering, since[0] if since else None), colour)
         else:
             frame = fitted(area, CARD_ASPECT)
             pen.box(frame, pen.theme.cell)
-            words = sight.fault or "No picture"
+            words = rendering.fault or "No picture"
             pen.paragraph(inset(frame, 6), words, pen.theme.muted, SMALL, align=CENTRE)
 
     def draw_readings(
@@ -246,8 +246,8 @@ class Presenter:
         before: State | None = None,
         colour: str | None = None,
     ) -> None:
-        if (sight := SIGHTS.get(self.world, state, pen.painter.device())) is not None:
-            draw_table(pen, area, self._rows(pen, sight, before), colour or pen.theme.accent)
+        if (rendering := PICTURES.get(self.world, state, pen.painter.device())) is not None:
+            draw_table(pen, area, self._rows(pen, rendering, before), colour or pen.theme.accent)
 
     def draw_journey(
         self,
@@ -262,16 +262,16 @@ class Presenter:
     ) -> None:
         """A run through `states`, `position` actions in. With its `actions`, events are marked."""
         place = min(round(position), len(states) - 1)
-        SIGHTS.prefetch(self.world, _ahead(states, place + 1, PREFETCHED))
-        if SIGHTS.get(self.world, states[place], pen.painter.device()) is None:
+        PICTURES.prefetch(self.world, _ahead(states, place + 1, PREFETCHED))
+        if PICTURES.get(self.world, states[place], pen.painter.device()) is None:
             # A frame that is a little late is better than a blank one.
             recent = range(place, max(-1, place - PREFETCHED), -1)
-            place = next((p for p in recent if SIGHTS.loaded(self.world, states[p])), place)
+            place = next((p for p in recent if PICTURES.loaded(self.world, states[p])), place)
         self.draw(pen, area, states[place], [states[0]] if place else [], colour, numbered)
 
-    def _rows(self, pen: Pen, sight: Sight, before: State | None) -> list[Change]:
-        earlier = None if before is None else SIGHTS.get(self.world, before, pen.painter.device())
-        return compared(earlier.readings if earlier else (), sight.readings)
+    def _rows(self, pen: Pen, rendering: Rendering, before: State | None) -> list[Change]:
+        earlier = None if before is None else PICTURES.get(self.world, before, pen.painter.device())
+        return compared(earlier.readings if earlier else (), rendering.readings)
 
 
 class BoardPresenter(Presenter):

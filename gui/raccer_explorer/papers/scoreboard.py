@@ -78,13 +78,13 @@ class ScoreboardPage(Page):
         self.lay_out(column(Card(controls), (self.waiting, 1)))
         self.worst_of.activated.connect(self._show_worst)
         self.gallery.picked.connect(self._explain)
-        app.inquiry.lineup.added.connect(self._offer)
-        for method in app.inquiry.lineup.all():
+        app.inquiry.catalogue.added.connect(self._offer)
+        for method in app.inquiry.catalogue.all():
             self._offer(method.name)
 
     def _offer(self, name: str, why_unticked: str = "") -> None:
         """Give a method its tick box, as it applies to the present world."""
-        method = self.app.inquiry.lineup[name]
+        method = self.app.inquiry.catalogue[name]
         if (box := self.methods.get(name)) is None:
             box = QCheckBox(literal(method.title))
             self._boxes.addWidget(box, *divmod(len(self.methods), BOXES_IN_A_ROW))
@@ -105,7 +105,9 @@ class ScoreboardPage(Page):
     def refresh(self, agent: Agent) -> None:
         stage, inquiry = self.app.stage, self.app.inquiry
         problem = Problem(stage.world, agent, stage.state, 0, inquiry.settings)
-        self.work(PREPARING, left_unticked(problem, inquiry.lineup.all()), self.cover, self._tick)
+        self.work(
+            PREPARING, left_unticked(problem, inquiry.catalogue.all()), self.cover, self._tick
+        )
 
     def _tick(self, unticked: dict[str, str]) -> None:
         for name in self.methods:
@@ -113,8 +115,8 @@ class ScoreboardPage(Page):
 
     def _run_or_stop(self) -> None:
         world, agent, jobs = self.app.stage.world, self.app.stage.agent, self.app.jobs
-        lineup = self.app.inquiry.lineup
-        methods = [lineup[name] for name, box in self.methods.items() if box.isChecked()]
+        catalogue = self.app.inquiry.catalogue
+        methods = [catalogue[name] for name, box in self.methods.items() if box.isChecked()]
         if jobs.busy(CHANNEL):
             self._stop(f"Stopped after {counted(len(self.rows), 'answer')}")
         elif not methods:

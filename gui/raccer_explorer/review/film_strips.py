@@ -11,7 +11,7 @@ from raccer.core.world import World
 from raccer_explorer.export.figure import Figure, FigureOptions, Picture
 from raccer_explorer.export.sheet import Part
 from raccer_explorer.paint.pen import CENTRE, Pen, fitted
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.review.paint_runs import HEADING, draw_heading, draw_run, ending_colour
 from raccer_explorer.review.scene import ReviewScene, Run
@@ -65,7 +65,7 @@ def zoomed_picture(world: World, run: Run, step: int, region: QRect) -> Picture:
     """It is loaded only when it is drawn, as an animation has many."""
 
     def draw(pen: Pen, area: QRectF) -> None:
-        sight = SIGHTS.get(world, run.states[min(step, run.steps)], pen.painter.device())
+        sight = PICTURES.get(world, run.states[min(step, run.steps)], pen.painter.device())
         if sight is not None and sight.picture is not None:
             _draw_picture(pen, area, sight.picture.copy(region))
 
@@ -131,7 +131,7 @@ def _pictures(
         return []
     rows = []
     for run, steps in zip(runs, shots, strict=True):
-        sights = [SIGHTS.get(world, run.states[step]) for step in steps]
+        sights = [PICTURES.get(world, run.states[step]) for step in steps]
         rows.append([sight.picture for sight in sights if sight and sight.picture])
         if len(rows[-1]) < len(steps):
             return []

@@ -15,7 +15,7 @@ from raccer.documents.reviews import Review
 from raccer.reviews.goals import goal_for
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import replaying
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.review.loading import giving_way, stopped
 from raccer_explorer.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of
 from raccer_explorer.shell.app_state import AppState
@@ -83,7 +83,7 @@ class EpisodeReview(QObject):
 
     def _is_watched(self) -> bool:
         """Whether the user waits for a line or a picture. A search would hold the world's lock."""
-        return SIGHTS.busy or self._app.jobs.busy(CHOSEN, HOVERED)
+        return PICTURES.busy or self._app.jobs.busy(CHOSEN, HOVERED)
 
     def is_awaited(self) -> bool:
         """Whether a line, a picture or the first verdict is still to come. Any thread may ask."""

@@ -10,7 +10,7 @@ from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.stage import Origin, Stage
 
@@ -39,8 +39,8 @@ class AppState(QObject):
     def __init__(self, world: World, agent: Agent | None, state: State) -> None:
         super().__init__()
         self.jobs = Jobs()
-        SIGHTS.serve_window()
-        self.jobs.closing.connect(SIGHTS.leave_window)
+        PICTURES.serve_window()
+        self.jobs.closing.connect(PICTURES.leave_window)
         self.stage = Stage(world, agent, state, self.jobs)
         self.inquiry = Inquiry(self.stage, self.jobs)
 

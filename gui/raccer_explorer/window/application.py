@@ -15,7 +15,7 @@ from qasync import QEventLoop
 from threadpoolctl import threadpool_limits
 
 from raccer_explorer.paint import theme
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.loading import Selection
 from raccer_explorer.shell.warm_up import importing_review
@@ -118,6 +118,6 @@ async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> 
         WARM_UP_SECONDS, app.jobs.start, "warm up", importing_review(), lambda _: None
     )
     await closed.wait()
-    if not await app.jobs.close() or SIGHTS.busy:
+    if not await app.jobs.close() or PICTURES.busy:
         # Python cannot stop a thread, and would wait at exit for one stuck in a user's code.
         _exit_now(0)

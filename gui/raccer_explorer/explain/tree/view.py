@@ -28,7 +28,7 @@ from raccer_explorer.explain.tree.painting import (
     scale_for,
 )
 from raccer_explorer.paint.pen import RIGHT, Pen
-from raccer_explorer.paint.pictures import SIGHTS
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import aspect_of, draw_state, presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import Canvas, fix_size, tip
@@ -69,7 +69,7 @@ class TreeView(Canvas):
         self.setMinimumSize(200, 100)
         self._playback.replaced.connect(self._reset)
         self._playback.moved.connect(self._moved)
-        SIGHTS.arrived.connect(self.update)
+        PICTURES.arrived.connect(self.update)
         self._reset()
 
     def _reset(self) -> None:
