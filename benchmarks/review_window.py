@@ -37,7 +37,7 @@ def cases(shared):
 
 
 async def measure(window, world, agent, folder):
-    from raccer.documents.reviews import Change
+    from raccer.simulate.episodes import Change
     from raccer_explorer.export.figure import FigureOptions
     from raccer_explorer.export.files import Look, saving
     from raccer_explorer.shell.loading import first_state

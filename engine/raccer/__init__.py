@@ -12,11 +12,11 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import Outcome, World
-from raccer.documents.episodes import Episode
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.documents.reviews import Review
 from raccer.simulate.consequences import Consequence
+from raccer.simulate.episodes import Episode
 from raccer.whynot.methods.own import At
 from raccer.worlds import load_world
 

@@ -11,10 +11,9 @@ from msgspec.structs import replace
 
 import raccer
 from raccer.core.jobs import finish
-from raccer.documents.reviews import Change
 from raccer.reviews.many import reviewing_many
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import States, playing_line, replaying
+from raccer.simulate.episodes import Change, States, playing_changed, replaying
 from raccer.text import reviews as words
 
 STORED = Path(__file__).parents[1] / "stored" / "review-1.json"
@@ -61,7 +60,7 @@ def test_episodes_and_rescues_replay_in_plain_gymnasium(name):
         for rescue in finish(work).rescues:
             assert (rescue.actions, rescue.total) == plain_loop(name, seed, None, rescue.actions)
             assert rescue.total > episode.total
-            assert finish(playing_line(world, agent, episode, rescue.changes)).actions == (
+            assert finish(playing_changed(world, agent, episode, rescue.changes)).actions == (
                 rescue.actions
             )
             rescues += 1

@@ -10,7 +10,8 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
 import raccer
-from raccer.documents.reviews import Change, Review
+from raccer.documents.reviews import Review
+from raccer.simulate.episodes import Change
 from raccer_explorer.review import episode_list as review_list
 from raccer_explorer.review.seed_dialog import SeedDialog
 from raccer_explorer.shell.loading import first_state

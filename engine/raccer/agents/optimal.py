@@ -13,6 +13,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.world import State, World
 from raccer.simulate.graph import MAX_STATES, TransitionTable, listing, why_not_listed
+from raccer.simulate.values import backups, last_backup
 
 OPTIMAL = "optimal"
 DISCOUNT = 0.999
@@ -98,12 +99,10 @@ def optimal_values(table: TransitionTable) -> Floats:
         return np.asarray(table.rewards + DISCOUNT * (table.transitions @ values))[table.row_of]
 
     values = np.zeros(len(table.states))
-    for _ in range(SWEEPS):
-        q_values = backed_up(values)
-        values, earlier = q_values.max(axis=1), values
-        if np.abs(values - earlier).max() <= 1e-14 * np.abs(values).max():
-            break
-    else:
+    series = backups(table.transitions, table.rewards, values, table.row_of, DISCOUNT)
+    swept = last_backup(series, SWEEPS)
+    q_values = swept.by_row[table.row_of]
+    if not swept.settled:
         from scipy.sparse import eye_array
         from scipy.sparse.linalg import spsolve
 

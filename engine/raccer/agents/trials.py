@@ -46,7 +46,7 @@ def trial(readings: Mapping[str, Agent], loading: Loading) -> Trial:
         totals = {}
         for label, agent in agents.items():
             rollout = world.rollout(seed)
-            if any(is_late() for _ in greedy_steps(agent, rollout)):
+            if any(is_late() for _ in greedy_steps(agent, world, rollout)):
                 break
             totals[label], steps = rollout.total, steps + rollout.steps
         if len(totals) < len(agents):
@@ -96,4 +96,6 @@ def _random_returns(loading: Loading, episodes: int) -> list[float]:
         "random", "", "", lambda seen: rng.random((len(seen), loading.actions)), obeys_masks=True
     )
     rollouts = (loading.world.rollout(seed) for seed in range(episodes))
-    return [rollout.total for rollout in rollouts if list(greedy_steps(player, rollout))]
+    return [
+        rollout.total for rollout in rollouts if list(greedy_steps(player, loading.world, rollout))
+    ]

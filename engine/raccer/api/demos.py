@@ -19,14 +19,13 @@ from raccer.core.jobs import Job
 from raccer.core.world import State, World
 from raccer.documents import attachments
 from raccer.documents.demos import Answers, Page, View
-from raccer.documents.episodes import Episode
 from raccer.documents.explanations import Explanation, plain_value
 from raccer.documents.paths import with_files
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import plain_numbers
 from raccer.documents.reviews import Review
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import Episode, playing
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import SearchTree
 from raccer.worlds import load_world

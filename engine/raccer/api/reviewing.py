@@ -8,10 +8,9 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.settings import Settings
 from raccer.core.world import World
-from raccer.documents.episodes import Episode, EpisodeRecord
 from raccer.documents.reviews import Review
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import Episode, EpisodeRecord, playing
 
 
 def play(

@@ -38,7 +38,7 @@ def sampling_states(world: World, agent: Agent, count: int, seed: int) -> Job[li
             met.setdefault(world.identity(states[player]), states[player])
             outcome = world.step(states[player], action, rng)
             states[player], ages[player] = outcome.state, ages[player] + 1
-            if outcome.ended or ages[player] == min(PATIENCE, world.time_limit):
+            if outcome.ended or ages[player] == min(PATIENCE, world.horizon):
                 states[player], ages[player] = world.start(rng), 0
         yield Progress("Sampling states", done + 1, rounds)
     found = list(met.values())

@@ -11,9 +11,8 @@ from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
 from raccer.core.english import counted
-from raccer.documents.episodes import write_episodes
-from raccer.reviews.many import MAX_EPISODES, check_workers, playing_many
-from raccer.simulate.episodes import worst_first
+from raccer.documents.review_tables import write_episodes
+from raccer.reviews.many import MAX_EPISODES, check_workers, playing_many, worst_first
 from raccer.storage.disk import check_writable, save_or_rescue
 from raccer.text.reviews import number, tally
 

@@ -15,7 +15,7 @@ from raccer.api.methods import METHODS
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.settings import SETTINGS, Settings
+from raccer.core.settings import SETTINGS, Settings, Unstated
 from raccer.core.world import State, World
 from raccer.documents.results import plain_numbers
 from raccer.worlds import load_world
@@ -91,7 +91,8 @@ def with_options(*names: str) -> Callable[[Command], Command]:
         @wraps(command)
         def run(**given: Any) -> None:
             chosen = {name: _READERS.get(name, _as_given)(given.pop(name)) for name in names}
-            command(**given, settings=Settings(**chosen))
+            stated = {name: value for name, value in chosen.items() if value is not None}
+            command(**given, settings=Settings(**stated))
 
         parameters = [p for p in signature(command).parameters.values() if p.name != "settings"]
         parameters += map(_parameter, names)
@@ -107,8 +108,14 @@ with_search_options = with_options(*SETTINGS)
 
 def _parameter(name: str) -> Parameter:
     setting, default = SETTINGS[name], "1,1,1" if name == "weights" else getattr(Settings(), name)
+    shown, default = (str(default), None) if isinstance(default, Unstated) else (True, default)
     kind: Any = int | None if default is None else type(default)
-    option = Option(metavar=setting.metavar, help=setting.help, rich_help_panel="Search options")
+    option = Option(
+        metavar=setting.metavar,
+        help=setting.help,
+        show_default=shown,
+        rich_help_panel="Search options",
+    )
     annotation: Any = Annotated[kind, option]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

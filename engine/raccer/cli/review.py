@@ -13,7 +13,6 @@ from raccer.cli.episodes import JobsOption, SchedulerOption
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
-from raccer.documents.episodes import EpisodeRecord
 from raccer.documents.reviews import Review
 from raccer.reviews.goals import read_goal
 from raccer.reviews.many import (
@@ -24,7 +23,7 @@ from raccer.reviews.many import (
     reviewing_many,
 )
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import EpisodeRecord, playing
 from raccer.text import reviews as words
 
 

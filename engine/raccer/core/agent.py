@@ -1,17 +1,29 @@
-"""An agent maps a batch of observations to a batch of scores."""
+"""An agent maps a batch of observations, and its memories, to a batch of decisions."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
+from raccer.core.choices import Action, Actions, Choices, Pushes
+from raccer.core.errors import InputError
 from raccer.core.rollouts import Rollout
-from raccer.core.world import State, World
+from raccer.core.world import EpisodeState, State, World
 
 Policy = Callable[[NDArray[Any]], Floats]
+Memory: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...] | None
+"""None at an episode's start. Each array has a row for each observation."""
+
+
+class Decisions(NamedTuple):
+    actions: Sequence[Action]
+    scores: Floats
+    """(rows, choices): Q-values or logits, and −inf for a masked action."""
+    memories: Sequence[Memory]
+    """For each row, what the agent remembers after it has seen the observation."""
 
 
 class _Cache(dict[Any, Any]):
@@ -26,8 +38,12 @@ class Agent:
     """What `load_agent` takes to load it again: a name, a path or FILE.py:name. Empty if live."""
     checksum: str
     """Changes when the agent's behaviour does. Keys the models that are trained for it."""
-    policy: Policy
-    """Observations to (rows, actions) Q-values or logits; −inf for a masked action."""
+    policy: Callable[..., Any]
+    """Observations to (rows, `Choices.outputs`): scores or, in a Box, actions.
+
+    If it `remembers`, it also takes the memory, and returns its outputs with the next memory.
+    If it is `sampled` in a Box, it also takes `noise`, a standard normal draw for each output.
+    """
     has_values: bool = True
     """Whether the scores are Q-values, rather than logits."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -40,36 +56,101 @@ class Agent:
     """Each argument of `load_agent` that would change how it plays, with the value in use."""
     state_policy: Callable[[Sequence[State]], Floats] | None = None
     """Takes the place of `policy` in an agent that sees whole states, as `optimal` does."""
+    remembers: bool = False
+    can_sample: bool = False
+    """Whether its policy is a distribution that actions can be drawn from."""
+    sampled: bool = False
+    """Whether it draws its actions in an episode, rather than playing the likeliest."""
     cache: dict[Any, Any] = field(default_factory=_Cache, init=False, repr=False)
     """What questions about this agent have worked out so far."""
 
+    def act(
+        self,
+        choices: Choices,
+        observations: NDArray[Any],
+        memories: Sequence[Memory],
+        masks: Bools | None = None,
+        noise: Floats | None = None,
+    ) -> Decisions:
+        """Greedy without `noise`, which is Gumbel for scores and normal for a Box."""
+        named = {"noise": noise} if noise is not None and isinstance(choices, Pushes) else {}
+        if self.remembers:
+            outputs, memories = self._recalling(observations, memories, named)
+        else:
+            outputs = self.policy(observations, **named)
+        if masks is not None and self.obeys_masks:
+            # Where nothing is allowed, as after the end, MaskablePPO falls back on every action.
+            outputs = np.where(masks | ~masks.any(axis=1, keepdims=True), outputs, -np.inf)
+        return Decisions(*choices.decided(outputs, noise), memories)
+
+    def _recalling(
+        self, observations: NDArray[Any], memories: Sequence[Memory], named: dict[str, Floats]
+    ) -> tuple[Floats, list[Memory]]:
+        """Rows at an episode's start are asked apart, since they have no memory to join."""
+        outputs: list[Any] = [None] * len(memories)
+        later = list(memories)
+        for fresh in (True, False):
+            if rows := [row for row, each in enumerate(memories) if (each is None) == fresh]:
+                joined = None if fresh else _joined([memories[row] for row in rows])
+                noise = {name: draws[rows] for name, draws in named.items()}
+                given, kept = self.policy(observations[rows], joined, **noise)
+                for place, row in enumerate(rows):
+                    outputs[row], later[row] = given[place], _row_of(kept, place)
+        return np.array(outputs), later
+
+    def decisions(self, world: World, states: Sequence[State]) -> Decisions:
+        """What it would play greedily in each state."""
+        memories = list(map(self.memory_in, states)) if self.remembers else [None] * len(states)
+        if self.state_policy is not None:
+            return Decisions(*world.choices.decided(self.state_policy(states), None), memories)
+        masks = world.action_masks(states) if self.obeys_masks else None
+        return self.act(world.choices, world.observe(states), memories, masks)
+
+    def memory_in(self, state: State) -> Memory:
+        if not self.remembers:
+            return None
+        if not isinstance(state, EpisodeState) or state.agent != self.checksum:
+            raise InputError(
+                f"{self.name} has a memory, so ask about a step of one of its episodes: "
+                "--episode SEED --step N, or one of the states that raccer.play gives."
+            )
+        memory: Memory = state.memory
+        return memory
+
     def scores(self, world: World, states: Sequence[State]) -> Floats:
         """The Q-values or logits of some states, as an array of shape (states, actions)."""
-        masks = world.action_masks(states) if self.obeys_masks else None
-        if self.state_policy is not None:
-            return self.state_policy(states)
-        return self._masked_scores(world.observe(states), masks)
+        return self.decisions(world, states).scores
 
     def scores_in(self, rollouts: Sequence[Rollout]) -> Floats:
-        """The same for episodes in progress, without working out their states if it can."""
         if self.state_policy is not None:
             return self.state_policy([rollout.state for rollout in rollouts])
         masks = None
         if self.obeys_masks and rollouts[0].action_mask is not None:
             masks = np.array([rollout.action_mask for rollout in rollouts])
-        return self._masked_scores(np.array([rollout.observation for rollout in rollouts]), masks)
+        seen = np.array([rollout.observation for rollout in rollouts])
+        return self.act(Actions(()), seen, [], masks).scores
 
-    def _masked_scores(self, observations: NDArray[Any], masks: Bools | None) -> Floats:
-        """From observations alone, which may not be enough if there is a `state_policy`."""
-        scores = self.policy(observations)
-        if masks is None or not self.obeys_masks:
-            return scores
-        # Where nothing is allowed, as after the end, MaskablePPO falls back on every action.
-        return np.where(masks | ~masks.any(axis=1, keepdims=True), scores, -np.inf)
-
-    def action(self, world: World, state: State) -> int:
+    def action(self, world: World, state: State) -> Action:
         """The greedy action."""
-        return int(self.scores(world, [state])[0].argmax())
+        return self.decisions(world, [state]).actions[0]
+
+
+def _joined(memories: Sequence[Any]) -> Any:
+    if isinstance(memories[0], tuple):
+        return tuple(map(np.concatenate, zip(*memories, strict=True)))
+    return np.concatenate(memories)
+
+
+def _row_of(memory: Memory, row: int) -> Memory:
+    if isinstance(memory, tuple):
+        return tuple(part[row : row + 1] for part in memory)
+    return None if memory is None else memory[row : row + 1]
+
+
+def memory_key(memory: Memory) -> bytes:
+    """Equal for equal memories."""
+    parts = memory if isinstance(memory, tuple) else () if memory is None else (memory,)
+    return b"".join(part.tobytes() for part in parts)
 
 
 def softmax(scores: Floats) -> Floats:

@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 T = TypeVar("T")
+SECONDS_BETWEEN_YIELDS = 0.004
 
 
 class Progress(NamedTuple):
@@ -25,6 +26,20 @@ class Progress(NamedTuple):
 
 
 Job: TypeAlias = Generator[Progress, None, T]
+
+
+class Pace:
+    """Tells a job when it is time to yield."""
+
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    def due(self) -> bool:
+        now = perf_counter()
+        if now < self._next:
+            return False
+        self._next = now + SECONDS_BETWEEN_YIELDS
+        return True
 
 
 class Events(Generic[T]):

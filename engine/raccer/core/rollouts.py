@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools
+from raccer.core.choices import Action
 
 if TYPE_CHECKING:
     from raccer.core.world import Outcome, State, World
 
 ENDED_UNNAMED = "ended"
 TIME_LIMIT = "time limit"
+CUT_OFF = "cut off"
+MOST_STEPS = 10_000
+"""An episode with no time limit is cut off here."""
 GOAL = "goal"
 
 
@@ -25,6 +29,10 @@ class Rollout(ABC):
     """The rewards so far."""
     ending = ""
     """One of the world's `endings` once the episode is over, the time limit included."""
+    setbacks = 0
+    """The lives or points that were lost so far, in a world that has a `setback`."""
+    drew = False
+    """Whether a step has drawn from a generator within reach, since the luck was last changed."""
 
     @property
     @abstractmethod
@@ -46,13 +54,8 @@ class Rollout(ABC):
         """Equal for forks under the same luck that have the same future. None if unknown."""
         return None
 
-    @property
-    def drew(self) -> bool:
-        """False only if no step so far has taken a random number."""
-        return True
-
     @abstractmethod
-    def step(self, action: int) -> float:
+    def step(self, action: Action) -> float:
         """Play an action, and return its reward."""
 
     @abstractmethod
@@ -85,23 +88,21 @@ class SteppedRollout(Rollout):
     def key(self) -> Hashable:
         return self.steps, self._state
 
-    @property
-    def drew(self) -> bool:
-        return not self._world.deterministic
-
     def _outcome(self, action: int) -> "Outcome":
         rng = np.random.default_rng([*self._luck, self.steps, 1])
         return self._world.step(self._state, action, rng)
 
-    def step(self, action: int) -> float:
+    def step(self, action: Action) -> float:
+        assert isinstance(action, int)
         outcome = self._outcome(action)
+        self.drew = not self._world.deterministic
         self._state = outcome.state
         self.steps += 1
         self.total += outcome.reward
         if outcome.ended:
             self.ending = self._world.ending(outcome)
-        elif self.steps >= self._world.time_limit:
-            self.ending = TIME_LIMIT
+        elif self.steps >= self._world.horizon:
+            self.ending = self._world.timeout
         return outcome.reward
 
     def fork(self, luck: int | None = None) -> Self:

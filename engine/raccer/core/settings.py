@@ -1,5 +1,6 @@
 """The search options. Each one's name, range and help stand here, and nowhere else."""
 
+from enum import IntEnum
 from numbers import Integral, Real
 from typing import Annotated, Literal, NamedTuple, get_type_hints
 
@@ -9,6 +10,14 @@ from msgspec.structs import force_setattr
 from raccer.core.errors import InputError
 
 Fidelity = Literal["product", "mean"]
+
+
+class Unstated(IntEnum):
+    """A default that can be told from the same number when a user gives it."""
+
+    MAX_ACTIONS = 20
+
+    __repr__ = int.__repr__
 
 
 class Setting(NamedTuple):
@@ -57,7 +66,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = 300
     max_actions: Annotated[
         int, Setting("The longest path, or change in a review.", "K", 1, 50, whole=True)
-    ] = 20
+    ] = Unstated.MAX_ACTIONS
     simulations: Annotated[
         int | None,
         Setting(
@@ -98,6 +107,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         self._check_weights()
         for name, setting in SETTINGS.items():
             value = getattr(self, name)
+            if isinstance(value, Unstated):
+                continue
             if name in ("fidelity", "weights") or (name, value) == ("simulations", None):
                 continue
             if not setting.holds(value):

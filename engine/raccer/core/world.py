@@ -6,18 +6,67 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FunctionType, MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
+from raccer.core.choices import Actions, Choices, index_of
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.core.rollouts import ENDED_UNNAMED, TIME_LIMIT, Rollout, SteppedRollout
+from raccer.core.rollouts import (
+    CUT_OFF,
+    ENDED_UNNAMED,
+    MOST_STEPS,
+    TIME_LIMIT,
+    Rollout,
+    SteppedRollout,
+)
 
 State = tuple[float, ...]
 """The numbers that identify a state, as they are typed and saved."""
+
+
+Numbers = tuple[int | float, ...]
+"""A State, spelt so that whole numbers stay whole through JSON."""
+
+
+class EpisodeState(tuple[float, ...]):
+    """A state that was taken from an episode. It keeps its clock, and the agent's memory."""
+
+    seed: int
+    step: int
+    agent: str
+    """The checksum of the agent whose memory this is."""
+    memory: Any
+
+    def __new__(
+        cls, numbers: State = (), seed: int = 0, step: int = 0, agent: str = "", memory: Any = None
+    ) -> Self:
+        state = super().__new__(cls, numbers)
+        state.seed, state.step, state.agent, state.memory = seed, step, agent, memory
+        return state
+
+
+class Inputs:
+    """The named parts of an observation. A world that packs them decodes them in a subclass."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+
+    def read(self, observation: NDArray[Any]) -> Floats:
+        return np.ravel(observation)[: len(self.names)].astype(np.float64)
+
+    def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
+        """With one input set to a value, or None if no observation says that."""
+        other = np.array(observation)
+        other.flat[index] = value
+        return other
+
+    def text(self, index: int, value: float) -> str:
+        """A value as people read it."""
+        return f"{value:.3g}".replace("-", "−")
 
 
 class Outcome(NamedTuple):
@@ -69,14 +118,21 @@ class World(ABC):
     action_names: tuple[str, ...]
     arguments: Mapping[str, Any] = MappingProxyType({})
     """With `name`, all that `load_world` needs to make this world again. JSON values only."""
-    time_limit = 200
-    """Steps in an episode of play or training. Searches ignore it."""
+    time_limit: int | None = None
+    """The most steps in an episode, if the world declares that."""
     samples_per_action = 20
     runs_per_sequence = 10
     """Runs that estimate a sequence's scores in a search, unless `simulations` says otherwise."""
     lists_outcomes = False
     """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
     deterministic = False
+    """Declared, never inferred: no step draws a random number."""
+    hidden_draws: Literal["none", "kept", "unknown"] = "unknown"
+    """Whether a fork under other luck keeps earlier draws that the agent has not seen."""
+    survival = False
+    """Whether the task is to keep going, so that a review's default goal is to last."""
+    setback = ""
+    """What a lost life or point is called, where the episode goes on after one."""
     feature_ranges: Floats | None = None
     """The scale of each feature for proximity, or None where distance has no meaning."""
     categories: tuple[int, ...] | None = None
@@ -85,8 +141,6 @@ class World(ABC):
     """How many values each number of an observation takes, in a Discrete or MultiDiscrete space."""
     field_names: tuple[str, ...] = ()
     """A name for each number of a state, where a user can sensibly type them."""
-    state_title = "State"
-    """What the numbers are called together, where they have no names."""
     endings: Mapping[str, bool | None] = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
     """Each way that an episode can end: True if it is good, False if bad, None if neither."""
     summary: tuple[str, ...] = ()
@@ -111,6 +165,37 @@ class World(ABC):
             for name in _GUARDED:
                 if isinstance(method := vars(cls).get(name), FunctionType):
                     setattr(cls, name, _naming_failures(name, method))
+
+    @property
+    def choices(self) -> Choices:
+        """Their names are `action_names`."""
+        return Actions(tuple(self.action_names))
+
+    @functools.cached_property
+    def inputs(self) -> Inputs:
+        """An image has none."""
+        first = self.rollout(0).observation
+        count = len(self.flat_observation(first))
+        names = self.observation_names or self.field_names
+        return Inputs(names if len(names) == count else [f"input {n}" for n in range(count)])
+
+    @property
+    def horizon(self) -> int:
+        """No episode is played for longer."""
+        return self.time_limit or MOST_STEPS
+
+    @property
+    def timeout(self) -> str:
+        """The ending of an episode that reaches the horizon."""
+        return TIME_LIMIT if self.time_limit else CUT_OFF
+
+    @property
+    def possible_endings(self) -> dict[str, bool | None]:
+        """`endings`, in which being cut off counts as the time limit would, and a setback."""
+        endings = dict(self.endings)
+        if not self.time_limit and TIME_LIMIT in endings:
+            endings[CUT_OFF] = endings[TIME_LIMIT]
+        return endings | ({self.setback: False} if self.setback else {})
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> State:
@@ -207,6 +292,8 @@ class World(ABC):
 
     def read_state(self, given: str | Sequence[float] | float) -> State:
         """A legal state from text, numbers or an array."""
+        if isinstance(given, EpisodeState):
+            return EpisodeState(self.read_state(tuple(given)), **vars(given))
         try:
             numbers = self.numbers_in(given) if isinstance(given, str) else np.ravel(given)
             values = [float(number) for number in numbers]
@@ -235,15 +322,7 @@ class World(ABC):
 
     def read_action(self, given: str | int) -> int:
         """An action's index from its name, in any letter case, or its index."""
-        text = str(given).strip().casefold()
-        for spellings in (self.action_names, range(len(self.action_names))):
-            for action, spelling in enumerate(spellings):
-                if text == str(spelling).casefold():
-                    return action
-        raise InputError(
-            f"{self.name} has no action {given!r}. Choose from {', '.join(self.action_names)}, "
-            f"or 0 to {len(self.action_names) - 1}."
-        )
+        return index_of(self.action_names, given, "action")
 
 
 def whole_numbers(numbers: Sequence[float], limit: int, what: str) -> tuple[int, ...]:

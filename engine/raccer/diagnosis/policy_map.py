@@ -76,9 +76,9 @@ def auditing(world: BoardWorld, agent: Agent, choices: PolicyMap) -> Job[dict[in
         if graph is None:
             return None
         yield Progress("Finding the optimal actions", len(audits), len(choices))
-        values = optimal_action_values(graph, world.time_limit)
+        values = optimal_action_values(graph, world.horizon)
         yield Progress("Following the agent", len(audits), len(choices))
-        finishes = greedy_performance(graph, world.time_limit).finishes
+        finishes = greedy_performance(graph, world.horizon).finishes
         for other, there in choices.items():
             if (number := graph.numbers.get(there.state)) is not None:
                 row = values[number]

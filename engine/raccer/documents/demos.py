@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
+from raccer.core.world import Numbers
 from raccer.documents import attachments
-from raccer.documents.episodes import MAX_SEED
 from raccer.documents.explanations import LARGEST_MB, Explanation, plain_value, read_versioned
 from raccer.documents.paths import portable, with_files
 from raccer.documents.questions import AgentName, WorldName, stored_settings
-from raccer.documents.results import Numbers, Result, Status
+from raccer.documents.results import Result, Status
 from raccer.documents.reviews import Review
+from raccer.simulate.episodes import MAX_SEED
 from raccer.storage.disk import MEGABYTE, data_folder, write_bytes
 from raccer_assets import DEMOS
 

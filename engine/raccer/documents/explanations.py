@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr, replace
 
 from raccer.core.errors import InputError
 from raccer.core.settings import SETTINGS, Settings
+from raccer.core.world import Numbers
 from raccer.documents.paths import located, portable
 from raccer.documents.questions import (
     AgentName,
@@ -19,7 +20,7 @@ from raccer.documents.questions import (
     needs_version_2,
     stored_settings,
 )
-from raccer.documents.results import Alternative, Numbers, Result, gives_by_name
+from raccer.documents.results import Alternative, Result, gives_by_name
 from raccer.storage.disk import read_bytes, write_bytes
 
 FORMAT = "raccer-explanation"

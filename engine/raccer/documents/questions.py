@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from raccer.core.agent import Agent
 from raccer.core.settings import Settings
-from raccer.core.world import World
-from raccer.documents.results import Numbers
+from raccer.core.world import Numbers, World
 
 
 class WorldName(Struct, frozen=True):

@@ -7,10 +7,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-Status = Literal["found", "not-found", "impossible", "already", "unsupported", "error"]
+from raccer.core.world import Numbers
 
-Numbers = tuple[int | float, ...]
-"""A State, spelt so that whole numbers stay whole through JSON."""
+Status = Literal["found", "not-found", "impossible", "already", "unsupported", "error"]
 
 
 class Alternative(Struct, frozen=True, kw_only=True):

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from raccer.core.settings import Settings
-from raccer.documents.reviews import MISTAKE_GAIN, Change, Verdict
+from raccer.documents.reviews import MISTAKE_GAIN, Verdict
 from raccer.reviews.trials import Trials, size_of
 from raccer.reviews.what_ifs import LOCKSTEP, Changes, Line, Run, Simulator, Work
+from raccer.simulate.episodes import Change
 
 NEAR = 0.02
 """Chances this close count as equal."""

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from raccer.core.arrays import Bools, Floats, Ints
-from raccer.core.goals import EndsIn, Plays, ReturnAtLeast
 from raccer.core.rollouts import TIME_LIMIT, Rollout
+from raccer.reviews.tests import EndsIn, Plays, ReturnAtLeast
 from raccer.reviews.what_ifs import Changes, Simulator, Work
 from raccer.simulate.graph import StateGraph, quickest
 from raccer.simulate.space import ENDED
@@ -56,7 +56,7 @@ class ExactChances:
     ) -> None:
         self._graph, self._chain, self._pace = graph, chain, simulator.pace
         step, episode = simulator.goal.step, simulator.episode
-        self._horizon = simulator.world.time_limit if step is None else step
+        self._horizon = simulator.world.horizon if step is None else step
         totals = accumulate(episode.rewards, initial=0.0)
         self._nodes = np.array(list(map(self._node, numbers, totals)))[: self._horizon]
         rows = chain.row_of
@@ -176,7 +176,7 @@ def _chain_of_returns(simulator: Simulator, graph: StateGraph, least: float) -> 
     if "outcomes" not in graph.cache:
         graph.cache["outcomes"] = yield from _outcomes(simulator, graph)
     rows, successors, chances, rewards = graph.cache["outcomes"]
-    ends, limit = successors == ENDED, simulator.world.time_limit
+    ends, limit = successors == ENDED, simulator.world.horizon
     step_rewards = np.unique(rewards[~ends]).tolist()
     most_to_come = rewards[ends].max(initial=0) + limit * max([0, *step_rewards])
     returns, newest = {0.0: 0}, {0.0}

@@ -13,11 +13,10 @@ import numpy as np
 from raccer.core.agent import Agent
 from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.core.goals import EndsIn, Plays, ReturnAtLeast, Transitions
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Pace, Progress
 from raccer.core.world import World
-from raccer.documents.episodes import Episode, EpisodeRecord
-from raccer.simulate.episodes import Pace
+from raccer.reviews.tests import EndsIn, Plays, ReturnAtLeast, Transitions
+from raccer.simulate.episodes import Episode, EpisodeRecord
 
 MEDIAN_SEEDS = 20
 _MEDIANS: WeakKeyDictionary[Agent, tuple[World, float]] = WeakKeyDictionary()

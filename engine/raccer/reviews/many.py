@@ -1,7 +1,7 @@
 """Play or review many episodes: in this process, in several, or on a cluster."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -21,11 +21,10 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, finish, relayed
 from raccer.core.settings import Settings
 from raccer.core.world import World
-from raccer.documents.episodes import EpisodeRecord
 from raccer.documents.reviews import Review
 from raccer.reviews.goals import EpisodeGoal, GivenGoal, default_goal, median_goal, read_goal
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import EpisodeRecord, playing
 
 MAX_EPISODES = 100_000
 BATCHES_PER_RUN = 200
@@ -149,3 +148,10 @@ def _unpacked(pickled: bytes) -> Any:
     """Once for each worker, because state graphs are cached by their world and agent objects."""
     threadpool_limits(1)
     return pickle.loads(pickled)
+
+
+def worst_first(world: World, episodes: Iterable[EpisodeRecord]) -> list[EpisodeRecord]:
+    """Bad endings before the others, each by rising return."""
+    return sorted(
+        episodes, key=lambda e: (world.endings.get(e.ending) is not False, e.total, e.seed)
+    )

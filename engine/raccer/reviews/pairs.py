@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from raccer.core.goals import Plays, ReturnAtLeast
 from raccer.core.rollouts import Rollout
-from raccer.documents.reviews import Change
+from raccer.reviews.tests import Plays, ReturnAtLeast
 from raccer.reviews.trials import Trials, size_of
 from raccer.reviews.what_ifs import LOCKSTEP, Changes, Simulator, Work
+from raccer.simulate.episodes import Change
 
 MAX_MERGED_STEPS = 400_000
 MIN_TREE_STEPS, MAX_TREE_STEPS = 300, 3_000

@@ -11,7 +11,6 @@ from raccer.core.english import counted
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import Settings
 from raccer.core.world import World
-from raccer.documents.episodes import EpisodeRecord
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import Kind, Rescue, Review
 from raccer.reviews.exact import ExactChances, chain_for
@@ -19,7 +18,8 @@ from raccer.reviews.goals import EpisodeGoal, GivenGoal, goal_for
 from raccer.reviews.search import Scope, Search
 from raccer.reviews.skill import skill_and_luck
 from raccer.reviews.what_ifs import Changes, Simulator, Work
-from raccer.simulate.episodes import beginning
+from raccer.simulate.branches import Simulator as Core
+from raccer.simulate.episodes import EpisodeRecord, beginning
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.graph_cache import state_graph
 
@@ -42,7 +42,9 @@ def reviewing(
     """Once the search has begun, the detail of each progress event is the Review so far."""
     if not isinstance(goal, EpisodeGoal):
         goal = yield from goal_for(world, agent, episode, goal)
-    graph = yield from state_graph(world, agent, beginning(world, episode).state)
+    graph = yield from state_graph(
+        world, agent, beginning(Core(world, agent), episode).rollout.state
+    )
     simulator = Simulator(world, agent, episode.record(), goal)
     return (yield from _Reviewer(simulator, settings or Settings(), scope).reviewing(graph))
 
@@ -96,7 +98,7 @@ class _Reviewer:
             for action in episode.actions:
                 numbers.append(graph.numbers[rollout.state])
                 rollout.step(action)
-            skill = yield from skill_and_luck(graph, numbers, episode, simulator.world.time_limit)
+            skill = yield from skill_and_luck(graph, numbers, episode, simulator.world.horizon)
             self._review = replace(self._review, **skill._asdict())
             wanted = self._review.status != "already" and self._settings.simulations is None
             if wanted and (chain := (yield from chain_for(simulator, graph))):

@@ -7,7 +7,7 @@ import numpy as np
 
 from raccer.core.arrays import Bools, Floats
 from raccer.core.settings import Settings
-from raccer.documents.reviews import MISTAKE_GAIN, Change
+from raccer.documents.reviews import MISTAKE_GAIN
 from raccer.reviews.chances import (
     NEAR,
     ROUNDING,
@@ -20,6 +20,7 @@ from raccer.reviews.exact import ExactChances
 from raccer.reviews.pairs import pairs_in, sampling_pairs, unfolding
 from raccer.reviews.trials import Trials, size_of
 from raccer.reviews.what_ifs import LOCKSTEP, Changes, Simulator, Work
+from raccer.simulate.episodes import Change
 
 FIRST_LABEL = "Looking for a rescue"
 LAST_STEPS = 8

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.documents.episodes import EpisodeRecord
+from raccer.core.jobs import Pace
 from raccer.reviews.what_ifs import Work
-from raccer.simulate.episodes import Pace
+from raccer.simulate.episodes import EpisodeRecord
 from raccer.simulate.graph import StateGraph, quickest
 
 

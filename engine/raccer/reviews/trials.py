@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from raccer.documents.reviews import Change, Trial
+from raccer.documents.reviews import Trial
 from raccer.reviews.what_ifs import Changes, Line, Run, Simulator, Work
+from raccer.simulate.episodes import Change
 
 
 class Fate(NamedTuple):
@@ -20,7 +21,7 @@ class Trials:
     def __init__(self, simulator: Simulator, longest: int) -> None:
         self._simulator, self._episode, self.longest = simulator, simulator.episode, longest
         step = simulator.goal.step
-        self.horizon = simulator.world.time_limit if step is None else step
+        self.horizon = simulator.world.horizon if step is None else step
         """Every change is over by this step."""
         self.starts = min(self._episode.steps, self.horizon)
         """A first change begins before this step."""

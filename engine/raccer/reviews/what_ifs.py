@@ -8,13 +8,21 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from raccer.core.agent import Agent
-from raccer.core.goals import Plays
+from raccer.core.jobs import Pace
 from raccer.core.rollouts import Rollout
 from raccer.core.world import State, World
-from raccer.documents.episodes import Episode, EpisodeRecord
-from raccer.documents.reviews import Change
 from raccer.reviews.goals import EpisodeGoal
-from raccer.simulate.episodes import Pace, States, beginning, ends_alike, played_differently
+from raccer.reviews.tests import Plays
+from raccer.simulate.branches import Simulator as Core
+from raccer.simulate.episodes import (
+    Change,
+    Episode,
+    EpisodeRecord,
+    States,
+    beginning,
+    ends_alike,
+    played_differently,
+)
 
 LOCKSTEP = 16
 CHECKPOINTS = 32
@@ -98,7 +106,7 @@ class Simulator:
     def retracing(self) -> Work[bool]:
         """Lay checkpoints along the episode. Tells whether it meets the goal."""
         episode, step = self.episode, self.goal.step
-        rollout, met = beginning(self.world, episode), False
+        rollout, met = beginning(Core(self.world, self.agent), episode).rollout, False
         for action in episode.actions:
             if rollout.ending:
                 raise played_differently(self.world)
@@ -259,7 +267,10 @@ class _StatesOnDemand(Sequence[State]):
 
     @cached_property
     def _states(self) -> States:
-        rollout, states = self.world.rollout(self.episode.seed, self.episode.given_start), States()
+        rollout, states = (
+            self.world.rollout(self.episode.seed, self.episode.given_start),
+            States(0, ""),
+        )
         states.append(rollout.state)
         for action in self.actions:
             if rollout.steps == self.line.changes[0].step:

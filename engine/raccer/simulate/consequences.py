@@ -41,7 +41,7 @@ def _bad_endings(world: World) -> set[str]:
 def exact_consequences(
     graph: StateGraph, world: World, state: State
 ) -> Job[tuple[Consequence, ...]]:
-    key = (Consequence, world.time_limit)
+    key = (Consequence, world.horizon)
     if key not in graph.cache:
         graph.cache[key] = yield from _by_row(graph, world)
     returns, risks = graph.cache[key][graph.row_of[graph.number(state)]].T.tolist()
@@ -61,10 +61,10 @@ def _by_row(graph: StateGraph, world: World) -> Job[Floats]:
     transitions, own = quickest(graph.transitions[played]), at_once[played]
     later = np.zeros((len(graph.states), 2))
     later[:, 1], later[ENDED] = TIME_LIMIT in bad, 0
-    for done in range(1, world.time_limit):
+    for done in range(1, world.horizon):
         later = own + transitions @ later
         if done % 8 == 0:
-            yield Progress(LABEL, done, world.time_limit)
+            yield Progress(LABEL, done, world.horizon)
     values: Floats = at_once + graph.transitions @ later
     return values
 

@@ -1,50 +1,150 @@
-"""Play the episode of a seed, as it was or with changes."""
+"""The episode of a seed, as it was or with changes."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
-from time import perf_counter
-from typing import overload
+from typing import Any, Self, overload
 
 import numpy as np
+from msgspec import Struct, field
 
-from raccer.core.agent import Agent
+from raccer.core.agent import Agent, Memory
+from raccer.core.arrays import Floats
+from raccer.core.choices import Action, Choice, Choices, Parts, Pushes
 from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Pace, Progress
 from raccer.core.rollouts import Rollout
-from raccer.core.world import State, World
-from raccer.documents.episodes import MAX_SEED, Episode, EpisodeRecord
-from raccer.documents.reviews import Change
+from raccer.core.world import EpisodeState, Numbers, State, World
+from raccer.simulate.branches import Branch, Simulator
 
-SECONDS_BETWEEN_YIELDS = 0.004
+MAX_SEED = 2**32 - 1
+LASTING_STEPS = 100
+"""How long an episode must go on after its failure, where the task is to keep going."""
 
 
-class Pace:
-    """Tells a job when it is time to yield."""
+class EpisodeRecord(Struct, frozen=True, kw_only=True):
+    """All that it takes to play an episode again. `Episode` describes the fields."""
 
-    def __init__(self) -> None:
-        self._next = 0.0
+    seed: int
+    actions: tuple[Action, ...]
+    total: float = field(name="return")
+    ending: str
+    start: Numbers
+    given: int = 0
+    from_state: bool = False
+    rewards: tuple[float, ...]
+    setbacks: tuple[int, ...] = ()
 
-    def due(self) -> bool:
-        now = perf_counter()
-        if now < self._next:
-            return False
-        self._next = now + SECONDS_BETWEEN_YIELDS
-        return True
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed <= MAX_SEED:
+            raise InputError(f"the seed {self.seed} is not one of 0 to {MAX_SEED}")
+        if not 0 <= self.given <= self.steps == len(self.rewards) > 0:
+            raise InputError("an episode needs a step, a reward for each, and no more given ones")
+
+    @property
+    def steps(self) -> int:
+        return len(self.actions)
+
+    @property
+    def given_start(self) -> Numbers | None:
+        """With the seed, what `Simulator.start` takes."""
+        return self.start if self.from_state else None
+
+    def record(self) -> "EpisodeRecord":
+        """Without the states, scores and inputs."""
+        fields = EpisodeRecord.__struct_fields__
+        return EpisodeRecord(**{name: getattr(self, name) for name in fields})
+
+    def __repr__(self) -> str:
+        return (
+            f"Episode of seed {self.seed}: {self.ending} after {counted(self.steps, 'step')}, "
+            f"return {self.total:.6g}"
+        )
+
+
+class Episode(EpisodeRecord, frozen=True, kw_only=True, eq=False):
+    """One episode, as `raccer.play` gives it.
+
+    Attributes:
+        seed: The seed of its reset and its draws.
+        actions: What was played at each step: an index, or a tuple of numbers. Steps count from 0.
+        steps: How many steps it lasted.
+        total: Its return, undiscounted.
+        ending: How it ended, such as "goal", "crashed" or "time limit".
+        start: Its first state.
+        given: How many of the first actions were given, and not the agent's.
+        from_state: Whether `start` was given, and not drawn from the seed.
+        rewards: The reward of each step.
+        setbacks: The steps at which it lost a life or a point, in an Atari game.
+        states: The state in which each action was played, and then the last state.
+        scores: The agent's scores, of shape (steps, choices), or None if it was not asked.
+        inputs: What the agent saw in each of `states`, by the world's `inputs.names`.
+    """
+
+    states: Sequence[Numbers]
+    scores: Floats | None = None
+    inputs: Floats | None = None
+
+
+class Change(Struct, frozen=True, order=True):
+    """For `steps` steps from `step`: hold an action, add an offset, or hold a part at a value."""
+
+    step: int
+    action: int | None = None
+    steps: int = 1
+    offset: tuple[float, ...] | None = None
+    part: int | None = None
+    value: int | None = None
+
+    @classmethod
+    def of(cls, choices: Choices, step: int, choice: Choice, steps: int = 1) -> Self:
+        if isinstance(choices, Pushes):
+            return cls(step, steps=steps, offset=choices.offset(choice))
+        assert isinstance(choice, int)
+        if isinstance(choices, Parts):
+            part, value = choices.settings[choice - 1]
+            return cls(step, steps=steps, part=part, value=value)
+        return cls(step, choice, steps)
+
+    def choice(self, choices: Choices) -> Choice:
+        """Raises an InputError if it does not fit them."""
+        if isinstance(choices, Pushes):
+            if self.offset is not None:
+                return choices.offset(self.offset)
+        elif isinstance(choices, Parts):
+            if self.part is not None and self.value is not None:
+                return choices.choice(self.part, self.value)
+        elif self.action in range(len(choices.names)):
+            return self.action
+        raise InputError(f"a change is none of {', '.join(choices.names)}")
+
+    @property
+    def end(self) -> int:
+        """The first step after it."""
+        return self.step + self.steps
+
+    def label(self, choices: Choices) -> str:
+        """As in "MAIN ×12 from step 152" or "more left hip, +0.6, at step 91"."""
+        when = "at" if self.steps == 1 else f"×{self.steps} from"
+        what = choices.label(self.choice(choices))
+        return f"{what}{',' * (',' in what)} {when} step {self.step}"
 
 
 class States(Sequence[State]):
     """A replayed world's state is its whole history, so states share the prefixes they can."""
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int, agent: str) -> None:
+        self._seed, self._agent = seed, agent
         self._longest: list[State] = []
-        self._prefixes: list[tuple[int, int]] = []
+        self._prefixes: list[tuple[int, int, Memory]] = []
 
-    def append(self, state: State) -> None:
+    def append(self, state: State, memory: Memory = None) -> None:
         if self._longest and state[: len(self._longest[-1])] == self._longest[-1]:
             self._longest.pop()
         self._longest.append(state)
-        self._prefixes.append((len(self._longest) - 1, len(state)))
+        self._prefixes.append((len(self._longest) - 1, len(state), memory))
 
     def __len__(self) -> int:
         return len(self._prefixes)
@@ -56,8 +156,33 @@ class States(Sequence[State]):
     def __getitem__(self, step: int | slice) -> State | list[State]:
         if isinstance(step, slice):
             return [self[each] for each in range(len(self))[step]]
-        index, length = self._prefixes[step]
-        return self._longest[index][:length]
+        index, length, memory = self._prefixes[step]
+        numbers = self._longest[index][:length]
+        return EpisodeState(numbers, self._seed, step % len(self), self._agent, memory)
+
+
+class StatesOnDemand(Sequence[State]):
+    """States cost more than steps and are rarely looked at, so they are played again if so."""
+
+    def __init__(self, start: Branch, actions: Sequence[Action], before: Sequence[State] = ()):
+        self._start, self._actions, self._before = start, actions, before
+
+    @cached_property
+    def _states(self) -> States:
+        branch, states = self._start.fork(), States(self._start.seed, self._start.state.agent)
+        for state in self._before[: branch.rollout.steps]:
+            states.append(tuple(state), getattr(state, "memory", None))
+        states.append(branch.rollout.state, branch.memory)
+        for action in self._actions[branch.rollout.steps :]:
+            branch.play(action)
+            states.append(branch.rollout.state, branch.memory)
+        return states
+
+    def __len__(self) -> int:
+        return len(self._actions) + 1
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._states[step]
 
 
 def checked_seed(seed: object) -> int:
@@ -67,51 +192,94 @@ def checked_seed(seed: object) -> int:
 
 
 def playing(
-    world: World, agent: Agent, seed: int, state: State | None = None, actions: Sequence[int] = ()
+    world: World,
+    agent: Agent,
+    seed: int,
+    state: State | None = None,
+    choices: Sequence[Choice] = (),
+    *,
+    to_setback_from: int | None = None,
+    keep_states: bool = True,
 ) -> Job[Episode]:
-    """The given actions first, then the agent's greedy ones to the end."""
-    return _playing(world, agent, checked_seed(seed), state, dict(enumerate(actions)), len(actions))
+    """The given choices first, then the agent's own actions.
+
+    It plays to the end or, if asked, to the first life or point that is lost from a step on.
+    """
+    start = Simulator(world, agent).start(checked_seed(seed), state)
+    episode = yield from _playing(
+        start,
+        held=dict(enumerate(choices)),
+        given=len(choices),
+        from_state=state is not None,
+        to_setback_from=to_setback_from,
+        keep_states=keep_states,
+    )
+    return episode
 
 
-def playing_line(
+def playing_changed(
     world: World, agent: Agent, episode: EpisodeRecord, changes: Sequence[Change]
 ) -> Job[Episode]:
     """The episode with these changes, under the same luck."""
-    forced = dict(enumerate(episode.actions[: changes[0].step]))
-    given = min(episode.given, len(forced))
-    for change in changes:
-        forced |= dict.fromkeys(range(change.step, change.end), change.action)
-    return _playing(world, agent, episode.seed, episode.given_start, forced, given)
+    first, is_part = changes[0].step, episode.ending == world.setback
+    return _playing(
+        beginning(Simulator(world, agent), episode),
+        played=episode.actions[:first],
+        held={step: c.choice(world.choices) for c in changes for step in range(c.step, c.end)},
+        given=min(episode.given, first),
+        from_state=episode.from_state,
+        to_setback_from=first if is_part else None,
+        most_steps=episode.steps + LASTING_STEPS if is_part else math.inf,
+    )
 
 
 def replaying(
-    world: World, agent: Agent | None, episode: EpisodeRecord, actions: Sequence[int] | None = None
+    world: World,
+    agent: Agent | None,
+    episode: EpisodeRecord,
+    actions: Sequence[Action] | None = None,
 ) -> Job[Episode]:
     """The states of a stored episode, or of a rescue's `actions`. An agent adds its scores."""
-    beginning(world, episode)
     played = episode.actions if actions is None else tuple(actions)
-    forced, given = dict(enumerate(played)), min(episode.given, len(played))
-    again = yield from _playing(world, agent, episode.seed, episode.given_start, forced, given)
-    if again.actions != played or (actions is None and not ends_alike(again, episode)):
+    again = yield from _playing(
+        beginning(Simulator(world, agent or _NOBODY), episode),
+        played=played,
+        given=min(episode.given, len(played)),
+        from_state=episode.from_state,
+        to_setback_from=len(played) - 1 if episode.ending == world.setback else None,
+        most_steps=len(played),
+    )
+    is_whole = again.ending or world.setback
+    if again.actions != played or not (ends_alike(again, episode) if actions is None else is_whole):
         raise played_differently(world)
     return again
 
 
-def beginning(world: World, episode: EpisodeRecord) -> Rollout:
+def _no_policy(observations: object) -> Floats:
+    raise NotImplementedError
+
+
+_NOBODY = Agent("", "", "", _no_policy)
+"""Stands in where only recorded actions are played."""
+
+
+def beginning(simulator: Simulator, episode: EpisodeRecord) -> Branch:
     """The episode before its first step, if it can be one of this world."""
+    world = simulator.world
     start = world.read_state(episode.start) if episode.from_state else None
-    rollout = world.rollout(episode.seed, start)
-    same_start = len(rollout.state) == len(episode.start) and np.allclose(
-        rollout.state, episode.start
-    )
-    if not same_start or max(episode.actions) >= len(world.action_names):
+    branch = simulator.start(episode.seed, start)
+    state = branch.rollout.state
+    same_start = len(state) == len(episode.start) and np.allclose(state, episode.start)
+    if not (same_start and all(map(world.choices.holds, episode.actions))):
         raise played_differently(world)
-    return rollout
+    return branch
 
 
 def ends_alike(again: EpisodeRecord | Rollout, episode: EpisodeRecord) -> bool:
     same_return = np.isclose(again.total, episode.total, rtol=1e-4, atol=1e-4)
-    return (again.steps, again.ending) == (episode.steps, episode.ending) and bool(same_return)
+    lost_there = episode.steps - 1 in episode.setbacks
+    same_ending = again.ending == episode.ending or lost_there
+    return again.steps == episode.steps and same_ending and bool(same_return)
 
 
 def played_differently(world: World) -> InputError:
@@ -122,52 +290,62 @@ def played_differently(world: World) -> InputError:
 
 
 def _playing(
-    world: World,
-    agent: Agent | None,
-    seed: int,
-    state: State | None,
-    forced: dict[int, int],
+    branch: Branch,
+    *,
+    played: Sequence[Action] = (),
+    held: Mapping[int, Choice] | None = None,
     given: int,
+    from_state: bool,
+    to_setback_from: int | None,
+    most_steps: float = math.inf,
+    keep_states: bool = True,
 ) -> Job[Episode]:
-    rollout, pace = world.rollout(seed, state), Pace()
-    states, scores, actions, rewards = States(), [], [], []
-    states.append(rollout.state)
-    while not rollout.ending:
+    world, agent, rollout = branch.simulator.world, branch.simulator.agent, branch.rollout
+    start, states, pace = branch.fork(), States(branch.seed, agent.checksum), Pace()
+    actions, rewards, scores, inputs, setbacks = [], [], [], [], []
+    ending, held, read = rollout.ending, held or {}, world.inputs.read
+    while True:
+        inputs.append(read(rollout.observation))
+        if keep_states:
+            states.append(rollout.state, branch.memory)
+        if ending or (step := rollout.steps) >= most_steps:
+            break
         if pace.due():
-            yield Progress("Playing", rollout.steps, world.time_limit)
-        if agent is not None:
-            scores.append(agent.scores_in([rollout])[0])
-        elif rollout.steps not in forced:
-            raise played_differently(world)
-        action = forced.get(rollout.steps)
-        actions.append(int(scores[-1].argmax()) if action is None else action)
-        rewards.append(float(rollout.step(actions[-1])))
-        states.append(rollout.state)
+            yield Progress("Playing", step, world.horizon)
+        if agent is not _NOBODY:
+            scores.append(branch.decision.scores)
+        action, reward = (
+            branch.play(played[step]) if step < len(played) else branch.step(held.get(step))
+        )
+        actions.append(action)
+        rewards.append(float(reward))
+        ending = rollout.ending
+        if rollout.setbacks > len(setbacks):
+            setbacks.append(step)
+            if to_setback_from is not None and step >= to_setback_from:
+                ending = world.setback
     if not actions:
         raise InputError("The episode is already over in this state.")
     if given > len(actions):
         raise InputError(
             f"The actions outlast the episode: {given:,} were given, but it ends "
-            f"({rollout.ending}) after {counted(len(actions), 'step')}."
+            f"({ending}) after {counted(len(actions), 'step')}."
         )
     if not np.isfinite(rollout.total):
-        raise InputError(f"{world.name} gave a reward that is not finite, with the seed {seed}.")
+        raise InputError(
+            f"{world.name} gave a reward that is not finite, with the seed {branch.seed}."
+        )
     return Episode(
-        seed=seed,
+        seed=branch.seed,
         actions=tuple(actions),
         total=float(rollout.total),
-        ending=rollout.ending,
-        start=states[0],
+        ending=ending,
+        start=tuple(start.rollout.state),
         given=given,
-        from_state=state is not None,
+        from_state=from_state,
         rewards=tuple(rewards),
-        states=states,
+        setbacks=tuple(setbacks),
+        states=states if keep_states else StatesOnDemand(start, actions),
         scores=np.array(scores) if scores else None,
-    )
-
-
-def worst_first(world: World, episodes: Iterable[EpisodeRecord]) -> list[EpisodeRecord]:
-    """Bad endings before the others, each by rising return."""
-    return sorted(
-        episodes, key=lambda e: (world.endings.get(e.ending) is not False, e.total, e.seed)
+        inputs=np.array(inputs),
     )

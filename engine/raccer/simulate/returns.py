@@ -10,11 +10,11 @@ import numpy as np
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.english import counted
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Pace, Progress
 from raccer.core.rollouts import Rollout
 from raccer.core.world import World
+from raccer.simulate.branches import Branch, Simulator
 
-SECONDS_BETWEEN_YIELDS = 0.005
 ENOUGH_EPISODES = 30
 MOST_EPISODES = 200
 ENOUGH_STEPS = 3_000
@@ -54,18 +54,20 @@ def _short(value: float, digits: int) -> str:
     return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
-def greedy_steps(agent: Agent, rollout: Rollout) -> Iterator[Floats]:
+def greedy_steps(agent: Agent, world: World, rollout: Rollout) -> Iterator[Floats]:
     """Plays the episode to its end, and gives the scores behind each step."""
+    branch = Branch(Simulator(world, agent), rollout, 0, None)
     while not rollout.ending:
-        scores = agent.scores_in([rollout])[0]
-        rollout.step(int(scores.argmax()))
+        scores = branch.decision.scores
+        assert scores is not None
+        branch.step()
         yield scores
 
 
 def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[ReturnEstimate]:
     """From the episodes of seeds 0, 1, 2, …"""
     returns: list[float] = []
-    started = yielded = perf_counter()
+    simulator, pace, started = Simulator(world, agent), Pace(), perf_counter()
     steps = 0
     while len(returns) < MOST_EPISODES:
         allowed = seconds if returns else seconds + FIRST_EPISODE_SECONDS
@@ -75,13 +77,13 @@ def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[Re
             len(returns) >= ENOUGH_EPISODES and steps >= ENOUGH_STEPS
         ):
             break
-        rollout = world.rollout(len(returns))
-        for _ in greedy_steps(agent, rollout):
-            if (now := perf_counter()) - started > allowed and not rollout.ending:
+        branch = simulator.start(len(returns))
+        rollout = branch.rollout
+        for _ in simulator.to_the_end([branch]):
+            if perf_counter() - started > allowed:
                 return ReturnEstimate.of(returns)
-            if now - yielded > SECONDS_BETWEEN_YIELDS:
+            if pace.due():
                 yield Progress("Playing", min(len(returns), ENOUGH_EPISODES), ENOUGH_EPISODES)
-                yielded = perf_counter()
         returns.append(rollout.total)
         steps += rollout.steps
     return ReturnEstimate.of(returns)

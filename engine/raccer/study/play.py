@@ -45,7 +45,7 @@ class Episode(NamedTuple):
 
 
 def step_limit(world: World) -> int:
-    return min(world.time_limit, MAX_STEPS)
+    return min(world.horizon, MAX_STEPS)
 
 
 def _choice(world: World, agent: Agent, state: State) -> Choice:

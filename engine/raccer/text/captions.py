@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.documents.demos import FIELDS, Claims
-from raccer.documents.episodes import EpisodeRecord
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
+from raccer.simulate.episodes import EpisodeRecord
 from raccer.text import headline, reviews, wording
 from raccer.text.verdict import verdict
 

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from raccer.core.choices import Actions
 from raccer.core.english import action_name, counted, in_words
-from raccer.documents.episodes import EpisodeRecord
-from raccer.documents.reviews import MISTAKE_GAIN, Change, Rescue, Review
+from raccer.documents.reviews import MISTAKE_GAIN, Rescue, Review
+from raccer.simulate.episodes import Change, EpisodeRecord
 
 
 class _EndingWords(NamedTuple):
@@ -98,7 +99,7 @@ def headline(review: Review) -> str:
 
 def changes_label(action_names: Sequence[str], changes: Iterable[Change]) -> str:
     """As in "MAIN ×12 from step 152" or "NOOP at step 91"."""
-    return ", then ".join(change.label(action_names) for change in changes)
+    return ", then ".join(change.label(Actions(tuple(action_names))) for change in changes)
 
 
 def is_unsure(rescue: Rescue) -> bool:

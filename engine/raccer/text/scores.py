@@ -8,9 +8,9 @@ import numpy as np
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.english import in_words
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import SECONDS_BETWEEN_YIELDS, Job, Progress
 from raccer.core.world import World
-from raccer.simulate.returns import SECONDS_BETWEEN_YIELDS, greedy_steps
+from raccer.simulate.returns import greedy_steps
 
 FLAT_GAP = 0.5
 EPISODES = 20
@@ -59,7 +59,7 @@ def _gaps_in_play(world: World, agent: Agent) -> Job[list[float]]:
     gaps: list[float] = []
     steps, started, yielded = 0, perf_counter(), 0.0
     for seed in range(EPISODES):
-        for scores in greedy_steps(agent, world.rollout(seed)):
+        for scores in greedy_steps(agent, world, world.rollout(seed)):
             if gap := float(np.ptp(scores[np.isfinite(scores)])):
                 gaps.append(gap)
             steps += 1

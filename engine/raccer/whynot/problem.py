@@ -8,7 +8,7 @@ import numpy as np
 from raccer.core.agent import Agent
 from raccer.core.arrays import Bools, Ints
 from raccer.core.english import action_name
-from raccer.core.goals import Goal, Plays, Transitions
+from raccer.core.goals import Plays
 from raccer.core.jobs import Job
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
@@ -34,15 +34,15 @@ class Problem:
         return action_name(self.world.action_names, self.target)
 
     @cached_property
-    def goal(self) -> Goal:
-        return Plays(self.target)
+    def goal(self) -> Plays:
+        return Plays(self.target, self.world.action_names[self.target])
 
     def with_settings(self, settings: Settings) -> "Problem":
         return replace(self, settings=settings)
 
     def is_goal(self, greedy: Ints) -> Bools:
         """For states in which the agent plays these actions."""
-        return self.goal.met(Transitions(np.asarray(greedy)))
+        return self.goal.met(np.asarray(greedy))
 
     def graph(self) -> Job[StateGraph | None]:
         """The states that can be reached, or None if they cannot all be listed."""

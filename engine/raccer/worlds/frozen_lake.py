@@ -36,6 +36,7 @@ class FrozenLake(BoardWorld):
     hint = "Click or drag. New ice moves the nearest patch."
     samples_per_action = 5
     lists_outcomes = True
+    time_limit = 200
     endings = MappingProxyType({GOAL: True, TIME_LIMIT: False})
 
     def __init__(self, name: str, rules: LakeRules, fixed_ice: tuple[int, ...] = ()) -> None:

@@ -7,10 +7,9 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from raccer.core.jobs import Job, Progress
-from raccer.documents.episodes import Episode
 from raccer.documents.reviews import Review
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import Episode, playing
 from raccer.text.reviews import changes_label, percent
 from raccer_explorer.review.model import ReviewRequest
 from raccer_explorer.shell.app_state import AppState

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from raccer.documents.reviews import Change
+from raccer.simulate.episodes import Change
 from raccer_explorer.review.loading import loading_line
 from raccer_explorer.review.model import CHOSEN, HOVERED, EpisodeReview
 from raccer_explorer.review.playhead import StepPlayhead

@@ -8,11 +8,10 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.documents.episodes import EpisodeRecord
 from raccer.documents.reviews import Review
 from raccer.reviews.goals import MEDIAN_SEEDS, read_goal
-from raccer.reviews.many import failures, playing_many, reviewing_many
-from raccer.simulate.episodes import worst_first
+from raccer.reviews.many import failures, playing_many, reviewing_many, worst_first
+from raccer.simulate.episodes import EpisodeRecord
 from raccer.text.reviews import Group, groups
 from raccer_explorer.review.loading import giving_way
 from raccer_explorer.review.model import shared_goal

@@ -6,7 +6,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QTreeView
 
-from raccer.documents.episodes import EpisodeRecord
+from raccer.simulate.episodes import EpisodeRecord
 from raccer_explorer.paint import theme
 from raccer_explorer.review.paint_runs import ending_colour
 from raccer_explorer.review.scene import marked

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QProgressBar
 
 from raccer.core.english import counted
-from raccer.documents.episodes import EpisodeRecord
+from raccer.simulate.episodes import EpisodeRecord
 from raccer.text.reviews import tally
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.theme import SMALL

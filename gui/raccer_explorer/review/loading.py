@@ -13,9 +13,8 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Events, Job, Progress
 from raccer.core.world import State, World
-from raccer.documents.episodes import EpisodeRecord
-from raccer.documents.reviews import Change, Review
-from raccer.simulate.episodes import playing_line, replaying
+from raccer.documents.reviews import Review
+from raccer.simulate.episodes import Change, EpisodeRecord, playing_changed, replaying
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.review.scene import ReviewScene, Run, first_hold, timeline_of
 
@@ -53,7 +52,7 @@ def loading_line(
     if rescue is not None:
         return Run.of((yield from replaying(world, agent, episode, rescue.actions)), changes)
     assert agent is not None
-    return Run.of((yield from playing_line(world, agent, episode, changes)), changes)
+    return Run.of((yield from playing_changed(world, agent, episode, changes)), changes)
 
 
 def staging(world: World, agent: Agent | None, review: Review) -> Job[ReviewScene]:

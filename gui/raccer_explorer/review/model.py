@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.core.jobs import Progress, relayed
-from raccer.documents.episodes import Episode, EpisodeRecord
 from raccer.documents.reviews import Review
 from raccer.reviews.goals import goal_for
 from raccer.reviews.reviewer import reviewing
-from raccer.simulate.episodes import replaying
+from raccer.simulate.episodes import Episode, EpisodeRecord, replaying
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.review.loading import giving_way, stopped
 from raccer_explorer.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of

@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy
 
 from raccer.core.english import action_name
 from raccer.core.jobs import Job
-from raccer.documents.episodes import Episode
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import Episode, playing
 from raccer.text.reviews import changes_label, skill_sentence
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.review.changed_run import Lines

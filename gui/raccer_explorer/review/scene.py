@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from raccer.core.arrays import Floats
 from raccer.core.world import State, World
-from raccer.documents.episodes import Episode, EpisodeRecord
-from raccer.documents.reviews import Change, Rescue, Review, Trial
+from raccer.documents.reviews import Rescue, Review, Trial
+from raccer.simulate.episodes import Change, Episode, EpisodeRecord
 from raccer.text.reviews import goal_words, number
 
 

@@ -7,8 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 from raccer.api.reviewing import read_actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.documents.episodes import Episode, EpisodeRecord
-from raccer.simulate.episodes import playing
+from raccer.simulate.episodes import Episode, EpisodeRecord, playing
 from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import button, form, label
 from raccer_explorer.shell.dialogs import Dialog

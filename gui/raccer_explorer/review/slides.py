@@ -9,7 +9,7 @@ from raccer.core.agent import Agent
 from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.diagnosis.policy_map import Choice
-from raccer.documents.episodes import Episode
+from raccer.simulate.episodes import Episode
 from raccer.text import reviews
 from raccer_explorer.diagnose.paint_policy_map import MapScene, draw_map
 from raccer_explorer.paint.decisions import draw_scores, score_name

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.documents.reviews import Change
+from raccer.simulate.episodes import Change
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.paint.plots import ticks
 from raccer_explorer.review.lanes import Lanes

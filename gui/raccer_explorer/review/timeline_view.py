@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPixmap, QWheelEvent
 
-from raccer.documents.reviews import Change
+from raccer.simulate.episodes import Change
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.review.lanes import Lanes, whole_span
@@ -101,7 +101,11 @@ class TimelineView(Canvas):
         if self.timeline is None or not 0 <= step < len(self.timeline.actions):
             return None
         cell = self.timeline.cell_at(step, action)
-        change = Change(step, action, self.hold) if cell is None else cell.trial.change
+        change = (
+            Change(step, action, self.hold)
+            if cell is None
+            else Change(cell.trial.step, cell.trial.action, cell.trial.steps)
+        )
         repeats = set(self.timeline.actions[change.step : change.end]) == {action}
         return None if repeats and not (cell and cell.trial.met) else change
 
@@ -115,7 +119,7 @@ class TimelineView(Canvas):
 
         met = [c for c in self.timeline.cells if c.trial.met and c.trial.action == action]
         if (nearest := min(met, key=distance, default=None)) and distance(nearest) <= SNAP:
-            return nearest.trial.change
+            return Change(nearest.trial.step, nearest.trial.action, nearest.trial.steps)
         return self._change_at(math.floor(position), action)
 
     def _point_at(self, change: Change | None) -> None:

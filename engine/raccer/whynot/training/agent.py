@@ -63,6 +63,6 @@ def _environment(world: World, encoding: str) -> gymnasium.Env[Observation, np.i
     def encoded(observation: Observation) -> Observation:
         return np.asarray(encode(observation[None])[0], dtype=np.float32)
 
-    plain = gymnasium.wrappers.TimeLimit(WorldEnv(world), world.time_limit)
+    plain = gymnasium.wrappers.TimeLimit(WorldEnv(world), world.horizon)
     space = gymnasium.spaces.Box(-np.inf, np.inf, encoded(plain.reset(seed=0)[0]).shape)
     return Monitor(gymnasium.wrappers.TransformObservation(plain, encoded, space))

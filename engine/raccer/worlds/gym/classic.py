@@ -122,7 +122,7 @@ class CartPole(ControlWorld):
         super().__init__(recipe, env)
         core = self._core
         self.summary = (
-            f"Keep the pole up for {self.time_limit:,} steps, by pushing the cart.",
+            f"Keep the pole up for {self.horizon:,} steps, by pushing the cart.",
             "A fall costs 1." if core._sutton_barto_reward else "Each step earns 1.",
             f"It fails past {degrees(core.theta_threshold_radians):.3g}°, or "
             f"{core.x_threshold:g} from the centre.",

@@ -18,6 +18,8 @@ from raccer.worlds.gym.quiet import QUIET
 
 
 class FieldWorld(GymWorld):
+    hidden_draws = "none"
+
     def __init__(self, recipe: Recipe, env: Env) -> None:
         super().__init__(recipe, env)
         self._wrappers: list[Any] = wrappers(env)[::-1]

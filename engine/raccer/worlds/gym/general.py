@@ -109,7 +109,7 @@ class GeneralWorld(ReplayWorld):
         return CRASHED if info.get("crashed") else super().ending_of(run)
 
     def rollout(self, seed: int, state: State | None = None) -> Rollout:
-        return ReplayRollout(self, seed, state, self.time_limit)
+        return ReplayRollout(self, seed, state, self.horizon)
 
     def features(self, state: State) -> Floats:
         return self.flat_observation(self.situation(state).moment.observation)

@@ -22,6 +22,7 @@ MOTION = ("presence", "x", "y", "vx")
 class Highway(GeneralWorld):
     checked_episodes, checked_steps = 1, 2  # A step takes tens of milliseconds.
     readings_in_a_line = 4
+    hidden_draws = "kept"
 
     def _make_ready(self, env: Env) -> None:
         view = self._core.observation_type

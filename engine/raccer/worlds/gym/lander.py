@@ -21,6 +21,7 @@ SPARK_STEPS = 8
 class Lander(GeneralWorld):
     checked_episodes = 2
     pool_size = 256
+    hidden_draws = "kept"
     summary = (
         "Land between the flags: +100. A crash costs 100.",
         "Being near, slow and level earns more.",

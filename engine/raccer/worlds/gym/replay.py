@@ -40,7 +40,6 @@ class ReplayWorld(GymWorld):
     """Recent states are remembered, and any other is played again from its reset."""
 
     samples_per_action = 10
-    state_title = "The reset seed, then the actions since"
     restorer: Restorer
 
     def __init__(self, recipe: Recipe, env: Env) -> None:

@@ -61,10 +61,6 @@ class ReplayRollout(Rollout):
             return None
         return self.steps, self._world.identity(self.state)
 
-    @property
-    def drew(self) -> bool:
-        return not self._world.deterministic
-
     def step(self, action: int) -> float:
         world, run = self._world, self._run
         if run is None:
@@ -80,6 +76,7 @@ class ReplayRollout(Rollout):
                 self._next_draw = 0
             self._moment = world.moment_of(run)
             self.steps += 1
+            self.drew = not world.deterministic
             if run.terminated or run.truncated or self.steps >= self._limit:
                 self.ending = world.ending_of(run)
         self._state = self._snapshot = None
