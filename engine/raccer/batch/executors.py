@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from raccer.core.errors import InputError
@@ -40,19 +41,22 @@ def local_processes(jobs: int, context: bytes) -> Iterator[Workers]:
     pool = ProcessPoolExecutor(jobs, spawner, initializer=_start_worker)
     try:
         yield Workers(pool, context, 2 * jobs)
-    except BaseException:
-        # Stopped early: a worker that is still starting or busy would outlive its queues.
+    finally:
+        # A worker that is still starting or busy would outlive its queues.
         for process in spawner.started:
             process.terminate()
-        raise
-    finally:
         pool.shutdown(wait=False)
 
 
 class _Worker(SpawnProcess):
     def start(self) -> None:
-        with _interrupts_deferred():
-            super().start()
+        """It is not told of the user's script, which it would run again. cloudpickle sends it."""
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            with _interrupts_deferred():
+                super().start()
+        finally:
+            sys.modules["__main__"] = script
 
 
 class _Spawner(SpawnContext):
@@ -175,7 +179,6 @@ def _greet(future: Future[Any]) -> Iterator[list[Any]]:
         future.result()
     except Exception as error:
         raise InputError(
-            "The workers cannot load this world and agent. They need the same packages as here, "
-            'and a script must start its work under `if __name__ == "__main__":`. '
+            "The workers cannot load this world and agent. They need the same packages as here. "
             f"{type(error).__name__}: {error}"
         ) from error
