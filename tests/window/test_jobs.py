@@ -10,7 +10,7 @@ import pytest
 from raccer.core.errors import InputError
 from raccer.core.jobs import Progress, as_job
 from raccer_explorer.shell import jobs as module
-from raccer_explorer.shell.jobs import Jobs
+from raccer_explorer.shell.jobs import Jobs, Priority
 
 
 @pytest.fixture
@@ -76,22 +76,47 @@ def test_a_replaced_job_is_closed_and_never_heard_from(with_jobs):
     assert heard == ["new"]
 
 
-def test_a_deferred_job_waits_for_the_others(with_jobs):
+@pytest.mark.parametrize(
+    "behind", [{"priority": Priority.LATER}, {"priority": Priority.IDLE}, {"workspace": "Hidden"}]
+)
+def test_a_less_urgent_job_waits_for_the_answer(with_jobs, behind):
     heard = []
 
     def slow():
         yield Progress("Slow", 0, 1)
-        threading.Event().wait(0.15)
+        threading.Event().wait(0.1)
         return "in front"
 
     async def scenario(jobs):
-        jobs.deferred = ("search",)
-        jobs.start("review", slow(), heard.append)
-        jobs.start("search 1", as_job(lambda: "behind"), heard.append)
+        jobs.bring_to_front("Review")
+        jobs.start("review", slow(), heard.append, workspace="Review")
+        jobs.start("other", as_job(lambda: "behind"), heard.append, **behind)
         await until(lambda: not jobs.busy())
 
     with_jobs(scenario)
     assert heard == ["in front", "behind"]
+
+
+def test_an_endless_answer_holds_up_only_idle_work_for_good(with_jobs, monkeypatch):
+    monkeypatch.setitem(module.HEAD_START_SECONDS, Priority.ANSWER, 0.05)
+    heard = []
+
+    def endless():
+        while not threading.Event().wait(0.005):
+            yield Progress("Searching", 0, 0)
+
+    async def scenario(jobs):
+        jobs.start("answer", endless(), heard.append)
+        jobs.start("idle", as_job(lambda: "idle"), heard.append, priority=Priority.IDLE)
+        jobs.start("later", as_job(lambda: "later"), heard.append, priority=Priority.LATER)
+        await until(lambda: heard)
+        await asyncio.sleep(0.05)
+        assert heard == ["later"]
+        jobs.cancel("answer")
+        await until(lambda: not jobs.busy())
+
+    with_jobs(scenario)
+    assert heard == ["later", "idle"]
 
 
 def test_an_error_goes_to_its_handler_or_else_to_the_window(with_jobs):

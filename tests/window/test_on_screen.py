@@ -79,7 +79,7 @@ def test_save_and_figures_hold_the_best_so_far_and_a_card_that_has_shown_stays(
         saved = raccer.Explanation.open(tmp_path / "e.json").results
         assert [(each.method, each.loss) for each in saved] == [("raccer", 1.53), ("beam", 1.51)]
         assert all(BEST_SO_FAR in each.note for each in saved)
-        user.window.documents.keep()
+        user.window.documents.autosave.flush()
         assert not raccer.Explanation.open(last_work_path()).results
 
         gates["beam"].set()

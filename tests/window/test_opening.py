@@ -435,7 +435,7 @@ def test_an_unusable_data_folder_is_one_message(in_window, tmp_path, monkeypatch
     async def scenario(user):
         user.window.documents.restore()
         await answer(user)
-        user.window.documents.keep()
+        user.window.documents.autosave.flush()
         assert "will not be restored" in user.message and not user.window.notice.details
         user.window.demos.others.menu().aboutToShow.emit()
         user.pick(user.window.selectors.agents, "hasty")

@@ -4,8 +4,9 @@ from PySide6.QtWidgets import QApplication
 
 from raccer.whynot.tree import PHASES, ROOT, Phase, Replay
 from raccer_explorer.explain.tree.branches import Tip
+from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.shell import playback as playing
-from raccer_explorer.shell.playback import DEFAULT_SPEED, INSTANT, Playback
+from raccer_explorer.shell.playback import DEFAULT_SPEED, INSTANT
 from trees import Corridor, searched
 
 KEY = Qt.Key
@@ -42,7 +43,7 @@ def test_stepping_shows_each_phase_beside_its_node(in_window):
         assert replay.step == PHASES
         for _ in range(12):
             nodes = replay.nodes
-            user.click(transport.expansion)
+            user.click(watch.expansion)
             assert replay.phase == Phase.EXPAND and replay.nodes > nodes
         assert replay.iteration_number > 13
         user.press(watch.timeline, KEY.Key_Home)
@@ -128,20 +129,19 @@ def test_an_empty_panel_offers_the_next_step(in_window):
     in_window(scenario)
 
 
-def test_the_first_iterations_play_slowly_and_the_rest_quickly(qapp, monkeypatch):
+def test_the_first_iterations_play_slowly_and_the_rest_quickly(qapp):
     world = Corridor(("GO", "WAIT"))
     tree = searched(world, world.agent(3), (0, 0), 1).tree
-    now = [0.0]
-    monkeypatch.setattr(playing.time, "monotonic", lambda: now[0])
+    now = 0.0
     playback = Playback()
     playback.set_speed(DEFAULT_SPEED)
     playback.show(Replay(tree))
     playback.finish()
     began = {}
     while playback.playing:
-        now[0] += 0.016
-        playback._tick()
-        began.setdefault(playback.replay.iteration_number, now[0])
+        now += 0.016
+        playback.advance(0.016)
+        began.setdefault(playback.replay.iteration_number, now)
     assert began[4] - began[1] > 1.2
     assert began[300] < 7
 

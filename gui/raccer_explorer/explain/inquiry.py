@@ -25,9 +25,10 @@ from raccer_explorer.explain.searches import (
     Watched,
     searching,
 )
+from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.lingering import Lingering
-from raccer_explorer.shell.playback import FRAME_MS, Playback
+from raccer_explorer.shell.playback import FRAME_MS
 from raccer_explorer.shell.stage import Stage
 
 REPLAYING = "replaying the search"

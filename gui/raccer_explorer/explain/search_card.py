@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QStackedLayout, QTabBar, QWidget
 
 from raccer.core.settings import Settings
@@ -334,7 +334,13 @@ class SearchCard(Card):
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._inquiry, playback = inquiry, inquiry.playback
-        self.tabs, self.transport = QTabBar(expanding=False), Transport(playback)
+        self.tabs = QTabBar(expanding=False)
+        self.transport = Transport(playback, "a whole iteration")
+        hint = "Skip the iterations that add no node (N)"
+        self.expansion = button("Next expansion", playback.next_expansion, hint=hint)
+        self.transport.add_button(self.expansion)
+        for key, jump in (("N", playback.next_expansion), ("B", playback.next_better)):
+            QShortcut(QKeySequence(key), self.transport).activated.connect(jump)
         self.tree, self.timeline = TreeView(stage, inquiry), Timeline(playback)
         self.inspector, self.no_tree = Inspector(stage, inquiry), NoTree(stage, inquiry)
         self.inspector.setMinimumWidth(INSPECTOR_WIDTH)

@@ -232,6 +232,7 @@ class ModelTraining(QObject):
             lambda _: self._end(name, None),
             partial(self._progressed, name),
             partial(self._end, name),
+            workspace="Explain",
         )
         return True
 
@@ -285,7 +286,7 @@ class Searches(QObject):
     def start(self, name: str, job: Job[Finished]) -> None:
         self.progress[name] = Progress("Searching", 0, 1, None, Watched())
         hooks = (partial(hook, name) for hook in (self._finished, self._progressed, self.fail))
-        self._jobs.start(f"search by {name}", job, *hooks)
+        self._jobs.start(f"search by {name}", job, *hooks, workspace="Explain")
 
     def outdate(self) -> None:
         self._cancel()

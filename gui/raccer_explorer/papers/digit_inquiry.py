@@ -7,7 +7,7 @@ from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import Pixels
 from raccer.digits.results import ENCODERS, DigitResult, Encoder, View
 from raccer_explorer.shell.jobs import Jobs
-from raccer_explorer.shell.playback import Playhead
+from raccer_explorer.shell.playback import RunPlayhead
 from raccer_explorer.shell.warm_up import after_torch
 
 CHANNEL = "digits"
@@ -50,7 +50,7 @@ class DigitInquiry(QObject):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self._jobs = jobs
-        self.playhead: Playhead[DigitRun] = Playhead()
+        self.playhead: RunPlayhead[DigitRun] = RunPlayhead()
         self.digit: Pixels | None = None
         self.target, self.closest = 0, False
 

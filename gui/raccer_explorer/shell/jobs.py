@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
+from raccer_explorer.paint.pictures import PICTURES
 
 T = TypeVar("T")
 _Ending = tuple[object, Exception | None]
@@ -31,12 +33,33 @@ CLOSING_SECONDS = 0.8
 STALL_SECONDS = 20
 
 
+class Priority(IntEnum):
+    """Threads share one interpreter, so a job pauses at a yield while a more urgent one runs."""
+
+    IDLE = 0
+    """Nobody waits for it, so it runs only when nothing else does."""
+    LATER = 1
+    """Wanted on screen, after the answer."""
+    ANSWER = 2
+    NOW = 3
+    """Short work that the pointer waits for. Loading a picture counts as such."""
+
+
+HEAD_START_SECONDS = {Priority.ANSWER: 10.0, Priority.NOW: 2.0}
+"""After this long a job no longer holds up the less urgent ones, except those that are IDLE."""
+
+
 @dataclass(eq=False)
 class _Run:
     on_result: Callable[[Any], object]
     on_progress: Callable[[Progress], object] | None
     on_error: Callable[[Exception], object] | None
+    priority: Priority
+    workspace: str
     cancelled: bool = False
+    turn: threading.Event = field(default_factory=threading.Event)
+    """Clear while the job gives way."""
+    started: float = field(default_factory=time.monotonic)
     latest: Progress | None = None
     reported: Progress | None = None
     silent_since: float = field(default_factory=time.monotonic)
@@ -61,8 +84,8 @@ class Jobs(QObject):
         self._runs: dict[str, _Run] = {}
         self._futures: set[asyncio.Future[_Ending]] = set()
         self._closed = self._is_stalled = False
-        self.deferred: tuple[str, ...] = ()
-        """Jobs whose channel starts with one of these pause while any other job runs."""
+        self._front = ""
+        self._no_pictures_at = 0.0
         self._poller = QTimer(self, interval=POLL_MS)
         self._poller.timeout.connect(self._poll)
         self._polled = 0.0
@@ -81,26 +104,40 @@ class Jobs(QObject):
         on_result: Callable[[T], object],
         on_progress: Callable[[Progress], object] | None = None,
         on_error: Callable[[Exception], object] | None = None,
+        *,
+        priority: Priority = Priority.ANSWER,
+        workspace: str = "",
     ) -> None:
-        """`on_progress` gets the latest event once a frame, and the last one before the result."""
+        """`on_progress` gets the latest event once a frame, and the last one before the result.
+
+        A job that names its `workspace` is IDLE while another is in front.
+        """
         self.cancel(channel)
         if self._closed:
             return
-        run = self._runs[channel] = _Run(on_result, on_progress, on_error)
-        self._gate.clear()
-        future = asyncio.get_running_loop().run_in_executor(
-            self._executor, self._drive, channel, run, job
-        )
-        self._futures.add(future)
-        future.add_done_callback(partial(self._deliver, channel, run))
+        run = self._runs[channel] = _Run(on_result, on_progress, on_error, priority, workspace)
         if not self._poller.isActive():
             self._poller.start()
-            self._polled = time.monotonic()
+            self._polled = self._no_pictures_at = time.monotonic()
+        self._give_turns()
+        self._gate.clear()
+        future = asyncio.get_running_loop().run_in_executor(self._executor, self._drive, run, job)
+        self._futures.add(future)
+        future.add_done_callback(partial(self._deliver, channel, run))
+
+    def set_priority(self, channel: str, priority: Priority) -> None:
+        """Of the job that runs there now, such as a search that has given its first answer."""
+        if run := self._runs.get(channel):
+            run.priority = priority
+
+    def bring_to_front(self, workspace: str) -> None:
+        self._front = workspace
 
     def cancel(self, *channels: str) -> None:
         for channel in channels:
             if run := self._runs.pop(channel, None):
                 run.cancelled = True
+                run.turn.set()
 
     def busy(self, *channels: str) -> bool:
         """Whether a job runs on one of these channels, or on any if none is named."""
@@ -131,17 +168,14 @@ class Jobs(QObject):
             run.on_result(result)
         else:
             (run.on_error or self.failed.emit)(error)
+        self._give_turns()
 
-    def _drive(self, channel: str, run: _Run, job: Job[object]) -> _Ending:
+    def _drive(self, run: _Run, job: Job[object]) -> _Ending:
         self._started.wait(START_SECONDS)
         self._gate.wait(GATE_SECONDS)
         free_until = 0.0
         try:
-            while not run.cancelled:
-                if self._gives_way(channel):
-                    time.sleep(GATE_SECONDS)
-                    run.silent_since = time.monotonic()
-                    continue
+            while run.turn.wait() and not run.cancelled:
                 run.latest = next(job)
                 run.silent_since = time.monotonic()
                 if run.silent_since - self._polled > OVERDUE_SECONDS and not self._closed:
@@ -158,11 +192,29 @@ class Jobs(QObject):
             return None, InputError(f"The world or the agent called sys.exit({error.code!r}).")
         return None, None
 
-    def _gives_way(self, channel: str) -> bool:
-        deferred = self.deferred
-        return channel.startswith(deferred) and not all(
-            other.startswith(deferred) for other in list(self._runs)
-        )
+    def _give_turns(self) -> None:
+        now = time.monotonic()
+        if not PICTURES.busy:
+            self._no_pictures_at = now
+        priorities = {
+            run: run.priority if run.workspace in ("", self._front) else Priority.IDLE
+            for run in self._runs.values()
+        }
+        # A stalled job may never end, so nothing waits for it.
+        claims = [
+            priority if now - run.started < HEAD_START_SECONDS.get(priority, 0) else Priority.LATER
+            for run, priority in priorities.items()
+            if priority > Priority.IDLE and run.silent_since < math.inf
+        ]
+        least = max(claims, default=Priority.IDLE)
+        if 0 < now - self._no_pictures_at < HEAD_START_SECONDS[Priority.NOW]:
+            least = Priority.NOW
+        for run, priority in priorities.items():
+            if priority >= least:
+                run.turn.set()
+            else:
+                run.turn.clear()
+                run.silent_since = now
 
     def _open_gate(self) -> None:
         self._started.set()
@@ -177,6 +229,7 @@ class Jobs(QObject):
             self._poller.stop()
             return
         self._gate.clear()
+        self._give_turns()
         for run in list(self._runs.values()):
             self._report(run)
             if time.monotonic() - run.silent_since > STALL_SECONDS:

@@ -1,4 +1,4 @@
-"""A playhead that follows a real search at the user's speed, and can go back."""
+"""The playhead of everything that plays: an episode, a slide, an animation or a search."""
 
 import math
 import time
@@ -6,17 +6,115 @@ from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from raccer.whynot.tree import PHASES, Replay, improvements, next_expansion
-
 FRAME_MS = 16
 INSTANT = 100
 DEFAULT_SPEED = 72
-NARRATED_RATE = 8
-"""Up to this many phases a second, each can be read."""
 MOST_STEPS_A_FRAME = 600
-FIRST_PACE = 0.007
-"""The share of its speed at which a search starts to play: about a second an iteration."""
-STEPS_TO_FULL_PACE = 560
+
+
+class Playhead(QObject):
+    """A position from 0 to `last`. It is fractional while it plays, and whole after a step."""
+
+    moved = Signal()
+    arrived = Signal()
+    """It has played to where it was going."""
+    long_step = 10
+    wraps = False
+    """Whether a step on from the end begins again."""
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.position, self.playing = 0.0, False
+        self._last, self._seconds, self._easing = 0, 0.0, 1.0
+        self._loop_after: float | None = None
+        self._until: int | None = None
+        self._delay = self._ticked = 0.0
+        self._timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._tick)
+
+    @property
+    def last(self) -> int:
+        return self._last
+
+    @property
+    def at_end(self) -> bool:
+        return self.position >= self.last
+
+    def span(
+        self, last: int, seconds: float, easing: float = 1.0, loop_after: float | None = None
+    ) -> None:
+        """Playing from 0 takes `seconds`, and with an `easing` above 1 it gathers pace.
+
+        With `loop_after`, it rests at the end for so many seconds and begins again.
+        """
+        self._last, self._seconds, self._easing = last, seconds, easing
+        self._loop_after = loop_after
+        if self.position > last or (self.playing and not (last and seconds)):
+            self.seek(self.position)
+
+    def seek(self, position: float) -> None:
+        """Go there and pause."""
+        self._timer.stop()
+        self.playing = False
+        self._move(position)
+
+    def pause(self) -> None:
+        self.seek(int(self.position))
+
+    def step(self, direction: int, long: bool = False) -> None:
+        stride = self.long_step if long else 1
+        at = 0 if self.wraps and direction > 0 and self.at_end else int(self.position)
+        self.seek((at // stride + 1) * stride if direction > 0 else (at - 1) // stride * stride)
+
+    def play(self, start: float | None = None, until: int | None = None, delay: float = 0) -> None:
+        """By default from where it stands, or from 0 if that is the end. `delay` is in seconds."""
+        if start is None:
+            start = 0 if self.at_end else self.position
+        self.playing, self._until = True, until
+        self._delay, self._ticked = delay, time.monotonic()
+        self._timer.start()
+        self._move(start)
+
+    def toggle(self) -> None:
+        if self.playing:
+            self.pause()
+        elif self.last:
+            self.play()
+
+    def advance(self, seconds: float) -> None:
+        """Play on as if this much time had passed."""
+        self._delay -= seconds
+        if self._delay > 0:
+            return
+        seconds, self._delay = -self._delay, 0.0
+        goal = self._goal()
+        if self.position >= goal and self._loop_after is not None:
+            self._move(0)
+        elif (position := self._after(seconds)) < goal:
+            self._move(position)
+        elif self._loop_after is not None:
+            self._delay = self._loop_after
+            self._move(goal)
+        else:
+            self.seek(goal)
+            self.arrived.emit()
+
+    def _goal(self) -> float:
+        return self.last if self._until is None else min(self._until, self.last)
+
+    def _after(self, seconds: float) -> float:
+        if not (goal := self._goal()) or not self._seconds:
+            return goal
+        share = (self.position / goal) ** (1 / self._easing) + seconds / self._seconds
+        return float(goal * share**self._easing)
+
+    def _move(self, position: float) -> None:
+        self.position = max(0, min(position, self.last))
+        self.moved.emit()
+
+    def _tick(self) -> None:
+        earlier, self._ticked = self._ticked, time.monotonic()
+        self.advance(self._ticked - earlier)
 
 
 class Recording(Protocol):
@@ -31,14 +129,10 @@ class Recording(Protocol):
 R = TypeVar("R", bound=Recording)
 
 
-class Playhead(QObject, Generic[R]):
-    """The search runs ahead in its thread. The playhead never passes what it has finished."""
+class RunPlayhead(Playhead, Generic[R]):
+    """Follows a search at the user's speed. It never passes what the search's thread has done."""
 
     replaced = Signal()
-    moved = Signal()
-    arrived = Signal()
-    """The playhead has reached the end of a finished search."""
-    long_step = 10
     decades = 2.2
     """Between the slowest speed and the fastest."""
 
@@ -46,123 +140,66 @@ class Playhead(QObject, Generic[R]):
         super().__init__()
         self.replay: R | None = None
         self.finished = False
-        self.playing = False
         self.speed = DEFAULT_SPEED
-        self._owed = 0.0
-        self._last_tick = 0.0
-        self._timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.timeout.connect(self._tick)
 
     @property
     def rate(self) -> float:
         """Steps a second."""
-        return (
-            math.inf if self.speed >= INSTANT else 0.7 * 10 ** (self.decades * self.speed / INSTANT)
-        )
+        if self.speed >= INSTANT:
+            return math.inf
+        return float(0.7 * 10 ** (self.decades * self.speed / INSTANT))
+
+    @property
+    def last(self) -> int:
+        return self.replay.last_step if self.replay else 0
 
     @property
     def at_end(self) -> bool:
-        return self.replay is None or (self.finished and self.replay.step == self.replay.last_step)
+        return self.replay is None or (self.finished and self.position >= self.last)
 
     def show(self, replay: R | None) -> None:
         self.replay, self.finished = replay, False
+        self.position = replay.step if replay else 0
         self.replaced.emit()
-        self._set_playing(replay is not None)
+        if replay is None:
+            self.pause()
+        else:
+            self.play()
 
     def finish(self) -> None:
         """The search will add no more."""
         self.finished = True
-        self.seek(self.replay.step if self.replay else 0, pause=False)
+        self._keep_playing_from(self.position)
 
-    def toggle(self) -> None:
-        if self.at_end:
-            self.seek(0)
-        self._set_playing(not self.playing and self.replay is not None)
+    def skip_to_end(self) -> None:
+        self._keep_playing_from(self.last)
 
     def set_speed(self, speed: int) -> None:
         self.speed = speed
         self.moved.emit()
 
-    def seek(self, step: int, pause: bool = True) -> None:
-        if self.replay is not None:
-            self.replay.seek(step)
-        self._set_playing(self.playing and not pause and not self.at_end)
+    def seek(self, position: float) -> None:
+        super().seek(position)
         if self.finished and self.at_end:
             self.arrived.emit()
 
-    def skip_to_end(self) -> None:
-        self.seek(self.replay.last_step if self.replay else 0, pause=self.finished)
+    def advance(self, seconds: float) -> None:
+        steps = min(MOST_STEPS_A_FRAME, self._pace(self.position) * (seconds + 1e-9))
+        if int(self.position + steps) == int(self.position):
+            self.position += steps
+        else:
+            self._keep_playing_from(self.position + steps)
 
-    def step(self, direction: int, long: bool = False) -> None:
-        if self.replay is not None:
-            at, stride = self.replay.step, self.long_step if long else 1
-            self.seek((at // stride + 1) * stride if direction > 0 else (at - 1) // stride * stride)
-
-    def _set_playing(self, playing: bool) -> None:
-        if playing and not self._timer.isActive():
-            self._owed, self._last_tick = 0.0, time.monotonic()
-            self._timer.start()
-        elif not playing:
-            self._timer.stop()
-        self.playing = playing
-        self.moved.emit()
-
-    def _pace(self, step: int) -> float:
+    def _pace(self, step: float) -> float:
         return self.rate
 
-    def _tick(self) -> None:
-        if self.replay is None:
-            return
-        now, step = time.monotonic(), self.replay.step
-        owed = self._owed + self._pace(step) * (now - self._last_tick + 1e-9)
-        self._owed, self._last_tick = min(owed, MOST_STEPS_A_FRAME), now
-        if steps := int(self._owed):
-            self._owed -= steps
-            self.seek(step + steps, pause=False)
+    def _keep_playing_from(self, position: float) -> None:
+        if self.finished and position >= self.last:
+            self.seek(position)
+        else:
+            self._move(position)
 
-
-class Playback(Playhead[Replay]):
-    """Of a tree search."""
-
-    long_step = PHASES
-    decades = 4.0
-    scrubbing = False
-    """While the timeline is dragged, the tree grows and shrinks, and shows no single step."""
-
-    @property
-    def stepping(self) -> bool:
-        """Whether the user is looking at single steps, rather than at the tree growing."""
-        slow = not self.playing or self.rate <= NARRATED_RATE
-        return slow and not self.at_end and not self.scrubbing
-
-    @property
-    def readable(self) -> bool:
-        """Whether phases pass slowly enough to be told apart."""
-        if self.stepping or self.replay is None:
-            return self.stepping
-        return self.playing and self._pace(self.replay.step) <= 2 * NARRATED_RATE
-
-    def step(self, direction: int, long: bool = False) -> None:
-        """A step on from the finished tree begins again at its root."""
-        if direction > 0 and self.at_end:
-            self.seek(0)
-        super().step(direction, long)
-
-    def next_expansion(self) -> None:
-        """Skips the iterations that add no node."""
+    def _move(self, position: float) -> None:
         if self.replay is not None:
-            later = next_expansion(self.replay.tree, 0 if self.at_end else self.replay.step)
-            self.seek(self.replay.last_step if later is None else later)
-
-    def next_better(self) -> None:
-        if self.replay is not None:
-            later = [step for step, _ in improvements(self.replay.tree) if step > self.replay.step]
-            self.seek(later[0] if later else self.replay.last_step)
-
-    def _pace(self, step: int) -> float:
-        """Early steps shape the tree and later ones only add to it, so a fast run gathers pace."""
-        return (
-            self.rate
-            if self.stepping
-            else self.rate * min(6, FIRST_PACE + step / STEPS_TO_FULL_PACE)
-        )
+            self.replay.seek(int(max(0, min(position, self.last))))
+        super()._move(position)

@@ -6,8 +6,8 @@ from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.slide import Moment, Slide, Words, draw_slide, message_slide
 from raccer_explorer.shell.controls import Canvas
+from raccer_explorer.shell.playback import Playhead
 
-FRAME_MS = 25
 LEAD_IN_SECONDS, HOLD_SECONDS = 0.6, 2.5
 _KEY = Qt.Key
 
@@ -21,24 +21,37 @@ class SlideView(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self.slide, self.words = message_slide(""), Words()
-        self.position, self.playing = 0.0, False
-        self._until, self._seconds = 0, 0.0
-        self._timer, self._clock = QTimer(self, interval=FRAME_MS), QElapsedTimer()
-        self._timer.timeout.connect(self._tick)
+        self.playhead = Playhead(self)
+        self.playhead.wraps = True
+        self.playhead.moved.connect(self.update)
+        self._plays_until: int | None = None
+        """Set while it is to play whenever it is shown."""
+        self.playhead.arrived.connect(lambda: setattr(self, "_plays_until", None))
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    @property
+    def position(self) -> float:
+        return self.playhead.position
+
+    @property
+    def playing(self) -> bool:
+        return self._plays_until is not None
 
     def show_slide(self, slide: Slide, step: int | None = None, playing: bool = False) -> None:
         """It stands at `step`, or plays up to there."""
-        self.slide, self._until = slide, slide.end(step)
-        self._rest_at(self._until)
-        if playing and self._until:
-            self._play_from(0)
+        self.update_slide(slide)
+        end = slide.end(step)
+        self._plays_until = end if playing and end else None
+        self.playhead.seek(0 if self.playing else end)
+        self._play_if_shown()
 
     def update_slide(self, slide: Slide) -> None:
         """A later state of the slide on show. It keeps its place and plays on, where it can."""
-        self.slide, self._until = slide, min(self._until, slide.last)
-        if self.position > slide.last or not (self._until and slide.seconds):
-            self._rest_at(min(self.position, slide.last))
+        self.slide, self.playhead.long_step = slide, slide.long_step
+        loop_after = HOLD_SECONDS if slide.loops else None
+        self.playhead.span(slide.last, slide.seconds, slide.easing, loop_after)
+        if self.isVisible() and not self.playhead.playing:
+            self._plays_until = None
         self.update()
 
     def show_words(self, words: Words) -> None:
@@ -47,54 +60,35 @@ class SlideView(Canvas):
         self.update()
 
     def seek(self, position: int) -> None:
-        self._rest_at(max(0, min(position, self.slide.last)))
-        self.stepped.emit(int(self.position))
+        self.playhead.seek(position)
+        self._steered()
 
     def step(self, direction: int, long: bool = False) -> None:
-        """A step on from the end begins again."""
-        stride = self.slide.long_step if long else 1
-        at = 0 if direction > 0 and self.position >= self.slide.last else int(self.position)
-        self.seek((at // stride + 1) * stride if direction > 0 else (at - 1) // stride * stride)
+        self.playhead.step(direction, long)
+        self._steered()
 
     def toggle(self) -> None:
         if self.playing:
             self.seek(int(self.position))
         elif self.slide.last:
-            self._until = self.slide.last
-            self._play_from(self.position if self.position < self._until else 0)
+            self._plays_until = self.slide.last
+            self._play_if_shown()
 
-    def _rest_at(self, position: float) -> None:
-        self._timer.stop()
-        self.position, self.playing = position, False
-        self.update()
+    def _steered(self) -> None:
+        self._plays_until = None
+        self.stepped.emit(int(self.position))
 
-    def _play_from(self, position: float) -> None:
-        share = (position / self._until) ** (1 / self.slide.easing)
-        self._seconds = share * self.slide.seconds if position else -LEAD_IN_SECONDS
-        self.position, self.playing = position, True
-        self._clock.start()
-        if self.isVisible():
-            self._timer.start()
-        self.update()
-
-    def _tick(self) -> None:
-        slide = self.slide
-        self._seconds += self._clock.restart() / 1000
-        position = self._until * min(1.0, max(0.0, self._seconds / slide.seconds)) ** slide.easing
-        if self._seconds >= slide.seconds and not slide.loops:
-            self._rest_at(self._until)
-        elif self._seconds >= slide.seconds + HOLD_SECONDS:
-            self._play_from(0)
-        elif position != self.position:
-            self.position = position
-            self.update()
+    def _play_if_shown(self) -> None:
+        if self.playing and self.isVisible():
+            afresh = self.playhead.at_end or not self.position
+            self.playhead.play(until=self._plays_until, delay=LEAD_IN_SECONDS * afresh)
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self.playing:
-            self._play_from(0)
+        self._play_if_shown()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._timer.stop()
+        if self.playing:
+            self.playhead.seek(0)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         pen.box(area, pen.theme.card, radius=0)

@@ -14,8 +14,8 @@ from raccer.core.jobs import Job, as_job
 from raccer.core.world import State, World
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.jobs import Jobs
+from raccer_explorer.shell.edits import History
 
-UNDO_DEPTH = 200
 UNDO_AGENTS = 12
 """Undo reaches back over this many agents, since each keeps its weights and caches alive."""
 MOVING, WRITING = "moving", "writing the state"
@@ -50,8 +50,7 @@ class Stage(QObject):
         super().__init__()
         self.scene = Scene(world, agent, state)
         self._jobs = jobs
-        self._past: list[Scene] = []
-        self._future: list[Scene] = []
+        self._history = History(self._show, self)
         self._queued: list[int] = []
         self._rng = np.random.default_rng()
 
@@ -82,9 +81,9 @@ class Stage(QObject):
         """A `continued` change, such as the rest of a drag, is undone along with the one before."""
         scene = Scene(world, agent, state, origin)
         if scene[:3] != self.scene[:3]:
-            self._future.clear()
-            if not continued:
-                self._remember()
+            self._history.record(self.scene, scene, continued)
+            if scene[:2] != self.scene[:2]:
+                self._forget_old_agents()
         self._show(scene)
 
     def edit(self, state: State, continued: bool = False, origin: Origin | None = None) -> None:
@@ -138,12 +137,12 @@ class Stage(QObject):
     @property
     def in_use(self) -> bool:
         """Whether the state is more than the one that its world happened to open with."""
-        return self.agent is not None or any(s.world is self.world for s in self._past[-1:])
+        return self.agent is not None or any(s.world is self.world for s in self.history[:1])
 
     @property
     def history(self) -> list[Scene]:
         """What undo leads back through, the latest first."""
-        return self._past[::-1]
+        return self._history.past()
 
     @property
     def moving(self) -> bool:
@@ -151,26 +150,25 @@ class Stage(QObject):
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._past)
+        return self._history.canUndo()
 
     @property
     def can_redo(self) -> bool:
-        return bool(self._future)
+        return self._history.canRedo()
 
     def undo(self) -> None:
-        if self._past:
-            self._future.append(self.scene)
-            self._show(self._past.pop())
+        self._history.undo()
 
     def redo(self) -> None:
-        if self._future:
-            self._past.append(self.scene)
-            self._show(self._future.pop())
+        self._history.redo()
 
-    def _remember(self) -> None:
-        self._past = [*self._past[1 - UNDO_DEPTH :], self.scene]
-        while len({scene[:2] for scene in self._past}) > UNDO_AGENTS:
-            del self._past[0]
+    def _forget_old_agents(self) -> None:
+        pairs = set()
+        for place, scene in enumerate(self.history):
+            pairs.add(scene[:2])
+            if len(pairs) > UNDO_AGENTS:
+                self._history.keep_latest(place)
+                return
 
     def _show(self, scene: Scene) -> None:
         selected = scene[:2] != self.scene[:2]

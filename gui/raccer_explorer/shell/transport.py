@@ -6,16 +6,17 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from raccer_explorer.shell.controls import button, fix_size, label, row, slider, tip
-from raccer_explorer.shell.playback import INSTANT, Playback, Playhead
+from raccer_explorer.shell.playback import INSTANT, RunPlayhead
 
 
 class Transport(QWidget):
     """Its keys work whenever it is visible."""
 
-    def __init__(self, playhead: Playhead[Any]) -> None:
+    def __init__(self, playhead: RunPlayhead[Any], long: str = "") -> None:
+        """`long` says what a long step is."""
         super().__init__()
         self._playhead = playhead
         keys: dict[str, Callable[[], object]] = {
@@ -25,9 +26,7 @@ class Transport(QWidget):
             ">": partial(playhead.step, 1, long=True),
             "<": partial(playhead.step, -1, long=True),
         }
-        long = (
-            "a whole iteration" if isinstance(playhead, Playback) else f"{playhead.long_step} steps"
-        )
+        long = long or f"{playhead.long_step} steps"
         self.back = button(
             "‹ Step", partial(self._step, -1), hint=f"One step back ( , ). With Shift, {long}."
         )
@@ -37,11 +36,6 @@ class Transport(QWidget):
             "Step ›", partial(self._step, 1), hint=f"One step on ( . ). With Shift, {long}."
         )
         self._buttons = [self.back, self.play, self.forward]
-        if isinstance(playhead, Playback):
-            keys |= {"N": playhead.next_expansion, "B": playhead.next_better}
-            hint = "Skip the iterations that add no node (N)"
-            self.expansion = button("Next expansion", playhead.next_expansion, hint=hint)
-            self._buttons.append(self.expansion)
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
         self.speed = slider(0, INSTANT, "Speed")
@@ -52,8 +46,14 @@ class Transport(QWidget):
         self._caption = label(role="muted")
         fix_size(self._caption, 56)
         self._caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.setLayout(row(*self._buttons, self._caption, self.speed, gap=4))
+        self._row = row(*self._buttons, self._caption, self.speed, gap=4)
+        self.setLayout(self._row)
         playhead.moved.connect(self._refresh)
+        self._refresh()
+
+    def add_button(self, control: QPushButton) -> None:
+        self._row.insertWidget(len(self._buttons), control)
+        self._buttons.append(control)
         self._refresh()
 
     def _step(self, direction: int) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from raccer.core.jobs import Job, Progress
+from raccer_explorer.shell.edits import remove_abandoned_writes
 
 T = TypeVar("T")
 
@@ -18,6 +19,7 @@ def importing_review() -> Job[None]:
     """Its first opening would otherwise hold up the window for over 100 ms."""
     yield Progress("Loading", 0, 1)
     import_module("raccer_explorer.review.workspace")
+    remove_abandoned_writes()
 
 
 def after_torch(job: Job[T]) -> Job[T]:

@@ -12,11 +12,11 @@ from raccer.core.jobs import as_job
 from raccer.documents.explanations import Explanation
 from raccer.storage.disk import data_folder, make_folder, writing
 from raccer_explorer.shell.app_state import LOADING, AppState
+from raccer_explorer.shell.edits import Autosave, Write, remove_abandoned_writes
 from raccer_explorer.shell.loading import ready
 from raccer_explorer.shell.workspace import Document
 
 RECENT_FILES = 8
-AUTOSAVE_MS = 400
 NOTHING_TO_SAVE = "This page has nothing to save."
 
 
@@ -33,12 +33,12 @@ class Documents(QObject):
         self._app = app
         self._settings = QSettings(str(data_folder() / "explorer.ini"), QSettings.Format.IniFormat)
         self._kept: Explanation | None = None
-        self._warned = False
+        self._closed = False
         self._may_replace = False
         """Whether the last-work file is known to hold nothing that would be lost with it."""
-        self._autosave = QTimer(self, singleShot=True, interval=AUTOSAVE_MS)
-        self._autosave.timeout.connect(self.keep)
-        app.inquiry.changed.connect(self._autosave.start)
+        self.autosave = Autosave(self._last_work, self)
+        self.autosave.failed.connect(self._warn_of)
+        app.inquiry.changed.connect(self.autosave.note_edit)
 
     def recent(self) -> list[Path]:
         names = self._settings.value("recent", [], list)
@@ -96,7 +96,7 @@ class Documents(QObject):
         try:
             self._set_aside(error)
         except InputError as failure:
-            self._warn_of(failure)
+            self._warn_of(str(failure))
 
     def _set_aside(self, reason: Exception) -> None:
         """Rename a last-work file that could not be restored. A newer release may yet open it."""
@@ -124,25 +124,26 @@ class Documents(QObject):
 
     def close(self) -> None:
         """Keep the work once more. Nothing that winds down afterwards may replace it."""
-        self.keep()
-        self._autosave.blockSignals(True)
+        self.autosave.flush()
+        self._closed = True
+        remove_abandoned_writes()
 
-    def keep(self) -> None:
-        """Store the work, to come back to after closing or a crash."""
-        self._autosave.stop()
+    def _last_work(self) -> Write | None:
         # An unfinished search is left out, so that the next start runs it again.
         explanation = self._app.inquiry.explanation(unfinished=False)
         # What shows while a document loads must not replace the work before it.
-        if explanation is None or explanation == self._kept or self._app.jobs.busy(LOADING):
-            return
+        if self._closed or self._app.jobs.busy(LOADING) or explanation in (None, self._kept):
+            return None
+        assert explanation is not None
         self._kept = explanation
-        try:
+
+        def write() -> None:
             make_folder(data_folder())
             if not self._may_replace:
                 self._check_unrestored()
             explanation.save(last_work_path())
-        except InputError as error:
-            self._warn_of(error)
+
+        return write
 
     def _check_unrestored(self) -> None:
         """The window started with a file or a question, so the last work has not been read."""
@@ -152,10 +153,8 @@ class Documents(QObject):
             self._set_aside(error)
         self._may_replace = True
 
-    def _warn_of(self, error: InputError) -> None:
-        if not self._warned:
-            self._app.warned.emit(
-                f"Your work will not be restored at the next start. {error} Save still works, and "
-                "the environment variable RACCER_HOME can name another data folder."
-            )
-        self._warned = True
+    def _warn_of(self, failure: str) -> None:
+        self._app.warned.emit(
+            f"Your work will not be restored at the next start. {failure} Save still works, and "
+            "the environment variable RACCER_HOME can name another data folder."
+        )

@@ -50,8 +50,6 @@ MODULES = {
 WORKSPACES = tuple(MODULES)
 OPENED_IN = {"raccer-review": "Review", DEMO: "Demos"}
 """The workspace for each format of document but explanations."""
-EXPLAIN_CHANNELS = ("search by ", "first use of ")
-"""Explain's long jobs, which give way while another workspace is in front."""
 STALLED = (
     f"There has been no progress for {STALL_SECONDS} seconds: something is slow to load, or the "
     "world or the agent is stuck. You can wait, choose another world, or close the window."
@@ -94,6 +92,7 @@ class MainWindow(QWidget):
         app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
         app.review_wanted.connect(self._review)
         app.open_wanted.connect(self.open)
+        app.jobs.bring_to_front("Explain")
         self._connect_messages()
         self._add_shortcuts()
         self.explain.ask.bars.setFocus()
@@ -159,7 +158,7 @@ class MainWindow(QWidget):
         self.tabs.setCurrentIndex(WORKSPACES.index(name))
         self._pages.setCurrentWidget(self.workspace)
         self.selectors.setVisible(self.workspace.uses_stage)
-        self.app.jobs.deferred = () if name == "Explain" else EXPLAIN_CHANNELS
+        self.app.jobs.bring_to_front(name)
         self.add_button.setEnabled(name != "Demos")
         if self.presenting:
             self._show_presentation()

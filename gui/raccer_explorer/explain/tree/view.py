@@ -27,12 +27,12 @@ from raccer_explorer.explain.tree.painting import (
     has_estimated_chances,
     scale_for,
 )
+from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.pen import RIGHT, Pen
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import aspect_of, draw_state, presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import Canvas, fix_size, tip
-from raccer_explorer.shell.playback import Playback
 from raccer_explorer.shell.stage import Stage
 
 MOST_ZOOM = 12.0
