@@ -16,7 +16,7 @@ import raccer
 from raccer.core.jobs import finish
 from raccer.study.highlights import highlighting
 from raccer_explorer.exporting import ensure_application
-from raccer_explorer.shell.loading import first_state
+from raccer_explorer.shell.selection import first_state
 from raccer_explorer.window.application import run_window
 
 EDITS = 50

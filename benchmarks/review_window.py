@@ -40,7 +40,7 @@ async def measure(window, world, agent, folder):
     from raccer.simulate.episodes import Change
     from raccer_explorer.export.figure import FigureOptions
     from raccer_explorer.export.files import Look, saving
-    from raccer_explorer.shell.loading import first_state
+    from raccer_explorer.shell.selection import first_state
 
     app = window.app
 
@@ -107,7 +107,7 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         os.environ["RACCER_HOME"] = home
         import raccer
-        from raccer_explorer.shell.loading import first_state
+        from raccer_explorer.shell.selection import first_state
         from raccer_explorer.window.application import run_window
 
         loaded = []

@@ -17,7 +17,7 @@ import numpy as np
 
 import raccer
 from raccer_explorer.exporting import ensure_application
-from raccer_explorer.shell.loading import first_state
+from raccer_explorer.shell.selection import first_state
 from raccer_explorer.window.application import run_window
 
 FRAME_SECONDS = 0.016

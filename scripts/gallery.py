@@ -9,7 +9,7 @@ import numpy as np
 
 import raccer
 from raccer_explorer.exporting import export_figure
-from raccer_explorer.shell.loading import EXAMPLE_STATE, EXAMPLE_TARGET
+from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET
 from raccer_explorer.window.application import run_window
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"

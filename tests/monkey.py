@@ -24,8 +24,8 @@ from shiboken6 import isValid
 
 from driving import LEFT, NO_MODIFIER
 from raccer_explorer.explain.state_card import BoardEditor
-from raccer_explorer.shell.choice_dialog import ConsentDialog
 from raccer_explorer.shell.controls import Canvas
+from raccer_explorer.shell.dialogs import ConsentDialog
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 KEYS = [

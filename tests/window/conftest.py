@@ -11,9 +11,9 @@ from driving import User
 from raccer.api.methods import available_methods
 from raccer_explorer.explain import preferences
 from raccer_explorer.paint import theme
-from raccer_explorer.shell import mean_return
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.playback import INSTANT
+from raccer_explorer.shell.playhead import INSTANT
+from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.window import top_bar as mean_return
 from raccer_explorer.window.main_window import MainWindow
 
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."

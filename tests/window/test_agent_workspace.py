@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 import raccer
 from agent_pages import PAGES, export_all, turn_to
-from raccer_explorer.shell.loading import first_state
+from raccer_explorer.shell.selection import first_state
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
 

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QLabel
 
 import raccer
 from raccer.agents.trained import named_agents
-from raccer_explorer.window.documents import AUTOSAVE_MS, last_work_path
+from raccer_explorer.shell.edits import AUTOSAVE_MS
+from raccer_explorer.window.documents import last_work_path
 
 KEY = Qt.Key
 ODD_NAME = '<b>&"x'

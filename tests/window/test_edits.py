@@ -10,7 +10,7 @@ import pytest
 from raccer.core.errors import InputError
 from raccer.storage.disk import data_folder, make_folder
 from raccer_explorer.shell.edits import Autosave, History, remove_abandoned_writes
-from raccer_explorer.shell.playback import Playhead
+from raccer_explorer.shell.playhead import Playhead
 
 
 @pytest.mark.parametrize("seed", range(5))

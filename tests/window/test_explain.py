@@ -30,7 +30,7 @@ from asking import (
 )
 from raccer.core.settings import SETTINGS
 from raccer_explorer.explain import searches
-from raccer_explorer.shell import lingering
+from raccer_explorer.shell import jobs as lingering
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 quick = pytest.mark.usefixtures("no_training")

@@ -19,7 +19,7 @@ from asking import (
 )
 from corridors import BACK, FORWARD, Corridor, walker
 from raccer.api.methods import find_method
-from raccer_explorer.shell import lingering
+from raccer_explorer.shell import jobs as lingering
 from toys import TableWorld, table_agent
 
 pytestmark = pytest.mark.usefixtures("no_training")

@@ -16,7 +16,7 @@ from raccer_explorer.explain import inquiry
 from raccer_explorer.explain.searches import Finished, Watched, worded
 from raccer_explorer.export.dialog import ExportDialog
 from raccer_explorer.shell import jobs
-from raccer_explorer.shell.stage import Origin
+from raccer_explorer.shell.selection import Origin
 from raccer_explorer.window.documents import last_work_path
 
 pytestmark = pytest.mark.usefixtures("no_training")

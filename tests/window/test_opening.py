@@ -17,12 +17,12 @@ from safetensors.numpy import save_file
 import raccer
 from raccer.core.jobs import finish
 from raccer.storage.user_code import load_file
-from raccer_explorer.shell.agent_dialog import AgentDialog
-from raccer_explorer.shell.choice_dialog import ChoiceDialog, ConsentDialog
 from raccer_explorer.shell.controls import Card
-from raccer_explorer.shell.first_question import finding_question
-from raccer_explorer.shell.world_dialogs import arguments_text, read_arguments
+from raccer_explorer.shell.dialogs import ChoiceDialog, ConsentDialog
+from raccer_explorer.window.agent_dialogs import AgentDialog
 from raccer_explorer.window.documents import last_work_path
+from raccer_explorer.window.first_question import finding_question
+from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
 
 pytestmark = pytest.mark.usefixtures("no_training")
 KEY = Qt.Key

@@ -14,7 +14,7 @@ from raccer.documents.reviews import Review
 from raccer.simulate.episodes import Change
 from raccer_explorer.review import episode_list as review_list
 from raccer_explorer.review.seed_dialog import SeedDialog
-from raccer_explorer.shell.loading import first_state
+from raccer_explorer.shell.selection import first_state
 
 LEFT, DOWN, RIGHT, UP = range(4)
 LAKE_POLICY = [DOWN, RIGHT, DOWN, LEFT, DOWN, 0, DOWN, 0, RIGHT, DOWN, DOWN, 0, 0, RIGHT, RIGHT, 0]

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 import raccer
 from raccer.api.models import model_path
 from raccer.whynot.training import ganterfactual, prototype
-from raccer_explorer.shell.training_dialog import TrainingDialog
-from raccer_explorer.shell.world_dialogs import GymnasiumDialog, RulesDialog
+from raccer_explorer.window.agent_dialogs import TrainingDialog
+from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog
 
 
 def test_switching_worlds_and_agents(in_window):

@@ -18,7 +18,7 @@ from raccer_explorer.paint.pen import SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.pictures import PICTURES, PictureCache
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.controls import Canvas
-from raccer_explorer.shell.stage import UNDO_AGENTS, Origin
+from raccer_explorer.shell.selection import UNDO_AGENTS, Origin
 
 
 class Dial(World):

@@ -29,7 +29,7 @@ from raccer.core.agent import Agent
 from raccer.documents.questions import WorldName
 from raccer.storage.user_code import load_file
 from raccer_assets import DEMOS
-from raccer_explorer.shell.loading import COMMON_WORLDS
+from raccer_explorer.shell.selection import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process
 
 LONG = "RACCER_STRESS" in os.environ

@@ -5,8 +5,7 @@ from PySide6.QtWidgets import QApplication
 from raccer.whynot.tree import PHASES, ROOT, Phase, Replay
 from raccer_explorer.explain.tree.branches import Tip
 from raccer_explorer.explain.tree.playback import Playback
-from raccer_explorer.shell import playback as playing
-from raccer_explorer.shell.playback import DEFAULT_SPEED, INSTANT
+from raccer_explorer.shell.playhead import DEFAULT_SPEED, INSTANT
 from trees import Corridor, searched
 
 KEY = Qt.Key

@@ -10,9 +10,7 @@ from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.errors import InputError
 from raccer.worlds import imports_code, load_world
 from raccer_explorer.cli.request import Request
-from raccer_explorer.shell import loading
-from raccer_explorer.shell.loading import Selection
-from raccer_explorer.shell.stage import Origin
+from raccer_explorer.shell.selection import EXAMPLE_STATE, Origin, Selection, first_fitting_agent
 from raccer_explorer.window.application import run_window
 from raccer_explorer.window.main_window import MainWindow
 
@@ -38,8 +36,8 @@ def open_window(request: Request) -> None:
         window.opener.select(label, selection.result, partial(begin, window), None)
 
     example = load_world("gridworld")
-    state = example.read_state(loading.EXAMPLE_STATE)
-    run_window((example, loading.first_fitting_agent(example), state), begin_later)
+    state = example.read_state(EXAMPLE_STATE)
+    run_window((example, first_fitting_agent(example), state), begin_later)
 
 
 def _selection(request: Request) -> Selection:
@@ -48,7 +46,7 @@ def _selection(request: Request) -> Selection:
     agent = (
         load_agent(request.agent, world, **arguments)
         if request.agent
-        else loading.first_fitting_agent(world)
+        else first_fitting_agent(world)
     )
     request.read_targets(world)  # A wrong one is refused before the window opens.
     return world, agent, request.find_state(world, agent)

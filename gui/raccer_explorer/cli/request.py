@@ -14,7 +14,7 @@ from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
 from raccer.worlds import load_world
-from raccer_explorer.shell import loading
+from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET, first_state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +93,7 @@ class Request:
     def find_state(self, world: World, agent: Agent | None) -> State:
         if not self.state.given:
             example = self.is_example
-            return (
-                world.read_state(loading.EXAMPLE_STATE) if example else loading.first_state(world)
-            )
+            return world.read_state(EXAMPLE_STATE) if example else first_state(world)
         if agent is not None:
             return with_progress(self.state.finding(world, agent))
         if self.state.state is None:
@@ -103,7 +101,7 @@ class Request:
         return world.read_state(self.state.state)
 
     def read_targets(self, world: World) -> list[int]:
-        example = [loading.EXAMPLE_TARGET] if self.is_example else []
+        example = [EXAMPLE_TARGET] if self.is_example else []
         return [world.read_action(target) for target in self.targets or example]
 
 

@@ -9,8 +9,8 @@ from raccer.documents.attachments import Files
 from raccer.documents.demos import Page
 from raccer.simulate.episodes import replaying
 from raccer_explorer.review.model import ReviewRequest
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.loading import first_state, ready
+from raccer_explorer.shell.selection import first_state, ready
+from raccer_explorer.shell.workspace import AppState
 
 
 def explore(app: AppState, page: Page, files: Files, library: Library) -> None:

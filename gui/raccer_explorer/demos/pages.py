@@ -38,7 +38,7 @@ from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.digit_inquiry import DigitRun
 from raccer_explorer.review.loading import staging
 from raccer_explorer.review.slides import game_slide, map_slide, review_slide
-from raccer_explorer.shell.warm_up import after_torch
+from raccer_explorer.shell.jobs import after_torch
 
 IMAGE_WIDTH = 1920
 GIF_FRAMES, GIF_HOLD_MS = 40, 2_000

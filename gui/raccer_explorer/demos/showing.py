@@ -19,7 +19,7 @@ from raccer_explorer.paint.slide import (
     message_slide,
 )
 from raccer_explorer.shell.controls import quietly
-from raccer_explorer.shell.slide_view import SlideView, turn_of
+from raccer_explorer.shell.playhead import SlideView, turn_of
 
 NO_PAGES = message_slide(
     "This demo has no pages yet",

@@ -22,7 +22,6 @@ from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.demos.preparing import Preparer
 from raccer_explorer.demos.showing import DemoShow, PageEditor
 from raccer_explorer.export.files import Look, format_of
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     GlyphButton,
     button,
@@ -33,7 +32,7 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.workspace import Document, Shown, Workspace
+from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
 
 EXPORTS = {"PDF slides…": "pdf", "Numbered images (PNG)…": "png", "Numbered drawings (SVG)…": "svg"}
 MOST_LISTED = 20

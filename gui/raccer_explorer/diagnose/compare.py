@@ -18,11 +18,19 @@ from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
 from raccer_explorer.papers.agent_figures import states_figure
 from raccer_explorer.papers.page import Page, drop_down
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.controls import Card, button, column, label, panel, row
+from raccer_explorer.shell.controls import (
+    Card,
+    Gallery,
+    NextStep,
+    Placeholder,
+    button,
+    column,
+    label,
+    panel,
+    row,
+)
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.gallery import Gallery
-from raccer_explorer.shell.placeholder import NextStep, Placeholder
+from raccer_explorer.shell.workspace import AppState
 
 RANKING = "compare"
 SIDES = ("compare first", "compare second")

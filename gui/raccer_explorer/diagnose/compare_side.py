@@ -14,8 +14,8 @@ from raccer_explorer.paint.decisions import Tile, draw_move
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, text_height
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import Canvas, Card, button, label, row
+from raccer_explorer.shell.workspace import AppState
 
 LEAST_WORDS = 210
 """The width kept for the text beside the pictures."""

@@ -7,7 +7,7 @@ from raccer.core.board import DIRECTIONS
 from raccer_explorer.diagnose.paint_policy_map import MapScene, draw_map, map_grid
 from raccer_explorer.paint.pen import Pen, dim
 from raccer_explorer.shell.controls import Canvas
-from raccer_explorer.shell.lingering import Lingering
+from raccer_explorer.shell.jobs import Lingering
 
 
 class MapView(Canvas):

@@ -26,10 +26,10 @@ from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.agent_figures import map_figure
 from raccer_explorer.papers.page import Page
 from raccer_explorer.review.slides import map_slide
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
+    NextStep,
     button,
     clear,
     column,
@@ -40,8 +40,7 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.jobs import POLL_MS
-from raccer_explorer.shell.placeholder import NextStep
-from raccer_explorer.shell.workspace import Shown
+from raccer_explorer.shell.workspace import AppState, Shown
 
 MAPPING, AUDIT = "policy map", "map audit"
 PAUSE_SECONDS = 0.1

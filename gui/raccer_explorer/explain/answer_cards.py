@@ -44,7 +44,7 @@ from raccer_explorer.shell.controls import (
     slider,
     tip,
 )
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.selection import Stage
 
 BUTTON_ROOM = 44
 

@@ -26,10 +26,9 @@ from raccer_explorer.explain.searches import (
     searching,
 )
 from raccer_explorer.explain.tree.playback import Playback
-from raccer_explorer.shell.jobs import Jobs
-from raccer_explorer.shell.lingering import Lingering
-from raccer_explorer.shell.playback import FRAME_MS
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.jobs import Jobs, Lingering
+from raccer_explorer.shell.playhead import FRAME_MS
+from raccer_explorer.shell.selection import Stage
 
 REPLAYING = "replaying the search"
 STEPS_BETWEEN_YIELDS = 400

@@ -12,8 +12,8 @@ from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Episode, playing
 from raccer.text.reviews import changes_label, percent
 from raccer_explorer.review.model import ReviewRequest
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import Card, button, label, row
+from raccer_explorer.shell.workspace import AppState
 
 SEARCHING = "past"
 SETTLE_MS = 120

@@ -22,9 +22,8 @@ from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_gr
 from raccer.text.scores import Flatness, flatness, ties_note
 from raccer.whynot.judging import impossible_targets
 from raccer.whynot.problem import Problem
-from raccer_explorer.shell.jobs import Jobs
-from raccer_explorer.shell.lingering import Lingering
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.jobs import Jobs, Lingering
+from raccer_explorer.shell.selection import Stage
 
 LISTING_SECONDS = 5.0
 LARGEST_GRAPH = 2_000

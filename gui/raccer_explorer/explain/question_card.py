@@ -17,7 +17,7 @@ from raccer_explorer.explain.settings_form import SettingsForm
 from raccer_explorer.paint.pen import RIGHT, Pen, dim, draw_message, inset, text_width
 from raccer_explorer.paint.theme import BODY, SMALL
 from raccer_explorer.shell.controls import Canvas, Card, button, label, row, scrolling, tip
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.selection import Stage
 
 HEADER_HEIGHT = 18
 LEAST_ROW, TALLEST_ROW = 30, 52

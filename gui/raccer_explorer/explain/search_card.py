@@ -31,8 +31,8 @@ from raccer_explorer.shell.controls import (
     row,
     slider,
 )
-from raccer_explorer.shell.stage import Stage
-from raccer_explorer.shell.transport import Transport
+from raccer_explorer.shell.playhead import Transport
+from raccer_explorer.shell.selection import Stage
 
 Way = Result | Alternative
 HEADER = ("Point at one to play it", "Actions", "Works", "Own way", "Loss")

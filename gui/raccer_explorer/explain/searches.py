@@ -27,10 +27,8 @@ from raccer.text.wording import BEST_SO_FAR, HEADLINES
 from raccer.whynot.problem import Problem
 from raccer.whynot.scoring import ExactScorer
 from raccer.whynot.tree import SearchTree
-from raccer_explorer.shell.jobs import Jobs
-from raccer_explorer.shell.lingering import Lingering
-from raccer_explorer.shell.stage import Stage
-from raccer_explorer.shell.warm_up import after_torch
+from raccer_explorer.shell.jobs import Jobs, Lingering, after_torch
+from raccer_explorer.shell.selection import Stage
 
 ENDINGS_WEIGHED = 64
 """A result keeps five endings, which are often too few to tell why its path fails."""

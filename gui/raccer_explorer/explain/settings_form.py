@@ -12,7 +12,7 @@ from raccer.core.errors import InputError
 from raccer.core.settings import SETTINGS, Settings, title_of
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import Card, button, form, label, quietly, row, tip
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.selection import Stage
 
 DEFAULTS = Settings()
 

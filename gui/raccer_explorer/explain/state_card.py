@@ -38,7 +38,7 @@ from raccer_explorer.shell.controls import (
     tip,
     whole_field,
 )
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.selection import Stage
 
 _ARROWS = {
     Qt.Key.Key_Right: (0, 1),

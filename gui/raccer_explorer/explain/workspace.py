@@ -22,7 +22,6 @@ from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.export.figure import FigureChoice
 from raccer_explorer.paint.pen import LEFT, Pen, dim, text_width
 from raccer_explorer.paint.theme import LARGE
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     GAP,
     Canvas,
@@ -36,8 +35,8 @@ from raccer_explorer.shell.controls import (
     row,
     tip,
 )
-from raccer_explorer.shell.stage import Stage
-from raccer_explorer.shell.workspace import Shown, Workspace
+from raccer_explorer.shell.selection import Stage
+from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 
 HEADLINE_HEIGHT = 32
 QUESTION_SIZE, ANSWER_SIZE = LARGE + 2, LARGE - 1

@@ -16,7 +16,6 @@ from raccer_explorer.export import files
 from raccer_explorer.export.fields import ContentFields, FileFields, Remembered
 from raccer_explorer.export.figure import Figure, FigureChoice, FigureOptions
 from raccer_explorer.export.preview import Preview
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     button,
     clear,
@@ -29,6 +28,7 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.dialogs import Dialog, choose_file
+from raccer_explorer.shell.workspace import AppState
 
 PREVIEW, COPY, EXPORT = "preview", "copy figure", "export"
 TABLE_STYLES: dict[str, TableStyle] = {"CSV": "csv", "Markdown": "markdown", "LaTeX": "latex"}

@@ -13,9 +13,8 @@ from raccer_explorer.papers.highlights import HighlightsPage
 from raccer_explorer.papers.page import Page
 from raccer_explorer.papers.scoreboard import ScoreboardPage
 from raccer_explorer.papers.study import StudyPage
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import column, label, row
-from raccer_explorer.shell.workspace import Shown, Workspace
+from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 
 
 class AgentWorkspace(Workspace):

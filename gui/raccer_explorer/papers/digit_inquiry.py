@@ -6,9 +6,8 @@ from raccer.core.jobs import Job, Progress, relayed
 from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import Pixels
 from raccer.digits.results import ENCODERS, DigitResult, Encoder, View
-from raccer_explorer.shell.jobs import Jobs
-from raccer_explorer.shell.playback import RunPlayhead
-from raccer_explorer.shell.warm_up import after_torch
+from raccer_explorer.shell.jobs import Jobs, after_torch
+from raccer_explorer.shell.playhead import RunPlayhead
 
 CHANNEL = "digits"
 

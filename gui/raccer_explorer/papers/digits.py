@@ -22,10 +22,11 @@ from raccer_explorer.papers.digit_inquiry import DigitInquiry, DigitRun
 from raccer_explorer.papers.digit_pad import DigitPad
 from raccer_explorer.papers.encoder_view import EncoderView
 from raccer_explorer.papers.paint_digits import draw_digit
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     Card,
     DrawnButton,
+    NextStep,
+    Placeholder,
     button,
     column,
     grid,
@@ -37,9 +38,8 @@ from raccer_explorer.shell.controls import (
     tip,
 )
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.placeholder import NextStep, Placeholder
-from raccer_explorer.shell.transport import Transport
-from raccer_explorer.shell.workspace import Shown, Workspace
+from raccer_explorer.shell.playhead import Transport
+from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 
 READING = "digit image"
 EXAMPLE, EXAMPLE_TARGET = 3, 8

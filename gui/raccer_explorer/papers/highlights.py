@@ -13,10 +13,8 @@ from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
 from raccer_explorer.papers.agent_figures import states_figure
 from raccer_explorer.papers.page import Page, drop_down
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.controls import Card, button, label, quietly, row
-from raccer_explorer.shell.gallery import Gallery
-from raccer_explorer.shell.placeholder import Placeholder
+from raccer_explorer.shell.controls import Card, Gallery, Placeholder, button, label, quietly, row
+from raccer_explorer.shell.workspace import AppState
 
 CHANNEL = "highlights"
 SIZE = 12

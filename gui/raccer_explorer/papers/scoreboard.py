@@ -20,10 +20,12 @@ from raccer_explorer.papers.agent_figures import metrics_figure, states_figure, 
 from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.papers.paint_charts import draw_metric_bars, draw_table
 from raccer_explorer.papers.scoring import Standings, left_unticked, scoring, worst_cases
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
+    Gallery,
+    NextStep,
+    Placeholder,
     button,
     column,
     grid,
@@ -34,8 +36,7 @@ from raccer_explorer.shell.controls import (
     tip,
     whole_field,
 )
-from raccer_explorer.shell.gallery import Gallery
-from raccer_explorer.shell.placeholder import NextStep, Placeholder
+from raccer_explorer.shell.workspace import AppState
 
 CHANNEL, PREPARING = "scoreboard", "scoreboard methods"
 MAX_STATES = 200

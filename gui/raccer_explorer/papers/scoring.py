@@ -17,7 +17,7 @@ from raccer.documents.rows import Row
 from raccer.text.summary import Summary, summarize
 from raccer.whynot.problem import Problem
 from raccer_explorer.paint.decisions import tile_aspect
-from raccer_explorer.shell.warm_up import after_torch
+from raccer_explorer.shell.jobs import after_torch
 
 WORST = 5
 REDRAW_SECONDS = 0.5

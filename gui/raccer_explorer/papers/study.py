@@ -22,10 +22,11 @@ from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.papers.paint_charts import TABLE_LINE, draw_ratings, draw_table
 from raccer_explorer.papers.participant import SittingDialog
 from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
+    NextStep,
+    Placeholder,
     button,
     column,
     fix_size,
@@ -37,7 +38,7 @@ from raccer_explorer.shell.controls import (
     with_role,
 )
 from raccer_explorer.shell.dialogs import choose_files, choose_folder
-from raccer_explorer.shell.placeholder import NextStep, Placeholder
+from raccer_explorer.shell.workspace import AppState
 
 BUILDING, ANALYSING = "study pack", "study analysis"
 

@@ -11,7 +11,7 @@ from raccer_explorer.review.loading import loading_line
 from raccer_explorer.review.model import CHOSEN, HOVERED, EpisodeReview
 from raccer_explorer.review.playhead import StepPlayhead
 from raccer_explorer.review.scene import ReviewScene, Run
-from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.workspace import AppState
 
 Changes = tuple[Change, ...]
 

@@ -15,7 +15,7 @@ from raccer.simulate.episodes import EpisodeRecord
 from raccer.text.reviews import Group, groups
 from raccer_explorer.review.loading import giving_way
 from raccer_explorer.review.model import shared_goal
-from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.workspace import AppState
 
 PLAYING, REVIEWING = "review play many", "review all"
 BATCH = 60

@@ -16,8 +16,8 @@ from raccer_explorer.review.group_list import GroupList
 from raccer_explorer.review.model import EpisodeReview
 from raccer_explorer.review.paint_returns import draw_histogram
 from raccer_explorer.review.seed_dialog import SeedDialog
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import Canvas, Card, button, fix_size, label, row, tip
+from raccer_explorer.shell.workspace import AppState
 
 WIDTH = 252
 FIRST_PICK_SECONDS = 4.0

@@ -17,7 +17,7 @@ from raccer.simulate.episodes import Episode, EpisodeRecord, replaying
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.review.loading import giving_way, stopped
 from raccer_explorer.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of
-from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.workspace import AppState
 
 REPLAYING, SEARCHING, READING_GOAL = "review episode", "review search", "review goal"
 CHOSEN, HOVERED = "review line", "review hover"

@@ -15,8 +15,8 @@ from raccer_explorer.review.loading import for_the_window
 from raccer_explorer.review.model import EpisodeReview
 from raccer_explorer.review.paint_rescues import distinct_rescues, draw_saving_actions
 from raccer_explorer.review.rescue_button import RescueButton
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import Canvas, Card, button, fix_size, label, quietly, row, tip
+from raccer_explorer.shell.workspace import AppState
 
 WIDTH = 272
 DEFAULT_GOAL = "(default)"

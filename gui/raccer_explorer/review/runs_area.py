@@ -16,9 +16,9 @@ from raccer_explorer.review.model import EpisodeReview, ReviewRequest, shared_go
 from raccer_explorer.review.run_card import RunCard
 from raccer_explorer.review.scene import outcome_words
 from raccer_explorer.review.timeline_view import TimelineView
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import Card, button, fix_size, label, literal, quietly, row, tip
-from raccer_explorer.shell.stage import Origin
+from raccer_explorer.shell.selection import Origin
+from raccer_explorer.shell.workspace import AppState
 
 ADOPTING = "review adopt"
 MAP_HINT = "Hover or click a cell to watch it."

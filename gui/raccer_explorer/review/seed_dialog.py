@@ -8,9 +8,9 @@ from raccer.api.reviewing import read_actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.simulate.episodes import Episode, EpisodeRecord, playing
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import button, form, label
 from raccer_explorer.shell.dialogs import Dialog
+from raccer_explorer.shell.workspace import AppState
 
 PLAYING = "review seed"
 MAX_CHARACTERS = 10_000_000

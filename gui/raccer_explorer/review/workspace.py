@@ -28,10 +28,8 @@ from raccer_explorer.review.model import EpisodeReview, ReviewRequest
 from raccer_explorer.review.rescues_card import RescuingCard
 from raccer_explorer.review.runs_area import Watching
 from raccer_explorer.review.slides import review_slide
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.controls import Canvas, column, fix_size, panel, row, tip
-from raccer_explorer.shell.placeholder import Placeholder
-from raccer_explorer.shell.workspace import Document, Shown, Workspace
+from raccer_explorer.shell.controls import Canvas, Placeholder, column, fix_size, panel, row, tip
+from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
 
 
 class ReviewWorkspace(Workspace):

@@ -1,12 +1,12 @@
 """The plain widgets that views and dialogs are built from."""
 
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSignalBlocker, Qt
-from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QBoxLayout,
@@ -22,13 +22,16 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QSlider,
     QSpinBox,
+    QStackedWidget,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
+from raccer.core.jobs import Progress
 from raccer_explorer.paint import theme
-from raccer_explorer.paint.pen import Pen, inset
+from raccer_explorer.paint.decisions import Tile, draw_tile, tile_areas
+from raccer_explorer.paint.pen import Pen, draw_message, inset
 
 W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=QBoxLayout)
@@ -288,3 +291,124 @@ class GlyphButton(DrawnButton):
         colour = pen.theme.ink if self.isEnabled() else pen.theme.faint
         for shape in _GLYPHS[self._glyph]:
             pen.polygon([area.center() + QPointF(x - 6, y - 6) for x, y in shape], colour)
+
+
+BUTTON_ROOM = 64
+
+
+class NextStep(NamedTuple):
+    """A button under the message."""
+
+    text: str
+    take: Callable[[], object]
+
+
+class Placeholder(QStackedWidget):
+    def __init__(self, content: QWidget) -> None:
+        super().__init__()
+        self.title = self.text = ""
+        self._share: float | None = None
+        self._message = Canvas(self._draw)
+        self._step: NextStep | None = None
+        self.next_step = button("", lambda: self._step and self._step.take(), "primary")
+        self.next_step.hide()
+        centred = column(None, row(None, self.next_step, None), None)
+        centred.setContentsMargins(0, BUTTON_ROOM, 0, 0)
+        self._message.setLayout(centred)
+        self.addWidget(self._message)
+        self.addWidget(content)
+
+    def say(
+        self, title: str, text: str = "", share: float | None = None, step: NextStep | None = None
+    ) -> None:
+        self.title, self.text, self._share, self._step = title, text, share, step
+        self.next_step.setText(literal(step.text) if step else "")
+        self.next_step.setVisible(step is not None)
+        self.setCurrentIndex(0)
+        self._message.update()
+
+    def show_progress(self, progress: Progress) -> None:
+        self.say(f"{progress.label}…", "", min(1.0, progress.done / max(1, progress.total)))
+
+    def show_content(self) -> None:
+        self.title = self.text = ""
+        self.setCurrentIndex(1)
+
+    def _draw(self, pen: Pen, area: QRectF) -> None:
+        draw_message(pen, area, self.title, self.text, room_below=BUTTON_ROOM if self._step else 0)
+        if self._share is not None:
+            width = min(240.0, area.width() - 30)
+            bar = QRectF(area.center().x() - width / 2, area.center().y() + 24, width, 6)
+            pen.box(bar, pen.theme.border, radius=3)
+            bar.setWidth(max(6.0, width * self._share))
+            pen.box(bar, pen.theme.accent, radius=3)
+
+
+ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
+
+
+class Gallery(Canvas):
+    """A click or Enter picks a tile. In one that `selects`, arrows pick too, and the mark stays."""
+
+    picked = Signal(int)
+
+    def __init__(self, name: str, selects: bool = False) -> None:
+        super().__init__()
+        self.tiles: Sequence[Tile] = ()
+        self.current = 0
+        self._aspect, self._selects = 1.0, selects
+        self._hovered: int | None = None
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus if selects else Qt.FocusPolicy.TabFocus)
+        self.setMouseTracking(True)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAccessibleName(f"{name}. Arrows move, and Enter picks.")
+
+    def show_tiles(self, tiles: Sequence[Tile], aspect: float = 1.0) -> None:
+        self.tiles, self._aspect, self.current = tiles, aspect, 0
+        self.update()
+
+    def areas(self) -> list[QRectF]:
+        return tile_areas(self.area(), len(self.tiles), self._aspect)[0] if self.tiles else []
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        theme = pen.theme
+        for place, (tile, box) in enumerate(zip(self.tiles, self.areas(), strict=True)):
+            if place == self.current and (self._selects or self.hasFocus()):
+                edge = theme.ink if self.hasFocus() else theme.accent
+                pen.box(inset(box, 1), line=edge, radius=8, width=2)
+            elif place == self._hovered:
+                pen.box(inset(box, 1), line=theme.faint, radius=8)
+            draw_tile(pen, box, tile)
+
+    def _place_at(self, point: QPointF) -> int | None:
+        return next((place for place, box in enumerate(self.areas()) if box.contains(point)), None)
+
+    def _hover(self, place: int | None) -> None:
+        if place != self._hovered:
+            self._hovered = place
+            self.update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._hover(self._place_at(self.point(event)))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover(None)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (place := self._place_at(self.point(event))) is not None:
+            self.current = place
+            self.update()
+            self.picked.emit(place)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        count, key = len(self.tiles), Qt.Key
+        columns = tile_areas(self.area(), max(1, count), self._aspect)[1]
+        steps: dict[int, int] = {key.Key_Right: 1, key.Key_Left: -1}
+        steps |= {key.Key_Down: columns, key.Key_Up: -columns}
+        if not count or event.key() not in (*steps, *ENTER_KEYS):
+            super().keyPressEvent(event)
+            return
+        self.current = (self.current + steps.get(event.key(), 0)) % count
+        self.update()
+        if self._selects or event.key() in ENTER_KEYS:
+            self.picked.emit(self.current)

@@ -1,15 +1,40 @@
-"""Dialogs that never block: `exec()` would stop every background task for good."""
+"""Dialogs and messages. None blocks, since `exec()` would stop every job for good."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ParamSpec
+from typing import NamedTuple, ParamSpec
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
+from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, QTimer
+from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtWidgets import (
+    QDialog,
+    QFileDialog,
+    QFrame,
+    QListWidget,
+    QListWidgetItem,
+    QPushButton,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
 from shiboken6 import isValid
 
 from raccer.core.errors import InputError
-from raccer_explorer.shell.controls import Item, button, column, label, row, with_role
+from raccer_explorer.paint import theme
+from raccer_explorer.paint.pen import Pen, text_height
+from raccer_explorer.shell.controls import (
+    GAP,
+    Item,
+    button,
+    column,
+    fix_size,
+    label,
+    magnification_of,
+    row,
+    tip,
+    with_role,
+)
 
 P = ParamSpec("P")
 
@@ -104,3 +129,189 @@ class Dialog(QDialog):
         with_role(self.message, "bad").setText(str(error))
         if not isinstance(error, InputError):
             raise error
+
+
+WIDTH, LIST_HEIGHT, PADDING = 560, 320, 10
+_REASON = Qt.ItemDataRole.AccessibleDescriptionRole
+_Index = QModelIndex | QPersistentModelIndex
+
+
+class Choice(NamedTuple):
+    title: str
+    reason: str
+    take: Callable[[], object]
+
+
+def _row_height(reason: str) -> float:
+    return 32 + text_height(reason, WIDTH - 2 * PADDING - 24, theme.SMALL)
+
+
+class _TwoLines(QStyledItemDelegate):
+    def __init__(self, view: QWidget) -> None:
+        super().__init__(view)
+        self._view = view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
+        return QSize(1, round(_row_height(index.data(_REASON)) * magnification_of(self._view)))
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
+        pen, scale = Pen(painter, theme.current()), magnification_of(self._view)
+        whole, accent = QRectF(option.rect), pen.theme.accent
+        with pen.moved(whole.topLeft(), scale):
+            area = QRectF(2, 2, whole.width() / scale - 4, whole.height() / scale - 4)
+            selected = bool(option.state & QStyle.StateFlag.State_Selected)
+            if selected:
+                pen.box(area, pen.theme.tint(accent), accent, 7)
+            title = QRectF(PADDING, 6, area.width() - 2 * PADDING, 20)
+            pen.text(title, index.data(), accent if selected else None, bold=True)
+            reason = QRectF(PADDING, 26, title.width(), area.height() - 22)
+            pen.paragraph(reason, index.data(_REASON), pen.theme.muted, theme.SMALL)
+
+
+class ChoiceDialog(Dialog):
+    """A list with the best first and selected, so that Enter takes it."""
+
+    def __init__(
+        self, parent: QWidget, title: str, verb: str, extras: tuple[Item, ...] = ()
+    ) -> None:
+        super().__init__(parent, "Open")
+        self.choices: list[Choice] = []
+        self.list, self.lead = QListWidget(), label(role="muted", wrap=True)
+        self.list.setAccessibleName(title)
+        self.list.setStyleSheet("QListWidget { border: none; }")
+        self.list.setItemDelegate(_TwoLines(self.list))
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.itemDoubleClicked.connect(self._take)
+        fix_size(self.list, WIDTH)
+        self.take = button(verb, self._take, "primary")
+        self.lay_out(
+            label(title, "title", wrap=True), self.lead, self.list, main=self.take, extras=extras
+        )
+
+    def offer(self, lead: str, choices: Sequence[Choice]) -> None:
+        """A choice that the user has moved to stays selected."""
+        row = self.list.currentRow()
+        picked = self.choices[row].title if row > 0 else None
+        self.choices = list(choices)
+        self.lead.setText(lead)
+        self.lead.setVisible(bool(lead))
+        self.list.clear()
+        for choice in choices:
+            item = QListWidgetItem(choice.title, self.list)
+            item.setData(_REASON, choice.reason)
+            item.setToolTip(tip(choice.title))
+        titles = [choice.title for choice in choices]
+        self.list.setCurrentRow(titles.index(picked) if picked in titles else 0)
+        height = min(LIST_HEIGHT, sum(_row_height(choice.reason) for choice in choices) + 6)
+        self.list.setFixedHeight(round(height * magnification_of(self)))
+        self.list.setVisible(bool(choices))
+        self.take.setEnabled(bool(choices))
+        self.list.setFocus()
+
+    def _take(self) -> None:
+        if self.choices:
+            self.choices[self.list.currentRow()].take()
+
+
+class ConsentDialog(Dialog):
+    """Enter never runs the code: that takes a click on its own button."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        lead: str,
+        code: Sequence[str],
+        run: Callable[[], object],
+        without: Callable[[], object] | None = None,
+    ) -> None:
+        super().__init__(parent, "Run Python code?")
+        warning = (
+            "The code will run on this computer, and can do whatever you can. Run it only if you "
+            "wrote it or trust its author."
+        )
+        self.code = label("\n".join(name[:300] for name in code[:8]), "title", wrap=True)
+        if len(code) > 8:
+            self.code.setText(f"{self.code.text()}\nand {len(code) - 8} more")
+        self.run = button("Run the code", lambda: self._answer(run), "primary")
+        self.without = button("Open without running", lambda: self._answer(without))
+        texts = label(lead, wrap=True), self.code, label(warning, "muted", wrap=True)
+        # Left out of the layout, the button would have no parent, and keep the dialog alive.
+        self.lay_out(*texts, main=self.run, extras=(self.without,))
+        self.without.setVisible(without is not None)
+        self.run.setDefault(False)
+        (self.without if without else self.close_button).setFocus()
+        self.setMinimumWidth(round(480 * magnification_of(self)))
+
+    def _answer(self, act: Callable[[], object] | None) -> None:
+        self.accept()
+        if act is not None:
+            act()
+
+
+NOTICE_MS = 6_000
+MAX_CHARACTERS = 600
+
+
+class Remedy(NamedTuple):
+    """A button beside a message."""
+
+    title: str
+    act: Callable[[], object]
+
+
+class Notice(QFrame):
+    """In a strip of its own at the foot of its parent, so that it covers nothing."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.text = label(wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.details = ""
+        self._remedy: Remedy | None = None
+        self.remedy = button("", lambda: self._remedy and self._remedy.act())
+        self.close_button = button("Close", self.dismiss)
+        self._timer = QTimer(self, singleShot=True, interval=NOTICE_MS)
+        self._timer.timeout.connect(self.dismiss)
+        self.setObjectName("banner")
+        layout = row((self.text, 1), self.remedy, self.close_button)
+        layout.setContentsMargins(14, 4, 6, 4)
+        self.setLayout(layout)
+        self.hide()
+
+    def say(
+        self, message: str, bad: bool = False, details: str = "", remedy: Remedy | None = None
+    ) -> None:
+        """It stays if it is `bad` or has a `remedy`. `details` are for a bug report."""
+        self.text.setText(message[:MAX_CHARACTERS] + "…" * (len(message) > MAX_CHARACTERS))
+        self.details = details
+        if copied := details or message * (len(message) > MAX_CHARACTERS):
+            copy = Remedy("Copy details", lambda: QGuiApplication.clipboard().setText(copied))
+            remedy = remedy or copy
+        self._remedy = remedy
+        self.remedy.setText(remedy.title if remedy else "")
+        self.remedy.setVisible(remedy is not None)
+        with_role(self, "bad" if bad else "")
+        self._timer.stop()
+        if not (bad or remedy):
+            self._timer.start()
+        self.show()
+        self.settle()
+
+    def dismiss(self) -> None:
+        self.hide()
+        self.settle()
+
+    def withdraw(self) -> None:
+        """The message is out of date. A fault's stays, so that its details can be copied."""
+        if not self.details:
+            self.dismiss()
+
+    def settle(self) -> None:
+        parent, layout = self.parentWidget(), self.layout()
+        assert parent is not None and layout is not None
+        width = parent.width() - 2 * GAP
+        layout.invalidate()
+        height = max(40, self.heightForWidth(width))
+        self.setGeometry(GAP, parent.height() - height - GAP, width, height)
+        parent.setContentsMargins(0, 0, 0, 0 if self.isHidden() else height + GAP)
+        self.raise_()

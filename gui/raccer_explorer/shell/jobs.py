@@ -1,7 +1,11 @@
-"""Runs the engine's jobs in background threads, and reports to the window's thread."""
+"""The scheduler: it runs the engine's jobs in threads, and reports to the window's thread."""
 
 import asyncio
+import ctypes
+import gc
 import math
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -9,13 +13,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
-from typing import Any, TypeVar
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer_explorer.paint.pictures import PICTURES
+from raccer_explorer.shell.edits import remove_abandoned_writes
 
 T = TypeVar("T")
 _Ending = tuple[object, Exception | None]
@@ -241,3 +249,68 @@ class Jobs(QObject):
         if run.on_progress and latest and latest is not run.reported and not run.cancelled:
             run.reported = latest
             run.on_progress(latest)
+
+
+def importing_review() -> Job[None]:
+    """Its first opening would otherwise hold up the window for over 100 ms."""
+    yield Progress("Loading", 0, 1)
+    import_module("raccer_explorer.review.workspace")
+    remove_abandoned_writes()
+
+
+def after_torch(job: Job[T]) -> Job[T]:
+    if "torch" not in sys.modules:
+        yield Progress("Loading torch", 0, 1)
+        spec = find_spec("torch")
+        if sys.platform == "linux" and spec is not None and spec.origin is not None:
+            # Python keeps its lock while it loads a library, here for 200 ms. A C call does not.
+            library = Path(spec.origin).with_name("lib") / "libtorch_cpu.so"
+            ctypes.CDLL(None).dlopen(bytes(library), os.RTLD_NOW)
+        # The collector would pause every thread to look through torch's many lasting objects.
+        gc.disable()
+        try:
+            import_module("torch")
+        finally:
+            gc.freeze()
+            gc.enable()
+    return (yield from job)
+
+
+DIM_MS = 300
+DROP_MS = 800
+"""Counted from the dimming."""
+
+
+class Lingering(Generic[T]):
+    """Views draw `shown`. Whatever is saved or acted on comes from `current`."""
+
+    def __init__(self, owner: QObject, on_fade: Callable[[], object]) -> None:
+        self.current: T | None = None
+        self.shown: T | None = None
+        self.dimmed = False
+        self._on_fade = on_fade
+        self._timer = QTimer(owner, singleShot=True)
+        self._timer.timeout.connect(self._fade)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.shown is not self.current
+
+    def set(self, value: T | None) -> None:
+        self._timer.stop()
+        self.current = self.shown = value
+        self.dimmed = False
+
+    def outdate(self) -> None:
+        """Unless a value is set in time, this one dims, and then goes."""
+        if self.current is not None:
+            self.current = None
+            self._timer.start(DIM_MS)
+
+    def _fade(self) -> None:
+        if self.dimmed:
+            self.set(None)
+        else:
+            self.dimmed = True
+            self._timer.start(DROP_MS)
+        self._on_fade()

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pictures import PICTURES
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.loading import Selection
-from raccer_explorer.shell.warm_up import importing_review
+from raccer_explorer.shell.jobs import importing_review
+from raccer_explorer.shell.selection import Selection
+from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.main_window import MainWindow
 
 PREFERRED_SIZE = QSize(1440, 880)

@@ -4,17 +4,16 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSettings, QTimer, Signal
+from PySide6.QtCore import QObject, QSettings, Signal
 
 from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.documents.explanations import Explanation
 from raccer.storage.disk import data_folder, make_folder, writing
-from raccer_explorer.shell.app_state import LOADING, AppState
 from raccer_explorer.shell.edits import Autosave, Write, remove_abandoned_writes
-from raccer_explorer.shell.loading import ready
-from raccer_explorer.shell.workspace import Document
+from raccer_explorer.shell.selection import ready
+from raccer_explorer.shell.workspace import LOADING, AppState, Document
 
 RECENT_FILES = 8
 NOTHING_TO_SAVE = "This page has nothing to save."

@@ -23,17 +23,13 @@ from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
 from raccer.core.errors import InputError
 from raccer_assets import SPRITES
 from raccer_explorer.explain.workspace import ExplainWorkspace
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.banners import Notice, Remedy
-from raccer_explorer.shell.command_bar import CommandBar, menu_button
 from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, panel
-from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.dialogs import Notice, Remedy, choose_file
 from raccer_explorer.shell.jobs import STALL_SECONDS
-from raccer_explorer.shell.selectors import Selectors
-from raccer_explorer.shell.workspace import Shown, Workspace
+from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
-from raccer_explorer.window.files import DEMO, KINDS, Files, main_file
-from raccer_explorer.window.opener import Opener
+from raccer_explorer.window.opening import DEMO, KINDS, Files, Opener, main_file
+from raccer_explorer.window.top_bar import CommandBar, Selectors, menu_button
 
 if TYPE_CHECKING:
     from raccer_explorer.demos.workspace import DemosWorkspace

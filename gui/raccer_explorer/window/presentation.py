@@ -13,7 +13,7 @@ from raccer_explorer.export.files import Look, png_of
 from raccer_explorer.export.picture_slides import FIGURE_OPTIONS, figure_slide
 from raccer_explorer.paint.slide import Words, message_slide
 from raccer_explorer.shell.jobs import Jobs
-from raccer_explorer.shell.slide_view import SlideView, turn_of
+from raccer_explorer.shell.playhead import SlideView, turn_of
 from raccer_explorer.shell.workspace import Shown, Workspace
 
 REFRESH_MS = 250

@@ -5,8 +5,7 @@ from msgspec.structs import replace
 from raccer.api.demos import Subject, question_page
 from raccer.documents.demos import QUESTION_VIEWS
 from raccer_explorer.demos.pages import question_slide
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.workspace import Shown
+from raccer_explorer.shell.workspace import AppState, Shown
 
 
 def shown_question(app: AppState, wanted: str) -> Shown | None:

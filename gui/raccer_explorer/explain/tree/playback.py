@@ -1,7 +1,7 @@
 """The playhead of a tree search."""
 
 from raccer.whynot.tree import PHASES, Replay, improvements, next_expansion
-from raccer_explorer.shell.playback import RunPlayhead
+from raccer_explorer.shell.playhead import RunPlayhead
 
 NARRATED_RATE = 8
 """Up to this many phases a second, each can be read."""

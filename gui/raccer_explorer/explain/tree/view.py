@@ -33,7 +33,7 @@ from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import aspect_of, draw_state, presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import Canvas, fix_size, tip
-from raccer_explorer.shell.stage import Stage
+from raccer_explorer.shell.selection import Stage
 
 MOST_ZOOM = 12.0
 ZOOM_STEP = 1.4

@@ -1,28 +1,137 @@
-"""From a world's name, an agent's file or a Python file to an explanation on screen."""
+"""From a dropped file or a world's name to an explanation on screen."""
 
 import json
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import read_agent
-from raccer.agents.fitting import Fit
+from raccer.agents import READERS, read_agent, runs_code
+from raccer.agents.fitting import Fit, fitting_worlds
+from raccer.agents.python_files import agents_in
+from raccer.agents.signatures import Spaces, signature_of
+from raccer.api.reopening import SavedWorld, code_needed
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import as_job
-from raccer.worlds import imports_code, load_world
-from raccer_explorer.shell import loading, offers
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.choice_dialog import Choice, ChoiceDialog, ConsentDialog
+from raccer.core.jobs import Job, Progress, as_job
+from raccer.core.world import World
+from raccer.documents.explanations import format_of, read_versioned
+from raccer.documents.paths import located
+from raccer.documents.questions import AgentName, WorldName
+from raccer.storage.disk import read_bytes
+from raccer.storage.user_code import is_python_file
+from raccer.worlds import environments_in, imports_code, load_world
+from raccer.worlds.files import spaces_in
 from raccer_explorer.shell.controls import button
-from raccer_explorer.shell.dialogs import Dialog, choose_file
-from raccer_explorer.shell.first_question import FirstQuestion, finding_question, finding_target
-from raccer_explorer.shell.loading import Selection
-from raccer_explorer.shell.stage import MOVING
-from raccer_explorer.shell.world_dialogs import GymnasiumDialog, world_title
+from raccer_explorer.shell.dialogs import Choice, ChoiceDialog, ConsentDialog, Dialog, choose_file
+from raccer_explorer.shell.selection import (
+    COMMON_WORLDS,
+    MOVING,
+    Selection,
+    Stage,
+    first_state,
+    ready,
+    selection_for,
+)
+from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.window.first_question import FirstQuestion, finding_question, finding_target
+from raccer_explorer.window.world_dialogs import GymnasiumDialog, world_title
+
+AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
+NEIGHBOURS_READ = 40
+SOURCE_LIMIT_MB = 1
+
+
+class Definitions(NamedTuple):
+    worlds: list[str]
+    agents: list[str]
+
+
+def definitions_in(file: Path) -> Definitions:
+    """Runs the file."""
+    return Definitions(environments_in(str(file)), agents_in(str(file)))
+
+
+def fitting_definitions(file: Path, names: Sequence[str], source: str) -> Job[list[str]]:
+    """Those of a file's environments whose spaces fit an agent's file, exact fits first."""
+    exact: dict[str, bool] = {}
+    match = None if runs_code(source) else signature_of(Path(source)).match
+    for place, name in enumerate(names):
+        yield Progress(f"Trying it in {name}", place, len(names))
+        if match is not None and (spaces := spaces_in(str(file), name)) is not None:
+            with suppress(AttributeError, KeyError, TypeError):  # Spaces that no agent takes.
+                if (found := match(Spaces.of(*spaces))) is not None and not found.wrapper:
+                    exact[name] = found.is_exact
+    return sorted(exact, key=lambda name: not exact[name])
+
+
+def worlds_for(source: str) -> Job[list[Fit]]:
+    """Best first. Code records nothing about its world, so it is tried in the common ones."""
+    yield Progress("Reading the agent", 0, 1)
+    if not runs_code(source):
+        return fitting_worlds(Path(source))
+    fits = []
+    for place, name in enumerate(COMMON_WORLDS):
+        yield Progress(f"Trying it in {name}", place, len(COMMON_WORLDS))
+        with suppress(InputError):
+            read_agent(source, load_world(name), {})
+            fits.append(Fit(name, {}, "It gives a score for each of this world's actions."))
+    return fits
+
+
+def with_open_world(fits: list[Fit], world: World) -> list[Fit]:
+    """For an agent that loads in the world on show. That leads if the user must have meant it."""
+    others = [fit for fit in fits if not is_world(world, fit.name, fit.arguments)]
+    if len(others) < len(fits) and not is_world(world, fits[0].name, fits[0].arguments):
+        return fits
+    own = Fit(world.name, dict(world.arguments), "It is open now, and the agent fits it.")
+    meant = imports_code(world.name, world.arguments) or not fits or fits[0].name == world.name
+    return [own, *others] if meant else [*others, own]
+
+
+def is_world(world: World, name: str, arguments: Mapping[str, Any]) -> bool:
+    loaded = not isinstance(world, SavedWorld)
+    return loaded and world.name == name and dict(world.arguments) == dict(arguments)
+
+
+def environment_files_beside(source: Path) -> list[Path]:
+    """Python files that seem to define an environment. They are read, not run."""
+    found = []
+    with suppress(OSError):
+        for file in sorted(source.parent.glob("*.py"))[:NEIGHBOURS_READ]:
+            with suppress(InputError):
+                text = read_bytes(file, SOURCE_LIMIT_MB)
+                if b"action_space" in text and b"def step" in text:
+                    found.append(file)
+    return found
+
+
+ANY_VERSION = 2**31
+
+
+class _Names(Struct):
+    world: WorldName
+    agent: AgentName
+
+
+def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
+    """Nothing if its world and agent are on the stage already."""
+    try:
+        names = read_versioned(path, kind, ANY_VERSION, _Names)
+    except InputError:
+        return []  # Opening it, untrusted, says what is wrong.
+    world, agent = located(names.world, names.agent, path.parent)
+    staged = is_world(stage.world, world.name, world.arguments)
+    same_agent = stage.agent is not None and stage.agent.checksum == agent.checksum
+    if staged and (same_agent or not runs_code(agent.source)):
+        return []
+    return code_needed(world, agent)
+
 
 TRYING = "trying the open world"
 Then = Callable[[], object] | None
@@ -38,7 +147,7 @@ class Opener:
     ) -> None:
         """With the agent and the state on show if they fit it, or else an agent of its own."""
         history = [scene[:3] for scene in self._stage.history]
-        work = partial(loading.selection_for, name, arguments, self._stage.scene[:3], history)
+        work = partial(selection_for, name, arguments, self._stage.scene[:3], history)
         self.select(f"Loading {world_title(name)}", work, then, on_error)
 
     def explore_world(
@@ -122,7 +231,7 @@ class Opener:
 
     def offer_worlds(self, source: str) -> None:
         name = Path(source).name
-        self._app.load(f"Reading {name}", offers.worlds_for(source), partial(self._offer, source))
+        self._app.load(f"Reading {name}", worlds_for(source), partial(self._offer, source))
 
     def _offer(self, source: str, fits: list[Fit]) -> None:
         name, world = Path(source).name, self._stage.world
@@ -162,14 +271,14 @@ class Opener:
             button("Gymnasium id…", partial(elsewhere, by_id)),
             button("Python file…", partial(elsewhere, by_file)),
         )
-        neighbours = offers.environment_files_beside(Path(source))
+        neighbours = environment_files_beside(Path(source))
         dialog = ChoiceDialog(self._window, f"Where does {name} play?", "Explain", extras)
         show(fits)
         self._open(dialog)
         self._app.jobs.start(
             TRYING,
             as_job(partial(read_agent, source, world, {})),
-            dialog.unless_closed(lambda _: show(offers.with_open_world(fits, world))),
+            dialog.unless_closed(lambda _: show(with_open_world(fits, world))),
             on_error=dialog.unless_closed(not_here),
         )
 
@@ -183,14 +292,14 @@ class Opener:
         self, source: str, name: str, arguments: Mapping[str, Any], then: Then, on_error: OnError
     ) -> None:
         world, _, state, _ = self._stage.scene
-        same = offers.is_world(world, name, arguments)
+        same = is_world(world, name, arguments)
         keeping_state = same and self._stage.in_use
 
         def load() -> Selection:
             if same:
                 return world, read_agent(source, world, {}), state
             other = load_world(name, **arguments)
-            return loading.ready(other, read_agent(source, other, {}), loading.first_state(other))
+            return ready(other, read_agent(source, other, {}), first_state(other))
 
         def explain() -> None:
             self._explain(keeping_state)
@@ -212,12 +321,10 @@ class Opener:
         ConsentDialog(self._window, lead, [str(file.absolute())], run).open()
 
     def _run(self, file: Path, agent: str | None, role: str | None) -> None:
-        job = as_job(partial(offers.definitions_in, file))
+        job = as_job(partial(definitions_in, file))
         self._app.load(f"Running {file.name}", job, partial(self._defined, file, agent, role))
 
-    def _defined(
-        self, file: Path, agent: str | None, role: str | None, found: offers.Definitions
-    ) -> None:
+    def _defined(self, file: Path, agent: str | None, role: str | None, found: Definitions) -> None:
         dialog: ChoiceDialog | None = None
 
         def as_world(name: str) -> None:
@@ -260,7 +367,7 @@ class Opener:
             first = [choices.pop(name)._replace(reason=reason) for name in fitting]
             dialog.offer("", [*first, *choices.values()])
 
-        job = offers.fitting_definitions(file, list(choices), agent)
+        job = fitting_definitions(file, list(choices), agent)
         self._app.jobs.start(TRYING, job, dialog.unless_closed(show))
 
 
@@ -270,3 +377,87 @@ def _fit_title(fit: Fit) -> str:
         for key, value in fit.arguments.items()
     ]
     return world_title(fit.name) + (f", with {', '.join(brief)}" if brief else "")
+
+
+DEMO = "raccer-demo"
+KINDS = (
+    f"Agents, Python files, saved work and demos (*.py {AGENT_PATTERNS});;"
+    "Saved work and demos (*.json);;All files (*)"
+)
+
+
+class Files:
+    """`show` opens a document: it takes its path, its format, and whether its code may run."""
+
+    def __init__(
+        self,
+        window: QWidget,
+        app: AppState,
+        opener: Opener,
+        show: Callable[[Path, str, bool], object],
+    ) -> None:
+        self._window, self._app, self._opener, self._show = window, app, opener, show
+
+    def open_together(self, paths: Sequence[Path]) -> bool:
+        """An agent's file with the Python file of its world. False if they are no such pair."""
+        code = [path for path in paths if is_python_file(str(path))]
+        agents = [path for path in paths if _may_be_agent(path)]
+        paired = len(code) == 1 and bool(agents)
+        if paired:
+            self._opener.open_code(code[0], str(main_file(agents).absolute()))
+        return paired
+
+    def open(self, path: Path) -> None:
+        if not os.path.exists(path):  # noqa: PTH110  Path.exists raises in a locked folder.
+            raise InputError(f"Cannot read {path}: there is no such file, or it is locked away.")
+        if path.is_dir():
+            choose_file(self._window, "Open", KINDS, self.open, folder=path)
+        elif is_python_file(str(path)):
+            self._opener.open_code(path)
+        elif kind := _document_format(path):
+            self._open_document(path, kind)
+        elif _may_be_agent(path):
+            self._opener.offer_worlds(str(path.absolute()))
+        else:
+            raise InputError(
+                f"{path.name} is not a kind of file that opens here. Drop an agent "
+                f"({', '.join(READERS)}), a .py file, or a saved explanation, review or demo."
+            )
+
+    def _open_document(self, path: Path, kind: str) -> None:
+        run, without = partial(self._show, path, kind, True), partial(self._show, path, kind, False)
+        is_demo = kind == DEMO
+        if is_demo:
+            from raccer.api.demos import code_in
+            from raccer.documents.demos import read_demo
+
+            code = code_in(read_demo(path).pages)
+        else:
+            code = code_in_document(path, kind, self._app.stage)
+        if not code:
+            without()
+            return
+        lead = f"{path.name} needs this Python code to " + ("play." if is_demo else "answer again.")
+        ConsentDialog(self._window, lead, code, run, without).open()
+
+
+def main_file(paths: Sequence[Path]) -> Path:
+    """Of files dropped together. An agent finds its statistics and its settings beside it."""
+    return min(paths, key=lambda path: path.suffix.lower() in (".json", ".pkl"))
+
+
+def _may_be_agent(path: Path) -> bool:
+    """By its name alone, since reading it belongs in a job."""
+    return path.suffix.lower() in READERS
+
+
+def _document_format(path: Path) -> str:
+    """Empty for any other file. JSON may also hold a Q-table, which may be a list, or large."""
+    try:
+        kind = format_of(path) if path.suffix.lower() == ".json" or not _may_be_agent(path) else ""
+    except InputError:
+        with suppress(OSError), path.open("rb") as stream:
+            if b'"raccer-' in stream.read(200):
+                raise
+        return ""
+    return kind if kind.startswith("raccer-") else ""

@@ -17,7 +17,7 @@ from raccer.storage.user_code import is_python_file
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.shell.controls import button, form, label, number_field, whole_field
 from raccer_explorer.shell.dialogs import Dialog
-from raccer_explorer.shell.loading import COMMON_WORLDS
+from raccer_explorer.shell.selection import COMMON_WORLDS
 
 SUGGESTED = (*COMMON_WORLDS, "FrozenLake8x8-v1", "MiniGrid-Empty-5x5-v0")
 

@@ -11,7 +11,7 @@ from raccer.core.settings import Settings
 from raccer.core.world import State, World
 from raccer.simulate.graph_cache import state_graph
 from raccer.whynot.judging import impossible_targets
-from raccer_explorer.shell.stage import Origin
+from raccer_explorer.shell.selection import Origin
 
 SECONDS = 4.0
 EPISODES = 10

@@ -1,20 +1,23 @@
-"""The world, the agent and the state that every workspace is about."""
+"""The world, the agent and the state that every workspace is about, and how they are chosen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from raccer.agents import agent_names, read_agent
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
 from raccer.core.world import State, World
+from raccer.worlds import imports_code, load_world
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.edits import History
+from raccer_explorer.shell.jobs import Jobs
 
 UNDO_AGENTS = 12
 """Undo reaches back over this many agents, since each keeps its weights and caches alive."""
@@ -205,3 +208,69 @@ def _with_sight(world: World, job: Job[State]) -> Job[State]:
     state = yield from job
     presenter_of(world).load(state)
     return state
+
+
+Selection = tuple[World, Agent | None, State]
+
+EXAMPLE_STATE = "....D/..W../A.W../..W../..T.."
+EXAMPLE_TARGET = "SHOOT"
+"""Its answer is short but risky, so every part of the window has something to show."""
+
+COMMON_WORLDS = (
+    "FrozenLake-v1",
+    "CliffWalking-v1",
+    "Taxi-v4",
+    "Blackjack-v1",
+    "CartPole-v1",
+    "MountainCar-v0",
+    "Acrobot-v1",
+    "LunarLander-v3",
+    "highway-fast-v0",
+)
+
+
+def first_state(world: World) -> State:
+    return world.start(np.random.default_rng(1))
+
+
+def first_fitting_agent(world: World, earlier: Agent | None = None) -> Agent | None:
+    if earlier is not None and earlier.source:
+        with suppress(InputError):
+            return read_agent(earlier.source, world, earlier.arguments)
+    for name in agent_names(world):
+        with suppress(InputError):
+            return read_agent(name, world, {})
+    return None
+
+
+def ready(world: World, agent: Agent | None, state: State) -> Selection:
+    """With the state's picture loaded, so that the window lays itself out only once."""
+    presenter_of(world).load(state)
+    return world, agent, state
+
+
+def selection_for(
+    name: str, arguments: Mapping[str, Any], earlier: Selection, history: Sequence[Selection] = ()
+) -> Selection:
+    """A new world keeps the earlier agent and state if it is of the same kind and they fit.
+
+    Otherwise a world in the `history` comes back as it was left.
+    """
+    world = load_world(name, **arguments)
+    earlier_world, agent, state = earlier
+    if world.name != earlier_world.name and not _same_named_actions(world, earlier_world):
+        for left, agent, state in history:
+            is_same = (left.name, left.arguments) == (world.name, world.arguments)
+            # A Python file may have been edited since, and is meant to run again.
+            if is_same and type(left) is type(world) and not imports_code(name, arguments):
+                return ready(left, agent, state)
+        return ready(world, first_fitting_agent(world), first_state(world))
+    try:
+        state = world.read_state(state)
+    except InputError:
+        state = first_state(world)
+    return ready(world, first_fitting_agent(world, agent), state)
+
+
+def _same_named_actions(world: World, other: World) -> bool:
+    return world.action_names == other.action_names and not world.action_names[0][-1:].isdigit()

@@ -1,28 +1,140 @@
-"""The World and Agent lists."""
+"""The bar along the top: workspaces, the world and the agent, and commands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import asdict
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QPaintEvent
-from PySide6.QtWidgets import QComboBox, QStyle, QStyleOptionComboBox, QStylePainter, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QMenu,
+    QPushButton,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
+    QTabBar,
+    QWidget,
+)
 
-from raccer.agents import READERS, agent_names, runs_code
+from raccer.agents import agent_names, runs_code
 from raccer.api.reopening import SavedWorld
+from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.shell.agent_dialog import AgentDialog
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.controls import button, fix_size, label, row, tip
+from raccer_explorer.shell.controls import GAP, button, fix_size, label, row, tip
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.loading import COMMON_WORLDS
-from raccer_explorer.shell.mean_return import MeanReturn
-from raccer_explorer.shell.training_dialog import TrainingDialog
-from raccer_explorer.shell.world_dialogs import GymnasiumDialog, RulesDialog, world_title
-from raccer_explorer.window.opener import Opener
+from raccer_explorer.shell.selection import COMMON_WORLDS
+from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.window.agent_dialogs import AgentDialog, TrainingDialog
+from raccer_explorer.window.opening import AGENT_PATTERNS, Opener
+from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog, world_title
 
-AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
+
+def menu_button(text: str, fill: Callable[[QMenu], None]) -> QPushButton:
+    """Its menu is filled each time that it opens."""
+    widget = button(text, lambda: None, "menu")
+    menu = QMenu(widget)
+    menu.aboutToShow.connect(menu.clear)
+    menu.aboutToShow.connect(lambda: fill(menu))
+    widget.setMenu(menu)
+    return widget
+
+
+class CommandBar(QFrame):
+    def __init__(
+        self, pages: Sequence[str], selectors: QWidget, commands: Sequence[QWidget]
+    ) -> None:
+        super().__init__()
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        for name in pages:
+            self.tabs.addTab(name)
+        layout = row(self.tabs, None, selectors, None, *commands, gap=6)
+        layout.setContentsMargins(GAP, 6, GAP, 6)
+        self.setObjectName("bar")
+        self.setLayout(layout)
+
+
+RETURN = "return"
+QUICK_SECONDS, THOROUGH_SECONDS = 1.5, 15.0
+PATIENCE_MS = 10_000
+FEW_EPISODES = 10
+
+
+class MeanReturn(QObject):
+    """A quick estimate, then a thorough one if it had too few episodes.
+
+    Playing slows a search down, so both wait until none runs: the first for a while at most.
+    """
+
+    changed = Signal()
+
+    def __init__(self, app: AppState) -> None:
+        super().__init__()
+        self._app = app
+        self.brief = self.text = ""
+        self._budgets: list[float] = []
+        self._patience = QTimer(self, singleShot=True, interval=PATIENCE_MS)
+        self._patience.timeout.connect(self.play_more)
+        # Whatever chose the agent may be about to ask it something, so look a moment later.
+        self._look = QTimer(self, singleShot=True)
+        self._look.timeout.connect(self._play_if_free)
+        app.stage.selection_changed.connect(self._restart)
+        app.inquiry.changed.connect(self._look.start)
+        self._restart()
+
+    def play_more(self) -> None:
+        (world, agent), jobs = self._app.stage.scene[:2], self._app.jobs
+        if agent is not None and self._budgets and not jobs.busy(RETURN):
+            self._patience.stop()
+            job = estimated_return(world, agent, self._budgets.pop(0))
+            jobs.start(RETURN, job, self._estimated, on_error=self._failed)
+
+    def _restart(self) -> None:
+        self._app.jobs.cancel(RETURN)
+        self._budgets = [QUICK_SECONDS, THOROUGH_SECONDS]
+        self._patience.start()
+        self._look.start()
+        if self._app.stage.agent is None:
+            self._show("no agent", "")
+        else:
+            self._show("return …", "It has yet to play some episodes.")
+
+    def _play_if_free(self) -> None:
+        if not (self._app.inquiry.running or self._app.stage.moving):
+            self.play_more()
+
+    def _estimated(self, estimate: ReturnEstimate) -> None:
+        if estimate.episodes >= ENOUGH_EPISODES:
+            self._budgets = []
+        if estimate.episodes or not self._budgets:
+            check = " Check that against your own results." * bool(estimate.episodes)
+            self._show(_brief(estimate), f"Playing greedily: {estimate.text}.{check}")
+        self._play_if_free()
+
+    def _failed(self, error: Exception) -> None:
+        self._budgets = []
+        self._show("return unknown", f"It could not play whole episodes. {error}")
+        self._app.jobs.failed.emit(error)
+
+    def _show(self, brief: str, text: str) -> None:
+        self.brief, self.text = brief, text
+        self.changed.emit()
+
+
+def _brief(estimate: ReturnEstimate) -> str:
+    """The mean, with the standard deviation of one episode's return or how few there were."""
+    if not estimate.episodes:
+        return "return unknown"
+    few = estimate.episodes < FEW_EPISODES
+    figures = [estimate.mean] if few else [estimate.mean, estimate.deviation]
+    largest = max(map(abs, figures))
+    form = "z.2f" if largest < 2 else "z.1f" if largest < 20 else "z.0f" if largest < 1e5 else ".0e"
+    text = " ± ".join(format(figure, form) for figure in figures).replace("-", "−")
+    return f"return {text}" + f" (n = {estimate.episodes})" * few
+
+
 MAX_TIP = 500
 
 Entry = tuple[str, Callable[[], object] | None]
