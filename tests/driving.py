@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
@@ -39,6 +39,17 @@ class User:
         assert widget.isVisible()
         at = widget.rect().center() if point is None else QPointF(point).toPoint()
         QTest.mouseClick(widget, button, NO_MODIFIER, at)
+
+    def go_to(self, workspace):
+        """By its tab, or by its entry under More."""
+        tabs = self.window.tabs
+        if workspace in tabs:
+            self.click(tabs[workspace])
+        else:
+            (menu := tabs["More"].menu()).popup(tabs["More"].mapToGlobal(QPoint()))
+            menu.setActiveAction(next(each for each in menu.actions() if each.text() == workspace))
+            self.press(menu, Qt.Key.Key_Return)
+        return self.window.workspace
 
     def drag(self, widget, *points):
         first, *rest = (QPointF(point).toPoint() for point in points)

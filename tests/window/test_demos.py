@@ -60,9 +60,11 @@ def test_a_demo_is_built_saved_and_given_on_another_computer(in_window, tmp_path
         await open_tab(user, watch.tabs, 2)
         await shortcut(user, KEY.Key_D)
         user.pick(window.selectors.agents, "pupil")
-        await open_tab(user, window.tabs, 2)
+        user.go_to("Agent")
+        await user.idle()
         user.click(window.add_button)
-        await open_tab(user, window.tabs, 4)
+        user.go_to("Demos")
+        await user.idle()
         demos, strip, editor = window.demos, window.demos.strip, window.demos.editor
         assert views(user) == ["search", "risk", "map"]
 
@@ -93,7 +95,7 @@ def test_a_demo_is_built_saved_and_given_on_another_computer(in_window, tmp_path
         await user.idle()
         user.click(window.present_button)
         show = window.demos.presentation()
-        assert window.isFullScreen() and show.isVisible() and not window.tabs.isVisible()
+        assert window.isFullScreen() and show.isVisible() and not window.tabs["Explain"].isVisible()
         keys = [KEY.Key_Home, KEY.Key_Space, KEY.Key_PageDown, KEY.Key_Left, KEY.Key_PageUp]
         for key, place in zip(keys, (0, 1, 2, 1, 0), strict=True):
             user.press(show, key)
@@ -280,7 +282,8 @@ def test_a_demos_code_runs_only_after_consent(in_window, tmp_path, monkeypatch):
         user.stage.select(world, raccer.load_agent(f"{code}:mine", world), user.stage.state)
         await explained(user)
         user.click(user.window.add_button)
-        await open_tab(user, user.window.tabs, 4)
+        user.go_to("Demos")
+        await user.idle()
         assert not user.window.demos.consent.isVisible()
         user.window.documents.save(tmp_path / "lecture.json", user.window.demos.document())
 

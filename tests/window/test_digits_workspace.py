@@ -11,9 +11,7 @@ from raccer_explorer.export.files import Look, saving
 
 
 async def digits_workspace(user):
-    tabs = user.window.tabs
-    place = [tabs.tabText(each) for each in range(tabs.count())].index("Digits")
-    user.click(tabs, tabs.tabRect(place).center())
+    user.go_to("Digits")
     user.window.workspace.transport.speed.setValue(100)
     return user.window.workspace
 

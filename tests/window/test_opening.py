@@ -453,10 +453,10 @@ def test_save_and_present_act_on_the_workspace_in_front(in_window):
         user.click(window.save_button)
         assert user.message == "This page has nothing to save."
         user.click(window.present_button)
-        assert window.isFullScreen() and not window.tabs.isVisible()
+        assert window.isFullScreen() and not window.tabs["Explain"].isVisible()
         await user.until(lambda: window.presentation.words.title.startswith("The digit is read"))
         user.press(window.presentation, KEY.Key_Escape)
-        assert not window.isFullScreen() and window.tabs.isVisible()
+        assert not window.isFullScreen() and window.tabs["Explain"].isVisible()
 
     in_window(scenario)
 

@@ -149,7 +149,7 @@ def type_sheet(scale: float) -> str:
     return f"""
     QWidget {{ font-size: {body}px; }}
     QLabel[role=muted], QLabel[role=bad], QPushButton[role=link] {{ font-size: {small}px; }}
-    QLabel[role=title], QTabBar {{ font-size: {title}px; }}
+    QLabel[role=title], QTabBar, QPushButton[role=tab] {{ font-size: {title}px; }}
     QLabel[role=large] {{ font-size: {large}px; }}
     """
 
@@ -185,7 +185,11 @@ def _style_sheet(t: Theme) -> str:
     QPushButton[role=link]:focus {{ border-color: {t.ink}; }}
     QPushButton::menu-indicator {{ image: url("{sprites}/chevron.svg"); width: 10px; height: 10px;
         subcontrol-position: center right; right: 6px; }}
-    QPushButton[role=menu] {{ padding-right: 20px; }}
+    QPushButton[role=tab] {{ color: {t.muted}; font-weight: bold; padding: 7px 9px;
+        border: none; border-radius: 0; border-bottom: 2px solid transparent; }}
+    QPushButton[role=menu], #more {{ padding-right: 20px; }}
+    QPushButton[role=tab][front=true] {{ color: {t.accent}; border-bottom-color: {t.accent}; }}
+    QPushButton[role=tab]:focus {{ background: {lit}; }}
     QComboBox {{ combobox-popup: 0; }}
     QComboBox::drop-down {{ border: none; width: 20px; }}
     QComboBox::down-arrow {{ image: url("{sprites}/chevron.svg"); width: 10px; }}

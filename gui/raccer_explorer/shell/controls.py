@@ -75,7 +75,7 @@ def tip(text: str) -> str:
 def button(
     text: str, on_click: Callable[[], object], role: str = "", hint: str = ""
 ) -> QPushButton:
-    """Roles: primary, link, menu."""
+    """Roles: primary, link, menu, tab."""
     widget = QPushButton(literal(text), autoDefault=False)
     widget.setToolTip(tip(hint))
     widget.setProperty("role", role)

@@ -36,8 +36,8 @@ class AppState(QObject):
     """The Explain workspace should come to the front."""
     open_wanted = Signal(object)
     """The window should open the file at this path, as if it were dropped."""
-    review_wanted = Signal(object)
-    """The Review workspace should come to the front, and `receive` this request."""
+    workspace_wanted = Signal(str, object)
+    """The workspace of this name should come to the front, and `receive` this request."""
 
     def __init__(self, world: World, agent: Agent | None, state: State) -> None:
         super().__init__()
@@ -74,7 +74,7 @@ class AppState(QObject):
         return self.stage.origin
 
     def take_to_review(self, request: object) -> None:
-        self.review_wanted.emit(request)
+        self.workspace_wanted.emit("Review", request)
 
     def take_to_explain(
         self,

@@ -3,8 +3,8 @@
 import traceback
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -29,21 +29,23 @@ from raccer_explorer.shell.jobs import STALL_SECONDS
 from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
 from raccer_explorer.window.opening import DEMO, KINDS, Files, Opener, main_file
-from raccer_explorer.window.top_bar import CommandBar, Selectors, menu_button
+from raccer_explorer.window.top_bar import Selectors, TopBar, menu_button
 
 if TYPE_CHECKING:
     from raccer_explorer.demos.workspace import DemosWorkspace
     from raccer_explorer.window.presentation import Presentation
 
-MODULES = {
-    "Explain": "explain.workspace",
-    "Review": "review.workspace",
-    "Agent": "papers.agent_workspace",
-    "Digits": "papers.digits",
-    "Demos": "demos.workspace",
+TABS = {
+    "Explain": "explain.workspace:ExplainWorkspace",
+    "Review": "review.workspace:ReviewWorkspace",
+    "Demos": "demos.workspace:DemosWorkspace",
 }
-"""Each holds the class <Name>Workspace, and is imported when that is first shown."""
-WORKSPACES = tuple(MODULES)
+UNDER_MORE = {
+    "Digits": "papers.digits:DigitsWorkspace",
+    "Agent": "papers.agent_workspace:AgentWorkspace",
+}
+WORKSPACES = TABS | UNDER_MORE
+"""Each is imported when it is first shown, so that none delays the first paint."""
 OPENED_IN = {"raccer-review": "Review", DEMO: "Demos"}
 """The workspace for each format of document but explanations."""
 STALLED = (
@@ -70,12 +72,13 @@ class MainWindow(QWidget):
         self.setMinimumSize(LEAST_SIZE)
         self.explain = ExplainWorkspace(app)
         self.workspaces: dict[str, Workspace] = {"Explain": self.explain}
+        self.workspace: Workspace = self.explain
         self.presentation: Presentation | None = None
         self._state_before_presenting: Qt.WindowState | None = None
         self.opener = Opener(self, app)
         self._files = Files(self, app, self.opener, partial(self._trying, self._show_document))
         self.selectors = Selectors(app, self.opener)
-        self._bar = CommandBar(WORKSPACES, self.selectors, self._commands())
+        self._bar = TopBar(list(TABS), list(UNDER_MORE), self.selectors, self._commands())
         self.tabs = self._bar.tabs
         self._pages, self._modes = QStackedLayout(), QStackedLayout(self)
         self._pages.addWidget(self.explain)
@@ -84,11 +87,11 @@ class MainWindow(QWidget):
         self._modes.addWidget(panel(column(self._bar, (body, 1), gap=0)))
         self.notice = Notice(self)
 
-        self.tabs.currentChanged.connect(lambda place: self.show_workspace(WORKSPACES[place]))
+        self._bar.chosen.connect(self.show_workspace)
         app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
-        app.review_wanted.connect(self._review)
+        app.workspace_wanted.connect(self._send)
         app.open_wanted.connect(self.open)
-        app.jobs.bring_to_front("Explain")
+        self.show_workspace("Explain")
         self._connect_messages()
         self._add_shortcuts()
         self.explain.ask.bars.setFocus()
@@ -135,23 +138,18 @@ class MainWindow(QWidget):
             QShortcut(QKeySequence(key), self).activated.connect(act)
 
     @property
-    def workspace(self) -> Workspace:
-        return self.workspaces[WORKSPACES[self.tabs.currentIndex()]]
-
-    @property
     def demos(self) -> "DemosWorkspace":
         return cast("DemosWorkspace", self._built("Demos"))
 
     def _built(self, name: str) -> Workspace:
         if name not in self.workspaces:
-            module = import_module(f"raccer_explorer.{MODULES[name]}")
-            self.workspaces[name] = getattr(module, f"{name}Workspace")(self.app)
+            self.workspaces[name] = resolve_name(f"raccer_explorer.{WORKSPACES[name]}")(self.app)
             self._pages.addWidget(self.workspaces[name])
         return self.workspaces[name]
 
     def show_workspace(self, name: str) -> None:
-        self._built(name)
-        self.tabs.setCurrentIndex(WORKSPACES.index(name))
+        self.workspace = self._built(name)
+        self._bar.mark(name)
         self._pages.setCurrentWidget(self.workspace)
         self.selectors.setVisible(self.workspace.uses_stage)
         self.app.jobs.bring_to_front(name)
@@ -159,8 +157,8 @@ class MainWindow(QWidget):
         if self.presenting:
             self._show_presentation()
 
-    def _review(self, request: object) -> None:
-        self.show_workspace("Review")
+    def _send(self, name: str, request: object) -> None:
+        self.show_workspace(name)
         self.workspace.receive(request)
 
     def report(self, error: BaseException) -> None:

@@ -15,7 +15,6 @@ from PySide6.QtWidgets import (
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
-    QTabBar,
     QWidget,
 )
 
@@ -23,7 +22,7 @@ from raccer.agents import agent_names, runs_code
 from raccer.api.reopening import SavedWorld
 from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.shell.controls import GAP, button, fix_size, label, row, tip
+from raccer_explorer.shell.controls import GAP, button, fix_size, label, row, tip, with_role
 from raccer_explorer.shell.dialogs import choose_file
 from raccer_explorer.shell.selection import COMMON_WORLDS
 from raccer_explorer.shell.workspace import AppState
@@ -42,20 +41,44 @@ def menu_button(text: str, fill: Callable[[QMenu], None]) -> QPushButton:
     return widget
 
 
-class CommandBar(QFrame):
+class TopBar(QFrame):
+    """A tab for each of the `main` workspaces, and one with a menu for the others."""
+
+    chosen = Signal(str)
+
     def __init__(
-        self, pages: Sequence[str], selectors: QWidget, commands: Sequence[QWidget]
+        self,
+        main: Sequence[str],
+        more: Sequence[str],
+        selectors: QWidget,
+        commands: Sequence[QWidget],
     ) -> None:
         super().__init__()
-        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
-        for name in pages:
-            self.tabs.addTab(name)
-        layout = row(self.tabs, None, selectors, None, *commands, gap=6)
+        self._more = more
+        self.tabs = {name: button(name, partial(self.chosen.emit, name), "tab") for name in main}
+        self.tabs[MORE] = menu_button(MORE, self._list_more)
+        self.tabs[MORE].setProperty("role", "tab")
+        self.tabs[MORE].setObjectName("more")
+        for tab in self.tabs.values():
+            tab.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        layout = row(row(*self.tabs.values(), gap=0), None, selectors, None, *commands, gap=6)
         layout.setContentsMargins(GAP, 6, GAP, 6)
         self.setObjectName("bar")
         self.setLayout(layout)
 
+    def mark(self, workspace: str) -> None:
+        front = MORE if workspace in self._more else workspace
+        self.tabs[MORE].setText(workspace if front == MORE else MORE)
+        for name, tab in self.tabs.items():
+            tab.setProperty("front", name == front)
+            with_role(tab, "tab")
 
+    def _list_more(self, menu: QMenu) -> None:
+        for name in self._more:
+            menu.addAction(name, partial(self.chosen.emit, name))
+
+
+MORE = "More"
 RETURN = "return"
 QUICK_SECONDS, THOROUGH_SECONDS = 1.5, 15.0
 PATIENCE_MS = 10_000
