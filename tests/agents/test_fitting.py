@@ -9,8 +9,7 @@ import pytest
 import torch
 
 from raccer import InputError, load_agent, load_world
-from raccer.agents.fitting import KNOWN_WORLDS, fitting_worlds
-from raccer.agents.signatures import Spaces
+from raccer.agents.matching_worlds import KNOWN_WORLDS, Spaces, fitting_worlds
 from raccer.agents.trained import named_agents
 from raccer.simulate.returns import greedy_steps
 

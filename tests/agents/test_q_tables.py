@@ -12,7 +12,7 @@ import pytest
 from gymnasium import spaces
 
 from raccer import InputError, load_agent, load_world
-from raccer.agents.keyed_tables import keyed_table
+from raccer.agents.q_tables import keyed_table
 
 RNG = np.random.default_rng(0)
 TABLE = RNG.normal(size=(16, 4)).round(4)

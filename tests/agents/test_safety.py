@@ -14,10 +14,10 @@ import torch
 
 from raccer import InputError, load_agent, load_world
 from raccer.agents import READERS
-from raccer.agents.fitting import fitting_worlds
-from raccer.agents.formats import bounds as trees
-from raccer.agents.formats import saved
+from raccer.agents.matching_worlds import fitting_worlds
 from raccer.documents.states import read_states
+from raccer.storage import data_files as saved
+from raccer.storage import pickles as trees
 
 TABLE = np.random.default_rng(0).normal(size=(16, 4)).round(2)
 

@@ -17,9 +17,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from playing import mean_return
 from raccer import InputError, load_agent, load_world
-from raccer.agents.formats import saved
-from raccer.agents.statistics import read_statistics
+from raccer.agents.normalisation import read_statistics
 from raccer.core.mlp import ACTIVATIONS
+from raccer.storage import data_files as saved
 
 SHORT_TRAINING = {
     DQN: {"learning_starts": 32, "buffer_size": 200},

@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 
 from raccer import InputError, load_agent, load_world
 from raccer.agents import trials
-from raccer.agents.fitting import fitting_worlds
+from raccer.agents.matching_worlds import fitting_worlds
 from raccer.core.jobs import finish
 from raccer.simulate.returns import estimated_return, greedy_steps
 

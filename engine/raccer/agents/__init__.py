@@ -10,17 +10,16 @@ from typing import Any
 from raccer.agents.arguments import Arguments, checked_arguments
 from raccer.agents.checkpoints import read_saved_agent
 from raccer.agents.csv_tables import read_csv_agent
-from raccer.agents.formats.saved import read_saved, refuse_placeholder
-from raccer.agents.live import live_agent, unique_checksum
+from raccer.agents.loading import Loading, Mask, probed
 from raccer.agents.onnx import read_onnx_agent
 from raccer.agents.optimal import OPTIMAL, has_optimal_agent, optimal_agent
-from raccer.agents.probing import Loading, Mask, probed
-from raccer.agents.python_files import read_python_agent
+from raccer.agents.python_objects import live_agent, read_python_agent, unique_checksum
 from raccer.agents.sb3 import read_sb3_agent
 from raccer.agents.trained import named_agents, read_trained_agent, training_command
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import World
+from raccer.storage.data_files import read_saved, refuse_placeholder
 from raccer.storage.tables import SPREADSHEETS
 from raccer.storage.user_code import is_python_file
 from raccer.storage.weights import weights_notes

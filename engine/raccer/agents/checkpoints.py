@@ -10,16 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raccer.agents import networks, recipes
-from raccer.agents.formats.bounds import Instance
-from raccer.agents.formats.saved import read_saved
-from raccer.agents.keyed_tables import is_keyed_by_actions, is_keyed_by_states
+from raccer.agents.loading import Loading, with_scores_read
 from raccer.agents.networks import Ambiguous, Network, is_state_dict, words
-from raccer.agents.probing import Loading, with_scores_read
-from raccer.agents.q_table import table_agent
-from raccer.agents.statistics import with_statistics_beside
+from raccer.agents.normalisation import with_statistics_beside
+from raccer.agents.q_tables import is_keyed_by_actions, is_keyed_by_states, table_agent
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.mlp import ACTIVATIONS
+from raccer.storage.data_files import read_saved
+from raccer.storage.pickles import Instance
 
 MAX_CANDIDATES = 12
 MAX_FIELDS = 500

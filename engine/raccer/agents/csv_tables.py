@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from raccer.agents.keyed_tables import KeyedTable, key_parts, keyed_table
+from raccer.agents.loading import Loading
 from raccer.agents.observations import numbering
-from raccer.agents.probing import Loading
-from raccer.agents.q_table import table_agent
+from raccer.agents.q_tables import KeyedTable, key_parts, keyed_table, table_agent
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.english import in_words

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.encodings import Encoder, categorical, raw
-from raccer.agents.observations import mismatch_advice
-from raccer.agents.probing import Loading, digest
+from raccer.agents.loading import Loading, digest
+from raccer.agents.observations import Encoder, categorical, mismatch_advice, raw
 from raccer.agents.trials import trial
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.encodings import categorical
-from raccer.agents.formats.saved import refuse_placeholder
-from raccer.agents.observations import layout
-from raccer.agents.probing import Loading, with_scores_read
-from raccer.agents.statistics import with_statistics_beside
+from raccer.agents.loading import Loading, with_scores_read
+from raccer.agents.normalisation import with_statistics_beside
+from raccer.agents.observations import categorical, layout
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.world import World
+from raccer.storage.data_files import refuse_placeholder
 from raccer.storage.disk import read_bytes
 
 LIMIT_MB = 256

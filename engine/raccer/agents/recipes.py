@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from raccer.agents.formats.bounds import Instance
+from raccer.storage.pickles import Instance
 
 FILE = "my_agent.py"
 IMPORT = "from train import {}  # from your own code"

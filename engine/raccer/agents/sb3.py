@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents import recipes
-from raccer.agents.encodings import categorical, raw
-from raccer.agents.formats import saved
-from raccer.agents.probing import Loading, digest
+from raccer.agents.loading import Loading, digest
+from raccer.agents.normalisation import ByKey, with_statistics
+from raccer.agents.observations import categorical, raw
 from raccer.agents.sb3_spaces import (
     Space,
     check_actions,
@@ -23,11 +23,11 @@ from raccer.agents.sb3_spaces import (
     with_actions_as_sent,
     with_masks,
 )
-from raccer.agents.statistics import ByKey, with_statistics
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.mlp import ACTIVATIONS, Mlp, linear_layers
+from raccer.storage import data_files as saved
 from raccer.storage.disk import read_bytes
 
 PLAIN_EXTRACTORS = [

@@ -11,14 +11,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from raccer.agents.formats.pickles import read_pickle
+from raccer.agents.loading import Loading, digest
+from raccer.agents.normalisation import Evidence
 from raccer.agents.observations import SAME_WORLD, Shape, layout, mismatch_advice, unflattened
-from raccer.agents.probing import Loading, digest
-from raccer.agents.statistics import Evidence
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
+from raccer.storage.pickles import read_pickle
 
 Parts = dict[str, NDArray[Any]]
 """A batch for each key of a Dict observation. Any other has the one key ""."""

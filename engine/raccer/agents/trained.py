@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from raccer.agents.encodings import encoder
-from raccer.agents.probing import Loading
+from raccer.agents.loading import Loading
+from raccer.agents.observations import encoder
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError

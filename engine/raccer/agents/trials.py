@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.agents.probing import Loading, probed
+from raccer.agents.loading import Loading, probed
 from raccer.core.agent import Agent
 from raccer.simulate.returns import greedy_steps
 

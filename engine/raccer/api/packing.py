@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from raccer.agents import runs_code
-from raccer.agents.statistics import files_beside
+from raccer.agents.normalisation import files_beside
 from raccer.agents.trained import named_agents, user_folder
 from raccer.core.errors import InputError
 from raccer.core.world import World

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from raccer.agents.formats.saved import as_array, read_saved
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
+from raccer.storage.data_files import as_array, read_saved
 from raccer.storage.tables import Line, Table, number, read_table
 
 MAX_STATES = 100_000

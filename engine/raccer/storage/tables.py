@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from raccer.agents.formats.saved import refuse_placeholder
 from raccer.core.errors import InputError
+from raccer.storage.data_files import refuse_placeholder
 from raccer.storage.disk import read_text
 
 LIMIT_MB = 32

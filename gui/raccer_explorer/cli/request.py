@@ -72,7 +72,7 @@ class Request:
             raise InputError("A file holds its own question. Give a file or a question, not both.")
 
     def _in_fitting_world(self, file: Path) -> "Request":
-        from raccer.agents.fitting import fitting_worlds
+        from raccer.agents.matching_worlds import fitting_worlds
 
         if runs_code(str(file)):
             raise InputError(

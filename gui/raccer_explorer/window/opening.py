@@ -12,9 +12,8 @@ from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
 from raccer.agents import READERS, read_agent, runs_code
-from raccer.agents.fitting import Fit, fitting_worlds
-from raccer.agents.python_files import agents_in
-from raccer.agents.signatures import Spaces, signature_of
+from raccer.agents.matching_worlds import Fit, Spaces, fitting_worlds, signature_of
+from raccer.agents.python_objects import agents_in
 from raccer.api.reopening import SavedWorld, code_needed
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError

@@ -7,7 +7,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from raccer.agents.encodings import encoder, encoding_for
+from raccer.agents.observations import encoder, encoding_for
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.storage.weights import Weights

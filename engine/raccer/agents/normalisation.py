@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.agents.arguments import NO_STATISTICS
-from raccer.agents.formats.pickles import read_pickle
-from raccer.agents.formats.saved import refuse_placeholder
-from raccer.agents.probing import Loading, digest
+from raccer.agents.loading import Loading, digest
 from raccer.agents.trials import trial
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
+from raccer.storage.data_files import refuse_placeholder
 from raccer.storage.disk import read_bytes
+from raccer.storage.pickles import read_pickle
 
 LIMIT_MB = 32
 

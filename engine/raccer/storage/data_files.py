@@ -13,11 +13,17 @@ import numpy as np
 import safetensors
 from numpy.typing import NDArray
 
-from raccer.agents.formats.bounds import Budget, TooLarge, bounded_tree
-from raccer.agents.formats.pickles import checked_shape
-from raccer.agents.formats.tensors import TensorReader, read_torch_archive, stored_numbers
 from raccer.core.errors import InputError
 from raccer.storage.disk import MEGABYTE, read_bytes
+from raccer.storage.pickles import (
+    Budget,
+    TensorReader,
+    TooLarge,
+    bounded_tree,
+    checked_shape,
+    read_torch_archive,
+    stored_numbers,
+)
 
 LIMIT_MB = 256
 """Of a file, and of all that it unpacks to."""

@@ -1,4 +1,4 @@
-"""Reads the data in a pickle. Nothing that it names is imported or called.
+"""Reads the data in a pickle, torch's included. Nothing that it names is imported or called.
 
 Python's own unpickler is not used: even with its imports blocked, a small file can crash it or keep
 it busy for years. This one counts its work, and gives a tree of bounded size and depth.
@@ -6,14 +6,108 @@ it busy for years. This one counts its work, and gives a tree of bounded size an
 
 import io
 import pickletools
+import zipfile
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.formats.bounds import MAX_DEPTH, Budget, Inert, TooLarge, bounded_tree
+MAX_STEPS = 3_000_000
+"""Instructions, parts of keys and values, over all the pickles of a file."""
+MAX_NUMBERS = 100_000_000
+MAX_DEPTH = 40
+
+
+class TooLarge(Exception):
+    """Its text completes "FILE …"."""
+
+
+class Budget:
+    """A pickle can refer to one value many times, so its length does not bound the work."""
+
+    def __init__(self) -> None:
+        self.steps, self.numbers = MAX_STEPS, MAX_NUMBERS
+
+    def spend(self, steps: int = 0, numbers: int = 0) -> None:
+        self.steps -= steps
+        self.numbers -= numbers
+        if self.steps < 0:
+            raise TooLarge(f"is over the limit of {MAX_STEPS:,} separate items")
+        if self.numbers < 0:
+            raise TooLarge(f"unpacks to over the limit of {MAX_NUMBERS:,} numbers")
+
+
+class Instance(dict[Any, Any]):
+    """The attributes and items of an object whose class was not loaded."""
+
+    module = ""
+    name = ""
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Inert:
+    """Stands for a class, a function or the result of a call, while the pickle is being read."""
+
+    module: str
+    name: str
+    arguments: tuple[Any, ...] = ()
+    state: Any = None
+    items: dict[Any, Any] = field(default_factory=dict)
+    memo_key: int | None = None
+
+
+class _Copy(NamedTuple):
+    value: Any
+    steps: int
+    numbers: int
+    height: int
+
+
+def bounded_tree(root: Any) -> Any:
+    """A copy with its cycles cut and its tuples as lists, which is safe to walk.
+
+    A value that is held many times is copied once, and counted each time.
+    """
+    budget = Budget()
+    copies: dict[int, _Copy] = {}
+
+    def copied(value: Any, depth: int) -> tuple[Any, int]:
+        """The copy, and how deeply it is nested."""
+        if isinstance(value, np.ndarray):
+            budget.spend(numbers=value.size)
+        if not isinstance(value, _CONTAINERS):
+            return value, 0
+        known = copies.get(id(value))
+        if depth + (known.height if known else 1) > MAX_DEPTH:
+            raise TooLarge(f"is nested more than {MAX_DEPTH} deep")
+        if known is not None:
+            budget.spend(known.steps, known.numbers)
+            return known.value, known.height
+        copies[id(value)] = _Copy(None, 0, 0, 0)  # What a member finds if it refers back to it.
+        steps, numbers = budget.steps, budget.numbers
+        items: Any = value
+        if isinstance(value, Inert):
+            items = value.items or (value.state if isinstance(value.state, dict) else {})
+        budget.spend(len(items))
+        members = [copied(m, depth + 1) for m in (items.values() if type(items) is dict else items)]
+        copy: Any = [member for member, _ in members]
+        if isinstance(value, Inert):
+            copy = Instance(zip(items, copy, strict=True))
+            copy.module, copy.name = value.module, value.name
+        elif isinstance(value, dict):
+            copy = dict(zip(items, copy, strict=True))
+        height = 1 + max((height for _, height in members), default=0)
+        copies[id(value)] = _Copy(copy, steps - budget.steps, numbers - budget.numbers, height)
+        return copy, height
+
+    return copied(root, 0)[0]
+
+
+_CONTAINERS = (list, tuple, dict, Inert)
+
 
 NUMBER_TYPES = ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
 
@@ -224,3 +318,99 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
     if len(shape) > 32 or not all(type(size) is int and 0 <= size < 2**32 for size in shape):
         raise ValueError("an array has no proper shape")
     return tuple(shape)
+
+
+LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+"""The first pickle in a file from before torch 1.6."""
+TORCHSCRIPT = "TorchScript"
+STORAGES = {
+    "DoubleStorage": "f8",
+    "FloatStorage": "f4",
+    "HalfStorage": "f2",
+    "BFloat16Storage": "bfloat16",
+    "LongStorage": "i8",
+    "IntStorage": "i4",
+    "ShortStorage": "i2",
+    "CharStorage": "i1",
+    "ByteStorage": "u1",
+    "BoolStorage": "b1",
+}
+
+
+def stored_numbers(content: bytes, kind: str) -> NDArray[Any]:
+    """`kind` is a numpy type's code or "bfloat16", which is the upper half of a float32."""
+    if kind == "bfloat16":
+        content, kind = (np.frombuffer(content, "<u2").astype("<u4") << 16).tobytes(), "f4"
+    numbers: NDArray[Any] = np.frombuffer(content, f"<{kind}")
+    return numbers
+
+
+class TensorReader(PickleReader):
+    """Tensors are views of storages, which are filled once the pickle has been read."""
+
+    def __init__(self, stream: io.BytesIO, budget: Budget, is_nested: bool = False) -> None:
+        super().__init__(stream, budget)
+        self.storages: dict[str, tuple[NDArray[Any], str]] = {}
+        self._is_nested = is_nested
+
+    def load_file(self) -> Any:
+        """A plain pickle, or the series of pickles and storages in torch's legacy format."""
+        first = self.load()
+        if type(first) is int and first == LEGACY_MAGIC:
+            _version, _system, first, keys = (self.load() for _ in range(4))
+            for key in keys:
+                storage, kind = self.storages[key]
+                self.stream.read(8)
+                self.fill(key, self.stream.read(storage.nbytes // (1 + (kind == "bfloat16"))))
+        if self.storages:
+            raise ValueError("the numbers of a tensor are missing")
+        return first
+
+    def fill(self, key: str, content: bytes) -> None:
+        storage, kind = self.storages.pop(key)
+        storage[:] = stored_numbers(content, kind).reshape(storage.shape)
+
+    def persistent(self, reference: Any) -> Any:
+        match reference:
+            case ("module", Inert() as kind, *_):
+                return kind
+            case ("storage", Inert() as kind, str(key), _, int(size), *_) if size >= 0:
+                if key not in self.storages:
+                    self.budget.spend(numbers=size)
+                    code = STORAGES[kind.name]
+                    self.storages[key] = np.zeros(size, code.replace("bfloat16", "f4")), code
+                return self.storages[key][0]
+        return super().persistent(reference)
+
+    def called(self, function: Inert, arguments: tuple[Any, ...]) -> Any:
+        match function.name, arguments:
+            case "_rebuild_tensor_v2" | "_rebuild_tensor", (storage, int(offset), size, steps, *_):
+                shape, width = checked_shape(size), storage.itemsize
+                strides = [step * width for step in checked_shape(steps)]
+                last = offset + sum((n - 1) * step for n, step in zip(shape, steps, strict=True))
+                if prod(shape) and not 0 <= offset <= last < storage.size:
+                    raise ValueError("a tensor lies outside its storage")
+                return np.ndarray(shape, storage.dtype, storage, offset * width, strides)
+            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (tensor, *_):
+                return tensor
+            case "_load_from_bytes", (content,) if not self._is_nested:  # From pickle.dump.
+                self.budget.spend(numbers=len(content) // 8)
+                stream = io.BytesIO(
+                    content.encode("latin-1") if isinstance(content, str) else bytes(content[:])
+                )
+                return TensorReader(stream, self.budget, is_nested=True).load_file()
+        return super().called(function, arguments)
+
+
+def read_torch_archive(archive: zipfile.ZipFile, pickle_name: str, budget: Budget) -> Any:
+    """`pickle_name` is its member FOLDER/data.pkl."""
+    folder, names = pickle_name.removesuffix("data.pkl"), archive.namelist()
+    if f"{folder}constants.pkl" in names:
+        return Inert("torch.jit", TORCHSCRIPT)
+    if f"{folder}byteorder" in names and archive.read(f"{folder}byteorder") != b"little":
+        raise ValueError("it is from a big-endian machine")
+    reader = TensorReader(io.BytesIO(archive.read(pickle_name)), budget)
+    saved = reader.load()
+    for key in list(reader.storages):
+        reader.fill(key, archive.read(f"{folder}data/{key}"))
+    return saved

@@ -1,1 +1,0 @@
-"""The data in users' files. No code in them is run."""
