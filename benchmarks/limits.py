@@ -17,8 +17,7 @@ import numpy as np
 from PIL import Image
 
 import raccer
-from raccer.digits.datasets import read_digits
-from raccer.digits.images import read_digit
+from raccer.digits.datasets import read_digit, read_digits
 from raccer.documents.demos import read_demo
 from raccer.documents.states import read_states
 from raccer.study.answers import read_answers

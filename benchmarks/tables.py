@@ -10,8 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import raccer
-from raccer.text.metrics import table_text
-from raccer.text.summary import summarize
+from raccer.text.metrics import summarize, table_text
 
 DOCS = Path(__file__).parents[1] / "docs"
 FIELDS = ("realistic", "proximity", "sparsity", "valid", "reachability", "fidelity", "uncertainty")

@@ -15,7 +15,7 @@ from raccer.core.jobs import Progress, finish
 from raccer.storage.commands import command_line
 from raccer.storage.disk import write_bytes
 from raccer.storage.weights import read_weights
-from raccer.text.time_left import TimeLeft
+from raccer.text.wording import TimeLeft
 
 LAKE = ["--world", "frozen-lake"]
 
@@ -91,7 +91,7 @@ def test_the_first_interrupt_asks_to_stop_and_the_second_interrupts():
 
 def test_the_time_left_follows_the_pace(monkeypatch):
     clock, left = iter([0, 1, 10, 20]), TimeLeft()
-    monkeypatch.setattr("raccer.text.time_left.monotonic", lambda: next(clock))
+    monkeypatch.setattr("raccer.text.wording.monotonic", lambda: next(clock))
     texts = [left.text(Progress("Training", done, 100)) for done in (0, 1, 5, 80)]
     assert texts == ["", "", "About 3 min left", "About 5 s left"]
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import raccer
-from raccer.api import methods
+from raccer.whynot import registry as methods
 from toys import brute_terms, queries
 
 BOARD = "....D/..W../A.W../..W../..T.."

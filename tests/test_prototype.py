@@ -13,16 +13,16 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.settings import Settings
 from raccer.storage.weights import read_weights
-from raccer.whynot.methods.prototype import search
-from raccer.whynot.methods.prototype.descent import descend
-from raccer.whynot.methods.prototype.networks import Autoencoder
-from raccer.whynot.methods.prototype.objective import (
+from raccer.whynot.methods.descent import (
     PAPER,
     Attempt,
     Model,
     Objective,
+    descend,
     nearest_of_class,
 )
+from raccer.whynot.methods.prototype import search
+from raccer.whynot.networks import Autoencoder
 from raccer.whynot.problem import Problem
 from raccer.whynot.training import dataset, prototype
 from raccer.worlds import load_world

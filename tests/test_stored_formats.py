@@ -9,7 +9,7 @@ import pytest
 import raccer
 from raccer.api.models import model_path
 from raccer.api.reopening import reopen
-from raccer.digits.models import sample_digits
+from raccer.digits.api import sample_digits
 from raccer.digits.search import load_explainer
 from raccer.documents.demos import read_demo
 from raccer.storage.weights import read_weights

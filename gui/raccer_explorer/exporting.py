@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QApplication
 
-from raccer.api.methods import Method
 from raccer.api.reopening import reload, reopen
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -19,6 +18,7 @@ from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
+from raccer.whynot.registry import Method
 from raccer_explorer.explain.figures.layouts import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.export.figure import FigureOptions, check_among, size_named

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import finish
-from raccer.study.analysis import analysing
+from raccer.study.answers import analysing
 from raccer.study.pack import read_pack
 from raccer_explorer.export.figure import FigureOptions
 from raccer_explorer.export.files import Look, saving

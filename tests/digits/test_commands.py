@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from raccer.digits.api import BUNDLED, sample_digits
+from raccer.digits.datasets import write_digit
 from raccer.digits.evaluation import mean_text
-from raccer.digits.images import write_digit
-from raccer.digits.models import BUNDLED, sample_digits
 from raccer.digits.search import load_explainer
 from raccer.storage.weights import read_weights
 

@@ -9,9 +9,8 @@ from torch import nn
 from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.digits import explain_digit
-from raccer.digits.api import compare_encoders
+from raccer.digits.api import BUNDLED, compare_encoders, sample_digits
 from raccer.digits.datasets import read_digits
-from raccer.digits.models import BUNDLED, sample_digits
 from raccer.digits.search import as_batch, in_batches, load_explainer
 
 SAMPLES = sample_digits()
@@ -143,7 +142,7 @@ def test_both_encoders_can_be_watched_in_lockstep(explainer):
 
 def test_what_the_window_needs_before_a_search_imports_no_torch():
     code = (
-        "import sys, raccer.cli, raccer.digits.api as e, raccer.digits.models as m;"
+        "import sys, raccer.cli, raccer.digits.api as e, raccer.digits.api as m;"
         "next(e.compare_encoders(e.as_digit(m.sample_digits()[0]), 1));"
         "assert 'torch' not in sys.modules"
     )

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
 from raccer.core.errors import InputError
-from raccer.digits.images import as_digit, read_digit
-from raccer.digits.models import BUNDLED, sample_digits
+from raccer.digits.api import BUNDLED, sample_digits
+from raccer.digits.datasets import as_digit, read_digit
 from raccer.digits.search import load_explainer
 
 SAMPLES = sample_digits()

@@ -1,7 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from raccer.digits.models import BUNDLED
+from raccer.digits.api import BUNDLED
 from raccer.digits.search import load_explainer
 
 

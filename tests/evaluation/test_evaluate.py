@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 import raccer
 from raccer import InputError, Settings, evaluate, explain, load_agent, load_world
-from raccer.api import evaluating, questions
+from raccer.api import evaluating
+from raccer.api import evaluating as questions
 from raccer.api.models import stored_model
 from raccer.batch.sampling import sample_states
 from raccer.core.jobs import finish
 from raccer.documents.states import read_states
 from raccer.storage.weights import Weights
-from raccer.text.summary import summarize
+from raccer.text.metrics import summarize
 
 SETTINGS = Settings(iterations=30, seed=3)
 COMMAND = ["evaluate", "--world", "frozen-lake", "--agent", "trained", "--sample", "12"]

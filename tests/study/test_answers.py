@@ -10,10 +10,8 @@ from msgspec.structs import replace
 
 from raccer import InputError
 from raccer.core.jobs import finish
-from raccer.study.analysis import analysing, mann_whitney
-from raccer.study.answers import Sitting, read_answers
-from raccer.study.pack import read_pack
-from raccer.study.script import closing_screen
+from raccer.study.answers import Sitting, analysing, mann_whitney, read_answers
+from raccer.study.pack import closing_screen, read_pack
 
 STORED = Path(__file__).parents[1] / "stored"
 ANSWERS = STORED / "study-answers.csv"

@@ -8,8 +8,7 @@ from PIL import Image
 import raccer
 from raccer.core.jobs import finish
 from raccer.study import building
-from raccer.study.pack import TARGETS, read_pack, state_of, study_world
-from raccer.study.script import OPTIONS, screens
+from raccer.study.pack import OPTIONS, TARGETS, read_pack, screens, state_of, study_world
 
 STORED = Path(__file__).parents[1] / "stored" / "study.json"
 

@@ -8,7 +8,7 @@ from qasync import QEventLoop
 
 import raccer
 from driving import User
-from raccer.api.methods import available_methods
+from raccer.whynot.registry import available_methods
 from raccer_explorer.explain import preferences
 from raccer_explorer.paint import theme
 from raccer_explorer.shell.playhead import INSTANT

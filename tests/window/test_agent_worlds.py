@@ -11,11 +11,11 @@ from PySide6.QtCore import Qt
 import raccer
 from agent_pages import export_all, turn_to
 from asking import RISKY, SHOOT, UP, answered, column
-from raccer.api.methods import find_method
 from raccer.core.jobs import finish
 from raccer.core.world import Outcome
 from raccer.diagnosis import disagreements as comparison
 from raccer.study import highlights
+from raccer.whynot.registry import find_method
 from raccer_explorer.export.figure import FigureOptions
 from raccer_explorer.export.files import Look, saving
 

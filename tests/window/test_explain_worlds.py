@@ -18,7 +18,7 @@ from asking import (
     headline,
 )
 from corridors import BACK, FORWARD, Corridor, walker
-from raccer.api.methods import find_method
+from raccer.whynot.registry import find_method
 from raccer_explorer.shell import jobs as lingering
 from toys import TableWorld, table_agent
 

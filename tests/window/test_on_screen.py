@@ -9,9 +9,9 @@ import raccer
 from asking import SHOOT, answered, ask, headline
 from corridors import BACK, FORWARD, WAIT, Corridor, walker
 from printing import check_printed
-from raccer.api.methods import METHODS
 from raccer.core.jobs import Progress, as_job
 from raccer.text.wording import BEST_SO_FAR
+from raccer.whynot.registry import METHODS
 from raccer_explorer.explain import inquiry
 from raccer_explorer.explain.searches import Finished, Watched, worded
 from raccer_explorer.export.dialog import ExportDialog

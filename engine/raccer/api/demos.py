@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from raccer.agents import read_agent
 from raccer.api.explaining import explaining, growing, second_opinion_for
-from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
 from raccer.api.reviewing import read_actions
 from raccer.core.agent import Agent
@@ -27,6 +26,7 @@ from raccer.documents.reviews import Review
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Episode, playing
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer.whynot.tree import SearchTree
 from raccer.worlds import load_world
 

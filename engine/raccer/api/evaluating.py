@@ -1,19 +1,20 @@
 """Every "why not?" of many states, in this process, in several, or on a cluster."""
 
-from collections.abc import Generator, Iterable, Sequence
+import pickle
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from raccer.api.methods import METHODS, GivenMethod, Method, find_methods
-from raccer.api.models import model_for
-from raccer.api.questions import Context, answer_in_worker, attempting, described
+from raccer.api.explaining import answering
+from raccer.api.models import model_for, model_path, stored_model
 from raccer.batch.executors import (
     MAX_JOBS,
     StartWorkers,
@@ -21,7 +22,6 @@ from raccer.batch.executors import (
     distribute,
     local_processes,
 )
-from raccer.batch.ledger import Ledger, Question
 from raccer.batch.sampling import sample_states
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -29,14 +29,30 @@ from raccer.core.jobs import Events, Job, Progress, finish
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
 from raccer.documents.results import Result, plain_numbers
-from raccer.documents.rows import Evaluation, Row, RowFile
+from raccer.documents.rows import Evaluation, Ledger, Question, Row, RowFile
 from raccer.documents.states import read_states
-from raccer.storage.weights import Weights
+from raccer.storage.disk import make_folder
+from raccer.storage.weights import Weights, write_weights
+from raccer.whynot.problem import Problem
+from raccer.whynot.registry import METHODS, GivenMethod, Method, find_methods
 
 LABEL = "Answering"
 
 Answers = Generator[Sequence[tuple[Question, Result]], None, None]
 """Yields often, with whatever has finished since."""
+
+
+class Context(NamedTuple):
+    """What all questions share."""
+
+    world: World
+    agent: Agent
+    settings: Settings
+    models: Mapping[str, Weights]
+    untrained: Mapping[str, str]
+    """Why a method has no model, so that no question tries to train it again."""
+    own_methods: Mapping[str, Method]
+    """By name, since a worker may have neither their files nor their entry points."""
 
 
 def evaluate(
@@ -179,3 +195,39 @@ def _as_result(question: Question, answer: Result | Exception) -> Result:
         return answer
     note = f"The worker stopped on this query. {described(answer)}"
     return Result(method=question.method, status="error", note=note)
+
+
+def attempting(context: Context, question: Question) -> Job[Result]:
+    """A failure is a result too."""
+    state, target, method = question
+    if method in context.untrained:
+        return Result(method=method, status="error", note=context.untrained[method])
+    problem = Problem(context.world, context.agent, state, target, context.settings)
+    try:
+        return (yield from answering(problem, context.own_methods.get(method, method)))
+    except Exception as error:
+        return Result(method=method, status="error", note=described(error))
+
+
+def described(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"[:500]
+
+
+def answer_in_worker(pickled_context: bytes, questions: list[Question]) -> list[Result]:
+    context = _unpacked(pickled_context)
+    return [finish(attempting(context, question)) for question in questions]
+
+
+@lru_cache(maxsize=1)
+def _unpacked(pickled_context: bytes) -> Context:
+    """Once for each worker, because state graphs are cached by their world and agent objects."""
+    threadpool_limits(1)
+    context: Context = pickle.loads(pickled_context)
+    for method, weights in context.models.items():
+        # A worker on another machine has a data folder of its own.
+        stored = stored_model(method, context.world, context.agent)
+        if stored is None or stored.checksum() != weights.checksum():
+            path = model_path(method, context.world, context.agent)
+            make_folder(path.parent)
+            write_weights(path, weights)
+    return context

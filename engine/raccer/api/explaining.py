@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from raccer.api.methods import BEAM, EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.api.models import model_for
 from raccer.core.agent import Agent, softmax
 from raccer.core.jobs import Job, finish, timed
@@ -15,6 +14,7 @@ from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import Result, plain_numbers
 from raccer.whynot.methods import own
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import BEAM, EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.whynot.tree import SearchTree
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from raccer.agents import agent_names
 from raccer.agents.trained import bundled_folder, user_folder
-from raccer.api.methods import METHODS
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, stopped_early
@@ -19,6 +18,7 @@ from raccer.core.world import World
 from raccer.storage.commands import command_line
 from raccer.storage.disk import check_writable, make_folder, save_or_rescue
 from raccer.storage.weights import Weights, read_weights, write_weights
+from raccer.whynot.registry import METHODS
 
 AGENT_STEPS = 800_000
 WINDOWS_DEVICES = r"con|prn|aux|nul|(com|lpt)[0-9¹²³]"

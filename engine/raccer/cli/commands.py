@@ -5,8 +5,7 @@ from typer import Typer
 from raccer.cli import digits, study, train
 from raccer.cli.consequences import consequences
 from raccer.cli.episodes import episodes
-from raccer.cli.evaluate import evaluate
-from raccer.cli.explain import explain
+from raccer.cli.explain import evaluate, explain
 from raccer.cli.review import review
 
 app = Typer(

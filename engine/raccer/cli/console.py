@@ -12,7 +12,7 @@ from typer import Typer
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, finish
-from raccer.text.time_left import TimeLeft
+from raccer.text.wording import TimeLeft
 
 # rich is imported on first use, because it would delay the window's first paint.
 if TYPE_CHECKING:

@@ -7,10 +7,8 @@ from typer import Argument, Option, Typer
 from raccer.cli.console import say, show, show_table, with_progress
 from raccer.cli.options import SeedOption
 from raccer.core.errors import InputError
-from raccer.digits.api import compare_encoders
-from raccer.digits.datasets import read_digits
-from raccer.digits.images import read_digit, write_digit
-from raccer.digits.models import BUNDLED, TRAINING_STEPS, train_models
+from raccer.digits.api import BUNDLED, TRAINING_STEPS, compare_encoders, train_models
+from raccer.digits.datasets import read_digit, read_digits, write_digit
 from raccer.digits.results import DIGIT_METRICS
 from raccer.storage.disk import check_writable, save_or_rescue
 
@@ -68,7 +66,7 @@ def evaluate(
     digits = read_digits(data, "t10k")
     from raccer.digits import evaluation
     from raccer.digits.search import load_explainer
-    from raccer.whynot.methods.prototype.networks import one_thread
+    from raccer.whynot.networks import one_thread
 
     with one_thread():
         explainer = load_explainer(models or BUNDLED)

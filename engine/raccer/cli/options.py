@@ -11,13 +11,13 @@ from typer import Option
 
 from raccer.agents.arguments import ARGUMENTS
 from raccer.api.locating import state_in_episode, state_of_observation
-from raccer.api.methods import METHODS
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.settings import SETTINGS, Settings, Unstated
 from raccer.core.world import State, World
 from raccer.documents.results import plain_numbers
+from raccer.whynot.registry import METHODS
 from raccer.worlds import load_world
 
 WORLD_HELP = "gridworld, frozen-lake, a Gymnasium id, FILE.py[:Class] or module:Class."

@@ -9,7 +9,7 @@ from raccer.cli import options
 from raccer.cli.console import say, show, show_table, with_progress
 from raccer.core.errors import InputError
 from raccer.storage.disk import check_writable
-from raccer.study.analysis import analysing
+from raccer.study.answers import analysing
 from raccer.study.building import building
 from raccer.study.pack import study_method
 

@@ -7,12 +7,12 @@ from typing import Annotated
 from typer import Option, Typer
 
 from raccer.api import models
-from raccer.api.methods import METHODS
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, stopping_on_interrupt, with_progress
 from raccer.cli.digits import train_digits
 from raccer.core.errors import InputError
+from raccer.whynot.registry import METHODS
 
 app = Typer(help="Train an agent, or the models that the methods need.", no_args_is_help=True)
 

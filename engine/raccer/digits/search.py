@@ -1,31 +1,35 @@
-"""The prototype search on batches of digits."""
+"""The prototype search on digits: in batches, or step by step to be watched."""
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
 
+from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, timed
-from raccer.digits.datasets import SIDE, Labelled, Pixels
-from raccer.digits.metrics import image_metrics
-from raccer.digits.networks import Networks
-from raccer.digits.results import ENCODERS, DigitResult, Encoder
+from raccer.core.jobs import Job, Progress, timed
+from raccer.digits.datasets import DIGITS, SIDE, Labelled, Pixels
+from raccer.digits.networks import Networks, image_metrics
+from raccer.digits.results import ENCODERS, DigitResult, Encoder, Scene, View
 from raccer.storage.weights import read_weights
-from raccer.whynot.methods.prototype.descent import descend
-from raccer.whynot.methods.prototype.networks import Autoencoder, restored
-from raccer.whynot.methods.prototype.objective import (
+from raccer.whynot.methods.descent import (
     PAPER,
     Attempt,
     Model,
     Objective,
+    Step,
+    descend,
     nearest_of_class,
 )
+from raccer.whynot.networks import Autoencoder, restored
 
 STEPS = 60
 ATTEMPTS = (PAPER, Attempt(10, 2), Attempt(100, 4), Attempt(1000, 8))
@@ -137,3 +141,121 @@ def as_batch(images: Pixels) -> Tensor:
 @torch.no_grad()
 def in_batches(network: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
     return torch.cat([network(batch) for batch in images.split(BATCH)])
+
+
+def side_by_side(
+    explainer: Explainer, digit: Pixels, target: int, closest: bool
+) -> Job[dict[Encoder, DigitResult]]:
+    running = {name: explainer.search(digit, [target], name, closest) for name in ENCODERS}
+    maps = {name: _Map(explainer, digit, target, name) for name in ENCODERS}
+    views: dict[Encoder, View] = {}
+    results: dict[Encoder, DigitResult] = {}
+    while True:
+        for name, job in list(running.items()):
+            try:
+                progress = next(job)
+            except StopIteration as stop:
+                [results[name]] = stop.value
+                del running[name]
+            else:
+                assert isinstance(progress.detail, Step)
+                views[name] = maps[name].view(progress.detail)
+        if not running:
+            return {name: results[name] for name in ENCODERS}
+        yield Progress(progress.label, progress.done, progress.total, detail=dict(views))
+
+
+class _Map:
+    """One encoder's codes, seen along their two principal axes."""
+
+    def __init__(self, explainer: Explainer, digit: Pixels, target: int, encoder: Encoder) -> None:
+        codes = explainer.codes[encoder]
+        self._centre = codes.mean(0)
+        self._axes = torch.linalg.eigh(codes.T.cov()).eigenvectors[:, [-1, -2]]
+        [nearest] = explainer.neighbours(as_batch(digit), [target], encoder)
+        prototype = codes[nearest].mean(0)
+        decoded = explainer.autoencoder(encoder).decoder(prototype[None])
+        self._scene = Scene(
+            prototype=decoded.clamp(0, 1).reshape(SIDE, SIDE).numpy(),
+            neighbours=explainer.images[nearest, 0].numpy(),
+            points=self._place(codes),
+            labels=explainer.labels.byte().numpy(),
+            prototype_point=self._place(prototype),
+            neighbour_points=self._place(codes[nearest]),
+        )
+
+    def _place(self, codes: Tensor) -> Floats:
+        points: Floats = ((codes - self._centre) @ self._axes).double().numpy()
+        return points
+
+    def view(self, step: Step) -> View:
+        return View(
+            scene=self._scene,
+            image=step.items[0, 0].numpy(),
+            probabilities=step.probabilities[0].double().numpy(),
+            terms=step.terms[0].double().numpy(),
+            point=self._place(step.codes[0]),
+        )
+
+
+LEAST_PROBABILITY = 1e-30
+
+
+@contextmanager
+def as_model(classifier: nn.Module | Callable[[Pixels], ArrayLike]) -> Iterator[Model]:
+    """A torch module is put in evaluation mode, and its modes are restored afterwards."""
+    if not callable(classifier):
+        raise InputError(
+            "A classifier is a torch module, or a function such as model.predict_proba, not "
+            f"{type(classifier).__name__}."
+        )
+    if not isinstance(classifier, nn.Module):
+        yield Model(lambda images: _function_logits(classifier, images), has_gradient=False)
+        return
+    modes = {layer: layer.training for layer in classifier.modules()}
+    classifier.eval()
+    try:
+        yield Model(lambda images: _module_logits(classifier, images), has_gradient=True)
+    finally:
+        for layer, training in modes.items():
+            layer.training = training
+
+
+def _module_logits(module: nn.Module, images: Tensor) -> Tensor:
+    try:
+        # A copy, since a module may normalise its input in place.
+        scores = module(images.to(next(module.parameters(), images), copy=True))
+    except RuntimeError as error:
+        raise InputError(
+            f"The classifier fails on a batch {tuple(images.shape)}: {error}"
+        ) from error
+    if not isinstance(scores, Tensor):
+        raise InputError(f"The classifier must return a tensor, not {type(scores).__name__}.")
+    scores = _checked(scores.to(images), len(images))
+    return scores.clamp(min=LEAST_PROBABILITY).log() if _are_probabilities(scores) else scores
+
+
+def _function_logits(function: Callable[[Pixels], ArrayLike], images: Tensor) -> Tensor:
+    answer = function(images[:, 0].numpy().copy())
+    try:
+        scores = torch.tensor(np.asarray(answer), dtype=torch.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The classifier must return an array of numbers: {error}") from None
+    if not _are_probabilities(_checked(scores, len(images))):
+        raise InputError("The classifier must return probabilities, which sum to 1 in each row.")
+    return scores.clamp(min=LEAST_PROBABILITY).log()
+
+
+def _checked(scores: Tensor, rows: int) -> Tensor:
+    if scores.shape != (rows, DIGITS):
+        raise InputError(
+            f"For {rows} images the classifier must return shape {(rows, DIGITS)}, not "
+            f"{tuple(scores.shape)}."
+        )
+    if not scores.isfinite().all():
+        raise InputError("The classifier returned numbers that are not finite.")
+    return scores
+
+
+def _are_probabilities(scores: Tensor) -> bool:
+    return bool((scores >= 0).all() and ((scores.sum(1) - 1).abs() < 1e-2).all())

@@ -10,8 +10,8 @@ from raccer.core.jobs import Job
 from raccer.digits.datasets import DIGITS, Labelled
 from raccer.digits.networks import Networks
 from raccer.storage.weights import Weights
-from raccer.whynot.methods.prototype.networks import Autoencoder, on_one_thread, tensors_of
-from raccer.whynot.methods.prototype.objective import NEIGHBOURS
+from raccer.whynot.methods.descent import NEIGHBOURS
+from raccer.whynot.networks import Autoencoder, on_one_thread, tensors_of
 from raccer.whynot.training.prototype import RECONSTRUCTION_WEIGHT, autoencoder_loss, fit
 
 BATCH = 32

@@ -86,7 +86,7 @@ class Explanation(Struct, frozen=True, kw_only=True, dict=True):
 
     def _repr_html_(self) -> str:
         """`explain` leaves its world and agent in `__dict__`, as no name may bring them back."""
-        from raccer.text.notebooks import explanation_html
+        from raccer.text.explanations import explanation_html
 
         return explanation_html(self, *vars(self).get("live", (None, None)))
 

@@ -21,9 +21,8 @@ from raccer.storage.disk import check_writable, make_folder, write_bytes
 from raccer.storage.tables import csv_line
 from raccer.study import pack as packs
 from raccer.study.highlights import summarising
-from raccer.study.pack import Action, Fact, Lesson, Pack, Part, study_world
+from raccer.study.pack import PREDICTED, Action, Fact, Lesson, Pack, Part, screens, study_world
 from raccer.study.play import distinct_choices, playing_many
-from raccer.study.script import PREDICTED, screens
 from raccer.whynot.problem import Problem
 
 AGENTS = ("careful", "hasty")

@@ -11,7 +11,7 @@ from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.simulate.episodes import EpisodeRecord
 from raccer.text import headline, reviews, wording
-from raccer.text.verdict import verdict
+from raccer.text.explanations import verdict
 
 UNKNOWN = "–"
 

@@ -1,12 +1,21 @@
-"""An explanation as lines of plain text, for a terminal or for `print`."""
+"""A whole explanation: what its second opinion says, its lines of text, and its notebook page."""
 
-from raccer.api.methods import described_method
+from base64 import b64encode
+from collections.abc import Sequence
+from html import escape
+from importlib.metadata import entry_points
+from typing import Literal, NamedTuple
+
+from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
 from raccer.core.english import counted
+from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import headline, wording
+from raccer.text.metrics import metric_rows
+from raccer.whynot.registry import described_method
 
 MOST_CHANGES = 8
 
@@ -52,3 +61,98 @@ def _changes(world: World, explanation: Explanation, result: Result) -> list[str
     if len(changes) > MOST_CHANGES:
         changes[MOST_CHANGES:] = [f"and {len(changes) - MOST_CHANGES} more"]
     return [f"Changed: {', '.join(changes)}"] if changes else []
+
+
+FIGURE_GROUP = "raccer.figures"
+"""The window's package draws figures. The engine may not import it, so it is a plug-in."""
+FIGURE_WIDTH = 680
+
+
+def explanation_html(explanation: Explanation, world: World | None, agent: Agent | None) -> str:
+    results = explanation.results
+    header = ["", *(described_method(result.method).title for result in results)]
+    answers = ["Answer", *(wording.headline(explanation, result) for result in results)]
+    body = "".join(_row(row, "td") for row in [answers, *metric_rows(results)])
+    table = f"<table><thead>{_row(header, 'th')}</thead><tbody>{body}</tbody></table>"
+    return f"<div>{_figure(explanation, world, agent)}{table}</div>"
+
+
+def _row(cells: Sequence[str], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{_text(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def _text(words: str) -> str:
+    """Notebooks typeset what stands between dollar signs, unless each has an element of its own."""
+    return escape(words).replace("$", "<span>$</span>")
+
+
+def _figure(explanation: Explanation, world: World | None, agent: Agent | None) -> str:
+    question = headline.question(explanation)
+    for plug_in in entry_points(group=FIGURE_GROUP, name="png"):
+        try:
+            picture = b64encode(plug_in.load()(explanation, world, agent)).decode()
+        except (ImportError, InputError) as error:
+            return f"<p>{_text(question)}</p><p>There is no figure: {_text(str(error))}</p>"
+        source = f"data:image/png;base64,{picture}"
+        return f'<img src="{source}" alt="{escape(question)}" width="{FIGURE_WIDTH}">'
+    return f"<p>{_text(question)}</p>"
+
+
+SAME_LOSS = 1e-6
+NOTICEABLE_GAIN = 0.01
+"""Losses are shown with two decimals."""
+
+
+class Verdict(NamedTuple):
+    kind: Literal["best", "better", "impossible", "open"]
+    label: str
+    reason: str
+    second: Result
+    """The second opinion's own result."""
+    gain: float | None = None
+    """How much lower its loss is, if both have an answer."""
+
+
+def second_opinion_in(explanation: Explanation) -> Result | None:
+    """A proof if there is one, and otherwise the answer of least loss."""
+    opinions = [
+        result
+        for result in explanation.results
+        if described_method(result.method).proves and result.status in ("found", "impossible")
+    ]
+    return min(opinions, key=lambda each: (not each.proved, each.loss or 0), default=None)
+
+
+def verdict(explanation: Explanation, result: Result) -> Verdict | None:
+    """For the result of a path search, where the explanation holds a second opinion."""
+    second = second_opinion_in(explanation)
+    if second is None:
+        return None
+    if second.loss is None:
+        return Verdict("impossible", "impossible", second.note, second)
+    if result.loss is None:
+        return Verdict("better", "an answer exists", f"Its loss is {second.loss:.2f}.", second)
+    gain = 0.0 if result.actions == second.actions else result.loss - second.loss
+    if gain > NOTICEABLE_GAIN + _sampling_error(explanation, result, second):
+        reason = f"Its loss is {second.loss:.2f}, against {result.loss:.2f}."
+        return Verdict("better", "a better answer exists", reason, second, gain)
+    if not second.proved and gain > NOTICEABLE_GAIN:
+        reason = (
+            f"The losses {result.loss:.2f} and {second.loss:.2f} are estimates, and differ by less "
+            "than their sampling error."
+        )
+        return Verdict("open", "as good as any found", reason, second, gain)
+    if not second.proved:
+        label = "best known" if gain < -NOTICEABLE_GAIN else "as good as any found"
+        return Verdict("open", label, second.note, second, gain)
+    if gain <= SAME_LOSS and (result.actions == second.actions or not result.uncertainty_interval):
+        return Verdict("best", "proved best", second.note, second, 0.0)
+    reason = f"The least possible loss is {second.loss:.3f}, against {result.loss:.3f} here."
+    return Verdict("open", "nearly best", reason, second, gain)
+
+
+def _sampling_error(explanation: Explanation, *results: Result) -> float:
+    """How far apart two losses may lie by chance, where they were estimated from runs."""
+    intervals = [each.uncertainty_interval for each in results if each.uncertainty_interval]
+    radius: float = sum(((high - low) / 2) ** 2 for low, high in intervals) ** 0.5
+    return explanation.settings.weights[2] * radius

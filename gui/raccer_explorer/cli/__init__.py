@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from raccer.api.methods import find_methods
 from raccer.cli import options
 from raccer.cli.console import run_app
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
+from raccer.whynot.registry import find_methods
 from raccer_explorer.cli.request import Request
 
 # Plain help, because preparing the rich kind delays the window.

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from raccer.api.explaining import explaining
-from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.api.models import stored_model
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
@@ -16,6 +15,7 @@ from raccer.documents.reviews import Review
 from raccer.documents.states import read_states
 from raccer.text.scores import ties_note
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer_explorer.cli.request import Request, no_agent
 from raccer_explorer.cli.slides import export_demo
 from raccer_explorer.explain.figures.layouts import NothingToDraw

@@ -6,8 +6,8 @@ from functools import partial
 
 from raccer.agents import load_agent, runs_code
 from raccer.agents.arguments import checked_arguments
-from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.errors import InputError
+from raccer.whynot.registry import DEFAULT_METHOD
 from raccer.worlds import imports_code, load_world
 from raccer_explorer.cli.request import Request
 from raccer_explorer.shell.selection import EXAMPLE_STATE, Origin, Selection, first_fitting_agent

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from raccer.agents import is_agent_file, runs_code
-from raccer.api.methods import Method, available_methods
 from raccer.cli.console import say, with_progress
 from raccer.cli.options import NamedState
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.whynot.registry import Method, available_methods
 from raccer.worlds import load_world
 from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET, first_state
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from raccer.api.explaining import second_opinion_for
-from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.english import action_name, counted
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.study.play import Episode, playing_on
 from raccer.text.events import happenings
 from raccer.text.wording import route
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.searches import Answer, Watched, searching
 from raccer_explorer.paint.decisions import signed
 from raccer_explorer.paint.states import presenter_of

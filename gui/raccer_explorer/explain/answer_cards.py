@@ -10,9 +10,9 @@ from raccer.core.english import action_name, counted
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.events import happenings
+from raccer.text.explanations import NOTICEABLE_GAIN, Verdict
 from raccer.text.headline import LONGEST_ROUTE
 from raccer.text.metrics import Row, paper_rows, plain_table
-from raccer.text.verdict import NOTICEABLE_GAIN, Verdict
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.painting import Scene, badge, draw_scene
 from raccer_explorer.explain.searches import Answer, Walk

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
-from raccer.api.methods import DEFAULT_METHOD, Method
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.settings import Settings
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import DEFAULT_METHOD, Method
 from raccer.whynot.tree import Replay, SearchTree
 from raccer_explorer.explain.preferences import Preferences
 from raccer_explorer.explain.searches import (

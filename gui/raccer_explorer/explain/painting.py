@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from raccer.api.methods import described_method
 from raccer.core.world import State, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import EndState, Result
 from raccer.text import wording
-from raccer.text.verdict import Verdict
+from raccer.text.explanations import Verdict
 from raccer.text.wording import percent
+from raccer.whynot.registry import described_method
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
 from raccer_explorer.paint.states import draw_journey, draw_state, presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE, Theme

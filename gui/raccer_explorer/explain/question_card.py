@@ -8,10 +8,10 @@ from PySide6.QtCore import QEvent, QPoint, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QToolTip
 
-from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.settings import Settings
 from raccer.simulate.consequences import Consequence
 from raccer.text.wording import percent, return_text, short_percent
+from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.settings_form import SettingsForm
 from raccer_explorer.paint.pen import RIGHT, Pen, dim, draw_message, inset, text_width

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from raccer.api.explaining import answering, explanation_of
-from raccer.api.methods import METHODS, Method, available_methods, described_method, find_method
 from raccer.api.models import stored_model, train_model
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress, as_job, relayed
@@ -21,10 +20,11 @@ from raccer.documents.results import EndState, Result
 from raccer.simulate.space import ENDED
 from raccer.text import headline, wording
 from raccer.text.events import spoiling_cells
+from raccer.text.explanations import Verdict, verdict
 from raccer.text.metrics import Value, plain_values
-from raccer.text.verdict import Verdict, verdict
 from raccer.text.wording import BEST_SO_FAR, HEADLINES
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import METHODS, Method, available_methods, described_method, find_method
 from raccer.whynot.scoring import ExactScorer
 from raccer.whynot.tree import SearchTree
 from raccer_explorer.shell.jobs import Jobs, Lingering, after_torch

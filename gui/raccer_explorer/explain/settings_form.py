@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from raccer.api.methods import DEFAULT_METHOD
 from raccer.core.errors import InputError
 from raccer.core.settings import SETTINGS, Settings, title_of
+from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import Card, button, form, label, quietly, row, tip
 from raccer_explorer.shell.selection import Stage

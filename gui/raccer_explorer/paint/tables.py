@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from raccer.api.methods import Method
 from raccer.core.world import Reading
 from raccer.text.metrics import Row
+from raccer.whynot.registry import Method
 from raccer_explorer.paint.pen import RIGHT, Pen, text_width
 from raccer_explorer.paint.theme import BODY, SMALL, Theme
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
-from raccer.api.methods import Colour, described_method
+from raccer.whynot.registry import Colour, described_method
 from raccer_assets import SPRITES
 
 BODY, SMALL, TITLE, LARGE = 13, 12, 14, 17

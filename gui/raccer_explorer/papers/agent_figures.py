@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from raccer.core.world import State, World
-from raccer.text.metrics import METRICS
-from raccer.text.summary import Summary
+from raccer.text.metrics import METRICS, Summary
 from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map
 from raccer_explorer.explain.figures.observations import Observations
 from raccer_explorer.export.figure import SIZES, Figure, FigureOptions

@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QButtonGroup, QCheckBox, QPushButton
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
-from raccer.digits.datasets import DIGITS, Pixels
-from raccer.digits.images import FORMATS, as_digit, read_digit
-from raccer.digits.models import CREDIT, sample_digits
+from raccer.digits.api import CREDIT, sample_digits
+from raccer.digits.datasets import DIGITS, FORMATS, Pixels, as_digit, read_digit
 from raccer.digits.results import ENCODERS
 from raccer.documents.demos import Page
 from raccer.text.wording import percent

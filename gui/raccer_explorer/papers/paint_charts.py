@@ -6,10 +6,9 @@ from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer.study.analysis import Analysis
-from raccer.study.script import RATINGS
-from raccer.text.metrics import METRICS
-from raccer.text.summary import Summary
+from raccer.study.answers import Analysis
+from raccer.study.pack import RATINGS
+from raccer.text.metrics import METRICS, Summary
 from raccer_explorer.explain.painting import method_title
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.paint.plots import Axes

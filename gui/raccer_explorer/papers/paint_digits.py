@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter
 
-from raccer.api.methods import EXACT, PROTOTYPE
 from raccer.core.arrays import Floats
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.results import DIGIT_METRICS, TERMS, DigitResult, Scene, View
+from raccer.whynot.registry import EXACT, PROTOTYPE
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, fitted, inset
 from raccer_explorer.paint.theme import SMALL
 

@@ -4,8 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QRectF
 
-from raccer.study.pack import TARGETS, state_of, study_world
-from raccer.study.script import Screen
+from raccer.study.pack import TARGETS, Screen, state_of, study_world
 from raccer_explorer.paint.decisions import Picture, Tile, draw_move
 from raccer_explorer.paint.pen import Pen, draw_message, fitted
 from raccer_explorer.paint.states import draw_state

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
 
 from raccer.core.errors import InputError
 from raccer.study.answers import Sitting
-from raccer.study.script import Screen, closing_screen
+from raccer.study.pack import Screen, closing_screen
 from raccer_explorer.paint.decisions import Tile, draw_tile, tile_areas
 from raccer_explorer.paint.pen import CENTRE, LEFT, TOP_CENTRE, Pen
 from raccer_explorer.papers.paint_study import screen_tiles

@@ -10,7 +10,7 @@ from raccer.core.agent import Agent
 from raccer.core.english import action_name, counted
 from raccer.core.jobs import Progress
 from raccer.documents.rows import Row
-from raccer.text.summary import Summary, summary_rows
+from raccer.text.metrics import Summary, summary_rows
 from raccer.whynot.problem import Problem
 from raccer_explorer.explain.painting import method_title
 from raccer_explorer.export.figure import FigureChoice, offer

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from raccer.api.evaluating import evaluating
 from raccer.api.explaining import second_opinion_for
-from raccer.api.methods import Method
 from raccer.api.models import stored_model
 from raccer.batch.sampling import sampling_states
 from raccer.core.agent import Agent
@@ -14,8 +13,9 @@ from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.settings import Settings
 from raccer.core.world import World
 from raccer.documents.rows import Row
-from raccer.text.summary import Summary, summarize
+from raccer.text.metrics import Summary, summarize
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import Method
 from raccer_explorer.paint.decisions import tile_aspect
 from raccer_explorer.shell.jobs import after_torch
 

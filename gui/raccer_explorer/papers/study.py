@@ -11,8 +11,7 @@ from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
-from raccer.study.analysis import Analysis, analysing
-from raccer.study.answers import FOLDER, MAX_NAME, Sitting
+from raccer.study.answers import FOLDER, MAX_NAME, Analysis, Sitting, analysing
 from raccer.study.building import building
 from raccer.study.pack import STUDY_METHODS, Pack, read_pack
 from raccer_explorer.export.figure import FigureChoice, offer

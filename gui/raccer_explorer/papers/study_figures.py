@@ -7,10 +7,9 @@ from PySide6.QtCore import QRectF
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.storage.disk import make_folder
-from raccer.study.analysis import Analysis
+from raccer.study.answers import Analysis
 from raccer.study.building import FIGURES
-from raccer.study.pack import LABELS, Pack
-from raccer.study.script import PREDICTED, Screen, screens
+from raccer.study.pack import LABELS, PREDICTED, Pack, Screen, screens
 from raccer_explorer.export.figure import SIZES, Figure, FigureOptions
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.export.sheet import plot, sheet

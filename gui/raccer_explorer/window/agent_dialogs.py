@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 from raccer.agents import read_agent
 from raccer.agents.arguments import ARGUMENTS, checked_arguments
 from raccer.api import models
-from raccer.api.methods import available_methods
 from raccer.api.reopening import SavedWorld
 from raccer.cli.options import keys_and_values
 from raccer.core.agent import Agent
@@ -22,7 +21,8 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
 from raccer.core.world import State, World
 from raccer.storage.weights import Weights
-from raccer.text.time_left import TimeLeft
+from raccer.text.wording import TimeLeft
+from raccer.whynot.registry import available_methods
 from raccer.worlds import load_world
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.paint.pen import Pen, draw_message

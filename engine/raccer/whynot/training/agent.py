@@ -11,7 +11,7 @@ from raccer.agents.observations import encoder, encoding_for
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.storage.weights import Weights
-from raccer.whynot.methods.prototype.networks import on_one_thread
+from raccer.whynot.networks import on_one_thread
 from raccer.worlds.as_gymnasium import Observation, WorldEnv
 from raccer.worlds.builtin import family
 

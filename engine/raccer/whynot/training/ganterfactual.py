@@ -13,7 +13,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.mlp import one_hot
 from raccer.core.world import World
 from raccer.storage.weights import Weights
-from raccer.whynot.methods.prototype.networks import on_one_thread
+from raccer.whynot.networks import on_one_thread
 from raccer.whynot.training.dataset import labelled_states
 
 LABEL = "Training the GAN"

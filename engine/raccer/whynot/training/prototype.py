@@ -12,14 +12,14 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.world import World
 from raccer.storage.weights import Weights
-from raccer.whynot.methods.prototype.networks import (
+from raccer.whynot.methods.prototype import encoded
+from raccer.whynot.networks import (
     Autoencoder,
     initialised,
     on_one_thread,
     state_autoencoder,
     tensors_of,
 )
-from raccer.whynot.methods.prototype.states import encoded
 from raccer.whynot.training.dataset import labelled_states
 
 RECONSTRUCTION_WEIGHT = 10.0

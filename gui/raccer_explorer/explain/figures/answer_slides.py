@@ -10,9 +10,9 @@ from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Alternative, Result
 from raccer.text import wording
+from raccer.text.explanations import verdict
 from raccer.text.headline import question
 from raccer.text.metrics import plain_table
-from raccer.text.verdict import verdict
 from raccer_explorer.explain.painting import badge, draw_endings, method_title
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.paint.pen import CENTRE, CHIP_HEIGHT, TOP_CENTRE, Pen, draw_message, text_width

@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from raccer.api.methods import Method, described_method
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
@@ -14,6 +13,7 @@ from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.metrics import metric_rows
+from raccer.whynot.registry import Method, described_method
 from raccer.whynot.tree import Replay
 from raccer_explorer.explain.figures.layouts import targets_figure
 from raccer_explorer.explain.figures.making import for_target, making_figure

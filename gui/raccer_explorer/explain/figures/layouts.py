@@ -5,16 +5,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from raccer.api.methods import described_method
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.events import spoiling_cells
+from raccer.text.explanations import NOTICEABLE_GAIN, verdict
 from raccer.text.headline import answer, player, question
 from raccer.text.metrics import Row, paper_rows, plain_rows
-from raccer.text.verdict import NOTICEABLE_GAIN, verdict
+from raccer.whynot.registry import described_method
 from raccer_explorer.explain.figures.observations import Observations
 from raccer_explorer.export.figure import Figure, FigureOptions
 from raccer_explorer.export.panels import Panel, panels

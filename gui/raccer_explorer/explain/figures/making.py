@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from raccer.api.explaining import answering, explaining, growing, second_opinion_for
-from raccer.api.methods import DEFAULT_METHOD, Method, available_methods
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
@@ -13,6 +12,7 @@ from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.text import wording
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer_explorer.explain.figures.layouts import NothingToDraw, methods_figure, targets_figure
 from raccer_explorer.explain.figures.paths import path_animation, path_result, storyboard_figure
 from raccer_explorer.explain.figures.tree import tree_figure

@@ -5,11 +5,11 @@ from functools import partial
 
 from PySide6.QtCore import QRectF
 
-from raccer.api.methods import described_method
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.text import wording
 from raccer.text.headline import question
+from raccer.whynot.registry import described_method
 from raccer.whynot.tree import PHASES, ROOT, Replay, SearchTree, improvements
 from raccer_explorer.explain.tree.narration import OUTLINES, draw_step, is_one_run, narrate, tally
 from raccer_explorer.explain.tree.painting import draw_tree

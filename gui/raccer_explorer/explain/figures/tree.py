@@ -6,10 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
-from raccer.api.methods import described_method
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.text.headline import question
+from raccer.whynot.registry import described_method
 from raccer.whynot.tree import PHASES, Replay, SearchTree
 from raccer_explorer.explain.figures.layouts import answer_sentence, worded
 from raccer_explorer.explain.tree.narration import tally

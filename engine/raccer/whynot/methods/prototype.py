@@ -1,4 +1,4 @@
-"""The prototype method for agents, which it treats as classifiers of states."""
+"""Counterfactuals guided by class prototypes (Guyomard et al. 2021), for an agent's states."""
 
 from collections.abc import Sequence
 
@@ -14,9 +14,8 @@ from raccer.core.world import State
 from raccer.documents.results import Result
 from raccer.storage.weights import Weights
 from raccer.whynot.judging import judge_state
-from raccer.whynot.methods.prototype.descent import descend
-from raccer.whynot.methods.prototype.networks import on_one_thread, restored, state_autoencoder
-from raccer.whynot.methods.prototype.objective import PAPER, Model, Objective, nearest_of_class
+from raccer.whynot.methods.descent import PAPER, Model, Objective, descend, nearest_of_class
+from raccer.whynot.networks import on_one_thread, restored, state_autoencoder
 from raccer.whynot.problem import Problem
 
 METHOD = "prototype"

@@ -18,7 +18,7 @@ from raccer.storage.weights import Weights
 from raccer.whynot.methods import beam, exact, own, raccer
 from raccer.whynot.problem import Problem
 
-PLUG_IN_GROUP = "raccer.whynot.methods"
+PLUG_IN_GROUP = "raccer.methods"
 
 Colour = Literal["accent", "teal", "orange", "purple", "pink"]
 
