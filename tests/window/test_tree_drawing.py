@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QRectF, QSizeF
 
 import raccer
-from raccer.whynot.tree import EXPLORATION, PHASES, ROOT, Phase, next_expansion
+from raccer.whynot.tree import PHASES, ROOT, Phase, next_expansion
 from raccer_explorer.explain.tree.branches import Tip
 from raccer_explorer.explain.tree.narration import (
     OUTLINES,
@@ -222,26 +222,72 @@ def test_nodes_are_not_counted_as_states():
 def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
     weights = (2, 1, 0.5)
     world, replay = in_gridworld(REGROWTH, iterations=60, weights=weights)
-    tree = replay.tree
+    tree, explored = replay.tree, 0
 
     def numbers(row):
         return [float(cell.replace("−", "-")) for cell in row[1:]]
 
     for step in range(PHASES + 1, replay.last_step + 1):
         replay.seek(step)
-        told, leaf = narrate(replay, world, SHOOT, weights), replay.iteration.path[-1]
+        told = narrate(replay, world, SHOOT, weights)
         if replay.phase == Phase.SELECT:
-            assert f"{EXPLORATION} √(ln" in told.formula and told.node == tree.parent(leaf)
-            assert (told.lit_row, told.rows[0][0]) == (
-                0,
-                world.action_names[tree.actions(leaf)[-1]],
-            )
+            path = replay.iteration.path
+            taken = path[path.index(told.node) + 1]
+            assert told.lit_row == 0
+            assert told.rows[0][0] == world.action_names[tree.actions(taken)[-1]]
+            here = int(re.search(r"ln (\d+) visits", told.formula)[1])
+            for visits, _, bonus, _ in map(numbers, told.rows):
+                assert bonus == pytest.approx(0.7 * np.sqrt(np.log(here) / visits), abs=0.0051)
+            values = [numbers(row)[1] for row in told.rows]
+            if "bonus wins" in told.text:
+                visits = [numbers(row)[0] for row in told.rows]
+                assert any(
+                    v >= values[0] and n > visits[0] for v, n in zip(values, visits, strict=True)
+                )
+                explored += 1
+            else:
+                assert values[0] == max(values)
+            told = told._replace(rows=[row[1:] for row in told.rows])
         elif replay.phase == Phase.EVALUATE and replay.expands:
+            assert "takes the place of a random rollout" in told.text
             assert told.formula == "loss = 2 × reachability + fidelity + 0.5 × uncertainty"
         else:
             continue
         for *parts, total in map(numbers, told.rows):
             assert sum(parts) == pytest.approx(total, abs=0.021)
+    assert explored > 3
+
+
+def test_the_path_shows_its_numbers_and_back_up_changes_them_from_leaf_to_root():
+    world, replay = in_gridworld(REGROWTH, iterations=60)
+    tree = replay.tree
+
+    def on_path(step, carried=np.inf):
+        replay.seek(step)
+        layout = Arranger(world, tree).layout(replay, QSizeF(900, 300), stepping=True)
+        drawing = TreeDrawing(world, replay, layout, selecting=True)
+        path = [each for each in drawing.branches if each.on_path and each.edges]
+        return [drawing.numbers(each, carried) for each in path]
+
+    for iteration in range(2, 60, 5):
+        step, visited = iteration * PHASES, tree.log[iteration - 1].path[1:]
+        before = [lines[0] for lines in on_path(step - 1)]
+        after = on_path(step)
+        assert [lines[0] for lines in after] == before
+        for (_, (loss, visits)), node in zip(after, visited, strict=True):
+            edge = tree.node_edge[node]
+            passes = [each for done in tree.log[:iteration] for each in done.path[1:]]
+            assert visits == f"({1 + sum(tree.node_edge[each] == edge for each in passes)})"
+            assert loss == f"{-dict(tree.log[iteration - 1].edge_values)[edge]:.2f}"
+        assert {" ".join(before[-1]), "→" + " ".join(after[-1][1])} <= set(
+            drawn(world, replay, SHOOT, 900, stepping=True).words
+        )
+        for carried in range(len(visited) + 1):
+            changed = [len(lines) == 2 for lines in on_path(step, carried)]
+            assert changed == [False] * (len(visited) - carried) + [True] * carried
+        promised = narrate(replay, world, SHOOT).formula
+        [first] = tree.actions(tree.log[iteration].path[1])
+        assert promised == f"The root would now select {world.action_names[first]}."
 
 
 def test_next_expansion_stops_at_every_step_that_adds_nodes_and_no_other():

@@ -3,6 +3,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from raccer.whynot.tree import PHASES, ROOT, Phase, Replay
+from raccer_explorer.explain.tree import view as tree_view
 from raccer_explorer.explain.tree.branches import Tip
 from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.shell.playhead import DEFAULT_SPEED, INSTANT
@@ -55,6 +56,29 @@ def test_stepping_shows_each_phase_beside_its_node(in_window):
     in_window(scenario)
 
 
+def test_a_step_on_to_back_up_fills_in_its_numbers_one_by_one(in_window, monkeypatch):
+    monkeypatch.setattr(tree_view, "CARRY_SECONDS", 0.1)
+
+    async def scenario(user):
+        watch = await watching(user)
+        user.inquiry.playback.seek(6 * PHASES - 1)
+        user.click(watch.transport.forward)
+
+        def after():
+            return [row[-1] for row in watch.inspector.narration().rows]
+
+        assert after() == ["1.28", "", ""]
+        await user.until(lambda: after() == ["1.28", "1.25", "1.24"])
+        user.click(watch.transport.forward)
+        watch.repaint()
+        for fork in user.inquiry.playback.replay.iteration.path[:-1]:
+            user.hover(watch.tree, watch.tree.place_of(fork))
+            told = watch.inspector.narration()
+            assert told.node == fork and "bonus" in told.formula
+
+    in_window(scenario)
+
+
 def test_hovering_describes_and_clicking_opens_a_folded_branch(in_window):
     async def scenario(user):
         watch = await watching(user)
@@ -101,7 +125,7 @@ def test_keys_walk_the_tree_and_the_wheel_opens_detail(in_window):
         assert (view.place_of(best[1]) - at).manhattanLength() < 1
         user.drag(view, QPointF(100, 20), QPointF(160, 20))
         assert abs(view.place_of(best[1]).x() - at.x() - 60) < 1 and view.selected is None
-        user.press(view, KEY.Key_Escape)
+        user.click(watch.fit)
         view.repaint()
         assert len(view.drawing.branches) == lines and view.place_of(ROOT).x() > 0
 

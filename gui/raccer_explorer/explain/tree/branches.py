@@ -3,6 +3,7 @@
 A branch is an action, an outcome of chance, or a group of either that shares one line.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.text.events import Event, events, in_brief
 from raccer.text.wording import short_percent
-from raccer.whynot.tree import SearchTree, TreeKind
+from raccer.whynot.tree import EXPLORATION, TIE, Phase, Replay, SearchTree, TreeKind
 
 
 class Tip(Enum):
@@ -52,6 +53,8 @@ class Branch:
     label_area: QRectF = field(default_factory=QRectF)
     room: QRectF = field(default_factory=QRectF)
     """For its board, or for its wedge and the wedge's count."""
+    numbers_area: QRectF | None = None
+    """For its mean loss and its visits, which then stand in place of a wedge."""
     stacked: bool = False
     """Whether its label stands over its wedge, for lack of width."""
 
@@ -225,3 +228,30 @@ class Branches:
             any(event.kind in ("blocked", "idle") for event in self._happened(node))
             for node in nodes
         )
+
+
+def bonus(replay: Replay, edge: int) -> float:
+    """What UCT adds to an action's value, so that it also tries those that it knows little of."""
+    visits = replay.node_visits[replay.tree.edge_parent[edge]]
+    return EXPLORATION * math.sqrt(math.log(visits) / replay.edge_visits[edge])
+
+
+def ranked_by_uct(replay: Replay, node: int) -> list[int]:
+    """A node's actions, beginning with the one that the search would select."""
+    edges = replay.tree.node_edges[node]
+    return sorted(edges, key=lambda edge: -(replay.edge_value[edge] + bonus(replay, edge)))
+
+
+def better_sibling(replay: Replay, edge: int) -> int | None:
+    """The action beside this one with the least mean loss, if that is less than its own."""
+    tree, values = replay.tree, replay.edge_value
+    best = max(tree.node_edges[tree.edge_parent[edge]], key=values.__getitem__)
+    return best if values[best] > values[edge] + TIE else None
+
+
+def backed_up(replay: Replay) -> dict[int, float]:
+    """The actions that the latest step gave a new value, the leaf's first, with their old ones."""
+    if replay.phase != Phase.BACK_UP or replay.iteration is None:
+        return {}
+    edges = (edge for edge, _ in replay.iteration.edge_values)
+    return dict(zip(edges, replay.overwritten[-1][1], strict=True))

@@ -1,8 +1,10 @@
-"""The branches that leave one node of the path, laid out in a column of their own.
+"""Where the parts of a search tree lie.
 
+One path runs from left to right. Each of its steps has a column to itself, with a fan of
+branches and the next board. Where the width does not suffice, steps shrink to beads on a string.
 Every line ends in a row that no other shares, and labels lie on the level part of their line,
-so nothing can overlap. Spare rows go to opening the largest folded subtrees.
-Lengths are in units in which the type is TYPE high.
+so nothing can overlap. The layout is made for the whole search and earlier steps show a part of
+it, so nothing moves while a subtree grows. Lengths are in units in which the type is TYPE high.
 """
 
 import heapq
@@ -31,6 +33,8 @@ BEND, CHANCE_BEND, LONGEST_BEND = 22.0, 13.0, 84.0
 LONGEST_LABEL = 128.0
 TAIL = 46.0
 """The least room for a wedge and its count."""
+NUMBERS = 62.0
+"""The room for a mean loss and its visits."""
 MOST_OUTCOMES = 3
 MOST_ROWS = 60
 LINES_TO_OPEN_GROUP = 12
@@ -55,11 +59,14 @@ class Needs(NamedTuple):
         return max(self.in_all, self.before_board + board.width())
 
 
-def needs(branches: Branches, node: int, onward: int | None) -> Needs:
+def needs(branches: Branches, node: int, onward: int | None, numbered: bool) -> Needs:
     """Of the column after `node`, whose path goes on to the node `onward`, if any."""
     tree = branches.tree
-    names = BEND + max(label_width(branches.name(edge), True) for edge in tree.node_edges[node]) + 5
-    if onward is None or not branches.has_chance(edge := tree.node_edge[onward]):
+    longest = max(label_width(branches.name(edge), True) for edge in tree.node_edges[node])
+    if onward is None:
+        return Needs(0, BEND + longest + 5 + (NUMBERS if numbered else TAIL + 8))
+    names = BEND + max(longest, NUMBERS * numbered) + 5
+    if not branches.has_chance(edge := tree.node_edge[onward]):
         return Needs(names + 6, names + TAIL + 8)
     others = [other for other in tree.edge_nodes[edge] if other != onward]
     labels = [label_width(branch.label) + 4 for branch in branches.outcomes(others, 1)]
@@ -68,6 +75,8 @@ def needs(branches: Branches, node: int, onward: int | None) -> Needs:
 
 
 class Fan:
+    """The branches that leave one node of the path. Spare rows open the largest subtrees."""
+
     def __init__(
         self,
         branches: Branches,
@@ -78,12 +87,14 @@ class Fan:
         board: QSizeF | None = None,
         caption: float = 0.0,
         balanced: bool = False,
+        numbered: bool = False,
     ) -> None:
         """The path goes on to the node `onward`, whose `board` has a `caption` this high below.
 
         Actions keep their order, unless the path is to have as much above it as below: `balanced`.
+        If it is `numbered`, branches end in their numbers, and none opens.
         """
-        self._source, self._column = branches, column
+        self._source, self._column, self._numbered = branches, column, numbered
         self._board, self._caption = board or QSizeF(0, 0), caption
         self._spare = min(column.height(), MOST_ROWS * ROW)
         self.onward: Branch | None = None
@@ -94,7 +105,8 @@ class Fan:
         else:
             self._top = self._around_path(node, onward, column.left())
         self._spare -= sum(self._height(row) for row in _rows(self._top))
-        self._open_largest()
+        if not numbered:
+            self._open_largest()
         if balanced and self.onward is not None:
             self._balance()
         self._place_rows(start.y())
@@ -107,11 +119,12 @@ class Fan:
     def _around_path(self, node: int, onward: int, left: float) -> list[Branch]:
         source, taken = self._source, self._source.tree.node_edge[onward]
         others = [other for other in source.tree.edge_nodes[taken] if other != onward]
-        free = self._spare - self._board.height() - self._caption - 4
+        free = self._spare - sum(self._board_extent())
         top = source.actions(node, max(1, int(free // STACKED_ROW) - bool(others)), taken)
         action = next(branch for branch in top if taken in branch.edges)
         action.on_path, board_left = True, self._column.right() - self._board.width()
-        slack = self._column.right() - left - needs(source, node, onward).width(self._board)
+        least = needs(source, node, onward, self._numbered).width(self._board)
+        slack = self._column.right() - left - least
         self._spread(top, left, min(LONGEST_BEND, BEND + max(0.0, slack) * 0.3))
         self.onward = action
         if source.has_chance(taken):
@@ -133,7 +146,7 @@ class Fan:
 
     def _spread(self, siblings: Sequence[Branch], left: float, bend: float | None = None) -> None:
         """Give the branches from one point their places across the column."""
-        right = self._column.right()
+        right, tail = self._column.right(), NUMBERS if self._numbered else TAIL
         widths = [label_width(branch.label, branch.on_path) for branch in siblings]
         # A group's long label does not push out the ends of the single actions.
         singles = [w for b, w in zip(siblings, widths, strict=True) if len(b.edges) <= 1]
@@ -142,10 +155,11 @@ class Fan:
             bend = min(LONGEST_BEND * 0.7, BEND + max(0.0, right - left - aligned - 130) * 0.12)
         for branch, width in zip(siblings, widths, strict=True):
             branch.fork, branch.bend = left, left + bend
-            end = branch.bend + max(aligned, width + 5)
-            if end + TAIL > right:
-                end = branch.bend + width + 5
-            branch.stacked = end + TAIL > right and not branch.on_path
+            reach = 5 + max(width, NUMBERS * (self._numbered and branch.on_path))
+            end = branch.bend + max(aligned, reach)
+            if end + tail > right:
+                end = branch.bend + reach
+            branch.stacked = end + tail > right and not branch.on_path
             if branch.stacked:
                 branch.end.setX(branch.bend + 4)
                 branch.label_area = QRectF(branch.bend, 0, min(width, right - branch.bend), LINE)
@@ -153,11 +167,14 @@ class Fan:
                 branch.end.setX(end)
                 branch.label_area = QRectF(end - 5 - width, 0, width, LINE)
 
+    def _board_extent(self) -> tuple[float, float]:
+        half, numbers = self._board.height() / 2 + 2, (PATH_LIFT + 2 * LINE) * self._numbered
+        return max(half, LINE + PATH_LIFT), max(half + self._caption, numbers)
+
     def _extent(self, row: Branch) -> tuple[float, float]:
         """How far a row reaches above and below its line."""
         if row.tip is Tip.BOARD:
-            half = self._board.height() / 2 + 2
-            return max(half, LINE + PATH_LIFT), half + self._caption
+            return self._board_extent()
         return (STACKED_ROW if row.stacked else ROW) - HALF_WEDGE, HALF_WEDGE
 
     def _height(self, row: Branch) -> float:
@@ -257,6 +274,12 @@ class Fan:
             branch.end.setY((children[0].end.y() + last.end.y()) / 2)
         lift = HALF_WEDGE if branch.stacked else PATH_LIFT if branch.on_path else LIFT
         branch.label_area.moveBottom(branch.end.y() - lift)
+        if self._numbered and not branch.on_path:
+            branch.numbers_area = QRectF(branch.end + QPointF(6, -LINE / 2), QSizeF(0, LINE))
+            branch.numbers_area.setRight(self._column.right())
+        elif self._numbered and branch.edges:
+            corner = QPointF(branch.label_area.right() - NUMBERS, branch.end.y() + PATH_LIFT)
+            branch.numbers_area = QRectF(corner, QSizeF(NUMBERS, 2 * LINE))
 
 
 def _walk(branches: Sequence[Branch]) -> Iterator[Branch]:
@@ -269,11 +292,13 @@ def _rows(branches: Sequence[Branch]) -> Iterator[Branch]:
     return (branch for branch in _walk(branches) if not branch.children)
 
 
-BEAD_PITCH = 9.0
+BEAD_PITCH, NUMBERED_PITCH = 9.0, 32.0
+NUMBERED_STRING_SHARE = 0.36
+"""Of the width: the most that beads may take to make room for their numbers."""
 LEAST_STRING = 50.0
 LAST_FAN_SHARE = 0.27
 """Of the width: the most that the last node's branches may take from the path."""
-LONGEST_HANGING_WEDGE = 44.0
+LONGEST_HANGING_WEDGE = 48.0
 BOARD_SHARES = (0.30, 0.27, 0.24, 0.21)
 """Of the height: the sides that are tried for a board, largest first."""
 SHARE_BESIDE_BEADS = 0.25
@@ -300,12 +325,15 @@ class TreeLayout:
         unfolded: Collection[int] = (),
         balanced: bool = True,
         largest_board: float = LARGEST_BOARD,
+        numbered: bool = False,
     ) -> None:
         """Lays out the tree around `path`, with boards of this `aspect`.
 
         The fans of the `unfolded` nodes come first, that of the path's last node included.
         """
         self._source, self.path, self.size = branches, list(path), size
+        self.numbered = numbered
+        """Whether branches have room for their mean losses and visits."""
         self._aspect, self._balanced, self._largest_board = aspect, balanced, largest_board
         self._last_fans = path[-1] in branches.below and (path[-1] in unfolded or len(path) == 1)
         self._needs: dict[int, Needs] = {}
@@ -349,7 +377,7 @@ class TreeLayout:
     def _fan_width(self, step: int) -> float:
         onward = self.path[step + 1] if step + 1 < len(self.path) else None
         if step not in self._needs:
-            self._needs[step] = needs(self._source, self.path[step], onward)
+            self._needs[step] = needs(self._source, self.path[step], onward, self.numbered)
         return self._needs[step].width(QSizeF(0, 0) if onward is None else self._slot(onward))
 
     def _columns(self, wide: Collection[int]) -> list[tuple[list[int], bool, float]]:
@@ -360,7 +388,9 @@ class TreeLayout:
                 columns += [([step], True, self._fan_width(step)) for step in run]
             else:
                 beads = list(run)
-                width = max(self._least_string(beads), BEAD_PITCH * len(beads))
+                numbers = min(NUMBERED_PITCH, self.size.width() * NUMBERED_STRING_SHARE / steps)
+                pitch = max(BEAD_PITCH, numbers * self.numbered)
+                width = max(self._least_string(beads), pitch * len(beads))
                 board = self._slot(self.path[-1]).width() if beads[-1] + 1 == steps else 0
                 columns.append((beads, False, width + board))
         if self._last_fans:
@@ -454,11 +484,13 @@ class TreeLayout:
     def _add_fan(self, step: int, start: QPointF, column: QRectF) -> QPointF:
         node = self.path[step]
         if step + 1 == len(self.path):
-            self.branches += Fan(self._source, node, start, column)
+            self.branches += Fan(self._source, node, start, column, numbered=self.numbered)
             return start
         onward = self.path[step + 1]
         slot, caption = self._slot(onward), self._caption_height(onward)
-        fan = Fan(self._source, node, start, column, onward, slot, caption, self._balanced)
+        fan = Fan(
+            self._source, node, start, column, onward, slot, caption, self._balanced, self.numbered
+        )
         self.branches += fan
         assert fan.onward is not None
         return self._end_in_board(fan.onward, fan.onward.room)
@@ -480,6 +512,10 @@ class TreeLayout:
             bead.bend, width = bead.end.x(), min(pitch - 2, 16.0)
             top = y + 5 if listed_above else y - 5 - hang
             bead.room = QRectF(bead.end.x() - (pitch + width) / 2, top, width, hang)
+            # Of beads that stand close together, only every so many have numbers.
+            if self.numbered and not place % (every := math.ceil(0.8 * NUMBERED_PITCH / pitch)):
+                left = bead.end.x() - every * pitch
+                bead.numbers_area = QRectF(left, top, every * pitch, hang)
             self.branches.append(bead)
             start = bead.end
         edge = y - 7 if listed_above else y + 7

@@ -20,8 +20,15 @@ from raccer.whynot.tree import (
     Terms,
     TreeKind,
 )
-from raccer_explorer.explain.tree.branches import Branches
+from raccer_explorer.explain.tree.branches import (
+    Branches,
+    backed_up,
+    better_sibling,
+    bonus,
+    ranked_by_uct,
+)
 from raccer_explorer.paint.pen import RIGHT, SMALLEST_TYPE, Pen, text_height, text_width
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL
 
 TIGHTEST_ROW, LOOSEST_ROW = 14.0, 24.0
@@ -78,6 +85,15 @@ def draw_step(
     pen.text(_take(area, 21), narration.caption, theme.muted, SMALL)
     _draw_arithmetic(pen, area, narration, colour)
     return area
+
+
+def draw_node_state(pen: Pen, area: QRectF, world: World, tree: SearchTree, node: int) -> None:
+    """With the way there, if its states are those of one run."""
+    states, colour = [tree.state(each) for each in tree.path(node)], pen.theme.method(tree.method)
+    if not is_one_run(tree, node):
+        states = states[-1:]
+    actions = tree.actions(node)[: len(states) - 1]
+    presenter_of(world).draw_journey(pen, area, states, len(actions), colour, actions, False)
 
 
 def draw_overview(
@@ -177,10 +193,10 @@ _EXPAND = Line("Expand", "it by every action")
 MEAN_LOSS = "Means over chance, not an answer's loss:"
 OUTLINES = {
     TreeKind.UCT: (
-        Line("Select", "a leaf by UCT"),
+        Line("Select", "a leaf: low loss or few visits"),
         _EXPAND,
-        Line("Evaluate", "the new sequences"),
-        Line("Back up", "their losses"),
+        Line("Evaluate", "each, with no rollout"),
+        Line("Back up", "the losses to the root"),
     ),
     TreeKind.BRANCH_AND_BOUND: (
         Line("Select", "a promising sequence"),
@@ -203,8 +219,10 @@ def tally(replay: Replay) -> str:
     return f"Iteration {replay.iteration_number:,} · {counted(replay.nodes, 'node')}"
 
 
-def narrate(replay: Replay, world: World, target: int, weights: Weights = (1, 1, 1)) -> Narration:
-    """The step that has just been done."""
+def narrate(
+    replay: Replay, world: World, target: int, weights: Weights = (1, 1, 1), fork: int | None = None
+) -> Narration:
+    """The step that has just been done. Select is told at this `fork` of its path, if given."""
     done = replay.iteration
     if done is None:
         text = "The tree starts as one node: the state that you asked about."
@@ -212,7 +230,7 @@ def narrate(replay: Replay, world: World, target: int, weights: Weights = (1, 1,
     narrator = _Narrator(replay, done, world, target)
     sampled = replay.tree.kind is TreeKind.UCT
     if replay.phase == Phase.SELECT:
-        told = narrator.select() if sampled else narrator.pick()
+        told = narrator.select(fork) if sampled else narrator.pick()
     elif replay.phase == Phase.BACK_UP and sampled:
         told = narrator.back_up()
     elif not replay.expands:
@@ -236,7 +254,7 @@ def overview(replay: Replay, world: World) -> Narration:
     rows = [
         (
             _name(tree, world, edge),
-            f"{replay.edge_visits[edge] - 1:,}",
+            f"{replay.edge_visits[edge] - (not sampled):,}",
             _number(-replay.edge_value[edge]) if sampled else _bound(tree.edge_bound[edge]),
         )
         for edge in edges
@@ -257,7 +275,7 @@ def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 
     tree, caption = replay.tree, _caption(replay.tree, world, node)
     facts = [counted(replay.descendants[node], "node") + " below"]
     if tree.kind is TreeKind.UCT:
-        facts.insert(0, counted(replay.node_visits[node] - 1, "visit"))
+        facts.insert(0, counted(replay.node_visits[node], "visit"))
     if node == ROOT:
         return Narration("The state that you asked about.", node=node, caption=caption, facts=facts)
     way = route(world.action_names, tree.actions(node))
@@ -324,29 +342,32 @@ class _Narrator:
     def _name(self, edge: int) -> str:
         return _name(self._tree, self._world, edge)
 
-    def select(self) -> Narration:
+    def select(self, fork: int | None) -> Narration:
+        """Without a `fork`, at the first where the bonus decided, or else at the last."""
         if self._leaf == ROOT:
             return Narration("The root is the only leaf, so it is selected.")
-        replay, fork = self._replay, self._done.path[-2]
-        chosen = self._tree.node_edge[self._leaf]
-
-        def bonus(edge: int) -> float:
-            visits = replay.node_visits[fork]
-            return EXPLORATION * math.sqrt(math.log(visits) / replay.edge_visits[edge])
-
-        edges = sorted(self._tree.node_edges[fork], key=lambda e: -replay.edge_value[e] - bonus(e))
-        parts = [(replay.edge_value[edge], bonus(edge)) for edge in edges]
-        return Narration(
-            "At each fork, follow the highest",
-            f"−loss + {EXPLORATION:g} √(ln visits here / its visits)",
-            ("", "−loss", "+ bonus", "= score"),
-            [
-                (self._name(edge), *map(_number, (*pair, sum(pair))))
-                for edge, pair in zip(edges, parts, strict=True)
-            ],
-            edges.index(chosen),
-            fork,
+        replay, tree = self._replay, self._tree
+        taken = {parent: tree.node_edge[child] for parent, child in pairwise(self._done.path)}
+        if fork is None:
+            exploring = (node for node in taken if better_sibling(replay, taken[node]) is not None)
+            fork = next(exploring, tree.parent(self._leaf))
+        chosen, edges = taken[fork], ranked_by_uct(replay, fork)
+        text = f"{self._name(chosen)} scores highest, and no action has a lower loss."
+        if (better := better_sibling(replay, chosen)) is not None:
+            text = (
+                f"{self._name(better)} has a lower loss, but {self._name(chosen)} has had fewer "
+                "visits, so its bonus wins."
+            )
+        rows = [
+            (self._name(edge), f"{replay.edge_visits[edge]:,}", *map(_number, (*pair, sum(pair))))
+            for edge in edges
+            for pair in [(replay.edge_value[edge], bonus(replay, edge))]
+        ]
+        formula = (
+            f"bonus = {EXPLORATION:g} √(ln {replay.node_visits[fork]:,} visits here / its visits)"
         )
+        header = ("", "visits", "−loss", "+ bonus", "= score")
+        return Narration(text, formula, header, rows, edges.index(chosen), fork)
 
     def pick(self) -> Narration:
         if self._leaf == ROOT:
@@ -388,26 +409,27 @@ class _Narrator:
         tree, best = self._tree, self._done.best
         rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in self._edges]
         text, lit = "A short, likely, reliable way has the least loss.", None
+        if tree.kind is TreeKind.UCT:
+            text = "The loss takes the place of a random rollout."
         if best is not None and tree.node_edge[best] in self._edges:
             lit = self._edges.index(tree.node_edge[best])
-            text = f"{rows[lit][0]} gives the best answer so far."
+            text += f" {rows[lit][0]} is the best answer so far."
         header = ("", "reach.", "+ fid.", "+ unc.", "= loss")
         return Narration(text, f"loss = {' + '.join(_terms(weights))}", header, rows, lit)
 
     def back_up(self) -> Narration:
-        (_, earlier), changes = self._replay.overwritten[-1], self._done.edge_values
-        if not changes:
-            return Narration("The root takes the least loss among its actions.")
-        return Narration(
-            "From the leaf back, a state takes its best action.",
-            "action's loss = mean over its outcomes",
-            ("", "visits", "before", "after"),
-            [
-                (self._name(edge), f"{self._replay.edge_visits[edge] - 1:,}", *map(_number, losses))
-                for (edge, new), old in zip(changes, earlier, strict=True)
-                for losses in [(-old, -new)]
-            ],
-        )
+        replay, tree = self._replay, self._tree
+        text = "A state takes its best action's loss, and an action the mean of its outcomes."
+        rows = []
+        for edge, old in backed_up(replay).items():
+            losses = [_number(-replay.node_value[node]) for node in tree.edge_nodes[edge]]
+            outcomes = ", ".join(losses) if len(losses) < 3 else f"{len(losses)} of them"
+            rows.append(
+                (self._name(edge), outcomes, *map(_number, (-old, -replay.edge_value[edge])))
+            )
+        ranked = ranked_by_uct(replay, ROOT)
+        effect = f"The root would now select {self._name(ranked[0])}." if ranked else ""
+        return Narration(text, effect, ("Leaf first", "outcomes", "before", "after"), rows)
 
     def bound(self) -> Narration:
         replay = self._replay

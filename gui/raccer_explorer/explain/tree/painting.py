@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
@@ -10,8 +11,15 @@ from PySide6.QtGui import QImage, QPaintEngine, QPainter
 from raccer.core.board import BoardWorld
 from raccer.core.world import State, World
 from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, improvements
-from raccer_explorer.explain.tree.branches import Branch, Branches, Tip
-from raccer_explorer.explain.tree.layout import DIAMOND, LARGEST_BOARD, LINE, TYPE, TreeLayout
+from raccer_explorer.explain.tree.branches import Branch, Branches, Tip, backed_up, better_sibling
+from raccer_explorer.explain.tree.layout import (
+    DIAMOND,
+    LARGEST_BOARD,
+    LINE,
+    NUMBERS,
+    TYPE,
+    TreeLayout,
+)
 from raccer_explorer.paint.board import Grid, draw_sprite
 from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_width
 from raccer_explorer.paint.states import aspect_of, draw_state
@@ -95,33 +103,39 @@ def _ground(world: BoardWorld, width: int, height: int, theme: Theme) -> QImage:
     return image
 
 
-def has_estimated_chances(world: World) -> bool:
-    return not (world.lists_outcomes or world.deterministic)
-
-
 class Key:
     """Wraps to the width that it is given."""
 
     def __init__(
-        self, tree: SearchTree, target: str, width: float, selecting: bool, estimated: bool = False
+        self,
+        world: World,
+        tree: SearchTree,
+        target: str,
+        width: float,
+        selecting: bool,
+        numbered: bool,
     ) -> None:
+        self._method, sampled = tree.method, tree.kind is TreeKind.UCT
+        estimated = not (world.lists_outcomes or world.deterministic)
         chance = "chance (≈ partial sample)" if estimated else "chance"
-        self._method = tree.method
-        sampled = tree.kind is TreeKind.UCT
+        sizes: list[tuple[Mark, str]] = [
+            (self._widths, "more visits" if sampled else "more tries"),
+            (self._shades, "lower loss" if sampled else "lower bound"),
+            (self._wedge, "folded nodes"),
+        ]
         entries: list[tuple[Mark, str]] = [
             (self._best_path, "best"),
             *([(self._selected_path, "selected")] if selecting else []),
-            (self._widths, "more visits" if sampled else "more tries"),
-            (self._shades, "lower loss" if sampled else "lower bound"),
+            *([(self._numbers, "mean loss (visits)")] if numbered else sizes),
             (self._node, "state" if sampled else "sequence"),
             (draw_chance, chance) if sampled else (draw_cut, "cut"),
-            (self._wedge, "folded nodes"),
             (draw_answer, f"plays {target}"),
         ]
         self._entries: list[tuple[Mark, str, QRectF]] = []
         x = y = 0.0
         for mark, words in entries:
             lead = 10 if mark in (self._node, draw_chance, draw_cut, draw_answer) else _KEY_MARK
+            lead = 38 if mark == self._numbers else lead
             text = min(text_width(words, TYPE) + 1, width - lead - 3)
             if x and x + lead + 3 + text > width:
                 x, y = 0.0, y + KEY_LINE
@@ -140,6 +154,11 @@ class Key:
 
     def _selected_path(self, pen: Pen, at: QPointF) -> None:
         pen.line([at - QPointF(10, 0), at + QPointF(3, 0)], pen.theme.orange, 3)
+
+    def _numbers(self, pen: Pen, at: QPointF) -> None:
+        pen.text(
+            QRectF(at.x() - 35, at.y() - LINE / 2, 40, LINE), "1.25 (3)", None, TYPE, align=RIGHT
+        )
 
     def _widths(self, pen: Pen, at: QPointF) -> None:
         for left, width in ((-11, 1.0), (-6, 2.6), (-1, 5.0)):
@@ -183,8 +202,8 @@ def draw_tree(
     room = area.size() / scale
     with pen.moved(area.topLeft(), scale):
         if key:
-            name, estimated = world.action_names[target], has_estimated_chances(world)
-            legend = Key(replay.tree, name, room.width(), stepping, estimated)
+            name, numbered = world.action_names[target], shows_numbers(replay, stepping)
+            legend = Key(world, replay.tree, name, room.width(), stepping, numbered)
             room -= QSizeF(0, legend.height + 3)
             legend.draw(pen, QPointF(0, room.height() + 3))
         layout = _arranger(world, replay.tree).layout(replay, room, stepping)
@@ -195,6 +214,11 @@ def scale_for(area: QSizeF, size: float) -> float:
     """From the layout's units to those of `area`."""
     fitting = min(area.width() / LEAST_SIZE.width(), area.height() / LEAST_SIZE.height())
     return max(0.05, min(size / TYPE, fitting))
+
+
+def shows_numbers(replay: Replay, stepping: bool) -> bool:
+    """Only UCT has visits and mean losses."""
+    return stepping and replay.step > 0 and replay.tree.kind is TreeKind.UCT
 
 
 class Arranger:
@@ -234,10 +258,12 @@ class Arranger:
             path = self._path_ahead()
             unfolded = () if tree.node_valid[path[-1]] else (path[-1],)
         aspect = aspect_of(branches.world, tree.state(ROOT))
-        key = path, unfolded, size.toTuple(), aspect, balanced, largest_board, branches.iterations
+        numbered = selected is None and shows_numbers(replay, stepping)
+        options = unfolded, balanced, largest_board, numbered
+        key = path, size.toTuple(), aspect, options, branches.iterations
         kept = self._kept
         if kept is None or kept[0] != key:
-            layout = TreeLayout(branches, path, size, aspect, unfolded, balanced, largest_board)
+            layout = TreeLayout(branches, path, size, aspect, *options)
             self._kept = kept = key, layout
         return kept[1]
 
@@ -295,8 +321,17 @@ class TreeDrawing:
                 return on_path or branch.nodes
         return ()
 
-    def draw(self, pen: Pen, marked: int | None = None, window: QRectF | None = None) -> None:
-        """The `marked` node gets a ring. Only what lies in `window` needs to be drawn."""
+    def draw(
+        self,
+        pen: Pen,
+        marked: int | None = None,
+        window: QRectF | None = None,
+        carried: float = math.inf,
+    ) -> None:
+        """The `marked` node gets a ring. Only what lies in `window` needs to be drawn.
+
+        Back up has `carried` its value past this many actions, counted from the leaf.
+        """
         theme = pen.theme
         shown = [b for b in self.branches if window is None or self._reaches(b, window)]
         shown.sort(key=lambda branch: branch.on_path)
@@ -316,12 +351,61 @@ class TreeDrawing:
         for node, frame in self.boards.items():
             if window is None or window.intersects(inset(frame, -2 * LINE)):
                 self._draw_board(pen, node, frame)
+        if self.layout.numbered:
+            self._draw_numbers(pen, shown, carried)
         if marked in self.boards:
             pen.box(inset(self.boards[marked], -0.4), None, theme.ink, 4, 2)
         elif marked is not None:
             holders = [b for b in self.branches if marked in b.nodes and b.tip is not Tip.CHANCE]
             for branch in holders[-1:]:
                 pen.dot(branch.end, 5.2, None, theme.ink, 1.3)
+
+    def numbers(self, branch: Branch, carried: float = math.inf) -> list[tuple[str, str]]:
+        """Its mean loss and visits. On the path, a second line says what happened to them."""
+        replay = self._replay
+        if branch.nodes[0] >= len(replay.node_value):
+            return []
+        if not branch.edges:
+            return [(f"{-fmean(replay.node_value[node] for node in branch.nodes):z.2f}", "")]
+        edge = max(branch.edges, key=replay.edge_value.__getitem__)
+        visits, earlier = replay.edge_visits[edge], backed_up(replay)
+        now = f"{-replay.edge_value[edge]:z.2f}", f"({visits:,})"
+        if edge in earlier:
+            before = f"{-earlier[edge]:z.2f}", f"({visits - 1:,})"
+            return [before, now] if list(earlier).index(edge) + 1 <= carried else [before]
+        explores = branch.on_path and better_sibling(replay, edge) is not None
+        return [now, ("by", "bonus")] if explores else [now]
+
+    def _draw_numbers(self, pen: Pen, shown: Sequence[Branch], carried: float) -> None:
+        theme, changed = pen.theme, len(backed_up(self._replay))
+        for branch in shown:
+            if (area := branch.numbers_area) is None:
+                continue
+            wide = area.width() >= NUMBERS - 8 or not branch.on_path
+            align = CENTRE if branch.tip is Tip.BEAD else RIGHT if branch.on_path else LEFT
+            lines = [
+                (text, place > 0)
+                for place, pair in enumerate(self.numbers(branch, carried))
+                for text in ([" ".join(pair).strip()] if wide else pair)
+            ]
+            for place, (text, news) in enumerate(lines[-max(1, int(area.height() // LINE)) :]):
+                line = QRectF(area.x(), area.y() + place * LINE, area.width(), LINE)
+                ink = theme.orange if news else theme.ink if branch.on_path else theme.muted
+                arrow = "→" if news and changed and wide else ""
+                pen.text(line, arrow + text, ink, TYPE, news, align)
+        if carried < changed:
+            self._draw_carried(pen, carried)
+
+    def _draw_carried(self, pen: Pen, carried: float) -> None:
+        """A state's loss, on its way to the action that leads to that state."""
+        child, parent = self.layout.path[::-1][int(carried) : int(carried) + 2]
+        start, end = self.place_of(child), self.place_of(parent)
+        if start is not None and end is not None:
+            text = f"← {-self._replay.node_value[child]:z.2f}"
+            chip = QRectF(0, 0, text_width(text, TYPE + 1, True) + 10, LINE + 6)
+            chip.moveCenter(start + (end - start) * (carried % 1))
+            pen.box(chip, pen.theme.orange, pen.theme.card, chip.height() / 2)
+            pen.text(chip, text, pen.theme.card, TYPE + 1, True, CENTRE)
 
     def is_cut(self, branch: Branch) -> bool:
         replay = self._replay
@@ -389,7 +473,8 @@ class TreeDrawing:
 
     def _draw_tip(self, pen: Pen, branch: Branch, colour: str) -> None:
         at, room = branch.end, branch.room
-        count = self.folded(branch) if branch.tip in (Tip.WEDGE, Tip.BEAD) else 0
+        wedged = branch.tip in (Tip.WEDGE, Tip.BEAD) and not self.layout.numbered
+        count = self.folded(branch) if wedged else 0
         if branch.tip is Tip.WEDGE and count > max(1, len(branch.edges)):
             base = at + QPointF(self._wedge_length(branch), 0)
             half = QPointF(0, 1.5 + (room.height() / 2 - 1.5) * self._swell(count))

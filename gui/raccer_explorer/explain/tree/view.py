@@ -3,19 +3,20 @@
 import math
 from functools import partial
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, QTimer, QVariantAnimation, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
-from raccer.whynot.tree import ROOT, Replay, improvements
+from raccer.whynot.tree import ROOT, Phase, Replay, improvements
 from raccer_explorer.explain.inquiry import Inquiry
+from raccer_explorer.explain.tree.branches import backed_up
 from raccer_explorer.explain.tree.layout import BOARD_SHARES, LARGEST_BOARD
 from raccer_explorer.explain.tree.narration import (
     OUTLINES,
     Narration,
     describe,
+    draw_node_state,
     draw_overview,
     draw_step,
-    is_one_run,
     narrate,
     overview,
     tally,
@@ -24,13 +25,13 @@ from raccer_explorer.explain.tree.painting import (
     Arranger,
     Key,
     TreeDrawing,
-    has_estimated_chances,
     scale_for,
+    shows_numbers,
 )
 from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.pen import RIGHT, Pen
 from raccer_explorer.paint.pictures import PICTURES
-from raccer_explorer.paint.states import aspect_of, draw_state, presenter_of
+from raccer_explorer.paint.states import aspect_of, presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import Canvas, fix_size, tip
 from raccer_explorer.shell.selection import Stage
@@ -40,6 +41,8 @@ ZOOM_STEP = 1.4
 SHORT_PATH = 6
 SMALLEST_TYPE, LARGEST_TYPE = 11, 14
 DRAG_PIXELS = 5
+CARRY_SECONDS, LONGEST_CARRY_SECONDS = 0.6, 4.0
+"""What Back up takes to pass one action, and the whole path."""
 _KEY = Qt.Key
 
 
@@ -48,6 +51,8 @@ class TreeView(Canvas):
 
     looked_at = Signal(object)
     """The node under the pointer, else the selected one, else None."""
+    carried = Signal(float)
+    """How many actions Back up has passed on its way to the root."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
@@ -63,6 +68,9 @@ class TreeView(Canvas):
         self._press: QPointF | None = None
         self._dragged = False
         self._shown_step = self._followed_step = 0
+        self._carried, self._carrying = math.inf, QVariantAnimation(self)
+        self._carrying.setStartValue(0.0)
+        self._carrying.valueChanged.connect(self._carry_to)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName("Search tree. Arrows walk it, + and − zoom, and Escape returns.")
@@ -85,8 +93,35 @@ class TreeView(Canvas):
             replay = self._playback.replay
             if self._playback.stepping or replay is None or (self.selected or 0) >= replay.nodes:
                 self.select(None)
+        if step != self._shown_step:
+            self._start_carrying(forwards=step == self._shown_step + 1)
         self._shown_step = step
         self.update()
+
+    def _start_carrying(self, forwards: bool) -> None:
+        """A step on to Back up changes its numbers one by one. A jump shows them all at once."""
+        playback, animation = self._playback, self._carrying
+        animation.stop()
+        count = len(backed_up(playback.replay)) if playback.replay and playback.stepping else 0
+        if not (count and forwards):
+            self._carry_to(math.inf)
+            return
+        longest = 0.8 / playback.rate if playback.playing else LONGEST_CARRY_SECONDS
+        animation.setEndValue(float(count))
+        animation.setDuration(round(1000 * min(longest, CARRY_SECONDS * count)))
+        animation.start()
+        self._carry_to(0.0)
+
+    def _carry_to(self, carried: float) -> None:
+        if carried != self._carried:
+            self._carried = carried
+            self.carried.emit(carried)
+            self.update()
+
+    def fit(self) -> None:
+        """Back to the whole tree."""
+        self.select(None)
+        self._zoom_by(0)
 
     def _arrange(self) -> TreeDrawing | None:
         replay, playback, arranger = self._playback.replay, self._playback, self._arranger
@@ -116,8 +151,9 @@ class TreeView(Canvas):
         size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
         self._scale = scale_for(area.size(), round(size))
         room, target = area.size() / self._scale, self._inquiry.target
-        name, estimated = world.action_names[target], has_estimated_chances(world)
-        key = Key(replay.tree, name, room.width(), self._selecting(replay), estimated)
+        numbered = self.selected is None and shows_numbers(replay, self._playback.stepping)
+        name = world.action_names[target]
+        key = Key(world, replay.tree, name, room.width(), self._selecting(replay), numbered)
         self._window.setSize(room - QSizeF(0, key.height + 3))
         if (drawing := self._arrange()) is None:
             return
@@ -131,7 +167,7 @@ class TreeView(Canvas):
             key.draw(pen, QPointF(0, self._window.height() + 3))
             pen.painter.translate(-self._window.topLeft())
             pen.painter.setClipRect(self._window)
-            drawing.draw(pen, marked, self._window if self.zoom > 1 else None)
+            drawing.draw(pen, marked, self._window if self.zoom > 1 else None, self._carried)
 
     def place_of(self, node: int) -> QPointF | None:
         """In the widget's pixels, of a node that is drawn by itself."""
@@ -235,8 +271,7 @@ class TreeView(Canvas):
         if key in (_KEY.Key_Plus, _KEY.Key_Equal, _KEY.Key_Minus):
             self._zoom_by(1 / ZOOM_STEP if key == _KEY.Key_Minus else ZOOM_STEP)
         elif self._returns(key):
-            self.select(None)
-            self._zoom_by(0)
+            self.fit()
         elif replay is not None and _KEY.Key_Left <= key <= _KEY.Key_Down:
             self.select(_walked(replay, self.selected, _KEY(key)))
         else:
@@ -337,6 +372,7 @@ class Inspector(Canvas):
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
         self.node: int | None = None
+        self._carried = math.inf
         self._soon = QTimer(self, singleShot=True, interval=GLANCE_MS)
         self._soon.timeout.connect(self.update)
         inquiry.playback.moved.connect(self._moved)
@@ -353,15 +389,28 @@ class Inspector(Canvas):
         self.node = node
         self.update()
 
+    def show_carried(self, carried: float) -> None:
+        self._carried = carried
+        self.update()
+
     def narration(self) -> Narration | None:
         inquiry, world = self._inquiry, self._stage.world
         replay, weights = inquiry.playback.replay, inquiry.settings.weights
         if replay is None:
             return None
+        stepping, done = inquiry.playback.stepping, replay.iteration
+        selecting = shows_numbers(replay, stepping) and replay.phase == Phase.SELECT
+        if selecting and done is not None and self.node in done.path[:-1]:
+            return narrate(replay, world, inquiry.target, weights, self.node)
         if self.node is not None and self.node < replay.nodes:
             return describe(replay, world, self.node, weights)
-        if inquiry.playback.stepping:
-            return narrate(replay, world, inquiry.target, weights)
+        if stepping:
+            told = narrate(replay, world, inquiry.target, weights)
+            if self._carried >= len(told.rows):
+                return told
+            passing = int(self._carried)
+            waiting = [(name, "", before, "") for name, _, before, _ in told.rows[passing + 1 :]]
+            return told._replace(rows=[*told.rows[: passing + 1], *waiting], lit_row=passing)
         return overview(replay, world)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
@@ -378,7 +427,9 @@ class Inspector(Canvas):
                 draw_overview(pen, inner, told, outline, phase, colour)
             else:
                 aspect = aspect_of(self._stage.world, tree.state(told.node))
-                board = partial(self._draw_node, pen, replay, told.node, colour)
+                board = partial(
+                    draw_node_state, pen, world=self._stage.world, tree=tree, node=told.node
+                )
                 rest = draw_step(pen, inner, told, outline, phase, colour, board, aspect)
                 self._draw_readings(pen, rest.adjusted(5, 8, -5, 0), replay, told.node, colour)
 
@@ -390,12 +441,3 @@ class Inspector(Canvas):
         pictured = presenter.board is None and presenter.has_picture(tree.state(node))
         if pictured and area.height() >= LEAST_READINGS:
             presenter.draw_readings(pen, area, tree.state(node), None, colour)
-
-    def _draw_node(self, pen: Pen, replay: Replay, node: int, colour: str, area: QRectF) -> None:
-        tree, world = replay.tree, self._stage.world
-        presenter = presenter_of(world)
-        if presenter.board is not None and is_one_run(tree, node):
-            states = [tree.state(each) for each in tree.path(node)]
-            presenter.draw_journey(pen, area, states, len(states) - 1, colour, tree.actions(node))
-        else:
-            draw_state(pen, area, world, tree.state(node), numbered=False)
