@@ -139,8 +139,8 @@ def press(widget, text):
 
 async def exports(window, folder):
     from raccer.core.jobs import finish
-    from raccer_explorer.export.figure import FigureOptions
     from raccer_explorer.export.files import Look, saving
+    from raccer_explorer.paint.layout import FigureOptions
 
     app, slowest = window.app, 0.0
     app.stage.edit(app.stage.world.read_state(EXAMPLE))

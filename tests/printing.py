@@ -9,8 +9,8 @@ from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 
 from raccer.core.jobs import finish
-from raccer_explorer.export.figure import SIZES, FigureOptions
 from raccer_explorer.export.files import Look, saving
+from raccer_explorer.paint.layout import SIZES, FigureOptions
 
 INCHES = {"column": 3.3, "page": 6.9, "slide": 40 / 3}
 

@@ -17,9 +17,9 @@ from raccer_explorer.explain.figures.layouts import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure
 from raccer_explorer.explain.figures.observations import Observations
 from raccer_explorer.explain.figures.paths import step_ends
-from raccer_explorer.export.figure import SIZES, Figure, FigureOptions
 from raccer_explorer.export.files import Look, saving, saving_pages
 from raccer_explorer.exporting import export_figure, figure_png
+from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions
 
 pytestmark = pytest.mark.usefixtures("qapp")
 

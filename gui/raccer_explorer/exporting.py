@@ -21,9 +21,8 @@ from raccer.storage.disk import check_writable
 from raccer.whynot.registry import Method
 from raccer_explorer.explain.figures.layouts import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
-from raccer_explorer.export.figure import FigureOptions, check_among, size_named
 from raccer_explorer.export.files import Look, format_of, png_of, saving
-from raccer_explorer.export.sheet import check_title
+from raccer_explorer.paint.layout import FigureOptions, check_among, check_title, size_named
 from raccer_explorer.review.figures import REVIEW_LAYOUTS, making_review_figure
 from raccer_explorer.review.loading import stand_in_world
 

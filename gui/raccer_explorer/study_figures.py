@@ -7,9 +7,9 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.study.answers import analysing
 from raccer.study.pack import read_pack
-from raccer_explorer.export.figure import FigureOptions
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.exporting import ensure_application
+from raccer_explorer.paint.layout import FigureOptions
 from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
 
 

@@ -18,6 +18,7 @@ from raccer.study import highlights
 from raccer.whynot.registry import find_method
 from raccer_explorer.export.figure import FigureOptions
 from raccer_explorer.export.files import Look, saving
+from raccer_explorer.paint.layout import FigureOptions
 
 pytestmark = pytest.mark.usefixtures("no_training")
 BACK, WAIT, FORWARD = range(3)

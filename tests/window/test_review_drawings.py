@@ -13,9 +13,10 @@ from raccer.core.jobs import finish
 from raccer.documents.reviews import Trial
 from raccer.simulate.episodes import Change
 from raccer_explorer.export.figure import FigureOptions
+from raccer.documents.reviews import Change, Trial
 from raccer_explorer.export.files import Look, saving
+from raccer_explorer.paint.layout import FigureOptions, Moment
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.slide import Moment
 from raccer_explorer.paint.theme import LIGHT
 from raccer_explorer.review.changed_run import with_move
 from raccer_explorer.review.figures import groups_choice, making_review_figure, review_figures

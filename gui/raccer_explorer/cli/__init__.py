@@ -86,9 +86,9 @@ def explore(
 
     from raccer.text.headline import place_in_episode
     from raccer_explorer.cli.figures import export_figures
-    from raccer_explorer.export.figure import FigureOptions, size_named
     from raccer_explorer.export.files import Look
     from raccer_explorer.exporting import Export
+    from raccer_explorer.paint.layout import FigureOptions, size_named
 
     chosen = FigureOptions(size_named(size or "page"), title, not no_captions, not no_table)
     place = "" if episode is None else place_in_episode(episode, step or 0)

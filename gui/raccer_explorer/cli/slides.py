@@ -11,8 +11,8 @@ from raccer.documents.demos import Demo, read_demo
 from raccer.storage.user_code import split_source
 from raccer_explorer.cli.request import Request
 from raccer_explorer.demos.pages import exporting_demo
-from raccer_explorer.export.figure import SIZES
 from raccer_explorer.exporting import Export, ensure_application
+from raccer_explorer.paint.layout import SIZES
 
 
 def export_demo(request: Request, file: Path, export: Export) -> None:

@@ -29,11 +29,10 @@ from raccer_explorer.explain.figures.answer_slides import (
 )
 from raccer_explorer.explain.figures.search_slide import search_slide
 from raccer_explorer.explain.searches import Answer, worded
-from raccer_explorer.export.figure import SIZES, Figure, Frame
 from raccer_explorer.export.files import Look, saving_pages
 from raccer_explorer.export.picture_slides import digits_slide, picture_slide
+from raccer_explorer.paint.layout import SIZES, Figure, Frame, Moment, Slide, Words, draw_slide
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.slide import Moment, Slide, Words, draw_slide
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.digit_inquiry import DigitRun
 from raccer_explorer.review.loading import staging

@@ -15,8 +15,8 @@ from raccer.documents.demos import Page
 from raccer_explorer.demos.model import OpenDemo
 from raccer_explorer.demos.pages import Prepared, preparing
 from raccer_explorer.paint import theme
+from raccer_explorer.paint.layout import HEIGHT, WIDTH, Moment, Words, draw_slide, message_slide
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.slide import HEIGHT, WIDTH, Moment, Words, draw_slide, message_slide
 from raccer_explorer.shell.jobs import Jobs
 
 CHANNEL = "preparing a page"

@@ -8,8 +8,7 @@ from raccer.documents.demos import LONGEST_CAPTION, LONGEST_TITLE, Claims, as_ty
 from raccer_explorer.demos.model import OpenDemo
 from raccer_explorer.demos.preparing import Preparer
 from raccer_explorer.paint import theme
-from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.slide import (
+from raccer_explorer.paint.layout import (
     CAPTION_TYPE,
     TITLE_TYPE,
     Moment,
@@ -18,6 +17,7 @@ from raccer_explorer.paint.slide import (
     frames_in,
     message_slide,
 )
+from raccer_explorer.paint.pen import Pen
 from raccer_explorer.shell.controls import quietly
 from raccer_explorer.shell.playhead import SlideView, turn_of
 

@@ -14,8 +14,8 @@ from raccer.core.world import State, World
 from raccer.diagnosis.disagreements import Comparison, Disagreement, comparing
 from raccer.whynot.problem import Problem
 from raccer_explorer.diagnose.compare_side import Side
-from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.papers.agent_figures import states_figure
 from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.shell.controls import (

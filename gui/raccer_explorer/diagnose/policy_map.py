@@ -19,8 +19,8 @@ from raccer.text.wording import percent
 from raccer_explorer.diagnose.map_view import MapView
 from raccer_explorer.diagnose.paint_policy_map import MapScene
 from raccer_explorer.explain.state_card import StateCard
-from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import draw_move, draw_scores, score_name
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.agent_figures import map_figure

@@ -19,7 +19,7 @@ from raccer_explorer.explain.question_card import QuestionCard
 from raccer_explorer.explain.search_card import PAGES, SearchCard
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.state_card import StateCard
-from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.paint.pen import LEFT, Pen, dim, text_width
 from raccer_explorer.paint.theme import LARGE
 from raccer_explorer.shell.controls import (

@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from raccer.storage.disk import data_folder
 from raccer_explorer.export import files
-from raccer_explorer.export.figure import MARGIN, SIZES, Figure, FigureOptions, Size
-from raccer_explorer.export.sheet import LONGEST_TITLE
+from raccer_explorer.paint.layout import LONGEST_TITLE, MARGIN, SIZES, Figure, FigureOptions, Size
 from raccer_explorer.paint.theme import STYLES
 from raccer_explorer.shell.controls import form, quietly, row, whole_field
 

@@ -13,7 +13,7 @@ from PySide6.QtSvg import QSvgGenerator
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.storage.disk import write_bytes
-from raccer_explorer.export.figure import MARGIN, Figure, Frame, check_among
+from raccer_explorer.paint.layout import MARGIN, Figure, Frame, check_among
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.theme import STYLES, Theme
 

@@ -5,9 +5,8 @@ from PySide6.QtGui import QImage, QPainter
 
 from raccer.core.errors import InputError
 from raccer.digits.results import ENCODERS
-from raccer_explorer.export.figure import SIZES, Figure, FigureOptions
+from raccer_explorer.paint.layout import SIZES, WIDTH, Figure, FigureOptions, Moment, Slide
 from raccer_explorer.paint.pen import CENTRE, Pen, fitted
-from raccer_explorer.paint.slide import WIDTH, Moment, Slide
 from raccer_explorer.paint.theme import BODY
 from raccer_explorer.papers import paint_digits as digits
 from raccer_explorer.papers.digit_inquiry import DigitRun

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QRectF, QTimer
 
 from raccer_explorer.export import files
-from raccer_explorer.export.figure import Figure
+from raccer_explorer.paint.layout import Figure
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted
 from raccer_explorer.paint.theme import LIGHT, SMALL
 from raccer_explorer.shell.controls import Canvas

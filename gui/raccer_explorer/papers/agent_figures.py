@@ -8,11 +8,10 @@ from raccer.core.world import State, World
 from raccer.text.metrics import METRICS, Summary
 from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map
 from raccer_explorer.explain.figures.observations import Observations
-from raccer_explorer.export.figure import SIZES, Figure, FigureOptions
-from raccer_explorer.export.panels import Panel, panels
-from raccer_explorer.export.sheet import Part, caption, sheet
-from raccer_explorer.export.tables import Table, table
 from raccer_explorer.paint.decisions import Tile
+from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions, Part, caption, sheet
+from raccer_explorer.paint.panels import Panel, panels
+from raccer_explorer.paint.tables import Table, table
 from raccer_explorer.papers.paint_charts import draw_metric_bars
 
 MOST_LISTED = 8

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QStackedLayout, QTabBar
 from raccer.study.pack import FILE_NAME
 from raccer_explorer.diagnose.compare import ComparePage
 from raccer_explorer.diagnose.policy_map import MapPage
-from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.highlights import HighlightsPage
 from raccer_explorer.papers.page import Page

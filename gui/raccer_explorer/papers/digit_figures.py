@@ -7,11 +7,10 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from raccer.digits.results import ENCODERS, Encoder, View
-from raccer_explorer.export.figure import Figure, FigureOptions
-from raccer_explorer.export.panels import Panel, panels
-from raccer_explorer.export.sheet import caption, sheet
-from raccer_explorer.export.tables import Table, table
+from raccer_explorer.paint.layout import Figure, FigureOptions, caption, sheet
+from raccer_explorer.paint.panels import Panel, panels
 from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.tables import Table, table
 from raccer_explorer.papers import paint_digits as digits
 from raccer_explorer.papers.digit_inquiry import DigitRun
 

@@ -14,8 +14,8 @@ from raccer.digits.datasets import DIGITS, FORMATS, Pixels, as_digit, read_digit
 from raccer.digits.results import ENCODERS
 from raccer.documents.demos import Page
 from raccer.text.wording import percent
-from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.export.picture_slides import digits_slide
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.papers.digit_figures import comparison_figure, maps_figure, metrics_table
 from raccer_explorer.papers.digit_inquiry import DigitInquiry, DigitRun
 from raccer_explorer.papers.digit_pad import DigitPad

@@ -9,8 +9,8 @@ from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.diagnosis.policy_map import Choice
 from raccer.study.highlights import Likeness, highlighting, importance
-from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.papers.agent_figures import states_figure
 from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.shell.controls import Card, Gallery, Placeholder, button, label, quietly, row

@@ -10,6 +10,10 @@ from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.export.figure import FigureChoice
 from raccer_explorer.shell.controls import NextStep, Placeholder, column, panel
 from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.paint.layout import FigureChoice
+from raccer_explorer.shell.app_state import AppState
+from raccer_explorer.shell.controls import column, panel
+from raccer_explorer.shell.placeholder import NextStep, Placeholder
 
 T = TypeVar("T")
 

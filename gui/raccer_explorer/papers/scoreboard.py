@@ -13,8 +13,8 @@ from raccer.documents.rows import Row
 from raccer.text.metrics import Summary, summary_rows
 from raccer.whynot.problem import Problem
 from raccer_explorer.explain.painting import method_title
-from raccer_explorer.export.figure import FigureChoice, offer
 from raccer_explorer.paint.decisions import Tile, draw_move
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.papers.agent_figures import metrics_figure, states_figure, table_figure
 from raccer_explorer.papers.page import Page, drop_down

@@ -14,7 +14,7 @@ from raccer.core.settings import SETTINGS
 from raccer.study.answers import FOLDER, MAX_NAME, Analysis, Sitting, analysing
 from raccer.study.building import building
 from raccer.study.pack import STUDY_METHODS, Pack, read_pack
-from raccer_explorer.export.figure import FigureChoice, offer
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.papers.agent_figures import table_figure
 from raccer_explorer.papers.page import Page, drop_down

@@ -14,9 +14,18 @@ from raccer.core.world import World
 from raccer.documents.reviews import Review
 from raccer.storage.user_code import is_python_file
 from raccer.text import reviews as words
-from raccer_explorer.export.figure import Figure, FigureChoice, FigureOptions, Picture, offer
-from raccer_explorer.export.panels import Panel, panels
-from raccer_explorer.export.sheet import Part, beside, caption, sheet
+from raccer_explorer.paint.layout import (
+    Figure,
+    FigureChoice,
+    FigureOptions,
+    Part,
+    Picture,
+    beside,
+    caption,
+    offer,
+    sheet,
+)
+from raccer_explorer.paint.panels import Panel, panels
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.review.film_strips import region_of, strips, titled_runs, zoomed_picture

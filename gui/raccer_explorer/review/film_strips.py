@@ -8,8 +8,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from raccer.core.english import action_name
 from raccer.core.world import World
-from raccer_explorer.export.figure import Figure, FigureOptions, Picture
-from raccer_explorer.export.sheet import Part
+from raccer_explorer.paint.layout import Figure, FigureOptions, Part, Picture
 from raccer_explorer.paint.pen import CENTRE, Pen, fitted
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of

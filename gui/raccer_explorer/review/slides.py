@@ -13,8 +13,8 @@ from raccer.simulate.episodes import Episode
 from raccer.text import reviews
 from raccer_explorer.diagnose.paint_policy_map import MapScene, draw_map
 from raccer_explorer.paint.decisions import draw_scores, score_name
+from raccer_explorer.paint.layout import Moment, Slide
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen
-from raccer_explorer.paint.slide import Moment, Slide
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL
 from raccer_explorer.review.paint_rescues import draw_chances

@@ -11,7 +11,7 @@ from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
 from raccer.api.demos import Subject, review_page
 from raccer.text import reviews as words
 from raccer_explorer.explain.painting import NO_AGENT
-from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.paint.pen import LEFT, Pen, text_width
 from raccer_explorer.paint.theme import LARGE, TITLE
 from raccer_explorer.review.changed_run import Lines

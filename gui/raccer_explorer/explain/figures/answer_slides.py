@@ -15,8 +15,8 @@ from raccer.text.headline import question
 from raccer.text.metrics import plain_table
 from raccer_explorer.explain.painting import badge, draw_endings, method_title
 from raccer_explorer.explain.searches import Answer
+from raccer_explorer.paint.layout import Moment, Slide, message_slide
 from raccer_explorer.paint.pen import CENTRE, CHIP_HEIGHT, TOP_CENTRE, Pen, draw_message, text_width
-from raccer_explorer.paint.slide import Moment, Slide, message_slide
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL
 

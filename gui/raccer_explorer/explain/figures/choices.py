@@ -19,7 +19,7 @@ from raccer_explorer.explain.figures.layouts import targets_figure
 from raccer_explorer.explain.figures.making import for_target, making_figure
 from raccer_explorer.explain.figures.paths import path_result, storyboard_figure
 from raccer_explorer.explain.figures.tree import tree_figure
-from raccer_explorer.export.figure import Figure, FigureChoice, FigureOptions, Layout, offer
+from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, Layout, offer
 
 PAPER = "The paper's eight metrics"
 

@@ -16,11 +16,10 @@ from raccer.text.headline import answer, player, question
 from raccer.text.metrics import Row, paper_rows, plain_rows
 from raccer.whynot.registry import described_method
 from raccer_explorer.explain.figures.observations import Observations
-from raccer_explorer.export.figure import Figure, FigureOptions
-from raccer_explorer.export.panels import Panel, panels
-from raccer_explorer.export.sheet import Part, beside, blank, caption, sheet
-from raccer_explorer.export.tables import Table, table
+from raccer_explorer.paint.layout import Figure, FigureOptions, Part, beside, blank, caption, sheet
+from raccer_explorer.paint.panels import Panel, panels
 from raccer_explorer.paint.pen import draw_message
+from raccer_explorer.paint.tables import Table, table
 
 
 class NothingToDraw(InputError):

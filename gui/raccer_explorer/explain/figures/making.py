@@ -16,7 +16,7 @@ from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer_explorer.explain.figures.layouts import NothingToDraw, methods_figure, targets_figure
 from raccer_explorer.explain.figures.paths import path_animation, path_result, storyboard_figure
 from raccer_explorer.explain.figures.tree import tree_figure
-from raccer_explorer.export.figure import Figure, FigureOptions, check_among
+from raccer_explorer.paint.layout import Figure, FigureOptions, check_among
 
 LAYOUTS = ("methods", "targets", "storyboard", "tree")
 _DEFAULT_OPTIONS = FigureOptions()

@@ -8,8 +8,8 @@ from PySide6.QtCore import QRectF
 from raccer.api.reopening import SavedWorld
 from raccer.core.world import State, World
 from raccer.storage.user_code import is_python_file
-from raccer_explorer.export.figure import Picture
-from raccer_explorer.export.panels import Line
+from raccer_explorer.paint.layout import Picture
+from raccer_explorer.paint.panels import Line
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
 

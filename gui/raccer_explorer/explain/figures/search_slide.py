@@ -13,8 +13,8 @@ from raccer.whynot.registry import described_method
 from raccer.whynot.tree import PHASES, ROOT, Replay, SearchTree, improvements
 from raccer_explorer.explain.tree.narration import OUTLINES, draw_step, is_one_run, narrate, tally
 from raccer_explorer.explain.tree.painting import draw_tree
+from raccer_explorer.paint.layout import Moment, Slide
 from raccer_explorer.paint.pen import CENTRE, TOP_CENTRE, Pen
-from raccer_explorer.paint.slide import Moment, Slide
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL
 

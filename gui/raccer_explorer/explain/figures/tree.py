@@ -14,8 +14,7 @@ from raccer.whynot.tree import PHASES, Replay, SearchTree
 from raccer_explorer.explain.figures.layouts import answer_sentence, worded
 from raccer_explorer.explain.tree.narration import tally
 from raccer_explorer.explain.tree.painting import draw_tree
-from raccer_explorer.export.figure import Figure, FigureOptions, Frame
-from raccer_explorer.export.sheet import Part, caption, sheet
+from raccer_explorer.paint.layout import Figure, FigureOptions, Frame, Part, caption, sheet
 from raccer_explorer.paint.pen import RIGHT, Pen
 
 FRAMES = 48

@@ -1,14 +1,110 @@
-"""A figure as a title above a stack of parts, each laid out for the room that it has."""
+"""A figure is a size and a drawing routine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
 from raccer.core.errors import InputError
-from raccer_explorer.export.figure import Figure, FigureOptions, Frame, Layout, Optional, Picture
-from raccer_explorer.paint.pen import TOP_LEFT, Pen, text_height, text_width
+from raccer.core.jobs import Job, as_job
+from raccer_explorer.paint.pen import RIGHT, TOP_LEFT, Pen, draw_message, text_height, text_width
+
+MARGIN = 6
+
+Picture = Callable[[Pen, QRectF], object]
+Optional = Literal["captions", "table"]
+
+
+class Frame(NamedTuple):
+    draw: Picture
+    milliseconds: int
+
+
+class Figure(NamedTuple):
+    """The size is in pixels at 96 DPI, without the margin. It may be drawn in any thread."""
+
+    width: float
+    height: float
+    draw: Picture
+    frames: Sequence[Frame] = ()
+    """For a GIF. Without any, the GIF is a still."""
+    title: str = ""
+    """The layout's own title, even if the options replaced it."""
+    optional: frozenset[Optional] = frozenset()
+    """What this layout has that the options can leave out."""
+
+
+class Size(NamedTuple):
+    """Where a figure will be shown. Lengths are in pixels at 96 DPI, without the margin."""
+
+    width: float
+    height: float | None
+    """Fixed for a slide. On paper, the figure takes what it needs."""
+    type_size: int
+    """Of ordinary text. Small print may be one less. 10 pixels print as 7.5 pt."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.width < 400
+
+
+SIZES = {
+    "column": Size(3.3 * 96 - 2 * MARGIN, None, 11),
+    "page": Size(6.9 * 96 - 2 * MARGIN, None, 12),
+    "slide": Size(1280 - 2 * MARGIN, 720 - 2 * MARGIN, 14),
+}
+
+
+def check_among(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"This figure's {what} is one of {', '.join(known)}, not {name!r}.")
+
+
+def size_named(name: str) -> Size:
+    check_among("size", name.lower(), SIZES)
+    return SIZES[name.lower()]
+
+
+class FigureOptions(NamedTuple):
+    size: Size = SIZES["page"]
+    title: str | None = None
+    """None for the layout's own, and "" for none."""
+    captions: bool = True
+    table: bool = True
+    ticked: Sequence[int] = ()
+    """The places of the layout's own options that are ticked."""
+    paper_metrics: bool = False
+    """Whether an explanation's table has the paper's eight rows in place of the plain ones."""
+    remarks: str = ""
+    """Sentences to follow an explanation's answer, of what its document does not hold."""
+
+    def within(self, width: float, height: float | None) -> "FigureOptions":
+        return self._replace(size=self.size._replace(width=width, height=height))
+
+
+Layout = Callable[[FigureOptions], Figure]
+
+
+class FigureChoice(NamedTuple):
+    """A layout that a workspace offers in the export dialog."""
+
+    title: str
+    make: Callable[[FigureOptions], Job[Figure]]
+    options: Sequence[tuple[str, bool]] = ()
+    """The name of each option, and whether it starts ticked."""
+    table: Sequence[Sequence[str]] = ()
+    """The figure's numbers, header first, to copy as text."""
+    animated: bool = False
+    """Whether it is meant as a GIF."""
+
+
+def offer(
+    title: str, layout: Layout, table: Sequence[Sequence[str]] = (), animated: bool = False
+) -> FigureChoice:
+    """A choice for a layout that needs no search. It is laid out off the window's thread."""
+    return FigureChoice(title, lambda options: as_job(lambda: layout(options)), (), table, animated)
+
 
 GAP = 10
 LONGEST_TITLE = 300
@@ -178,3 +274,81 @@ def plot(
         return Figure(width, height, lambda pen, area: draw(pen, area, size))
 
     return Part(lay_out, stretch)
+
+
+WIDTH, HEIGHT = 832, 468
+"""A slide is laid out on at least this, and magnified to fill its area."""
+MARGIN, GAP = 22, 8
+TITLE_TYPE, CAPTION_TYPE, FOOT_TYPE = 22, 16, 10
+TITLE_HEIGHT, FOOT_HEIGHT = 32, 18
+LEAST_CAPTION, MOST_CAPTION = 42, 130
+
+
+class Moment(NamedTuple):
+    position: float
+    playing: bool = False
+
+
+class Slide(NamedTuple):
+    """It may be drawn in any thread, but in one at a time."""
+
+    title: str
+    draw: Callable[[Pen, QRectF, Moment], object]
+    last: int = 0
+    """The last position. A slide with only one does not move."""
+    seconds: float = 0.0
+    """What it takes to play."""
+    easing: float = 1.0
+    """Above 1, it starts slowly and gathers pace."""
+    loops: bool = False
+    long_step: int = 5
+    landmarks: Sequence[int] = ()
+    """Positions to jump to, such as those of a search's better answers."""
+
+    def end(self, step: int | None) -> int:
+        return self.last if step is None else min(step, self.last)
+
+
+class Words(NamedTuple):
+    title: str = ""
+    caption: str = ""
+    foot: str = ""
+
+
+class Frames(NamedTuple):
+    """Where the parts of a slide go, in its own units."""
+
+    scale: float
+    title: QRectF
+    caption: QRectF
+    view: QRectF
+    foot: QRectF
+
+
+def frames_in(area: QRectF, caption: str) -> Frames:
+    scale = max(0.01, min(area.width() / WIDTH, area.height() / HEIGHT))
+    width, bottom = area.width() / scale - 2 * MARGIN, area.height() / scale - FOOT_HEIGHT
+    title = QRectF(MARGIN, 10, width, TITLE_HEIGHT)
+    # Captions of one line and of two take the same room, so that the view stays put between pages.
+    needed = min(MOST_CAPTION, max(LEAST_CAPTION, text_height(caption, width, CAPTION_TYPE)))
+    words = QRectF(MARGIN, title.bottom(), width, needed)
+    top = (words if caption else title).bottom() + GAP
+    view = QRectF(MARGIN, top, width, bottom - top - 2)
+    return Frames(scale, title, words, view, QRectF(MARGIN, bottom, width, FOOT_HEIGHT - 2))
+
+
+def draw_slide(pen: Pen, area: QRectF, slide: Slide, words: Words, moment: Moment) -> None:
+    frames = frames_in(area, words.caption)
+    with pen.moved(area.topLeft(), frames.scale):
+        pen.text(frames.title, words.title, None, TITLE_TYPE, True)
+        pen.paragraph(frames.caption, words.caption, None, CAPTION_TYPE)
+        pen.text(frames.foot, words.foot, pen.theme.muted, FOOT_TYPE, align=RIGHT)
+        slide.draw(pen, frames.view, moment)
+
+
+def message_slide(heading: str, text: str = "") -> Slide:
+    def draw(pen: Pen, area: QRectF, _: Moment) -> None:
+        with pen.moved(area.topLeft(), 1.4):
+            draw_message(pen, QRectF(0, 0, area.width() / 1.4, area.height() / 1.4), heading, text)
+
+    return Slide("", draw)

@@ -7,10 +7,20 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from raccer_explorer.export.figure import Figure, FigureOptions, Frame, Optional, Picture, Size
-from raccer_explorer.export.sheet import GAP, Part, stack, wrapped_height
-from raccer_explorer.export.tables import Table, column_widths, ruled, table
+from raccer_explorer.paint.layout import (
+    GAP,
+    Figure,
+    FigureOptions,
+    Frame,
+    Optional,
+    Part,
+    Picture,
+    Size,
+    stack,
+    wrapped_height,
+)
 from raccer_explorer.paint.pen import RIGHT, TOP_CENTRE, Pen, text_width
+from raccer_explorer.paint.tables import Table, column_widths, ruled, table
 
 LARGEST_ON_PAPER = 175
 """The side of a square picture. One of another shape may have the same area."""
