@@ -38,13 +38,9 @@ def cases(shared):
 
 async def measure(window, world, agent, folder):
     from raccer.simulate.episodes import Change
-    from raccer_explorer.export.figure import FigureOptions
-    from raccer_explorer.export.files import Look, saving
-    from raccer_explorer.shell.selection import first_state
-    from raccer.documents.reviews import Change
     from raccer_explorer.export.files import Look, saving
     from raccer_explorer.paint.layout import FigureOptions
-    from raccer_explorer.shell.loading import first_state
+    from raccer_explorer.shell.selection import first_state
 
     app = window.app
 

@@ -16,7 +16,6 @@ from raccer.core.world import Outcome
 from raccer.diagnosis import disagreements as comparison
 from raccer.study import highlights
 from raccer.whynot.registry import find_method
-from raccer_explorer.export.figure import FigureOptions
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.paint.layout import FigureOptions
 

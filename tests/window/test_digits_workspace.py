@@ -6,8 +6,6 @@ from printing import check_every_size
 from raccer.core.jobs import finish
 from raccer.digits import explain_digit
 from raccer.digits.api import sample_digits
-from raccer_explorer.export.figure import FigureOptions
-from raccer.digits.models import sample_digits
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.paint.layout import FigureOptions
 

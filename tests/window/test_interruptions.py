@@ -10,10 +10,8 @@ from PySide6.QtWidgets import QDialog
 
 from driving import LEFT, NO_MODIFIER
 from raccer_explorer.explain.state_card import BoardEditor
-from raccer_explorer.paint.slide import message_slide
-from raccer_explorer.shell.playhead import SlideView
 from raccer_explorer.paint.layout import message_slide
-from raccer_explorer.shell.slide_view import SlideView
+from raccer_explorer.shell.playhead import SlideView
 
 pytestmark = pytest.mark.usefixtures("no_training")
 

@@ -11,8 +11,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from raccer.core.jobs import finish
-from raccer_explorer.export.figure import Figure
 from raccer_explorer.export.files import Look, image_of, saving
+from raccer_explorer.paint.layout import Figure
 from raccer_explorer.paint.plot_view import PlotView, draw_plot
 from raccer_explorer.paint.plots import Curve, Dots, Lane, Plot, cells, heat_map, histogram
 from raccer_explorer.paint.theme import DARK, LIGHT

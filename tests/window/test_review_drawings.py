@@ -12,8 +12,6 @@ from printing import check_every_size, printed_pages
 from raccer.core.jobs import finish
 from raccer.documents.reviews import Trial
 from raccer.simulate.episodes import Change
-from raccer_explorer.export.figure import FigureOptions
-from raccer.documents.reviews import Change, Trial
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.paint.layout import FigureOptions, Moment
 from raccer_explorer.paint.pen import Pen

@@ -22,9 +22,8 @@ from raccer_explorer.explain.figures.layouts import NothingToDraw
 from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
 from raccer_explorer.exporting import Export, exporting, loaded_for
-from raccer_explorer.shell.selection import first_fitting_agent
 from raccer_explorer.paint.layout import check_among
-from raccer_explorer.shell.loading import first_fitting_agent
+from raccer_explorer.shell.selection import first_fitting_agent
 
 
 def export_figures(request: Request, export: Export) -> None:

@@ -107,14 +107,14 @@ class PageEditor(DemoShow):
         shown = words._replace(caption=" ") if invites else words
         draw_slide(pen, frame, self.slide, shown, Moment(self.position, self.playing))
         if invites:
-            frames = frames_in(frame, " ")
+            frames = frames_in(frame, shown)
             with pen.moved(frame.topLeft(), frames.scale):
                 pen.paragraph(frames.caption, NO_CAPTION, pen.theme.muted, CAPTION_TYPE)
 
     def field_areas(self) -> tuple[QRect, QRect]:
         """Of the title and the caption, in the widget's pixels."""
         frame = self.area()
-        frames = frames_in(frame, self.words.caption)
+        frames = frames_in(frame, self.words)
 
         def placed(part: QRectF) -> QRect:
             corner = (frame.topLeft() + part.topLeft() * frames.scale) * self.magnification
@@ -169,7 +169,7 @@ class PageEditor(DemoShow):
         self.caption_field.hide()
 
     def _place_fields(self) -> None:
-        scale = frames_in(self.area(), "").scale * self.magnification
+        scale = frames_in(self.area(), self.words).scale * self.magnification
         look = theme.current()
         fields: tuple[QWidget, ...] = (self.title_field, self.caption_field)
         types = (f"{TITLE_TYPE * scale:.0f}px; font-weight: bold", f"{CAPTION_TYPE * scale:.0f}px")

@@ -1,12 +1,14 @@
 """The row of answers: a card for each method, what the agent sees, and the metrics."""
 
 import math
+from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt, QVariantAnimation
 from PySide6.QtGui import QHelpEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from raccer.core.english import action_name, counted
+from raccer.core.world import Reading
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.events import happenings
@@ -16,17 +18,18 @@ from raccer.text.metrics import Row, paper_rows, plain_table
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.painting import Scene, badge, draw_scene
 from raccer_explorer.explain.searches import Answer, Walk
-from raccer_explorer.paint import tables, theme
+from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import Pen, dim, draw_message
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.tables import (
-    HEADER_HEIGHT,
-    Heading,
-    draw_metrics,
-    heading_of,
-    metric_area,
-    metrics_width,
+    Cell,
+    Table,
+    TableGrid,
+    draw_table,
+    method_cell,
+    metrics_table,
+    table_width,
 )
 from raccer_explorer.paint.theme import TITLE
 from raccer_explorer.shell.controls import (
@@ -238,7 +241,7 @@ class AnswerCard(Card):
         if going or wording.is_unfinished(answer.result):
             return "best so far", look.muted
         if self.method != inquiry.opinion.with_card or self.method == inquiry.method:
-            return badge(look, answer.result, self.ruling)
+            return _coloured(badge(answer.result, self.ruling))
         verdict = inquiry.opinion.verdict
         if verdict is not None and verdict.kind != "better":
             within_error = (verdict.gain or 0) > NOTICEABLE_GAIN
@@ -246,7 +249,7 @@ class AnswerCard(Card):
         rank = "✓ best" if answer.result.proved else "better"
         if verdict is not None and verdict.gain:
             return f"{rank}: loss −{verdict.gain:.2f}", look.good
-        return badge(look, answer.result, None) or ("best known", look.muted)
+        return _coloured(badge(answer.result, None)) or ("best known", look.muted)
 
     def show_run(self, run: Walk | None) -> None:
         """Play a run, or with None, go back to the answer's end."""
@@ -321,6 +324,10 @@ class AnswerCard(Card):
             pen.box(bar, self.colour(pen), radius=3)
 
 
+def _coloured(mark: tuple[str, str] | None) -> tuple[str, str] | None:
+    return mark and (mark[0], theme.current().named(mark[1]))
+
+
 WIDEST = 316
 
 
@@ -336,12 +343,12 @@ class MetricsTable(Canvas):
         inquiry.changed.connect(self._refresh)
 
     def minimumSizeHint(self) -> QSize:
-        width = min(WIDEST, metrics_width(self.headings(), self.rows()))
+        width = min(WIDEST, table_width(self.table()))
         return QSize(round(width * self.magnification), 0)
 
-    def headings(self) -> list[Heading]:
-        catalogue, look = self._inquiry.catalogue, theme.current()
-        return [heading_of(catalogue[name], look) for name in self._inquiry.shown_methods]
+    def table(self) -> Table:
+        methods = [self._inquiry.catalogue[name] for name in self._inquiry.shown_methods]
+        return metrics_table(methods, self.rows(), self._of_paper)._replace(least_column=44)
 
     def rows(self) -> list[Row]:
         held = [self._inquiry.answer(name) for name in self._inquiry.shown_methods]
@@ -352,7 +359,7 @@ class MetricsTable(Canvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         self._drawn = self.rows()
-        draw_metrics(pen, area, self.headings(), self._drawn, explained=self._of_paper)
+        draw_table(pen, area, self.table())
 
     def _refresh(self) -> None:
         if (methods := self._inquiry.shown_methods) != self._methods:
@@ -364,9 +371,9 @@ class MetricsTable(Canvas):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
-            for place, line in enumerate(rows := self.rows()):
-                if metric_area(self.area(), place, len(rows)).contains(self.point(event)):
-                    QToolTip.showText(event.globalPos(), tip(line.meaning), self)
+            grid = TableGrid(self.table(), self.area().width(), height=self.area().height())
+            if (place := grid.row_at(self.point(event).y())) is not None:
+                QToolTip.showText(event.globalPos(), tip(self.rows()[place].meaning), self)
             return True
         return super().event(event)
 
@@ -386,34 +393,36 @@ class ChangesTable(Canvas):
         inquiry.changed.connect(self._refresh)
 
     def minimumSizeHint(self) -> QSize:
-        height = HEADER_HEIGHT + self._least_row_height() * len(self.rows)
-        return QSize(0, round(height * self.magnification))
+        return QSize(
+            0, round(TableGrid(self._table(), self.area().width()).height * self.magnification)
+        )
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         if not self.rows:
             return
-        share = (area.height() - HEADER_HEIGHT) / len(self.rows)
-        height = max(self._least_row_height(), min(tables.TALLEST_ROW, share))
-        seen, scale = self.visibleRegion().boundingRect(), self.magnification
-        first, last = (
-            int((y / scale - HEADER_HEIGHT) // height) for y in (seen.top(), seen.bottom())
-        )
+        seen = QRectF(self.visibleRegion().boundingRect())
+        visible = QRectF(seen.topLeft() / self.magnification, seen.size() / self.magnification)
         dim(pen, self._inquiry.answer().dimmed)
-        shown = range(max(0, first), min(len(self.rows), last + 1))
-        tables.draw_changes(pen, area, self._headings(), self.rows, height, shown)
+        TableGrid(self._table(), area.width(), height=area.height()).draw(pen, area, visible)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.updateGeometry()
 
-    def _least_row_height(self) -> float:
-        return tables.change_height(self.area().width(), self._headings(), self.rows)
-
-    def _headings(self) -> list[Heading]:
-        catalogue, look = self._inquiry.catalogue, theme.current()
-        return [
-            Heading("Now"),
-            *(tables.heading_of(catalogue[name], look) for name in self._methods),
+    def _table(self) -> Table:
+        """What changed is bold, and what did not says so."""
+        methods = [self._inquiry.catalogue[name] for name in self._methods]
+        rows = [
+            [
+                Cell(name, "ink" if any(answers) else "muted"),
+                Cell(present, "muted"),
+                *(
+                    Cell(text, method.colour, True) if text else Cell("same", "faint")
+                    for text, method in zip(answers, methods, strict=True)
+                ),
+            ]
+            for name, present, *answers in self.rows
         ]
+        return Table(rows, ["", "Now", *map(method_cell, methods)])
 
     def _refresh(self) -> None:
         inquiry, situation = self._inquiry, self._inquiry.preferences.situation.shown
@@ -421,11 +430,19 @@ class ChangesTable(Canvas):
         answers = [answer for answer in shown if answer is not None and answer.readings]
         now = situation.readings if situation else ()
         self._methods = [answer.result.method for answer in answers]
-        self.rows = tables.change_rows(now, [answer.readings for answer in answers])
+        self.rows = [
+            [name, text, *(_if_changed(answer.readings, place, text) for answer in answers)]
+            for place, (name, text) in enumerate(now)
+        ]
         if len(self.rows) > IN_ORDER:
             self.rows.sort(key=lambda row: not any(row[2:]))
         self.updateGeometry()
         self.update()
+
+
+def _if_changed(answer: Sequence[Reading], place: int, present: str) -> str:
+    text = answer[place].text if place < len(answer) else "–"
+    return "" if text == present else text
 
 
 CARD, CHANGES, METRICS = 10, 14, 7

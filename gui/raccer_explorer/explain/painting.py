@@ -14,7 +14,7 @@ from raccer.text.wording import percent
 from raccer.whynot.registry import described_method
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
 from raccer_explorer.paint.states import draw_journey, draw_state, presenter_of
-from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE, Theme
+from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
 WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
@@ -93,25 +93,25 @@ def draw_counterfactual(
         draw_state(pen, area, world, result.counterfactual, [explanation.state], colour)
 
 
-def badge(theme: Theme, result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
-    """(text, colour) of the one thing that a reader should know of an answer at a glance."""
+def badge(result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
+    """What a reader should know of an answer at a glance, and the name of its colour."""
     if result.status != "found":
         return None
     if not result.valid:
-        return "✕ does not work", theme.bad
+        return "✕ does not work", "bad"
     if not wording.is_path(result):
         if result.actions:
-            return "✓ can be reached", theme.good
+            return "✓ can be reached", "good"
         if result.realistic is False:
-            return "✕ breaks the rules", theme.bad
+            return "✕ breaks the rules", "bad"
         if result.reachability:
-            return "✕ cannot be reached", theme.bad
-        return "no path is known", theme.muted
+            return "✕ cannot be reached", "bad"
+        return "no path is known", "muted"
     if verdict is None or verdict.kind == "impossible":
-        return ("✓ proved best", theme.good) if result.proved else None
+        return ("✓ proved best", "good") if result.proved else None
     if verdict.kind == "best":
-        return f"✓ {verdict.label}", theme.good
-    return "not the best" if verdict.kind == "better" else verdict.label, theme.muted
+        return f"✓ {verdict.label}", "good"
+    return "not the best" if verdict.kind == "better" else verdict.label, "muted"
 
 
 ENDING_GAP = 30

@@ -16,7 +16,6 @@ from raccer_explorer.export import files
 from raccer_explorer.export.fields import ContentFields, FileFields, Remembered
 from raccer_explorer.export.preview import Preview
 from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions
-from raccer_explorer.shell.app_state import AppState
 from raccer_explorer.shell.controls import (
     button,
     clear,

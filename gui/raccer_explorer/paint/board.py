@@ -89,8 +89,9 @@ def draw_board(
     grid.draw_ground(pen)
     for cell, kind in world.pieces(state):
         draw_sprite(pen, grid.cell(cell), kind)
-    if since:
-        grid.outline(pen, sorted(world.changed_cells(since[0], state)), colour)
+    if since and (changed := world.changed_cells(since[0], state)):
+        pen.marks.add("outline")
+        grid.outline(pen, sorted(changed), colour)
 
 
 def draw_board_journey(
@@ -225,6 +226,7 @@ def draw_may_grow(
         area = grid.cell(cell)
         worded = grid.side >= LEGIBLE_SIDE and cell not in crossed
         if not worded or grid.side >= 1.5 * LEGIBLE_SIDE:
+            pen.marks.add("dashes")
             grid.outline(pen, [cell], pen.theme.good, dashed=True)
         if worded:
             size = round(min(15, max(SMALLEST_TYPE, grid.side * 0.25)))
@@ -270,6 +272,7 @@ def _draw_way(pen: Pen, grid: Grid, legs: Sequence[tuple[int, int, bool]], colou
         head = 0.24 if number == len(legs) - 1 else 0.19
         base, wing = tip - way * head, _right_of(way) * head * 0.62
         ink = pen.theme.orange if accident else colour
+        pen.marks.add("zigzag" if accident else "arrow")
         shaft = _zigzag(tail, base, side * 0.07, 4) if accident else [tail, base]
         pen.line(shaft, ink, max(1.0, side * (0.05 if accident else 0.07)))
         pen.polygon([tip, base + wing, base - wing], ink)

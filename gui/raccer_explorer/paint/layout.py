@@ -1,16 +1,36 @@
-"""A figure is a size and a drawing routine."""
+"""The layout of every figure, slide and composed view.
 
-from collections.abc import Callable, Collection, Sequence
+A `Part` lays itself out for the room that it is given. `stack` and `beside` join parts, `sheet`
+makes them a figure for a column, a page or a slide, and `Composed` draws them in any area.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPicture
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
 from raccer_explorer.paint.pen import RIGHT, TOP_LEFT, Pen, draw_message, text_height, text_width
+from raccer_explorer.paint.theme import BODY, LIGHT
 
-MARGIN = 6
+MARGIN, GAP = 6, 10
+LONGEST_TITLE = 300
+
+WIDTH, HEIGHT = 832, 468
+"""A slide is laid out on at least this, and magnified to fill its area."""
+SLIDE_MARGIN = 20
+TITLE_TYPE, CAPTION_TYPE, FOOT_TYPE = 22, 16, 10
+TITLE_HEIGHT, FOOT_HEIGHT = 30, 16
+LEAST_CAPTION, MOST_CAPTION = 40, 130
+FITS = (
+    *((0.505, scale) for scale in (1, 0.9, 0.8, 0.72)),
+    *((0.2, s) for s in (1, 0.8, 0.65, 0.55)),
+)
+"""A slide takes the first of these at which its parts fit: the share of its height that pictures
+keep, and the scale of the type."""
 
 Picture = Callable[[Pen, QRectF], object]
 Optional = Literal["captions", "table"]
@@ -52,7 +72,7 @@ class Size(NamedTuple):
 SIZES = {
     "column": Size(3.3 * 96 - 2 * MARGIN, None, 11),
     "page": Size(6.9 * 96 - 2 * MARGIN, None, 12),
-    "slide": Size(1280 - 2 * MARGIN, 720 - 2 * MARGIN, 14),
+    "slide": Size(1280 - 2 * MARGIN, 720 - 2 * MARGIN, BODY),
 }
 
 
@@ -78,6 +98,8 @@ class FigureOptions(NamedTuple):
     """Whether an explanation's table has the paper's eight rows in place of the plain ones."""
     remarks: str = ""
     """Sentences to follow an explanation's answer, of what its document does not hold."""
+    least_pictures: float = 0
+    """On a slide, the height that rows of pictures keep. The type gets smaller before they do."""
 
     def within(self, width: float, height: float | None) -> "FigureOptions":
         return self._replace(size=self.size._replace(width=width, height=height))
@@ -106,13 +128,6 @@ def offer(
     return FigureChoice(title, lambda options: as_job(lambda: layout(options)), (), table, animated)
 
 
-GAP = 10
-LONGEST_TITLE = 300
-SLIDE_MARGIN = 30
-SLIDE_MAGNIFICATIONS = (1.7, 1.5, 1.3, 1.15, 1.0)
-"""A slide takes the first at which its parts fit, so its type is as large as can be."""
-
-
 class Part(NamedTuple):
     lay_out: Layout
     """Gets its room as `options.size`. A result that is too tall says that it does not fit."""
@@ -134,30 +149,46 @@ def sheet(options: FigureOptions, title: str, *parts: Part) -> Figure:
     """A whole figure of the chosen size. `title` is the layout's own."""
     size, shown = options.size, title if options.title is None else options.title.strip()
     check_title(options.title)
-    larger = 2 if size.height is None else 6
-    whole = stack(Part(partial(_paragraph, text=shown, larger=larger, bold=True)), *parts)
     if size.height is None:
+        whole = stack(paragraph(shown, larger=2, bold=True), *parts, gap=0.7 * GAP)
         return whole.lay_out(options)._replace(title=title)
-    for scale in SLIDE_MAGNIFICATIONS:
-        width, height = ((side - 2 * SLIDE_MARGIN) / scale for side in (size.width, size.height))
-        content = whole.lay_out(options.within(width, height))
-        if content.height <= height + 0.5:
-            return _magnified(content, scale)._replace(
-                width=size.width, height=size.height, title=title
-            )
-    raise InputError("This is too much for one slide. Choose the size page.")
+    frames = frames_in(QRectF(0, 0, size.width, size.height), Words(shown))
+    fit, content = _fitted(stack(*parts), options, frames.view)
+    if content.height * fit[1] > frames.view.height() + 0.5:
+        raise InputError("This is too much for one slide. Choose the size page.")
+
+    def draw(picture: Picture, pen: Pen, area: QRectF) -> None:
+        def view(pen: Pen, room: QRectF, _: Moment) -> None:
+            _draw_centred(pen, room, content._replace(draw=picture), fit[1])
+
+        draw_slide(pen, area, Slide(title, view), Words(shown), Moment(0))
+
+    timed = [Frame(partial(draw, frame.draw), frame.milliseconds) for frame in content.frames]
+    still = partial(draw, content.draw)
+    return Figure(size.width, size.height, still, timed, title, content.optional)
 
 
-def _magnified(content: Figure, scale: float) -> Figure:
-    def draw(inner: Picture, pen: Pen, area: QRectF) -> None:
-        with pen.moved(area.topLeft() + QPointF(SLIDE_MARGIN, SLIDE_MARGIN), scale):
-            inner(pen, QRectF(0, 0, content.width, content.height))
-
-    frames = [Frame(partial(draw, frame.draw), frame.milliseconds) for frame in content.frames]
-    return content._replace(draw=partial(draw, content.draw), frames=frames)
+def _laid_out(part: Part, options: FigureOptions, area: QRectF, fit: tuple[float, float]) -> Figure:
+    share, scale = fit
+    size = Size(area.width() / scale, area.height() / scale, BODY + 1)
+    return part.lay_out(options._replace(size=size, least_pictures=share * HEIGHT / scale))
 
 
-def stack(*parts: Part) -> Part:
+def _fitted(part: Part, options: FigureOptions, area: QRectF) -> tuple[tuple[float, float], Figure]:
+    for fit in FITS:
+        figure = _laid_out(part, options, area, fit)
+        if figure.height * fit[1] <= area.height() + 0.5:
+            break
+    return fit, figure
+
+
+def _draw_centred(pen: Pen, area: QRectF, figure: Figure, scale: float) -> None:
+    scale = min(scale, area.height() / max(1.0, figure.height))
+    with pen.moved(area.center() - QPointF(figure.width, figure.height) * scale / 2, scale):
+        figure.draw(pen, QRectF(0, 0, figure.width, figure.height))
+
+
+def stack(*parts: Part, gap: float = GAP) -> Part:
     """Parts one below the other."""
 
     def lay_out(options: FigureOptions) -> Figure:
@@ -171,7 +202,7 @@ def stack(*parts: Part) -> Part:
         slots = [figure.height for figure in figures]
         stretching = [place for place, part in enumerate(parts) if part.stretch]
         if room is not None and stretching:
-            gaps = GAP * (sum(map(bool, slots)) + len(stretching) - 1)
+            gaps = gap * (sum(map(bool, slots)) + len(stretching) - 1)
             share = max(1.0, room - sum(slots) - gaps) / sum(part.stretch for part in parts)
             for place in stretching:
                 slot = share * parts[place].stretch
@@ -180,8 +211,8 @@ def stack(*parts: Part) -> Part:
         corners, top = [], 0.0
         for figure, slot in zip(figures, slots, strict=True):
             corners.append(QPointF((width - figure.width) / 2, top + (slot - figure.height) / 2))
-            top += slot + GAP if slot else 0
-        return _joined(width, max(0.0, top - GAP), figures, corners)
+            top += slot + gap if slot else 0
+        return _joined(width, max(0.0, top - gap), figures, corners)
 
     return Part(lay_out, max(part.stretch for part in parts))
 
@@ -197,8 +228,8 @@ def beside(left: Part, right: Part, share: float) -> Part:
         first = left.lay_out(options.within(left_width, room if left.stretch else None))
         height = max(first.height, second.height)
         corners = [
-            QPointF((left_width - first.width) / 2, 0),
-            QPointF((start + width - second.width) / 2, 0),
+            QPointF((left_width - first.width) / 2, (height - first.height) / 2),
+            QPointF((start + width - second.width) / 2, (height - second.height) / 2),
         ]
         return _joined(width, height, [first, second], corners)
 
@@ -230,31 +261,54 @@ def wrapped_height(text: str, width: float, size: int, bold: bool = False) -> fl
     return text_height(text, width, size, bold) + extra * text_height("x", width, size, bold)
 
 
-def _paragraph(
-    options: FigureOptions,
+def paragraph(
     text: str,
     larger: int = 0,
     bold: bool = False,
-    muted: bool = False,
+    colour: str = "ink",
     align: Qt.AlignmentFlag = TOP_LEFT,
-) -> Figure:
-    width, size = options.size.width, options.size.type_size + larger
+) -> Part:
+    """`colour` is the name of one of the theme's."""
 
-    def draw(pen: Pen, area: QRectF) -> None:
-        pen.paragraph(area, text, pen.theme.muted if muted else None, size, bold, align)
+    def lay_out(options: FigureOptions) -> Figure:
+        width, size = options.size.width, options.size.type_size + larger
 
-    return Figure(width, wrapped_height(text, width, size, bold), draw) if text else blank()
+        def draw(pen: Pen, area: QRectF) -> None:
+            pen.paragraph(area, text, pen.theme.named(colour), size, bold, align)
+
+        return Figure(width, wrapped_height(text, width, size, bold), draw) if text else blank()
+
+    return Part(lay_out)
 
 
 def caption(text: str, muted: bool = False, align: Qt.AlignmentFlag = TOP_LEFT) -> Part:
     """A paragraph that is left out with the captions. A muted one is small print."""
 
     def lay_out(options: FigureOptions) -> Figure:
-        shown = text if options.captions else ""
-        figure = _paragraph(options, shown, -1 if muted else 0, muted=muted, align=align)
+        shown, colour = text if options.captions else "", "muted" if muted else "ink"
+        figure = paragraph(shown, -muted, colour=colour, align=align).lay_out(options)
         return figure._replace(optional=frozenset(["captions"] if text else []))
 
     return Part(lay_out)
+
+
+def keyed(part: Part, meanings: Mapping[str, str], lead: str = "") -> Part:
+    """With small print below: `lead`, and the meaning of each of `Pen.marks` that the part draws.
+
+    A slide has a speaker to explain its marks.
+    """
+
+    def lay_out(options: FigureOptions) -> Figure:
+        marks: set[str] = set()
+        if options.size.height is None and meanings:
+            figure, nowhere = part.lay_out(options), QPicture()
+            with QPainter(nowhere) as painter:
+                figure.draw(pen := Pen(painter, LIGHT), QRectF(0, 0, figure.width, figure.height))
+            marks = pen.marks
+        key = " ".join([lead, *(text for mark, text in meanings.items() if mark in marks)])
+        return stack(part, caption(key.strip(), muted=True), gap=0.7 * GAP).lay_out(options)
+
+    return Part(lay_out, part.stretch)
 
 
 def plot(
@@ -276,17 +330,23 @@ def plot(
     return Part(lay_out, stretch)
 
 
-WIDTH, HEIGHT = 832, 468
-"""A slide is laid out on at least this, and magnified to fill its area."""
-MARGIN, GAP = 22, 8
-TITLE_TYPE, CAPTION_TYPE, FOOT_TYPE = 22, 16, 10
-TITLE_HEIGHT, FOOT_HEIGHT = 32, 18
-LEAST_CAPTION, MOST_CAPTION = 42, 130
-
-
 class Moment(NamedTuple):
     position: float
     playing: bool = False
+
+
+class Composed:
+    """Draws the parts of a moment in any area, as large as they fit. It can be a slide's `draw`."""
+
+    def __init__(self, parts: Callable[[Moment], Part]) -> None:
+        self._parts = parts
+        self._area, self._fit = QRectF(), FITS[0]
+
+    def __call__(self, pen: Pen, area: QRectF, moment: Moment) -> None:
+        part = self._parts(moment)
+        if area != self._area:  # One fit serves every moment, so that the type holds still.
+            self._area, self._fit = QRectF(area), _fitted(part, FigureOptions(), area)[0]
+        _draw_centred(pen, area, _laid_out(part, FigureOptions(), area, self._fit), self._fit[1])
 
 
 class Slide(NamedTuple):
@@ -325,22 +385,23 @@ class Frames(NamedTuple):
     foot: QRectF
 
 
-def frames_in(area: QRectF, caption: str) -> Frames:
+def frames_in(area: QRectF, words: Words) -> Frames:
     scale = max(0.01, min(area.width() / WIDTH, area.height() / HEIGHT))
-    width, bottom = area.width() / scale - 2 * MARGIN, area.height() / scale - FOOT_HEIGHT
-    title = QRectF(MARGIN, 10, width, TITLE_HEIGHT)
+    width, bottom = area.width() / scale - 2 * SLIDE_MARGIN, area.height() / scale - FOOT_HEIGHT
+    long_title = wrapped_height(words.title, width, CAPTION_TYPE, True)
+    title = QRectF(SLIDE_MARGIN, 10, width, max(TITLE_HEIGHT, long_title))
     # Captions of one line and of two take the same room, so that the view stays put between pages.
-    needed = min(MOST_CAPTION, max(LEAST_CAPTION, text_height(caption, width, CAPTION_TYPE)))
-    words = QRectF(MARGIN, title.bottom(), width, needed)
-    top = (words if caption else title).bottom() + GAP
-    view = QRectF(MARGIN, top, width, bottom - top - 2)
-    return Frames(scale, title, words, view, QRectF(MARGIN, bottom, width, FOOT_HEIGHT - 2))
+    needed = min(MOST_CAPTION, max(LEAST_CAPTION, text_height(words.caption, width, CAPTION_TYPE)))
+    below = QRectF(SLIDE_MARGIN, title.bottom(), width, needed)
+    top = (below if words.caption else title).bottom() + 4
+    view = QRectF(SLIDE_MARGIN, top, width, bottom - top - 2)
+    return Frames(scale, title, below, view, QRectF(SLIDE_MARGIN, bottom, width, FOOT_HEIGHT - 2))
 
 
 def draw_slide(pen: Pen, area: QRectF, slide: Slide, words: Words, moment: Moment) -> None:
-    frames = frames_in(area, words.caption)
+    frames = frames_in(area, words)
     with pen.moved(area.topLeft(), frames.scale):
-        pen.text(frames.title, words.title, None, TITLE_TYPE, True)
+        pen.paragraph(frames.title, words.title, None, TITLE_TYPE, True)
         pen.paragraph(frames.caption, words.caption, None, CAPTION_TYPE)
         pen.text(frames.foot, words.foot, pen.theme.muted, FOOT_TYPE, align=RIGHT)
         slide.draw(pen, frames.view, moment)
@@ -352,3 +413,11 @@ def message_slide(heading: str, text: str = "") -> Slide:
             draw_message(pen, QRectF(0, 0, area.width() / 1.4, area.height() / 1.4), heading, text)
 
     return Slide("", draw)
+
+
+def figure_slide(figure: Figure) -> Slide:
+    """A figure without a title, as large as fits."""
+    return Slide(
+        figure.title,
+        lambda pen, area, _: _draw_centred(pen, area, figure, area.width() / figure.width),
+    )

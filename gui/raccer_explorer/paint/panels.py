@@ -1,11 +1,11 @@
-"""Rows of captioned pictures, which most layouts are."""
+"""Rows of captioned pictures, which most figures, slides and galleries are."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 
 from raccer_explorer.paint.layout import (
     GAP,
@@ -15,21 +15,27 @@ from raccer_explorer.paint.layout import (
     Optional,
     Part,
     Picture,
-    Size,
     stack,
     wrapped_height,
 )
-from raccer_explorer.paint.pen import RIGHT, TOP_CENTRE, Pen, text_width
-from raccer_explorer.paint.tables import Table, column_widths, ruled, table
+from raccer_explorer.paint.pen import CHIP_HEIGHT, TOP_CENTRE, TOP_LEFT, Pen, text_width
+from raccer_explorer.paint.tables import (
+    Cell,
+    Table,
+    TableGrid,
+    column_widths,
+    ruled,
+    table,
+    table_width,
+)
 
 LARGEST_ON_PAPER = 175
 """The side of a square picture. One of another shape may have the same area."""
-SMALLEST_ON_SLIDE = 64
-WANTED_ON_SLIDE = 125
-"""The height of all rows' pictures. The type gets smaller before they do."""
-PICTURE_SHARE = 0.94
+SMALLEST_PICTURE = 56
+PICTURE_SHARE = 0.96
 """Of a panel's width, so that two boards side by side do not read as one."""
-MARK_WIDTH = 9
+LEAST_WORDS = 9
+"""The width of words that stand beside their picture, in units of the type's size."""
 
 
 class Line(NamedTuple):
@@ -45,12 +51,21 @@ class Panel(NamedTuple):
     picture: Picture
     headline: str = ""
     caption: str = ""
-    method: str = ""
-    """Whose colour the title and the changed lines take."""
+    colour: str = ""
+    """The name of the theme's colour that the title and the changed lines take."""
     lines: Sequence[Line] = ()
+    badge: Cell | None = None
+
+    def table(self) -> Table:
+        return Table(
+            [[line.name, line.text] for line in self.lines],
+            lit={place for place, line in enumerate(self.lines) if line.changed},
+            colour=self.colour or "accent",
+            ruled=False,
+        )
 
 
-Moment = tuple[Sequence[Panel], int]
+TimedPanels = tuple[Sequence[Panel], int]
 """The panels in one frame of an animation, and its milliseconds."""
 
 
@@ -58,7 +73,7 @@ def panels(
     shown: Sequence[Panel],
     aspect: float | None,
     least_width: float = 125,
-    moments: Sequence[Moment] = (),
+    moments: Sequence[TimedPanels] = (),
     numbers: Table | None = None,
     largest: float = LARGEST_ON_PAPER,
 ) -> Part:
@@ -74,9 +89,13 @@ def panels(
         has_captions = any(panel.headline or panel.caption for each in versions for panel in each)
         if not options.captions:
             versions = [[p._replace(headline="", caption="") for p in each] for each in versions]
-        grid_of = partial(_Grid, versions, aspect, largest, options)
-        least = _least(shown, aspect, least_width, options.size.type_size)
-        grid = grid_of(columns) if columns else _best_grid(shown, grid_of, least, options.size)
+        grid_of = partial(PanelGrid, versions, aspect, largest, options)
+        if columns:
+            grid = grid_of(columns)
+        elif options.size.height is None:
+            grid = grid_of(_columns_on_paper(shown, aspect, least_width, options))
+        else:
+            grid = _largest(shown, grid_of, options)
         frames = [
             Frame(partial(grid.draw, each), milliseconds)
             for each, (_, milliseconds) in zip(versions[1:], moments, strict=True)
@@ -87,30 +106,25 @@ def panels(
         )
 
     def lay_out_with_numbers(content: Table, options: FigureOptions) -> Figure:
-        size, width = options.size.type_size, (options.size.width + GAP) / len(shown) - GAP
-        needs = column_widths(Table(content.rows[1:]), size)
-        fits = max(needs) <= width and _least(shown, aspect, least_width, size) <= width
-        if not (options.table and fits):
+        width, _, size = options.size
+        cell, body = (width + GAP) / len(shown) - GAP, content._replace(header=())
+        size -= cell < 10 * size
+        needs = column_widths(body, size)[1:]
+        if not options.table or cell < max(*needs, _least(shown, aspect, least_width, size)):
             return stack(Part(lay_out, 1), table(content)).lay_out(options)
-        spans = [(place * (width + GAP), width) for place in range(len(shown))]
-        under = ruled(content, spans, size, under_panels=True)._replace(
-            optional=frozenset(["table"])
-        )
+        spans = [
+            (place * (cell + GAP) + (cell - need) / 2, need) for place, need in enumerate(needs, 1)
+        ]
+        under = ruled(TableGrid(body, width, size, spans=[(0, spans[0][0] - 4), *spans]))
         row = Part(partial(lay_out, columns=len(shown)), 1)
-        return stack(row, Part(lambda _: under)).lay_out(options)
+        optional = under._replace(optional=frozenset(["table"]))
+        return stack(row, Part(lambda _: optional), gap=GAP / 2).lay_out(options)
 
     return Part(lay_out if numbers is None else partial(lay_out_with_numbers, numbers), 1)
 
 
-def _line_width(line: Line, size: int, broken: bool = False) -> float:
-    """A `broken` line has its value below its name."""
-    name, text = text_width(line.name, size), text_width(line.text, size, True)
-    return MARK_WIDTH + 4 + (max(name, text) if broken else name + text + 4)
-
-
-def _lines_width(shown: Iterable[Panel], size: int, broken: bool = False) -> float:
-    lines = {line for panel in shown for line in panel.lines}
-    return max((_line_width(line, size, broken) for line in lines), default=0)
+def _lines_width(shown: Iterable[Panel], size: int, wrapped: bool = False) -> float:
+    return max((table_width(p.table(), size, wrapped) for p in shown if p.lines), default=0)
 
 
 def _least(shown: Sequence[Panel], aspect: float | None, least_width: float, size: int) -> float:
@@ -118,25 +132,41 @@ def _least(shown: Sequence[Panel], aspect: float | None, least_width: float, siz
     return max(least_width * max(1.0, aspect or 1.0) ** 0.25, _lines_width(shown, size - 1))
 
 
-def _best_grid(
-    shown: Sequence[Panel], grid_of: Callable[[int], "_Grid"], least: float, size: Size
-) -> "_Grid":
-    """On paper, the fewest rows. On a slide, the largest pictures that fit."""
-    (width, room, type_size), count = size, len(shown)
-    lines_width = _lines_width(shown, type_size - 1, broken=True)
-    if room is None:
-        # A fact and its answer stand side by side, however wide their pictures are.
-        pair = 2 if lines_width <= (width - GAP) / 2 else 1
-        most = max(pair, int((width + GAP) / (least + GAP)))
-        return grid_of(math.ceil(count / math.ceil(count / most)))
+def _columns_on_paper(
+    shown: Sequence[Panel], aspect: float | None, least_width: float, options: FigureOptions
+) -> int:
+    """For the fewest rows. A fact and its answer stand side by side, however wide they are."""
+    (width, _, size), count = options.size, len(shown)
+    pair = 2 if _lines_width(shown, size - 1, wrapped=True) <= (width - GAP) / 2 else 1
+    most = max(pair, int((width + GAP) / (_least(shown, aspect, least_width, size) + GAP)))
+    return math.ceil(count / math.ceil(count / most))
+
+
+def _largest(
+    shown: Sequence[Panel], grid_of: Callable[..., "PanelGrid"], options: FigureOptions
+) -> "PanelGrid":
+    """Of the grids that fit a slide or a view, the one with the largest pictures."""
+    (_, room, size), count = options.size, len(shown)
     counts = sorted({math.ceil(count / rows) for rows in range(1, count + 1)})
     grids = [grid_of(columns) for columns in counts]
-    legible = [g for g in grids if g.cell >= max(SMALLEST_ON_SLIDE, lines_width)] or grids[:1]
-    return max(legible, key=lambda g: (min(0, round(room - g.height)), g.picture, g.columns))
+    if options.least_pictures and count > 2:
+        grids += [grid_of(columns, sideways=True) for columns in counts[:-1]]
+    least = max(SMALLEST_PICTURE, _lines_width(shown, size - 1, wrapped=True))
+    legible = [grid for grid in grids if grid.words_width >= least] or grids[:1]
+
+    def merit(grid: PanelGrid) -> tuple[float, ...]:
+        is_tall = grid.picture * grid.rows >= options.least_pictures
+        weighed = grid.picture * (1.25 if is_tall else 1)
+        return min(0, round((room or 0) - grid.height)), weighed, grid.columns
+
+    return max(legible, key=merit)
 
 
-class _Grid:
-    """Where the panels lie. Every frame of an animation has the same grid."""
+class PanelGrid:
+    """Where panels lie. Every frame of an animation has the same grid.
+
+    A panel's words stand below its picture, or `sideways`, to its right.
+    """
 
     def __init__(
         self,
@@ -145,92 +175,91 @@ class _Grid:
         largest: float,
         options: FigureOptions,
         columns: int,
+        sideways: bool = False,
     ) -> None:
         self.width, room, size = options.size
-        self.columns, self.cell = columns, (self.width + GAP) / columns - GAP
-        self.size = size if self.cell >= 10 * size else size - 1
-        self.small = size - 1
-        lines = {line for each in versions for panel in each for line in panel.lines}
-        self.broken = {line.name for line in lines if _line_width(line, self.small) > self.cell}
         starts = range(0, len(versions[0]), columns)
         rows = [[p for each in versions for p in each[start : start + columns]] for start in starts]
-        self.headings = [max(map(self._heading, {p.title for p in row})) for row in rows]
-        self.feet = [max(map(self._foot, row)) for row in rows]
-        words = sum(self.headings) + sum(self.feet) + GAP * (len(rows) - 1)
-        self.picture = self.picture_width = 0.0
-        if aspect is not None:
-            allowed = largest / math.sqrt(aspect)
+        self.columns, self.rows, self._sideways = columns, len(rows), sideways and bool(aspect)
+        self.cell = self.words_width = (self.width + GAP) / columns - GAP
+        self.size, self.small = size - (self.cell < 10 * size), size - 1
+        gaps, self._aspect = GAP * (len(rows) - 1), aspect or 1
+        wanted = max(SMALLEST_PICTURE, options.least_pictures / len(rows))
+        widest = self.cell * (PICTURE_SHARE if columns > 1 else 1)
+        if self._sideways:
+            widest = self.cell - GAP - LEAST_WORDS * size
+            self.picture = min(widest / self._aspect, max(wanted, ((room or 0) - gaps) / len(rows)))
+            self.words_width = self.cell - GAP - self.picture * self._aspect if widest > 0 else 0
+        needed = _lines_width((panel for row in rows for panel in row), self.small)
+        self._lines_width = min(self.words_width, needed + 40)
+        self._headings = [max(map(self._heading, {p.title for p in row})) for row in rows]
+        words = [
+            heading + max(map(self._foot, row))
+            for heading, row in zip(self._headings, rows, strict=True)
+        ]
+        if self._sideways:
+            self._heights = [max(self.picture, each) for each in words]
+        else:
+            allowed = largest / math.sqrt(self._aspect)
             if room is not None:
-                wanted = max(SMALLEST_ON_SLIDE, WANTED_ON_SLIDE / len(rows)) / math.sqrt(aspect)
-                allowed = max(wanted, (room - words) / len(rows))
-            filled = PICTURE_SHARE if columns > 1 else 1
-            self.picture = min(filled * self.cell / aspect, allowed)
-            self.picture_width = self.picture * aspect
-        needed = _lines_width((p for row in rows for p in row), self.small)
-        self.lines_width = min(self.cell, max(needed + 20, min(self.picture_width, needed + 70)))
-        if aspect is None:
-            self.lines_width = min(self.cell, needed + 40)
-        self.height = words + self.picture * len(rows)
+                allowed = max(wanted, (room - sum(words) - gaps) / len(rows))
+            self.picture = min(widest / self._aspect, allowed) if aspect else 0
+            self._heights = [self.picture + each for each in words]
+        self.height = sum(self._heights) + gaps
+
+    def _height(self, text: str, bold: bool = False) -> float:
+        return wrapped_height(text, max(1.0, self.words_width), self.size, bold)
 
     def _heading(self, title: str) -> float:
-        return wrapped_height(title, self.cell, self.size, True) + 3 if title else 0
+        return self._height(title, True) + 3 if title else 0
 
-    def _words(self, panel: Panel) -> tuple[float, float]:
-        return (
-            wrapped_height(panel.headline, self.cell, self.size, True),
-            wrapped_height(panel.caption, self.cell, self.size),
-        )
-
-    def _line_height(self, line: Line) -> float:
-        return (self.small + 3) * (2 if line.name in self.broken else 1)
-
-    def _lines_height(self, panel: Panel) -> float:
-        return sum(map(self._line_height, panel.lines)) + 6 if panel.lines else 0
+    def _lines(self, panel: Panel) -> TableGrid:
+        return TableGrid(panel.table(), self._lines_width, self.small)
 
     def _foot(self, panel: Panel) -> float:
-        return 4 + self._lines_height(panel) + sum(self._words(panel))
+        lines = self._lines(panel).height + 4 if panel.lines else 0
+        badge = CHIP_HEIGHT + 3 if panel.badge else 0
+        return 4 + lines + self._height(panel.headline, True) + self._height(panel.caption) + badge
+
+    def box(self, area: QRectF, place: int) -> QRectF:
+        row, column = divmod(place, self.columns)
+        left, top = column * (self.cell + GAP), sum(self._heights[:row]) + row * GAP
+        return QRectF(left, top, self.cell, self._heights[row]).translated(area.topLeft())
 
     def draw(self, shown: Sequence[Panel], pen: Pen, area: QRectF) -> None:
-        top = area.top()
-        for row, (heading, foot) in enumerate(zip(self.headings, self.feet, strict=True)):
-            for place, panel in enumerate(shown[row * self.columns : (row + 1) * self.columns]):
-                left = area.left() + place * (self.cell + GAP)
-                self._draw_panel(pen, QRectF(left, top, self.cell, heading), panel)
-            top += heading + self.picture + foot + GAP
+        for place, panel in enumerate(shown):
+            box, heading = self.box(area, place), self._headings[place // self.columns]
+            picture = QRectF(box.x(), box.y(), self.picture * self._aspect, self.picture)
+            words = box.adjusted(box.width() - self.words_width, 0, 0, 0)
+            if not self._sideways:
+                picture.translate((box.width() - picture.width()) / 2, heading)
+            align = TOP_LEFT if self._sideways else TOP_CENTRE
+            colour = pen.theme.named(panel.colour or "ink")
+            pen.paragraph(words, panel.title, colour, self.size, True, align)
+            if self.picture:
+                panel.picture(pen, picture)
+            words.setTop(4 + (box.y() + heading if self._sideways else picture.bottom()))
+            self._draw_words(pen, words, panel)
 
-    def _draw_panel(self, pen: Pen, heading: QRectF, panel: Panel) -> None:
-        theme, middle = pen.theme, heading.center().x()
-        colour = theme.method(panel.method) if panel.method else None
-        pen.paragraph(heading, panel.title, colour, self.size, True, TOP_CENTRE)
-        top = heading.bottom()
-        if self.picture:
-            left = middle - self.picture_width / 2
-            panel.picture(pen, QRectF(left, top, self.picture_width, self.picture))
-        top += self.picture + 4
-        strip = QRectF(middle - self.lines_width / 2, top, self.lines_width, 0)
-        if panel.lines and not self.picture:
-            card = strip.adjusted(0, -2, 0, self._lines_height(panel) - 4)
-            pen.box(card, line=theme.faint, radius=4)
-            strip.adjust(2, 0, -2, 0)
-        for line in panel.lines:
-            strip.setHeight(self._line_height(line))
-            _draw_line(pen, strip, line, colour or theme.accent, self.small)
-            strip.translate(0, strip.height())
-        top += self._lines_height(panel)
-        headline, caption = self._words(panel)
-        box = QRectF(heading.left(), top, self.cell, headline)
-        pen.paragraph(box, panel.headline, None, self.size, True, TOP_CENTRE)
-        box = QRectF(heading.left(), top + headline, self.cell, caption)
-        pen.paragraph(box, panel.caption, theme.muted, self.size, align=TOP_CENTRE)
+    def _draw_words(self, pen: Pen, words: QRectF, panel: Panel) -> None:
+        align = TOP_LEFT if self._sideways else TOP_CENTRE
 
+        def take(height: float, width: float = words.width()) -> QRectF:
+            left = 0 if self._sideways else (words.width() - width) / 2
+            strip = QRectF(words.x() + left, words.y(), width, height)
+            words.setTop(strip.bottom())
+            return strip
 
-def _draw_line(pen: Pen, strip: QRectF, line: Line, colour: str, size: int) -> None:
-    """A change has a pointer and bold type as well as a colour, so that it shows in grey."""
-    name = QRectF(strip.left() + MARK_WIDTH - 1, strip.top(), strip.width() - MARK_WIDTH, size + 3)
-    value = name.translated(0, strip.height() - name.height())
-    if line.changed:
-        pen.box(strip.adjusted(0, 0.5, 0, -0.5), pen.theme.tint(colour, 0.1), radius=2)
-        tip = QPointF(strip.left() + 6, name.center().y())
-        pen.polygon([tip, tip + QPointF(-4, -3), tip + QPointF(-4, 3)], colour)
-    pen.text(value, line.text, colour if line.changed else None, size, line.changed, RIGHT)
-    pen.text(name, line.name, None if line.changed else pen.theme.muted, size)
+        for text, colour in ((panel.headline, None), (panel.caption, pen.theme.muted)):
+            bold = colour is None
+            pen.paragraph(take(self._height(text, bold)), text, colour, self.size, bold, align)
+        if (badge := panel.badge) is not None:
+            width = min(words.width(), text_width(badge.text, self.small, True) + 16)
+            chip = take(CHIP_HEIGHT + 3, width).translated(0, 2)
+            pen.chips(chip, [(badge.text, pen.theme.named(badge.colour))], self.small)
+        if panel.lines:
+            lines = self._lines(panel)
+            strip = take(lines.height + 4, lines.width).adjusted(0, 2, 0, 0)
+            if not self.picture:
+                pen.box(strip.adjusted(0, -2, 0, 0), line=pen.theme.faint, radius=4)
+            lines.draw(pen, strip)

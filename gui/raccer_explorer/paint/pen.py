@@ -76,6 +76,8 @@ class Pen:
 
     def __init__(self, painter: QPainter, theme: Theme) -> None:
         self.painter, self.theme = painter, theme
+        self.marks: set[str] = set()
+        """The kinds of mark drawn so far that a key would have to explain."""
         hint = QPainter.RenderHint
         painter.setRenderHints(hint.Antialiasing | hint.TextAntialiasing)
 

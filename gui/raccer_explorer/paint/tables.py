@@ -1,4 +1,4 @@
-"""Tables with a column for each method: the metrics, and what the agent sees."""
+"""Every table: in a view, in a figure and on a slide."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -6,186 +6,258 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 
-from raccer.core.world import Reading
 from raccer.text.metrics import Row
 from raccer.whynot.registry import Method
-from raccer_explorer.paint.pen import RIGHT, Pen, text_width
 from raccer_explorer.paint.layout import Figure, FigureOptions, Part, blank, stack, wrapped_height
-from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, Pen, text_width
-from raccer_explorer.paint.theme import BODY, SMALL, Theme
+from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, SMALLEST_TYPE, Pen, text_width
+from raccer_explorer.paint.theme import SMALL
 
-HEADER_HEIGHT = 22
-TALLEST_ROW = 46
-CHANGE_HEIGHT, STACKED_LINE = 19, 15
-LEAST_COLUMN = 52
-"""Wider than "no way", so that it stands apart and columns stay put between answers."""
-COLUMN_GAP = 8
-LONGEST_TITLE = 96
-
-
-class Heading(NamedTuple):
-    title: str
-    colour: str | None = None
-
-
-def heading_of(method: Method, theme: Theme) -> Heading:
-    return Heading(method.short_title, theme.named(method.colour))
-
-
-def metric_area(area: QRectF, place: int, count: int) -> QRectF:
-    height = min(TALLEST_ROW, (area.height() - HEADER_HEIGHT) / max(1, count))
-    return QRectF(area.x(), area.y() + HEADER_HEIGHT + place * height, area.width(), height)
-
-
-def metrics_width(headings: Sequence[Heading], rows: Sequence[Row]) -> float:
-    return _label_width(rows) + sum(_column_needs(headings))
-
-
-def draw_metrics(
-    pen: Pen,
-    area: QRectF,
-    headings: Sequence[Heading],
-    rows: Sequence[Row],
-    explained: bool = False,
-) -> None:
-    """The best of a row is bold. If `explained`, each row's meaning stands under it."""
-    scale = min(1.0, area.width() / metrics_width(headings, rows))
-    inner = QRectF(0, 0, area.width() / scale, area.height() / scale)
-    edges = _edges(inner.width(), _label_width(rows), _column_needs(headings))
-    with pen.moved(area.topLeft(), scale):
-        _draw_headings(pen, edges, headings)
-        for place, row in enumerate(rows):
-            line = metric_area(area, place, len(rows)).translated(-area.topLeft())
-            line = QRectF(0, line.y() / scale, inner.width(), line.height() / scale)
-            pen.line([line.topLeft(), line.topRight()], pen.theme.border)
-            if explained:
-                below = QRectF(0, line.center().y(), line.width(), 16)
-                pen.text(below, row.meaning, pen.theme.muted, SMALL - 1)
-                line = QRectF(0, line.center().y() - 17, line.width(), 17)
-            label = QRectF(0, line.y(), edges[0], line.height())
-            pen.text(label, row.label, None if explained else pen.theme.muted, SMALL)
-            for column, (text, best) in enumerate(zip(row.texts, row.best, strict=True)):
-                pen.text(_cell(edges, column, line), text, None, BODY, best, RIGHT)
-
-
-def change_rows(now: Sequence[Reading], answers: Sequence[Sequence[Reading]]) -> list[list[str]]:
-    """Name, present value, and each answer's value, which is empty where it is the same."""
-    return [
-        [name, text, *(_if_changed(answer, place, text) for answer in answers)]
-        for place, (name, text) in enumerate(now)
-    ]
-
-
-def change_height(
-    width: float, headings: Sequence[Heading], rows: Sequence[Sequence[str]]
-) -> float:
-    """The least height of a row. Values too long to stand side by side get a line each."""
-    stacked = sum(_change_needs(headings, rows)) > width
-    return CHANGE_HEIGHT + (STACKED_LINE * (len(headings) - 1) if stacked else 0)
-
-
-def draw_changes(
-    pen: Pen,
-    area: QRectF,
-    headings: Sequence[Heading],
-    rows: Sequence[Sequence[str]],
-    row_height: float,
-    shown: range | None = None,
-) -> None:
-    """Of `change_rows`. What changed is bold, and what did not says so."""
-    theme, width = pen.theme, area.width()
-    names, *needs = _change_needs(headings, rows)
-    stacked = names + sum(needs) > width
-    edges = _edges(width, names, needs)
-    with pen.moved(area.topLeft()):
-        _draw_headings(pen, [0, width] if stacked else edges, headings[:1] if stacked else headings)
-        for place in range(len(rows)) if shown is None else shown:
-            name, present, *answers = rows[place]
-            line = QRectF(0, HEADER_HEIGHT + place * row_height, width, row_height)
-            pen.line([line.topLeft(), line.topRight()], theme.border)
-            cells = [_cell(edges, column, line) for column in range(len(headings))]
-            if stacked:
-                left, step = min(names, width / 3), (row_height - 4) / len(headings)
-                cells = [
-                    QRectF(left, line.y() + 2 + step * n, width - left, step)
-                    for n in range(len(headings))
-                ]
-            labels = [QRectF(0, cell.y(), cells[0].x(), cell.height()) for cell in cells]
-            pen.text(labels[0], name, None if any(answers) else theme.muted, SMALL)
-            pen.text(cells[0], present, theme.muted, SMALL, align=RIGHT)
-            for column, text in enumerate(answers, 1):
-                colour = headings[column].colour if text else theme.faint
-                pen.text(cells[column], text or "same", colour, SMALL, bool(text), RIGHT)
-                if stacked:
-                    pen.text(labels[column], headings[column].title, colour, SMALL - 2)
-
-
-def _change_needs(headings: Sequence[Heading], rows: Sequence[Sequence[str]]) -> list[float]:
-    columns = zip(["", *(heading.title for heading in headings)], *rows, strict=True)
-    return [
-        max(text_width(text, SMALL, place > 1) for text in texts) + COLUMN_GAP
-        for place, texts in enumerate(columns)
-    ]
-
-
-def _if_changed(answer: Sequence[Reading], place: int, present: str) -> str:
-    text = answer[place].text if place < len(answer) else "–"
-    return "" if text == present else text
-
-
-def _label_width(rows: Sequence[Row]) -> float:
-    return max(text_width(row.label, SMALL) for row in rows) + 2
-
-
-def _column_needs(headings: Sequence[Heading]) -> list[float]:
-    widths = (min(LONGEST_TITLE, text_width(heading.title, SMALL, True)) for heading in headings)
-    return [max(width, LEAST_COLUMN) + COLUMN_GAP for width in widths]
-
-
-def _edges(width: float, labels: float, needs: Sequence[float]) -> list[float]:
-    """Where each column starts, and where the last ends. All share the room to spare."""
-    spare = max(0.0, width - labels - sum(needs)) / (len(needs) + 1)
-    return list(accumulate((need + spare for need in needs), initial=labels + spare))
-
-
-def _cell(edges: Sequence[float], column: int, line: QRectF) -> QRectF:
-    left = edges[column] + COLUMN_GAP / 2
-    return QRectF(left, line.y(), edges[column + 1] - left, line.height())
-
-
-def _draw_headings(pen: Pen, edges: Sequence[float], headings: Sequence[Heading]) -> None:
-    line = QRectF(0, 0, edges[-1], HEADER_HEIGHT)
-    for column, (title, colour) in enumerate(headings):
-        pen.text(_cell(edges, column, line), title, colour or pen.theme.muted, SMALL, True, RIGHT)
-
-
-CELL_GAP = 10
+CELL_GAP, PADDING = 10, 5
 MOST_SPARE = 70
-"""Columns stand no further apart than this, so that the eye can follow a row."""
+"""In a figure, columns stand no further apart than this, so that the eye can follow a row."""
+TALLEST_ROW = 46
+LEAST_BAR, BAR_HEIGHT = 36, 8
+LONGEST_UNBROKEN = 18
+"""A cell with more characters may break between its words."""
+
+Span = tuple[float, float]
+"""A column's left edge and width."""
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    colour: str = ""
+    """The name of one of the theme's colours, such as "good"."""
+    bold: bool = False
+    note: str = ""
+    """Small print below. A label's note runs on under the cells that have none."""
+    bar: float | None = None
+    """A share from 0 to 1, drawn before the text."""
 
 
 class Table(NamedTuple):
-    rows: Sequence[Sequence[str]]
-    """The header first. Each row begins with its label."""
-    methods: Sequence[str] = ()
-    """Whose colour each column's title takes."""
-    bold: Collection[tuple[int, int]] = ()
-    """The (row, column) of cells that stand out."""
+    rows: Sequence[Sequence[str | Cell]]
+    """Each begins with its label."""
+    header: Sequence[str | Cell] = ()
+    lit: Collection[int] = ()
+    """Rows that are bold, on a ground of `colour`. They are the last to be left out."""
+    colour: str = "accent"
+    ruled: bool = True
+    least_column: float = 0
+    """Keeps the columns still while their values change."""
 
     def columns(self, chosen: Sequence[int]) -> "Table":
         """The labels, and these columns."""
-        kept = [0, *chosen]
-        return Table(
-            [[row[column] for column in kept] for row in self.rows],
-            [self.methods[column - 1] for column in chosen if self.methods],
-            {(row, kept.index(column)) for row, column in self.bold if column in kept},
+        header, *rows = ([row[c] for c in (0, *chosen) if row] for row in (self.header, *self.rows))
+        return self._replace(rows=rows, header=header)
+
+
+def method_cell(method: Method) -> Cell:
+    return Cell(method.short_title, method.colour)
+
+
+def metrics_table(methods: Sequence[Method], rows: Sequence[Row], explained: bool = False) -> Table:
+    """A column for each method, with the best of each row in bold."""
+    return Table(
+        [
+            [
+                Cell(row.label, "ink", note=row.meaning) if explained else row.label,
+                *(Cell(text, bold=best) for text, best in zip(row.texts, row.best, strict=True)),
+            ]
+            for row in rows
+        ],
+        ["", *map(method_cell, methods)],
+    )
+
+
+def _styled(table: Table) -> list[list[Cell]]:
+    """The header, if there is one, and the rows, with each cell's colour and weight settled."""
+
+    def styled(row: int, column: int, given: str | Cell) -> Cell:
+        cell, lit = Cell(given) if isinstance(given, str) else given, row in table.lit
+        usual = table.colour if lit else "muted" if row < 0 or column == 0 else "ink"
+        return cell._replace(colour=cell.colour or usual, bold=cell.bold or lit or row < 0)
+
+    rows = enumerate([table.header, *table.rows], -1)
+    return [[styled(row, *each) for each in enumerate(cells)] for row, cells in rows if cells]
+
+
+def column_widths(table: Table, size: int, wrapped: bool = False) -> list[float]:
+    """What each column needs. If `wrapped`, the header and long cells break between words."""
+
+    def need(row: int, column: int, cell: Cell) -> float:
+        breaks = wrapped and ((table.header and not row) or len(cell.text) > LONGEST_UNBROKEN)
+        pieces = cell.text.split() if breaks else [cell.text]
+        width = max((text_width(piece, size, cell.bold) + 1 for piece in pieces), default=0)
+        if column:
+            least = 0 if wrapped else table.least_column
+            width = max(width, least, text_width(cell.note, _note_size(size)))
+        return width + (cell.bar is not None) * (LEAST_BAR + CELL_GAP)
+
+    return [
+        max(need(row, column, cell) for row, cell in enumerate(cells))
+        for column, cells in enumerate(zip(*_styled(table), strict=True))
+    ]
+
+
+def table_width(table: Table, size: int = SMALL, wrapped: bool = False) -> float:
+    needs = column_widths(table, size, wrapped)
+    return sum(needs) + CELL_GAP * (len(needs) - 1) + 2 * _inset(table)
+
+
+def _inset(table: Table) -> float:
+    """Room for the ground of lit rows. A table without rules keeps it while none is lit."""
+    return 4 if table.lit or not table.ruled else 0
+
+
+def _note_size(size: int) -> int:
+    return max(SMALLEST_TYPE, size - 1)
+
+
+def _spans(table: Table, width: float, size: int) -> list[Span]:
+    """Columns with bars take the room to spare. Without any, it goes between the columns."""
+    needs = column_widths(table, size)
+    if (spare := width - table_width(table, size)) < 0:
+        least = column_widths(table, size, wrapped=True)
+        squeeze = min(1.0, -spare / max(1.0, sum(needs) - sum(least)))
+        needs = [most - (most - low) * squeeze for most, low in zip(needs, least, strict=True)]
+    room = width - 2 * _inset(table)
+    free = max(1.0, room - CELL_GAP * (len(needs) - 1))
+    bars = [any(c.bar is not None for c in cells) for cells in zip(*_styled(table), strict=True)]
+    if spare > 0 and any(bars):
+        needs = [need + bar * spare / sum(bars) for need, bar in zip(needs, bars, strict=True)]
+    needs = [need * min(1.0, free / max(1.0, sum(needs))) for need in needs]
+    gap = (room - sum(needs)) / max(1, len(needs) - 1)
+    lefts = accumulate((need + gap for need in needs), initial=_inset(table))
+    return list(zip(lefts, needs, strict=False))
+
+
+class TableGrid:
+    """A table laid out for a width, and perhaps to fill a height.
+
+    Where rows do not fit, the last line counts those left out. With `spans`, the columns are given
+    and their cells are centred.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        width: float,
+        size: int = SMALL,
+        height: float | None = None,
+        tallest: float = TALLEST_ROW,
+        spans: Sequence[Span] = (),
+    ) -> None:
+        is_tight = not spans and table_width(table, size) > width + 0.5
+        self.table, self.width, self.size = table, width, max(SMALLEST_TYPE, size - is_tight)
+        self._spans = spans or _spans(table, width, self.size)
+        self._align = CENTRE if spans else RIGHT
+        self._cells = dict(enumerate(_styled(table), -bool(table.header)))
+        heights = {row: self._least_height(cells) for row, cells in self._cells.items()}
+        self.left_out = 0
+        if height is None:
+            padding = dict.fromkeys(heights, float(PADDING if table.ruled else 1))
+        else:
+            self._leave_out(heights, height)
+            spare = max(0.0, height - sum(heights.values()))
+            padding = {-1: min(PADDING + 2, spare / len(heights))} if table.header else {}
+            each = (spare - sum(padding.values())) / max(1, len(heights) - len(padding))
+            padding = {r: min(each, max(0, tallest - h)) for r, h in heights.items()} | padding
+        tops = list(accumulate((heights[row] + padding[row] for row in heights), initial=0.0))
+        self.height = tops[-1]
+        self.strips = {
+            row: QRectF(0, top, width, bottom - top)
+            for row, top, bottom in zip(heights, tops, tops[1:], strict=False)
+        }
+        """Where each row that is shown lies, from the table's corner. The header is −1."""
+
+    def row_at(self, y: float) -> int | None:
+        rows = (row for row, strip in self.strips.items() if strip.top() <= y < strip.bottom())
+        return next((row for row in rows if 0 <= row < len(self.table.rows)), None)
+
+    def _least_height(self, cells: Sequence[Cell]) -> float:
+        text = max(
+            wrapped_height(cell.text or " ", max(1.0, width), self.size, cell.bold)
+            for cell, (_, width) in zip(cells, self._spans, strict=True)
         )
+        return text - 1 + any(cell.note for cell in cells) * (_note_size(self.size) + 3)
+
+    def _leave_out(self, heights: dict[int, float], room: float) -> None:
+        count, excess = len(self.table.rows), sum(heights.values()) - room
+        if excess <= 0.5 or count < 3:
+            return
+        last = heights[count] = self.size + 2
+        for row in sorted(range(count), key=lambda row: (row in self.table.lit, -row))[:-1]:
+            if excess + last > 0.5:
+                excess -= heights.pop(row)
+                self.left_out += 1
+
+    def draw(self, pen: Pen, area: QRectF, visible: QRectF | None = None) -> None:
+        """Of a long table that scrolls, only the rows in `visible` are drawn."""
+        theme, table = pen.theme, self.table
+        for place, (row, strip) in enumerate(self.strips.items()):
+            strip = strip.translated(area.topLeft())
+            if visible is not None and not visible.intersects(strip):
+                continue
+            if table.ruled and place:
+                pen.line([strip.topLeft(), strip.topRight()], theme.border, 0.8)
+            if row in table.lit:
+                ground = theme.tint(theme.named(table.colour), 0.11)
+                pen.box(strip.adjusted(0, 0.5, 0, -0.5), ground, radius=3)
+            if row in self._cells:
+                self._draw_row(pen, strip, self._cells[row])
+            else:
+                strip.adjust(_inset(table), 0, 0, 0)
+                pen.text(strip, f"and {self.left_out:,} more", theme.muted, self.size)
+
+    def _draw_row(self, pen: Pen, strip: QRectF, cells: Sequence[Cell]) -> None:
+        small = _note_size(self.size)
+        foot = any(cell.note for cell in cells) * (small + 3)
+        height = self._least_height(cells) + 1
+        top = strip.center().y() - height / 2
+        boxes = [QRectF(strip.x() + x, top, width, height - foot) for x, width in self._spans]
+        noted = [box for box, cell in zip(boxes[1:], cells[1:], strict=True) if cell.note]
+        for column, (box, cell) in enumerate(zip(boxes, cells, strict=True)):
+            align, colour = self._align if column else LEFT, pen.theme.named(cell.colour)
+            pen.paragraph(box, cell.text, colour, self.size, cell.bold, align)
+            if cell.bar is not None:
+                self._draw_bar(pen, box, column, cell)
+            if cell.note:
+                note = QRectF(box.x(), box.bottom(), box.width(), foot)
+                if not column:
+                    note.setRight(noted[0].left() - 4 if noted else strip.right())
+                pen.text(note, cell.note, pen.theme.muted, small, align=align)
+
+    def _draw_bar(self, pen: Pen, box: QRectF, column: int, cell: Cell) -> None:
+        texts = (row[column].text for row in self._cells.values() if row[column].bar is not None)
+        length = box.width() - max(text_width(text, self.size, True) for text in texts) - 6
+        bar = QRectF(box.x(), box.center().y() - BAR_HEIGHT / 2, max(2.0, length), BAR_HEIGHT)
+        pen.box(bar, pen.theme.border, radius=BAR_HEIGHT / 2)
+        if cell.bar:
+            bar.setWidth(max(2.0, bar.width() * min(1.0, cell.bar)))
+            colour = "faint" if cell.colour == "ink" and not cell.bold else cell.colour
+            pen.box(bar, pen.theme.named(colour), radius=min(BAR_HEIGHT, bar.width()) / 2)
+
+
+def draw_table(
+    pen: Pen, area: QRectF, table: Table, size: int = SMALL, tallest: float = TALLEST_ROW
+) -> None:
+    """Fills a view from its top. A table that cannot wrap to the width is scaled down."""
+    if not table.rows or area.isEmpty():
+        return
+    scale = min(1.0, area.width() / table_width(table, max(SMALLEST_TYPE, size - 1), wrapped=True))
+    grid = TableGrid(table, area.width() / scale, size, area.height() / scale, tallest)
+    with pen.moved(area.topLeft(), scale):
+        grid.draw(pen, QRectF())
 
 
 def table(content: Table, optional: bool = True) -> Part:
-    """`optional` is False where the table is the figure, and so cannot be left out."""
+    """For a figure, where type never shrinks: a table that is too wide goes on below itself.
+
+    `optional` is False where the table is the figure, and so cannot be left out.
+    """
 
     def lay_out(options: FigureOptions) -> Figure:
         if optional and not options.table:
@@ -197,85 +269,34 @@ def table(content: Table, optional: bool = True) -> Part:
     return Part(lay_out)
 
 
-def column_widths(content: Table, size: int, wrapped: bool = False) -> list[float]:
-    """What each column needs. If `wrapped`, the header and the labels break between words."""
-
-    def need(row: int, column: int, cell: str) -> float:
-        pieces = cell.split() if wrapped and (row == 0 or len(cell) > 18) else [cell]
-        bold = row == 0 or (row, column) in content.bold
-        return max((text_width(piece, size, bold) + 1 for piece in pieces), default=0)
-
-    return [
-        max(need(row, column, cell) for row, cell in enumerate(cells))
-        for column, cells in enumerate(zip(*content.rows, strict=True))
-    ]
-
-
-def _fits(needs: Sequence[float], width: float) -> bool:
-    return sum(needs) + CELL_GAP * (len(needs) - 1) <= width
-
-
 def _pieces(content: Table, width: float, size: int) -> list[Table]:
-    needs = column_widths(content, size, wrapped=True)
-    count = len(needs) - 1
-    for pieces in range(1, count + 1):
-        each = math.ceil(count / pieces)
-        groups = [range(first, min(first + each, count + 1)) for first in range(1, count + 1, each)]
-        if each == 1 or all(_fits([needs[c] for c in (0, *group)], width) for group in groups):
-            return [content.columns(group) for group in groups]
+    count = len(column_widths(content, size)) - 1
+    for each in range(count, 0, -1):
+        each = math.ceil(count / math.ceil(count / each))
+        firsts = range(1, count + 1, each)
+        pieces = [content.columns(range(first, min(first + each, count + 1))) for first in firsts]
+        if each == 1 or all(table_width(p, size, wrapped=True) <= width for p in pieces):
+            return pieces
     return [content]
 
 
 def _spread(content: Table, options: FigureOptions) -> Figure:
     width, _, size = options.size
-    if not _fits(column_widths(content, size), width):
-        size -= 1
-    needs, gaps = column_widths(content, size), len(content.rows[0]) - 1
-    if not _fits(needs, width):
-        least = column_widths(content, size, wrapped=True)
-        lacking = sum(needs) + CELL_GAP * gaps - width
-        squeeze = lacking / (sum(needs) - sum(least)) if _fits(least, width) else 1.0
-        needs = [most - (most - low) * squeeze for most, low in zip(needs, least, strict=True)]
-        excess = min(1.0, (width - CELL_GAP * gaps) / sum(needs))
-        needs = [need * excess for need in needs]
-    spare = min(MOST_SPARE, (width - sum(needs)) / max(1, gaps))
-    lefts = accumulate((need + spare for need in needs), initial=0.0)
-    return ruled(content, list(zip(lefts, needs, strict=False)), size)
+    if all(cell.bar is None for row in _styled(content) for cell in row):
+        gaps = len(column_widths(content, size)) - 1
+        width = min(width, table_width(content, size) + gaps * (MOST_SPARE - CELL_GAP))
+    return ruled(TableGrid(content, width, size))
 
 
-def ruled(
-    content: Table, spans: Sequence[tuple[float, float]], size: int, under_panels: bool = False
-) -> Figure:
-    """`spans` are each column's left edge and width. Under panels, their titles are its header."""
-    rows = list(enumerate(content.rows))[1 if under_panels else 0 :]
-
-    def is_bold(row: int, column: int) -> bool:
-        return row == 0 or (row, column) in content.bold
-
-    heights = [
-        5 + max(
-            wrapped_height(cell or " ", max(1.0, spans[column][1]), size, is_bold(row, column))
-            for column, cell in enumerate(cells)
-        )
-        for row, cells in rows
-    ]  # fmt: skip
+def ruled(grid: TableGrid) -> Figure:
+    """With the rules that a printed table has below its header and at its foot."""
 
     def draw(pen: Pen, area: QRectF) -> None:
-        theme, top = pen.theme, area.top()
-        for (row, cells), height in zip(rows, heights, strict=True):
-            if row:
-                rule = theme.muted if row == 1 else theme.border
-                pen.line([QPointF(area.left(), top), QPointF(area.right(), top)], rule, 0.7)
-            for column, (cell, (left, width)) in enumerate(zip(cells, spans, strict=True)):
-                colour = theme.muted if column == 0 else None
-                if row == 0 and column and content.methods:
-                    colour = theme.method(content.methods[column - 1])
-                align: Qt.AlignmentFlag = CENTRE if under_panels else RIGHT
-                box = QRectF(area.left() + left, top, width, height)
-                pen.paragraph(
-                    box, cell, colour, size, is_bold(row, column), align if column else LEFT
-                )
-            top += height
-        pen.line([area.bottomLeft(), area.bottomRight()], theme.muted, 0.7)
+        grid.draw(pen, area)
+        for y in (
+            (grid.strips[0].top(), grid.height) if grid.table.ruled and grid.table.rows else ()
+        ):
+            ends = [area.topLeft() + QPointF(x, y) for x in (0, grid.width)]
+            pen.line(ends, pen.theme.muted, 0.7)
 
-    return Figure(sum(spans[-1]), sum(heights), draw)
+    return Figure(grid.width, grid.height, draw)

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
-from raccer.whynot.registry import Colour, described_method
+from raccer.whynot.registry import described_method
 from raccer_assets import SPRITES
 
 BODY, SMALL, TITLE, LARGE = 13, 12, 14, 17
@@ -39,7 +39,7 @@ class Theme:
         """The colour that the method declares."""
         return self.named(described_method(name).colour)
 
-    def named(self, colour: Colour) -> str:
+    def named(self, colour: str) -> str:
         value: str = getattr(self, colour)
         return value
 

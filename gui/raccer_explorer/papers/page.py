@@ -7,13 +7,9 @@ from PySide6.QtWidgets import QComboBox, QLayout, QWidget
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer_explorer.explain.painting import NO_AGENT
-from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.shell.controls import NextStep, Placeholder, column, panel
 from raccer_explorer.shell.workspace import AppState
-from raccer_explorer.paint.layout import FigureChoice
-from raccer_explorer.shell.app_state import AppState
-from raccer_explorer.shell.controls import column, panel
-from raccer_explorer.shell.placeholder import NextStep, Placeholder
 
 T = TypeVar("T")
 

@@ -10,9 +10,6 @@ from raccer.storage.disk import make_folder
 from raccer.study.answers import Analysis
 from raccer.study.building import FIGURES
 from raccer.study.pack import LABELS, PREDICTED, Pack, Screen, screens
-from raccer_explorer.export.figure import SIZES, Figure, FigureOptions
-from raccer.study.pack import LABELS, Pack
-from raccer.study.script import PREDICTED, Screen, screens
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions, plot, sheet
 from raccer_explorer.paint.pen import Pen

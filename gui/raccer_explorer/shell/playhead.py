@@ -17,8 +17,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from raccer_explorer.paint.layout import Moment, Slide, Words, draw_slide, message_slide
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.slide import Moment, Slide, Words, draw_slide, message_slide
 from raccer_explorer.shell.controls import Canvas, button, fix_size, label, row, slider, tip
 
 FRAME_MS = 16

@@ -12,7 +12,7 @@ from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.export.figure import FigureChoice
+from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.selection import Origin, Stage
@@ -95,7 +95,7 @@ if TYPE_CHECKING:
     from raccer.api.demos import Subject
     from raccer.documents.demos import Page
     from raccer.whynot.tree import SearchTree
-    from raccer_explorer.paint.slide import Slide
+    from raccer_explorer.paint.layout import Slide
 
 
 class Shown(NamedTuple):

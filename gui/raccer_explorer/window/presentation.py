@@ -9,8 +9,8 @@ from raccer.core.jobs import Job
 from raccer.documents.demos import LONGEST_TITLE, Page
 from raccer_explorer.demos.pages import IMAGE_WIDTH
 from raccer_explorer.export.files import Look, png_of
-from raccer_explorer.export.picture_slides import FIGURE_OPTIONS, figure_slide
-from raccer_explorer.paint.layout import FigureChoice, Words, message_slide
+from raccer_explorer.export.picture_slides import FIGURE_OPTIONS
+from raccer_explorer.paint.layout import FigureChoice, Words, figure_slide, message_slide
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.playhead import SlideView, turn_of
 from raccer_explorer.shell.workspace import Shown, Workspace

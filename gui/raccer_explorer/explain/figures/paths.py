@@ -20,8 +20,8 @@ from raccer_explorer.explain.figures.layouts import (
     worded,
 )
 from raccer_explorer.explain.figures.observations import Observations
-from raccer_explorer.paint.layout import Figure, FigureOptions, caption, sheet
-from raccer_explorer.paint.panels import Moment, Panel, panels
+from raccer_explorer.paint.layout import Figure, FigureOptions, Moment, caption, sheet
+from raccer_explorer.paint.panels import Panel, panels
 
 MOST_BOARDS = 23
 MOST_PICTURES = 7
