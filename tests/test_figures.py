@@ -13,13 +13,12 @@ from raccer.core.jobs import finish
 from raccer.core.world import Outcome
 from raccer.text import wording
 from raccer.text.metrics import table_text
-from raccer_explorer.explain.figures.layouts import methods_figure
+from raccer_explorer.explain.figures.answers import methods_figure, step_ends
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure
-from raccer_explorer.explain.figures.observations import Observations
-from raccer_explorer.explain.figures.paths import step_ends
 from raccer_explorer.export.files import Look, saving, saving_pages
 from raccer_explorer.exporting import export_figure, figure_png
 from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions
+from raccer_explorer.paint.panels import Observations
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -122,12 +121,16 @@ def test_a_title_appears_as_typed(paths, tmp_path, title):
 
 @pytest.mark.parametrize(
     ("choice", "words"),
-    [({"title": ""}, "Why not"), ({"captions": False}, "of the time"), ({"table": False}, "Loss")],
+    [
+        ({"title": ""}, "Why not"),
+        ({"captions": False}, "It would after"),
+        ({"table": False}, "Loss"),
+    ],
 )
 def test_each_part_can_be_left_out(paths, tmp_path, choice, words):
     export_figure(paths[1], tmp_path / "f.svg", **choice)
     text = svg_text(tmp_path / "f.svg")
-    assert {each for each in ("Why not", "of the time", "Loss") if each not in text} == {words}
+    assert {each for each in ("Why not", "It would after", "Loss") if each not in text} == {words}
 
 
 def test_advice_is_left_out_whatever_its_words_and_a_note_is_kept_whole(paths, tmp_path):
@@ -193,13 +196,13 @@ def test_a_pictureless_world_and_users_methods(tmp_path, size):
     export_figure(explanation, tmp_path / "f.pdf", size=size, world=world, agent=agent)
     text = check_printed(tmp_path / "f.pdf", size).text
     assert all(
-        words in text for words in ("fill_up", "teleport", "110level", "777level", "FILL×10")
+        words in text for words in ("fill_up", "teleport", "level110", "level777", "FILL×10")
     )
     assert "16ofthe30values" in text
     export_figure(
         explanation, tmp_path / "f.pdf", layout="storyboard", size=size, world=world, agent=agent
     )
-    assert "110level" in check_printed(tmp_path / "f.pdf", size).text
+    assert "level110" in check_printed(tmp_path / "f.pdf", size).text
 
 
 def test_only_what_changed_is_marked():

@@ -19,7 +19,7 @@ from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
 from raccer.whynot.registry import Method
-from raccer_explorer.explain.figures.layouts import methods_figure
+from raccer_explorer.explain.figures.answers import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.export.files import Look, format_of, png_of, saving
 from raccer_explorer.paint.layout import FigureOptions, check_among, check_title, size_named

@@ -18,7 +18,7 @@ from raccer.whynot.problem import Problem
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer_explorer.cli.request import Request, no_agent
 from raccer_explorer.cli.slides import export_demo
-from raccer_explorer.explain.figures.layouts import NothingToDraw
+from raccer_explorer.explain.figures.answers import NothingToDraw
 from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
 from raccer_explorer.exporting import Export, exporting, loaded_for

@@ -1,6 +1,5 @@
 """From a demo's page to its slide, and from a demo to files."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,22 +12,15 @@ from raccer.core.board import BoardWorld
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
-from raccer.core.world import World
 from raccer.diagnosis.policy_map import auditing, policy_map
 from raccer.documents.attachments import Files
-from raccer.documents.demos import DIGIT_SIDE, QUESTION_VIEWS, Demo, Page, View
-from raccer.documents.explanations import Explanation
+from raccer.documents.demos import DIGIT_SIDE, QUESTION_VIEWS, Demo, Page
 from raccer.text import captions
 from raccer.text.captions import Facts
-from raccer.whynot.tree import PHASES, Phase, SearchTree
+from raccer.whynot.tree import PHASES, Phase
 from raccer_explorer.diagnose.paint_policy_map import MapScene
-from raccer_explorer.explain.figures.answer_slides import (
-    alternatives_slide,
-    methods_slide,
-    risk_slide,
-)
-from raccer_explorer.explain.figures.search_slide import search_slide
-from raccer_explorer.explain.searches import Answer, worded
+from raccer_explorer.explain.figures.making import question_slide
+from raccer_explorer.explain.searches import worded
 from raccer_explorer.export.files import Look, saving_pages
 from raccer_explorer.export.picture_slides import digits_slide, picture_slide
 from raccer_explorer.paint.layout import SIZES, Figure, Frame, Moment, Slide, Words, draw_slide
@@ -74,25 +66,6 @@ def preparing(page: Page, files: Files, library: Library) -> Job[Prepared]:
             warning = f"This shows the answers, as the search needs its agent. {subject.warning}"
     untrue = captions.untrue_claims(page.claims, facts, subject.world if subject else None)
     return Prepared(slide, facts, untrue, warning)
-
-
-def question_slide(
-    view: View,
-    world: World,
-    explanation: Explanation,
-    answers: Sequence[Answer],
-    tree: SearchTree | None,
-) -> Slide:
-    """`answers` are those to show, the leading one first. With no tree, they are the search's."""
-    if view == "search" and tree is not None:
-        return search_slide(world, explanation, tree)
-    if view in ("search", "methods") or not answers:
-        return methods_slide(world, explanation, answers)
-    paths = [answer.result for answer in answers if answer.result.gives == "path"]
-    result = next((each for each in paths if each.actions), answers[0].result)
-    return (alternatives_slide if view == "alternatives" else risk_slide)(
-        world, explanation, result
-    )
 
 
 def _question(page: Page, subject: Subject, library: Library) -> Job[tuple[Slide, Facts]]:

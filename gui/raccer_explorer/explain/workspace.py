@@ -206,7 +206,7 @@ class ExplainWorkspace(Workspace):
         return self.answers.shown_cards()[1:]
 
     def figures(self) -> list[FigureChoice]:
-        from raccer_explorer.explain.figures.choices import (
+        from raccer_explorer.explain.figures.making import (
             explanation_choices,  # Not for the first paint.
         )
 
@@ -235,7 +235,7 @@ class ExplainWorkspace(Workspace):
         return " ".join(filter(None, remarks))
 
     def shown(self, view: str = "") -> Shown | None:
-        from raccer_explorer.explain.figures.presenting import shown_question
+        from raccer_explorer.explain.figures.making import shown_question
 
         return shown_question(self.app, view or list(PAGES)[self.watch.tabs.currentIndex()])
 

@@ -5,16 +5,8 @@ from PySide6.QtGui import QImage, QPainter
 
 from raccer.core.errors import InputError
 from raccer.digits.results import ENCODERS
-from raccer_explorer.paint.layout import (
-    SIZES,
-    WIDTH,
-    Figure,
-    FigureOptions,
-    Moment,
-    Slide,
-    figure_slide,
-)
-from raccer_explorer.paint.pen import CENTRE, Pen
+from raccer_explorer.paint.layout import SIZES, WIDTH, Figure, FigureOptions, Moment, Slide
+from raccer_explorer.paint.pen import CENTRE, Pen, fitted
 from raccer_explorer.paint.theme import BODY
 from raccer_explorer.papers import paint_digits as digits
 from raccer_explorer.papers.digit_inquiry import DigitRun
@@ -36,7 +28,7 @@ def digits_slide(run: DigitRun) -> Slide:
             image, chances = view.image, view.probabilities
             if result is not None and step == last:
                 image, chances = result.counterfactual, result.probabilities
-            colour = pen.theme.method(digits.COLOUR_OF[encoder])
+            colour = pen.theme.named(digits.COLOUR_OF[encoder])
             columns.append((digits.TITLES[encoder], colour, image, chances))
         width = (area.width() + GAP) / len(columns) - GAP
         for place, (title, colour, image, chances) in enumerate(columns):
@@ -51,6 +43,15 @@ def digits_slide(run: DigitRun) -> Slide:
 
     title = f"The digit is read as {first.argmax()}. Why not {run.target}?"
     return Slide(title, draw, last, SECONDS, EASING, long_step=10)
+
+
+def figure_slide(figure: Figure) -> Slide:
+    def draw(pen: Pen, area: QRectF, _: Moment) -> None:
+        frame = fitted(area, figure.width / figure.height)
+        with pen.moved(frame.topLeft(), frame.width() / figure.width):
+            figure.draw(pen, QRectF(0, 0, figure.width, figure.height))
+
+    return Slide(figure.title, draw)
 
 
 def picture_slide(content: bytes) -> Slide:

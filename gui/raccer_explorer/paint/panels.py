@@ -3,10 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
+from raccer.api.reopening import SavedWorld
+from raccer.core.world import State, World
+from raccer.storage.user_code import is_python_file
 from raccer_explorer.paint.layout import (
     GAP,
     Figure,
@@ -15,10 +19,12 @@ from raccer_explorer.paint.layout import (
     Optional,
     Part,
     Picture,
+    keyed,
     stack,
     wrapped_height,
 )
 from raccer_explorer.paint.pen import CHIP_HEIGHT, TOP_CENTRE, TOP_LEFT, Pen, text_width
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.tables import (
     Cell,
     Table,
@@ -36,6 +42,9 @@ PICTURE_SHARE = 0.96
 """Of a panel's width, so that two boards side by side do not read as one."""
 LEAST_WORDS = 9
 """The width of words that stand beside their picture, in units of the type's size."""
+MOST_LINES, MOST_LINES_WITHOUT_PICTURE = 10, 16
+EXCERPT_LINES = 6
+"""Under a picture, where there are too many to list all."""
 
 
 class Line(NamedTuple):
@@ -149,7 +158,7 @@ def _largest(
     (_, room, size), count = options.size, len(shown)
     counts = sorted({math.ceil(count / rows) for rows in range(1, count + 1)})
     grids = [grid_of(columns) for columns in counts]
-    if options.least_pictures and count > 2:
+    if options.least_pictures and count > 3:
         grids += [grid_of(columns, sideways=True) for columns in counts[:-1]]
     least = max(SMALLEST_PICTURE, _lines_width(shown, size - 1, wrapped=True))
     legible = [grid for grid in grids if grid.words_width >= least] or grids[:1]
@@ -191,7 +200,7 @@ class PanelGrid:
             self.picture = min(widest / self._aspect, max(wanted, ((room or 0) - gaps) / len(rows)))
             self.words_width = self.cell - GAP - self.picture * self._aspect if widest > 0 else 0
         needed = _lines_width((panel for row in rows for panel in row), self.small)
-        self._lines_width = min(self.words_width, needed + 40)
+        self._lines_width = min(self.words_width - self._sideways * GAP, needed + 40)
         self._headings = [max(map(self._heading, {p.title for p in row})) for row in rows]
         words = [
             heading + max(map(self._foot, row))
@@ -250,6 +259,18 @@ class PanelGrid:
             words.setTop(strip.bottom())
             return strip
 
+        def draw_lines() -> None:
+            lines = self._lines(panel)
+            strip = take(lines.height + 4, lines.width)
+            if not self.picture:
+                pen.box(strip.adjusted(0, -2, 0, -2), line=pen.theme.faint, radius=4)
+            if lines.table.lit:
+                pen.marks.add("changed line")
+            lines.draw(pen, strip)
+
+        # Right below the pictures, the lines of a row stand level, whatever their words' length.
+        if panel.lines and not self._sideways:
+            draw_lines()
         for text, colour in ((panel.headline, None), (panel.caption, pen.theme.muted)):
             bold = colour is None
             pen.paragraph(take(self._height(text, bold)), text, colour, self.size, bold, align)
@@ -257,9 +278,78 @@ class PanelGrid:
             width = min(words.width(), text_width(badge.text, self.small, True) + 16)
             chip = take(CHIP_HEIGHT + 3, width).translated(0, 2)
             pen.chips(chip, [(badge.text, pen.theme.named(badge.colour))], self.small)
-        if panel.lines:
-            lines = self._lines(panel)
-            strip = take(lines.height + 4, lines.width).adjusted(0, 2, 0, 0)
-            if not self.picture:
-                pen.box(strip.adjusted(0, -2, 0, 0), line=pen.theme.faint, radius=4)
-            lines.draw(pen, strip)
+        if panel.lines and self._sideways:
+            draw_lines()
+
+
+class Observations:
+    """How panels show a world's states: each as a picture, above what the agent sees by name.
+
+    Every state lists the same readings. Of very many, those that change are preferred.
+    """
+
+    def __init__(self, world: World, states: Sequence[State]) -> None:
+        self.world, self._presenter = world, presenter_of(world)
+        self.is_board = self._presenter.board is not None
+        seen = [] if self.is_board else [self._presenter.readings(state) or () for state in states]
+        self._names = [name for name, _ in seen[0]] if seen else []
+        pictured = self._presenter.has_picture(states[0]) or not self._names
+        self.aspect = self._presenter.aspect(states[0]) if pictured else None
+        """None if the world has no pictures."""
+        # The first reading is usually the agent's own, which the others are relative to.
+        steady = [p > 0 and len(set(each)) == 1 for p, each in enumerate(zip(*seen, strict=False))]
+        changing_first = sorted(range(len(steady)), key=steady.__getitem__)
+        most = MOST_LINES if len(self._names) <= MOST_LINES else EXCERPT_LINES
+        self._places = sorted(changing_first[: most if pictured else MOST_LINES_WITHOUT_PICTURE])
+
+    def picture(self, state: State, before: State | None = None, colour: str = "accent") -> Picture:
+        def draw(pen: Pen, area: QRectF) -> None:
+            since = [] if before is None else [before]
+            self._presenter.draw(pen, area, state, since, pen.theme.named(colour), numbered=False)
+
+        return draw
+
+    def journey(
+        self,
+        states: Sequence[State],
+        actions: Sequence[int],
+        position: float,
+        colour: str,
+        may_grow: Sequence[int] = (),
+    ) -> Picture:
+        def draw(pen: Pen, area: QRectF) -> None:
+            self._presenter.draw_journey(
+                pen, area, states, position, pen.theme.named(colour), actions, False, may_grow
+            )
+
+        return draw
+
+    def lines(self, state: State, before: State | None = None) -> list[Line]:
+        """While the state is loading, its lines have no values."""
+        if not self._places:
+            return []
+        if (rows := self._presenter.changes(state if before is None else before, state)) is None:
+            return [Line(self._names[place], "") for place in self._places]
+        shown = (rows[place] for place in self._places if place < len(rows))
+        return [Line(row.name, row.after, row.changed) for row in shown]
+
+    def keyed(self, part: Part, reference: str, notes: str = "") -> Part:
+        """With `notes`, and what its marks mean. States are compared with `reference`."""
+        meanings = {
+            "arrow": "Arrows are the agent's moves.",
+            "zigzag": "Zigzags are slips.",
+            "outline": f"On a board without a path, outlined cells differ from {reference}.",
+            "dashes": "In a dashed cell, something may grow.",
+            "changed line": f"Bold values differ from {reference}.",
+        }
+        return keyed(part, meanings, f"{notes} {'' if self.is_board else self._task()}".strip())
+
+    def _task(self) -> str:
+        # A world in a Python file is named by its path, which is no business of a reader's.
+        world, listed, count = self.world, len(self._places), len(self._names)
+        name = PureWindowsPath(world.name).name if is_python_file(world.name) else world.name
+        if isinstance(world, SavedWorld):
+            return f"{name} could not be loaded, so states show as their saved numbers."
+        task = f"{name}: {world.summary[0]}" if world.summary else f"The world is {name}."
+        some = f"{listed} of the {count} values" if listed < count else "the values"
+        return f"{task} Listed are {some} that the agent sees." if listed else task

@@ -7,12 +7,11 @@ from functools import partial
 from raccer.core.world import State, World
 from raccer.text.metrics import METRICS, Summary
 from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map
-from raccer_explorer.explain.figures.observations import Observations
 from raccer_explorer.paint.decisions import Tile
-from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions, Part, caption, sheet
-from raccer_explorer.paint.panels import Panel, panels
-from raccer_explorer.paint.tables import Table, table
-from raccer_explorer.papers.paint_charts import draw_metric_bars
+from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions, Part, sheet
+from raccer_explorer.paint.panels import Observations, Panel, panels
+from raccer_explorer.paint.tables import table
+from raccer_explorer.papers.paint_charts import draw_metric_bars, methods_table
 
 MOST_LISTED = 8
 """States on a page, where each stands above its observation. The other sizes hold half."""
@@ -54,7 +53,7 @@ def states_figure(
     seen = Observations(world, [state for state in states if state is not None])
     shown = [Panel(tile.title, tile.picture, "", tile.caption) for tile in tiles]
     notes = [key]
-    if not seen.presenter.board:
+    if not seen.is_board:
         most = MOST_LISTED if options.size == SIZES["page"] else MOST_LISTED // 2
         shown = [
             panel
@@ -63,15 +62,14 @@ def states_figure(
             for panel, state in zip(shown[:most], states, strict=False)
         ]
         notes += [f"These are the first {most} of {len(tiles)}."] * (len(tiles) > most)
-        notes.append(seen.key("the original state", states=since is not None))
-    grid = panels(shown, seen.aspect, least_width=90 if seen.presenter.board else 125)
-    return sheet(options, title, grid, caption(" ".join(notes).strip(), muted=True))
+    grid = panels(shown, seen.aspect, least_width=90 if seen.is_board else 125)
+    return sheet(options, title, seen.keyed(grid, "the original state", " ".join(notes)))
 
 
 def table_figure(
     title: str, rows: Sequence[Sequence[str]], methods: Sequence[str], options: FigureOptions
 ) -> Figure:
-    return sheet(options, title, table(Table(rows, methods), optional=False))
+    return sheet(options, title, table(methods_table(rows, methods), optional=False))
 
 
 def metrics_figure(title: str, summaries: Mapping[str, Summary], options: FigureOptions) -> Figure:

@@ -10,7 +10,7 @@ from raccer.digits.results import ENCODERS, Encoder, View
 from raccer_explorer.paint.layout import Figure, FigureOptions, caption, sheet
 from raccer_explorer.paint.panels import Panel, panels
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.tables import Table, table
+from raccer_explorer.paint.tables import Cell, Table, table
 from raccer_explorer.papers import paint_digits as digits
 from raccer_explorer.papers.digit_inquiry import DigitRun
 
@@ -35,7 +35,7 @@ def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figur
         title, colour = digits.TITLES[encoder], digits.COLOUR_OF[encoder]
         return [
             Panel(title, changed, "", f"Read as {read}", colour),
-            Panel("Its change", difference, method=colour),
+            Panel("Its change", difference, colour=colour),
         ]
 
     def shown(at: int) -> list[Panel]:
@@ -48,21 +48,22 @@ def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figur
     parts = [panels(shown(step), aspect=1, least_width=80, moments=moments)]
     if step == last:
         rows, colours = metrics_table(run), [digits.COLOUR_OF[each] for each in ENCODERS]
-        across = Table(list(zip(["", *rows[0][1:]], *rows[1:], strict=True)))
-        parts.append(table(Table(rows, colours) if is_narrow else across))
+        down = Table(rows[1:], ["", *map(Cell, rows[0][1:], colours)])
+        header, *across = zip(["", *rows[0][1:]], *rows[1:], strict=True)
+        parts.append(table(down if is_narrow else Table(across, header)))
     key = caption("In a change, strong blue is added ink and pale orange is removed ink.", True)
     return sheet(options, f"The digit is read as {first_read}. Why not {run.target}?", *parts, key)
 
 
 def maps_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
     def picture(encoder: Encoder, history: Sequence[View], pen: Pen, area: QRectF) -> None:
-        digits.draw_map(pen, area, history, run.target, pen.theme.method(digits.COLOUR_OF[encoder]))
+        digits.draw_map(pen, area, history, run.target, pen.theme.named(digits.COLOUR_OF[encoder]))
 
     shown = [
         Panel(
             digits.TITLES[encoder],
             partial(picture, encoder, [frame[encoder] for frame in run.frames[: step + 1]]),
-            method=digits.COLOUR_OF[encoder],
+            colour=digits.COLOUR_OF[encoder],
         )
         for encoder in ENCODERS
     ]

@@ -26,7 +26,7 @@ class EncoderView(Canvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         playhead, encoder = self._inquiry.playhead, self._encoder
-        colour, run = pen.theme.method(digits.COLOUR_OF[encoder]), playhead.replay
+        colour, run = pen.theme.named(digits.COLOUR_OF[encoder]), playhead.replay
         pen.text(QRectF(0, 0, area.width(), 20), digits.TITLES[encoder], colour, TITLE, True)
         area.setTop(22)
         if run is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF
@@ -9,39 +10,21 @@ from PySide6.QtCore import QPointF, QRectF
 from raccer.study.answers import Analysis
 from raccer.study.pack import RATINGS
 from raccer.text.metrics import METRICS, Summary
+from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import method_title
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, text_width
 from raccer_explorer.paint.plots import Axes
-from raccer_explorer.paint.theme import BODY, SMALL
+from raccer_explorer.paint.tables import Cell, Table
+from raccer_explorer.paint.theme import SMALL
 
 TABLE_LINE = 24
 RATING_SCALE = "Mean rating, from 1 to 5"
 
 
-def draw_table(
-    pen: Pen,
-    area: QRectF,
-    rows: Sequence[Sequence[str]],
-    methods: Sequence[str] = (),
-    size: int = BODY,
-) -> None:
+def methods_table(rows: Sequence[Sequence[str]], methods: Sequence[str] = ()) -> Table:
     """The first row is the header. `methods` give their colours to its titles."""
-    needs = [
-        max(text_width(cell, size, True) for cell in cells) for cells in zip(*rows, strict=True)
-    ]
-    scale = min(1.0, area.width() / (sum(needs) + 10 * len(needs)))
-    width, height = area.width() / scale, min(3 * TABLE_LINE, area.height() / scale / len(rows))
-    spare = (width - sum(needs)) / max(1, len(needs) - 1)
-    with pen.moved(area.topLeft(), scale):
-        for place, cells in enumerate(rows):
-            top = place * height
-            if place:
-                pen.line([QPointF(0, top), QPointF(width, top)], pen.theme.border)
-            pen.text(QRectF(0, top, width, height), cells[0], pen.theme.muted, size)
-            for column, cell in enumerate(cells[1:], 1):
-                right = sum(needs[: column + 1]) + spare * column
-                colour = pen.theme.method(methods[column - 1]) if methods and not place else None
-                pen.text(QRectF(0, top, right, height), cell, colour, size, not place, RIGHT)
+    colours = ["", *(described_method(method).colour for method in methods)]
+    return Table(rows[1:], [Cell(*each) for each in zip_longest(rows[0], colours, fillvalue="")])
 
 
 def draw_metric_bars(

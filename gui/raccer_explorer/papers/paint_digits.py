@@ -12,11 +12,12 @@ from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.results import DIGIT_METRICS, TERMS, DigitResult, Scene, View
 from raccer.whynot.registry import EXACT, PROTOTYPE
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, fitted, inset
+from raccer_explorer.paint.tables import Cell, Table, draw_table
 from raccer_explorer.paint.theme import SMALL
 
 TITLES = {"supervised": "Supervised autoencoder", "plain": "Plain autoencoder"}
-COLOUR_OF = {"supervised": PROTOTYPE.name, "plain": EXACT.name}
-"""The method whose colour each encoder borrows."""
+COLOUR_OF = {"supervised": PROTOTYPE.colour, "plain": EXACT.colour}
+"""Each encoder borrows a method's colour."""
 MAP_POINTS = 700
 
 
@@ -149,17 +150,6 @@ def metric_texts(result: DigitResult | None) -> list[tuple[str, str]]:
     return [("Valid", "yes" if result.valid else "no"), *values]
 
 
-def draw_digit_metrics(
-    pen: Pen, area: QRectF, result: DigitResult | None, size: int = SMALL
-) -> None:
-    rows = metric_texts(result)
-    for place, (label, value) in enumerate(rows):
-        strip = QRectF(
-            area.x(),
-            area.y() + place * area.height() / len(rows),
-            area.width(),
-            area.height() / len(rows),
-        )
-        pen.line([strip.topLeft(), strip.topRight()], pen.theme.border)
-        pen.text(strip, label, pen.theme.muted, size)
-        pen.text(strip, value, pen.theme.bad if value == "no" else None, size, align=RIGHT)
+def draw_digit_metrics(pen: Pen, area: QRectF, result: DigitResult | None) -> None:
+    rows = [[name, Cell(text, "bad" * (text == "no"))] for name, text in metric_texts(result)]
+    draw_table(pen, area, Table(rows))

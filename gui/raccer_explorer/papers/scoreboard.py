@@ -16,9 +16,10 @@ from raccer_explorer.explain.painting import method_title
 from raccer_explorer.paint.decisions import Tile, draw_move
 from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.tables import draw_table
 from raccer_explorer.papers.agent_figures import metrics_figure, states_figure, table_figure
 from raccer_explorer.papers.page import Page, drop_down
-from raccer_explorer.papers.paint_charts import draw_metric_bars, draw_table
+from raccer_explorer.papers.paint_charts import draw_metric_bars, methods_table
 from raccer_explorer.papers.scoring import Standings, left_unticked, scoring, worst_cases
 from raccer_explorer.shell.controls import (
     Canvas,
@@ -200,7 +201,7 @@ class ScoreboardPage(Page):
 
     def _draw_table(self, pen: Pen, area: QRectF) -> None:
         if self.summaries:
-            draw_table(pen, area, self.table(), list(self.summaries), 12)
+            draw_table(pen, area, methods_table(self.table(), list(self.summaries)))
 
     def _draw_plots(self, pen: Pen, area: QRectF) -> None:
         if self.summaries:

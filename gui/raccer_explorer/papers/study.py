@@ -16,9 +16,10 @@ from raccer.study.building import building
 from raccer.study.pack import STUDY_METHODS, Pack, read_pack
 from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.tables import draw_table
 from raccer_explorer.papers.agent_figures import table_figure
 from raccer_explorer.papers.page import Page, drop_down
-from raccer_explorer.papers.paint_charts import TABLE_LINE, draw_ratings, draw_table
+from raccer_explorer.papers.paint_charts import TABLE_LINE, draw_ratings, methods_table
 from raccer_explorer.papers.participant import SittingDialog
 from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
 from raccer_explorer.shell.controls import (
@@ -225,12 +226,12 @@ class StudyPage(Page):
         draw_ratings(pen, QRectF(0, 0, area.width(), top - 10), analysis)
         share = len(means[0]) / (len(means[0]) + 1.4 * len(tests[0])) if analysis.tests else 0.5
         left = QRectF(0, top, area.width() * share - 16, line * len(means))
-        draw_table(pen, left, means, list(analysis.groups))
+        draw_table(pen, left, methods_table(means, list(analysis.groups)))
         if analysis.tests:
             right = QRectF(
                 left.right() + 32, top + line, area.width() - left.width() - 32, line * len(tests)
             )
-            draw_table(pen, right, tests)
+            draw_table(pen, right, methods_table(tests))
 
     def figures(self) -> list[FigureChoice]:
         if (analysis := self.analysis) is None:

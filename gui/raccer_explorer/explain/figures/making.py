@@ -1,22 +1,47 @@
-"""From an explanation to a figure, searching again for what the explanation does not hold."""
+"""From an explanation to its figures and slides, searching again for what it does not hold."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
+from raccer.api.demos import Subject, question_page
 from raccer.api.explaining import answering, explaining, growing, second_opinion_for
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import World
+from raccer.documents.demos import QUESTION_VIEWS, View
 from raccer.documents.explanations import Explanation
+from raccer.documents.results import Result
 from raccer.text import wording
+from raccer.text.metrics import metric_rows
 from raccer.whynot.problem import Problem
-from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
-from raccer_explorer.explain.figures.layouts import NothingToDraw, methods_figure, targets_figure
-from raccer_explorer.explain.figures.paths import path_animation, path_result, storyboard_figure
-from raccer_explorer.explain.figures.tree import tree_figure
-from raccer_explorer.paint.layout import Figure, FigureOptions, check_among
+from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods, described_method
+from raccer.whynot.tree import Replay, SearchTree
+from raccer_explorer.explain.figures.answers import (
+    NothingToDraw,
+    alternatives_slide,
+    methods_figure,
+    methods_slide,
+    path_animation,
+    path_result,
+    risk_slide,
+    storyboard_figure,
+    targets_figure,
+)
+from raccer_explorer.explain.figures.tree import search_slide, tree_figure
+from raccer_explorer.explain.searches import Answer
+from raccer_explorer.paint.layout import (
+    Figure,
+    FigureChoice,
+    FigureOptions,
+    Layout,
+    Slide,
+    check_among,
+    offer,
+)
+from raccer_explorer.shell.workspace import AppState, Shown
 
 LAYOUTS = ("methods", "targets", "storyboard", "tree")
 _DEFAULT_OPTIONS = FigureOptions()
@@ -117,3 +142,139 @@ def _problem(world: World, agent: Agent | None, explanation: Explanation) -> Pro
             "or has changed."
         )
     return Problem(world, agent, explanation.state, explanation.target, explanation.settings)
+
+
+PAPER = "The paper's eight metrics"
+
+
+def explanation_choices(
+    world: World,
+    agent: Agent | None,
+    explanation: Explanation,
+    replay: Replay | None,
+    methods: Sequence[Method] = (),
+    on_screen: Collection[str] | None = None,
+    remarks: str = "",
+) -> list[FigureChoice]:
+    """`replay` is the search on show, and `methods` are the user's own.
+
+    The methods `on_screen` start ticked. `remarks` follow the answer's sentence.
+    """
+    results, names = explanation.results, explanation.action_names
+    titles = [described_method(result.method).title for result in results]
+    others = [action for action in range(len(names)) if action != explanation.chosen]
+    # A new size or title must not search again.
+    answered: dict[int, Explanation] = {}
+
+    def side_by_side(options: FigureOptions) -> Job[Figure]:
+        ticked = (result for place, result in enumerate(results) if place in options.ticked)
+        chosen = replace(explanation, results=tuple(ticked))
+        options = options._replace(paper_metrics=len(results) in options.ticked, remarks=remarks)
+        return making_figure(world, agent, chosen, "methods", options=options)
+
+    def targets(options: FigureOptions) -> Job[Figure]:
+        chosen = [others[place] for place in options.ticked]
+        if not chosen:
+            raise InputError("Tick at least one action.")
+        for target in chosen:
+            if target not in answered:
+                answered[target] = yield from for_target(world, agent, explanation, target, methods)
+        return targets_figure(world, [answered[target] for target in chosen], options)
+
+    def with_remarks(layout: Layout) -> Layout:
+        return lambda options: layout(options._replace(remarks=remarks))
+
+    rest = (action for action in others if action != explanation.target)
+    likeliest = max(rest, key=explanation.policy.__getitem__, default=None)
+    ticked = {explanation.target, likeliest if agent else None}
+    choices = [
+        FigureChoice(
+            "Methods side by side",
+            side_by_side,
+            [*zip(titles, _ticked_at_first(results, on_screen), strict=True), (PAPER, False)],
+            [["Metric", *titles], *metric_rows(results)],
+        ),
+        FigureChoice("Several targets", targets, [(names[a], a in ticked) for a in others]),
+    ]
+    if any(result.actions for result in results):
+        storyboard = with_remarks(partial(storyboard_figure, world, explanation))
+        choices += [offer("Storyboard of the path", storyboard), _animation(world, explanation)]
+    if replay is not None:
+        tree = partial(tree_figure, world, explanation, replay.tree, replay.step)
+        choices.append(offer("The search tree", with_remarks(tree)))
+    return choices
+
+
+def _ticked_at_first(results: Sequence[Result], on_screen: Collection[str] | None) -> list[bool]:
+    """A proof that there is no answer has no card, but is told on that of the failed search."""
+    return [
+        on_screen is None
+        or result.method in on_screen
+        or (result.status, results[0].status) == ("impossible", "not-found")
+        for result in results
+    ]
+
+
+def _animation(world: World, explanation: Explanation) -> FigureChoice:
+    lead = path_result(explanation)
+    others = [result for result in explanation.results if result is not lead]
+    rival = next((r for r in others if r.counterfactual and not wording.is_path(r)), None)
+
+    def make(options: FigureOptions) -> Job[Figure]:
+        shown = replace(explanation, results=(lead, *(others[place] for place in options.ticked)))
+        return making_figure(world, None, shown, "methods", animated=True, options=options)
+
+    beside = [(f"Beside {described_method(r.method).title}", r is rival) for r in others]
+    return FigureChoice("The path, animated", make, beside, animated=True)
+
+
+def question_slide(
+    view: View,
+    world: World,
+    explanation: Explanation,
+    answers: Sequence[Answer],
+    tree: SearchTree | None,
+) -> Slide:
+    """`answers` are those to show, the leading one first. With no tree, they are the search's."""
+    if view == "search" and tree is not None:
+        return search_slide(world, explanation, tree)
+    if view in ("search", "methods") or not answers:
+        return methods_slide(world, explanation, answers)
+    paths = [answer.result for answer in answers if answer.result.gives == "path"]
+    result = next((each for each in paths if each.actions), answers[0].result)
+    return (alternatives_slide if view == "alternatives" else risk_slide)(
+        world, explanation, result
+    )
+
+
+def shown_question(app: AppState, wanted: str) -> Shown | None:
+    """`wanted` is one of the views of a question."""
+    stage, inquiry, playback = app.stage, app.inquiry, app.inquiry.playback
+    explanation, replay = inquiry.explanation(), inquiry.current_replay
+    answers = [each for name in inquiry.shown_methods if (each := inquiry.answer(name).current)]
+    if explanation is None or not (answers or replay):
+        return None
+    views = [view for view in QUESTION_VIEWS if view != "search" or replay is not None]
+    view = next((each for each in views if each == wanted), views[0])
+    tree, stepping = replay.tree if replay else None, view == "search" and playback.stepping
+    step = replay.step if replay and stepping else None
+    playing = view != "search" or (playback.playing and playback.finished and not stepping)
+    page = None
+    if inquiry.revealed:
+        methods = [name for name in inquiry.shown_methods if name in inquiry.results]
+        page = question_page(view, explanation, methods)
+        page = replace(page, step=step, playing=playing, caption="" if stepping else "$answer")
+    settled = [each for each in answers if each.result.gives == "path"]
+    settled = [each for each in settled if each.result.status != "not-found"] or answers
+    return Shown(
+        question_slide(view, stage.world, explanation, answers, tree),
+        page,
+        "" if view == "search" or not answers else settled[0].sentence,
+        step,
+        playing,
+        Subject(stage.world, stage.agent),
+        tree if inquiry.revealed else None,
+        [*views[views.index(view) :], *views[: views.index(view)]],
+        playback.seek if view == "search" else None,
+        "Methods that are still at work are not on it." * inquiry.running,
+    )
