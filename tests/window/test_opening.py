@@ -305,7 +305,7 @@ def test_a_missing_extra_is_one_message_with_the_command(in_window, monkeypatch)
         user.pick(user.window.selectors.worlds, "LunarLander")
         await user.idle()
         assert len(errors) == 1 and "pip install" in user.message
-        assert user.window.selectors.worlds.currentText() == "Stochastic GridWorld"
+        assert user.window.selectors.worlds.currentText() == "GridWorld"
 
     in_window(scenario)
 

@@ -29,22 +29,24 @@ def test_switching_worlds_and_agents(in_window):
             "trained",
             5,
         )
-        user.pick(selectors.worlds, "Stochastic GridWorld")
+        user.pick(selectors.worlds, "GridWorld")
         await user.idle()
         assert user.stage.scene == left
 
     in_window(scenario)
 
 
-def test_new_rules_a_new_agent_and_a_cancelled_one(in_window, data_folder):
+def test_new_rules_and_training_that_stops_and_goes_on(in_window, data_folder):
     async def scenario(user):
         selectors = user.window.selectors
-        user.pick(selectors.worlds, "Edit the rules")
+        user.pick(selectors.worlds, "Rules and name")
         rules = user.dialog(RulesDialog)
         user.type(rules.fields["size"], "4")
         user.click(rules.apply)
         await user.idle()
         assert (user.stage.world.rows, user.stage.agent.name) == (4, "optimal")
+        assert selectors.worlds.currentText() == "My GridWorld"
+        assert selectors.agents.findText("careful") < 0
 
         user.pick(selectors.agents, "Train")
         training = user.dialog(TrainingDialog)
@@ -52,13 +54,18 @@ def test_new_rules_a_new_agent_and_a_cancelled_one(in_window, data_folder):
         user.click(training.start)
         assert "already" in training.message.text()
         user.type(training.name, "tiny")
+        user.type(training.steps, "20000")
         user.click(training.start)
         await user.until(lambda: len(training.curve) > 1)
         user.click(training.start)
         await user.idle()
-        assert not list(data_folder.rglob("*.safetensors"))
+        assert not list(data_folder.rglob("*.safetensors")) and training.start.text() == "Go on"
+        so_far = list(training.curve)
         user.click(training.start)
-        await user.until(lambda: training.curve)
+        await user.until(lambda: len(training.curve) > len(so_far))
+        assert training.curve[: len(so_far)] == so_far
+        user.click(training.start)
+        await user.idle()
         user.click(training.keep)
         await user.until(lambda: user.stage.agent.name != "optimal")
         assert selectors.agents.currentText() == "tiny"

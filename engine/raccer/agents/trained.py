@@ -56,7 +56,7 @@ def training_command(world: World) -> str:
     entry = BUILT_IN.get(world.name)
     command = ["raccer", "train", "agent", "--world", world.name]
     for key, value in world.arguments.items():
-        if entry is None or getattr(entry.rules, key) != value:
+        if entry is None or getattr(entry.rules, key, value) != value:
             command += ["--world-arg", f"{key}={json.dumps(value)}"]
     return command_line([*command, "--name", "NAME"])
 

@@ -18,7 +18,10 @@ from raccer.worlds.gym.old_api import looks_like_environment
 from raccer.worlds.gym.registry import find_spec, suggestion
 from raccer.worlds.gym.wrapping import is_trusted, wrapper_texts
 
-__all__ = ["LIVE", "environments_in", "imports_code", "load_world"]
+__all__ = ["LIVE", "WORLD_TITLE", "environments_in", "imports_code", "load_world"]
+
+WORLD_TITLE = "world_title"
+LONGEST_TITLE = 60
 
 register_built_in_worlds()
 
@@ -31,8 +34,15 @@ def load_world(source: Any, /, **arguments: Any) -> World:
             or an environment or a VecEnv, which is copied. `Name` is a class, an id, or a function
             that makes an environment. Naming a file or a module runs its code.
         **arguments: The rules of a built-in world, or an environment's own arguments and any of
-            `wrapper`, `max_episode_steps`, `action_names` and `observation_names`.
+            `wrapper`, `max_episode_steps`, `action_names` and `observation_names`. With
+            `world_title`, the window lists it under that name.
     """
+    if (title := arguments.pop(WORLD_TITLE, None)) is not None:
+        if not (title := str(title).strip()).isprintable() or len(title) > LONGEST_TITLE:
+            raise InputError(f"A world's name is one line of at most {LONGEST_TITLE} characters.")
+        world = load_world(source, **arguments)
+        world.arguments = {**world.arguments, WORLD_TITLE: title}
+        return world
     if isinstance(source, os.PathLike):
         source = str(source)
     if not isinstance(source, str):

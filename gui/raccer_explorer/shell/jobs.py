@@ -255,6 +255,7 @@ def importing_review() -> Job[None]:
     """Its first opening would otherwise hold up the window for over 100 ms."""
     yield Progress("Loading", 0, 1)
     import_module("raccer_explorer.review.workspace")
+    import_module("raccer_explorer.paint.plot_scene")
     remove_abandoned_writes()
 
 

@@ -9,19 +9,27 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from raccer.agents import agent_names, read_agent
+from raccer.agents.optimal import OPTIMAL
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.core.agent import Agent
+from raccer.core.board import ERASE, BoardWorld
+from raccer.core.choices import Action, Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
 from raccer.core.world import State, World
-from raccer.worlds import imports_code, load_world
+from raccer.simulate.branches import Simulator
+from raccer.worlds import WORLD_TITLE, imports_code, load_world
+from raccer.worlds.gym.toy_text import Lake
+from raccer.worlds.lake_maps import LETTERS, LakeMap, carried_cell, painted, resized
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.edits import History
-from raccer_explorer.shell.jobs import Jobs
+from raccer_explorer.shell.jobs import Jobs, Priority
+from raccer_explorer.shell.kept_worlds import KeptWorlds, title_in
 
-UNDO_AGENTS = 12
-"""Undo reaches back over this many agents, since each keeps its weights and caches alive."""
-MOVING, WRITING = "moving", "writing the state"
+UNDO_AGENTS = 6
+"""Undo reaches back over this many agents, since each keeps its world and its caches alive.
+A drawn lake is small and each stroke makes a new one, so lakes are not counted."""
+MOVING, WRITING, REVISING = "moving", "writing the state", "revising the world"
 
 
 class Origin(NamedTuple):
@@ -30,7 +38,7 @@ class Origin(NamedTuple):
     seed: int
     step: int
     start: State | None = None
-    actions: tuple[int, ...] = ()
+    actions: tuple[Action, ...] = ()
 
 
 class Scene(NamedTuple):
@@ -38,6 +46,11 @@ class Scene(NamedTuple):
     agent: Agent | None
     state: State
     origin: Origin | None = None
+
+
+class _Revision(NamedTuple):
+    arguments: Mapping[str, Any]
+    continued: bool
 
 
 class Stage(QObject):
@@ -52,6 +65,11 @@ class Stage(QObject):
     def __init__(self, world: World, agent: Agent | None, state: State, jobs: Jobs) -> None:
         super().__init__()
         self.scene = Scene(world, agent, state)
+        self.revised = False
+        """Whether the world on show is the one before it, with another map or other rules."""
+        self.kept = KeptWorlds(self)
+        self._revision: _Revision | None = None
+        """The edit that is still loading. The next stroke builds on it."""
         self._jobs = jobs
         self._history = History(self._show, self)
         self._queued: list[int] = []
@@ -94,7 +112,71 @@ class Stage(QObject):
             self.select(self.world, self.agent, state, origin, continued)
 
     def randomise(self) -> None:
-        self.move(as_job(partial(self.world.start, self._rng.spawn(1)[0])))
+        if self.agent is not None and self.agent.remembers:
+            self.go_to_step(int(self._rng.integers(1_000)), 0)
+        else:
+            self.move(as_job(partial(self.world.start, self._rng.spawn(1)[0])))
+
+    @property
+    def map(self) -> LakeMap:
+        """With the strokes that are still loading. Empty for a world that cannot be drawn."""
+        if not isinstance(self.world, Lake) or imports_code(self.world.name, self.world.arguments):
+            return ()
+        drawn = self._revision.arguments.get("desc") if self._revision else None
+        return drawn or self.world.map
+
+    @property
+    def map_tools(self) -> tuple[str, ...]:
+        return tuple(LETTERS) if self.map else ()
+
+    def paint(self, tool: str, cell: int, continued: bool = False) -> None:
+        """`cell` is one of the map on show. A refusal is an InputError."""
+        if isinstance(self.world, Lake) and len(self.map) == self.world.rows:
+            rows = painted(self.map, "ice" if tool == ERASE else tool, cell)
+            if rows != list(self.map):
+                self._redraw({"desc": rows}, continued)
+
+    def resize_map(self, change: int) -> None:
+        try:
+            self._redraw({"desc": resized(self.map, change)})
+        except InputError as error:
+            self.refused.emit(str(error))
+
+    def set_slippery(self, slippery: bool) -> None:
+        self._redraw({"is_slippery": slippery})
+
+    def _redraw(self, changes: Mapping[str, Any], continued: bool = False) -> None:
+        arguments, began_before = self._revision or (self.world.arguments, True)
+        title = {WORLD_TITLE: self.kept.title_for(self.world, "lake")}
+        arguments = {**arguments, "desc": list(self.map), **changes, **title}
+        self.revise(self.world.name, arguments, continued and began_before)
+
+    def revise(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        continued: bool = False,
+        then: Callable[[], object] | None = None,
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """Show an edit of the world, and keep it if its arguments give it a title."""
+        edited = self.world
+
+        def show(selection: Selection) -> None:
+            self._revision = None
+            if title_in(arguments):
+                self.kept.keep(selection[0], edited)
+            self.select(*selection, continued=continued)
+            if then is not None:
+                then()
+
+        def fail(error: Exception) -> None:
+            self._revision = None
+            (on_error or self._refuse)(error)
+
+        self._revision = _Revision(arguments, continued)
+        job = as_job(partial(selection_for, name, arguments, self.scene[:3]))
+        self._jobs.start(REVISING, job, show, on_error=fail, priority=Priority.NOW)
 
     def read(self, text: str) -> None:
         """Go to a typed state."""
@@ -168,13 +250,20 @@ class Stage(QObject):
     def _forget_old_agents(self) -> None:
         pairs = set()
         for place, scene in enumerate(self.history):
-            pairs.add(scene[:2])
+            if not isinstance(scene.world, Lake):
+                pairs.add(scene[:2])
             if len(pairs) > UNDO_AGENTS:
                 self._history.keep_latest(place)
                 return
 
     def _show(self, scene: Scene) -> None:
         selected = scene[:2] != self.scene[:2]
+        if scene.world is not (earlier := self.world):
+            self._jobs.cancel(REVISING)
+            self._revision = None
+            self.kept.follow(scene.world)
+        if selected:
+            self.revised = scene.world is not earlier and _are_alike(scene.world, earlier)
         self.scene, self._queued = scene, []
         self._jobs.cancel(MOVING)
         if selected:
@@ -185,7 +274,7 @@ class Stage(QObject):
         if not actions:
             self._queued = []
             return
-        job = as_job(partial(_after, self.world, self.state, actions[0], self._rng.spawn(1)[0]))
+        job = as_job(partial(_after, self.scene, actions[0], self._rng.spawn(1)[0]))
         self.move(job, then=lambda: self._play(actions[1:]))
         self._queued = actions
 
@@ -197,7 +286,15 @@ class Stage(QObject):
             self._jobs.failed.emit(error)
 
 
-def _after(world: World, state: State, action: int, rng: np.random.Generator) -> State:
+def _after(scene: Scene, choice: int, rng: np.random.Generator) -> State:
+    world, agent, state, _ = scene
+    action: Action = choice
+    if agent is not None and agent.remembers:
+        raise InputError(f"{agent.name} has a memory, so choose a step of one of its episodes.")
+    if not isinstance(world.choices, Actions):
+        if agent is None:
+            raise InputError("That changes an agent's own action, so choose an agent first.")
+        action = Simulator(world, agent).choices.action(choice, agent.action(world, state))
     outcome = world.step(state, action, rng)
     if outcome.ended:
         raise InputError("That ends the episode, so there is nothing to explain there.")
@@ -217,14 +314,15 @@ EXAMPLE_TARGET = "SHOOT"
 """Its answer is short but risky, so every part of the window has something to show."""
 
 COMMON_WORLDS = (
-    "FrozenLake-v1",
     "CliffWalking-v1",
     "Taxi-v4",
     "Blackjack-v1",
     "CartPole-v1",
     "MountainCar-v0",
     "Acrobot-v1",
+    "Pendulum-v1",
     "LunarLander-v3",
+    "BipedalWalker-v3",
     "highway-fast-v0",
 )
 
@@ -237,14 +335,20 @@ def first_fitting_agent(world: World, earlier: Agent | None = None) -> Agent | N
     if earlier is not None and earlier.source:
         with suppress(InputError):
             return read_agent(earlier.source, world, earlier.arguments)
-    for name in agent_names(world):
+    # An agent that was trained on one lake fits any other of its size, and plays badly there.
+    for name in [OPTIMAL] if isinstance(world, Lake) else agent_names(world):
         with suppress(InputError):
             return read_agent(name, world, {})
     return None
 
 
 def ready(world: World, agent: Agent | None, state: State) -> Selection:
-    """With the state's picture loaded, so that the window lays itself out only once."""
+    """With the state's picture loaded, so that the window lays itself out only once.
+
+    An agent with a memory can be asked only about its own episodes, so it begins one.
+    """
+    if agent is not None and agent.remembers and getattr(state, "agent", "") != agent.checksum:
+        state = Simulator(world, agent).start(0).state
     presenter_of(world).load(state)
     return world, agent, state
 
@@ -258,19 +362,25 @@ def selection_for(
     """
     world = load_world(name, **arguments)
     earlier_world, agent, state = earlier
-    if world.name != earlier_world.name and not _same_named_actions(world, earlier_world):
+    if not _are_alike(world, earlier_world):
         for left, agent, state in history:
             is_same = (left.name, left.arguments) == (world.name, world.arguments)
             # A Python file may have been edited since, and is meant to run again.
             if is_same and type(left) is type(world) and not imports_code(name, arguments):
                 return ready(left, agent, state)
         return ready(world, first_fitting_agent(world), first_state(world))
+    if isinstance(world, Lake) and isinstance(earlier_world, Lake):
+        state = (carried_cell(earlier_world.map, int(state[0]), world.map),)
     try:
-        state = world.read_state(state)
+        state = world.read_state(tuple(state))
     except InputError:
         state = first_state(world)
     return ready(world, first_fitting_agent(world, agent), state)
 
 
-def _same_named_actions(world: World, other: World) -> bool:
-    return world.action_names == other.action_names and not world.action_names[0][-1:].isdigit()
+def _are_alike(world: World, other: World) -> bool:
+    """Whether one is the other with other rules, so that a question makes sense in both."""
+    if world.action_names != other.action_names:
+        return False
+    are_boards = isinstance(world, BoardWorld) and isinstance(other, BoardWorld)
+    return world.name == other.name or (are_boards and type(world) is type(other))

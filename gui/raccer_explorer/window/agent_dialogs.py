@@ -4,9 +4,8 @@ import json
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from PySide6.QtCore import QRectF
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
 
@@ -23,12 +22,11 @@ from raccer.core.world import State, World
 from raccer.storage.weights import Weights
 from raccer.text.wording import TimeLeft
 from raccer.whynot.registry import available_methods
-from raccer.worlds import load_world
+from raccer.worlds import WORLD_TITLE, load_world
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.paint.pen import Pen, draw_message
-from raccer_explorer.paint.plots import Axes, span_of
+from raccer_explorer.paint.plot_view import PlotView
+from raccer_explorer.paint.plots import Curve, Lane, Plot
 from raccer_explorer.shell.controls import (
-    Canvas,
     button,
     form,
     label,
@@ -40,9 +38,10 @@ from raccer_explorer.shell.dialogs import Dialog
 from raccer_explorer.shell.selection import Selection, first_state, ready
 from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.opening import Opener
-from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
+from raccer_explorer.window.world_dialogs import arguments_text, read_arguments, world_title
 
 ACTION_NAMES = "action_names"
+NAMES = {ACTION_NAMES, WORLD_TITLE}
 
 
 class AgentDialog(Dialog):
@@ -109,7 +108,7 @@ class AgentDialog(Dialog):
     def _world_arguments(self, world: World) -> dict[str, Any]:
         arguments = dict(world.arguments)
         if self.world_field.isModified():
-            names = {key: arguments[key] for key in arguments.keys() & {ACTION_NAMES}}
+            names = {key: arguments[key] for key in arguments.keys() & NAMES}
             arguments = names | read_arguments(self.world_field.text())
         if self.actions_field.isModified():
             arguments[ACTION_NAMES] = [
@@ -119,7 +118,7 @@ class AgentDialog(Dialog):
 
 
 def _unnamed(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in arguments.items() if key != ACTION_NAMES}
+    return {key: value for key, value in arguments.items() if key not in NAMES}
 
 
 def _field(key: str, value: Any) -> QLineEdit | QComboBox:
@@ -162,16 +161,19 @@ def _revised(
 
 
 TRAINING = "training"
-CURVE_POINTS = 300
+LAKE_STEPS = 60_000
+CURVE_POINTS = 100
 NEW_AGENT = "agent"
 
 
 class TrainingDialog(Dialog):
     def __init__(self, parent: QWidget, app: AppState, use_agent: Callable[[str], object]) -> None:
-        super().__init__(parent, f"Train in {app.stage.world.name}")
+        super().__init__(
+            parent, f"Train in {world_title(app.stage.world.name, app.stage.world.arguments)}"
+        )
         self._app, self._use_agent = app, use_agent
         self.curve: list[tuple[int, float]] = []
-        self._total = 1
+        self._training: Job[Weights] | None = None
         self.kind = QComboBox()
         model = self.kind.model()
         assert isinstance(model, QStandardItemModel)
@@ -184,7 +186,9 @@ class TrainingDialog(Dialog):
             model.item(place).setEnabled(not reason)
             model.item(place).setToolTip(tip(reason))
         self.name = QLineEdit("mine")
-        self.steps = whole_field(1_000, 100_000_000, models.AGENT_STEPS)
+        self.steps = whole_field(
+            1_000, 100_000_000, LAKE_STEPS if app.stage.map else models.AGENT_STEPS
+        )
         self.steps.setGroupSeparatorShown(True)
         self.seed = whole_field(*SETTINGS["seed"].limits)
         self._form = form(
@@ -193,12 +197,18 @@ class TrainingDialog(Dialog):
             ("Steps", self.steps),
             ("Seed", self.seed),
         )
-        self._plot, self._status = Canvas(self._draw_curve), label(role="muted")
+        self._plot, self._status = (
+            PlotView("Learning curve", "The learning curve will grow here."),
+            label(role="muted"),
+        )
         self._plot.setMinimumSize(480, 220)
         self._bar = QProgressBar(textVisible=False)
-        self.start = button("Train", self._start_or_cancel, "primary")
+        self.start = button("Train", self._start_or_stop, "primary")
         self._stop, self._time_left = threading.Event(), TimeLeft()
-        self.keep = button("Stop and keep", self._stop.set, hint="Keep what it has learned so far")
+        self._pause = threading.Event()
+        self.keep = button(
+            "Keep it as it is", self._keep, hint="End here, with what it has learned"
+        )
         self.keep.setEnabled(False)
         parts = self._form, (self._plot, 1), self._bar, self._status
         self.lay_out(*parts, main=self.start, extras=(self.keep,))
@@ -207,19 +217,21 @@ class TrainingDialog(Dialog):
 
     def _refresh(self) -> None:
         running, is_agent = self._app.jobs.busy(TRAINING), self.kind.currentData() == NEW_AGENT
+        begun = self._training is not None
         for field in (self.name, self.steps):
             self._form.setRowVisible(field, is_agent)
-        if running:
+        if begun:
             self.start.setFocus()  # Or it would pass from a disabled field to Close.
         for control in (self.kind, self.name, self.steps, self.seed):
-            control.setEnabled(not running)
-        self.start.setText("Cancel" if running else "Train")
-        self.keep.setEnabled(running)
+            control.setEnabled(not begun)
+        self.start.setText("Stop" if running else "Go on" if begun else "Train")
+        self.close_button.setText("Discard" if begun else "Close")
+        self.keep.setEnabled(begun)
 
     def _job(self) -> Job[Weights]:
         stage, seed = self._app.stage, self.seed.value()
         self._stop.clear()
-        self._time_left, stop = TimeLeft(), self._stop.is_set
+        stop = self._stop.is_set
         if self.kind.currentData() == NEW_AGENT:
             path = models.new_agent_path(self.name.text().strip(), stage.world)
             return models.train_agent(stage.world, path, self.steps.value(), seed, stop)
@@ -228,31 +240,45 @@ class TrainingDialog(Dialog):
             self.kind.currentData(), stage.world, stage.agent, seed, stop=stop
         )
 
-    def _start_or_cancel(self) -> None:
-        jobs = self._app.jobs
+    def _start_or_stop(self) -> None:
+        if self._app.jobs.busy(TRAINING):
+            self._pause.set()
+            return
         self.message.clear()
-        if jobs.busy(TRAINING):
-            jobs.cancel(TRAINING)
-            self._status.setText("Cancelled. Nothing was kept.")
-        else:
+        if self._training is None:
             self.curve = []
+            self._plot.show_plot(None)
             try:
-                jobs.start(TRAINING, self._job(), self._done, self._progressed, self._failed)
+                self._training = self._job()
             except InputError as error:
                 self.show_error(error)
+                return
+        self._pause.clear()
+        self._time_left = TimeLeft()
+        job = _until_set(self._training, self._pause)
+        self._app.jobs.start(TRAINING, job, self._done, self._progressed, self._failed)
         self._refresh()
+
+    def _keep(self) -> None:
+        self._stop.set()
+        if not self._app.jobs.busy(TRAINING):
+            self._start_or_stop()
 
     def _progressed(self, progress: Progress) -> None:
         self._status.setText(f"{progress.label}…  {self._time_left.text(progress)}")
         self._bar.setRange(0, progress.total)
         self._bar.setValue(progress.done)
-        self._total = progress.total
         due = not self.curve or progress.done - self.curve[-1][0] >= progress.total / CURVE_POINTS
         if progress.value is not None and due:
             self.curve.append((progress.done, progress.value))
-            self._plot.update()
+            self._show_curve()
 
-    def _done(self, weights: Weights) -> None:
+    def _done(self, weights: Weights | None) -> None:
+        if weights is None:
+            self._status.setText(f"Stopped at step {self._bar.value():,}. It can go on from there.")
+            self._refresh()
+            return
+        self._training = None
         self._status.setText("Done. It is kept in your data folder.")
         self._refresh()
         if weights.kind == NEW_AGENT:
@@ -261,21 +287,24 @@ class TrainingDialog(Dialog):
             self._app.inquiry.use_new_model(weights.kind)
 
     def _failed(self, error: Exception) -> None:
+        self._training = None
         self._status.clear()
         self._refresh()
         self.show_error(error)
 
-    def _draw_curve(self, pen: Pen, area: QRectF) -> None:
-        if len(self.curve) < 2:
-            draw_message(pen, area, "", "The learning curve will grow here.")
-            return
+    def _show_curve(self) -> None:
         kind = self.kind.currentData()
         method = self._methods.get(kind)
-        curve = method.training_curve if method else "Mean return, exploration included"
-        axes = Axes(
-            area.adjusted(0, 0, -12, 0),
-            (0, self._total),
-            span_of([value for _, value in self.curve]),
-        )
-        axes.draw(pen, "Steps", curve)
-        pen.line([axes.at(*point) for point in self.curve], pen.theme.method(kind), 1.8)
+        title = method.training_curve if method else "Mean return, exploration included"
+        curve = Curve(*zip(*self.curve, strict=True), colour=method.colour if method else "accent")
+        self._plot.show_plot(Plot([Lane(title, [curve])], "Steps", (0, self._bar.maximum())))
+
+
+def _until_set(job: Job[Weights], pause: threading.Event) -> Job[Weights | None]:
+    """None if it was paused. The job is then left open, to go on from that very step."""
+    try:
+        while not pause.is_set():
+            yield next(job)
+    except StopIteration as end:
+        return cast(Weights, end.value)
+    return None

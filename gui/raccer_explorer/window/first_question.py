@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from time import perf_counter
 from typing import NamedTuple
 
+import numpy as np
+
 from raccer.core.agent import Agent
+from raccer.core.choices import Action, Actions, Choices, Parts
+from raccer.core.goals import read_target
 from raccer.core.jobs import Job, Progress
-from raccer.core.rollouts import Rollout
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.simulate.branches import Branch, Simulator
 from raccer.simulate.graph_cache import state_graph
 from raccer.whynot.judging import impossible_targets
 from raccer_explorer.shell.selection import Origin
@@ -20,20 +24,34 @@ STEPS = 40
 LONGEST_PATH = 3
 """Steps from the question to its answer: enough to be a path, and soon found."""
 OTHER_LUCKS = 5
+CLEAR_MOVE = 0.4
+"""Of half its range: how far a continuous dimension must move, to be worth a question."""
 
 
 class FirstQuestion(NamedTuple):
     state: State
-    target: int
+    target: int | str
     origin: Origin
 
 
-def finding_target(world: World, agent: Agent, state: State) -> Job[int]:
+class _Path(NamedTuple):
+    steps: range
+    target: int | str
+    """What the agent first plays after these steps."""
+
+
+def finding_target(world: World, agent: Agent, state: State) -> Job[int | str]:
     """The agent's next choice after its own, but for those that are known to have no answer."""
-    own, *others = (-agent.scores(world, [state])[0]).argsort(kind="stable").tolist()
-    graph = yield from state_graph(world, agent, state)
-    hopeless = impossible_targets(graph, world, state, Settings().max_actions) if graph else {}
-    return int(min(others, key=hopeless.__contains__, default=own))
+    choices = Simulator(world, agent).choices
+    [own], [scores], _ = agent.decisions(world, [state])
+    ranked = (-scores).argsort(kind="stable").tolist()
+    if isinstance(choices, Actions):
+        graph = yield from state_graph(world, agent, state)
+        limit = Settings().max_actions
+        hopeless = impossible_targets(graph, world, state, limit) if graph else {}
+        return int(min(ranked[1:], key=hopeless.__contains__, default=ranked[0]))
+    targets = (_difference(choices, own, choices.action(choice, own)) for choice in ranked)
+    return next((target for target in targets if target is not None), f"{choices.parts[0]}=0")
 
 
 def finding_question(world: World, agent: Agent) -> Job[FirstQuestion]:
@@ -41,56 +59,65 @@ def finding_question(world: World, agent: Agent) -> Job[FirstQuestion]:
 
     If the agent is never seen to change its action, the question is about its first state.
     """
-    deadline = perf_counter() + SECONDS
+    simulator, deadline = Simulator(world, agent), perf_counter() + SECONDS
     for seed in range(EPISODES):
-        rollout = world.rollout(seed)
-        moments: list[Rollout] = []
-        actions: list[int] = []
-        while not rollout.ending and len(actions) < STEPS and perf_counter() < deadline:
-            moments.append(rollout.fork())
-            actions.append(_greedy(agent, rollout))
-            rollout.step(actions[-1])
-            yield Progress("Finding a question", len(actions), STEPS)
-        if paths := _paths_to_a_change(actions):
-            surest = paths[0]
-            if not world.deterministic:
-                surest = yield from _surest(agent, moments, actions, paths)
-            state, target = moments[surest.start].state, actions[surest.stop]
-            return FirstQuestion(state, target, Origin(seed, surest.start))
+        moments: list[Branch] = []
+        for branch in simulator.to_the_end([simulator.start(seed)]):
+            moments.append(branch.fork())
+            yield Progress("Finding a question", len(moments), STEPS)
+            if len(moments) == STEPS or perf_counter() > deadline:
+                break
+        actions = [moment.decision.action for moment in moments]
+        if paths := _paths_to_a_change(simulator.choices, actions):
+            path = paths[0] if world.deterministic else (yield from _surest(moments, paths))
+            first = path.steps.start
+            return FirstQuestion(moments[first].state, path.target, Origin(seed, first))
         if perf_counter() > deadline:
             break
-    state = world.rollout(0).state
+    state = simulator.start(0).state
     return FirstQuestion(state, (yield from finding_target(world, agent, state)), Origin(0, 0))
 
 
-def _greedy(agent: Agent, rollout: Rollout) -> int:
-    return int(agent.scores_in([rollout])[0].argmax())
+def _difference(choices: Choices, own: Action, other: Action) -> int | str | None:
+    """A target that the other action meets and its own does not, if they clearly differ."""
+    if isinstance(own, int) or isinstance(other, int) or isinstance(choices, Actions):
+        return other if isinstance(other, int) and other != own else None
+    moves = np.abs(np.subtract(other, own))
+    if isinstance(choices, Parts):
+        part = int(moves.argmax())
+        return f"{choices.parts[part]}={other[part]}" if moves[part] else None
+    part = int((moves / choices.half_ranges).argmax())
+    if moves[part] < CLEAR_MOVE * choices.half_ranges[part]:
+        return None
+    digits = -int(np.floor(np.log10(moves[part] / 2)))
+    between = round((own[part] + other[part]) / 2, digits)
+    return f"{choices.parts[part]}{'>' if other[part] > own[part] else '<'}{between:zg}"
 
 
-def _paths_to_a_change(actions: Sequence[int]) -> list[range]:
-    """Runs of one action that end in another: the longest first, then those near the middle."""
-    paths = [
-        range(stop - length, stop)
-        for length in range(1, LONGEST_PATH + 1)
-        for stop in range(length, len(actions))
-        if len(set(actions[stop - length : stop])) == 1 and actions[stop] != actions[stop - 1]
-    ]
-    return sorted(paths, key=lambda path: (-len(path), abs(2 * path.start - len(actions))))
+def _paths_to_a_change(choices: Choices, actions: Sequence[Action]) -> list[_Path]:
+    """The longest first, then those near the middle."""
+    paths = []
+    for length in range(1, LONGEST_PATH + 1):
+        for stop in range(length, len(actions)):
+            before = actions[stop - length : stop]
+            target = _difference(choices, before[0], actions[stop])
+            if target is not None and not read_target(choices, target).met(before).any():
+                paths.append(_Path(range(stop - length, stop), target))
+    return sorted(paths, key=lambda p: (-len(p.steps), abs(2 * p.steps.start - len(actions))))
 
 
-def _surest(
-    agent: Agent, moments: Sequence[Rollout], actions: Sequence[int], paths: Sequence[range]
-) -> Job[range]:
-    """The first path that leads to the same action under other luck, or the one that most does."""
+def _surest(moments: Sequence[Branch], paths: Sequence[_Path]) -> Job[_Path]:
+    """The first path that leads to its target under other luck, or the one that most does."""
     deadline, successes = perf_counter() + SECONDS, {}
     for path in paths:
         successes[path] = 0
         for luck in range(OTHER_LUCKS):
-            rollout = moments[path.start].fork(luck)
-            for step in path:
-                if not rollout.ending:
-                    rollout.step(actions[step])
-            if rollout.ending or _greedy(agent, rollout) != actions[path.stop]:
+            branch = moments[path.steps.start].fork(luck)
+            for step in path.steps:
+                if not branch.rollout.ending:
+                    branch.play(moments[step].decision.action)
+            target = read_target(branch.simulator.choices, path.target)
+            if branch.rollout.ending or not target.met([branch.decision.action])[0]:
                 break
             successes[path] += 1
             yield Progress("Trying it under other luck", luck, OTHER_LUCKS)

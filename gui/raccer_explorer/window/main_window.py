@@ -112,6 +112,9 @@ class MainWindow(QWidget):
         app.noticed.connect(say)
         app.warned.connect(lambda message: say(message, bad=True))
         app.assumed.connect(lambda message: say(message, remedy=change))
+        app.stage.kept.autosave.failed.connect(
+            lambda cause: say(f"Your world will not be in the list next time. {cause}", bad=True)
+        )
         app.jobs.failed.connect(self.report)
         app.jobs.stalled.connect(self._report_stall)
         app.jobs.recovered.connect(self._withdraw_stall)
@@ -304,6 +307,7 @@ class MainWindow(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.documents.close()
+        self.app.stage.kept.autosave.flush()
         for workspace in self.workspaces.values():
             workspace.keep()
         self.closed.emit()

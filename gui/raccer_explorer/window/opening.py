@@ -29,19 +29,20 @@ from raccer.worlds.files import spaces_in
 from raccer_explorer.shell.controls import button
 from raccer_explorer.shell.dialogs import Choice, ChoiceDialog, ConsentDialog, Dialog, choose_file
 from raccer_explorer.shell.selection import (
-    COMMON_WORLDS,
     MOVING,
     Selection,
     Stage,
+    first_fitting_agent,
     first_state,
     ready,
     selection_for,
 )
 from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.first_question import FirstQuestion, finding_question, finding_target
-from raccer_explorer.window.world_dialogs import GymnasiumDialog, world_title
+from raccer_explorer.window.world_dialogs import LAKE, SUGGESTED, GymnasiumDialog, world_title
 
 AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
+FIRST_LAKE = ("SFFF", "FHFF", "FFFF", "FFFG")
 NEIGHBOURS_READ = 40
 SOURCE_LIMIT_MB = 1
 
@@ -75,8 +76,8 @@ def worlds_for(source: str) -> Job[list[Fit]]:
     if not runs_code(source):
         return fitting_worlds(Path(source))
     fits = []
-    for place, name in enumerate(COMMON_WORLDS):
-        yield Progress(f"Trying it in {name}", place, len(COMMON_WORLDS))
+    for place, name in enumerate(SUGGESTED):
+        yield Progress(f"Trying it in {name}", place, len(SUGGESTED))
         with suppress(InputError):
             read_agent(source, load_world(name), {})
             fits.append(Fit(name, {}, "It gives a score for each of this world's actions."))
@@ -161,6 +162,27 @@ class Opener:
 
         self.choose_world(name, arguments, ask, on_error)
 
+    def open_kept_world(self, world: WorldName) -> None:
+        explore = partial(self.explore_world, world.name, world.arguments)
+        if imports_code(world.name, world.arguments):
+            lead = f"{world_title(world.name, world.arguments)} needs this Python code."
+            ConsentDialog(self._window, lead, [world.name], explore).open()
+        else:
+            explore()
+
+    def draw_lake(self) -> None:
+        """A small lake to begin with. Its first stroke gives it a title."""
+
+        def select() -> Selection:
+            world = load_world(LAKE, desc=list(FIRST_LAKE), is_slippery=False)
+            return ready(world, first_fitting_agent(world), first_state(world))
+
+        def begin() -> None:
+            self._app.explain_wanted.emit()
+            self.ask_here()
+
+        self.select("Loading the lake", select, begin, None)
+
     def choose_agent(self, source: str | Path, then: Then = None, on_error: OnError = None) -> None:
         world = self._stage.world
 
@@ -203,7 +225,7 @@ class Opener:
         """Explain the state on show: why not the agent's second choice?"""
         world, agent, state, _ = self._stage.scene
 
-        def ask(target: int) -> None:
+        def ask(target: int | str) -> None:
             self._app.inquiry.set_target(target)
             self._app.inquiry.ask()
 

@@ -1,11 +1,12 @@
 """The bar along the top: workspaces, the world and the agent, and commands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import asdict
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -18,17 +19,32 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from raccer.agents import agent_names, runs_code
+from raccer.agents import agent_names, read_agent, runs_code
+from raccer.agents.optimal import OPTIMAL
 from raccer.api.reopening import SavedWorld
+from raccer.core.errors import InputError
+from raccer.core.jobs import as_job
+from raccer.core.world import World
 from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
+from raccer.worlds import WORLD_TITLE
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.shell.controls import GAP, button, fix_size, label, row, tip, with_role
 from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.jobs import Priority
+from raccer_explorer.shell.kept_worlds import title_in
 from raccer_explorer.shell.selection import COMMON_WORLDS
 from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.agent_dialogs import AgentDialog, TrainingDialog
 from raccer_explorer.window.opening import AGENT_PATTERNS, Opener
-from raccer_explorer.window.world_dialogs import GymnasiumDialog, RulesDialog, world_title
+from raccer_explorer.window.world_dialogs import (
+    PRESETS,
+    GymnasiumDialog,
+    RulesDialog,
+    arguments_text,
+    kind_of,
+    usual_arguments,
+    world_title,
+)
 
 
 def menu_button(text: str, fill: Callable[[QMenu], None]) -> QPushButton:
@@ -79,16 +95,15 @@ class TopBar(QFrame):
 
 
 MORE = "More"
-RETURN = "return"
+RETURN, FITTING = "return", "fitting agents"
 QUICK_SECONDS, THOROUGH_SECONDS = 1.5, 15.0
-PATIENCE_MS = 10_000
 FEW_EPISODES = 10
 
 
 class MeanReturn(QObject):
-    """A quick estimate, then a thorough one if it had too few episodes.
+    """By which a user checks that the agent loaded as it should.
 
-    Playing slows a search down, so both wait until none runs: the first for a while at most.
+    A quick estimate, then a thorough one if it had too few episodes.
     """
 
     changed = Signal()
@@ -97,47 +112,34 @@ class MeanReturn(QObject):
         super().__init__()
         self._app = app
         self.brief = self.text = ""
-        self._budgets: list[float] = []
-        self._patience = QTimer(self, singleShot=True, interval=PATIENCE_MS)
-        self._patience.timeout.connect(self.play_more)
-        # Whatever chose the agent may be about to ask it something, so look a moment later.
-        self._look = QTimer(self, singleShot=True)
-        self._look.timeout.connect(self._play_if_free)
         app.stage.selection_changed.connect(self._restart)
-        app.inquiry.changed.connect(self._look.start)
         self._restart()
-
-    def play_more(self) -> None:
-        (world, agent), jobs = self._app.stage.scene[:2], self._app.jobs
-        if agent is not None and self._budgets and not jobs.busy(RETURN):
-            self._patience.stop()
-            job = estimated_return(world, agent, self._budgets.pop(0))
-            jobs.start(RETURN, job, self._estimated, on_error=self._failed)
 
     def _restart(self) -> None:
         self._app.jobs.cancel(RETURN)
-        self._budgets = [QUICK_SECONDS, THOROUGH_SECONDS]
-        self._patience.start()
-        self._look.start()
         if self._app.stage.agent is None:
             self._show("no agent", "")
         else:
             self._show("return …", "It has yet to play some episodes.")
+            self._play(QUICK_SECONDS, Priority.LATER)
 
-    def _play_if_free(self) -> None:
-        if not (self._app.inquiry.running or self._app.stage.moving):
-            self.play_more()
+    def _play(self, seconds: float, priority: Priority) -> None:
+        world, agent = self._app.stage.scene[:2]
+        assert agent is not None
 
-    def _estimated(self, estimate: ReturnEstimate) -> None:
-        if estimate.episodes >= ENOUGH_EPISODES:
-            self._budgets = []
-        if estimate.episodes or not self._budgets:
-            check = " Check that against your own results." * bool(estimate.episodes)
-            self._show(_brief(estimate), f"Playing greedily: {estimate.text}.{check}")
-        self._play_if_free()
+        def show(estimate: ReturnEstimate) -> None:
+            again = priority is Priority.LATER and estimate.episodes < ENOUGH_EPISODES
+            if estimate.episodes or not again:
+                check = " Check that against your own results." * bool(estimate.episodes)
+                way = "Sampling its actions" if agent.sampled else "Playing greedily"
+                self._show(_brief(estimate), f"{way}: {estimate.text}.{check}")
+            if again:
+                self._play(THOROUGH_SECONDS, Priority.IDLE)
+
+        job = estimated_return(world, agent, seconds)
+        self._app.jobs.start(RETURN, job, show, on_error=self._failed, priority=priority)
 
     def _failed(self, error: Exception) -> None:
-        self._budgets = []
         self._show("return unknown", f"It could not play whole episodes. {error}")
         self._app.jobs.failed.emit(error)
 
@@ -219,13 +221,14 @@ class Selectors(QWidget):
         self.setLayout(row(self.worlds, label("with", "muted"), self.agents, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
         app.inquiry.agent_wanted.connect(self.agents.showPopup)
+        app.stage.kept.changed.connect(self._list_worlds)
         app.loading.connect(self._show_loading)
         self._refresh()
 
     def show_assumptions(self) -> AgentDialog:
         dialog = AgentDialog(self, self._app, self._opener)
         dialog.open()
-        self._return.play_more()
+        self._app.jobs.set_priority(RETURN, Priority.ANSWER)
         self._show_score()
         return dialog
 
@@ -236,7 +239,7 @@ class Selectors(QWidget):
 
     def _refresh(self) -> None:
         self._list_worlds()
-        self._list_agents()
+        self._check_agents()
         self._show_score()
 
     def _show_loading(self, what: str) -> None:
@@ -251,37 +254,73 @@ class Selectors(QWidget):
             dialog.score.setText(self._return.text)
 
     def _list_worlds(self) -> None:
-        world, opener = self._app.stage.world, self._opener
+        stage, opener = self._app.stage, self._opener
+        world, kept = stage.world, stage.kept
+        usual = {kind: next(iter(presets.values())) for kind, presets in PRESETS.items()}
         entries: list[Entry] = [
-            *((each.title, partial(opener.choose_world, n, {})) for n, each in BUILT_IN.items()),
+            *((kind, partial(opener.choose_world, name, {})) for kind, name in usual.items()),
+            *((t, partial(opener.open_kept_world, w)) for t, w in sorted(kept.worlds.items())),
+            ("Draw a lake", opener.draw_lake),
             SEPARATOR,
             *((name, partial(opener.explore_world, name, {})) for name in COMMON_WORLDS),
         ]
-        titles, title = [text for text, _ in entries], world_title(world.name)
-        known = None if isinstance(world, SavedWorld) else BUILT_IN.get(world.name)
-        if title in titles and world.arguments == (asdict(known.rules) if known else {}):
-            current = titles.index(title)
+        names = [*usual.values(), *[""] * (len(kept.worlds) + 2), *COMMON_WORLDS]
+        is_loaded, title = not isinstance(world, SavedWorld), title_in(world.arguments)
+        is_usual = is_loaded and world.arguments == usual_arguments(world.name)
+        if is_loaded and kept.holds(world):
+            current = len(usual) + sorted(kept.worlds).index(title)
+        elif is_usual and world.name in names:
+            current = names.index(world.name)
         else:
             current = len(entries)
-            entries.append((f"{title} *" if title in titles else title, None))
+            is_ambiguous = title in kept.worlds or (not (title or is_usual) and world.name in names)
+            entries.append((world_title(world.name, world.arguments) + " *" * is_ambiguous, None))
         entries.append(SEPARATOR)
-        if known is not None:
-            entries.append(
-                ("Edit the rules…", lambda: RulesDialog(self, world, opener.choose_world).open())
-            )
-        elif not isinstance(world, SavedWorld):
+        if is_loaded and kind_of(world.name):
+            entries.append(("Rules and name…", lambda: RulesDialog(self, stage).open()))
+        if is_loaded and world.name not in BUILT_IN:
             entries.append(("Name the actions…", self._name_actions))
+        if kept.holds(world):
+            entries.append(("Remove from this list", partial(kept.remove, title)))
         entries += [
-            ("Gymnasium id…", lambda: GymnasiumDialog(self, world, opener.explore_world).open()),
+            ("Gymnasium id…", lambda: GymnasiumDialog(self, world, self._load_typed).open()),
             ("Python file…", partial(opener.pick_code, "world")),
         ]
         self.worlds.fill(entries, current)
-        arguments = ", ".join(f"{key}={value}" for key, value in world.arguments.items())
-        self.worlds.setToolTip(tip(f"{world.name}  {arguments}"[:MAX_TIP]))
+        self.worlds.setToolTip(tip(f"{world.name}  {arguments_text(world.arguments)}"[:MAX_TIP]))
 
-    def _list_agents(self) -> None:
-        world, agent = self._app.stage.scene[:2]
-        names = agent_names(world)
+    def _load_typed(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        then: Callable[[], object],
+        on_error: Callable[[Exception], object],
+    ) -> None:
+        """Arguments are work to type, so a world that has any is kept."""
+        stage = self._app.stage
+        if arguments:
+            kind, edited = world_title(name)[:40], stage.world
+            is_edit = edited.name == name and not title_in(arguments)
+            stem = title_in(arguments) or f"My {kind}"
+            title = stage.kept.title_for(edited, kind) if is_edit else stage.kept.unused_title(stem)
+            arguments = {**arguments, WORLD_TITLE: title}
+
+        def loaded() -> None:
+            if arguments:
+                stage.kept.keep(stage.world)
+            then()
+
+        self._opener.explore_world(name, arguments, loaded, on_error)
+
+    def _check_agents(self) -> None:
+        """Until this is known, every name is offered."""
+        world = self._app.stage.world
+        job = as_job(partial(_fitting_agents, world))
+        self._app.jobs.start(FITTING, job, self._list_agents, priority=Priority.LATER)
+        self._list_agents(agent_names(world))
+
+    def _list_agents(self, names: list[str]) -> None:
+        agent = self._app.stage.agent
         entries: list[Entry] = [(name, partial(self.choose_agent, name)) for name in names]
         if agent is not None and agent.name == agent.source and agent.name in names:
             current = names.index(agent.name)
@@ -306,3 +345,14 @@ class Selectors(QWidget):
                 self._opener.open_agent(path)
 
         choose_file(self, "Open an agent", f"Agents ({AGENT_PATTERNS})", open_agent)
+
+
+def _fitting_agents(world: World) -> list[str]:
+    """An agent that was trained on a board of another size is left out."""
+    fitting = []
+    for name in agent_names(world):
+        with suppress(InputError):
+            if name != OPTIMAL:
+                read_agent(name, world, {})
+            fitting.append(name)
+    return fitting

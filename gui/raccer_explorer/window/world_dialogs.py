@@ -8,24 +8,57 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec.inspect as shapes
+from msgspec.structs import asdict
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from raccer.cli.options import keys_and_values
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.user_code import is_python_file
+from raccer.worlds import WORLD_TITLE
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.shell.controls import button, form, label, number_field, whole_field
+from raccer_explorer.shell.controls import (
+    button,
+    clear,
+    column,
+    form,
+    label,
+    magnification_of,
+    number_field,
+    panel,
+    whole_field,
+)
 from raccer_explorer.shell.dialogs import Dialog
-from raccer_explorer.shell.selection import COMMON_WORLDS
+from raccer_explorer.shell.kept_worlds import title_in, untitled
+from raccer_explorer.shell.selection import COMMON_WORLDS, Stage
 
-SUGGESTED = (*COMMON_WORLDS, "FrozenLake8x8-v1", "MiniGrid-Empty-5x5-v0")
+LAKE = "FrozenLake-v1"
+SUGGESTED = (LAKE, *COMMON_WORLDS, "FrozenLake8x8-v1", "MiniGrid-Empty-5x5-v0")
+PRESETS = {
+    "GridWorld": {"The paper's": "gridworld", "As published": "gridworld-published"},
+    "Frozen Lake": {
+        "The paper's": "frozen-lake",
+        "As published": "frozen-lake-published",
+        "Gymnasium's, with holes to draw": LAKE,
+    },
+}
+"""The worlds that the list offers as one, and the name of each set of rules."""
 
 
-def world_title(name: str) -> str:
+def kind_of(name: str) -> str | None:
+    return next((kind for kind, presets in PRESETS.items() if name in presets.values()), None)
+
+
+def world_title(name: str, arguments: Mapping[str, Any] | None = None) -> str:
+    if title := title_in(arguments or {}):
+        return title
     if name in BUILT_IN:
         return BUILT_IN[name].title
     return Path(name).name if is_python_file(name) else name
+
+
+def usual_arguments(name: str) -> dict[str, Any]:
+    return asdict(BUILT_IN[name].rules) if name in BUILT_IN else {}
 
 
 def arguments_text(arguments: Mapping[str, Any]) -> str:
@@ -56,26 +89,72 @@ class Chooser(Protocol):
 
 
 class RulesDialog(Dialog):
-    def __init__(self, parent: QWidget, world: World, choose: Chooser) -> None:
-        super().__init__(parent, f"Rules of {BUILT_IN[world.name].title}")
-        rules = shapes.type_info(type(BUILT_IN[world.name].rules))
-        assert isinstance(rules, shapes.StructType)
+    """GridWorld or the lake: a preset, its rules one by one, and a name to keep the result by."""
+
+    def __init__(self, parent: QWidget, stage: Stage) -> None:
+        self._stage, self._world = stage, stage.world
+        self._kind = kind_of(self._world.name) or ""
+        super().__init__(parent, f"Rules of {self._kind}")
+        self.preset = QComboBox()
+        for title, name in PRESETS[self._kind].items():
+            self.preset.addItem(title, name)
+        self.preset.setCurrentIndex(self.preset.findData(self._world.name))
+        self.name = QLineEdit(title_in(self._world.arguments))
+        self.name.setPlaceholderText("To keep it in the list")
         self.fields: dict[str, QWidget] = {}
-        readers: dict[str, Callable[[], object]] = {}
+        self._readers: dict[str, Callable[[], object]] = {}
+        self._rules, self._hint = column(), label(role="muted", wrap=True)
+        self.apply = button("Apply", self._apply, "primary")
+        heading = form(("Name", self.name), ("Rules", self.preset))
+        self.lay_out(heading, self._rules, self._hint, None, main=self.apply)
+        self.preset.currentIndexChanged.connect(self._show_rules)
+        self._show_rules()
+        self.setMinimumWidth(round(380 * magnification_of(self)))
+
+    def _base(self) -> dict[str, Any]:
+        name = self.preset.currentData()
+        return (
+            untitled(self._world.arguments) if name == self._world.name else usual_arguments(name)
+        )
+
+    def _show_rules(self) -> None:
+        name, values = self.preset.currentData(), self._base()
+        self.fields, self._readers = {}, {}
+        clear(self._rules)
+        if name not in BUILT_IN:
+            self._hint.setText("Its map, its size and its slipping are edited on the board.")
+            return
+        rules = shapes.type_info(type(BUILT_IN[name].rules))
+        assert isinstance(rules, shapes.StructType)
         for rule in rules.fields:
-            self.fields[rule.name], readers[rule.name] = _field(
-                rule.type, world.arguments[rule.name]
-            )
-        rows = [(name.replace("_", " ").capitalize(), field) for name, field in self.fields.items()]
+            self.fields[rule.name], self._readers[rule.name] = _field(rule.type, values[rule.name])
+        rows = [(key.replace("_", " ").capitalize(), field) for key, field in self.fields.items()]
+        self._rules.addWidget(panel(form(*rows)))
+        self._hint.setText(
+            "An agent keeps what it learned under the old rules. Another size needs a new one."
+        )
 
-        def apply() -> None:
-            arguments = {name: read() for name, read in readers.items()}
-            choose(world.name, arguments, *self.endings())
+    def _apply(self) -> None:
+        name, kept = self.preset.currentData(), self._stage.kept
+        arguments = self._base() | {key: read() for key, read in self._readers.items()}
+        old, title = title_in(self._world.arguments), self.name.text().strip()
+        is_edit = kept.holds(self._world) and name == self._world.name
+        if title == old and name != self._world.name:
+            title = ""  # Other rules make another world, and this one stays as it is.
+        if not title and arguments != usual_arguments(name):
+            title = old if is_edit else kept.unused_title(f"My {self._kind}")
+        if title and kept.unused_title(title) != title and not (is_edit and title == old):
+            self.show_error(InputError(f"There is a world called {title}. Choose another name."))
+            return
+        close, show_error = self.endings()
 
-        hint = "An agent keeps what it learned under the old rules. Another size needs a new one."
-        self.apply = button("Apply", apply, "primary")
-        self.lay_out(form(*rows), label(hint, "muted", wrap=True), main=self.apply)
-        self.setMinimumWidth(340)
+        def applied() -> None:
+            if is_edit and title not in ("", old):
+                kept.remove(old)
+            close()
+
+        arguments |= {WORLD_TITLE: title} if title else {}
+        self._stage.revise(name, arguments, then=applied, on_error=show_error)
 
 
 def _field(kind: shapes.Type, value: Any) -> tuple[QWidget, Callable[[], object]]:
@@ -102,9 +181,9 @@ class GymnasiumDialog(Dialog):
         self.arguments = QLineEdit(placeholderText="Such as map_name=8x8 is_slippery=false")
         if world.name not in BUILT_IN:
             self.name.setCurrentText(world.name)
-            self.arguments.setText(arguments_text(world.arguments))
+            self.arguments.setText(arguments_text(untitled(world.arguments)))
         fields = form(("Id", self.name), ("Arguments", self.arguments))
-        hint = "Any id with discrete actions. With module:Id or FILE.py:Class, that code will run."
+        hint = "With module:Id or FILE.py:Class, that code will run."
         self.load = button("Load", self._load, "primary")
         self.lay_out(fields, label(hint, "muted", wrap=True), main=self.load)
         self.setMinimumWidth(460)

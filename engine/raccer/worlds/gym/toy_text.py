@@ -156,6 +156,7 @@ class Lake(_Walk):
         core: Any = env.unwrapped
         kinds = {b"H": "hole", b"G": "goal"}
         ground = [kinds.get(letter, "ice") for letter in core.desc.ravel().tolist()]
+        self.map = tuple(b"".join(row).decode() for row in core.desc.tolist())
         super().__init__(recipe, env, core.nrow, ground)
         rewards = {
             ground[int(outcome.state[0])]: outcome.reward
@@ -171,6 +172,11 @@ class Lake(_Walk):
             f"{falling} A step {costs_or_earns(step)}." if step else falling,
             self._slip_sentence(),
         )
+
+    def pieces(self, state: State) -> list[Piece]:
+        *ground, agent = super().pieces(state)
+        starts = [cell for cell, letter in enumerate("".join(self.map)) if letter == "S"]
+        return [*ground, *(Piece(cell, "start") for cell in starts), agent]
 
 
 class Cliff(_Walk):
