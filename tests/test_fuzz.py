@@ -13,9 +13,9 @@ from raccer.api.packing import gathered
 from raccer.api.reopening import reopen
 from raccer.api.reviewing import read_actions
 from raccer.cli.options import keys_and_values
+from raccer.core.goals import read_goal
 from raccer.core.jobs import finish
 from raccer.documents.demos import Demo, read_demo
-from raccer.reviews.goals import read_goal
 from raccer.text import reviews as words
 from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.export.files import Look

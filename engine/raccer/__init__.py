@@ -4,7 +4,6 @@ Only the names in `__all__` are public.
 """
 
 from raccer.agents import load_agent
-from raccer.api.consequences import consequences
 from raccer.api.evaluating import evaluate
 from raccer.api.explaining import explain, score
 from raccer.api.reviewing import play, review
@@ -15,7 +14,7 @@ from raccer.core.world import Outcome, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.documents.reviews import Review
-from raccer.simulate.consequences import Consequence
+from raccer.simulate.consequences import Consequence, consequences
 from raccer.simulate.episodes import Episode
 from raccer.whynot.methods.own import At
 from raccer.worlds import load_world

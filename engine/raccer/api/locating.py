@@ -12,9 +12,10 @@ from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress
+from raccer.core.jobs import Job, Pace, Progress
 from raccer.core.rollouts import Rollout
 from raccer.core.world import State, World
+from raccer.simulate.branches import Branch, Simulator
 
 MAX_STEPS_PLAYED = 50_000
 MAX_SECONDS = 10.0
@@ -40,17 +41,18 @@ def state_in_episode(world: World, agent: Agent, seed: int, step: int) -> Job[St
     """The state in which the agent chooses its action number `step`, counted from 0."""
     if seed < 0 or step < 0:
         raise InputError("An episode's seed and its steps are whole numbers from 0 up.")
-    rollout = world.rollout(seed)
+    branch = Simulator(world, agent).start(seed)
+    rollout, pace = branch.rollout, Pace()
     while rollout.steps < step and not rollout.ending:
-        if rollout.steps % 16 == 0:
+        if pace.due():
             yield Progress("Playing the episode", rollout.steps, step)
-        rollout.step(_greedy(agent, rollout))
+        branch.step()
     if rollout.ending:
         raise InputError(
             f"Episode {seed} ends after {counted(rollout.steps, 'step')} ({rollout.ending}), so "
             f"its steps are 0 to {rollout.steps - 1}, not {step}."
         )
-    return rollout.state
+    return branch.state
 
 
 def state_of_observation(world: World, agent: Agent, text: str) -> Job[State]:
@@ -129,21 +131,21 @@ def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[
     ranges = world.feature_ranges
     scale = ranges if ranges is not None and len(ranges) == len(wanted.numbers) else 1.0
     nearest: tuple[float, Floats] = (np.inf, wanted.numbers)
-    seed = played = 0
+    simulator, seed, played = Simulator(world, agent), 0, 0
     while played < MAX_STEPS_PLAYED and time.monotonic() < deadline:
-        rollout = world.rollout(seed)
+        rollout = (branch := simulator.start(seed)).rollout
         exploration = 0.0 if seed < GREEDY_EPISODES else EXPLORATION[seed % len(EXPLORATION)]
         while not rollout.ending and time.monotonic() < deadline:
             row: NDArray[Any] = rollout.observation
             seen = world.flat_observation(row) if is_plain else np.ravel(row).astype(np.float64)
             if wanted.is_in(seen):
-                return rollout.state
+                return branch.state if agent.remembers else rollout.state
             if (distance := float((np.abs(seen - wanted.numbers) / scale).sum())) < nearest[0]:
                 nearest = (distance, seen)
             if (played := played + 1) % 32 == 1:
                 yield Progress("Looking for the observation", played, MAX_STEPS_PLAYED)
             explores = rng.random() < exploration
-            rollout.step(_any_action(world, rollout, rng) if explores else _greedy(agent, rollout))
+            branch.step(_any_choice(branch, rng) if explores else None)
         seed += 1
     listed = ",".join(f"{number:.7g}" for number in nearest[1])
     raise InputError(
@@ -152,11 +154,8 @@ def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[
     )
 
 
-def _greedy(agent: Agent, rollout: Rollout) -> int:
-    return int(agent.scores_in([rollout])[0].argmax())
-
-
-def _any_action(world: World, rollout: Rollout, rng: np.random.Generator) -> int:
-    mask = rollout.action_mask
-    allowed = np.flatnonzero(mask) if mask is not None and mask.any() else None
-    return int(rng.integers(len(world.action_names)) if allowed is None else rng.choice(allowed))
+def _any_choice(branch: Branch, rng: np.random.Generator) -> int:
+    mask = branch.rollout.action_mask
+    if mask is not None and mask.any() and branch.simulator.is_discrete:
+        return int(rng.choice(np.flatnonzero(mask)))
+    return int(rng.integers(len(branch.simulator.choices.names)))

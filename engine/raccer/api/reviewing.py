@@ -20,7 +20,7 @@ def play(
     state: str | Sequence[float] | float | None = None,
     actions: str | Iterable[str | int] = (),
 ) -> Episode:
-    """Play one episode, with the agent's greedy actions, until it ends or runs out of time.
+    """Play one episode, with the agent's own actions, until it ends or runs out of time.
 
     Args:
         world: From `load_world`.
@@ -49,9 +49,9 @@ def review(
         world: The world in which the episode was played.
         agent: It plays every step that is not changed, from the first change on.
         episode: From `play`, or the `episode` of an earlier review.
-        goal: An ending's name, "return>=R", "plays=ACTION@STEP", or a function that takes an
-            `Episode` and tells whether it is good enough. By default a good ending or, if the
-            episode has one or the world names none, the median return of seeds 0 to 19.
+        goal: An ending's name, "return>=R", "return>R", "lasts>=STEP", "plays=ACTION@STEP", or a
+            function that takes an `Episode` and tells whether it is good enough. By default a
+            good ending or, if the episode has one or the world names none, a better return.
         settings: Only `max_actions`, `seconds`, `seed` and `simulations` apply.
 
     Raises:

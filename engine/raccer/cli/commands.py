@@ -4,9 +4,8 @@ from typer import Typer
 
 from raccer.cli import digits, study, train
 from raccer.cli.consequences import consequences
-from raccer.cli.episodes import episodes
 from raccer.cli.explain import evaluate, explain
-from raccer.cli.review import review
+from raccer.cli.review import episodes, review
 
 app = Typer(
     help="Ask a reinforcement-learning agent: why not that action?",

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
-from raccer.api.consequences import weighing
 from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import show, show_table, users_output_aside, with_progress
+from raccer.core.choices import action_text
 from raccer.core.english import counted
 from raccer.core.settings import Settings
-from raccer.simulate.consequences import Consequence
+from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.text.wording import short_percent
 
 
@@ -35,13 +35,16 @@ def consequences(
         place = options.world_from_options(world, world_arguments)
         player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
         fact = with_progress(named.finding(place, player))
-        found = with_progress(weighing(place, player, fact, settings))
-        playing, meaning = found[player.action(place, fact)], place.describe_state(fact)
+        found = with_progress(finding_consequences(place, player, fact, settings))
+        playing, meaning = player.action(place, fact), place.describe_state(fact)
     if as_json:
         print(json.dumps([each._asdict() for each in found]))
         return
-    how = f"Means of {counted(playing.runs, 'run')}, with 95% limits." if playing.runs else "Exact."
-    show(f"{meaning} The agent plays {playing.action}. {how}\n".lstrip())
+    runs = found[0].runs
+    how = f"Means of {counted(runs, 'run')}, with 95% limits." if runs else "Exact."
+    if runs == 1:
+        how = "One run of each, which holds for this episode alone."
+    show(f"{meaning} The agent plays {action_text(place.choices, playing)}. {how}\n".lstrip())
     show_table(["Action", "Expected return", "Bad ending"], map(_row, found))
 
 

@@ -1,6 +1,7 @@
 """The command-line options that both programs share, and how they are read."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import wraps
@@ -11,12 +12,15 @@ from typer import Option
 
 from raccer.agents.arguments import ARGUMENTS
 from raccer.api.locating import state_in_episode, state_of_observation
+from raccer.batch.executors import MAX_JOBS
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.settings import SETTINGS, Settings, Unstated
 from raccer.core.world import State, World
 from raccer.documents.results import plain_numbers
+from raccer.reviews.many import MAX_EPISODES
+from raccer.simulate.episodes import MAX_SEED
 from raccer.whynot.registry import METHODS
 from raccer.worlds import load_world
 
@@ -51,6 +55,32 @@ MethodsOption = Annotated[
     Option("--method", help=f"{', '.join(METHODS)}, FILE.py:function or a plug-in. Repeatable."),
 ]
 SeedOption = Annotated[int, Option(min=0, max=2**31 - 1, help="The seed of every random draw.")]
+
+
+CountOption = Annotated[int | None, Option(min=1, max=MAX_EPISODES, help="Seeds 0 to N − 1.")]
+SeedsOption = Annotated[
+    str | None, Option(metavar="A-B", help="In place of --count: these seeds, with both ends.")
+]
+JobsOption = Annotated[
+    int | None, Option(min=1, max=MAX_JOBS, help="Local processes.", show_default="every core")
+]
+SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+
+
+def seeds_from_options(count: int | None, seeds: str | None) -> range | None:
+    """None if neither is given."""
+    if seeds is None:
+        return None if count is None else range(count)
+    if count is not None:
+        raise InputError("Give either --count N or --seeds A-B.")
+    match = re.fullmatch(r"\s*([0-9]{1,10})\s*(?:[-–−]\s*([0-9]{1,10})\s*)?", seeds)
+    chosen = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+    if not 1 <= len(chosen) <= MAX_EPISODES or chosen[-1] > MAX_SEED:
+        raise InputError(
+            f"--seeds is A-B, such as 200-399, with up to {MAX_EPISODES:,} seeds from 0 to "
+            f"{MAX_SEED}, not {seeds!r}."
+        )
+    return chosen
 
 
 class NamedState(NamedTuple):

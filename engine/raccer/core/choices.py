@@ -207,6 +207,16 @@ class Pushes(Struct, frozen=True, dict=True, tag="box", tag_field="kind"):
 Choices: TypeAlias = Actions | Parts | Pushes
 
 
+def action_text(choices: Choices, action: Action) -> str:
+    """As in "MAIN", or "main 0.52, side −0.1"."""
+    if isinstance(action, int):
+        return action_name(choices.names, action)
+    assert not isinstance(choices, Actions)
+    names = (f"part {part} at" if part.isdigit() else part for part in choices.parts)
+    values = (f"{value:z.2g}".replace("-", "−") for value in action)
+    return ", ".join(map(" ".join, zip(names, values, strict=True)))
+
+
 def index_of(names: Sequence[str], given: str | int, noun: str) -> int:
     """From a name, in any letter case, or an index."""
     text = str(given).strip().casefold()

@@ -105,7 +105,7 @@ class Returns:
 
 @dataclass(frozen=True)
 class Lasts:
-    """Nothing bad has ended the episode by the time that this many steps are played."""
+    """Nothing bad has ended the episode before this step."""
 
     step: int
 
@@ -149,7 +149,7 @@ def met_at_end(goal: Goal, endings: Endings, ending: str, total: float, steps: i
         case Returns():
             return total >= goal.least
         case Lasts():
-            return steps > goal.step or endings.get(ending) is not False
+            return steps >= goal.step or endings.get(ending) is not False
     return False
 
 

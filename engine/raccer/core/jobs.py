@@ -28,6 +28,21 @@ class Progress(NamedTuple):
 Job: TypeAlias = Generator[Progress, None, T]
 
 
+Work: TypeAlias = Generator[None, None, T]
+"""A part of a job. It yields every few milliseconds, and leaves the progress to that job."""
+
+
+def reporting(work: Work[T], progress: Progress) -> Job[T]:
+    """The work as a job of its own."""
+    with closing(work):
+        while True:
+            try:
+                next(work)
+            except StopIteration as end:
+                return cast(T, end.value)
+            yield progress
+
+
 class Pace:
     """Tells a job when it is time to yield."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
-from raccer.core.choices import Actions, Choices, index_of
+from raccer.core.choices import Action, Actions, Choices, index_of
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import (
@@ -129,6 +129,8 @@ class World(ABC):
     """Declared, never inferred: no step draws a random number."""
     hidden_draws: Literal["none", "kept", "unknown"] = "unknown"
     """Whether a fork under other luck keeps earlier draws that the agent has not seen."""
+    step_cost = 1
+    """Roughly, in steps of LunarLander. A review spends less where it is high."""
     survival = False
     """Whether the task is to keep going, so that a review's default goal is to last."""
     setback = ""
@@ -229,6 +231,10 @@ class World(ABC):
     def rollout(self, seed: int, state: State | None = None) -> Rollout:
         """The episode of a seed, or one that begins in `state` with the seed for its draws."""
         return SteppedRollout(self, seed, state)
+
+    def history(self, state: State) -> tuple[int, Sequence[Action]] | None:
+        """The seed and the actions that a state stands for, in a world that is replayed."""
+        return None
 
     def action_masks(self, states: Sequence[State]) -> Bools | None:
         """(states, actions): what the world allows, if it says."""

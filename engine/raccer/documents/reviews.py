@@ -196,11 +196,8 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
             raise InputError("it has rescues exactly if its status is found")
         return self
 
-    def to_json(self) -> str:
-        """The document's text. Files are named without their folders."""
-        return self._text(None)
-
-    def _text(self, folder: Path | None) -> str:
+    def to_json(self, folder: Path | None = None) -> str:
+        """The document's text. Files are named as from its `folder`, or without their folders."""
         world, agent = portable(self.world, self.agent, folder)
         stored = replace(self, version=VERSION, world=world, agent=agent)
         fields = msgspec.to_builtins(stored, enc_hook=lambda array: array.tolist())
@@ -212,7 +209,7 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
 
     def save(self, path: str | Path) -> None:
         """Write it to the file `path`, whole or not at all."""
-        write_bytes(Path(path), f"{self._text(Path(path).parent)}\n".encode())
+        write_bytes(Path(path), f"{self.to_json(Path(path).parent)}\n".encode())
 
     @classmethod
     def open(cls, path: str | Path) -> Self:

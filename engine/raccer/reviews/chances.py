@@ -3,35 +3,36 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from raccer.core.settings import Settings
+from raccer.core.goals import ROUNDING
+from raccer.core.jobs import Work
 from raccer.documents.reviews import MISTAKE_GAIN, Verdict
-from raccer.reviews.trials import Trials, size_of
-from raccer.reviews.what_ifs import LOCKSTEP, Changes, Line, Run, Simulator, Work
-from raccer.simulate.episodes import Change
+from raccer.reviews.luck import CONFIRMING, MEASURING, PICKING, Luck
+from raccer.reviews.what_ifs import LOCKSTEP, Holds, Line, Run, Trials, WhatIfs, hands_off
+from raccer.simulate.intervals import wilson_interval
 
 NEAR = 0.02
 """Chances this close count as equal."""
-ROUNDING = 1e-9
 SURE = 0.95
-"""The search ends early at a mistake whose rescue has this chance."""
-
+"""The search for a surer rescue ends at a mistake whose rescue has this chance."""
+SIGNIFICANT = 2.58
+"""Standard errors by which a gain must exceed none, to be a mistake."""
 RUNGS = (2, 4, 8, 16, 32)
 """A rescue gets the next number of runs for as long as it could still be the surest."""
 BASELINE_RUNS = 16
 OPTIMISM = 1.28
 """Standard errors, in the upper confidence bound that decides who gets more runs."""
-RACE_RUNS, RACE_STEPS = 300, 60_000
-"""The race ends when it has spent both."""
 LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 64, 1_000
 """Behind a reported chance. One near 0 or 1 needs fewer, and short runs allow more."""
-DOUBTFUL_RUNS = 192
-"""The most that go to a gain which would be a mistake, but for its margin of error."""
+DOUBTFUL_RUNS, DOUBTFUL_COST = 192, 30_000
+"""A gain that may lie on either side of a mistake's gets runs until it has had both."""
 ENOUGH_PRECISION = 0.04
-FRESH_STEPS = 10_000
+SHORT_COST = 10_000
 """Runs count as short until they add up to this."""
+FORK_STEPS = 10
+"""What a run costs besides its steps."""
 
 
 class Estimate(NamedTuple):
@@ -39,220 +40,252 @@ class Estimate(NamedTuple):
     without: float
     runs: int = 0
     """The fewer of those behind the two chances, or 0 if both are exact."""
+    error: float = 0.0
+    """The standard error of the gain, from the pairs of runs that had the same luck."""
 
     @property
     def gain(self) -> float:
         return self.chance - self.without
 
     @property
-    def in_doubt(self) -> bool:
-        return self.gain >= MISTAKE_GAIN and self.verdict == "luck"
+    def verdict(self) -> Verdict:
+        least = max(MISTAKE_GAIN - ROUNDING, SIGNIFICANT * self.error)
+        return "mistake" if self.gain >= least else "luck"
 
     @property
-    def verdict(self) -> Verdict:
-        error = 0.0
-        if self.runs:  # Agresti and Caffo's 95% interval for a difference of proportions.
-            shares = [(share * self.runs + 1) / (self.runs + 2) for share in self[:2]]
-            error = 1.96 * math.sqrt(sum(p * (1 - p) for p in shares) / (self.runs + 2))
-        return "mistake" if self.gain >= max(MISTAKE_GAIN - ROUNDING, error) else "luck"
+    def in_doubt(self) -> bool:
+        unproved = self.gain >= MISTAKE_GAIN and self.verdict == "luck"
+        return unproved or abs(self.gain - MISTAKE_GAIN) < 2 * self.error
 
 
-def surest_of(trials: Trials, estimates: Mapping[Changes, Estimate]) -> Changes:
-    mistakes = {c: estimate for c, estimate in estimates.items() if estimate.verdict == "mistake"}
+def equally_sure(estimates: Mapping[Holds, Estimate]) -> list[Holds]:
+    """Those near the highest chance, among the mistakes if there are any."""
+    mistakes = {h: estimate for h, estimate in estimates.items() if estimate.verdict == "mistake"}
     pool = mistakes or estimates
     least = max(estimate.chance for estimate in pool.values()) - NEAR - ROUNDING
-    near = [changes for changes, estimate in pool.items() if estimate.chance >= least]
-    return min(near, key=lambda changes: (-round(pool[changes].gain, 9), trials.smallness(changes)))
+    return [holds for holds, estimate in pool.items() if estimate.chance >= least]
 
 
 @dataclass
 class Tally:
+    outcomes: list[bool] = field(default_factory=list)
+    """In the order of the runs' luck."""
     wins: int = 0
-    runs: int = 0
-    steps: int = 0
-    """From the start of the episode, since some worlds replay that for every run."""
-    exact: bool = False
-    """Whether a run drew nothing at random, so that all others would be the same."""
+    cost: int = 0
+    is_final: bool = False
+    """Whether there are no more runs to be had."""
+
+    @property
+    def runs(self) -> int:
+        return len(self.outcomes)
 
     @property
     def mean(self) -> float:
         return self.wins / max(self.runs, 1)
 
     @property
-    def error(self) -> float:
-        """Agresti and Coull's standard error."""
-        share = (self.wins + 2) / (self.runs + 4)
-        return math.sqrt(share * (1 - share) / (self.runs + 4))
-
-    @property
     def is_enough(self) -> bool:
         """To be reported."""
-        precise = self.runs >= (LEAST_RUNS if self.error <= ENOUGH_PRECISION else USUAL_RUNS)
-        return self.exact or self.runs >= MOST_RUNS or (precise and self.steps >= FRESH_STEPS)
+        share = (self.wins + 2) / (self.runs + 4)  # Agresti and Coull's standard error.
+        error = math.sqrt(share * (1 - share) / (self.runs + 4))
+        precise = self.runs >= (LEAST_RUNS if error <= ENOUGH_PRECISION else USUAL_RUNS)
+        return precise and self.cost >= SHORT_COST
 
-    def bound(self, errors: float) -> float:
-        """Wilson's, above the mean or, for negative `errors`, below it."""
-        if self.exact or not self.runs:
-            return self.mean if self.exact else float(errors > 0)
-        spread = errors * math.sqrt(self.wins * (1 - self.mean) + errors**2 / 4)
-        return round((self.wins + errors**2 / 2 + spread) / (self.runs + errors**2), 9)
+    def bounds(self) -> tuple[float, float]:
+        if self.is_final or not self.runs:
+            return (self.mean, self.mean) if self.runs else (0.0, 1.0)
+        low, high = wilson_interval(self.mean, self.runs, OPTIMISM)
+        return round(low, 9), round(high, 9)
 
 
 class Sampler:
-    """Runs under other luck. Run i of every change has the same draws: common random numbers."""
+    """One stream of runs under other luck."""
 
-    def __init__(self, simulator: Simulator, trials: Trials, seed: int, stream: int) -> None:
-        self._simulator, self._trials = simulator, trials
-        self._first_luck = ((seed + 1) << 28) + (stream << 24)
-        self._tallies: dict[Changes, Tally] = defaultdict(Tally)
-        self.runs = self.steps = 0
+    def __init__(self, what_ifs: WhatIfs, trials: Trials, luck: Luck, stream: int) -> None:
+        self._what_ifs, self._trials, self._luck, self._stream = what_ifs, trials, luck, stream
+        self._tallies: dict[Holds, Tally] = defaultdict(Tally)
+        self.runs = self.cost = 0
 
-    def of(self, changes: Changes) -> Tally:
-        if changes not in self._tallies:
-            if changes in self._trials.rescues:
-                if not self._trials.rescues[changes].drew:
-                    return Tally(1, 1, exact=True)
-            elif not self._simulator.drew and changes[0].step >= self._simulator.episode.given:
-                return Tally(0, 1, exact=True)
-        return self._tallies[changes]
+    def of(self, holds: Holds) -> Tally:
+        if self._luck.is_exact and holds not in self._tallies:
+            if holds in self._trials.rescues:
+                return Tally([True], 1, is_final=True)
+            if holds[0].step >= self._what_ifs.episode.given:
+                return Tally([False], is_final=True)
+        return self._tallies[holds]
 
-    def estimate(self, changes: Changes) -> Estimate | None:
-        changed, own = self.of(changes), self.of(baseline(changes))
-        runs = min((tally.runs for tally in (changed, own) if not tally.exact), default=0)
-        return Estimate(changed.mean, own.mean, runs) if changed.runs and own.runs else None
+    def estimate(self, holds: Holds) -> Estimate | None:
+        changed, own = self.of(holds), self.of(hands_off(holds[0].step))
+        if not (runs := min(changed.runs, own.runs)):
+            return None
+        if self._luck.is_exact:
+            return Estimate(changed.mean, own.mean)
+        differing = sum(a != b for a, b in zip(changed.outcomes, own.outcomes, strict=False))
+        return Estimate(changed.mean, own.mean, runs, math.sqrt(max(differing, 1)) / runs)
 
-    def sampling(self, changes: Changes, runs: int) -> Work[None]:
+    def sampling(self, holds: Holds, runs: int) -> Work[None]:
         """Until there are this many. Short runs end first, so only whole batches count."""
-        tally = self.of(changes)
-        while tally.runs < runs and not tally.exact:
+        tally, what_ifs = self.of(holds), self._what_ifs
+        while tally.runs < runs and not tally.is_final:
             # Batches begin small, so that a slow world has an estimate when time runs out.
-            batch = range(tally.runs, min(runs, tally.runs + min(max(tally.runs, 2), LOCKSTEP)))
-            outcomes = yield from self._running(changes, batch)
-            tally.wins += sum(run is not None and run.met for run in outcomes)
-            tally.runs += len(outcomes)
-            tally.steps += sum(run.actions.end for run in outcomes if run is not None)
-            tally.exact = any(run is not None and not run.drew for run in outcomes)
-
-    def _running(self, changes: Changes, batch: range) -> Work[list[Run | None]]:
-        outcomes: list[Run | None] = []
-        lines = [Line(changes, self._first_luck + index) for index in batch]
-        before = self._simulator.steps_simulated
-        yield from self._simulator.running(lines, lambda _, run: outcomes.append(run))
-        self.runs += len(lines)
-        self.steps += self._simulator.steps_simulated - before
-        return outcomes
-
-
-def baseline(changes: Changes) -> Changes:
-    """The agent's own play from the same step."""
-    return (Change(changes[0].step, 0, 0),)
+            size = 1 if self._luck.is_exact else min(max(tally.runs, 2), LOCKSTEP)
+            batch = range(tally.runs, min(runs, tally.runs + size))
+            lines = yield from self._luck.lines(holds, self._stream, batch)
+            before, ended = what_ifs.cost, dict[Line, Run | None]()
+            yield from what_ifs.running(lines, ended.__setitem__)
+            outcomes = [(run := ended[line]) is not None and run.met for line in lines]
+            tally.outcomes += outcomes
+            tally.wins += sum(outcomes)
+            tally.is_final = self._luck.is_exact or len(lines) < len(batch)
+            self.runs += len(lines)
+            self.cost += (cost := what_ifs.cost - before)
+            # Some worlds replay the episode from its start for every run.
+            tally.cost += (
+                cost + len(lines) * (holds[0].step + FORK_STEPS) * what_ifs.world.step_cost
+            )
 
 
 class Race:
     """Successive elimination among the rescues. The winner is then measured on other runs."""
 
-    def __init__(self, simulator: Simulator, trials: Trials, settings: Settings) -> None:
-        self._trials, self._settings = trials, settings
+    def __init__(self, what_ifs: WhatIfs, trials: Trials, luck: Luck, runs: int | None) -> None:
+        self._trials, self._wanted_runs = trials, runs
         self._picking, self._fresh, self._confirming = (
-            Sampler(simulator, trials, settings.seed, stream) for stream in range(3)
+            Sampler(what_ifs, trials, luck, stream) for stream in (PICKING, MEASURING, CONFIRMING)
         )
-        self._finalists: dict[Changes, Estimate] = {}
-        self._winner: Changes | None = None
+        self.finalists: dict[Holds, Estimate] = {}
+        self.withdrawn: set[Holds] = set()
+        self.rungs = RUNGS
+        self._winner: Holds | None = None
+        self._most_runs = self._most_cost = 0
+
+    def allow(self, runs: int, cost: int) -> None:
+        """From now on, it goes on until it has spent both."""
+        self._most_runs, self._most_cost = self._picking.runs + runs, self._picking.cost + cost
 
     @property
     def spent(self) -> bool:
-        return self._picking.runs >= RACE_RUNS and self._picking.steps >= RACE_STEPS
+        return self._picking.runs >= self._most_runs and self._picking.cost >= self._most_cost
 
-    def ranking(self) -> list[Changes]:
+    def _candidates(self) -> list[Holds]:
+        return [holds for holds in self._trials.candidates() if holds not in self.withdrawn]
+
+    def ranking(self) -> list[Holds]:
         """By the lower confidence bound."""
-        return sorted(
-            self._trials.candidates(),
-            key=lambda c: (-self._picking.of(c).bound(-OPTIMISM), self._trials.smallness(c)),
-        )
+        return sorted(self._candidates(), key=self._standing)
 
-    def _current_finalists(self) -> dict[Changes, Estimate]:
-        return {c: self._finalists[c] for c in self._trials.candidates() if c in self._finalists}
+    def _standing(self, holds: Holds) -> tuple[float, object]:
+        return -self._picking.of(holds).bounds()[0], self._trials.rank(holds)
 
-    def leader(self) -> Changes:
-        finalists = self._current_finalists()
-        return self._winner or (
-            surest_of(self._trials, finalists) if finalists else self.ranking()[0]
-        )
+    def leaders(self) -> list[Holds]:
+        """The equally sure finalists, the best first."""
+        finalists = {h: self.finalists[h] for h in self._candidates() if h in self.finalists}
+        return sorted(equally_sure(finalists), key=self._trials.rank) if finalists else []
 
-    def is_sure(self) -> bool:
-        best = self._finalists.get(self.leader()) if self._trials.rescues else None
-        return best is not None and best.chance >= SURE and best.verdict == "mistake"
+    def leader(self) -> Holds:
+        if self._winner is not None:
+            return self._winner
+        return next(iter(self.leaders()), None) or min(self._candidates(), key=self._standing)
+
+    def best(self) -> Estimate:
+        """The leader's, from the runs that picked it."""
+        return next((self.finalists[holds] for holds in self.leaders()), Estimate(0, 0))
+
+    def is_sure(self, chance: float = SURE) -> bool:
+        return (best := self.best()).chance >= chance and best.verdict == "mistake"
 
     def racing(self, bar: float = 0.0) -> Work[None]:
-        """Give runs to the most promising rescue, while any could pass `bar` and the leader."""
-        while challengers := self._challengers(bar):
-            changes = max(challengers, key=self._promise)
-            if self.spent and self._finalists and not self._picking.of(changes).exact:
+        """Give runs to the most promising rescue, while any could pass the leader.
+
+        With a `bar`, only to those that could pass that too, and only until one has.
+        """
+        while not (bar and self.is_sure(bar)) and (challengers := self._challengers(bar)):
+            holds = min(challengers, key=self._promise)
+            if self.spent and self.finalists and not self._picking.of(holds).is_final:
                 return
-            runs = self._picking.of(changes).runs
-            yield from self._picking.sampling(changes, next(n for n in RUNGS if n > runs))
-            tally = self._picking.of(changes)
-            if tally.exact or tally.runs >= RUNGS[-1]:
-                own = baseline(changes)
-                yield from self._picking.sampling(own, BASELINE_RUNS)
-                if self._picking.of(own).mean > MISTAKE_GAIN:
-                    yield from self._picking.sampling(own, RUNGS[-1])
-                self._finalists[changes] = self._picking.estimate(changes) or Estimate(0, 0)
-            yield
+            yield from self._advancing(holds)
 
-    def _promise(self, changes: Changes) -> tuple[float, int, int, int, float]:
-        tally, (size, earliness, loss, _) = (
-            self._picking.of(changes),
-            self._trials.smallness(changes),
+    def qualifying(self, holds: Holds, bar: float) -> Work[bool]:
+        """Whether it becomes a finalist with this chance. It is dropped as soon as it cannot."""
+        while holds not in self.finalists and self._picking.of(holds).bounds()[1] >= bar:
+            yield from self._advancing(holds)
+        return holds in self.finalists and self.finalists[holds].chance >= bar
+
+    def _advancing(self, holds: Holds) -> Work[None]:
+        picking, most = self._picking, self.rungs[-1]
+        yield from picking.sampling(
+            holds, next(n for n in self.rungs if n > picking.of(holds).runs)
         )
-        return tally.bound(OPTIMISM), tally.runs, -size, -earliness, -loss
+        if (tally := picking.of(holds)).is_final or tally.runs >= most:
+            own = hands_off(holds[0].step)
+            yield from picking.sampling(own, min(BASELINE_RUNS, most))
+            if picking.of(own).mean > MISTAKE_GAIN:
+                yield from picking.sampling(own, most)
+            self.finalists[holds] = picking.estimate(holds) or Estimate(0, 0)
+        yield
 
-    def _challengers(self, bar: float) -> list[Changes]:
-        candidates = [c for c in self._trials.candidates() if c not in self._finalists]
-        if not candidates or not self._current_finalists():
-            return [c for c in candidates if self._picking.of(c).bound(OPTIMISM) > bar]
-        leader = self.leader()
-        return [c for c in candidates if self._could_beat(c, leader, bar)]
+    def _promise(self, holds: Holds) -> tuple[float, int, object]:
+        tally = self._picking.of(holds)
+        return -tally.bounds()[1], -tally.runs, self._trials.rank(holds)
 
-    def _could_beat(self, changes: Changes, leader: Changes, bar: float) -> bool:
-        tally, best = self._picking.of(changes), self._finalists[leader]
-        most = tally.bound(OPTIMISM)
-        most_gain = most - self._picking.of(baseline(changes)).mean
-        if most <= bar:
+    def _challengers(self, bar: float) -> list[Holds]:
+        waiting = [
+            holds
+            for holds in self._candidates()
+            if holds not in self.finalists and self._picking.of(holds).bounds()[1] > bar
+        ]
+        if not waiting or not (leaders := self.leaders()):
+            return waiting
+        return [holds for holds in waiting if self._could_beat(holds, leaders[0])]
+
+    def _could_beat(self, holds: Holds, leader: Holds) -> bool:
+        tally, best = self._picking.of(holds), self.finalists[leader]
+        most = tally.bounds()[1]
+        most_gain = most - self._picking.of(hands_off(holds[0].step)).mean
+        if best.verdict == "mistake" and most_gain < MISTAKE_GAIN:
             return False
         if most > best.chance + NEAR or (best.verdict == "luck" and most_gain >= 3 * MISTAKE_GAIN):
             return True
-        if tally.runs and tally.mean < best.chance - NEAR:
-            return False
-        if tally.exact:
-            return self._trials.smallness(changes) < self._trials.smallness(leader) or (
-                most_gain > best.gain
-            )
-        return size_of(changes) < size_of(leader) or most_gain > best.gain + 2 * MISTAKE_GAIN
+        keeps_up = not tally.runs or tally.mean >= best.chance - NEAR
+        return keeps_up and self._trials.rank(holds) < self._trials.rank(leader)
 
-    def measured(self, changes: Changes) -> Estimate | None:
+    def measured(self, holds: Holds) -> Estimate | None:
         """From runs that played no part in choosing it."""
-        return (self._confirming if changes == self._winner else self._fresh).estimate(changes)
+        return self._measurer(holds).estimate(holds)
 
-    def measuring(self, rescues: Iterable[Changes], runs: int | None = None) -> Work[None]:
+    def _measurer(self, holds: Holds) -> Sampler:
+        return self._confirming if holds == self._winner else self._fresh
+
+    def measuring(self, rescues: Iterable[Holds], runs: int | None = None) -> Work[None]:
         """All in step, so that each has an estimate when time runs out."""
-        wanted = runs or self._settings.simulations
+        wanted = runs or self._wanted_runs
         most, done = wanted or MOST_RUNS, 0
         while done < most:
             done = min(most, done + min(max(done, 2), LOCKSTEP))
-            for changes in rescues:
-                sampler = self._confirming if changes == self._winner else self._fresh
-                known = sampler.estimate(changes)
-                in_doubt = known is not None and known.in_doubt and done <= DOUBTFUL_RUNS
-                for each in (changes, baseline(changes)):
-                    if wanted or in_doubt or not sampler.of(each).is_enough:
+            for holds in rescues:
+                sampler, pair = self._measurer(holds), (holds, hands_off(holds[0].step))
+                known, tally = sampler.estimate(holds), sampler.of(holds)
+                affordable = done <= DOUBTFUL_RUNS or tally.cost < DOUBTFUL_COST
+                in_doubt = known is not None and known.in_doubt and affordable
+                if wanted or in_doubt or not all(sampler.of(each).is_enough for each in pair):
+                    for each in pair:
                         yield from sampler.sampling(each, done)
 
-    def settling(self, smallest: Changes) -> Work[None]:
+    def is_clear_mistake(self, holds: Holds) -> bool:
+        """Whether its few runs leave no doubt, and more would not be cheap."""
+        known, tally = self.measured(holds), self._fresh.of(holds)
+        clear = known is not None and known.verdict == "mistake" and not known.in_doubt
+        return clear and tally.cost >= SHORT_COST / 10
+
+    def choose(self, winner: Holds) -> None:
+        """Among the leaders, by what the race does not know."""
+        self.withdrawn |= set(self._trials.rescues) - {winner}
+
+    def settling(self, smallest: Holds) -> Work[None]:
         """If the smallest measures as the surer one, it leads, and is measured once more."""
         leader = self.leader()
         yield from self.measuring([leader, smallest])
-        both = {c: estimate for c in (leader, smallest) if (estimate := self.measured(c))}
-        if smallest != leader and surest_of(self._trials, both) == smallest:
+        both = {h: estimate for h in (leader, smallest) if (estimate := self.measured(h))}
+        if both and leader not in equally_sure(both):
             self._winner = smallest
             yield from self.measuring([smallest])

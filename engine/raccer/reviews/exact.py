@@ -1,19 +1,20 @@
-"""The exact chance that a changed episode meets its goal, where transitions are listed."""
+"""Where transitions are listed: the exact chance of each change, and each step's cost and luck."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from raccer.core.arrays import Bools, Floats, Ints
-from raccer.core.rollouts import TIME_LIMIT, Rollout
-from raccer.reviews.tests import EndsIn, Plays, ReturnAtLeast
-from raccer.reviews.what_ifs import Changes, Simulator, Work
+from raccer.core.goals import EndsIn, Lasts, PlaysAt, Returns
+from raccer.core.jobs import Work
+from raccer.core.rollouts import Rollout
+from raccer.reviews.what_ifs import Hold, Holds, WhatIfs
 from raccer.simulate.graph import StateGraph, quickest
 from raccer.simulate.space import ENDED
+from raccer.simulate.values import backups, optimal_backups
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -38,12 +39,13 @@ class Chain(NamedTuple):
     """(rows,): the chance of ending with the goal met."""
     final: Bools
     """(nodes,): whether being there at the horizon meets the goal."""
+    most_rewards: tuple[float, float]
+    """Of a step after which the episode goes on, and of one that ends it."""
     returns: dict[float, int] | None = None
     """The index of each return so far. A node is that index × states + the state's number."""
 
 
-@dataclass(frozen=True)
-class Chances:
+class Chances(NamedTuple):
     held: Floats
     """(steps, actions, lengths): of each single change."""
     without: Floats
@@ -52,15 +54,14 @@ class Chances:
 
 class ExactChances:
     def __init__(
-        self, simulator: Simulator, graph: StateGraph, chain: Chain, numbers: Sequence[int]
+        self, what_ifs: WhatIfs, graph: StateGraph, chain: Chain, numbers: Sequence[int]
     ) -> None:
-        self._graph, self._chain, self._pace = graph, chain, simulator.pace
-        step, episode = simulator.goal.step, simulator.episode
-        self._horizon = simulator.world.horizon if step is None else step
-        totals = accumulate(episode.rewards, initial=0.0)
+        self._graph, self._chain, self._pace = graph, chain, what_ifs.pace
+        self._what_ifs, self._horizon = what_ifs, what_ifs.horizon
+        self._totals = totals = list(accumulate(what_ifs.episode.rewards, initial=0.0))
         self._nodes = np.array(list(map(self._node, numbers, totals)))[: self._horizon]
         rows = chain.row_of
-        if simulator.agent.obeys_masks:  # Row 0 leads nowhere.
+        if what_ifs.simulator.agent.obeys_masks:  # Row 0 leads nowhere.
             rows = rows * np.resize(np.isfinite(graph.scores), rows.shape)
         own = rows[np.arange(len(rows)), np.resize(graph.greedy, len(rows))]
         self._own, self._own_wins = quickest(chain.transitions[own]), chain.wins[own]
@@ -87,12 +88,19 @@ class ExactChances:
         """False if no actions could meet the goal from here, whatever the luck."""
         return bool(self._viable[self._node(self._graph.numbers[rollout.state], rollout.total)])
 
+    def highest_return(self, hold: Hold) -> float:
+        """No luck could give the episode more than this, if it plays the whole hold."""
+        per_step, at_end = self._chain.most_rewards
+        steps = hold.steps - 1 if per_step < 0 else self._what_ifs.world.horizon - hold.step - 1
+        return self._totals[hold.step] + steps * per_step + max(per_step, at_end)
+
     def of_single_changes(self, longest: int) -> Work[Chances]:
         """Backward induction for the agent, met by a forward push of each hold from each step."""
         count, size = len(self._nodes), len(self._chain.final)
         chances = Chances(np.zeros((count, len(self._moves), longest)), np.zeros(count))
         block = max(1, BLOCK_ENTRIES // size)
         values, step = self._chain.final.astype(float), self._horizon
+        series = backups(self._own, self._own_wins, values)
         window = np.zeros((min(block, count) + longest, size))
         """Row i holds the agent's own chances at the block's first step + i."""
         for first in reversed(range(0, count, block)):
@@ -102,7 +110,7 @@ class ExactChances:
                     window[step - first] = values
                 if step == first:
                     break
-                values, step = self._own_wins + self._own @ values, step - 1
+                values, step = next(series).by_state, step - 1
                 if self._pace.due():
                     yield
             steps = slice(first, min(first + block, count))
@@ -133,12 +141,13 @@ class ExactChances:
             if self._pace.due():
                 yield
 
-    def of_pairs(self, pairs: Sequence[Changes]) -> Work[list[float]]:
-        held = defaultdict(list)
+    def of_pairs(self, pairs: Sequence[Holds]) -> Work[list[float]]:
+        held: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for column, changes in enumerate(pairs):
             for change in changes:
+                assert isinstance(change.choice, int)
                 for step in range(change.step, change.end):
-                    held[step].append((column, change.action))
+                    held[step].append((column, change.choice))
         values, chances = self._chain.final.astype(float)[:, None], [0.0] * len(pairs)
         for step in reversed(range(min(held), self._horizon)):
             if step in held:
@@ -154,36 +163,48 @@ class ExactChances:
         return chances
 
 
-def chain_for(simulator: Simulator, graph: StateGraph) -> Work[Chain | None]:
+def chain_for(what_ifs: WhatIfs, graph: StateGraph) -> Work[Chain | None]:
     """None for a function, and for a return that can take too many values."""
-    test, wins = simulator.goal.test, np.zeros(len(graph.rewards))
-    if isinstance(test, Plays):
-        return Chain(graph.row_of, graph.transitions, wins, graph.greedy == test.action)
-    if isinstance(test, EndsIn):
-        wins = sum(
-            (chances for name, chances in graph.endings.items() if name in test.endings), wins
-        )
-        final = (np.arange(len(graph.states)) != ENDED) & (TIME_LIMIT in test.endings)
-        return Chain(graph.row_of, graph.transitions, wins, final)
-    if isinstance(test, ReturnAtLeast):
-        return (yield from _chain_of_returns(simulator, graph, test.least - 10**-DIGITS))
-    return None
+    goal, endings, timeout = what_ifs.goal, what_ifs.endings, what_ifs.world.timeout
+    if "outcomes" not in graph.cache:
+        graph.cache["outcomes"] = yield from _outcomes(what_ifs, graph)
+    _, successors, _, rewards = graph.cache["outcomes"]
+    ends, alive = successors == ENDED, np.arange(len(graph.states)) != ENDED
+    most = (float(rewards[~ends].max(initial=-1e9)), float(rewards[ends].max(initial=-1e9)))
+    match goal:
+        case PlaysAt():
+            good, final = [], goal.target.met(graph.greedy)
+        case EndsIn():
+            good, final = list(goal.endings), alive & (timeout in goal.endings)
+        case Lasts():
+            good = [name for name in graph.endings if endings.get(name) is not False]
+            final = alive & (
+                goal.step <= what_ifs.world.horizon or endings.get(timeout) is not False
+            )
+        case Returns():
+            return (yield from _chain_of_returns(what_ifs, graph, goal.least, most))
+        case _:
+            return None
+    wins = sum((graph.endings.get(name, 0.0) for name in good), np.zeros(len(graph.rewards)))
+    return Chain(graph.row_of, graph.transitions, wins, final, most)
 
 
-def _chain_of_returns(simulator: Simulator, graph: StateGraph, least: float) -> Work[Chain | None]:
+def _chain_of_returns(
+    what_ifs: WhatIfs, graph: StateGraph, least: float, most: tuple[float, float]
+) -> Work[Chain | None]:
     from scipy.sparse import csr_array, kron
 
-    if "outcomes" not in graph.cache:
-        graph.cache["outcomes"] = yield from _outcomes(simulator, graph)
     rows, successors, chances, rewards = graph.cache["outcomes"]
-    ends, limit = successors == ENDED, simulator.world.horizon
+    ends, limit = successors == ENDED, what_ifs.world.horizon
     step_rewards = np.unique(rewards[~ends]).tolist()
-    most_to_come = rewards[ends].max(initial=0) + limit * max([0, *step_rewards])
+    most_to_come = max(0, most[1]) + limit * max(0, most[0])
     returns, newest = {0.0: 0}, {0.0}
     for _ in range(limit):
         reached = {round(total + reward, DIGITS) for total in newest for reward in step_rewards}
         newest = {total for total in reached if total + most_to_come >= least} - returns.keys()
         returns |= {total: index for index, total in enumerate(sorted(newest), len(returns))}
+        if not newest:
+            break
         if len(returns) > min(MAX_RETURNS, MAX_NODES // len(graph.states)):
             return None
     count, (row_count, state_count) = len(returns), graph.transitions.shape
@@ -204,19 +225,44 @@ def _chain_of_returns(simulator: Simulator, graph: StateGraph, least: float) -> 
         transitions,
         np.concatenate(wins),
         np.outer(np.array(list(returns)) >= least, np.arange(state_count) != ENDED).ravel(),
+        most,
         returns,
     )
 
 
-def _outcomes(simulator: Simulator, graph: StateGraph) -> Work[tuple[Ints, Ints, Floats, Floats]]:
+def _outcomes(what_ifs: WhatIfs, graph: StateGraph) -> Work[tuple[Ints, Ints, Floats, Floats]]:
     """The row, successor, chance and reward of each. The graph holds only mean rewards."""
     found = []
     rows, places = np.unique(graph.row_of, return_index=True)
     for row, place in zip(rows[1:].tolist(), places[1:].tolist(), strict=True):
         number, action = divmod(place, graph.row_of.shape[1])
-        for state, reward, ended, chance in simulator.world.outcomes(graph.states[number], action):
+        for state, reward, ended, chance in what_ifs.world.outcomes(graph.states[number], action):
             found.append((row, ENDED if ended else graph.numbers[state], chance, reward))
-        if simulator.pace.due():
+        if what_ifs.pace.due():
             yield
     table = np.array(found, dtype=float)
     return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2], table[:, 3]
+
+
+class Skill(NamedTuple):
+    expected_return: float
+    costs: tuple[float, ...]
+    luck: tuple[float, ...]
+
+
+def skill_and_luck(what_ifs: WhatIfs, graph: StateGraph, numbers: Sequence[int]) -> Work[Skill]:
+    """Splits the return into what optimal play could expect, the mistakes and the luck.
+
+    `numbers` are the graph's for the state at each step.
+    """
+    episode, actions = what_ifs.episode, np.array(what_ifs.episode.actions)
+    best, played = np.zeros(episode.steps + 1), np.zeros(episode.steps)
+    steps = reversed(range(what_ifs.world.horizon))
+    for step, backup in zip(steps, optimal_backups(graph), strict=False):
+        if step < episode.steps:
+            best[step] = backup.by_state[numbers[step]]
+            played[step] = backup.by_row[graph.row_of[numbers[step], actions[step]]]
+        if what_ifs.pace.due():
+            yield
+    costs, luck = best[:-1] - played, np.array(episode.rewards) + best[1:] - played
+    return Skill(float(best[0]), tuple(costs.tolist()), tuple(luck.tolist()))

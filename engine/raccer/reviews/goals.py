@@ -1,127 +1,131 @@
-"""The goal of a review: read from text, given as a function, or chosen by default."""
+"""Which episodes failed, and what a review asks of them if the user does not say."""
 
 import math
-import re
 import statistics
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
 from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Pace, Progress
+from raccer.core.goals import Endings, EndsIn, Goal, Lasts, PlaysAt, Returns, met_at_end, read_goal
+from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.world import World
-from raccer.reviews.tests import EndsIn, Plays, ReturnAtLeast, Transitions
-from raccer.simulate.episodes import Episode, EpisodeRecord
+from raccer.simulate.episodes import LASTING_STEPS, Episode, EpisodeRecord, playing
 
-MEDIAN_SEEDS = 20
-_MEDIANS: WeakKeyDictionary[Agent, tuple[World, float]] = WeakKeyDictionary()
-"""Each agent's median return in its latest world."""
+USUAL_SEEDS = 20
+USUAL_STEPS = 20_000
+"""Where episodes are very long, fewer of those seeds are played."""
+WORST_SHARE = 0.25
 
-GoalFunction = Callable[[Episode], object]
-GivenGoal = str | GoalFunction | None
-
-
-@dataclass(frozen=True)
-class EpisodeGoal:
-    text: str
-    """As `read_goal` reads it, unless it is a function."""
-    test: EndsIn | ReturnAtLeast | Plays | GoalFunction
-    step: int | None = None
-    """For `Plays`: the step at which the agent chooses."""
-
-    def met_at_end(self, ending: str, total: float) -> bool:
-        """False for a goal that an ending and a return do not decide."""
-        if not isinstance(self.test, EndsIn | ReturnAtLeast):
-            return False
-        return bool(self.test.met(Transitions(np.array([-1]), [ending], np.array([total])))[0])
+GivenGoal = Goal | str | Callable[[Episode], object] | None
 
 
-def goal_for(
-    world: World, agent: Agent, episode: EpisodeRecord, given: GivenGoal
-) -> Job[EpisodeGoal]:
-    """By default a good ending or, if it has one or the world names none, the median return."""
-    if given is None:
-        return default_goal(world, episode) or (yield from median_goal(world, agent))
-    goal = read_goal(world, given)
-    if goal.step is not None and goal.step >= episode.steps:
-        raise InputError(
-            f"Step {goal.step} is past the end of the episode of seed {episode.seed}, which has "
-            f"{counted(episode.steps, 'step')}: 0 to {episode.steps - 1}."
-        )
-    return goal
+class UsualPlay(NamedTuple):
+    """The agent's episodes of the first seeds."""
+
+    totals: list[float]
+    inputs: list[Floats]
+
+    @property
+    def median(self) -> float:
+        return float(statistics.median(self.totals))
 
 
-def default_goal(world: World, episode: EpisodeRecord) -> EpisodeGoal | None:
-    """A good ending, unless it has one or the world names none."""
-    good = tuple(name for name, is_good in world.endings.items() if is_good)
-    return (
-        EpisodeGoal(" or ".join(good), EndsIn(good))
-        if good and episode.ending not in good
-        else None
-    )
+_USUAL: WeakKeyDictionary[Agent, tuple[World, UsualPlay]] = WeakKeyDictionary()
+"""Each agent's, in its latest world."""
 
 
-def median_goal(world: World, agent: Agent) -> Job[EpisodeGoal]:
-    known = _MEDIANS.get(agent)
+def usual_play(world: World, agent: Agent) -> Job[UsualPlay]:
+    known = _USUAL.get(agent)
     if known is None or known[0] is not world:
-        known = _MEDIANS[agent] = world, (yield from _median_return(world, agent))
-    return _return_goal(known[1])
+        usual, steps = UsualPlay([], []), 0
+        while (seed := len(usual.totals)) < USUAL_SEEDS and steps < USUAL_STEPS:
+            episode = yield from relayed(
+                playing(world, agent, seed, keep_states=False),
+                lambda _: Progress("Watching it play", len(usual.totals), USUAL_SEEDS),
+            )
+            assert episode.inputs is not None
+            usual.totals.append(episode.total)
+            usual.inputs.append(episode.inputs)
+            steps += episode.steps
+        known = _USUAL[agent] = world, usual
+    return known[1]
 
 
-def _median_return(world: World, agent: Agent) -> Job[float]:
-    pace, rollouts = Pace(), []
-    progress = partial(Progress, "Finding the median return", total=MEDIAN_SEEDS)
-    for seed in range(MEDIAN_SEEDS):
-        rollouts.append(world.rollout(seed))
-        if pace.due():
-            yield progress(0)
-    while going := [rollout for rollout in rollouts if not rollout.ending]:
-        actions = agent.scores_in(going).argmax(axis=1).tolist()
-        for rollout, action in zip(going, actions, strict=True):
-            rollout.step(action)
-            if pace.due():
-                yield progress(MEDIAN_SEEDS - len(going))
-    return float(statistics.median(rollout.total for rollout in rollouts))
+def given_goal(world: World, given: GivenGoal) -> Goal | None:
+    if isinstance(given, str) or callable(given):
+        return read_goal(world.possible_endings, world.choices, given)
+    return given
 
 
-def read_goal(world: World, given: str | GoalFunction) -> EpisodeGoal:
-    if callable(given):
-        return EpisodeGoal(f"function {getattr(given, '__name__', type(given).__name__)}", given)
-    text = " ".join(str(given).replace("−", "-").replace("≥", ">=").split())
-    if match := re.fullmatch(r"return ?>= ?(.*)", text, re.IGNORECASE):
-        return _return_goal(_number(match[1]))
-    if match := re.fullmatch(r"plays ?= ?(.+?) ?@ ?([0-9]{1,9})", text, re.IGNORECASE):
-        action, step = world.read_action(match[1]), int(match[2])
-        return EpisodeGoal(f"plays={world.action_names[action]}@{step}", Plays(action), step)
-    known = {_plain(name): name for name in world.endings}
-    whole = _plain(text)
-    names = [whole] if whole in known else re.split(r" or | ?[,|] ?", whole)
-    if not all(name in known for name in names):
-        raise InputError(
-            f"{given!r} is no goal in {world.name}. A goal is one of its endings "
-            f"({', '.join(world.endings)}), return>=R, or plays=ACTION@STEP with steps from 0."
-        )
-    endings = tuple(known[name] for name in names)
-    return EpisodeGoal(" or ".join(endings), EndsIn(endings))
+def goal_for(world: World, agent: Agent, episode: EpisodeRecord, given: GivenGoal) -> Job[Goal]:
+    """By default to last, to end well or, failing those, a better return."""
+    if (goal := given_goal(world, given)) is not None:
+        if isinstance(goal, PlaysAt) and goal.step >= episode.steps:
+            raise InputError(
+                f"Step {goal.step} is past the end of the episode of seed {episode.seed}, which "
+                f"has {counted(episode.steps, 'step')}: 0 to {episode.steps - 1}."
+            )
+        return goal
+    endings = world.possible_endings
+    good = tuple(name for name, is_good in endings.items() if is_good)
+    if episode.ending == world.setback or (world.survival and endings.get(episode.ending) is False):
+        return Lasts(episode.steps + LASTING_STEPS)
+    if good and episode.ending not in good:
+        return EndsIn(good)
+    median = Returns((yield from usual_play(world, agent)).median)
+    return median if good or episode.total < median.least else Returns(episode.total, strictly=True)
 
 
-def _plain(name: str) -> str:
-    return re.sub("[-_]", " ", name.casefold())
+class Failing(NamedTuple):
+    """Tells which episodes are failures. Where no ending is good, those are also the worst."""
+
+    endings: Endings
+    bar: float | None = None
+    """A return up to this is among the worst. Infinite if all tied, so that there is no rate."""
+
+    @classmethod
+    def of(cls, world: World, episodes: Sequence[EpisodeRecord]) -> Self:
+        endings = world.possible_endings
+        if any(endings.values()) or not episodes:
+            return cls(endings)
+        totals = sorted(episode.total for episode in episodes)
+        below_best = [total for total in totals if total < Returns(totals[-1]).least]
+        worst = below_best[: math.ceil(WORST_SHARE * len(totals))]
+        return cls(endings, Returns(worst[-1], strictly=True).least if worst else math.inf)
+
+    @property
+    def has_rate(self) -> bool:
+        return self.bar != math.inf
+
+    def holds(self, episode: EpisodeRecord) -> bool:
+        rating = self.endings.get(episode.ending)
+        return not rating if self.bar is None else rating is False or episode.total <= self.bar
 
 
-def _number(text: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise InputError(f"The goal return>=R needs a finite number for R, such as 200, not {text!r}.")
+def failures(
+    world: World, episodes: Sequence[EpisodeRecord], given: GivenGoal = None
+) -> list[EpisodeRecord]:
+    """Those that may miss the goal or, without one, that are `Failing`."""
+    if (goal := given_goal(world, given)) is None:
+        return list(filter(Failing.of(world, episodes).holds, episodes))
+    if isinstance(goal, PlaysAt):
+        reach_it = [each for each in episodes if each.steps > goal.step]
+        if episodes and not reach_it:
+            raise InputError(f"Step {goal.step} is past the end of every one of these episodes.")
+        return reach_it
+    endings = world.possible_endings
+    return [
+        each
+        for each in episodes
+        if each.setbacks or not met_at_end(goal, endings, each.ending, each.total, each.steps)
+    ]
 
 
-def _return_goal(least: float) -> EpisodeGoal:
-    return EpisodeGoal(f"return>={repr(least).removesuffix('.0')}", ReturnAtLeast(least))
+def worst_first(world: World, episodes: Iterable[EpisodeRecord]) -> list[EpisodeRecord]:
+    """Bad endings before the others, each by rising return."""
+    endings = world.possible_endings
+    return sorted(episodes, key=lambda e: (endings.get(e.ending) is not False, e.total, e.seed))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
+from raccer.core.goals import Lasts, PlaysAt, Returns, Satisfies, met_at_end
+from raccer.core.jobs import Work
 from raccer.core.rollouts import Rollout
-from raccer.reviews.tests import Plays, ReturnAtLeast
-from raccer.reviews.trials import Trials, size_of
-from raccer.reviews.what_ifs import LOCKSTEP, Changes, Simulator, Work
-from raccer.simulate.episodes import Change
+from raccer.core.settings import Settings
+from raccer.reviews.what_ifs import LOCKSTEP, Hold, Holds, Trials, WhatIfs
+from raccer.simulate.branches import Branch
 
 MAX_MERGED_STEPS = 400_000
 MIN_TREE_STEPS, MAX_TREE_STEPS = 300, 3_000
@@ -22,7 +22,7 @@ COMPARED_PAIRS = 24
 WON, LOST = 0, 1
 
 
-class Branches(NamedTuple):
+class Unfolding(NamedTuple):
     """Every way in which the episode could go under the same luck. A node follows its parents."""
 
     after: list[list[int]]
@@ -36,86 +36,95 @@ class Branches(NamedTuple):
         return any(WON in successors for successors in self.after[self.root :])
 
 
-def unfolding(simulator: Simulator, viable: Callable[[Rollout], bool]) -> Work[Branches | None]:
+def unfolding(what_ifs: WhatIfs, viable: Callable[[Rollout], bool]) -> Work[Unfolding | None]:
     """Breadth first, merging equal situations. None if there are too many."""
-    goal, actions = simulator.goal, range(len(simulator.world.action_names))
-    layer = [(yield from simulator.rollout_at(0))]
-    if callable(goal.test):
+    goal, simulator = what_ifs.goal, what_ifs.simulator
+    if isinstance(goal, Satisfies) or not simulator.is_discrete or what_ifs.world.setback:
         return None
+    layer, actions = [(yield from what_ifs.branch_at(0))], range(len(simulator.choices.names))
     # Where branches do not merge they rarely fit, and get less work than the search has had.
-    most_unmerged = min(max(simulator.steps_simulated // 2, MIN_TREE_STEPS), MAX_TREE_STEPS)
-    by_return = isinstance(goal.test, ReturnAtLeast)
-    branches = Branches([[], []], [0, 0], [0, 0])
+    most_unmerged = min(max(what_ifs.steps_simulated // 2, MIN_TREE_STEPS), MAX_TREE_STEPS)
+    tree = Unfolding([[], []], [0, 0], [0, 0])
     while layer:
-        first_child = len(branches.after) + len(layer)
-        merging = simulator.policy is not None or first_child < MERGING * len(branches.after) * len(
-            actions
-        )
-        if first_child * len(actions) > (MAX_MERGED_STEPS if merging else most_unmerged):
+        first_child = len(tree.after) + len(layer)
+        merging = first_child < MERGING * len(tree.after) * len(actions)
+        most = MAX_MERGED_STEPS if merging or simulator.listed_policy else most_unmerged
+        if first_child * len(actions) > most:
             return None
-        children: list[Rollout] = []
+        children: list[Branch] = []
         numbers: dict[Hashable, int] = {}
+        simulator.decide(layer)
         for parent in layer:
             successors = []
             for action in actions:
                 child = parent.fork()
                 child.step(action)
-                if not simulator.allows(parent, action):
-                    node = LOST
-                elif child.ending:
-                    node = WON if simulator.met_at_end(child.ending, child.total) else LOST
-                elif child.steps == goal.step:
-                    node = WON if goal.test == Plays(simulator.choices([child])[0]) else LOST
-                else:
-                    key: Hashable = child.key
-                    key = (
-                        len(numbers) if key is None else (key, by_return and round(child.total, 9))
-                    )
+                if (node := _decided(what_ifs, child) if parent.allows(action) else LOST) is None:
+                    total = isinstance(goal, Returns) and round(child.rollout.total, 9)
+                    key = len(numbers) if (own := child.key) is None else (own, total)
                     if key not in numbers:
-                        numbers[key] = first_child + len(children) if viable(child) else LOST
+                        numbers[key] = (
+                            first_child + len(children) if viable(child.rollout) else LOST
+                        )
                         children += [child] * (numbers[key] != LOST)
                     node = numbers[key]
                 successors.append(node)
-                if simulator.pace.due():
+                if what_ifs.pace.due():
                     yield
-            branches.after.append(successors)
-            branches.choices.extend(simulator.choices([parent]))
-            branches.steps.append(parent.steps)
+            played = parent.decision.action
+            assert isinstance(played, int)
+            tree.after.append(successors)
+            tree.choices.append(played)
+            tree.steps.append(parent.rollout.steps)
         layer = children
-    return branches
+    return tree
 
 
-def pairs_in(branches: Branches, simulator: Simulator, trials: Trials) -> Work[list[Changes]]:
+def _decided(what_ifs: WhatIfs, branch: Branch) -> int | None:
+    goal, rollout = what_ifs.goal, branch.rollout
+    if rollout.ending:
+        met = met_at_end(goal, what_ifs.endings, rollout.ending, rollout.total, rollout.steps)
+    elif isinstance(goal, PlaysAt | Lasts) and rollout.steps == goal.step:
+        met = isinstance(goal, Lasts) or what_ifs.plays_target(branch)
+    else:
+        return None
+    return WON if met else LOST
+
+
+def pairs_in(
+    branches: Unfolding, what_ifs: WhatIfs, trials: Trials, longest: int
+) -> Work[list[Holds]]:
     """The smallest pairs that are rescues, and some of the others to compare for sureness."""
-    seconds = yield from _smallest_single_changes(branches, simulator, trials.longest)
-    pairs: list[Changes] = []
+    seconds = yield from _smallest_single_changes(branches, what_ifs, longest)
+    pairs: list[Holds] = []
     node = branches.root
-    for step, played in enumerate(simulator.episode.actions[: trials.starts]):
+    for step, played in enumerate(what_ifs.episode.actions[: trials.starts]):
         for action in range(len(branches.after[node])):
             held = node
-            for length in range(1, trials.longest + 1):
+            for length in range(1, longest + 1):
                 if (held := branches.after[held][action]) in (WON, LOST):
                     break
                 if (second := seconds[held]) is not None:
-                    pairs.append((Change(step, action, length), second))
+                    pairs.append((Hold(step, action, length), second))
+        assert isinstance(played, int)
         if (node := branches.after[node][played]) in (WON, LOST):
             break
-        if simulator.pace.due():
+        if what_ifs.pace.due():
             yield
     third = COMPARED_PAIRS // 3
-    by_size = sorted(pairs, key=lambda pair: (size_of(pair), -pair[0].step))
-    by_start = sorted(pairs, key=lambda pair: (pair[0].step, size_of(pair)))
+    by_size = sorted(pairs, key=lambda pair: (trials.size(pair), -pair[0].step))
+    by_start = sorted(pairs, key=lambda pair: (pair[0].step, trials.size(pair)))
     spread = by_size[:: len(pairs) // third + 1]
     return [*by_size[:third], *by_start[:third], *spread, *by_start[-1:]]
 
 
 def _smallest_single_changes(
-    branches: Branches, simulator: Simulator, longest: int
-) -> Work[list[Change | None]]:
+    branches: Unfolding, what_ifs: WhatIfs, longest: int
+) -> Work[list[Hold | None]]:
     """For each node, the least hold that wins, at that node or later in the agent's own play."""
     count = len(branches.after)
     agent_wins = [node == WON for node in range(count)]
-    best: list[Change | None] = [None] * count
+    best: list[Hold | None] = [None] * count
     lengths = [[longest] * len(branches.after[-1])] * count
     """For each node and action: the steps to hold it so that the agent then wins."""
     lengths[LOST] = [longest + 1] * len(branches.after[-1])
@@ -129,31 +138,31 @@ def _smallest_single_changes(
         ]
         least = min(lengths[node])
         if least < (longest + 1 if later is None else later.steps):
-            later = Change(branches.steps[node], lengths[node].index(least), least)
+            later = Hold(branches.steps[node], lengths[node].index(least), least)
         best[node] = later
-        if simulator.pace.due():
+        if what_ifs.pace.due():
             yield
     return best
 
 
-def sampling_pairs(simulator: Simulator, trials: Trials, seed: int) -> Work[None]:
+def sampling_pairs(what_ifs: WhatIfs, trials: Trials, settings: Settings) -> Work[None]:
     """All pairs of single steps if they are few, and then pairs at random.
 
     The first change is more often one with a high return, and the second more often a late one.
     """
-    rng, actions = np.random.default_rng(seed), len(simulator.world.action_names)
+    rng, actions = np.random.default_rng(settings.seed), trials.choices
     firsts = [
-        (changes[0], min(fate.steps, trials.horizon), fate.total)
-        for changes, fate in trials.fates.items()
-        if fate is not None and changes[0].end < min(fate.steps, trials.horizon)
+        (holds[0], min(fate.steps, trials.horizon), fate.total)
+        for holds, fate in trials.fates.items()
+        if fate is not None and holds[0].end < min(fate.steps, trials.horizon)
     ]
     single_steps = [(first, end) for first, end, _ in firsts if first.steps == 1]
-    if sum(end - first.end for first, end in single_steps) * actions <= SAMPLED_PAIRS:
+    if sum(end - first.end for first, end in single_steps) * len(actions) <= SAMPLED_PAIRS:
         yield from trials.trying(
-            (first, Change(step, action))
+            (first, Hold(step, action))
             for first, end in single_steps
             for step in range(first.end, end)
-            for action in range(actions)
+            for action in actions
         )
     firsts = [firsts[index] for index in rng.permutation(len(firsts))]
     firsts.sort(key=lambda first: -first[2])
@@ -164,17 +173,17 @@ def sampling_pairs(simulator: Simulator, trials: Trials, seed: int) -> Work[None
         for rank, place, reach in rng.random((LOCKSTEP, 3)).tolist():
             first, end, _total = firsts[int(rank**3 * len(firsts))]
             step = end - 1 - int(place**2 * (end - first.end))
-            length = min(int((trials.longest + 1) ** reach), trials.horizon - step)
-            pairs.append((first, Change(step, int(rng.integers(actions)), length)))
+            length = min(int((settings.max_actions + 1) ** reach), trials.horizon - step)
+            pairs.append((first, Hold(step, actions[rng.integers(len(actions))], length)))
         yield from trials.trying(pairs)
-    if trials.rescues:
+    if trials.rescues and not trials.least_single:
         yield from _shrinking(trials)
 
 
 def _shrinking(trials: Trials) -> Work[None]:
     """Take steps off either end of either change, while the pair is still a rescue."""
     shrunk = None
-    while shrunk != (pair := min(trials.rescues, key=trials.smallness)):
+    while shrunk != (pair := min(trials.rescues, key=trials.smallness)) and len(pair) == 2:
         shrunk, (first, second) = pair, pair
         yield from trials.trying(
             [(shorter, second) for shorter in _shorter(first)]
@@ -182,6 +191,6 @@ def _shrinking(trials: Trials) -> Work[None]:
         )
 
 
-def _shorter(change: Change) -> list[Change]:
+def _shorter(change: Hold) -> list[Hold]:
     cuts = sorted({1, change.steps // 2} - {0, change.steps})
-    return [replace(change, steps=change.steps - cut) for cut in cuts]
+    return [change._replace(steps=change.steps - cut) for cut in cuts]

@@ -1,287 +1,157 @@
-"""The stages of a review: the surest, a coarse map, the smallest, the map."""
+"""What every search for a rescue does: keep its best, measure it, and fill in the map."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
 
-from raccer.core.arrays import Bools, Floats
-from raccer.core.settings import Settings
-from raccer.documents.reviews import MISTAKE_GAIN
-from raccer.reviews.chances import (
-    NEAR,
-    ROUNDING,
-    SURE,
-    Estimate,
-    Race,
-    surest_of,
-)
-from raccer.reviews.exact import ExactChances
-from raccer.reviews.pairs import pairs_in, sampling_pairs, unfolding
-from raccer.reviews.trials import Trials, size_of
-from raccer.reviews.what_ifs import LOCKSTEP, Changes, Simulator, Work
-from raccer.simulate.episodes import Change
+from raccer.core.jobs import Work
+from raccer.core.settings import Settings, Unstated
+from raccer.documents.reviews import Chance, OtherLuck
+from raccer.reviews.chances import Estimate, Race, Sampler
+from raccer.reviews.luck import CURVE, Luck
+from raccer.reviews.what_ifs import LOCKSTEP, Holds, Trials, WhatIfs, hands_off
 
 FIRST_LABEL = "Looking for a rescue"
-LAST_STEPS = 8
-"""Single steps this near the end are the cheapest lines, and are tried first."""
-SCOUTED_STEPS = 64
-"""The most steps from which one coarse sweep tries a hold."""
-ALL_CHANGES_UP_TO = 1_500
-CLIMBS = 3
+LONG_HOLDS = (40, 80)
+GOOD_CHANCE = 0.9
+"""Below it, the long holds are tried too, unless the user has limited the length."""
 PREVIEW_RUNS = 16
 COARSE_COLUMNS = 32
 """The most steps in the first pass over the map."""
+STUCK_COLUMNS = 24
+"""The map is fine only this far into being stuck, since the rest repeats it."""
+CURVE_RUNS, CURVE_POINTS = 16, 33
+COMPLETED = 3
+"""How many of the equally sure rescues are played to their ends, where the goal is to last."""
 
 Scope = Literal["surest", "rescues", "map"]
-"""How far a review goes: the surest rescue, also the smallest, or also the whole map."""
+"""How far a review goes: the surest rescue, also the smallest, or also the curve and the map."""
 
 
-class Search:
+class Search(ABC):
     """It can be stopped at any yield, and then holds its best so far."""
 
+    curve_cost = 40_000
+    map_cost = 400_000
+    """No finer pass of either begins if it would pass this."""
+    coarse_columns = COARSE_COLUMNS
+
     def __init__(
-        self, simulator: Simulator, settings: Settings, exact: ExactChances | None
+        self, what_ifs: WhatIfs, luck: Luck, settings: Settings, stuck_from: int | None
     ) -> None:
-        self._simulator, self._settings, self._exact = simulator, settings, exact
-        self.trials = Trials(simulator, settings.max_actions)
-        self._race = Race(simulator, self.trials, settings)
-        self._held: Floats | None = None
-        self._without = np.zeros(0)
-        self._pair_chances: dict[Changes, float] = {}
-        self._middle_hold = max(1, round(0.6 * settings.max_actions))
+        self._what_ifs, self._luck, self._settings = what_ifs, luck, settings
+        self._stuck_from = stuck_from
+        self._usual_hold = max(1, round(0.6 * settings.max_actions))
+        self._long_holds = LONG_HOLDS if settings.max_actions is Unstated.MAX_ACTIONS else ()
+        self.trials = Trials(what_ifs, settings.max_actions)
+        self._race = Race(what_ifs, self.trials, luck, settings.simulations)
+        self._own = Sampler(what_ifs, self.trials, luck, CURVE)
+        self._curve_steps: list[int] = []
         self.impossible = False
+        self.tried_every_single = False
+        """Of up to `max_actions` steps, but for those that could not be the smallest rescue."""
         self.label, self.done, self.total = FIRST_LABEL, 0, 1
 
-    def smallest(self) -> Changes:
+    @abstractmethod
+    def finding(self, scope: Scope) -> Work[None]: ...
+
+    def smallest(self) -> Holds:
         return min(self.trials.candidates(), key=self.trials.smallness)
 
-    def surest(self) -> Changes:
-        if self._exact is None:
-            return self._race.leader()
-        known = {c: estimate for c in self.trials.candidates() if (estimate := self.estimate(c))}
-        return surest_of(self.trials, known) if known else self.smallest()
+    def surest(self) -> Holds:
+        return self._race.leader()
 
-    def estimate(self, changes: Changes) -> Estimate | None:
-        if self._held is None:
-            return self._race.measured(changes)
-        first = changes[0]
-        chance = self._pair_chances.get(changes)
-        if len(changes) == 1:
-            chance = float(self._held[first.step, first.action, first.steps - 1])
-        if chance is None:
-            return None
-        return Estimate(min(chance, 1.0), min(float(self._without[first.step]), 1.0))
+    def estimate(self, holds: Holds) -> Estimate | None:
+        return self._race.measured(holds)
+
+    def other_luck(self, holds: Holds) -> OtherLuck:
+        return self._luck.kind(holds[0].step)
 
     def needs_runs(self) -> bool:
         """Whether the rescues so far have yet to be measured, by playing them under other luck."""
-        if self._exact is not None or not self.trials.rescues:
+        if self._luck.is_exact or not self.trials.rescues:
             return False
-        estimates = map(self.estimate, (self.surest(), self.smallest()))
-        return any(estimate is None or estimate.runs for estimate in estimates)
-
-    def finding(self, scope: Scope) -> Work[None]:
-        start = yield from self._simulator.rollout_at(0)
-        if not self.trials.starts or (self._exact is not None and not self._exact.viable(start)):
-            self.impossible = True
-            return
-        yield from self._scouting(scope) if self._exact is None else self._ranking(self._exact)
-        if not self.trials.rescues:
-            yield from self._finding_pairs()
-        if self._exact is None:
-            yield from self._race.racing()
-        if scope != "surest" and not self.impossible:
-            if scope == "map" and self._exact is None and self.trials.least_single:
-                yield from self._mapping(self.holds()[-1:], self._strides()[:1])
-            yield from self._finding_smallest(self.trials.longest)
-            if self._exact is None and not self._race.is_sure():
-                self.label, self.done, self.total = "Comparing the rescues", 0, 1
-                yield from self._race.racing()
+        return self.other_luck(self.surest()) != "none"
 
     def measuring(self, scope: Scope) -> Work[None]:
         """For the surest alone, a few runs do if they leave no doubt of a mistake."""
-        if self._exact is not None or not self.trials.rescues:
+        trials, race = self.trials, self._race
+        if not trials.rescues:
             return
-        self.label, self.done, self.total = "Measuring the chances", 0, 1
-        surest = self.surest()
+        self._begin("Measuring the chances")
+        leaders = race.leaders()[:COMPLETED] or [race.leader()]
+        yield from trials.completing(leaders)
+        race.choose(surest := min(leaders, key=trials.final_rank))
         if scope != "surest":
-            yield from self._race.settling(self.smallest())
+            yield from race.settling(self.smallest())
+            yield from trials.completing([self.smallest()])
             return
-        yield from self._race.measuring([surest], self._most_runs)
-        if (estimate := self.estimate(surest)) is None or estimate.verdict != "mistake":
-            yield from self._race.measuring([surest])
+        yield from race.measuring([surest], self._few_runs)
+        if not race.is_clear_mistake(surest):
+            yield from race.measuring([surest])
+
+    @property
+    def _few_runs(self) -> int:
+        return self._settings.simulations or PREVIEW_RUNS
+
+    def _begin(self, label: str) -> None:
+        self.label, self.done, self.total = label, 0, 1
+
+    def curve(self) -> tuple[Chance, ...]:
+        points = {step: self._own.of(hands_off(step)) for step in self._curve_steps}
+        exact = self._luck.is_exact
+        return tuple(
+            Chance(step, tally.mean, 0 if exact else tally.runs)
+            for step, tally in sorted(points.items())
+            if tally.runs
+        )
+
+    def drawing_curve(self, points: int = CURVE_POINTS) -> Work[None]:
+        """Coarse to fine: each new point halves the gap in which the chance changes most."""
+        self._begin("Measuring the agent's own chance")
+        last = self.trials.starts - 1
+        waiting = [last, last // 2, 0, 3 * last // 4, last // 4]
+        while len(self._curve_steps) < min(points, last + 1):
+            if len(self._curve_steps) >= 3 and self._own.cost > self.curve_cost:
+                return
+            step = waiting.pop(0) if waiting else self._widest_gap()
+            if step not in self._curve_steps:
+                self._curve_steps.append(step)
+                self.done, self.total = len(self._curve_steps), points
+                yield from self._own.sampling(
+                    hands_off(step), self._settings.simulations or CURVE_RUNS
+                )
+
+    def _widest_gap(self) -> int:
+        steps = sorted(self._curve_steps)
+        chances = [self._own.of(hands_off(step)).mean for step in steps]
+        gap = int(((np.diff(steps) - 1) * (0.2 + np.abs(np.diff(chances)))).argmax())
+        return (steps[gap] + steps[gap + 1]) // 2
 
     def holds(self) -> tuple[int, ...]:
         """The map shows single steps, and holds as long as the surest, if that is one change."""
         return tuple(sorted({1, self.surest()[0].steps if self.trials.least_single else 1}))
 
-    def mapping(self) -> Work[None]:
-        """Coarse to fine. Where that takes no time to speak of, in one pass."""
-        return self._mapping(self.holds(), self._strides() if self._exact is None else [1])
-
-    def _strides(self) -> list[int]:
-        halvings = ((self.trials.starts - 1) // COARSE_COLUMNS).bit_length()
-        return [2**power for power in range(halvings, -1, -1)]
-
-    def _mapping(self, lengths: Sequence[int], strides: Sequence[int]) -> Work[None]:
-        """Each pass includes the step of the surest, near which most has been tried already."""
-        self.label, trials = "Filling in the map", self.trials
+    def mapping(self, lengths: Sequence[int] | None = None, passes: int = 99) -> Work[None]:
+        """Coarse to fine. Each pass includes the surest's step, near which most was tried."""
+        self.label, trials, began = "Filling in the map", self.trials, self._what_ifs.cost
         anchor = self.surest()[0].step if trials.rescues else 0
-        for length in reversed(lengths):
-            for stride in strides:
-                for steps in self._chunks(range(anchor % stride, trials.starts, stride)):
+        halvings = ((trials.starts - 1) // self.coarse_columns).bit_length()
+        end = trials.starts
+        for power in range(halvings, max(-1, halvings - passes), -1):
+            for length in reversed(lengths or self.holds()):
+                for steps in self._chunks(range(anchor % 2**power, end, 2**power)):
                     yield from trials.trying(trials.singles(length, steps))
-
-    def probing(self) -> Work[None]:
-        """In place of the map: does the surest change also work at other times?"""
-        if not self.trials.least_single:
-            return
-        change, places = self.surest()[0], (np.arange(9) + 0.5) / 9 * self.trials.starts
-        thirds = places.astype(int).reshape(3, 3)[::-1].tolist()
-        # Where transitions are listed, every step is cheap to try.
-        for steps in thirds if self._exact is None else [range(self.trials.starts)[::-1]]:
-            probes = [
-                c for c in self.trials.singles(change.steps, steps) if c[0].action == change.action
-            ]
-            yield from self.trials.trying(probes)
-            if 2 * sum(probe in self.trials.rescues for probe in probes) < len(probes):
+            if 2 * (self._what_ifs.cost - began) > self.map_cost:
                 return
+            if self._stuck_from is not None and not self._what_ifs.simulator.listed_policy:
+                end = min(end, self._stuck_from + STUCK_COLUMNS)
 
     def _chunks(self, steps: Sequence[int]) -> Iterable[Sequence[int]]:
         """From the end backwards, as many steps at a time as fill a lockstep batch."""
-        size = -(-LOCKSTEP // len(self._simulator.world.action_names))
+        size = -(-LOCKSTEP // len(self.trials.choices))
         for self.done in range(0, len(steps), size):
             self.total = len(steps)
             yield steps[::-1][self.done : self.done + size]
-
-    def _ranking(self, exact: ExactChances) -> Work[None]:
-        """Every chance is known, so changes are tried under the same luck in order of merit."""
-        chances = yield from exact.of_single_changes(self.trials.longest)
-        held, self._without = chances.held, chances.without
-        self._held, gains = held, held - self._without[:, None, None]
-        mistakes = (gains >= MISTAKE_GAIN - ROUNDING) & (held > 0)
-        for pool in (mistakes, (held > 0) & ~mistakes):
-            if (best := (yield from self._best_rescue(pool, held))) is not None:
-                yield from self._best_rescue(pool & (held >= best - NEAR - ROUNDING), gains)
-                return
-
-    def _best_rescue(self, pool: Bools, merits: Floats) -> Work[float | None]:
-        """The greatest merit of any rescue in the pool. Of equals, the smallest is found."""
-        steps, actions, lengths = np.nonzero(pool)
-        rounded = merits[pool].round(9)
-        found = None
-        for index in np.lexsort((-steps, lengths, -rounded)):
-            rank = (float(rounded[index]), int(lengths[index]), int(steps[index]))
-            if found not in (None, rank):
-                break
-            changes = (Change(rank[2], int(actions[index]), rank[1] + 1),)
-            yield from self.trials.trying([changes])
-            if changes in self.trials.rescues:
-                found = rank
-        return None if found is None else found[0]
-
-    def _scouting(self, scope: Scope) -> Work[None]:
-        """Ever wider sweeps, until one finds a sure rescue or the race has no runs left."""
-        trials, race, middle = self.trials, self._race, self._middle_hold
-        every, longest = range(trials.starts), trials.longest
-        for step in reversed(every[-LAST_STEPS:]):
-            yield from trials.trying(trials.singles(1, [step]))
-            yield from race.racing(SURE)
-            if race.is_sure():
-                return
-        lengths: Iterable[int] = dict.fromkeys([middle, longest, max(1, middle // 3)])
-        stride = max(middle // 3, -(-trials.starts // SCOUTED_STEPS), 1)
-        if len(trials.singles(1, every)) * longest <= ALL_CHANGES_UP_TO:
-            lengths, stride = dict.fromkeys([middle, *range(1, longest + 1)]), 1
-        for sweep, length in enumerate(lengths):
-            last = min(trials.starts - 1, trials.horizon - length)
-            offset = sweep * (stride // 2) % stride
-            for steps in self._chunks(range(last - offset, -1, -stride)[::-1]):
-                if not self._has_scouted_enough():
-                    yield from trials.trying(trials.singles(length, steps))
-                    yield from race.racing(SURE)
-            if self._has_scouted_enough():
-                break
-            if sweep == 0 and scope != "surest":
-                # The rest may take all the time there is, so single steps come first.
-                yield from self._finding_smallest(1)
-                self.label = "Looking for a surer rescue" if trials.rescues else FIRST_LABEL
-            if sweep < CLIMBS:
-                yield from self._climbing()
-        if trials.rescues and scope != "surest":
-            yield from race.racing()
-            yield from self._shortening()
-            yield from race.measuring([race.leader()], min(PREVIEW_RUNS, self._most_runs))
-
-    def _has_scouted_enough(self) -> bool:
-        return self._race.spent or self._race.is_sure()
-
-    @property
-    def _most_runs(self) -> int:
-        return self._settings.simulations or PREVIEW_RUNS
-
-    def _climbing(self) -> Work[None]:
-        """Try the neighbours of the best rescues, for as long as that gives a better one."""
-        race, shift = self._race, max(1, self._middle_hold // 6)
-        climbed: set[Changes] = set()
-        for _ in range(CLIMBS):
-            yield from race.racing()
-            best = [changes for changes in race.ranking()[:2] if changes not in climbed]
-            if race.is_sure() or race.spent or not best:
-                return
-            climbed.update(best)
-            moves = [(-1, 0), (1, 0), (0, 2), (-2, 2), (0, -2), (0, 4)]
-            yield from self._trying_near(best, [(s * shift, n * shift) for s, n in moves])
-        yield from race.racing()
-
-    def _shortening(self) -> Work[None]:
-        """Of equally sure rescues, the smaller leads."""
-        leader = self._race.leader()
-        cuts = {size_of(leader) // 3, 2 * size_of(leader) // 3} - {0}
-        yield from self._trying_near([leader], [(0, -cut) for cut in sorted(cuts)])
-        yield from self._race.racing()
-
-    def _trying_near(self, rescues: list[Changes], moves: list[tuple[int, int]]) -> Work[None]:
-        """A move shifts the first step, and changes the length."""
-        yield from self.trials.trying(
-            near
-            for (change,) in rescues
-            for shift, growth in moves
-            for near in self.trials.singles(change.steps + growth, [change.step + shift])
-            if near[0].action == change.action
-        )
-
-    def _finding_pairs(self) -> Work[None]:
-        self.label, self.done, self.total = "Trying two changes", 0, 1
-        simulator, trials, exact = self._simulator, self.trials, self._exact
-        branches = yield from unfolding(simulator, exact.viable if exact else lambda _: True)
-        if branches is None:
-            scouted = range(trials.starts - 1, -1, -(trials.starts // SCOUTED_STEPS + 1))
-            for length in (1, self._middle_hold):
-                yield from trials.trying(trials.singles(length, scouted))
-            if not trials.rescues:
-                yield from sampling_pairs(simulator, trials, self._settings.seed)
-        elif branches.can_win:
-            yield from trials.trying((yield from pairs_in(branches, simulator, trials)))
-        else:
-            self.impossible = True
-        if exact is not None and (pairs := [c for c in trials.rescues if len(c) == 2]):
-            self._pair_chances = dict(zip(pairs, (yield from exact.of_pairs(pairs)), strict=True))
-
-    def _finding_smallest(self, longest: int) -> Work[None]:
-        """Each size in turn, from the end backwards, as far as the first rescue."""
-        self.label, trials = "Looking for the smallest rescue", self.trials
-        for length in range(1, longest + 1):
-            for steps in self._chunks(range(trials.starts)):
-                steps = [step for step in steps if not self._has_smaller_than(length, step)]
-                if not steps:
-                    return
-                singles = trials.singles(length, steps)
-                yield from trials.trying(filter(self._has_a_chance, singles))
-
-    def _has_a_chance(self, changes: Changes) -> bool:
-        (change,), held = changes, self._held
-        return held is None or bool(held[change.step, change.action, change.steps - 1] > 0)
-
-    def _has_smaller_than(self, length: int, step: int) -> bool:
-        return self.trials.least_single is not None and self.trials.least_single < (length, -step)

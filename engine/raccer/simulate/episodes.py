@@ -88,7 +88,7 @@ class Episode(EpisodeRecord, frozen=True, kw_only=True, eq=False):
     inputs: Floats | None = None
 
 
-class Change(Struct, frozen=True, order=True):
+class Change(Struct, frozen=True):
     """For `steps` steps from `step`: hold an action, add an offset, or hold a part at a value."""
 
     step: int
@@ -164,16 +164,19 @@ class States(Sequence[State]):
 class StatesOnDemand(Sequence[State]):
     """States cost more than steps and are rarely looked at, so they are played again if so."""
 
-    def __init__(self, start: Branch, actions: Sequence[Action], before: Sequence[State] = ()):
-        self._start, self._actions, self._before = start, actions, before
+    def __init__(
+        self, start: Branch, actions: Sequence[Action], luck: Mapping[int, int | None] | None = None
+    ) -> None:
+        """`luck` gives the steps at which other luck begins."""
+        self._start, self._actions, self._luck = start, actions, luck or {}
 
     @cached_property
     def _states(self) -> States:
         branch, states = self._start.fork(), States(self._start.seed, self._start.state.agent)
-        for state in self._before[: branch.rollout.steps]:
-            states.append(tuple(state), getattr(state, "memory", None))
         states.append(branch.rollout.state, branch.memory)
-        for action in self._actions[branch.rollout.steps :]:
+        for step, action in enumerate(self._actions):
+            if step in self._luck:
+                branch = branch.fork(self._luck[step])
             branch.play(action)
             states.append(branch.rollout.state, branch.memory)
         return states

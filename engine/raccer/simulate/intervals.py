@@ -7,9 +7,9 @@ from raccer.core.arrays import Floats
 Interval = tuple[float, float]
 
 
-def wilson_interval(share: float, runs: int) -> Interval:
+def wilson_interval(share: float, runs: int, errors: float = 1.96) -> Interval:
     """Of a chance."""
-    width = 1.96**2 / runs
+    width = errors**2 / runs
     centre = (share + width / 2) / (1 + width)
     radius = sqrt(width * share * (1 - share) + width**2 / 4) / (1 + width)
     return max(0.0, min(share, centre - radius)), min(1.0, max(share, centre + radius))

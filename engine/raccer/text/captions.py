@@ -89,7 +89,7 @@ def review_facts(review: Review) -> Facts:
     rescue = review.rescues[0]
     chances = {"certainty": rescue.chance, "without": rescue.chance_without}
     values = {name: wording.percent(value) for name, value in chances.items() if value is not None}
-    values["rescue"] = reviews.changes_label(review.action_names, rescue.changes)
+    values["rescue"] = reviews.changes_label(review.choices, rescue.changes)
     return facts.plus(values, certainty=rescue.chance, verdict=rescue.verdict)
 
 

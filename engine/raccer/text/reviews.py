@@ -1,45 +1,56 @@
-"""A review, and a set of reviews, in sentences."""
+"""A review, and a set of episodes, in sentences."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from raccer.core.choices import Actions
-from raccer.core.english import action_name, counted, in_words
+from raccer.core.choices import Actions, Choices, action_text
+from raccer.core.english import counted, in_words
+from raccer.core.goals import Endings, EndsIn, Goal, Lasts, PlaysAt, Returns, Satisfies
+from raccer.core.rollouts import CUT_OFF, TIME_LIMIT
 from raccer.documents.reviews import MISTAKE_GAIN, Rescue, Review
 from raccer.simulate.episodes import Change, EpisodeRecord
 
 
 class _EndingWords(NamedTuple):
     happened: str
-    """After "It"."""
-    plural: str
+    """After "It" and after "have"."""
+    happen: str
+    """After "to"."""
     happens: str
-    """As a goal."""
 
 
 _ENDINGS = {
-    "crashed": _EndingWords("crashed", "crashes", "Crashes"),
-    "landed": _EndingWords("landed", "landings", "Lands"),
-    "goal": _EndingWords("reached the goal", "successes", "Reaches the goal"),
-    "hole": _EndingWords("fell into a hole", "falls into a hole", "Falls into a hole"),
-    "fell": _EndingWords("fell", "falls", "Falls"),
-    "failed": _EndingWords("failed", "failures", "Fails"),
-    "time limit": _EndingWords("ran out of time", "timeouts", "Lasts to the time limit"),
-    "won": _EndingWords("won", "wins", "Wins"),
-    "drew": _EndingWords("drew", "draws", "Draws"),
-    "lost": _EndingWords("lost", "losses", "Loses"),
-    "ended": _EndingWords("ended", "episodes", "Ends"),
+    "crashed": _EndingWords("crashed", "crash", "crashes"),
+    "landed": _EndingWords("landed", "land", "lands"),
+    "goal": _EndingWords("reached the goal", "reach the goal", "reaches the goal"),
+    "hole": _EndingWords("dropped into a hole", "drop into a hole", "drops into a hole"),
+    "fell": _EndingWords("fallen", "fall", "falls"),
+    "failed": _EndingWords("failed", "fail", "fails"),
+    TIME_LIMIT: _EndingWords("lasted to the time limit", "last", "lasts to the time limit"),
+    CUT_OFF: _EndingWords("lasted until it was cut off", "last", "lasts until it is cut off"),
+    "won": _EndingWords("won", "win", "wins"),
+    "drew": _EndingWords("drawn", "draw", "draws"),
+    "lost": _EndingWords("lost", "lose", "loses"),
+    "lost a life": _EndingWords("lost a life", "lose a life", "loses a life"),
+    "lost a point": _EndingWords("lost a point", "lose a point", "loses a point"),
+    "ended": _EndingWords("ended", "end", "ends"),
 }
-EARLY_SHARE = 0.25
-OTHER_LUCK = "Other luck means fresh random draws from the change on."
+_PAST = {"fell": "fell", "drew": "drew", "hole": "fell into a hole", CUT_OFF: "was cut off"}
+OTHER_LUCK = "Other luck means fresh random draws, for what the agent had not yet seen."
 FEW_RUNS = 16
-UNSURE = "too few runs to tell a mistake from luck"
+NO_GAIN = 0.005
+"""An exact gain below this does not show in whole percents."""
 
 
 def _words(ending: str) -> _EndingWords:
-    unknown = _EndingWords(f"ended in “{ending}”", f"“{ending}” endings", f"Ends in “{ending}”")
+    unknown = _EndingWords(*(f"{verb} in “{ending}”" for verb in ("ended", "end", "ends")))
     return _ENDINGS.get(ending, unknown)
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def number(value: float) -> str:
@@ -48,58 +59,108 @@ def number(value: float) -> str:
     return "0" if text == "-0" else text.replace("-", "−")
 
 
-def what_happened(episode: EpisodeRecord, endings: Mapping[str, bool | None]) -> str:
+def percent(chance: float) -> str:
+    """Never rounds a doubt away."""
+    if 1e-9 < chance < 0.005 or 0.995 <= chance < 1 - 1e-9:
+        return "<1%" if chance < 0.5 else ">99%"
+    return f"{chance:.0%}"
+
+
+def _ended(ending: str, endings: Endings) -> str:
+    if ending == TIME_LIMIT and not endings.get(ending):
+        return "ran out of time"
+    return _PAST.get(ending) or _words(ending).happened
+
+
+def what_happened(episode: EpisodeRecord, endings: Endings) -> str:
     """As in "It crashed at step 160." """
-    lasted = episode.ending == "time limit" and endings.get(episode.ending) is not False
-    happened = "lasted to the time limit" if lasted else _words(episode.ending).happened
-    return f"It {happened} at step {episode.steps:,}."
+    return f"It {_ended(episode.ending, endings)} at step {episode.steps:,}."
 
 
-def goal_words(goal: str) -> str:
+def _goal_words(goal: Goal) -> _EndingWords:
+    match goal:
+        case EndsIn():
+            forms = zip(*map(_words, goal.endings), strict=True)
+            return _EndingWords(*(" or ".join(dict.fromkeys(form)) for form in forms))
+        case Returns():
+            verbs = ("returned", "return", "returns")
+            rest = f"{'more than' if goal.strictly else 'at least'} {number(goal.bar)}"
+        case Lasts():
+            verbs, rest = ("lasted", "last", "lasts"), f"to step {goal.step:,}"
+        case PlaysAt():
+            verbs, name = ("played", "play", "plays"), goal.target.text
+            rest = f"{'action ' * name.isdigit()}{name} at step {goal.step}"
+        case Satisfies():
+            verbs, rest = ("satisfied", "satisfy", "satisfies"), goal.name
+    return _EndingWords(*(f"{verb} {rest}" for verb in verbs))
+
+
+def goal_words(goal: Goal) -> str:
     """What an episode does to meet the goal: "Lands", "Returns at least 200"."""
-    if goal.startswith("return>="):
-        least = goal.removeprefix("return>=")
-        try:
-            return f"Returns at least {number(float(least))}"
-        except ValueError:
-            return f"Returns at least {least}"
-    if goal.startswith("plays="):
-        action, _, step = goal.removeprefix("plays=").rpartition("@")
-        return f"Plays {action_name([action], 0)} at step {step}"
-    if goal.startswith("function "):
-        return f"Satisfies {goal.removeprefix('function ')}"
-    first, *others = (_words(ending).happens for ending in goal.split(" or "))
-    return " or ".join([first, *map(_in_a_sentence, others)])
+    return _capital(_goal_words(goal).happens)
 
 
-def _in_a_sentence(words: str) -> str:
-    return words[0].lower() + words[1:]
+def chance_title(goal: Goal) -> str:
+    """Short, for an axis: "Chance to land"."""
+    if isinstance(goal, EndsIn) and len(words := _goal_words(goal).happen) <= 16:
+        return f"Chance to {words}"
+    return "Chance to last" if isinstance(goal, Lasts) else "Chance of the goal"
+
+
+def _is_about_saving(review: Review) -> bool:
+    match goal := review.goal_value:
+        case EndsIn():
+            return all(map(review.endings.get, goal.endings))
+    return isinstance(goal, Lasts)
 
 
 def question(review: Review) -> str:
+    words = _goal_words(review.goal_value)
     if review.status == "already":
-        return f"It already {_in_a_sentence(goal_words(review.goal))}."
-    if review.goal.startswith("plays="):
-        action, _, step = review.goal.removeprefix("plays=").rpartition("@")
-        return f"What would have led it to play {action_name([action], 0)} at step {step}?"
-    if all(review.endings.get(ending) for ending in review.goal.split(" or ")):
+        return f"It already {words.happens}."
+    if _is_about_saving(review):
         return "What would have saved it?"
-    return f"What would it take so that it {_in_a_sentence(goal_words(review.goal))}?"
+    return f"What would have led it to {words.happen}?"
+
+
+def stuck_sentence(review: Review) -> str:
+    """As in "It was stuck from step 12, playing RIGHT.", or empty."""
+    if review.stuck_from is None:
+        return ""
+    playing = ""
+    if isinstance(choices := review.choices, Actions):
+        played = review.episode.actions[review.stuck_from :]
+        usual = [a for a, count in Counter(played).most_common(3) if count >= len(played) / 5]
+        mostly = "mostly " * (len(usual) < len(set(played)))
+        if usual:
+            playing = f", {mostly}playing {in_words([action_text(choices, a) for a in usual])}"
+    return f"It was stuck from step {review.stuck_from:,}{playing}."
+
+
+def lead(review: Review) -> str:
+    """What happened, in a sentence. That it was stuck comes before how it ended."""
+    happened = what_happened(review.episode, review.endings)
+    if isinstance(review.goal_value, Returns):
+        happened = f"{happened[:-1]}, with a return of {number(review.episode.total)}."
+    return f"{stuck_sentence(review)} {happened}".strip()
 
 
 def headline(review: Review) -> str:
     """As in "It crashed at step 160. What would have saved it?" """
-    if review.goal.startswith("plays="):
+    if isinstance(review.goal_value, PlaysAt):
         return question(review)
-    happened = what_happened(review.episode, review.endings)
-    if review.goal.startswith("return>="):
-        happened = f"{happened[:-1]}, with a return of {number(review.episode.total)}."
-    return f"{happened} {question(review)}"
+    return f"{lead(review)} {question(review)}"
 
 
-def changes_label(action_names: Sequence[str], changes: Iterable[Change]) -> str:
+def changes_label(choices: Choices, changes: Iterable[Change]) -> str:
     """As in "MAIN ×12 from step 152" or "NOOP at step 91"."""
-    return ", then ".join(change.label(Actions(tuple(action_names))) for change in changes)
+    return ", then ".join(change.label(choices) for change in changes)
+
+
+def _in_a_sentence(choices: Choices, change: Change) -> str:
+    what = choices.label(change.choice(choices))
+    when = "at" if change.steps == 1 else f"for {change.steps} steps from"
+    return f"{what}{',' * (',' in what)} {when} step {change.step}"
 
 
 def is_unsure(rescue: Rescue) -> bool:
@@ -110,60 +171,106 @@ def is_unsure(rescue: Rescue) -> bool:
     return rescue.verdict == "luck" and rescue.runs > 0 and (gains or rescue.runs < FEW_RUNS)
 
 
+def gains_nothing(rescue: Rescue) -> bool:
+    """Whether it does no better under other luck than the agent, as far as its runs can tell."""
+    if rescue.chance is None or rescue.chance_without is None or is_unsure(rescue):
+        return False
+    shares = (rescue.chance, rescue.chance_without)
+    error = math.sqrt(2 * sum(p * (1 - p) for p in shares) / rescue.runs) if rescue.runs else 0.0
+    margin = max(NO_GAIN, 2 * error, 2 / rescue.runs if rescue.runs else 0.0)
+    return rescue.verdict == "luck" and rescue.chance - rescue.chance_without < margin
+
+
 def verdict_word(rescue: Rescue) -> str:
     return "unsure" if rescue.verdict and is_unsure(rescue) else rescue.verdict or ""
 
 
 def verdict_sentence(review: Review, rescue: Rescue) -> str:
-    if rescue.verdict is None:
-        return ""
+    if rescue.verdict is None or rescue.chance_without is None:
+        return "This holds for this episode alone." * (rescue.other_luck == "none")
     if is_unsure(rescue):
         return "There were too few runs to tell whether that takes luck."
-    if review.goal.startswith("plays="):
+    if isinstance(review.goal_value, PlaysAt):
         sure = rescue.verdict == "mistake"
         return "That makes it likelier, under other luck too." if sure else "That takes luck."
     if rescue.verdict == "mistake":
-        return "That was a mistake, not bad luck."
+        if rescue.other_luck != "all":
+            return "The failure was avoidable."
+        unlucky = rescue.chance_without >= 0.5
+        return f"That was a mistake, {'and bad luck too' if unlucky else 'not bad luck'}."
     if rescue.changes[0].step < review.episode.given:
         certain = not rescue.runs and rescue.chance_without == 1
         cause = "the given actions" if certain else "the given actions, or bad luck,"
         return f"Left to itself from there, the agent does as well: {cause} lost it."
-    return "That was bad luck, not a mistake."
+    if rescue.chance_without >= 0.5:
+        return "That was bad luck, not a mistake."
+    return "No mistake was found: no change that was tried raises its chance by much."
+
+
+def rescue_sentence(review: Review) -> str:
+    """As in "With MAIN for 12 steps from step 151, it would have landed." """
+    if not review.rescues:
+        return review.note
+    rescue, words = review.rescues[0], _goal_words(review.goal_value)
+    if gains_nothing(rescue) and rescue.changes[0].step >= review.episode.given:
+        outcome = "saved it" if _is_about_saving(review) else f"let it {words.happen}"
+        return f"Only luck would have {outcome}."
+    changes = ", then ".join(_in_a_sentence(review.choices, change) for change in rescue.changes)
+    return f"With {changes}, it would have {words.happened}."
 
 
 def answer(review: Review) -> str:
-    """As in "MAIN for 12 steps, from step 152. That was a mistake, not bad luck." """
-    if not review.rescues:
-        return review.note
-    rescue, names = review.rescues[0], review.action_names
-    changes = ", then ".join(
-        f"{action_name(names, c.action)} at step {c.step}"
-        if c.steps == 1
-        else f"{action_name(names, c.action)} for {c.steps} steps, from step {c.step}"
-        for c in rescue.changes
-    )
-    if names[rescue.changes[0].action].isdigit():
-        changes = changes[0].upper() + changes[1:]
-    if len(rescue.changes) == 1 and _works_throughout(review, rescue.changes[0]):
-        changes += ", or at almost any other step"
-    return f"{changes}. {verdict_sentence(review, rescue)}".strip()
+    """The surest rescue and its verdict."""
+    verdict = verdict_sentence(review, review.rescues[0]) if review.rescues else ""
+    return f"{rescue_sentence(review)} {verdict}".strip()
 
 
 def chances_sentence(review: Review, rescue: Rescue) -> str:
     if rescue.chance is None or rescue.chance_without is None:
+        if rescue.other_luck == "none":
+            return "It has no chance to give, since nothing here can be drawn afresh."
         return "Its chance under other luck has not been measured."
-    source = f"at least {counted(rescue.runs, 'run')} each" if rescue.runs else "exact"
-    return (
-        f"{goal_words(review.goal)}, under other luck: {percent(rescue.chance)} with it, "
-        f"{percent(rescue.chance_without)} without ({source})."
-    )
+    shares, runs = (rescue.chance, rescue.chance_without), rescue.runs
+    counts = [share * runs for share in shares]
+    if runs and all(abs(count - round(count)) < 1e-6 for count in counts):
+        changed, own = (f"{round(count):,} of {runs:,}" for count in counts)
+        figures = f"{changed} runs with it, {own} without"
+    else:
+        source = f"at least {counted(runs, 'run')} each" if runs else "exact"
+        figures = f"{percent(shares[0])} with it, {percent(shares[1])} without ({source})"
+    return f"{goal_words(review.goal_value)}, under other luck: {figures}."
 
 
-def percent(chance: float) -> str:
-    """Never rounds a doubt away."""
-    if 1e-9 < chance < 0.005 or 0.995 <= chance < 1 - 1e-9:
-        return "<1%" if chance < 0.5 else ">99%"
-    return f"{chance:.0%}"
+def afterwards_sentence(review: Review, rescue: Rescue) -> str:
+    """How the whole changed episode ends, where the goal was only to last. Otherwise empty."""
+    if not isinstance(review.goal_value, Lasts) or not rescue.ending:
+        return ""
+    ended = _ended(rescue.ending, review.endings)
+    return f"Played on, it {ended} at step {len(rescue.actions):,}."
+
+
+def flip_heading(review: Review) -> str:
+    """As in "Why it played LEFT there", or empty."""
+    if review.flip is None:
+        return ""
+    if not isinstance(review.choices, Actions):
+        return f"Why it chose otherwise at step {review.flip.step}"
+    played = action_text(review.choices, review.flip.played)
+    return f"Why it played {played} at step {review.flip.step}"
+
+
+def flip_sentence(review: Review) -> str:
+    """As in "It would have played MAIN if it had seen “leg down” as 0, not 1.", or empty."""
+    if (flip := review.flip) is None or not review.rescues:
+        return ""
+    changes, choices = review.rescues[0].changes, review.choices
+    choice = (changes[0] if flip.step < changes[0].end else changes[-1]).choice(choices)
+    did = f"played {choices.label(choice)}"
+    if not isinstance(choice, int):
+        did = "moved at least half as far as the change does"
+    elif not isinstance(choices, Actions):
+        did = f"had {choices.label(choice)}"
+    return f"It would have {did} if it had seen “{flip.name}” as {flip.instead}, not {flip.seen}."
 
 
 def skill_sentence(review: Review) -> str:
@@ -185,11 +292,17 @@ def skill_sentence(review: Review) -> str:
 
 
 def no_return_sentence(review: Review) -> str:
-    if review.no_return is None or review.no_return >= review.episode.steps:
+    """Only where the map is full, since the later steps may otherwise not have been tried."""
+    step, goal = review.no_return, review.goal_value
+    if (
+        step is None
+        or step >= review.episode.steps
+        or (isinstance(goal, PlaysAt) and goal.step == step)
+    ):
         return ""
-    if review.goal.endswith(f"@{review.no_return}"):
+    if not any(trial.step >= step for trial in review.trials):
         return ""
-    return f"From step {review.no_return} on, nothing that was tried could save it."
+    return f"From step {step} on, nothing that was tried could save it."
 
 
 def review_text(review: Review) -> str:
@@ -201,9 +314,12 @@ def review_text(review: Review) -> str:
     for rescue, *same in kinds.values():
         title = in_words([each.kind for each in (rescue, *same)]).capitalize()
         facts = [rescue.ending, f"return {number(rescue.total)}", verdict_word(rescue)]
-        label = changes_label(review.action_names, rescue.changes)
+        label = changes_label(review.choices, rescue.changes)
         lines.append(f"  {title}: {label} ({', '.join(filter(None, facts))})")
-        lines.append(f"    {chances_sentence(review, rescue)}")
+        details = (chances_sentence(review, rescue), afterwards_sentence(review, rescue))
+        lines.append(f"    {' '.join(filter(None, details))}")
+    if review.flip is not None:
+        lines.append(f"{flip_heading(review)}: {flip_sentence(review)}")
     lines += [no_return_sentence(review), skill_sentence(review)]
     return "\n".join(filter(None, [*lines, review.note if review.rescues else ""]))
 
@@ -212,78 +328,3 @@ def tally(episodes: Sequence[EpisodeRecord]) -> str:
     """As in "60 played · 43 landed · 16 crashed"."""
     endings = Counter(episode.ending for episode in episodes).most_common()
     return " · ".join([f"{len(episodes):,} played", *(f"{n:,} {name}" for name, n in endings)])
-
-
-class Group(NamedTuple):
-    sentence: str
-    """As in "8 of 16 crashes: MAIN, in the last 16 steps"."""
-    seeds: tuple[int, ...]
-
-
-def groups(reviews: Iterable[Review]) -> list[Group]:
-    """Episodes with one ending whose surest rescues say the same thing, the largest group first."""
-    members: dict[tuple[str, str, str], list[Review]] = defaultdict(list)
-    ordered = sorted(reviews, key=lambda review: review.episode.seed)
-    for review in ordered:
-        members[review.episode.ending, *_remedy(review)].append(review)
-    totals = Counter(review.episode.ending for review in ordered)
-    found = []
-    for (ending, remedy, phase), alike in members.items():
-        # A good ending is under review for its return, and "3 of 5 landings" would hide that.
-        noun = _words(ending).plural if alike[0].endings.get(ending) is False else "episodes"
-        when = f", {_timing(phase, alike)}" if phase else ""
-        sentence = f"{len(alike):,} of {totals[ending]:,} {noun}: {remedy}{when}"
-        found.append(Group(sentence, tuple(review.episode.seed for review in alike)))
-    return sorted(found, key=lambda group: -len(group.seeds))
-
-
-def _remedy(review: Review) -> tuple[str, str]:
-    """What to do, and in which phase of the episode."""
-    if not review.rescues:
-        unsaved = {"already": "the goal is met", "impossible": "no actions could meet the goal"}
-        return unsaved.get(review.status, "no rescue found"), ""
-    rescue = review.rescues[0]
-    if rescue.verdict == "luck" and is_unsure(rescue):
-        return UNSURE, ""
-    if rescue.verdict == "luck":
-        return "bad luck, not a mistake", ""
-    remedy = " then ".join(action_name(review.action_names, c.action) for c in rescue.changes)
-    step, steps = rescue.changes[0].step, review.episode.steps
-    if len(rescue.changes) == 1 and _works_throughout(review, rescue.changes[0]):
-        return remedy, "throughout"
-    if len(rescue.changes) == 1 and _works_often(review, rescue.changes[0]):
-        return remedy, "often"
-    if steps - step <= min(review.settings.max_actions, step):
-        return remedy, "late"
-    return remedy, "early" if step <= EARLY_SHARE * steps else "between"
-
-
-def _works_throughout(review: Review, change: Change) -> bool:
-    """Whether the same hold met the goal more often than not, in each third of the episode."""
-    margins = [0, 0, 0]
-    for trial in review.trials:
-        if (trial.action, trial.steps) == (change.action, change.steps):
-            margins[3 * trial.step // review.episode.steps] += 1 if trial.met else -1
-    return min(margins) > 0
-
-
-def _works_often(review: Review, change: Change) -> bool:
-    """Whether the same hold met the goal from too many steps to name one time for it."""
-    same = (t for t in review.trials if (t.action, t.steps) == (change.action, change.steps))
-    return sum(t.met for t in same) > max(review.settings.max_actions, review.episode.steps / 4)
-
-
-def _timing(phase: str, reviews: Sequence[Review]) -> str:
-    if phase == "throughout":
-        return "at almost any step"
-    if phase == "often":
-        return "at many of the steps"
-    starts = [review.rescues[0].changes[0].step for review in reviews]
-    if phase == "late":
-        last = max(each.episode.steps - step for each, step in zip(reviews, starts, strict=True))
-        when = "in the last step" if last == 1 else f"in the last {last} steps"
-        outlasts = any(each.rescues[0].changes[0].steps > last for each in reviews)
-        return f"beginning {when}" if outlasts else when
-    if min(starts) == max(starts):
-        return f"from step {starts[0]}"
-    return f"beginning between steps {min(starts)} and {max(starts)}"

@@ -107,7 +107,7 @@ class PastCard(Card):
         review, answer, evidence = self.review, "Looking…", ""
         if review is not None and review.rescues:
             rescue = review.rescues[0]
-            answer = changes_label(review.action_names, rescue.changes)
+            answer = changes_label(review.choices, rescue.changes)
             if rescue.chance is not None and rescue.chance_without is not None:
                 evidence = (
                     f"Under other luck it works {percent(rescue.chance)} of the time, against "

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from raccer.api.consequences import weighing
 from raccer.api.explaining import explanation_of
 from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
@@ -17,7 +16,7 @@ from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.settings import Settings
 from raccer.core.world import Reading, State, World
 from raccer.documents.explanations import Explanation
-from raccer.simulate.consequences import Consequence
+from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_graph
 from raccer.text.scores import Flatness, flatness, ties_note
 from raccer.whynot.judging import impossible_targets
@@ -182,7 +181,7 @@ class Preferences(QObject):
         assert problem is not None
         self.impossible.set(impossible)
         self._surveyed_here = True
-        job = weighing(problem.world, problem.agent, problem.state, problem.settings)
+        job = finding_consequences(problem.world, problem.agent, problem.state, problem.settings)
         self._jobs.start(WEIGH, job, self._finish_weighing, self._show_estimate)
         temperature = problem.settings.temperature
         if temperature != self._flatness_at:

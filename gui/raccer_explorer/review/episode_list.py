@@ -7,12 +7,13 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from raccer.batch.many import Pool
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.documents.reviews import Review
-from raccer.reviews.goals import MEDIAN_SEEDS, read_goal
-from raccer.reviews.many import failures, playing_many, reviewing_many, worst_first
+from raccer.reviews.goals import USUAL_SEEDS, failures, worst_first
+from raccer.reviews.many import playing_many, reviewing_many
 from raccer.simulate.episodes import EpisodeRecord
-from raccer.text.reviews import Group, groups
+from raccer.study.answers import Group
 from raccer_explorer.review.loading import giving_way
 from raccer_explorer.review.model import shared_goal
 from raccer_explorer.shell.workspace import AppState
@@ -69,16 +70,18 @@ class EpisodeList(QObject):
         stage, played = self._app.stage, {episode.seed for episode in self.own}
         if stage.agent is not None:
             seeds = [seed for seed in range(len(played) + BATCH) if seed not in played][:BATCH]
-            self._collect(PLAYING, playing_many(stage.world, stage.agent, seeds), self.add)
+            self._collect(
+                PLAYING, playing_many(Pool((stage.world, stage.agent), 1), seeds), self.add
+            )
 
     def failures(self, goal: str | None) -> list[EpisodeRecord]:
         """Without a goal, the bad endings. In a world that names none, the returns below median."""
         world, own = self._app.stage.world, self.own
         if shared_goal(goal) is not None:
-            return failures(world, own, read_goal(world, goal or ""))
+            return failures(world, own, goal or "")
         if False in world.endings.values():
             return failures(world, own, None)
-        totals = [episode.total for episode in own if episode.seed < MEDIAN_SEEDS]
+        totals = [episode.total for episode in own if episode.seed < USUAL_SEEDS]
         median = statistics.median(totals) if totals else float("-inf")
         return [episode for episode in own if episode.total < median - 1e-9]
 
@@ -108,12 +111,14 @@ class EpisodeList(QObject):
         self.drop_reviews_unless_for(goal)
         self._reviewed_for = self._terms(goal)
         settings = self._app.inquiry.settings
-        job = reviewing_many(stage.world, stage.agent, waiting, shared_goal(goal), settings)
+        job = reviewing_many(
+            Pool((stage.world, stage.agent), 1), waiting, shared_goal(goal), settings
+        )
         self._collect(REVIEWING, job, self._add_reviews)
 
     def _add_reviews(self, *reviews: Review) -> None:
         self.reviews |= {review.episode.seed: review for review in reviews}
-        self.groups = groups(self.reviews.values())
+        self.groups = []
         self.changed.emit()
 
     def _collect(self, channel: str, job: Job[Any], add: Callable[..., object]) -> None:

@@ -112,10 +112,10 @@ def _sheet(scene: ReviewScene, options: FigureOptions, *parts: Part) -> Figure:
     review, rescue = scene.review, scene.rescue
     if rescue is not None:
         answer = words.answer(review) if rescue == review.rescues[0] else ""
-        label = words.changes_label(review.action_names, rescue.changes)
+        label = words.changes_label(review.choices, rescue.changes)
         answer = answer or f"{label}. {words.verdict_sentence(review, rescue)}"
     elif scene.changed is not None:
-        answer = f"Tried: {words.changes_label(review.action_names, scene.changed.changes)}."
+        answer = f"Tried: {words.changes_label(review.choices, scene.changed.changes)}."
     else:
         answer = words.answer(review)
     notes = [
@@ -215,14 +215,14 @@ def groups_choice(reviews: Mapping[int, Review]) -> FigureChoice:
         for rescue in review.rescues[:1]:
             chances = (rescue.chance, rescue.chance_without)
             table[-1][3:] = [
-                words.changes_label(review.action_names, rescue.changes),
+                words.changes_label(review.choices, rescue.changes),
                 words.verdict_word(rescue),
                 *("" if chance is None else f"{chance:.3g}" for chance in chances),
             ]
     return offer("All failures, by rescue", partial(groups_figure, dict(reviews)), table)
 
 
-def _shortened(group: words.Group, most: int) -> words.Group:
+def _shortened(group: "words.Group", most: int) -> "words.Group":
     if len(group.seeds) <= most:
         return group
     return words.Group(f"{group.sentence} ({most} shown)", group.seeds[:most])

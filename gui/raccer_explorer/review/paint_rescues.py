@@ -37,7 +37,7 @@ def draw_rescue(
         pen.box(pill, theme.tint(colour, 0.16), radius=pill.height() / 2)
         pen.text(pill, verdict, colour, size, True, CENTRE)
     line.translate(0, line.height())
-    pen.text(line, changes_label(review.action_names, rescue.changes), None, size + 2, True)
+    pen.text(line, changes_label(review.choices, rescue.changes), None, size + 2, True)
     below = QRectF(line.left(), line.bottom(), line.width(), 3 * line.height())
     draw_chances(pen, below, size, review, rescue)
 
@@ -49,7 +49,7 @@ def draw_chances(pen: Pen, area: QRectF, size: int, review: Review, rescue: Resc
     if rescue.chance is None or rescue.chance_without is None:
         pen.paragraph(area, "Its chance under other luck is not measured yet.", theme.muted, size)
         return
-    pen.text(line, f"{goal_words(review.goal)}, under other luck:", theme.muted, size)
+    pen.text(line, f"{goal_words(review.goal_value)}, under other luck:", theme.muted, size)
     margins = text_width("without", size), text_width(">99%", size)
     bars = (("with it", rescue.chance, theme.good), ("without", rescue.chance_without, theme.muted))
     for name, chance, colour in bars:

@@ -8,7 +8,8 @@ from PySide6.QtCore import QPointF, QRectF
 from raccer.core.english import in_words
 from raccer.documents.reviews import Review
 from raccer.simulate.episodes import EpisodeRecord
-from raccer.text.reviews import Group, changes_label, number, percent
+from raccer.study.answers import Group
+from raccer.text.reviews import changes_label, number, percent
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, text_height, text_width
 from raccer_explorer.paint.plots import ticks
 

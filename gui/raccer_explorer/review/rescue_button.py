@@ -24,7 +24,7 @@ class RescueButton(QAbstractButton):
 
     def show_rescue(self, review: Review, title: str, rescue: Rescue, current: bool) -> None:
         self.shown, self._current = (review, title, rescue), current
-        label = changes_label(review.action_names, rescue.changes)
+        label = changes_label(review.choices, rescue.changes)
         self.setAccessibleName(f"{title}: {label}")
         self.setToolTip(tip(f"{label}. {chances_sentence(review, rescue)} {OTHER_LUCK}"))
         self.update()

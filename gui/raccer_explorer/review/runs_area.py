@@ -101,7 +101,7 @@ class Watching(QObject):
         text = (skill_sentence(review) or MAP_HINT * bool(review.trials)) if review else ""
         if review is not None and timeline is not None and change is not None:
             cell = timeline.cell_at(change.step, change.action)
-            text = changes_label(review.action_names, [change])
+            text = changes_label(review.choices, [change])
             if cell is not None and cell.trial.ending:
                 text += f": {outcome_words(cell.trial, review.endings)}"
         self.sentence.setText(text)

@@ -91,7 +91,7 @@ def marked(ending: str, endings: Mapping[str, bool | None]) -> str:
 
 def timeline_of(review: Review, hold: int | None = None) -> Timeline:
     """The map has the changes that last `hold` steps, or with None the best of any length."""
-    goal = goal_words(review.goal)
+    goal = goal_words(review.goal_value)
     if review.status == "already":
         title = "Nothing else was tried"
     elif hold == 1 or {trial.steps for trial in review.trials} <= {1}:

@@ -78,9 +78,7 @@ def review_slide(scene: ReviewScene) -> Slide:
     review, rescue = scene.review, scene.rescue
     runs = [("What happened", scene.happened)]
     if scene.changed is not None:
-        runs.append(
-            (reviews.changes_label(review.action_names, scene.changed.changes), scene.changed)
-        )
+        runs.append((reviews.changes_label(review.choices, scene.changed.changes), scene.changed))
     changes = scene.changed.changes if scene.changed else ()
     share = BOARDS_SHARE if presenter_of(scene.world).board else PICTURES_SHARE
 

@@ -151,7 +151,7 @@ class ReviewWorkspace(Workspace):
             review = replace(review, rescues=(scene.rescue, *others))
         caption = for_the_window(words.answer(review))
         if scene.changed is not None and scene.rescue is None:
-            caption = f"Tried: {words.changes_label(review.action_names, scene.changed.changes)}."
+            caption = f"Tried: {words.changes_label(review.choices, scene.changed.changes)}."
         page = replace(review_page(review), caption="$answer", step=step, playing=step is None)
         subject = Subject(scene.world, self.app.stage.agent)
         slide = review_slide(scene)
