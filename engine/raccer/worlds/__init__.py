@@ -9,8 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 from raccer.core.errors import InputError
 from raccer.core.world import World, failure
 from raccer.storage.user_code import is_python_file, split_source
-from raccer.worlds.as_gymnasium import register_built_in_worlds
-from raccer.worlds.builtin import BUILT_IN, built_in_world
+from raccer.worlds.builtin import BUILT_IN, built_in_world, register_built_in_worlds
 from raccer.worlds.files import choices, definition, environments_in, loaded, only_name
 from raccer.worlds.gym import LIVE, live_world, registered_world
 from raccer.worlds.gym.names import ACTION_NAMES, given_names

@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.worlds.gym.base import keep_pygame_off_screen
+from raccer.worlds.gym.adapter import keep_pygame_off_screen
 from raccer.worlds.gym.luck import GlobalsWatch
 from raccer.worlds.gym.old_api import looks_like_environment
 from raccer.worlds.gym.registry import imported

@@ -11,8 +11,7 @@ from raccer.core.board import AGENT, BoardWorld, Piece
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, State, whole_numbers
-from raccer.worlds.draws import FixedDrawsRollout
-from raccer.worlds.rules import Chance, Reward, Rules, costs_or_earns, signed
+from raccer.worlds.rules import Chance, FixedDrawsRollout, Reward, Rules, costs_or_earns, signed
 
 EXIT = 4
 CACHED_OUTCOMES = 2_000

@@ -12,8 +12,7 @@ from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, State, whole_numbers
-from raccer.worlds.draws import FixedDrawsRollout
-from raccer.worlds.rules import Chance, Reward, Rules, costs_or_earns, signed
+from raccer.worlds.rules import Chance, FixedDrawsRollout, Reward, Rules, costs_or_earns, signed
 
 EMPTY, AGENT, DRAGON, TREE, WALL = range(5)
 KINDS = (ERASE, "agent", "dragon", "tree", "wall")

@@ -1,12 +1,16 @@
 """The adjustable rules of the built-in worlds."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from raccer.core.errors import InputError
+from raccer.core.rollouts import SteppedRollout
+from raccer.core.world import Outcome, State, World
 
 Size = Annotated[int, Meta(ge=3, le=12)]
 Chance = Annotated[float, Meta(ge=0, le=1)]
@@ -36,3 +40,28 @@ def signed(reward: float) -> str:
 
 def costs_or_earns(reward: float) -> str:
     return f"costs {-reward:g}" if reward < 0 else f"earns {reward:g}" if reward else "is free"
+
+
+BLOCK_STEPS = 32
+
+DrawnStep = Callable[[State, int, Sequence[float]], Outcome]
+"""The outcome of an action, given that step's uniform draws."""
+
+
+@lru_cache(maxsize=1024)
+def _block(luck: tuple[int, int], number: int, width: int) -> list[list[float]]:
+    rng = np.random.default_rng([*luck, number, 1])
+    draws: list[list[float]] = rng.random((BLOCK_STEPS, width)).tolist()
+    return draws
+
+
+class FixedDrawsRollout(SteppedRollout):
+    def __init__(
+        self, world: World, seed: int, state: State | None, step: DrawnStep, draws_per_step: int
+    ) -> None:
+        super().__init__(world, seed, state)
+        self._drawn_step, self._width = step, draws_per_step
+
+    def _outcome(self, action: int) -> Outcome:
+        block, row = divmod(self.steps, BLOCK_STEPS)
+        return self._drawn_step(self._state, action, _block(self._luck, block, self._width)[row])

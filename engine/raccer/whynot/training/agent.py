@@ -12,8 +12,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.storage.weights import Weights
 from raccer.whynot.networks import on_one_thread
-from raccer.worlds.as_gymnasium import Observation, WorldEnv
-from raccer.worlds.builtin import family
+from raccer.worlds.builtin import Observation, WorldEnv, family
 
 ENVIRONMENTS = 16
 STEPS_PER_REPORT = 8 * ENVIRONMENTS

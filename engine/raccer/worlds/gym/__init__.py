@@ -13,13 +13,13 @@ from gymnasium.envs.registration import EnvSpec
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.worlds.gym.base import GymWorld, draws_pictures, keep_pygame_off_screen
+from raccer.worlds.gym.adapter import GymWorld, draws_pictures, keep_pygame_off_screen
 from raccer.worlds.gym.blackjack import Blackjack
+from raccer.worlds.gym.box2d import Lander
 from raccer.worlds.gym.classic import Acrobot, CartPole, MountainCar
 from raccer.worlds.gym.fields import FieldWorld
 from raccer.worlds.gym.general import GeneralWorld
 from raccer.worlds.gym.highway import Highway
-from raccer.worlds.gym.lander import Lander
 from raccer.worlds.gym.layers import (
     Env,
     declared_time_limit,
@@ -29,7 +29,7 @@ from raccer.worlds.gym.layers import (
     without_passive_wrappers,
     wrappers,
 )
-from raccer.worlds.gym.live import Template
+from raccer.worlds.gym.live import Template, Unvectored, is_vector, unvectored
 from raccer.worlds.gym.luck import GlobalsWatch, Luck, mentions_globals
 from raccer.worlds.gym.making import Recipe, recipe_for
 from raccer.worlds.gym.minigrid import MiniGrid
@@ -38,9 +38,7 @@ from raccer.worlds.gym.old_api import Adapted, is_current
 from raccer.worlds.gym.quiet import QUIET
 from raccer.worlds.gym.registry import PICTURES
 from raccer.worlds.gym.runs import MAX_ACTIONS, Setup
-from raccer.worlds.gym.taxi import Taxi
-from raccer.worlds.gym.toy_text import Cliff, Lake
-from raccer.worlds.gym.vectors import Unvectored, is_vector, unvectored
+from raccer.worlds.gym.toy_text import Cliff, Lake, Taxi
 
 LIVE = "live"
 """The argument that marks a world as made from an object, which no name can bring back."""

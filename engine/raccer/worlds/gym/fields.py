@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from raccer.core.rollouts import Rollout, SteppedRollout
 from raccer.core.world import Outcome, State, failure
-from raccer.worlds.gym.base import SEEDS, GymWorld
+from raccer.worlds.gym.adapter import SEEDS, GymWorld
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.luck import copied, other_luck
 from raccer.worlds.gym.making import Recipe

@@ -14,15 +14,15 @@ from raccer.core.arrays import Floats
 from raccer.core.english import counted, in_words
 from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import Reading, State
-from raccer.worlds.gym.base import draws_pictures, rendered
+from raccer.worlds.gym.adapter import draws_pictures, rendered
 from raccer.worlds.gym.checking import EPISODES, Check
 from raccer.worlds.gym.layers import Env, layers, offered, wrappers
 from raccer.worlds.gym.making import MAX_STEPS, Recipe
 from raccer.worlds.gym.names import action_names, observation_names
-from raccer.worlds.gym.observations import UNNAMED, written
 from raccer.worlds.gym.replay import ReplayWorld
 from raccer.worlds.gym.replay_rollouts import ReplayRollout
 from raccer.worlds.gym.runs import MAX_ACTIONS, Run, Setup
+from raccer.worlds.gym.spaces import UNNAMED, written
 from raccer.worlds.gym.tasks import TASKS
 
 FAILED, CRASHED = "failed", "crashed"

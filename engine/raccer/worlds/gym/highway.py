@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
 from raccer.core.world import Reading, State
-from raccer.worlds.gym.base import keep_pygame_off_screen, rendered
+from raccer.worlds.gym.adapter import keep_pygame_off_screen, rendered
 from raccer.worlds.gym.general import GeneralWorld
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.rules import signed

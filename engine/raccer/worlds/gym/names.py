@@ -10,7 +10,7 @@ import gymnasium
 
 from raccer.core.errors import InputError
 from raccer.worlds.gym.layers import Env, offered, parts, user_classes, wrappers
-from raccer.worlds.gym.observations import Layout
+from raccer.worlds.gym.spaces import Layout
 from raccer.worlds.gym.tasks import task_of
 
 ACTION_NAMES = "action_names"

@@ -15,7 +15,7 @@ from raccer.core.arrays import Bools
 from raccer.core.errors import InputError
 from raccer.core.rollouts import ENDED_UNNAMED, TIME_LIMIT
 from raccer.core.world import Outcome, State, WorldError, whole_numbers
-from raccer.worlds.gym.base import SEEDS, GymWorld
+from raccer.worlds.gym.adapter import SEEDS, GymWorld
 from raccer.worlds.gym.checking import Moment
 from raccer.worlds.gym.layers import Env, offered
 from raccer.worlds.gym.making import MAX_STEPS, Recipe

@@ -2,19 +2,22 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from raccer.core.arrays import Bools, Floats
 from raccer.core.board import AGENT, BoardWorld, Piece
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.core.rollouts import GOAL
+from raccer.core.rollouts import GOAL, Rollout
 from raccer.core.world import Outcome, Reading, State, whole_numbers
-from raccer.worlds.gym.fields import FieldWorld
+from raccer.worlds.gym.fields import FieldRollout, FieldWorld
 from raccer.worlds.gym.layers import Env
 from raccer.worlds.gym.making import Recipe
-from raccer.worlds.gym.tasks import LAKE, REACHING
+from raccer.worlds.gym.tasks import LAKE, REACHING, TAXI
 from raccer.worlds.rules import costs_or_earns, signed
 
 
@@ -191,3 +194,205 @@ class Cliff(_Walk):
             "The cliff costs 100, and leads back to the start.",
             self._slip_sentence(),
         )
+
+
+SIDE = 5
+STOPS = (0, 4, 20, 23)
+STOP_NAMES = ("top left", "top right", "bottom left", "bottom right")
+ABOARD = 4
+FEATURES = ("row", "column", "passenger", "destination")
+
+
+def _decoded(number: float) -> tuple[int, int, int]:
+    """The taxi's cell, the passenger's stop or ABOARD, and the destination's stop."""
+    return int(number) // 20, int(number) // 4 % 5, int(number) % 4
+
+
+def _encoded(cell: int, passenger: int, destination: int) -> int:
+    return int(cell * 20 + passenger * 4 + destination)
+
+
+class Taxi(TableWorld):
+    """A fickle passenger adds a number to the state: 1 while a change of mind is still to come.
+
+    Gymnasium decides that in secret at the start. Deciding when it would show has the same odds.
+    """
+
+    action_names = TAXI.actions
+    moves = ("down", "up", "right", "left")
+    mover = "taxi"
+    tools = ("taxi", "passenger", "destination")
+    hint = "Click or drag. Put the passenger on the taxi to ride in it."
+    rows = columns = SIDE
+    categories: tuple[int, ...] = (SIDE, SIDE, len(STOPS) + 1, len(STOPS))
+
+    def __init__(self, recipe: Recipe, env: Env) -> None:
+        super().__init__(recipe, env)
+        core = self._core
+        self.feature_ranges = np.array(self.categories) - 1.0
+        self.fences = tuple(
+            (row * SIDE + column, row * SIDE + column + 1)
+            for row in range(SIDE)
+            for column in range(SIDE - 1)
+            if core.desc[row + 1, 2 * column + 2] == b"|"
+        )
+        self._fickleness = float(core.fickle_probability) if core.fickle_passenger else 0.0
+        if not 0 <= self._fickleness <= 1:
+            raise InputError(f"fickle_probability is from 0 to 1, not {self._fickleness:g}.")
+        chances = [] if self.deterministic else ["rain can push the taxi to one side"]
+        if self._fickleness:
+            self.lists_outcomes = self.deterministic = False
+            chances.append("the passenger may change destination")
+        self.summary = (
+            "Take the passenger to the destination: +20.",
+            "A step costs 1, and a wrong PICKUP or DROPOFF 10.",
+            f"{in_words(chances).capitalize() or 'The taxi cannot cross a fence'}.",
+        )
+
+    def _is_over(self, number: int) -> bool:
+        _, passenger, destination = _decoded(number)
+        return passenger == destination
+
+    def _state(self, number: int) -> State:
+        """Away from the stops, a passenger who is aboard has had their chance to change."""
+        cell, passenger, _ = _decoded(number)
+        undecided = passenger != ABOARD or cell in STOPS
+        return (number, int(undecided)) if self._fickleness else (number,)
+
+    def _read(self, core: Any) -> State:
+        return self._state(int(core.s))
+
+    def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
+        if self._fickleness:
+            raise NotImplementedError("Taxi's table leaves out the fickle passenger")
+        return super().outcomes(state, action)
+
+    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+        outcome = super().step(state, action, rng)
+        if not self._fickleness:
+            return outcome
+        start, rider, _ = _decoded(state[0])
+        cell, passenger, destination = _decoded(outcome.state[0])
+        undecided = state[1]
+        if undecided and rider == ABOARD and cell != start:
+            undecided = 0
+            if rng.random() < self._fickleness:
+                destination = (destination + int(rng.integers(1, len(STOPS)))) % len(STOPS)
+        reached = (_encoded(cell, passenger, destination), undecided)
+        return Outcome(reached, outcome.reward, outcome.ended)
+
+    def rollout(self, seed: int, state: State | None = None) -> Rollout:
+        return (_FickleRollout if self._fickleness else FieldRollout)(self, seed, state)
+
+    @cached_property
+    def _masks(self) -> Bools:
+        return np.array([self._core.action_mask(n) for n in range(len(self._table))], dtype=bool)
+
+    def action_masks(self, states: Sequence[State]) -> Bools:
+        return self._masks[[int(state[0]) for state in states]]
+
+    def readings(self, state: State) -> tuple[Reading, ...]:
+        cell, passenger, destination = _decoded(state[0])
+        return (
+            Reading("taxi", self._positions([cell])),
+            Reading("passenger", (*STOP_NAMES, "aboard")[passenger]),
+            Reading("destination", STOP_NAMES[destination]),
+        )
+
+    def show_state(self, state: State) -> str:
+        """With its number, which is what the agent sees and what `--state` takes."""
+        taxi, passenger, destination = (reading.text for reading in self.readings(state))
+        parts = f"taxi at {taxi}; passenger {passenger}; destination {destination}"
+        return f"state {self.write_state(state)} ({parts})"
+
+    def checked(self, numbers: Sequence[float]) -> State:
+        if len(numbers) == len(self.categories):
+            parts = zip(numbers, self.categories, FEATURES, strict=True)
+            features = [whole_numbers([n], limit, f"The {what}")[0] for n, limit, what in parts]
+            numbers = self.from_features(features)
+        if not 1 <= len(numbers) <= 1 + bool(self._fickleness):
+            raise InputError(
+                f"A state of {self.name} is the observation's one number, or four: the "
+                f"{in_words(FEATURES)}. This has {len(numbers)}."
+            )
+        (number,) = whole_numbers(numbers[:1], len(self._table), f"A state of {self.name}")
+        cell, _, destination = _decoded(number)
+        if self._is_over(number) and cell != STOPS[destination]:
+            raise InputError(f"In state {number} the passenger is at the destination already.")
+        if len(numbers) == 1:
+            return self._state(number)
+        return (number, *whole_numbers(numbers[1:], 2, "The fickle passenger's flag"))
+
+    def features(self, state: State) -> Floats:
+        cell, passenger, destination = _decoded(state[0])
+        return np.array((*divmod(cell, SIDE), passenger, destination), dtype=np.float64)
+
+    def from_features(self, features: Sequence[int]) -> State:
+        row, column, passenger, destination = features
+        return self._state(_encoded(row * SIDE + column, passenger, destination))
+
+    def realistic(self, state: State) -> bool:
+        return not self._is_over(int(state[0]))
+
+    def pieces(self, state: State) -> list[Piece]:
+        cell, passenger, destination = _decoded(state[0])
+        stops = [*(Piece(stop, "stop") for stop in STOPS), Piece(STOPS[destination], "destination")]
+        # A passenger who waits is under the taxi, and one who rides is over it.
+        if passenger == ABOARD:
+            return [*stops, Piece(cell, "taxi"), Piece(cell, "passenger")]
+        return [*stops, Piece(STOPS[passenger], "passenger"), Piece(cell, "taxi")]
+
+    def place(self, state: State, tool: str, cell: int, origin: int | None = None) -> State:
+        taxi, passenger, destination = _decoded(state[0])
+        if tool not in self.tools:
+            raise InputError(f"The {tool} is part of the map, and cannot be moved.")
+        if tool == "taxi" or (tool == "passenger" and passenger == ABOARD and cell not in STOPS):
+            taxi = cell
+        elif tool == "passenger" and cell == taxi and passenger != ABOARD:
+            passenger = ABOARD
+        elif cell not in STOPS:
+            also = ", or in the taxi" if tool == "passenger" else ""
+            raise InputError(f"The {tool} must be at one of the four stops{also}.")
+        elif tool == "passenger":
+            passenger = STOPS.index(cell)
+        else:
+            destination = STOPS.index(cell)
+        if passenger == destination:
+            raise InputError("The passenger would be at the destination already.")
+        return self._state(_encoded(taxi, passenger, destination))
+
+    def changed_cells(self, before: State, after: State) -> set[int]:
+        (_, was, _), (cell, now, _) = _decoded(before[0]), _decoded(after[0])
+        boarded_or_left = {cell} if (was == ABOARD) != (now == ABOARD) else set()
+        return super().changed_cells(before, after) | boarded_or_left
+
+    def describe_change(self, before: State, after: State) -> str:
+        (start, rider, goal), (cell, passenger, destination) = map(_decoded, (before[0], after[0]))
+        clauses = [self._clause("taxi", 1, [start], [cell])] if cell != start else []
+        if passenger != rider:
+            where = "aboard" if passenger == ABOARD else f"at the {STOP_NAMES[passenger]} stop"
+            clauses.append(f"the passenger were {where}")
+        if destination != goal:
+            clauses.append(f"the destination were the {STOP_NAMES[destination]} stop")
+        return in_words(clauses) or "nothing changed"
+
+
+class _FickleRollout(FieldRollout):
+    """Keeps the secret that Gymnasium draws at the reset: whether the passenger will change."""
+
+    def __init__(self, world: Taxi, seed: int, state: State | None) -> None:
+        with world._lock:
+            super().__init__(world, seed, state)
+            self._will_change = bool(world._core.fickle_step)
+
+    def _outcome(self, action: int) -> Outcome:
+        outcome = super()._outcome(action)
+        start, rider, _ = _decoded(self._state[0])
+        cell, passenger, destination = _decoded(outcome.state[0])
+        undecided = self._state[1]
+        if undecided and rider == ABOARD and cell != start:
+            undecided = 0
+            if self._will_change:
+                others = [stop for stop in range(len(STOPS)) if stop != destination]
+                destination = int(self._rng.choice(others))
+        return outcome._replace(state=(_encoded(cell, passenger, destination), undecided))

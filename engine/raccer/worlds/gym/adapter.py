@@ -12,7 +12,7 @@ from raccer.core.arrays import Floats
 from raccer.core.world import World
 from raccer.worlds.gym.layers import Env
 from raccer.worlds.gym.making import Recipe
-from raccer.worlds.gym.observations import Layout
+from raccer.worlds.gym.spaces import Layout
 
 SEEDS = 2**31
 UNBOUNDED = 1e30
