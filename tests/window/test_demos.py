@@ -249,7 +249,7 @@ def test_present_and_add_page_take_the_workspace_in_front(in_window, workspace, 
         user.stage.select(world, novice := raccer.load_agent("novice", world), user.stage.state)
         window.show_workspace(workspace)
         if workspace == "Review":
-            from raccer_explorer.review.model import ReviewRequest
+            from raccer_explorer.shell.workspace import ReviewRequest
 
             user.app.take_to_review(ReviewRequest(raccer.play(world, novice, 5)))
         elif workspace == "Agent":

@@ -17,7 +17,6 @@ from raccer_explorer.explain.tree.narration import (
     tally,
 )
 from raccer_explorer.explain.tree.painting import Arranger, TreeDrawing
-from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import inset
 from trees import Corridor, drawn, recording, searched
 
@@ -316,5 +315,5 @@ def test_the_inspector_s_texts_keep_apart(name):
                     def board(frame, pen=pen, world=world):
                         pen.note_board(frame, world, ())
 
-                    draw_step(pen, area, narration, outline, 0, theme.LIGHT.accent, board, 1.5)
+                    draw_step(pen, area, narration, outline, 0, "accent", board, 1.5)
                 assert_nothing_overlaps(pen, area)

@@ -8,9 +8,8 @@ from raccer.core.jobs import Job, Progress
 from raccer.documents.attachments import Files
 from raccer.documents.demos import Page
 from raccer.simulate.episodes import replaying
-from raccer_explorer.review.model import ReviewRequest
 from raccer_explorer.shell.selection import first_state, ready
-from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.shell.workspace import AppState, ReviewRequest
 
 
 def explore(app: AppState, page: Page, files: Files, library: Library) -> None:

@@ -1,25 +1,28 @@
 """The row of answers: a card for each method, what the agent sees, and the metrics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QRectF, QSize, Qt, QVariantAnimation
-from PySide6.QtGui import QHelpEvent, QResizeEvent
-from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QLayout, QPushButton, QSizePolicy, QWidget
 
 from raccer.core.english import action_name, counted
-from raccer.core.world import Reading
+from raccer.core.world import Reading, State
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.events import happenings
 from raccer.text.explanations import NOTICEABLE_GAIN, Verdict
 from raccer.text.headline import LONGEST_ROUTE
 from raccer.text.metrics import Row, paper_rows, plain_table
-from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.painting import Scene, badge, draw_scene
-from raccer_explorer.explain.searches import Answer, Walk
-from raccer_explorer.paint import theme
-from raccer_explorer.paint.pen import Pen, dim, draw_message
+from raccer.whynot.registry import Method
+from raccer_explorer.explain.inquiry import BEFORE, Inquiry
+from raccer_explorer.explain.painting import LEAST_PICTURE, Scene, badge, draw_scene
+from raccer_explorer.explain.searches import Answer
+from raccer_explorer.explain.terms import ExplainedCanvas
+from raccer_explorer.paint.pen import LEFT, Pen, dim, draw_message
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.tables import (
@@ -31,128 +34,152 @@ from raccer_explorer.paint.tables import (
     metrics_table,
     table_width,
 )
-from raccer_explorer.paint.theme import TITLE
+from raccer_explorer.paint.theme import SMALL, TITLE
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
     GlyphButton,
     button,
+    clear,
+    column,
     fix_size,
     label,
     literal,
     magnification_of,
     panel,
+    quietly,
     row,
     scrolling,
     slider,
     tip,
 )
+from raccer_explorer.shell.playhead import Playhead
 from raccer_explorer.shell.selection import Stage
 
 BUTTON_ROOM = 44
-
-
-class OfferingCanvas(Canvas):
-    def __init__(self, stage: Stage, inquiry: Inquiry, offers: bool = True) -> None:
-        super().__init__()
-        self._stage, self._inquiry, self._offers = stage, inquiry, offers
-        self.next_step = button("", self._take_step, "primary")
-        self.next_step.setParent(self)
-        inquiry.changed.connect(self._offer)
-        self._offer()
-
-    def draw_empty(self, pen: Pen, area: QRectF, title: str, text: str) -> None:
-        room = BUTTON_ROOM if self.next_step.isVisible() else 0
-        draw_message(pen, area, title, text, room_below=room)
-
-    def follow_inquiry(self) -> None:
-        self.update()
-
-    def _offer(self) -> None:
-        inquiry, text = self._inquiry, ""
-        if not inquiry.asked and self._stage.agent is None:
-            text = "Choose an agent"
-        elif not inquiry.asked and inquiry.policy:
-            text = f"Why not {self._stage.world.action_names[inquiry.target]}?"
-        elif (
-            inquiry.asked
-            and self._stage.agent
-            and inquiry.preferences.fault
-            and self._stage.can_undo
-        ):
-            text = "Undo the edit"
-        self.next_step.setVisible(self._offers and bool(text))
-        if text:
-            self.next_step.setText(literal(text))
-            self._place_button()
-        self.follow_inquiry()
-
-    def _take_step(self) -> None:
-        if self._stage.agent is None:
-            self._inquiry.agent_wanted.emit()
-        elif self._inquiry.preferences.fault:
-            self._stage.undo()
-        else:
-            self._inquiry.ask()
-
-    def _place_button(self) -> None:
-        size = self.next_step.sizeHint().boundedTo(self.size())
-        self.next_step.resize(size)
-        middle = self.rect().center()
-        self.next_step.move(middle.x() - size.width() // 2, middle.y() + size.height() // 2)
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._place_button()
-
-
-LINE_HEIGHT = 22
-LEAST_WIDTH = 140
+LINE_HEIGHT, HOW_HEIGHT = 22, 14
+MARGIN = 6
+LEAST_WIDTH = LEAST_PICTURE + 2 * MARGIN + 2
+ROW_HEIGHT = 286
+"""The least, at which a card holds a board and three lines."""
 LEAST_WIDTH_FOR_SLIDER = 200
 TICKS_PER_ACTION = 20
-ACTION_MS = 480
-LONGEST_WALK_MS = 6_000
+ACTION_SECONDS, LONGEST_WALK_SECONDS = 0.48, 6.0
+WIDEST_METRICS = 284
+IN_ORDER = 10
+"""Of more readings than this, those that changed come first."""
+CARD, CHANGES, METRICS = 10, 14, 7
+"""Shares of the row's width."""
+EARLIER = Method(name=BEFORE, title="Before the edit", short_title="Before", colour="pink")
+
+Offer = tuple[str, Callable[[], object]]
+
+
+class Walk(NamedTuple):
+    """A path to play in place of the answer."""
+
+    actions: Sequence[int]
+    path: Sequence[State]
+    caption: str
+
+
+class OfferingCanvas(ExplainedCanvas):
+    """While it is empty, it has a button for the step that would fill it."""
+
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._stage, self._inquiry = stage, inquiry
+        self.next_step = button("", lambda: (offer := self.offer()) and offer[1](), "primary")
+        centred = column(None, row(None, self.next_step, None), None)
+        centred.setContentsMargins(0, BUTTON_ROOM + 12, 0, 0)
+        centred.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
+        self.setLayout(centred)
+        self.next_step.hide()
+        inquiry.changed.connect(self.refresh)
+
+    def offer(self) -> Offer | None:
+        stage, inquiry = self._stage, self._inquiry
+        if stage.agent is None:
+            return None if inquiry.asked else ("Choose an agent", inquiry.agent_wanted.emit)
+        if not inquiry.asked and inquiry.policy:
+            return f"Why not {stage.world.action_names[inquiry.target]}?", inquiry.ask
+        if inquiry.asked and inquiry.preferences.fault and stage.can_undo:
+            return "Undo the edit", stage.undo
+        return None
+
+    def show_offer(self) -> None:
+        if offer := self.offer():
+            self.next_step.setText(literal(offer[0]))
+        self.next_step.setVisible(offer is not None)
+
+    def refresh(self) -> None:
+        self.show_offer()
+        self.update()
+
+    def draw_empty(self, pen: Pen, area: QRectF, title: str, text: str) -> None:
+        draw_message(pen, area, title, text, room_below=BUTTON_ROOM * self.next_step.isVisible())
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.show_offer()
 
 
 class _Body(OfferingCanvas):
-    def __init__(self, card: "AnswerCard", stage: Stage, inquiry: Inquiry, offers: bool) -> None:
-        super().__init__(stage, inquiry, offers)
+    def __init__(self, card: "AnswerCard", stage: Stage, inquiry: Inquiry) -> None:
+        super().__init__(stage, inquiry)
         self._card = card
 
-    def follow_inquiry(self) -> None:
+    def offer(self) -> Offer | None:
+        inquiry, name = self._inquiry, self._card.method
+        if name == inquiry.method:
+            return super().offer()
+        stopped = inquiry.revealed and not inquiry.running and name not in inquiry.results
+        if stopped and self._stage.agent is not None and name != BEFORE:
+            return "Go on", partial(inquiry.run_method, name)
+        return None
+
+    def refresh(self) -> None:
         """The card knows when there is something else to draw."""
+        self.show_offer()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         card = self._card
         dim(pen, self._inquiry.answer(card.method).dimmed)
-        if (scene := card.scene()) is None:
+        if card.answer is None or (scene := card.scene()) is None:
             self.draw_empty(pen, area, *card.message())
         else:
-            draw_scene(pen, area, self._stage.world, scene, card.colour(pen), card.numbered)
+            draw_scene(pen, area, card.answer.world, scene, card.colour(pen), card.numbered)
+
+
+def described(inquiry: Inquiry, name: str) -> Method:
+    return EARLIER if name == BEFORE else inquiry.catalogue[name]
 
 
 class AnswerCard(Card):
     """Without a `method`, it follows the leading search."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry, method: str | None = None) -> None:
-        self._stage, self._inquiry, self._fixed_method = stage, inquiry, method
+        self._inquiry, self._fixed_method = inquiry, method
         self.numbered = True
         """Whether a picture comes with its readings."""
         self.run: Walk | None = None
-        self._answer: Answer | None = None
+        self.answer: Answer | None = None
         self._drawn: object = None
-        self.canvas = _Body(self, stage, inquiry, offers=method is None)
-        self._title, self._foot = Canvas(self._draw_title), Canvas(self._draw_foot)
+        self.canvas, self._foot = _Body(self, stage, inquiry), ExplainedCanvas(self._draw_foot)
+        title, how = Canvas(self._draw_title), ExplainedCanvas(self._draw_how)
+        self.playhead = Playhead()
         self.play = GlyphButton("play", "Play the path", self.replay_path, side=LINE_HEIGHT)
         self.position = slider(0, 0, "Place on the path")
         self.position.setSingleStep(TICKS_PER_ACTION)
-        for line in (self._title, self._foot):
-            fix_size(line, height=LINE_HEIGHT)
-        heading = row((self._title, 3), (self.position, 2), self.play, gap=5)
-        super().__init__(heading, (self.canvas, 1), self._foot, gap=4)
-        self._animation = QVariantAnimation(self)
-        self._animation.valueChanged.connect(self.position.setValue)
-        self.position.actionTriggered.connect(self._animation.stop)
-        self.position.valueChanged.connect(lambda: self.canvas.update())
+        closing = partial(inquiry.show_card, method or "", False)
+        self.close_button = GlyphButton("close", "Close this card", closing, side=LINE_HEIGHT)
+        for line, height in ((title, LINE_HEIGHT), (how, HOW_HEIGHT), (self._foot, LINE_HEIGHT)):
+            fix_size(line, height=height)
+        heading = row((title, 3), (self.position, 2), self.play, self.close_button, gap=4)
+        super().__init__(column(heading, how, gap=0), (self.canvas, 1), self._foot, gap=3)
+        self.close_button.setVisible(method is not None and not inquiry.catalogue[method].proves)
+        self.playhead.setParent(self)
+        self.playhead.moved.connect(self._show_position)
+        self.position.valueChanged.connect(lambda at: self.playhead.seek(at / TICKS_PER_ACTION))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         inquiry.changed.connect(self._refresh)
         inquiry.progressed.connect(self._show_progress)
@@ -180,21 +207,21 @@ class AnswerCard(Card):
         return self._inquiry.opinion.verdict if self.method == self._inquiry.method else None
 
     def colour(self, pen: Pen) -> str:
-        return pen.theme.named(self._inquiry.catalogue[self.method].colour)
+        return pen.theme.named(described(self._inquiry, self.method).colour)
 
     def scene(self) -> Scene | None:
-        answer, run = self._answer, self.run
+        answer, run = self.answer, self.run
         if answer is None or answer.result.counterfactual is None:
             return None
         start = answer.question.state
         if run is None:
             return Scene((start, answer.result.counterfactual), (), 0, answer.title, answer.caption)
-        states, position = (start, *run.path), self.position.value() / TICKS_PER_ACTION
+        states, position = (start, *run.path), self.playhead.position
         names = answer.question.action_names
         caption = run.caption or self._gain(answer) or answer.caption
         if position < len(run.path):
             step = max(0, math.ceil(position) - 1)
-            event = happenings(self._stage.world, states[step], run.actions[step], states[step + 1])
+            event = happenings(answer.world, states[step], run.actions[step], states[step + 1])
             name = action_name(names, run.actions[step])
             action = f"{step + 1} of {len(run.actions)}: {name}"
             caption = ", ".join(filter(None, [action, event]))
@@ -213,7 +240,7 @@ class AnswerCard(Card):
 
     def message(self) -> tuple[str, str]:
         """A title and a text, for when there is no state to show."""
-        inquiry, answer, ruling = self._inquiry, self._answer, self.ruling
+        inquiry, answer, ruling = self._inquiry, self.answer, self.ruling
         if answer is not None:
             if ruling is not None and ruling.kind == "impossible":
                 return wording.HEADLINES["impossible"], ruling.reason
@@ -230,26 +257,26 @@ class AnswerCard(Card):
             return f"{progress.label}…", ""
         if inquiry.running:
             return "Waiting…", ""
-        return "", "No answer." if inquiry.asked else "Its answer will show here."
+        return "", "It was stopped." if inquiry.asked else "Its counterfactual will show here."
 
     def mark(self) -> tuple[str, str] | None:
-        """The badge's text and colour."""
-        inquiry, answer, look = self._inquiry, self._answer, theme.current()
-        if answer is None or (self.run and self.run.caption):
+        """The badge's text, and the name of its colour."""
+        inquiry, answer = self._inquiry, self.answer
+        if answer is None or (self.run and self.run.caption) or self.method == BEFORE:
             return None
         going = inquiry.answer(self.method).current and self.method not in inquiry.results
         if going or wording.is_unfinished(answer.result):
-            return "best so far", look.muted
+            return "best so far", "muted"
         if self.method != inquiry.opinion.with_card or self.method == inquiry.method:
-            return _coloured(badge(answer.result, self.ruling))
+            return badge(answer.result, self.ruling)
         verdict = inquiry.opinion.verdict
         if verdict is not None and verdict.kind != "better":
             within_error = (verdict.gain or 0) > NOTICEABLE_GAIN
-            return "equal within sampling error" if within_error else "no better", look.muted
+            return "equal within sampling error" if within_error else "no better", "muted"
         rank = "✓ best" if answer.result.proved else "better"
         if verdict is not None and verdict.gain:
-            return f"{rank}: loss −{verdict.gain:.2f}", look.good
-        return _coloured(badge(answer.result, None)) or ("best known", look.muted)
+            return f"{rank}: loss −{verdict.gain:.2f}", "good"
+        return badge(answer.result, None) or ("best known", "muted")
 
     def show_run(self, run: Walk | None) -> None:
         """Play a run, or with None, go back to the answer's end."""
@@ -257,15 +284,11 @@ class AnswerCard(Card):
 
     def replay_path(self) -> None:
         if self.run is not None and self.run.path:
-            self._animation.stop()
-            self._animation.setStartValue(0)
-            self._animation.setEndValue(self.position.maximum())
-            self._animation.setDuration(min(LONGEST_WALK_MS, ACTION_MS * len(self.run.path)))
-            self._animation.start()
+            self.playhead.play(0)
 
     def _refresh(self) -> None:
-        inquiry, earlier = self._inquiry, self._answer
-        answer = self._answer = inquiry.answer(self.method).shown
+        inquiry, earlier = self._inquiry, self.answer
+        answer = self.answer = inquiry.answer(self.method).shown
         if answer is not earlier:
             self._play_run(None, animated=not (inquiry.instant or self._fixed_method))
         notes = [answer.title, answer.caption, answer.result.note] if answer else []
@@ -284,102 +307,109 @@ class AnswerCard(Card):
         busy = self.method in inquiry.searches.progress or self.method in inquiry.training.progress
         if busy and not inquiry.answer(self.method).is_outdated:
             self._foot.update()
-            if self._answer is None:
+            if self.answer is None:
                 self.canvas.update()
 
     def _play_run(self, run: Walk | None, animated: bool) -> None:
-        result = self._answer.result if self._answer else None
+        result = self.answer.result if self.answer else None
         if run is None and result is not None and wording.is_path(result) and result.actions:
             run = Walk(result.actions, result.path, "")
         self.run = run
-        self._animation.stop()
+        steps = len(run.path) if run else 0
         self._show_player()
-        self.position.setMaximum(TICKS_PER_ACTION * len(run.path) if run else 0)
-        self.position.setValue(self.position.maximum())
+        with quietly(self.position):
+            self.position.setMaximum(TICKS_PER_ACTION * steps)
+        self.playhead.span(steps, min(LONGEST_WALK_SECONDS, ACTION_SECONDS * steps))
+        self.playhead.seek(steps)
         if animated:
             self.replay_path()
+
+    def _show_position(self) -> None:
+        with quietly(self.position):
+            self.position.setValue(round(self.playhead.position * TICKS_PER_ACTION))
         self.canvas.update()
 
     def _show_player(self) -> None:
         wide = self.width() >= LEAST_WIDTH_FOR_SLIDER * magnification_of(self)
-        self.play.setVisible(self.run is not None)
-        self.position.setVisible(self.run is not None and wide)
+        plays = self.run is not None and self.method != BEFORE
+        self.play.setVisible(plays)
+        self.position.setVisible(plays and wide and self.close_button.isHidden())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        room = (self.width() - 2) / magnification_of(self) - LEAST_PICTURE
+        side = max(MARGIN, min(2 * MARGIN, int(room / 2)))
+        self.body.setContentsMargins(side, MARGIN, side, MARGIN)
         self._show_player()
 
+    def _draw_how(self, pen: Pen, area: QRectF) -> None:
+        how = "The same question" if self.method == BEFORE else "Searches a tree of actions"
+        pen.text(area, how, pen.theme.muted, SMALL - 1)
+
     def _draw_title(self, pen: Pen, area: QRectF) -> None:
-        pen.text(area, self._inquiry.catalogue[self.method].title, self.colour(pen), TITLE, True)
+        pen.text(area, described(self._inquiry, self.method).title, self.colour(pen), TITLE, True)
 
     def _draw_foot(self, pen: Pen, area: QRectF) -> None:
         inquiry, name = self._inquiry, self.method
         progress = inquiry.training.progress.get(name) or inquiry.searches.progress.get(name)
         dim(pen, inquiry.answer(name).dimmed)
         if mark := self.mark():
-            pen.chips(area, [mark])
-        elif progress is not None and self._answer is None:
+            pen.chips(area, [(mark[0], pen.theme.named(mark[1]))])
+        elif progress is not None and self.answer is None:
             bar = QRectF(0, area.center().y() - 3, area.width(), 6)
             pen.box(bar, pen.theme.border, radius=3)
             bar.setWidth(bar.width() * min(1.0, progress.done / max(1, progress.total)))
             pen.box(bar, self.colour(pen), radius=3)
 
 
-def _coloured(mark: tuple[str, str] | None) -> tuple[str, str] | None:
-    return mark and (mark[0], theme.current().named(mark[1]))
+class MetricsTable(ExplainedCanvas):
+    """The plain rows or, unfolded, the paper's eight with their meanings."""
 
-
-WIDEST = 316
-
-
-class MetricsTable(Canvas):
-    """The plain rows, or the paper's eight with their meanings."""
-
-    def __init__(self, stage: Stage, inquiry: Inquiry, of_paper: bool = False) -> None:
+    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
-        self._stage, self._inquiry, self._of_paper = stage, inquiry, of_paper
-        self._methods: tuple[str, ...] = ()
-        self._drawn: list[Row] = []
-        self.setAccessibleName("The paper's metrics" if of_paper else "Metrics")
-        inquiry.changed.connect(self._refresh)
+        self._stage, self._inquiry = stage, inquiry
+        self.unfolded = False
+        self._drawn: Table | None = None
+        self.setAccessibleName("Metrics")
+        inquiry.changed.connect(self.refresh)
 
     def minimumSizeHint(self) -> QSize:
-        width = min(WIDEST, table_width(self.table()))
+        width = min(WIDEST_METRICS, table_width(self.table()))
         return QSize(round(width * self.magnification), 0)
 
-    def table(self) -> Table:
-        methods = [self._inquiry.catalogue[name] for name in self._inquiry.shown_methods]
-        return metrics_table(methods, self.rows(), self._of_paper)._replace(least_column=44)
-
     def rows(self) -> list[Row]:
-        held = [self._inquiry.answer(name) for name in self._inquiry.shown_methods]
+        held = [self._inquiry.answer(name) for name in self._inquiry.shown_cards]
         answers = [None if each.dimmed else each.shown for each in held]
-        if self._of_paper:
+        if self.unfolded:
             return paper_rows([answer.result if answer else None for answer in answers])
         return plain_table(self._stage.world, [a.values if a else () for a in answers])
 
+    def table(self) -> Table:
+        methods = [described(self._inquiry, name) for name in self._inquiry.shown_cards]
+        return metrics_table(methods, self.rows())._replace(least_column=44)
+
     def draw(self, pen: Pen, area: QRectF) -> None:
-        self._drawn = self.rows()
-        draw_table(pen, area, self.table())
+        table = self._drawn = self.table()
+        if not self.unfolded:
+            draw_table(pen, area, table)
+            return
+        width = min(area.width() * 0.6, table_width(table) + 20)
+        grid = TableGrid(table, width, height=area.height())
+        grid.draw(pen, area)
+        for place, line in enumerate(self.rows()):
+            if strip := grid.strips.get(place):
+                beside = QRectF(width + 16, strip.y(), area.width() - width - 16, strip.height())
+                pen.paragraph(beside, line.meaning, pen.theme.muted, SMALL, align=LEFT)
 
-    def _refresh(self) -> None:
-        if (methods := self._inquiry.shown_methods) != self._methods:
-            self._methods = methods
+    def meaning_at(self, point: QPointF) -> str:
+        grid = TableGrid(self.table(), self.area().width(), height=self.area().height())
+        return "" if (place := grid.row_at(point.y())) is None else self.rows()[place].meaning
+
+    def refresh(self) -> None:
+        drawn, table = self._drawn, self.table()
+        if drawn is None or (drawn.header, len(drawn.rows)) != (table.header, len(table.rows)):
             self.updateGeometry()
+        if table != drawn:
             self.update()
-        elif self.isVisible() and self.rows() != self._drawn:
-            self.update()
-
-    def event(self, event: QEvent) -> bool:
-        if isinstance(event, QHelpEvent):
-            grid = TableGrid(self.table(), self.area().width(), height=self.area().height())
-            if (place := grid.row_at(self.point(event).y())) is not None:
-                QToolTip.showText(event.globalPos(), tip(self.rows()[place].meaning), self)
-            return True
-        return super().event(event)
-
-
-IN_ORDER = 10
-"""Of more rows than this, those that changed come first."""
 
 
 class ChangesTable(Canvas):
@@ -445,10 +475,6 @@ def _if_changed(answer: Sequence[Reading], place: int, present: str) -> str:
     return "" if text == present else text
 
 
-CARD, CHANGES, METRICS = 10, 14, 7
-"""Shares of the row's width."""
-
-
 class AnswerRow(QWidget):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
@@ -461,54 +487,81 @@ class AnswerRow(QWidget):
         self.changes_card = Card(
             label("What it sees", "title"), (scrolling(self.changes), 1), gap=0
         )
-        self.metrics = MetricsTable(stage, inquiry)
-        self.unfold = button("The paper's eight metrics", lambda: None, "link")
+        self.metrics, self.temperature = MetricsTable(stage, inquiry), label(role="muted")
+        self.unfold = button("", self.toggle_metrics, "link")
+        self.reopen: dict[str, QPushButton] = {}
+        self._closed = row(gap=4)
         self.metrics_card = Card(
-            label("Metrics", "title"), (self.metrics, 1), row(self.unfold, None), gap=2
+            row(label("Metrics", "title"), None, self.temperature),
+            (self.metrics, 1),
+            row(self.unfold, None, self._closed, gap=4),
+            gap=2,
         )
+        self.metrics_card.body.setContentsMargins(9, 9, 9, MARGIN)
         self._scroller = scrolling(panel(self._cards))
         self._row = row(self._scroller, (self.changes_card, CHANGES), (self.metrics_card, METRICS))
+        self._row.addStrut(ROW_HEIGHT)
         self.setLayout(self._row)
         inquiry.changed.connect(self._arrange)
         PICTURES.arrived.connect(self._arrange)
         self._arrange()
 
     def shown_cards(self) -> list[AnswerCard]:
-        return [self.leading, *(self.others[name] for name in self._inquiry.shown_methods[1:])]
+        return [self.leading, *(self.others[name] for name in self._inquiry.shown_cards[1:])]
 
     def show_run(self, run: Walk | None) -> None:
         """On the card whose path the Alternatives and the Risk are about."""
+        if (card := self._path_card()) is not None:
+            card.show_run(run)
+
+    def toggle_metrics(self) -> None:
+        """The eight take the room of all cards but that with the path."""
+        self.metrics.unfolded = not self.metrics.unfolded
+        self.metrics.refresh()
+        self._arrange()
+
+    def _path_card(self) -> AnswerCard | None:
         answer = self._inquiry.path_answer().shown
-        for card in self.shown_cards():
-            if answer is not None and card.method == answer.result.method:
-                card.show_run(run)
+        method = answer.result.method if answer else self._inquiry.method
+        return self.leading if method == self._inquiry.method else self.others.get(method)
 
     def _needs_table(self) -> bool:
         """A board shows all that the agent sees, and so does a card of a few readings."""
-        presenter = presenter_of(self._stage.world)
         situation = self._inquiry.preferences.situation.shown
-        if presenter.board is not None or situation is None or not situation.readings:
+        if situation is None or not situation.readings or self.metrics.unfolded:
             return False
-        if len(situation.readings) > IN_ORDER:
-            return True
-        pictured = presenter.has_picture(situation.question.state)
-        return not self.changes_card.isHidden() if pictured is None else pictured
+        hidden = presenter_of(self._stage.world).hides_readings(situation.question.state)
+        if hidden is None:
+            return not self.changes_card.isHidden()
+        return hidden or len(situation.readings) > IN_ORDER
 
     def _arrange(self) -> None:
-        methods, tabled = self._inquiry.shown_methods, self._needs_table()
-        if (methods, tabled) == self._arranged:
+        inquiry, unfolded = self._inquiry, self.metrics.unfolded
+        situation = inquiry.preferences.situation.shown
+        used = situation.question.settings.temperature if situation else None
+        self.temperature.setText(f"Temperature {used:g}" if used else "")
+        names, tabled, closed = inquiry.shown_cards, self._needs_table(), inquiry.closed_cards
+        arranged = names, tabled, closed, unfolded and (self._path_card(),)
+        if arranged == self._arranged:
             return
-        self._arranged = methods, tabled
-        for name, card in self.others.items():
-            card.setVisible(name in methods[1:])
-        for place, name in enumerate(methods[1:], 1):
+        self._arranged = arranged
+        for place, name in enumerate(names[1:], 1):
             if name not in self.others:
-                self.others[name] = AnswerCard(self._stage, self._inquiry, name)
+                self.others[name] = AnswerCard(self._stage, inquiry, name)
             self._cards.removeWidget(self.others[name])
             self._cards.insertWidget(place, self.others[name], CARD)
-            self.others[name].show()
-        for card in self.shown_cards():
-            card.numbered = not tabled
+        shown = [self._path_card() or self.leading] if unfolded else self.shown_cards()
+        for card in (self.leading, *self.others.values()):
+            card.numbered = not (tabled or unfolded)
+            card.setVisible(card in shown)
             card.update()
+        clear(self._closed)
+        self.reopen = {}
+        for name in closed:
+            title, reopen = described(inquiry, name).short_title, partial(inquiry.show_card, name)
+            self.reopen[name] = button(f"+ {title}", reopen, "link", "Show its card again")
+            self._closed.addWidget(self.reopen[name])
+        self.unfold.setText("Fold" if unfolded else "The paper's eight")
         self.changes_card.setVisible(tabled)
-        self._row.setStretchFactor(self._scroller, CARD * max(len(methods), 2) - 3)
+        self._row.setStretchFactor(self._scroller, CARD * max(len(shown), 2) - 3)
+        self._row.setStretchFactor(self.metrics_card, 9 * METRICS if unfolded else METRICS)

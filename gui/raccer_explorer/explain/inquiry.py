@@ -1,14 +1,9 @@
 """The question being asked, and the order in which its jobs run."""
 
-from collections.abc import Callable
-from time import monotonic, sleep
-from typing import TypeVar
-
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
-from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.settings import Settings
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
@@ -26,203 +21,17 @@ from raccer_explorer.explain.searches import (
     searching,
 )
 from raccer_explorer.explain.tree.playback import Playback
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.jobs import Jobs, Lingering
-from raccer_explorer.shell.playhead import FRAME_MS
-from raccer_explorer.shell.selection import Stage
+from raccer_explorer.shell.selection import Scene, Stage
 
-REPLAYING = "replaying the search"
-STEPS_BETWEEN_YIELDS = 400
-
-
-def pausing(seconds: float) -> Job[None]:
-    yield Progress("Waiting", 0, 1)
-    sleep(seconds)
-
-
-def _replaying(tree: SearchTree) -> Job[Replay]:
-    replay = Replay(tree)
-    yield from pausing(FRAME_MS / 1000)  # The answer is painted first.
-    while replay.step < replay.last_step:
-        yield Progress("Growing the tree", replay.step, replay.last_step)
-        replay.seek(replay.step + STEPS_BETWEEN_YIELDS)
-    return replay
-
-
-class Growth:
-    def __init__(self, playback: Playback, jobs: Jobs) -> None:
-        self._playback, self._jobs = playback, jobs
-        self.is_current = False
-        """False while the tree on show, if any, is that of an earlier question."""
-
-    def outdate(self) -> None:
-        self._jobs.cancel(REPLAYING)
-        self.is_current = False
-
-    def drop_outdated(self) -> None:
-        if not self.is_current and self._playback.replay is not None:
-            self._playback.show(None)
-
-    def follow(self, tree: SearchTree, instant: bool) -> None:
-        """Of a search that goes on. If `instant`, the playhead keeps up with it."""
-        if not self.is_current:
-            self.is_current = True
-            self._playback.show(Replay(tree))
-        if instant and self._playback.playing:
-            self._playback.skip_to_end()
-
-    def finish(self, tree: SearchTree | None, instant: bool) -> None:
-        if tree is None:
-            self.drop_outdated()
-        elif instant and not self.is_current:
-            self._jobs.start(REPLAYING, _replaying(tree), self._show_grown)
-            return
-        else:
-            self.follow(tree, instant)
-        self._playback.finish()
-
-    def _show_grown(self, replay: Replay) -> None:
-        self.is_current = True
-        self._playback.show(replay)
-        self._playback.finish()
-
-
-T = TypeVar("T")
-
-SETTLING, CHOOSING = "settling", "choosing the second opinion"
+BEFORE = "before"
+"""Names the card of the answer from before an edit, as a method's name does the others."""
+CHOOSING = "choosing the second opinion"
 PAINT_DELAY_MS = 120
 """Painting delays a search, so after an edit views hear nothing until the answer, or this long."""
-SETTLE_SECONDS = 0.05
-"""The other methods wait this long after the answer, in case the pointer is still on its way."""
-HEAD_START_SECONDS = 1.0
+HEAD_START_MS = 1_000
 """Where states are listed, the leading search runs alone for up to this long."""
-UNDEFERRED_SECONDS, REST_PER_WORK, LONGEST_REST_SECONDS = 0.5, 3, 0.4
-"""A slow leading search gives way to the second opinion until that has a first answer."""
-LONGEST_RUSH_SECONDS = 12.0
-"""Slower facts wait for a first answer, but no longer than this."""
-
-
-def _deferring(job: Job[T], should_defer: Callable[[], bool]) -> Job[T]:
-    """Threads share one interpreter, so a slow job rests to speed another up."""
-    started = resumed = monotonic()
-
-    def rest(progress: Progress) -> Progress:
-        nonlocal resumed
-        if (now := monotonic()) - started > UNDEFERRED_SECONDS and should_defer():
-            sleep(min(LONGEST_REST_SECONDS, REST_PER_WORK * (now - resumed)))
-        resumed = monotonic()
-        return progress
-
-    return relayed(job, rest)
-
-
-class Schedule(QObject):
-    changed = Signal()
-    progressed = Signal()
-    rush_over = Signal()
-    """Work that does not answer the question may start."""
-
-    def __init__(
-        self,
-        jobs: Jobs,
-        searches: Searches,
-        opinion: SecondOpinion,
-        catalogue: MethodCatalogue,
-        training: ModelTraining,
-        growth: Growth,
-    ) -> None:
-        super().__init__()
-        self._jobs, self._searches, self._opinion = jobs, searches, opinion
-        self._catalogue, self._training, self._growth = catalogue, training, growth
-        self.problem: Problem | None = None
-        self._leading, self._instant = "", False
-        self._growing_since: float | None = None
-        self._others_started = False
-        self.paint_delay = QTimer(self, singleShot=True, interval=PAINT_DELAY_MS)
-        self.paint_delay.timeout.connect(self.changed)
-        searches.progressed.connect(self._progressed)
-        searches.ended.connect(self._ended)
-
-    @property
-    def between_searches(self) -> bool:
-        return self._jobs.busy(SETTLING, CHOOSING)
-
-    def begin(self, problem: Problem, leading: Method, instant: bool) -> None:
-        self.problem, self._leading, self._instant = problem, leading.name, instant
-        self._growing_since = None
-        job = searching(problem, leading, watched=True)
-        if not problem.world.lists_outcomes:
-            job = _deferring(job, self._second_is_empty_handed)
-        self._searches.start(leading.name, job)
-        if not problem.world.lists_outcomes:
-            self._start_others()
-
-    def halt(self) -> None:
-        """Start nothing more."""
-        self._jobs.cancel(SETTLING, CHOOSING)
-        self.paint_delay.stop()
-
-    def forget(self) -> None:
-        self.halt()
-        self._growth.outdate()
-        self.problem, self._others_started = None, False
-
-    def run_again(self, method: Method) -> None:
-        """For one that was just added or trained."""
-        if self.problem is not None:
-            self._searches.results.pop(method.name, None)
-            if self._others_started:
-                self._start(method)
-
-    def _second_is_empty_handed(self) -> bool:
-        """Called from the leading search's thread, so it only reads."""
-        name = self._opinion.method or ""
-        progress = None if name == self._leading else self._searches.progress.get(name)
-        watched = progress.detail if progress else None
-        return isinstance(watched, Watched) and watched.best is None
-
-    def _start(self, method: Method) -> None:
-        assert self.problem is not None
-        if method.name not in self._searches.results and not self._training.holds_up(method):
-            self._searches.start(method.name, searching(self.problem, method))
-
-    def _start_others(self) -> None:
-        if self.problem is not None and not self._others_started:
-            self._others_started = True
-            self._jobs.start(CHOOSING, second_opinion_for(self.problem), self._start_second_opinion)
-            for name in self._catalogue.rivals(self.problem.world):
-                self._start(self._catalogue[name])
-
-    def _start_second_opinion(self, method: Method) -> None:
-        self._opinion.method = method.name
-        if method.name != self._leading:
-            self._start(method)
-        self.changed.emit()
-
-    def _progressed(self, name: str) -> None:
-        if self.paint_delay.isActive():
-            return
-        watched = self._searches.progress[name].detail
-        if name == self._leading and isinstance(watched, Watched) and watched.tree is not None:
-            self._growth.follow(watched.tree, self._instant)
-            self._growing_since = self._growing_since or monotonic()
-            if (waited := monotonic() - self._growing_since) > HEAD_START_SECONDS:
-                self._start_others()
-            if waited > LONGEST_RUSH_SECONDS or self._opinion.better or watched.best:
-                self.rush_over.emit()
-        self.progressed.emit()
-
-    def _ended(self, name: str, tree: SearchTree | None) -> None:
-        if name == self._leading:
-            self.paint_delay.stop()
-            self._growth.finish(tree, self._instant)
-            if self._searches.results[name].status != "error":
-                self._jobs.start(SETTLING, pausing(SETTLE_SECONDS), lambda _: self._settled())
-        self.changed.emit()
-
-    def _settled(self) -> None:
-        self._start_others()
-        self.rush_over.emit()
-        self.changed.emit()
 
 
 class Inquiry(QObject):
@@ -245,31 +54,37 @@ class Inquiry(QObject):
         self.asked = False
         self.instant = False
         """Whether the answer appears with its tree grown and its path walked."""
-        self.playback, self.training = Playback(), ModelTraining(stage, jobs)
+        self.closed: set[str] = set()
+        """The cards that the user has closed. Their methods do not run."""
+        self.playback, self.training = Playback(jobs), ModelTraining(stage, jobs)
         self.catalogue, self.preferences = MethodCatalogue(jobs), Preferences(stage, jobs)
-        self.searches = Searches(jobs, self.explanation)
+        self.searches = Searches(stage, jobs, self.explanation)
         self.opinion = SecondOpinion(self.searches)
-        self._growth = Growth(self.playback, jobs)
-        self._schedule = Schedule(
-            jobs, self.searches, self.opinion, self.catalogue, self.training, self._growth
-        )
+        self._problem: Problem | None = None
+        """Set once the leading search has started."""
+        self._others_started = False
+        self._before = Lingering[Answer](self, self._announce)
+        self._undoes_to: Scene | None = None
+        self._paint_delay = QTimer(self, singleShot=True, interval=PAINT_DELAY_MS)
+        self._head_start = QTimer(self, singleShot=True, interval=HEAD_START_MS)
         self._target_named = False
         """Whether the target was picked for this very state."""
         self._target_open = True
         """Whether the target moves to the runner-up, should the agent turn out to play it."""
         stage.selection_changed.connect(self._selection_changed)
         stage.state_changed.connect(self._state_changed)
-        self.catalogue.added.connect(self.use_new_model)
+        self.catalogue.added.connect(self.run_method)
         self.preferences.seen.connect(self._policy_known)
         self.preferences.failed.connect(self._clear)
         self.preferences.changed.connect(self._announce)
         self.opinion.faded.connect(self._announce)
         self.searches.changed.connect(self._announce)
-        self._schedule.changed.connect(self._announce)
-        self._schedule.progressed.connect(self.progressed)
-        self._schedule.rush_over.connect(self.preferences.survey)
+        self.searches.progressed.connect(self._search_progressed)
+        self.searches.ended.connect(self._search_ended)
+        self._paint_delay.timeout.connect(self._announce)
+        self._head_start.timeout.connect(self._start_others)
         self.training.progressed.connect(self.progressed)
-        self.training.finished.connect(self.use_new_model)
+        self.training.finished.connect(self.run_method)
         self.training.failed.connect(self._training_failed)
         self._state_changed()
 
@@ -295,15 +110,26 @@ class Inquiry(QObject):
     def shown_methods(self) -> tuple[str, ...]:
         """Those that have a card: the leading one, maybe the second opinion, and the rivals."""
         saved = [name for name in self.results if not self.catalogue[name].grows_tree]
-        names = (self.method, self.opinion.with_card, *self.catalogue.rivals(self._world), *saved)
-        return tuple(dict.fromkeys(filter(None, names)))
+        rivals = [n for n in (*self.catalogue.rivals(self._world), *saved) if n not in self.closed]
+        return tuple(dict.fromkeys(filter(None, (self.method, self.opinion.with_card, *rivals))))
+
+    @property
+    def shown_cards(self) -> tuple[str, ...]:
+        """The methods', with the answer from before an edit beside the leading one."""
+        leading, *others = self.shown_methods
+        compares = self.answer(BEFORE).shown is not None and BEFORE not in self.closed
+        return (leading, *[BEFORE] * compares, *others)
+
+    @property
+    def closed_cards(self) -> list[str]:
+        """Those that have something to show if they are opened again."""
+        shown = (name for name in self.closed if self.answer(name).shown is not None)
+        return sorted(self.closed & {*shown, *self.catalogue.rivals(self._world)})
 
     @property
     def running(self) -> bool:
-        waiting = self._schedule.problem is None and not (
-            self._only_saved or self.preferences.fault
-        )
-        busy = self.searches.progress or self.training.progress or self._schedule.between_searches
+        waiting = self._problem is None and not (self._only_saved or self.preferences.fault)
+        busy = self.searches.progress or self.training.progress or self.jobs.busy(CHOOSING)
         return self.asked and bool(waiting or busy)
 
     @property
@@ -314,16 +140,17 @@ class Inquiry(QObject):
     @property
     def decided(self) -> bool:
         """Whether the second opinion on that result is in too."""
-        weighing = self._schedule.between_searches or self.opinion.method in self.searches.progress
-        return self.revealed and not weighing
+        waiting = self.jobs.busy(CHOOSING) or self.opinion.method in self.searches.progress
+        return self.revealed and not waiting
 
     @property
     def current_replay(self) -> Replay | None:
         """The tree on show, unless it lingers from an earlier question."""
-        return self.playback.replay if self._growth.is_current else None
+        return self.playback.replay if self.playback.is_current else None
 
     def answer(self, method: str | None = None) -> Lingering[Answer]:
-        return self.searches.answers[method or self.method]
+        """With BEFORE, the answer from before the board or the rules were last changed."""
+        return self._before if method == BEFORE else self.searches.answers[method or self.method]
 
     def path_answer(self) -> Lingering[Answer]:
         """The leading search's, unless only the second opinion found a path."""
@@ -353,8 +180,21 @@ class Inquiry(QObject):
         """It gets a card and a column, and answers the question on show."""
         self.catalogue.add(method)
 
+    def show_card(self, name: str, shown: bool = True) -> None:
+        if shown:
+            self.closed.discard(name)
+            self.run_method(name)
+            return
+        self.closed.add(name)
+        self.training.cancel(name)
+        if not self._only_saved:
+            self.searches.drop(name)
+        self._announce()
+
     def set_target(self, target: int) -> None:
         if not self._only_saved:
+            if target != self.target:
+                self._before.set(None)
             self.target, self._target_named, self._target_open = target, True, False
             self._follow()
 
@@ -370,6 +210,7 @@ class Inquiry(QObject):
         if settings != self.settings:
             self.preferences.look(settings)
         self.method, self.settings = method, settings
+        self._before.set(None)
         self._follow()
 
     def ask(self, instant: bool = False) -> None:
@@ -388,7 +229,7 @@ class Inquiry(QObject):
 
     def stop(self) -> None:
         """End what is still running, and keep whatever has been found."""
-        self._schedule.halt()
+        self._start_no_more()
         self.training.cancel()
         self.searches.stop()
         if not self.results:
@@ -410,28 +251,42 @@ class Inquiry(QObject):
         self.searches.show_saved(self._world, explanation)
         self._announce()
 
-    def use_new_model(self, method: str) -> None:
-        if method in self.catalogue.rivals(self._world):
-            self._schedule.run_again(self.catalogue[method])
+    def run_method(self, name: str) -> None:
+        """A rival answers afresh, as when it is new, newly trained, or was stopped."""
+        if self._problem is not None and name in self.catalogue.rivals(self._world):
+            self.searches.drop(name)
+            if self._others_started:
+                self._start(self.catalogue[name])
         self._announce()
 
     def _selection_changed(self) -> None:
         world = self._stage.world
-        self.asked = self.asked and world is self._world
+        revised = self._stage.revised
+        self.asked = self.asked and (revised or world is self._world)
         self._world, self.target = world, min(self.target, len(world.action_names) - 1)
         if self.leading.unsupported(world):
             self.method = DEFAULT_METHOD.name
-        self.preferences.forget()
-        self._clear()
+        if not revised:
+            self.preferences.forget()
+            self._clear()
 
     def _state_changed(self) -> None:
         if self._stage.agent is None:
             self.asked = False
             self._clear()
+        self._keep_answer()
         self._target_named = False
         self._target_open = self._target_open or not self.asked
         self.preferences.look(self.settings)
         self._follow()
+
+    def _keep_answer(self) -> None:
+        """The rest of a stroke is undone with its start, and is compared with what that is."""
+        earlier, self._undoes_to = self._undoes_to, next(iter(self._stage.history), None)
+        answer = self.path_answer().current
+        if answer is not None and self._undoes_to is not earlier:
+            edited = answer.world is not self._world or presenter_of(self._world).board
+            self._before.set(answer if edited else None)
 
     def _follow(self) -> None:
         if self.asked:
@@ -439,20 +294,29 @@ class Inquiry(QObject):
         else:
             self.changed.emit()
 
+    def _start_no_more(self) -> None:
+        self.jobs.cancel(CHOOSING)
+        self._paint_delay.stop()
+        self._head_start.stop()
+
+    def _outdate(self) -> None:
+        self._start_no_more()
+        self._problem, self._others_started = None, False
+        for part in (self.playback, self.searches, self.opinion):
+            part.outdate()
+
     def _clear(self) -> None:
-        self._schedule.forget()
+        self._outdate()
+        self._before.set(None)
         self.searches.clear()
-        self.opinion.clear()
-        self.playback.show(None)
+        self.opinion.ruling.set(None)
+        self.playback.drop_outdated()
 
     def _pose(self, instant: bool) -> None:
-        self._schedule.forget()
-        self.searches.outdate()
-        self.opinion.outdate()
-        self.preferences.give_way()
+        self._outdate()
         self.instant = instant
         if instant and self.answer().shown is not None and not self.answer().dimmed:
-            self._schedule.paint_delay.start()
+            self._paint_delay.start()
         if self.preferences.situation.current is not None:
             self._policy_known()
         elif not (self._target_open or self.preferences.fault):
@@ -467,14 +331,58 @@ class Inquiry(QObject):
         self._target_open = False
         if not self.asked:
             self.preferences.survey()
-        elif self._schedule.problem is None:
+        elif self._problem is None:
             self._start_leading()
 
     def _start_leading(self) -> None:
         stage = self._stage
-        if stage.agent is not None:
-            problem = Problem(stage.world, stage.agent, stage.state, self.target, self.settings)
-            self._schedule.begin(problem, self.leading, self.instant)
+        if stage.agent is None:
+            return
+        self._problem = Problem(stage.world, stage.agent, stage.state, self.target, self.settings)
+        self.searches.start(self.method, searching(self._problem, self.leading, watched=True))
+        if stage.world.lists_outcomes:
+            self._head_start.start()
+        else:
+            self._start_others()
+
+    def _start_others(self) -> None:
+        if self._problem is not None and not self._others_started:
+            self._others_started = True
+            self.jobs.start(CHOOSING, second_opinion_for(self._problem), self._start_second_opinion)
+            for name in self.catalogue.rivals(self._world):
+                self._start(self.catalogue[name])
+            self.preferences.survey()
+
+    def _start_second_opinion(self, method: Method) -> None:
+        self.opinion.method = method.name
+        if method.name != self.method:
+            self._start(method)
+        self._announce()
+
+    def _start(self, method: Method) -> None:
+        assert self._problem is not None
+        wanted = method.name not in self.results and method.name not in self.closed
+        if wanted and not self.training.holds_up(method):
+            self.searches.start(method.name, searching(self._problem, method))
+
+    def _search_progressed(self, name: str) -> None:
+        watched = self.searches.progress[name].detail
+        if self._paint_delay.isActive() or self._problem is None:
+            return
+        if name == self.method and isinstance(watched, Watched) and watched.tree is not None:
+            self.playback.follow(self._problem, watched.tree, self.instant)
+        if self.path_answer().current is not None:
+            self.searches.give_way()
+        self.progressed.emit()
+
+    def _search_ended(self, name: str, tree: SearchTree | None) -> None:
+        if name == self.method and self._problem is not None:
+            self._paint_delay.stop()
+            self._head_start.stop()
+            self.playback.conclude(self._problem, tree, self.instant)
+            if self.results[name].status != "error":
+                self._start_others()
+        self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:
         if self.asked:
@@ -484,9 +392,9 @@ class Inquiry(QObject):
             self.changed.emit()
 
     def _announce(self) -> None:
-        if self._schedule.paint_delay.isActive():
+        if self._paint_delay.isActive():
             return
         if self.answer().shown is None:
-            self._growth.drop_outdated()
+            self.playback.drop_outdated()
         self.opinion.weigh(self.explanation(), self.method)
         self.changed.emit()

@@ -13,13 +13,14 @@ from raccer.text.explanations import Verdict
 from raccer.text.wording import percent
 from raccer.whynot.registry import described_method
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
-from raccer_explorer.paint.states import draw_journey, draw_state, presenter_of
+from raccer_explorer.paint.states import draw_state, presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
 WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
-MOST_WORDS_SHARE = 0.48
-LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 170, 280
+LEAST_PICTURE = 140
+"""Its height. The words give way to it, down to two lines."""
+LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 110, 280
 
 
 class Scene(NamedTuple):
@@ -49,7 +50,7 @@ def draw_scene(
     needed = text_height(scene.title, area.width(), BODY, True) + CAPTION_HEIGHT
     if not scene.actions:
         needed += text_height(scene.caption, area.width(), SMALL) + 2 - CAPTION_HEIGHT
-    height = min(max(needed, WORDS_HEIGHT), area.height() * MOST_WORDS_SHARE)
+    height = min(max(needed, WORDS_HEIGHT), max(CAPTION_HEIGHT, area.height() - LEAST_PICTURE - 5))
     picture, beside = (
         area.adjusted(0, 0, 0, -height - 5),
         area.adjusted(0, 0, -LEAST_WORDS_WIDTH - 14, 0),
@@ -88,7 +89,9 @@ def draw_counterfactual(
         draw_message(pen, area, wording.headline(explanation, result), "", pen.theme.muted)
     elif wording.is_path(result):
         states = (explanation.state, *result.path)
-        draw_journey(pen, area, world, states, len(result.path), colour, result.actions)
+        presenter_of(world).draw_journey(
+            pen, area, states, len(result.path), colour, result.actions
+        )
     else:
         draw_state(pen, area, world, result.counterfactual, [explanation.state], colour)
 

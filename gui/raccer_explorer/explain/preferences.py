@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
@@ -18,10 +19,11 @@ from raccer.core.world import Reading, State, World
 from raccer.documents.explanations import Explanation
 from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_graph
-from raccer.text.scores import Flatness, flatness, ties_note
+from raccer.text.scores import ties_note
 from raccer.whynot.judging import impossible_targets
 from raccer.whynot.problem import Problem
-from raccer_explorer.shell.jobs import Jobs, Lingering
+from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.shell.jobs import Jobs, Lingering, Priority
 from raccer_explorer.shell.selection import Stage
 
 LISTING_SECONDS = 5.0
@@ -61,8 +63,7 @@ def listing_ahead(world: BoardWorld, agent: Agent, state: State) -> Job[None]:
             graphs.append(graph)
 
 
-LOOK, SURVEY, WEIGH, FLATNESS = "look", "survey", "consequences", "flatness"
-AHEAD = "listing ahead"
+LOOK, SURVEY, AHEAD = "preferences", "consequences", "listing ahead"
 
 
 class Situation(NamedTuple):
@@ -84,11 +85,6 @@ def _look(problem: Problem) -> Situation:
     return _situation(world, explanation_of(problem, ()))
 
 
-def _surveying(problem: Problem) -> Job[dict[int, str]]:
-    graph, limit = (yield from problem.graph()), problem.settings.max_actions
-    return impossible_targets(graph, problem.world, problem.state, limit) if graph else {}
-
-
 class Preferences(QObject):
     changed = Signal()
     seen = Signal()
@@ -102,25 +98,23 @@ class Preferences(QObject):
         self.impossible = Lingering[dict[int, str]](self, self.changed.emit)
         """Why, for each action that no path leads the agent to play."""
         self.consequences = Lingering[tuple[Consequence, ...]](self, self.changed.emit)
-        self.flatness: Flatness | None = None
         self.fault = ""
         """Why the agent could not be asked about this state."""
         self._problem: Problem | None = None
-        self._flatness_at: float | None = None
-        self._surveyed_here = self._survey_due = False
-        self._on_show = True
+        self._surveyed = False
+        self._start_later = partial(jobs.start, priority=Priority.LATER, workspace="Explain")
 
     def forget(self) -> None:
         """For another world or agent, where nothing may linger."""
-        self._jobs.cancel(LOOK, SURVEY, WEIGH, FLATNESS, AHEAD)
-        self._problem = self.flatness = self._flatness_at = None
+        self._jobs.cancel(LOOK, SURVEY, AHEAD)
+        self._problem = None
         for each in (self.situation, self.impossible, self.consequences):
             each.set(None)
 
     def look(self, settings: Settings) -> None:
         stage = self._stage
-        self._jobs.cancel(LOOK, SURVEY, WEIGH, AHEAD)
-        self.fault, self._surveyed_here = "", False
+        self._jobs.cancel(LOOK, SURVEY, AHEAD)
+        self.fault, self._surveyed = "", False
         if stage.agent is None:
             self.forget()
             return
@@ -137,31 +131,12 @@ class Preferences(QObject):
         self._jobs.start(LOOK, as_job(lambda: _situation(world, question)), self._seen)
 
     def survey(self) -> None:
-        """Find the slower facts that are still missing."""
-        self._survey_due = True
-        if not self._on_show:
-            return
-        if self._problem is not None and not self._surveyed_here and not self._jobs.busy(SURVEY):
-            self._jobs.start(SURVEY, _surveying(self._problem), self._surveyed)
-
-    def set_on_show(self, on_show: bool) -> None:
-        """While nobody sees the slower facts, other workspaces have the processor."""
-        self._on_show = on_show
-        if not on_show:
-            self.stop()
-        elif self._survey_due:
-            self.survey()
-
-    def give_way(self) -> None:
-        """To a search, which would otherwise list the same states beside the survey."""
-        self._survey_due = False
-        self._jobs.cancel(SURVEY, AHEAD)
+        """Find the slower facts, unless they are known or under way."""
+        if self._problem is not None and not (self._surveyed or self._jobs.busy(SURVEY)):
+            self._start_later(SURVEY, _finding_impossible(self._problem), self._show_impossible)
 
     def stop(self) -> None:
-        if self._jobs.busy(FLATNESS):
-            self._flatness_at = None
-        self._surveyed_here = self._surveyed_here and not self._jobs.busy(WEIGH)
-        self._jobs.cancel(SURVEY, WEIGH, FLATNESS, AHEAD)
+        self._jobs.cancel(SURVEY, AHEAD)
 
     def _seen(self, situation: Situation) -> None:
         self.situation.set(situation)
@@ -176,18 +151,12 @@ class Preferences(QObject):
         if not isinstance(error, InputError):
             self._jobs.failed.emit(error)
 
-    def _surveyed(self, impossible: dict[int, str]) -> None:
+    def _show_impossible(self, impossible: dict[int, str]) -> None:
         problem = self._problem
         assert problem is not None
         self.impossible.set(impossible)
-        self._surveyed_here = True
         job = finding_consequences(problem.world, problem.agent, problem.state, problem.settings)
-        self._jobs.start(WEIGH, job, self._finish_weighing, self._show_estimate)
-        temperature = problem.settings.temperature
-        if temperature != self._flatness_at:
-            self._flatness_at, self.flatness = temperature, None
-            judging = flatness(problem.world, problem.agent, temperature)
-            self._jobs.start(FLATNESS, judging, self._show_flatness)
+        self._start_later(SURVEY, job, self._show_consequences, self._show_estimate)
         self.changed.emit()
 
     def _show_estimate(self, progress: Progress) -> None:
@@ -195,15 +164,16 @@ class Preferences(QObject):
             self.consequences.set(progress.detail)
             self.changed.emit()
 
-    def _finish_weighing(self, consequences: tuple[Consequence, ...]) -> None:
+    def _show_consequences(self, consequences: tuple[Consequence, ...]) -> None:
         self.consequences.set(consequences)
-        world, agent, state, _ = self._stage.scene
-        if isinstance(world, BoardWorld) and agent is not None:
+        self._surveyed, stage = True, self._stage
+        if (board := presenter_of(stage.world).board) and stage.agent is not None:
             # If the agent fails in a state that nobody has asked about, that is no news.
-            job = listing_ahead(world, agent, state)
-            self._jobs.start(AHEAD, job, lambda _: None, on_error=lambda _: None)
+            job, ignore = listing_ahead(board, stage.agent, stage.state), lambda _: None
+            self._jobs.start(AHEAD, job, ignore, on_error=ignore, priority=Priority.IDLE)
         self.changed.emit()
 
-    def _show_flatness(self, found: Flatness | None) -> None:
-        self.flatness = found
-        self.changed.emit()
+
+def _finding_impossible(problem: Problem) -> Job[dict[int, str]]:
+    graph, limit = (yield from problem.graph()), problem.settings.max_actions
+    return impossible_targets(graph, problem.world, problem.state, limit) if graph else {}

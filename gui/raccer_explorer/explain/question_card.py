@@ -1,30 +1,24 @@
 """Step 2: see what the agent plays, and ask why not something else."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QPoint, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QToolTip
+from PySide6.QtCore import QPoint, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from raccer.core.settings import Settings
 from raccer.simulate.consequences import Consequence
 from raccer.text.wording import percent, return_text, short_percent
 from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.settings_form import SettingsForm
-from raccer_explorer.paint.pen import RIGHT, Pen, dim, draw_message, inset, text_width
-from raccer_explorer.paint.theme import BODY, SMALL
-from raccer_explorer.shell.controls import Canvas, Card, button, label, row, scrolling, tip
+from raccer_explorer.explain.settings_form import DEFAULTS, SettingsForm
+from raccer_explorer.explain.terms import ExplainedCanvas
+from raccer_explorer.paint.pen import Pen, dim, draw_message, inset
+from raccer_explorer.paint.tables import Cell, Table, TableGrid
+from raccer_explorer.paint.theme import SMALL
+from raccer_explorer.shell.controls import Card, button, label, row, scrolling
 from raccer_explorer.shell.selection import Stage
 
-HEADER_HEIGHT = 18
 LEAST_ROW, TALLEST_ROW = 30, 52
-MARGIN = 7
-SHARE_WIDTH, RETURN_WIDTH, ENDING_WIDTH = 36, 46, 56
-LEAST_BAR = 36
-NOTE = SMALL - 2
 
 
 class ActionRow(NamedTuple):
@@ -34,70 +28,19 @@ class ActionRow(NamedTuple):
     note: str = ""
 
 
-def action_area(area: QRectF, action: int, count: int) -> QRectF:
-    height = min(TALLEST_ROW, (area.height() - HEADER_HEIGHT) / max(1, count))
-    return QRectF(area.x(), area.y() + HEADER_HEIGHT + action * height, area.width(), height)
-
-
-def draw_actions(
-    pen: Pen,
-    area: QRectF,
-    rows: Sequence[ActionRow],
-    target: int | None,
-    with_endings: bool,
-    focused: bool = False,
-) -> None:
-    """The agent's own choice is bold, and the action asked about is framed."""
-    theme, shares = pen.theme, [row.share for row in rows]
-    ending_width = ENDING_WIDTH if with_endings else 0
-    numbers = SHARE_WIDTH + RETURN_WIDTH + ending_width
-    names = max(text_width(row.name, BODY, True) for row in rows) + 8
-    stacked = area.width() - 2 * MARGIN - numbers - names < LEAST_BAR
-    header = QRectF(area.x(), area.y(), area.width() - MARGIN, HEADER_HEIGHT)
-    titles = {"it prefers": numbers - SHARE_WIDTH, "return": ending_width}
-    for title, offset in (titles | {"bad end": 0} if with_endings else titles).items():
-        pen.text(header.adjusted(0, 0, -offset, 0), title, theme.muted, SMALL - 1, align=RIGHT)
-    for action, each in enumerate(rows):
-        line, chosen = action_area(area, action, len(rows)), action == shares.index(max(shares))
-        if picked := action == target:
-            pen.box(inset(line, 1), theme.tint(theme.accent), theme.accent, 6, 2 if focused else 1)
-        interval = each.consequence.return_interval if each.consequence else None
-        top = line.center().y() - (14 if each.note or stacked or interval else 8)
-        upper = QRectF(line.x() + MARGIN, top, line.width() - 2 * MARGIN, 16)
-        lower, left = upper.translated(0, 13), upper.adjusted(0, 0, -numbers, 0)
-        colour = theme.accent if picked else theme.ink
-        pen.text(left, each.name, colour, BODY, picked or chosen)
-        share = upper.adjusted(0, 0, SHARE_WIDTH - numbers, 0)
-        pen.text(share, short_percent(each.share), theme.muted, SMALL, align=RIGHT)
-        bar = left.translated(0, 14) if stacked else left.adjusted(names, 0, 0, 0)
-        note = lower.adjusted(0, 0, -RETURN_WIDTH - ending_width if interval else 0, 0)
-        if each.note:
-            pen.text(note, each.note, theme.muted, NOTE)
-        if not (each.note and stacked):
-            bar = QRectF(bar.x(), bar.center().y() - 4, bar.width(), 6 if stacked else 8)
-            pen.box(bar, theme.card if picked else theme.cell, radius=bar.height() / 2)
-            bar.setWidth(max(bar.height(), bar.width() * each.share))
-            pen.box(bar, theme.ink if chosen else theme.faint, radius=bar.height() / 2)
-        if each.consequence is None:
-            pen.text(upper.adjusted(0, 0, -ending_width, 0), "–", theme.faint, SMALL, align=RIGHT)
-        else:
-            _draw_consequence(pen, upper, each.consequence, ending_width, chosen)
-
-
-def _draw_consequence(
-    pen: Pen, line: QRectF, consequence: Consequence, ending_width: float, bold: bool
-) -> None:
-    cell = QRectF(line.right() - ending_width - RETURN_WIDTH + 4, line.y(), RETURN_WIDTH - 4, 16)
-    pen.text(cell, return_text(consequence.expected_return), None, SMALL, bold, RIGHT)
+def _consequence_cells(consequence: Consequence | None, bold: bool) -> list[Cell]:
+    if consequence is None:
+        return [Cell("–", "faint"), Cell()]
+    radius = span = ""
     if (interval := consequence.return_interval) is not None:
         radius = f"±{return_text((interval[1] - interval[0]) / 2)}"
-        pen.text(cell.translated(0, 13), radius, pen.theme.muted, NOTE, align=RIGHT)
-    if ending_width and (chance := consequence.bad_ending) is not None:
-        colour = pen.theme.bad if chance > 0.005 else pen.theme.muted
-        pen.text(line, short_percent(round(chance, 9)), colour, SMALL, bold, RIGHT)
-        if (limits := consequence.bad_ending_interval) is not None:
-            span = f"{100 * limits[0]:.0f}–{limits[1]:.0%}"
-            pen.text(line.translated(0, 13), span, pen.theme.muted, NOTE, align=RIGHT)
+    if (limits := consequence.bad_ending_interval) is not None:
+        span = f"{100 * limits[0]:.0f}–{limits[1]:.0%}"
+    ending = Cell()
+    if (chance := consequence.bad_ending) is not None:
+        colour = "bad" if chance > 0.005 else "muted"
+        ending = Cell(short_percent(round(chance, 9)), colour, bold, span)
+    return [Cell(return_text(consequence.expected_return), "ink", bold, radius), ending]
 
 
 def _in_words(consequence: Consequence) -> str:
@@ -116,7 +59,9 @@ def _in_words(consequence: Consequence) -> str:
     return text
 
 
-class ActionBars(Canvas):
+class ActionBars(ExplainedCanvas):
+    """The agent's own choice is bold, and the action asked about is framed."""
+
     picked = Signal(int)
     """With the arrow keys."""
     activated = Signal(int)
@@ -132,7 +77,7 @@ class ActionBars(Canvas):
         stage.selection_changed.connect(self.updateGeometry)
 
     def minimumSizeHint(self) -> QSize:
-        height = HEADER_HEIGHT + LEAST_ROW * len(self._stage.world.action_names)
+        height = LEAST_ROW * (0.7 + len(self._stage.world.action_names))
         return QSize(0, round(height * self.magnification))
 
     def rows(self) -> list[ActionRow]:
@@ -150,18 +95,36 @@ class ActionBars(Canvas):
             rows.append(ActionRow(names[action], share, consequence, note))
         return rows
 
+    def _grid(self) -> TableGrid:
+        inquiry, area = self._inquiry, self.area()
+        rows = [
+            [
+                Cell(each.name, "" if action == inquiry.target else "ink", chosen, each.note),
+                Cell(short_percent(each.share), "ink", chosen, bar=each.share),
+                *_consequence_cells(each.consequence, chosen),
+            ]
+            for action, each in enumerate(self.rows())
+            for chosen in [action == inquiry.chosen]
+        ]
+        header = ("", "it prefers", "return", "bad end")
+        table = Table(rows, header, {inquiry.target}, ruled=False, least_column=36)
+        if False not in self._stage.world.endings.values():
+            table = table.columns([1, 2])
+        return TableGrid(table, area.width(), SMALL, area.height(), TALLEST_ROW)
+
     def row_area(self, action: int) -> QRectF:
-        return action_area(self.area(), action, len(self._stage.world.action_names))
+        return self._grid().strips.get(action, QRectF())
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         inquiry = self._inquiry
-        if not (rows := self.rows()):
+        if not inquiry.policy:
             waiting = self._stage.agent is not None and not inquiry.preferences.fault
             draw_message(pen, area, "", "Asking the agent…" if waiting else "No actions to show.")
             return
         dim(pen, inquiry.preferences.situation.dimmed)
-        with_endings = False in self._stage.world.endings.values()
-        draw_actions(pen, area, rows, inquiry.target, with_endings, self.hasFocus())
+        (grid := self._grid()).draw(pen, area)
+        if strip := grid.strips.get(inquiry.target):
+            pen.box(inset(strip, 1), None, pen.theme.accent, 4, 2 if self.hasFocus() else 1)
 
     def meaning(self, action: int) -> str:
         preferences, row = self._inquiry.preferences, self.rows()[action]
@@ -187,12 +150,15 @@ class ActionBars(Canvas):
             self._drawn = drawn
             self.update()
 
-    def _action_at(self, event: QMouseEvent | QHelpEvent) -> int | None:
-        shown = range(len(self._inquiry.policy))
-        return next((a for a in shown if self.row_area(a).contains(self.point(event))), None)
+    def _action_at(self, point: QPointF) -> int | None:
+        return self._grid().row_at(point.y()) if self._inquiry.policy else None
+
+    def meaning_at(self, point: QPointF) -> str:
+        action = self._action_at(point)
+        return super().meaning_at(point) if action is None else self.meaning(action)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (action := self._action_at(event)) is not None:
+        if (action := self._action_at(self.point(event))) is not None:
             self.activated.emit(action)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -203,15 +169,6 @@ class ActionBars(Canvas):
             self.activated.emit(target)
         else:
             super().keyPressEvent(event)
-
-    def event(self, event: QEvent) -> bool:
-        if isinstance(event, QHelpEvent):
-            action = self._action_at(event)
-            QToolTip.showText(
-                event.globalPos(), "" if action is None else tip(self.meaning(action)), self
-            )
-            return True
-        return super().event(event)
 
 
 class QuestionCard(Card):
@@ -245,5 +202,5 @@ class QuestionCard(Card):
         self.settings.show()
 
     def _refresh(self) -> None:
-        usual = (self._inquiry.method, self._inquiry.settings) == (DEFAULT_METHOD.name, Settings())
+        usual = (self._inquiry.method, self._inquiry.settings) == (DEFAULT_METHOD.name, DEFAULTS)
         self.open_settings.setText("Settings" if usual else "Settings •")

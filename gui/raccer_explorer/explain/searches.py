@@ -1,9 +1,8 @@
 """Each method's search for one question, and its answer in words."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,8 @@ from PySide6.QtCore import QObject, Signal
 
 from raccer.api.explaining import answering, explanation_of
 from raccer.api.models import stored_model, train_model
-from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress, as_job, relayed
-from raccer.core.world import Reading, State, World
+from raccer.core.world import Reading, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import EndState, Result
 from raccer.simulate.space import ENDED
@@ -27,7 +25,7 @@ from raccer.whynot.problem import Problem
 from raccer.whynot.registry import METHODS, Method, available_methods, described_method, find_method
 from raccer.whynot.scoring import ExactScorer
 from raccer.whynot.tree import SearchTree
-from raccer_explorer.shell.jobs import Jobs, Lingering, after_torch
+from raccer_explorer.shell.jobs import Jobs, Lingering, Priority, after_torch
 from raccer_explorer.shell.selection import Stage
 
 ENDINGS_WEIGHED = 64
@@ -37,6 +35,7 @@ ENDINGS_WEIGHED = 64
 class Answer(NamedTuple):
     """All that the views show of one method's result."""
 
+    world: World
     question: Explanation
     result: Result
     sentence: str
@@ -68,7 +67,7 @@ def worded(
     informed = replace(result, endings=endings or result.endings)
     sentence, title = headline.answer(world, question, informed), wording.headline(question, result)
     if result.counterfactual is None:
-        return Answer(question, result, sentence, title, result.note)
+        return Answer(world, question, result, sentence, title, result.note)
     if wording.is_path(result) and (result.uncertainty or result.uncertainty_interval):
         caption = wording.sentence(world, question, result)
     elif wording.is_path(result):
@@ -76,6 +75,7 @@ def worded(
     else:
         caption = f"if {world.describe_change(question.state, result.counterfactual)}."
     return Answer(
+        world,
         question,
         result,
         sentence,
@@ -118,45 +118,6 @@ def _likeliest_endings(problem: Problem, result: Result) -> Job[tuple[EndState, 
         for number in np.argsort(-chances, kind="stable")[:ENDINGS_WEIGHED].tolist()
         if chances[number] > 0
     )
-
-
-_trial_numbers = count()
-
-
-class Walk(NamedTuple):
-    """A path to play in place of the answer."""
-
-    actions: Sequence[int]
-    path: Sequence[State]
-    caption: str
-
-
-class Attempt(NamedTuple):
-    answer: Answer
-    run: Walk
-    worked: bool
-
-
-def start_trial(
-    jobs: Jobs, world: World, agent: Agent, answer: Answer, report: Callable[[Attempt], object]
-) -> None:
-    """On a channel of its own, so that quick clicks all count."""
-    jobs.start(f"trial {next(_trial_numbers)}", _trying(world, agent, answer), report)
-
-
-def _trying(world: World, agent: Agent, answer: Answer) -> Job[Attempt]:
-    rng, actions = np.random.default_rng(), answer.result.actions
-    state, path = answer.question.state, []
-    for done, action in enumerate(actions):
-        yield Progress("Playing the path", done, len(actions))
-        state, _, ended, _ = world.step(state, action, rng)
-        path.append(state)
-        if ended:
-            return Attempt(answer, Walk(actions, path, "✕ This time the episode ended."), False)
-    played = agent.action(world, state)
-    worked = played == answer.question.target
-    caption = f"{'✓' if worked else '✕'} This time it plays {world.action_names[played]}."
-    return Attempt(answer, Walk(actions, path, caption), worked)
 
 
 class MethodCatalogue(QObject):
@@ -230,13 +191,16 @@ class ModelTraining(QObject):
             lambda _: self._end(name, None),
             partial(self._progressed, name),
             partial(self._end, name),
+            priority=Priority.LATER,
             workspace="Explain",
         )
         return True
 
-    def cancel(self) -> None:
-        self._jobs.cancel(*(f"first use of {method}" for method in self.progress))
-        self.progress = {}
+    def cancel(self, *methods: str) -> None:
+        """These, or all."""
+        for method in methods or list(self.progress):
+            self._jobs.cancel(f"first use of {method}")
+            self.progress.pop(method, None)
 
     def _progressed(self, method: str, progress: Progress) -> None:
         self.progress[method] = progress
@@ -261,9 +225,11 @@ class Searches(QObject):
     ended = Signal(str, object)
     """With the SearchTree that it grew, or None."""
 
-    def __init__(self, jobs: Jobs, question: Callable[[], Explanation | None]) -> None:
+    def __init__(
+        self, stage: Stage, jobs: Jobs, question: Callable[[], Explanation | None]
+    ) -> None:
         super().__init__()
-        self._jobs, self._question = jobs, question
+        self._stage, self._jobs, self._question = stage, jobs, question
         self.results: dict[str, Result] = {}
         """Those that are final, for the present question."""
         self.answers: dict[str, Lingering[Answer]] = defaultdict(
@@ -285,6 +251,16 @@ class Searches(QObject):
         self.progress[name] = Progress("Searching", 0, 1, None, Watched())
         hooks = (partial(hook, name) for hook in (self._finished, self._progressed, self.fail))
         self._jobs.start(f"search by {name}", job, *hooks, workspace="Explain")
+
+    def give_way(self) -> None:
+        """There is an answer on screen, so the searches that go on hold up nothing else."""
+        for name in self.progress:
+            self._jobs.set_priority(f"search by {name}", Priority.LATER)
+
+    def drop(self, name: str) -> None:
+        self._jobs.cancel(f"search by {name}")
+        self.progress.pop(name, None)
+        self.results.pop(name, None)
 
     def outdate(self) -> None:
         self._cancel()
@@ -320,7 +296,7 @@ class Searches(QObject):
             result = self.results[name] = Result(method=name, status="error", note=str(error))
             question, title = self._question(), HEADLINES["error"]
             words = "The search failed.", title, str(error)
-            self.answers[name].set(None if question is None else Answer(question, result, *words))
+            self.answers[name].set(question and Answer(self._stage.world, question, result, *words))
         self.ended.emit(name, None)
         self._jobs.failed.emit(error)
 
@@ -393,10 +369,6 @@ class SecondOpinion(QObject):
     def outdate(self) -> None:
         self.method = None
         self.ruling.outdate()
-
-    def clear(self) -> None:
-        self.method = None
-        self.ruling.set(None)
 
     def weigh(self, explanation: Explanation | None, leading: str) -> None:
         """A search that goes on is taken at its best so far."""

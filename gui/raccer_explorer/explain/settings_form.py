@@ -1,26 +1,37 @@
-"""The search's settings, in a panel that drops from a button."""
+"""The search's settings: the weights, which stay in view, and the rest in a panel."""
 
 from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QToolTip, QWidget
 
 from raccer.core.errors import InputError
 from raccer.core.settings import SETTINGS, Settings, title_of
 from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.shell.controls import Card, button, form, label, quietly, row, tip
+from raccer_explorer.shell.controls import (
+    Card,
+    button,
+    fix_size,
+    form,
+    grid,
+    label,
+    quietly,
+    row,
+    slider,
+    tip,
+)
 from raccer_explorer.shell.selection import Stage
 
 DEFAULTS = Settings()
+BESIDE_ALTERNATIVES = ("weights", "min_certainty")
+STEPS_PER_WEIGHT, LARGEST_SLID_WEIGHT = 10, 5
 
 
 def _text(value: object) -> str:
     """Without rounding, so that what is shown is what is used."""
-    if isinstance(value, tuple):
-        return ", ".join(map(_text, value))
     return "" if value is None else str(value).removesuffix(".0")
 
 
@@ -29,19 +40,17 @@ def _value(name: str, text: str) -> object:
     try:
         if not text:
             return default
-        if isinstance(default, tuple):
-            return tuple(map(float, text.replace(",", " ").split()))
         if SETTINGS[name].whole:
             return int(text.replace(",", "").replace(" ", ""))
         number = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
-        kind = "a whole number" if SETTINGS[name].whole else "numbers"
+        kind = "a whole number" if SETTINGS[name].whole else "a number"
         raise InputError(f"{title_of(name)} takes {kind}, not {text!r}.") from None
     return round(number / 100, 12) if text.endswith("%") else number
 
 
 class SettingsForm(Card):
-    """A field for each of SETTINGS. An edit changes that one setting, and no other."""
+    """An edit changes that one setting, and no other."""
 
     def __init__(self, parent: QWidget, stage: Stage, inquiry: Inquiry) -> None:
         self.message = label(role="bad", wrap=True)
@@ -52,7 +61,9 @@ class SettingsForm(Card):
         self.setParent(parent, Qt.WindowType.Popup)
         self.method = QComboBox()
         self.method.activated.connect(self._pick_method)
-        self.fields = {name: self._field(name) for name in SETTINGS}
+        self.fields = {
+            name: self._field(name) for name in SETTINGS if name not in BESIDE_ALTERNATIVES
+        }
         self.own_method = QLineEdit(placeholderText="FILE.py:function")
         self.own_method.setToolTip(tip("Adds your own method. This runs the file's code."))
         self.own_method.returnPressed.connect(self._load_method)
@@ -136,3 +147,63 @@ class SettingsForm(Card):
     def _refuse(self, error: Exception) -> None:
         self.message.setText(str(error))
         self.message.show()
+
+
+class WeightControls(QWidget):
+    """Each weight, and the least certainty, has a slider with its exact number above it."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._inquiry = inquiry
+        names = [f"Weight of {name}" for name in ("actions", "fidelity", "certainty")]
+        self.sliders = [slider(0, LARGEST_SLID_WEIGHT * STEPS_PER_WEIGHT, name) for name in names]
+        self.sliders.append(slider(0, 100, "Least certainty"))
+        self.fields = [QLineEdit(accessibleName=each.accessibleName()) for each in self.sliders]
+        table = grid(0)
+        table.setHorizontalSpacing(22)
+        for place, (field, control) in enumerate(zip(self.fields, self.sliders, strict=True)):
+            field.setStyleSheet("padding: 1px 5px")
+            fix_size(field, width=60)
+            table.addLayout(row(label(control.accessibleName(), "muted"), field, None), 0, place)
+            table.addWidget(control, 1, place)
+            table.setColumnStretch(place, 1)
+            control.setToolTip(tip(SETTINGS[BESIDE_ALTERNATIVES[place == len(names)]].help))
+            control.valueChanged.connect(partial(self._slid, place))
+            field.editingFinished.connect(partial(self._typed, place))
+        self.setLayout(table)
+        self._shown: Settings | None = None
+        inquiry.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if (settings := self._inquiry.settings) == self._shown:
+            return
+        self._shown, percent = settings, settings.min_certainty * 100
+        steps = [*(weight * STEPS_PER_WEIGHT for weight in settings.weights), percent]
+        texts = [*map(_text, settings.weights), f"{percent:.10g}%"]
+        for control, step, field, text in zip(self.sliders, steps, self.fields, texts, strict=True):
+            with quietly(control):
+                control.setValue(round(step))
+            field.setText(text)
+
+    def _slid(self, place: int, step: int) -> None:
+        self._set(place, str(step / (STEPS_PER_WEIGHT if place < len(DEFAULTS.weights) else 100)))
+
+    def _typed(self, place: int) -> None:
+        if self.fields[place].isModified():
+            self._set(place, self.fields[place].text())
+
+    def _set(self, place: int, text: str) -> None:
+        inquiry, weights = self._inquiry, list[object](self._inquiry.settings.weights)
+        try:
+            if place < len(weights):
+                weights[place] = _value("weights", text.strip() or "1")
+                changed = replace(inquiry.settings, weights=tuple(weights))
+            else:
+                changed = replace(inquiry.settings, min_certainty=_value("min_certainty", text))
+            inquiry.configure(inquiry.method, changed)
+        except InputError as error:
+            field = self.fields[place]
+            QToolTip.showText(field.mapToGlobal(field.rect().bottomLeft()), tip(str(error)), field)
+        self._shown = None
+        self._refresh()

@@ -1,37 +1,31 @@
 """The Explain workspace: a headline over the three steps and the answers."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
-from PySide6.QtCore import QRect, QRectF, Qt, QTimer
-from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut, QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 
 from raccer.core.english import action_name
 from raccer.text import headline
 from raccer.text.headline import place_in_episode
-from raccer.text.metrics import METRICS
-from raccer_explorer.explain.answer_cards import AnswerCard, AnswerRow, MetricsTable
+from raccer_explorer.explain.answer_cards import AnswerCard, AnswerRow
 from raccer_explorer.explain.inquiry import Inquiry
+from raccer_explorer.explain.looking_back import PastCard
 from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.explain.question_card import QuestionCard
 from raccer_explorer.explain.search_card import PAGES, SearchCard
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.state_card import StateCard
+from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.paint.layout import FigureChoice
-from raccer_explorer.paint.pen import LEFT, Pen, dim, text_width
-from raccer_explorer.paint.theme import LARGE
+from raccer_explorer.paint.pen import CHIP_HEIGHT, LEFT, Pen, dim, text_width
+from raccer_explorer.paint.theme import LARGE, SMALL
 from raccer_explorer.shell.controls import (
     GAP,
-    Canvas,
-    Card,
     button,
     column,
     fix_size,
-    label,
-    magnification_of,
-    panel,
     row,
     tip,
 )
@@ -41,33 +35,37 @@ from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 HEADLINE_HEIGHT = 32
 QUESTION_SIZE, ANSWER_SIZE = LARGE + 2, LARGE - 1
 INDENT = 12
+FOUND = "Counterfactual"
 
 
-def draw_headline(pen: Pen, area: QRectF, question: str, answer: str) -> None:
-    width = min(text_width(question, QUESTION_SIZE, True), area.width() * 0.5)
-    pen.text(QRectF(area.x(), area.y(), width, area.height()), question, None, QUESTION_SIZE, True)
-    pen.paragraph(area.adjusted(width + 14, 2, 0, 0), answer, None, ANSWER_SIZE, align=LEFT)
-
-
-class Headline(Canvas):
+class Headline(ExplainedCanvas):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
         self.question = self.answer = self.effect = ""
-        self._dimmed = False
+        self._dimmed = self._found = False
         fix_size(self, height=HEADLINE_HEIGHT)
         inquiry.changed.connect(self._refresh)
         self._refresh()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         dim(pen, self._dimmed)
-        told = f"{self.answer} {self.effect}".strip()
-        draw_headline(pen, area.adjusted(INDENT, 0, 0, 0), self.question, told)
+        width = min(text_width(self.question, QUESTION_SIZE, True), area.width() * 0.5)
+        pen.text(QRectF(INDENT, 0, width, area.height()), self.question, None, QUESTION_SIZE, True)
+        area = area.adjusted(INDENT + width + 14, 2, 0, 0)
+        if self._found:
+            pill = QRectF(0, 0, text_width(FOUND, SMALL, True) + 16, CHIP_HEIGHT)
+            pill.moveTopLeft(QPointF(area.x(), area.center().y() - CHIP_HEIGHT / 2))
+            pen.chips(pill, [(FOUND, pen.theme.muted)])
+            area.setLeft(pill.right() + 8)
+        pen.paragraph(area, f"{self.answer} {self.effect}".strip(), None, ANSWER_SIZE, align=LEFT)
 
     def _refresh(self) -> None:
-        shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed)
-        if shown != (self.question, self.answer, self.effect, self._dimmed):
-            self.question, self.answer, self.effect, self._dimmed = shown
+        telling = self._telling_answer()
+        found = telling is not None and telling.result.status == "found"
+        shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed, found)
+        if shown != (self.question, self.answer, self.effect, self._dimmed, self._found):
+            self.question, self.answer, self.effect, self._dimmed, self._found = shown
             self.setAccessibleName(text := f"{self.question} {self.answer} {self.effect}".strip())
             self.setToolTip(tip(text))
             self.update()
@@ -103,7 +101,10 @@ class Headline(Canvas):
                 waiting = "One search has found no way. The other goes on…"
             return headline.question(replace(question, target=inquiry.target)), waiting
         unasked = headline.question(replace(question, target=question.chosen))
-        return unasked, "Click another action to ask why it does not play that."
+        return (
+            unasked,
+            "Click another action for a counterfactual: a state where it would play that.",
+        )
 
     def _telling_answer(self) -> Answer | None:
         """The leading search's, unless only the second opinion has something to say."""
@@ -120,77 +121,38 @@ SLOW_MS = 700
 """A quicker search gets no Stop button, which would only blink."""
 
 
-class Heading(QWidget):
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
-        super().__init__()
-        self._inquiry = inquiry
-        self.headline = Headline(stage, inquiry)
-        self.stop = button("Stop", inquiry.stop, "link", "Keep what has been found so far (Esc)")
-        self.note = label(role="muted", wrap=True)
-        self.take_temperature = button("Use that temperature", self._take_temperature, "link")
-        advice = row((self.note, 1), self.take_temperature)
-        advice.setContentsMargins(INDENT, 0, 0, 0)
-        self._advice = panel(advice)
-        self.setLayout(column(row((self.headline, 1), self.stop), self._advice, gap=0))
-        self._slow = QTimer(self, singleShot=True, interval=SLOW_MS)
-        self._slow.timeout.connect(self._refresh)
-        inquiry.posed.connect(self._slow.start)
-        inquiry.changed.connect(self._refresh)
-        self._refresh()
-
-    def _refresh(self) -> None:
-        self.stop.setVisible(self._inquiry.running and not self._slow.isActive())
-        flatness = self._inquiry.preferences.flatness
-        self._advice.setVisible(flatness is not None)
-        if flatness is not None:
-            self.note.setText(flatness.note)
-
-    def _take_temperature(self) -> None:
-        inquiry = self._inquiry
-        if (flatness := inquiry.preferences.flatness) is not None:
-            settings = replace(inquiry.settings, temperature=flatness.temperature)
-            inquiry.configure(inquiry.method, settings)
-
-
-if TYPE_CHECKING:
-    from raccer_explorer.explain.looking_back import PastCard
-
 LEFT_WIDTH = 300
 UPPER, LOWER = 56, 44
 """Shares of the height."""
 ASK_HEADING, ASK_ACTION = 12, 7
-UNFOLDED_WIDTH = 470
-UNFOLDED_ROW = 42
 
 
 class ExplainWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
         stage, inquiry = app.stage, app.inquiry
-        self.heading = Heading(stage, inquiry)
+        self.headline = Headline(stage, inquiry)
+        self.stop = button("Stop", inquiry.stop, "link", "Keep what has been found so far (Esc)")
+        hint = "What should have gone differently earlier in this episode?"
+        self.look_back = button("Look back", self._toggle_past, "link", hint)
+        self.look_back.setCheckable(True)
+        self.past = PastCard(app)
         self.build, self.ask = StateCard(stage, inquiry), QuestionCard(stage, inquiry)
         self.watch, self.answers = SearchCard(stage, inquiry), AnswerRow(stage, inquiry)
-        self.headline, self.answer = self.heading.headline, self.answers.leading
+        self.answer = self.answers.leading
         self._left = column(self.build, self.ask)
         self._left.addStrut(LEFT_WIDTH)
-        self._right = column((self.watch, UPPER), (self.answers, LOWER))
-        body = row((self._left, 23), (self._right, 77))
-        self.setLayout(column(self.heading, (body, 1), gap=GAP // 2))
+        right = column((column(self.past, (self.watch, 1)), UPPER), (self.answers, LOWER))
+        heading = row((self.headline, 1), self.stop, self.look_back, gap=4)
+        self.setLayout(column(heading, (row((self._left, 23), (right, 77)), 1), gap=GAP // 2))
+
+        self._slow = QTimer(self, singleShot=True, interval=SLOW_MS)
+        self._slow.timeout.connect(self._refresh)
+        inquiry.posed.connect(self._slow.start)
+        inquiry.changed.connect(self._refresh)
         stage.selection_changed.connect(self._share_height)
-        self._share_height()
-        self.past: PastCard | None = None
-        stage.state_changed.connect(self._offer_past)
-
-        self.paper_metrics = MetricsTable(stage, inquiry, of_paper=True)
-        self.fold = button("Fold", self._fold_metrics, "link", "Esc")
-        title = row(label("The paper's eight metrics", "title"), None, self.fold)
-        self._unfolded = Card(title, (self.paper_metrics, 1), gap=2)
-        self._unfolded.setObjectName("sheet")
-        self._unfolded.setParent(self)
-        self._unfolded.hide()
-        self.answers.unfold.clicked.connect(self._toggle_metrics)
-
         self.watch.run_wanted.connect(self.answers.show_run)
+        self.watch.export_wanted.connect(self._export_tree)
         keys: dict[str | QKeySequence.StandardKey, Callable[[], object]] = {
             QKeySequence.StandardKey.Undo: stage.undo,
             QKeySequence.StandardKey.Redo: stage.redo,
@@ -199,11 +161,13 @@ class ExplainWorkspace(Workspace):
         }
         for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
+        self._share_height()
+        self._refresh()
 
     @property
     def rivals(self) -> list[AnswerCard]:
-        """The cards beside the leading one."""
-        return self.answers.shown_cards()[1:]
+        """The other methods' cards."""
+        return [self.answers.others[name] for name in self.app.inquiry.shown_methods[1:]]
 
     def figures(self) -> list[FigureChoice]:
         from raccer_explorer.explain.figures.making import (
@@ -229,7 +193,7 @@ class ExplainWorkspace(Workspace):
         remarks.append(self.headline.effect)
         if origin is not None:
             remarks.append(place_in_episode(origin.seed, origin.step))
-        if past is not None and past.review is not None and past.review.rescues:
+        if past.review is not None and past.review.rescues:
             target = action_name(self.app.stage.world.action_names, inquiry.target)
             remarks.append(f"Looking back, {past.answer.text()} would have led to {target} here.")
         return " ".join(filter(None, remarks))
@@ -241,51 +205,36 @@ class ExplainWorkspace(Workspace):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         escape = event.key() == Qt.Key.Key_Escape
-        if escape and self._unfolded.isVisible():
-            self._fold_metrics()
+        if escape and self.answers.metrics.unfolded:
+            self.answers.toggle_metrics()
         elif escape and self.app.inquiry.running:
             self.app.inquiry.stop()
         else:
             super().keyPressEvent(event)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self.app.inquiry.preferences.set_on_show(True)
+    def _export_tree(self) -> None:
+        from raccer_explorer.explain.figures.making import GROWING_TREE  # Not for the first paint.
+        from raccer_explorer.export.dialog import ExportDialog
 
-    def hideEvent(self, event: QHideEvent) -> None:
-        if self.isHidden():  # Behind another workspace, rather than minimised or presenting.
-            self.app.inquiry.preferences.set_on_show(False)
+        titles = [choice.title for choice in choices] if (choices := self.figures()) else []
+        if GROWING_TREE in titles:
+            dialog = ExportDialog(self.window(), self.app, choices)
+            dialog.layouts.setCurrentRow(titles.index(GROWING_TREE))
+            dialog.open()
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._place_unfolded()
+    def _refresh(self) -> None:
+        inquiry, origin = self.app.inquiry, self.app.origin
+        self.stop.setVisible(inquiry.running and not self._slow.isActive())
+        has_past = bool(origin and origin.step and inquiry.asked and self.app.stage.agent)
+        self.look_back.setVisible(has_past)
+        self.look_back.setChecked(has_past and self.look_back.isChecked())
+        self._toggle_past()
 
-    def _offer_past(self) -> None:
-        """For a state from an episode. It imports the review, so it is not made at the start."""
-        if self.past is None and self.app.origin is not None:
-            from raccer_explorer.explain.looking_back import PastCard
-
-            self.past = PastCard(self.app)
-            self._right.insertWidget(1, self.past)
+    def _toggle_past(self) -> None:
+        self.past.follow(self.look_back.isChecked())
 
     def _share_height(self) -> None:
         """A few actions leave their room to the state."""
         asking = min(LOWER, ASK_HEADING + ASK_ACTION * len(self.app.stage.world.action_names))
         self._left.setStretchFactor(self.build, UPPER + LOWER - asking)
         self._left.setStretchFactor(self.ask, asking)
-
-    def _place_unfolded(self) -> None:
-        """Above the plain metrics, which stay in view."""
-        scale, room = magnification_of(self), self.watch.geometry()
-        width = round(UNFOLDED_WIDTH * scale)
-        height = min(room.height(), round(UNFOLDED_ROW * scale * (len(METRICS) + 2)))
-        place = QRect(0, 0, width, height)
-        place.moveBottomRight(room.bottomRight())
-        self._unfolded.setGeometry(place)
-
-    def _toggle_metrics(self) -> None:
-        self._place_unfolded()
-        self._unfolded.setVisible(self._unfolded.isHidden())
-        self._unfolded.raise_()
-
-    def _fold_metrics(self) -> None:
-        self._unfolded.hide()
-        self.answers.unfold.setFocus()

@@ -4,10 +4,12 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from weakref import ref
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
 from raccer.core.board import BoardWorld
@@ -15,7 +17,7 @@ from raccer.core.world import State
 from raccer.text.events import Event, events
 from raccer_assets import SPRITES
 from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset, text_width
-from raccer_explorer.paint.theme import LIGHT
+from raccer_explorer.paint.theme import LIGHT, Theme
 
 # Figures are also drawn in worker threads, and a renderer is not safe to share.
 _rendering = threading.Lock()
@@ -94,6 +96,38 @@ def draw_board(
         grid.outline(pen, sorted(changed), colour)
 
 
+LEGIBLE_CELL = 9
+"""In pixels. In smaller cells the agent has a ring, so that it can be found."""
+
+
+@lru_cache(maxsize=64)
+def board_bitmap(
+    board: ref[BoardWorld], state: State, width: int, height: int, theme: Theme
+) -> QImage:
+    """The board is held weakly, so that the cache keeps no world alive."""
+    image, world = _ground(board, width, height, theme).copy(), board()
+    assert world is not None
+    grid = Grid(world, QRectF(image.rect()))
+    with QPainter(image) as painter:
+        pen = Pen(painter, theme)
+        for cell, kind in world.pieces(state):
+            draw_sprite(pen, grid.cell(cell), kind)
+        if grid.side < LEGIBLE_CELL and (at := world.agent_cell(state)) is not None:
+            pen.dot(grid.cell(at).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
+    return image
+
+
+@lru_cache(maxsize=8)
+def _ground(board: ref[BoardWorld], width: int, height: int, theme: Theme) -> QImage:
+    image = QImage(max(1, width), max(1, height), QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(0)
+    world = board()
+    assert world is not None
+    with QPainter(image) as painter:
+        Grid(world, QRectF(image.rect())).draw_ground(Pen(painter, theme))
+    return image
+
+
 def draw_board_journey(
     pen: Pen,
     area: QRectF,
@@ -106,7 +140,8 @@ def draw_board_journey(
 ) -> None:
     """A run through `states`, `position` actions in. Between two states, things move and grow.
 
-    With its `actions`, events are marked. At its end, so are the cells of `may_grow`.
+    The way ahead of a short run is drawn faintly. With its `actions`, events are marked.
+    At its end, so are the cells of `may_grow`.
     """
     done = min(int(position), len(states) - 1)
     part = position - done
@@ -124,6 +159,8 @@ def draw_board_journey(
             *(map(world.changed_cells, states, states[1:]) if may_grow else ())
         )
         draw_may_grow(pen, grid, may_grow, crossed)
+    elif len(states) <= LONG_RUN + 1:
+        draw_way(pen, grid, _legs(world, states, ()), pen.theme.tint(colour, AHEAD_STRENGTH))
     draw_run(pen, grid, states[: done + 1], actions, colour)
 
 
@@ -146,6 +183,7 @@ LEGIBLE_SIDE = 26
 """Cells narrower than this carry no text."""
 LONG_RUN = 20
 """A longer run has no counts on its board, where they would pile up. `draw_key` gives them."""
+AHEAD_STRENGTH = 0.4
 KEY_LINE = 16
 _KEY_WORDS = {"idle": "no effect"}
 RECENT_STEPS = 5
@@ -157,17 +195,23 @@ def draw_run(
 ) -> None:
     """Without `actions`, only the way can be drawn."""
     happened = _marked_events(grid.world, states, actions)
-    cells = [grid.world.agent_cell(state) for state in states]
-    legs, marks = [], [event for step in happened for event in step if event.kind != "moved"]
-    for number, (start, end) in enumerate(pairwise(cells)):
-        if start is not None and end is not None and start != end:
-            first = happened[number][0] if number < len(happened) else None
-            legs.append((start, end, first is not None and first.kind != "moved"))
-            if first is not None and first.kind == "slipped":
-                marks.remove(first)
-    _draw_way(pen, grid, legs, colour)
+    draw_way(pen, grid, _legs(grid.world, states, happened), colour)
+    marks = [event for step in happened for event in step if event.kind != "moved"]
+    for step, after in zip(happened, states[1:], strict=False):
+        if step and step[0].kind == "slipped" and step[0].cell != grid.world.agent_cell(after):
+            marks.remove(step[0])
     for event, count in Counter(marks).items():
         _draw_event(pen, grid, event, count if len(happened) <= LONG_RUN else 1, colour)
+
+
+def _legs(
+    world: BoardWorld, states: Sequence[State], happened: Sequence[Sequence[Event]]
+) -> list[tuple[int, int, bool]]:
+    return [
+        (start, end, number < len(happened) and happened[number][0].kind != "moved")
+        for number, (start, end) in enumerate(pairwise(map(world.agent_cell, states)))
+        if start is not None and end is not None and start != end
+    ]
 
 
 def _marked_events(
@@ -259,7 +303,7 @@ def _zigzag(start: QPointF, end: QPointF, swing: float, turns: int) -> list[QPoi
     return [start, *bends, end]
 
 
-def _draw_way(pen: Pen, grid: Grid, legs: Sequence[tuple[int, int, bool]], colour: str) -> None:
+def draw_way(pen: Pen, grid: Grid, legs: Sequence[tuple[int, int, bool]], colour: str) -> None:
     """Each leg is (from, to, whether by accident), and has its own head, so they can be counted."""
     side, both_ways = grid.side, {(end, start) for start, end, _ in legs}
     for number, (start, end, accident) in enumerate(legs):

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from PySide6.QtCore import QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import Reading, State, World
-from raccer_explorer.paint.board import draw_board, draw_board_journey
+from raccer_explorer.paint.board import board_bitmap, draw_board, draw_board_journey
 from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, fitted, inset, text_width
 from raccer_explorer.paint.pictures import PICTURES, Rendering
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL
@@ -193,10 +193,9 @@ class Presenter:
         old, new = self.readings(before), self.readings(after)
         return None if old is None or new is None else compared(old, new)
 
-    def caption(self, state: State, before: State | None = None) -> str:
-        """The observation in words, or only what differs from `before`."""
-        rows = self.changes(before or state, state) or []
-        return ", ".join(f"{row.name} {row.after}" for row in rows if row.changed or not before)
+    def hides_readings(self, state: State) -> bool | None:
+        """Whether the state is drawn as a picture, from which its numbers cannot be read."""
+        return self.has_picture(state)
 
     def prefetch(self, states: Sequence[State]) -> None:
         """Have these ready, in this order. Off the window's thread it does nothing."""
@@ -237,6 +236,9 @@ class Presenter:
             pen.box(frame, pen.theme.cell)
             words = rendering.fault or "No picture"
             pen.paragraph(inset(frame, 6), words, pen.theme.muted, SMALL, align=CENTRE)
+
+    def draw_thumbnail(self, pen: Pen, area: QRectF, state: State) -> None:
+        self.draw(pen, area, state, numbered=False)
 
     def draw_readings(
         self,
@@ -289,6 +291,22 @@ class BoardPresenter(Presenter):
     def has_picture(self, state: State) -> bool:
         return True
 
+    def hides_readings(self, state: State) -> bool:
+        return False
+
+    def draw_thumbnail(self, pen: Pen, area: QRectF, state: State) -> None:
+        """On screen it comes from a cache of bitmaps. In a vector file it stays shapes."""
+        painter = pen.painter
+        if painter.paintEngine().type() != QPaintEngine.Type.Raster:
+            self.draw(pen, area, state)
+            return
+        to_device = painter.deviceTransform()
+        pixels = to_device.mapRect(area)
+        size, corner = pixels.size().toSize(), pixels.topLeft().toPoint()
+        bitmap = board_bitmap(ref(self.board), state, size.width(), size.height(), pen.theme)
+        # Whole pixels keep the bitmap sharp.
+        painter.drawImage(to_device.inverted()[0].mapRect(QRectF(corner, size)), bitmap)
+
     def prefetch(self, states: Sequence[State]) -> None:
         pass
 
@@ -324,10 +342,6 @@ def presenter_of(world: World) -> Presenter:
     return BoardPresenter(world) if isinstance(world, BoardWorld) else Presenter(world)
 
 
-def aspect_of(world: World, state: State) -> float:
-    return presenter_of(world).aspect(state)
-
-
 def draw_state(
     pen: Pen,
     area: QRectF,
@@ -338,19 +352,6 @@ def draw_state(
     numbered: bool = True,
 ) -> None:
     presenter_of(world).draw(pen, area, state, since, colour, numbered)
-
-
-def draw_journey(
-    pen: Pen,
-    area: QRectF,
-    world: World,
-    states: Sequence[State],
-    position: float,
-    colour: str,
-    actions: Sequence[int] = (),
-    may_grow: Collection[int] = (),
-) -> None:
-    presenter_of(world).draw_journey(pen, area, states, position, colour, actions, True, may_grow)
 
 
 def _ahead(states: Sequence[State], first: int, count: int) -> Iterator[State]:

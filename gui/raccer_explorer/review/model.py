@@ -17,7 +17,7 @@ from raccer.simulate.episodes import Episode, EpisodeRecord, replaying
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.review.loading import giving_way, stopped
 from raccer_explorer.review.scene import ReviewScene, Run, Timeline, first_hold, timeline_of
-from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.shell.workspace import AppState, ReviewRequest
 
 REPLAYING, SEARCHING, READING_GOAL = "review episode", "review search", "review goal"
 CHOSEN, HOVERED = "review line", "review hover"
@@ -26,13 +26,6 @@ REPORT_SECONDS = 0.15
 """Between two showings of the progress. Painting takes time from the search."""
 REMEMBERED = 24
 """Whole reviews, so that going back in the list is instant."""
-
-
-class ReviewRequest(NamedTuple):
-    """What another workspace sends to Review."""
-
-    episode: Episode
-    goal: str | None = None
 
 
 def shared_goal(goal: str | None) -> str | None:

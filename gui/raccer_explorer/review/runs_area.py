@@ -12,13 +12,13 @@ from raccer.simulate.episodes import Episode, playing
 from raccer.text.reviews import changes_label, skill_sentence
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.review.changed_run import Lines
-from raccer_explorer.review.model import EpisodeReview, ReviewRequest, shared_goal
+from raccer_explorer.review.model import EpisodeReview, shared_goal
 from raccer_explorer.review.run_card import RunCard
 from raccer_explorer.review.scene import outcome_words
 from raccer_explorer.review.timeline_view import TimelineView
 from raccer_explorer.shell.controls import Card, button, fix_size, label, literal, quietly, row, tip
 from raccer_explorer.shell.selection import Origin
-from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.shell.workspace import AppState, ReviewRequest
 
 ADOPTING = "review adopt"
 MAP_HINT = "Hover or click a cell to watch it."

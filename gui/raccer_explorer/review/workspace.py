@@ -24,12 +24,12 @@ from raccer_explorer.review.loading import (
     opening_review,
     stopped,
 )
-from raccer_explorer.review.model import EpisodeReview, ReviewRequest
+from raccer_explorer.review.model import EpisodeReview
 from raccer_explorer.review.rescues_card import RescuingCard
 from raccer_explorer.review.runs_area import Watching
 from raccer_explorer.review.slides import review_slide
 from raccer_explorer.shell.controls import Canvas, Placeholder, column, fix_size, panel, row, tip
-from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
+from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
 
 
 class ReviewWorkspace(Workspace):

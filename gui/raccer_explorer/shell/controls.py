@@ -42,6 +42,10 @@ _MAGNIFICATION = "magnified"
 _RESTYLED = (QEvent.Type.Polish, QEvent.Type.StyleChange)
 
 _GLYPHS: dict[str, list[list[tuple[float, float]]]] = {
+    "close": [
+        [(2, 3), (3, 2), (10, 9), (9, 10)],
+        [(9, 2), (10, 3), (3, 10), (2, 9)],
+    ],
     "play": [[(3, 1), (11, 6), (3, 11)]],
     "undo": [[(0, 5), (5, 1), (5, 3.5), (9, 4), (12, 7), (12, 11), (9, 7), (5, 6.5), (5, 9)]],
     "redo": [[(12, 5), (7, 1), (7, 3.5), (3, 4), (0, 7), (0, 11), (3, 7), (7, 6.5), (7, 9)]],
@@ -278,7 +282,7 @@ class DrawnButton(QToolButton):
 
 
 class GlyphButton(DrawnButton):
-    """Glyphs: play, undo, redo."""
+    """Glyphs: close, play, undo, redo."""
 
     def __init__(
         self, glyph: str, hint: str, on_click: Callable[[], object], side: int = 28

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
+from raccer.simulate.episodes import Episode
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.paint.pictures import PICTURES
@@ -21,6 +22,13 @@ T = TypeVar("T")
 
 LOADING = "loading"
 """The channel of every job that ends by changing the world or the agent, so that the last wins."""
+
+
+class ReviewRequest(NamedTuple):
+    """What another workspace sends to Review."""
+
+    episode: Episode
+    goal: str | None = None
 
 
 class AppState(QObject):

@@ -284,7 +284,7 @@ class TrainingDialog(Dialog):
         if weights.kind == NEW_AGENT:
             self._use_agent(self.name.text().strip())
         else:
-            self._app.inquiry.use_new_model(weights.kind)
+            self._app.inquiry.run_method(weights.kind)
 
     def _failed(self, error: Exception) -> None:
         self._training = None

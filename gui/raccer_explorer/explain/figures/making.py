@@ -43,6 +43,7 @@ from raccer_explorer.paint.layout import (
 )
 from raccer_explorer.shell.workspace import AppState, Shown
 
+GROWING_TREE = "The search tree, growing"
 LAYOUTS = ("methods", "targets", "storyboard", "tree")
 _DEFAULT_OPTIONS = FigureOptions()
 
@@ -201,7 +202,9 @@ def explanation_choices(
         choices += [offer("Storyboard of the path", storyboard), _animation(world, explanation)]
     if replay is not None:
         tree = partial(tree_figure, world, explanation, replay.tree, replay.step)
+        growing_tree = partial(tree_figure, world, explanation, replay.tree, None)
         choices.append(offer("The search tree", with_remarks(tree)))
+        choices.append(offer(GROWING_TREE, with_remarks(growing_tree), animated=True))
     return choices
 
 

@@ -14,7 +14,13 @@ from raccer.text.headline import question
 from raccer.whynot.registry import described_method
 from raccer.whynot.tree import PHASES, ROOT, Replay, SearchTree, improvements
 from raccer_explorer.explain.figures.answers import answer_caption
-from raccer_explorer.explain.tree.narration import OUTLINES, draw_step, is_one_run, narrate, tally
+from raccer_explorer.explain.tree.narration import (
+    OUTLINES,
+    draw_node_state,
+    draw_step,
+    narrate,
+    tally,
+)
 from raccer_explorer.explain.tree.painting import draw_tree
 from raccer_explorer.paint.layout import (
     Figure,
@@ -102,8 +108,11 @@ def _draw_step(
     tree = replay.tree
     told = narrate(replay, world, explanation.target, explanation.settings.weights)
     node = told.node or ROOT
-    board = partial(_draw_node, pen, world, tree, node)
-    aspect, colour = presenter_of(world).aspect(tree.state(node)), pen.theme.method(tree.method)
+    board = partial(draw_node_state, pen, world=world, tree=tree, node=node)
+    aspect, colour = (
+        presenter_of(world).aspect(tree.state(node)),
+        described_method(tree.method).colour,
+    )
     draw_step(pen, area, told, OUTLINES[tree.kind], replay.phase, colour, board, aspect)
 
 
@@ -121,15 +130,6 @@ def _draw_best(
         words = wording.route(explanation.action_names, tree.actions(best))
     pen.text(line, heading, pen.theme.method(tree.method), BODY + 2, True, CENTRE)
     picture = QRectF(area.x(), line.bottom() + 2, area.width(), height)
-    _draw_node(pen, world, tree, best or ROOT, picture)
+    draw_node_state(pen, picture, world, tree, best or ROOT)
     below = QRectF(area.x(), picture.bottom() + 6, area.width(), 54)
     pen.paragraph(below, words, None, BODY, True, TOP_CENTRE)
-
-
-def _draw_node(pen: Pen, world: World, tree: SearchTree, node: int, area: QRectF) -> None:
-    presenter, colour = presenter_of(world), pen.theme.method(tree.method)
-    if presenter.board is not None and is_one_run(tree, node):
-        states = [tree.state(each) for each in tree.path(node)]
-        presenter.draw_journey(pen, area, states, len(states) - 1, colour, tree.actions(node))
-    else:
-        presenter.draw(pen, area, tree.state(node), numbered=False)

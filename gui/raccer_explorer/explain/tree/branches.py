@@ -13,12 +13,12 @@ from functools import cached_property
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
-from raccer.core.board import BoardWorld
 from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.text.events import Event, events, in_brief
 from raccer.text.wording import short_percent
 from raccer.whynot.tree import EXPLORATION, TIE, Phase, Replay, SearchTree, TreeKind
+from raccer_explorer.paint.states import presenter_of
 
 
 class Tip(Enum):
@@ -192,9 +192,10 @@ class Branches:
 
     def _ordinary(self, node: int) -> str:
         """Words for the outcome in which chance did nothing. On the path, its board shows that."""
-        if not isinstance(self.world, BoardWorld) or self.luck(node) or self.is_a_draw(node):
+        board = presenter_of(self.world).board
+        if board is None or self.luck(node) or self.is_a_draw(node):
             return ""
-        return "none grew" if self.world.fertile_cells else in_brief(self._happened(node))
+        return "none grew" if board.fertile_cells else in_brief(self._happened(node))
 
     def _percent(self, chance: float) -> str:
         text = short_percent(chance)
@@ -221,11 +222,10 @@ class Branches:
         """Two outcomes suffice: if one is a slip, the first or the last is."""
         tree = self.tree
         nodes = {tree.edge_nodes[edge][0], tree.edge_nodes[edge][-1]}
-        if not isinstance(self.world, BoardWorld):
-            here = tree.node_number[tree.edge_parent[edge]]
-            return all(tree.node_number[node] == here for node in nodes)
+        here = tree.node_number[tree.edge_parent[edge]]
         return all(
-            any(event.kind in ("blocked", "idle") for event in self._happened(node))
+            tree.node_number[node] == here
+            or any(event.kind in ("blocked", "idle") for event in self._happened(node))
             for node in nodes
         )
 

@@ -27,8 +27,9 @@ from raccer_explorer.explain.tree.branches import (
     bonus,
     ranked_by_uct,
 )
-from raccer_explorer.paint.pen import RIGHT, SMALLEST_TYPE, Pen, text_height, text_width
+from raccer_explorer.paint.pen import Pen, text_height, text_width
 from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.paint.tables import Cell, Table, draw_table
 from raccer_explorer.paint.theme import BODY, SMALL
 
 TIGHTEST_ROW, LOOSEST_ROW = 14.0, 24.0
@@ -69,7 +70,10 @@ def draw_step(
     draw_node: Callable[[QRectF], None],
     aspect: float,
 ) -> QRectF:
-    """`draw_node` draws the narration's node, of this `aspect`. Returns the room left over."""
+    """`draw_node` draws the narration's node, of this `aspect`. Returns the room left over.
+
+    `colour` is the name of one of the theme's.
+    """
     area, theme = QRectF(area), pen.theme
     height = min(LARGEST_PICTURE, max(LEAST_PICTURE, area.height() - TEXT_AND_TABLE - 18))
     width = min(height * aspect, area.width() - OUTLINE_WIDTH - 10)
@@ -130,9 +134,9 @@ def _draw_outline(
     for place, (name, detail) in enumerate(outline):
         strip, now = _take(area, height), place == phase
         if now:
-            pen.box(strip.adjusted(0, 1, 0, -1), theme.tint(colour), radius=6)
+            pen.box(strip.adjusted(0, 1, 0, -1), theme.tint(theme.named(colour)), radius=6)
         pen.text(strip.adjusted(4, 0, 0, 0), "▸" if now else f"{place + 1}", theme.muted, SMALL - 1)
-        ink = colour if now else None if detailed else theme.muted
+        ink = theme.named(colour) if now else None if detailed else theme.muted
         pen.text(strip.adjusted(16, 0, 0, 0), name, ink, BODY, now)
         if detailed:
             pen.text(strip.adjusted(indent, 0, 0, 0), detail, theme.muted, SMALL)
@@ -151,40 +155,14 @@ def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) 
                 _take(area, 2)
     if narration.rows:
         _take(area, 3)
-        _draw_table(pen, area, narration, colour)
-
-
-def _draw_table(pen: Pen, area: QRectF, narration: Narration, colour: str) -> None:
-    theme, header = pen.theme, [narration.header] if narration.header else []
-    rows = list(enumerate(narration.rows))
-    most = max(2, int(area.height() // TIGHTEST_ROW) - len(header))
-    left_out = len(rows) - most + 1 if len(rows) > most else 0
-    if left_out:
-        rows = sorted(sorted(rows, key=lambda row: row[0] != narration.lit_row)[: most - 1])
-    height = min(LOOSEST_ROW, area.height() / (len(header) + len(rows) + bool(left_out)))
-    size = SMALL if height >= 15 else SMALLEST_TYPE + 1
-    _, *columns = zip(*header, *narration.rows, strict=True)
-    share = (area.width() - 60) / len(columns)
-    widths = [
-        min(share + 20, max(text_width(c, size, True) for c in cells) + 2) for cells in columns
-    ]
-    names = max(text_width(cells[0], size, True) for cells in (*header, *narration.rows)) + 2
-    gap = max(5.0, (area.width() - 10 - names - sum(widths)) / len(widths))
-    for place, cells in [*((-1, cells) for cells in header), *rows]:
-        strip, lit = _take(area, height), place == narration.lit_row
-        if lit:
-            pen.box(strip, theme.tint(colour), radius=5)
-        ink = colour if lit else theme.muted if place < 0 else None
-        strip.adjust(5, 0, -5, 0)
-        for text, width in zip(cells[:0:-1], widths[::-1], strict=True):
-            cell = QRectF(strip.right() - width, strip.y(), width, height)
-            pen.text(cell, text, ink, size, lit, RIGHT)
-            strip.setRight(cell.left() - gap)
-        pen.text(strip, cells[0], ink, size, lit)
-    if left_out:
-        pen.text(
-            _take(area, height).adjusted(5, 0, 0, 0), f"and {left_out} more", theme.muted, size
-        )
+        lit = () if narration.lit_row is None else {narration.lit_row}
+        rows = [
+            [Cell(name, "" if place in lit else "ink"), *numbers]
+            for place, (name, *numbers) in enumerate(narration.rows)
+        ]
+        height = min(area.height(), LOOSEST_ROW * (len(rows) + bool(narration.header)))
+        table = Table(rows, narration.header, lit, colour, ruled=False)
+        draw_table(pen, _take(area, height), table, SMALL - 1, LOOSEST_ROW)
 
 
 Weights = Sequence[float]

@@ -6,9 +6,7 @@ from functools import lru_cache
 from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
-from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
-from raccer.core.board import BoardWorld
 from raccer.core.world import State, World
 from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, improvements
 from raccer_explorer.explain.tree.branches import Branch, Branches, Tip, backed_up, better_sibling
@@ -20,14 +18,11 @@ from raccer_explorer.explain.tree.layout import (
     TYPE,
     TreeLayout,
 )
-from raccer_explorer.paint.board import Grid, draw_sprite
 from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_width
-from raccer_explorer.paint.states import aspect_of, draw_state
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import Theme
 
 SHADES = 6
-LEGIBLE_CELL = 9
-"""In pixels. In smaller cells the agent has a ring, so that it can be found."""
 KEY_LINE = 15.0
 _KEY_MARK, _KEY_GAP = 17.0, 9.0
 
@@ -68,39 +63,7 @@ def draw_wedge(pen: Pen, apex: QPointF, base: QPointF, half: QPointF, colour: st
 
 
 def draw_small_state(pen: Pen, frame: QRectF, world: World, state: State) -> None:
-    """On screen a board comes from a cache of bitmaps. In a vector file it stays shapes."""
-    area, painter = inset(frame, 2), pen.painter
-    if isinstance(world, BoardWorld) and painter.paintEngine().type() == QPaintEngine.Type.Raster:
-        to_device = painter.deviceTransform()
-        pixels = to_device.mapRect(area)
-        size, corner = pixels.size().toSize(), pixels.topLeft().toPoint()
-        # Whole pixels keep the bitmap sharp.
-        target = to_device.inverted()[0].mapRect(QRectF(corner, size))
-        painter.drawImage(target, _bitmap(world, state, size.width(), size.height(), pen.theme))
-    else:
-        draw_state(pen, area, world, state, numbered=False)
-
-
-@lru_cache(maxsize=64)
-def _bitmap(world: BoardWorld, state: State, width: int, height: int, theme: Theme) -> QImage:
-    image = _ground(world, width, height, theme).copy()
-    grid = Grid(world, QRectF(image.rect()))
-    with QPainter(image) as painter:
-        pen = Pen(painter, theme)
-        for cell, kind in world.pieces(state):
-            draw_sprite(pen, grid.cell(cell), kind)
-        if grid.side < LEGIBLE_CELL and (at := world.agent_cell(state)) is not None:
-            pen.dot(grid.cell(at).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
-    return image
-
-
-@lru_cache(maxsize=8)
-def _ground(world: BoardWorld, width: int, height: int, theme: Theme) -> QImage:
-    image = QImage(max(1, width), max(1, height), QImage.Format.Format_ARGB32_Premultiplied)
-    image.fill(0)
-    with QPainter(image) as painter:
-        Grid(world, QRectF(image.rect())).draw_ground(Pen(painter, theme))
-    return image
+    presenter_of(world).draw_thumbnail(pen, inset(frame, 2), state)
 
 
 class Key:
@@ -257,7 +220,7 @@ class Arranger:
         if not path:
             path = self._path_ahead()
             unfolded = () if tree.node_valid[path[-1]] else (path[-1],)
-        aspect = aspect_of(branches.world, tree.state(ROOT))
+        aspect = presenter_of(branches.world).aspect(tree.state(ROOT))
         numbered = selected is None and shows_numbers(replay, stepping)
         options = unfolded, balanced, largest_board, numbered
         key = path, size.toTuple(), aspect, options, branches.iterations

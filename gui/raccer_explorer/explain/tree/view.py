@@ -6,8 +6,9 @@ from functools import partial
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, QTimer, QVariantAnimation, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
+from raccer.whynot.registry import described_method
 from raccer.whynot.tree import ROOT, Phase, Replay, improvements
-from raccer_explorer.explain.inquiry import Inquiry
+from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.explain.tree.branches import backed_up
 from raccer_explorer.explain.tree.layout import BOARD_SHARES, LARGEST_BOARD
 from raccer_explorer.explain.tree.narration import (
@@ -31,10 +32,9 @@ from raccer_explorer.explain.tree.painting import (
 from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.pen import RIGHT, Pen
 from raccer_explorer.paint.pictures import PICTURES
-from raccer_explorer.paint.states import aspect_of, presenter_of
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import SMALL
-from raccer_explorer.shell.controls import Canvas, fix_size, tip
-from raccer_explorer.shell.selection import Stage
+from raccer_explorer.shell.controls import fix_size, tip
 
 MOST_ZOOM = 12.0
 ZOOM_STEP = 1.4
@@ -46,7 +46,7 @@ CARRY_SECONDS, LONGEST_CARRY_SECONDS = 0.6, 4.0
 _KEY = Qt.Key
 
 
-class TreeView(Canvas):
+class TreeView(ExplainedCanvas):
     """Zooming lays the tree out in more room at the same size of type, so more of it opens."""
 
     looked_at = Signal(object)
@@ -54,9 +54,9 @@ class TreeView(Canvas):
     carried = Signal(float)
     """How many actions Back up has passed on its way to the root."""
 
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+    def __init__(self, playback: Playback) -> None:
         super().__init__()
-        self._stage, self._inquiry, self._playback = stage, inquiry, inquiry.playback
+        self._playback = playback
         self.selected: int | None = None
         self.drawing: TreeDrawing | None = None
         self.zoom = 1.0
@@ -81,8 +81,8 @@ class TreeView(Canvas):
         self._reset()
 
     def _reset(self) -> None:
-        replay = self._playback.replay
-        self._arranger = Arranger(self._stage.world, replay.tree) if replay else None
+        replay, problem = self._playback.replay, self._playback.problem
+        self._arranger = Arranger(problem.world, replay.tree) if replay and problem else None
         self.drawing, self.zoom, self._window = None, 1.0, QRectF()
         self.select(None)
 
@@ -145,12 +145,12 @@ class TreeView(Canvas):
         return self.selected not in replay.tree.path(replay.best or ROOT)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        replay, world = self._playback.replay, self._stage.world
-        if replay is None or self._arranger is None or self._arranger.branches.world is not world:
+        replay, problem = self._playback.replay, self._playback.problem
+        if replay is None or problem is None:
             return
         size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
         self._scale = scale_for(area.size(), round(size))
-        room, target = area.size() / self._scale, self._inquiry.target
+        room, world, target = area.size() / self._scale, problem.world, problem.target
         numbered = self.selected is None and shows_numbers(replay, self._playback.stepping)
         name = world.action_names[target]
         key = Key(world, replay.tree, name, room.width(), self._selecting(replay), numbered)
@@ -299,7 +299,7 @@ TIMELINE_HEIGHT = 20
 LABEL_WIDTH = 196
 
 
-class Timeline(Canvas):
+class Timeline(ExplainedCanvas):
     def __init__(self, playback: Playback) -> None:
         super().__init__()
         self._playback = playback
@@ -363,23 +363,23 @@ class Timeline(Canvas):
 
 
 GLANCE_MS = 120
-LEAST_READINGS = 30
+LEAST_READINGS = 38
 DESIGN_WIDTH, DESIGN_HEIGHT, MOST_ENLARGED = 270, 400, 1.2
 
 
-class Inspector(Canvas):
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+class Inspector(ExplainedCanvas):
+    def __init__(self, playback: Playback) -> None:
         super().__init__()
-        self._stage, self._inquiry = stage, inquiry
+        self._playback = playback
         self.node: int | None = None
         self._carried = math.inf
         self._soon = QTimer(self, singleShot=True, interval=GLANCE_MS)
         self._soon.timeout.connect(self.update)
-        inquiry.playback.moved.connect(self._moved)
+        playback.moved.connect(self._moved)
 
     def _moved(self) -> None:
         """While the tree grows fast, the frames are left to it."""
-        playback = self._inquiry.playback
+        playback = self._playback
         if playback.readable or not playback.playing:
             self.update()
         elif not self._soon.isActive():
@@ -394,18 +394,18 @@ class Inspector(Canvas):
         self.update()
 
     def narration(self) -> Narration | None:
-        inquiry, world = self._inquiry, self._stage.world
-        replay, weights = inquiry.playback.replay, inquiry.settings.weights
-        if replay is None:
+        replay, problem = self._playback.replay, self._playback.problem
+        if replay is None or problem is None:
             return None
-        stepping, done = inquiry.playback.stepping, replay.iteration
+        world, weights = problem.world, problem.settings.weights
+        stepping, done = self._playback.stepping, replay.iteration
         selecting = shows_numbers(replay, stepping) and replay.phase == Phase.SELECT
         if selecting and done is not None and self.node in done.path[:-1]:
-            return narrate(replay, world, inquiry.target, weights, self.node)
+            return narrate(replay, world, problem.target, weights, self.node)
         if self.node is not None and self.node < replay.nodes:
             return describe(replay, world, self.node, weights)
         if stepping:
-            told = narrate(replay, world, inquiry.target, weights)
+            told = narrate(replay, world, problem.target, weights)
             if self._carried >= len(told.rows):
                 return told
             passing = int(self._carried)
@@ -414,30 +414,23 @@ class Inspector(Canvas):
         return overview(replay, world)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        playback, told = self._inquiry.playback, self.narration()
-        if told is None or (replay := playback.replay) is None:
+        playback, told = self._playback, self.narration()
+        if told is None or (replay := playback.replay) is None or playback.problem is None:
             return
         scale = min(MOST_ENLARGED, area.width() / DESIGN_WIDTH, area.height() / DESIGN_HEIGHT)
-        scale = max(1.0, scale)
+        scale, world = max(1.0, scale), playback.problem.world
         tree, inner = replay.tree, QRectF(0, 0, area.width() / scale, area.height() / scale)
-        colour, outline = pen.theme.method(tree.method), OUTLINES[tree.kind]
-        phase = replay.phase if playback.readable else None
+        colour, outline = described_method(tree.method).colour, OUTLINES[tree.kind]
+        phase, presenter = replay.phase if playback.readable else None, presenter_of(world)
         with pen.moved(area.topLeft(), scale):
             if told.node is None:
                 draw_overview(pen, inner, told, outline, phase, colour)
-            else:
-                aspect = aspect_of(self._stage.world, tree.state(told.node))
-                board = partial(
-                    draw_node_state, pen, world=self._stage.world, tree=tree, node=told.node
-                )
-                rest = draw_step(pen, inner, told, outline, phase, colour, board, aspect)
-                self._draw_readings(pen, rest.adjusted(5, 8, -5, 0), replay, told.node, colour)
-
-    def _draw_readings(
-        self, pen: Pen, area: QRectF, replay: Replay, node: int, colour: str
-    ) -> None:
-        """Pictures of nearby states look alike, so their numbers follow where there is room."""
-        presenter, tree = presenter_of(self._stage.world), replay.tree
-        pictured = presenter.board is None and presenter.has_picture(tree.state(node))
-        if pictured and area.height() >= LEAST_READINGS:
-            presenter.draw_readings(pen, area, tree.state(node), None, colour)
+                return
+            state = tree.state(told.node)
+            board = partial(draw_node_state, pen, world=world, tree=tree, node=told.node)
+            rest = draw_step(
+                pen, inner, told, outline, phase, colour, board, presenter.aspect(state)
+            )
+            # Pictures of nearby states look alike, so their numbers follow where there is room.
+            if rest.height() >= LEAST_READINGS and presenter.hides_readings(state):
+                presenter.draw_readings(pen, rest.adjusted(5, 8, -5, 0), state)
