@@ -3,8 +3,10 @@
 import asyncio
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
@@ -30,10 +32,21 @@ from asking import (
 )
 from raccer.core.settings import SETTINGS
 from raccer_explorer.explain import searches
+from raccer_explorer.paint.board import Grid
 from raccer_explorer.shell import jobs as lingering
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 quick = pytest.mark.usefixtures("no_training")
+
+
+def board_widths(explain):
+    """Of the boards that the cards in view draw, in pixels."""
+    grids = []
+    with mock.patch.object(Grid, "draw_ground", lambda grid, _: grids.append(grid)):
+        for card in explain.answers.shown_cards():
+            assert card.visibleRegion().boundingRect() == card.rect()
+            card.canvas.grab()
+    return [grid.area.width() for grid in grids]
 
 
 def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window):
@@ -62,16 +75,35 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
         )
 
         # The GAN moves the dragon: a legal board, to which no path leads.
-        assert not explain.paper_metrics.isVisible()
-        user.click(explain.answers.unfold)
-        assert explain.paper_metrics.isVisible()
         assert explain.rivals[0].mark()[0] == "✕ cannot be reached"
-        assert column(explain.answers.metrics, 1)["Actions needed"] == "no way"
-        rows = explain.paper_metrics.rows()
+        metrics, tabs = explain.answers.metrics, explain.watch.tabs
+        assert column(metrics, 1)["Actions needed"] == "no way"
+        user.click(tabs, tabs.tabRect(2).center())
+        user.click(explain.answers.unfold)
+        await asyncio.sleep(0.02)
+        rows = metrics.rows()
         assert (rows[1].label, rows[1].texts[1]) == ("Legal (realistic)", "yes")
         assert "no way to it" in rows[1].meaning and len(rows) == 8
-        user.press(explain.fold, KEY.Key_Escape)
-        assert not explain.paper_metrics.isVisible()
+        assert explain.answers.geometry().top() > explain.watch.geometry().bottom()
+        assert explain.answer.isVisible() and not explain.rivals[0].isVisible()
+        user.press(explain.answers.unfold, KEY.Key_Escape)
+        assert len(metrics.rows()) == 5 and explain.rivals[0].isVisible()
+
+        # Four cards leave each board its room, and fewer take that of the closed ones.
+        use(user, TREE, 2)
+        await user.idle()
+        before = explain.answers.others["before"]
+        assert before.isVisible() and before.scene().actions == (UP, UP)
+        assert column(metrics, 1)["Loss"] == plain["Loss"] != column(metrics, 0)["Loss"]
+        assert len(narrow := board_widths(explain)) == 4 and min(narrow) >= 140
+        for card in (before, explain.rivals[1]):
+            user.click(card.close_button)
+        await asyncio.sleep(0.02)
+        assert len(wide := board_widths(explain)) == 2 and min(wide) > max(narrow)
+        assert "prototype" not in [result.method for result in user.inquiry.explanation().results]
+        user.click(explain.answers.reopen["prototype"])
+        await user.idle()
+        assert explain.rivals[1].isVisible() and explain.rivals[1].result.method == "prototype"
 
     in_window(scenario)
 
@@ -131,7 +163,7 @@ def test_dragging_refusals_and_undo(in_window):
             (ERASE, 5, "needs it"),
         ):
             use(user, tool, cell)
-            assert reason in build.refusal and build.board.refused_cell == cell
+            assert reason in build.message and build.board.refused_cell == cell
         user.drag(build.board, *map(build.board.cell_centre, (7, 12, 17)))
         assert board_text(user) == "..T../A..../....D/...../..T.."
         user.click(build.undo)
@@ -155,9 +187,9 @@ def test_a_refusal_goes_with_the_next_question_tab_or_key(in_window):
             build.hide,
         ):
             use(user, TREE, 0)
-            assert build.refusal and build.board.refused_cell == 0
+            assert build.message and build.board.refused_cell == 0
             next_move()
-            assert (build.refusal, build.board.refused_cell) == ("", None)
+            assert (build.message, build.board.refused_cell) == ("", None)
 
     in_window(scenario)
 
@@ -222,6 +254,7 @@ def test_an_impossible_action_keeps_its_bar_and_says_why(in_window):
 def test_a_better_answer_stands_beside_the_first_with_its_gain(in_window):
     async def scenario(user):
         explain = user.window.explain
+        user.inquiry.show_card("before", False)
         await answered(user, RISKY, SHOOT)
         assert explain.answer.mark()[0] == "✓ proved best" and explain.rivals == []
         first = await answered(user, "....D/..W../..W../.AW../..T..", SHOOT)
@@ -252,6 +285,12 @@ def test_alternatives_weights_and_risk(in_window):
         user.click(watch.tabs, watch.tabs.tabRect(1).center())
         user.hover(watch.alternatives, watch.alternatives.row_area(1).center())
         assert card.run.actions == result.alternatives[0].actions
+        chart, other = watch.alternatives.chart, result.alternatives[0]
+        user.hover(watch.alternatives, watch.alternatives.row_area(0).center())
+        await user.until(lambda: chart.graphics)
+        at = chart.place_of(len(other.actions), 100 * (1 - other.uncertainty))
+        user.hover(chart.graphics.viewport(), at)
+        assert card.run.actions == other.actions
         user.press(watch.weights.sliders[2], KEY.Key_End)
         await user.idle()
         assert user.inquiry.settings.weights == (1, 1, 5)
@@ -267,23 +306,27 @@ def test_editing_one_setting_leaves_every_other_as_it_was(in_window):
         user.inquiry.configure("raccer", raccer.Settings(**exact))
         user.click(user.window.explain.ask.open_settings)
         form = user.window.explain.ask.settings
-        assert list(form.fields) == list(SETTINGS)
-        assert form.fields["min_certainty"].text() == "0.995"
+        *weights, certainty = user.window.explain.watch.weights.fields
+        assert {*form.fields, "weights", "min_certainty"} == set(SETTINGS)
+        assert "weights" not in form.fields
+        assert (weights[0].text(), certainty.text()) == ("0.125", "99.5%")
         user.type(form.fields["iterations"], "1,200")
         user.type(form.fields["seconds"], "2,5")
         assert user.inquiry.settings == raccer.Settings(**exact, iterations=1200, seconds=2.5)
-        user.type(form.fields["min_certainty"], "99.9%")
-        assert user.inquiry.settings.min_certainty == 0.999
         kept = user.inquiry.settings
         for name, text, reason in (
-            ("weights", "0, 0, 0", "above 0"),
-            ("weights", "1 2", "three numbers"),
             ("temperature", "nan", "must be a number"),
             ("seed", "seven", "whole number"),
         ):
             user.type(form.fields[name], text)
             assert reason in form.message.text() and user.inquiry.settings == kept
         form.hide()
+        user.window.explain.watch.tabs.setCurrentIndex(1)
+        for field, text in zip((*weights, certainty), ("0", "0", "0", "99.9%"), strict=True):
+            user.type(field, text)
+        user.type(weights[0], "many")
+        assert user.inquiry.settings == replace(kept, weights=(0, 0, 1), min_certainty=0.999)
+        assert [field.text() for field in weights] == ["0", "0", "1"]
 
     in_window(scenario)
 

@@ -63,11 +63,7 @@ def test_each_action_shows_its_consequence(in_window):
         ]
         assert shown == [(-1, 1), (-30, 0), (-30, 0)]
         assert "end badly 100% of the time" in bars.meaning(BACK)
-        user.window.show_workspace("Agent")
         user.stage.edit((1,))
-        await user.idle()
-        assert user.inquiry.preferences.consequences.current is None
-        user.window.show_workspace("Explain")
         await user.idle()
         assert bars.rows()[BACK].consequence.bad_ending == 0
 
@@ -109,11 +105,9 @@ def test_a_stuck_world_leaves_the_window_live_and_its_old_answer_fades(in_window
         world.unstuck.clear()
         try:
             user.stage.edit((1,))
-            await user.until(
-                lambda: explain.answer.scene() is None and explain.heading.stop.isVisible()
-            )
+            await user.until(lambda: explain.answer.scene() is None and explain.stop.isVisible())
             assert user.inquiry.explanation() is None
-            user.click(explain.heading.stop)
+            user.click(explain.stop)
             assert not user.inquiry.running
         finally:
             world.unstuck.set()
@@ -124,7 +118,7 @@ def test_a_stuck_world_leaves_the_window_live_and_its_old_answer_fades(in_window
     in_window(scenario)
 
 
-def test_ties_and_flat_scores_are_noted_and_the_temperature_is_one_click(in_window):
+def test_ties_are_noted_and_flat_scores_get_a_temperature(in_window):
     async def scenario(user):
         explain, stay = user.window.explain, [(1.0, 0)]
         world = TableWorld([[stay] * 3])
@@ -135,10 +129,7 @@ def test_ties_and_flat_scores_are_noted_and_the_temperature_is_one_click(in_wind
             "",
             "ties with A, which comes first",
         ]
-        assert "temperature of 0.05" in explain.heading.note.text()
-        user.click(explain.heading.take_temperature)
-        await user.idle()
-        assert user.inquiry.settings.temperature == 0.05 and not explain.heading.note.isVisible()
+        assert explain.answers.temperature.text() == "Temperature 0.05"
         assert user.inquiry.policy[2] == pytest.approx(np.exp(-2) / (2 + np.exp(-2)))
 
     in_window(scenario)

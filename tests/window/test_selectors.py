@@ -162,7 +162,7 @@ def test_a_simulated_world_by_fields_and_by_playing(in_window):
         assert stage.state == (0, 0, 0.01, 0)
         user.type(fields.fields[0], "far")
         await user.idle()
-        assert "'far'" in explain.build.refusal
+        assert "'far'" in explain.build.message
         user.click(fields.action_buttons[1])
         await user.idle()
         assert stage.state[1] > 0

@@ -6,6 +6,7 @@ from raccer.whynot.tree import PHASES, ROOT, Phase, Replay
 from raccer_explorer.explain.tree import view as tree_view
 from raccer_explorer.explain.tree.branches import Tip
 from raccer_explorer.explain.tree.playback import Playback
+from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.playhead import DEFAULT_SPEED, INSTANT
 from trees import Corridor, searched
 
@@ -146,7 +147,7 @@ def test_an_empty_panel_offers_the_next_step(in_window):
         await watching(user, target=LEFT)
         assert user.inquiry.results["exact"].status == "impossible"
         before = user.stage.state
-        user.click(watch.no_tree.another)
+        user.click(watch.no_tree.next_step)
         await user.until(lambda: user.stage.state != before)
 
     in_window(scenario)
@@ -156,7 +157,7 @@ def test_the_first_iterations_play_slowly_and_the_rest_quickly(qapp):
     world = Corridor(("GO", "WAIT"))
     tree = searched(world, world.agent(3), (0, 0), 1).tree
     now = 0.0
-    playback = Playback()
+    playback = Playback(Jobs())
     playback.set_speed(DEFAULT_SPEED)
     playback.show(Replay(tree))
     playback.finish()

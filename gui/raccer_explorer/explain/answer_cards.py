@@ -398,7 +398,7 @@ class MetricsTable(ExplainedCanvas):
         for place, line in enumerate(self.rows()):
             if strip := grid.strips.get(place):
                 beside = QRectF(width + 16, strip.y(), area.width() - width - 16, strip.height())
-                pen.paragraph(beside, line.meaning, pen.theme.muted, SMALL, align=LEFT)
+                pen.paragraph(beside, line.meaning, pen.theme.muted, SMALL - 1, align=LEFT)
 
     def meaning_at(self, point: QPointF) -> str:
         grid = TableGrid(self.table(), self.area().width(), height=self.area().height())

@@ -12,7 +12,7 @@ from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.settings_form import DEFAULTS, SettingsForm
 from raccer_explorer.explain.terms import ExplainedCanvas
-from raccer_explorer.paint.pen import Pen, dim, draw_message, inset
+from raccer_explorer.paint.pen import Pen, dim, draw_message
 from raccer_explorer.paint.tables import Cell, Table, TableGrid
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import Card, button, label, row, scrolling
@@ -59,6 +59,11 @@ def _in_words(consequence: Consequence) -> str:
     return text
 
 
+def _draw_asked(pen: Pen, area: QRectF, focused: bool) -> None:
+    accent = pen.theme.accent
+    pen.box(area.adjusted(0.5, 1, -0.5, -1), pen.theme.tint(accent), accent, 5, 1 + 0.6 * focused)
+
+
 class ActionBars(ExplainedCanvas):
     """The agent's own choice is bold, and the action asked about is framed."""
 
@@ -99,7 +104,7 @@ class ActionBars(ExplainedCanvas):
         inquiry, area = self._inquiry, self.area()
         rows = [
             [
-                Cell(each.name, "" if action == inquiry.target else "ink", chosen, each.note),
+                Cell(each.name, "accent" if action == inquiry.target else "ink", chosen, each.note),
                 Cell(short_percent(each.share), "ink", chosen, bar=each.share),
                 *_consequence_cells(each.consequence, chosen),
             ]
@@ -107,7 +112,7 @@ class ActionBars(ExplainedCanvas):
             for chosen in [action == inquiry.chosen]
         ]
         header = ("", "it prefers", "return", "bad end")
-        table = Table(rows, header, {inquiry.target}, ruled=False, least_column=36)
+        table = Table(rows, header, ruled=False, least_column=36)
         if False not in self._stage.world.endings.values():
             table = table.columns([1, 2])
         return TableGrid(table, area.width(), SMALL, area.height(), TALLEST_ROW)
@@ -122,9 +127,9 @@ class ActionBars(ExplainedCanvas):
             draw_message(pen, area, "", "Asking the agent…" if waiting else "No actions to show.")
             return
         dim(pen, inquiry.preferences.situation.dimmed)
-        (grid := self._grid()).draw(pen, area)
-        if strip := grid.strips.get(inquiry.target):
-            pen.box(inset(strip, 1), None, pen.theme.accent, 4, 2 if self.hasFocus() else 1)
+        grid = self._grid()
+        _draw_asked(pen, grid.strips.get(inquiry.target, QRectF()), self.hasFocus())
+        grid.draw(pen, area)
 
     def meaning(self, action: int) -> str:
         preferences, row = self._inquiry.preferences, self.rows()[action]

@@ -6,6 +6,7 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPointF, QRectF, Q
 from PySide6.QtGui import QGuiApplication, QHideEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import (
     QButtonGroup,
+    QCheckBox,
     QLineEdit,
     QMenu,
     QPushButton,
@@ -16,8 +17,10 @@ from PySide6.QtWidgets import (
 
 from raccer.core.board import ERASE
 from raccer.core.errors import InputError
+from raccer.core.world import World
+from raccer.worlds.lake_maps import SIDES
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.paint.board import Grid, draw_sprite
+from raccer_explorer.paint.board import Grid, draw_sprite, draw_way
 from raccer_explorer.paint.pen import Pen, text_width
 from raccer_explorer.paint.states import draw_state, presenter_of
 from raccer_explorer.paint.theme import SMALL
@@ -48,10 +51,17 @@ _ARROWS = {
 }
 
 
+def tools_of(stage: Stage) -> tuple[str, ...]:
+    board = presenter_of(stage.world).board
+    return (*board.tools, *stage.map_tools) if board else ()
+
+
 class BoardEditor(Canvas):
     """A click uses the tool. A drag moves the piece under it, or else paints with the tool."""
 
     refused = Signal(str)
+    remarked = Signal(str)
+    """What a click did that it was not aimed at."""
     tool_wanted = Signal(int)
 
     def __init__(self, stage: Stage) -> None:
@@ -65,6 +75,8 @@ class BoardEditor(Canvas):
         self._stroke_tool = ""
         self._stroke_edited = self._dragged = False
         self.refused_cell: int | None = None
+        self.moved: tuple[int, int] | None = None
+        """The cells between which the last click moved a piece, where it could not add one."""
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName(
             "Board. Arrows move, Enter places, Delete erases, digits pick a tool."
@@ -74,15 +86,20 @@ class BoardEditor(Canvas):
 
     def _state_changed(self) -> None:
         """A change from elsewhere, such as an undo or a world that has loaded, ends the stroke."""
-        if not self._placing:
+        painting = self._stage.revised and self._paints(self._stroke_tool)
+        if not (self._placing or painting):
             self._held = self._pressed = None
         if board := presenter_of(self._stage.world).board:
             self._cursor %= board.rows * board.columns
-        self.withdraw_refusal()
+        self.withdraw_marks()
 
-    def withdraw_refusal(self) -> None:
-        self.refused_cell = None
+    def withdraw_marks(self) -> None:
+        self.refused_cell = self.moved = None
         self.update()
+
+    def _paints(self, tool: str) -> bool:
+        """Whether a tool changes the world's map, rather than the state."""
+        return tool in (*self._stage.map_tools, ERASE) and bool(self._stage.map_tools)
 
     def _grid(self) -> Grid | None:
         board = presenter_of(self._stage.world).board
@@ -99,11 +116,19 @@ class BoardEditor(Canvas):
                 grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)
             if self.refused_cell is not None:
                 grid.outline(pen, [self.refused_cell], pen.theme.bad)
+            if self.moved is not None:
+                grid.outline(pen, self.moved[:1], pen.theme.orange, dashed=True)
+                draw_way(pen, grid, [(*self.moved, False)], pen.theme.orange)
 
     def _place(self, tool: str, cell: int, origin: int | None = None) -> bool:
         world, before = presenter_of(self._stage.world).board, self._stage.state
         assert world is not None
         try:
+            if self._paints(tool):
+                drawn = list(self._stage.map)
+                self._stage.paint(tool, cell, continued=self._stroke_edited)
+                self._stroke_edited |= list(self._stage.map) != drawn
+                return True
             if tool not in world.tools:
                 raise InputError("Nothing can be erased in this world. Drag pieces instead.")
             state = world.place(before, tool, cell, origin)
@@ -116,6 +141,11 @@ class BoardEditor(Canvas):
         self._stage.edit(state, continued=self._stroke_edited)
         self._placing = False
         self._stroke_edited |= state != before
+        alike = [at for at, kind in world.pieces(before) if kind == tool]
+        left = set(alike) - {at for at, kind in world.pieces(state) if kind == tool}
+        if origin is None and len(alike) > 1 and left and cell not in alike:
+            self.moved = left.pop(), cell
+            self.remarked.emit(f"There are always {len(alike)} cells of {tool}, so one moved here.")
         return True
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -170,7 +200,7 @@ class BoardEditor(Canvas):
             self._place(self.tool, self._cursor)
         elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
             self._place(ERASE, self._cursor)
-        elif Qt.Key.Key_1 <= key < Qt.Key.Key_1 + len(grid.world.tools):
+        elif Qt.Key.Key_1 <= key < Qt.Key.Key_1 + len(tools_of(self._stage)):
             self.tool_wanted.emit(key - Qt.Key.Key_1)
         else:
             super().keyPressEvent(event)
@@ -196,6 +226,11 @@ def _text_field(name: str) -> QLineEdit:
     field.setAccessibleName(name)
     field.setStyleSheet(_COMPACT)
     return field
+
+
+def _sees_images(world: World) -> bool:
+    """Whether the agent sees a picture, which nobody can type."""
+    return len(getattr(world.observation_space, "shape", None) or ()) >= 3
 
 
 class StateFields(QWidget):
@@ -245,7 +280,8 @@ class StateFields(QWidget):
         world = self._stage.world
         clear(self._numbers)
         clear(self._actions)
-        typed = len(world.field_names) == len(self._stage.state) <= MAX_FIELDS
+        free = not (self._stage.agent and self._stage.agent.remembers)
+        typed = free and len(world.field_names) == len(self._stage.state) <= MAX_FIELDS
         self.fields, self.action_buttons = [], []
         for place, name in enumerate(world.field_names if typed else ()):
             field = _text_field(name)
@@ -255,13 +291,13 @@ class StateFields(QWidget):
             self._numbers.addWidget(caption, place // 2 * 2, place % 2)
             self._numbers.addWidget(field, place // 2 * 2 + 1, place % 2)
             self.fields.append(field)
-        self.observation.setVisible(not typed)
+        self.observation.setVisible(free and not typed and not _sees_images(world))
         for needs_agent in (self.seed, self.step, self.observation):
             needs_agent.setEnabled(self._stage.agent is not None)
         names = world.action_names[:MAX_BUTTONS]
         longest = max(text_width(name, SMALL, True) for name in names)
         columns = max(1, min(5, int(LEAST_WIDTH // (longest + 20))))
-        for action, name in enumerate(names):
+        for action, name in enumerate(names if free else ()):
             play = button(name, partial(self._stage.play, action), "link", f"Play {name} from here")
             play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._actions.addWidget(play, *divmod(action, columns))
@@ -308,8 +344,36 @@ class StateFields(QWidget):
         self._stage.write(QGuiApplication.clipboard().setText)
 
 
+class LakeControls(QWidget):
+    """The size and the slipping of a lake that is being drawn."""
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self._stage = stage
+        self.smaller = button("−", partial(stage.resize_map, -1), hint="A smaller lake")
+        self.larger = button("+", partial(stage.resize_map, 1), hint="A larger lake")
+        for each in (self.smaller, self.larger):
+            fix_size(each, 26, 24)
+            each.setStyleSheet("padding: 0")
+        self._size, self.slippery = label(), QCheckBox("Slippery")
+        self.slippery.setToolTip(tip("On slippery ice, a move may go to either side."))
+        self.slippery.clicked.connect(stage.set_slippery)
+        self.setLayout(row(self.smaller, self._size, self.larger, None, self.slippery, gap=6))
+        stage.selection_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        rows = self._stage.map
+        if rows:
+            sides = len(rows), len(rows[0])
+            self._size.setText("{}×{}".format(*sides))
+            self.smaller.setEnabled(min(sides) > SIDES[0])
+            self.larger.setEnabled(max(sides) < SIDES[-1])
+            self.slippery.setChecked(bool(self._stage.world.arguments.get("is_slippery", True)))
+
+
 RULES_HEIGHT = 50
-REFUSAL_MS = 8_000
+MESSAGE_MS = 8_000
 _NEXT_MOVES = (QEvent.Type.MouseButtonPress, QEvent.Type.KeyPress)
 
 
@@ -317,8 +381,10 @@ class StateCard(Card):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._stage = stage
         self.board, self.fields = BoardEditor(stage), StateFields(stage)
-        self.refusal = ""
-        """Why the last edit was refused. It stands in place of the rules until the next move."""
+        self.lake = LakeControls(stage)
+        self.message, self._message_colour = "", ""
+        """On the last edit, such as why it was refused. It hides the rules until the next move."""
+        self._kinds: tuple[str, ...] = ()
         self._foot = Canvas(self._draw_foot)
         self.undo = GlyphButton("undo", "Undo (Ctrl+Z)", stage.undo, side=24)
         self.redo = GlyphButton("redo", "Redo (Ctrl+Shift+Z)", stage.redo, side=24)
@@ -330,81 +396,89 @@ class StateCard(Card):
             self._toolbar,
             (self.board, 1),
             self.fields,
+            self.lake,
             self._foot,
             gap=4,
         )
         fix_size(self._foot, height=RULES_HEIGHT)
-        self._expiry = QTimer(self, singleShot=True, interval=REFUSAL_MS)
-        self._expiry.timeout.connect(self._withdraw_refusal)
+        self._expiry = QTimer(self, singleShot=True, interval=MESSAGE_MS)
+        self._expiry.timeout.connect(self._withdraw_message)
         self.tools = QButtonGroup(self)
         self.tools.idToggled.connect(self._tool_picked)
         self.board.tool_wanted.connect(lambda place: self.tools.button(place).click())
         for source in (self.board, self.fields, stage):
-            source.refused.connect(self._refuse)
-        inquiry.posed.connect(self._withdraw_refusal)
+            source.refused.connect(partial(self._say, "bad"))
+        self.board.remarked.connect(partial(self._say, "orange"))
+        inquiry.posed.connect(self._withdraw_message)
         stage.selection_changed.connect(self._show_world)
         stage.state_changed.connect(self._show_state)
         self._show_world()
 
     @property
     def rules(self) -> str:
-        world = self._stage.world
+        world, agent = self._stage.world, self._stage.agent
+        if agent is not None and agent.remembers:
+            return f"{agent.name} has a memory, so it is asked about a step of one of its episodes."
         return " ".join(world.summary) or presenter_of(world).hint
 
     def _show_world(self) -> None:
-        presenter = presenter_of(self._stage.world)
-        for old in self.tools.buttons():
-            self.tools.removeButton(old)
-        clear(self._tool_row)
-        self.fields.setVisible(presenter.board is None)
-        for place, kind in enumerate(presenter.board.tools if presenter.board else ()):
-            hint = f"{kind.capitalize()} ({place + 1}). {presenter.hint}"
-            tool = DrawnButton(partial(draw_sprite, kind=kind), hint, 30)
-            tool.setCheckable(True)
-            self.tools.addButton(tool, place)
-            self._tool_row.addWidget(tool)
-            tool.setChecked(place == 0)
-        self._toolbar.setVisible(len(self.tools.buttons()) > 1)
+        """The tool in hand stays through the changes of world that drawing makes."""
+        stage, kinds = self._stage, tools_of(self._stage)
+        self.fields.setVisible(not kinds or bool(stage.agent and stage.agent.remembers))
+        self.lake.setVisible(bool(stage.map))
+        self._toolbar.setVisible(len(kinds) > 1)
+        if kinds != self._kinds:
+            self._kinds = kinds
+            for old in self.tools.buttons():
+                self.tools.removeButton(old)
+            clear(self._tool_row)
+            for place, kind in enumerate(kinds):
+                hint = f"{kind.capitalize()} ({place + 1}). {presenter_of(stage.world).hint}"
+                tool = DrawnButton(partial(draw_sprite, kind=kind), hint, 30)
+                tool.setCheckable(True)
+                self.tools.addButton(tool, place)
+                self._tool_row.addWidget(tool)
+                tool.setChecked(kind == (stage.map_tools or kinds)[0])
         self._show_foot()
         self._show_state()
 
     def _tool_picked(self, place: int, checked: bool) -> None:
-        if checked and (board := presenter_of(self._stage.world).board) is not None:
-            self.board.tool = board.tools[place]
+        if checked:
+            self.board.tool = self._kinds[place]
 
     def _show_state(self) -> None:
-        self._withdraw_refusal()
+        self._withdraw_message()
         self.undo.setEnabled(self._stage.can_undo)
         self.redo.setEnabled(self._stage.can_redo)
 
     def _show_foot(self) -> None:
-        self._foot.setToolTip(tip(text := self.refusal or self.rules))
+        self._foot.setToolTip(tip(text := self.message or self.rules))
         self._foot.setAccessibleName(text)
         self._foot.update()
 
     def _draw_foot(self, pen: Pen, area: QRectF) -> None:
-        colour = pen.theme.bad if self.refusal else pen.theme.muted
-        pen.paragraph(area, self.refusal or self.rules, colour, SMALL)
+        colour = pen.theme.named(self._message_colour if self.message else "muted")
+        pen.paragraph(area, self.message or self.rules, colour, SMALL)
 
-    def _refuse(self, reason: str) -> None:
-        self.refusal = reason
+    def _say(self, colour: str, message: str) -> None:
+        self.message, self._message_colour = message, colour
         self._expiry.start()
         if (application := QCoreApplication.instance()) is not None:
             application.installEventFilter(self)
         self._show_foot()
 
-    def _withdraw_refusal(self) -> None:
-        if self.refusal:
-            self.refusal = ""
+    def _withdraw_message(self) -> None:
+        if self.message:
+            self.message = ""
             if (application := QCoreApplication.instance()) is not None:
                 application.removeEventFilter(self)
-            self.board.withdraw_refusal()
+            self.board.withdraw_marks()
             self._show_foot()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in _NEXT_MOVES and event.spontaneous():
-            self._withdraw_refusal()
+            self._withdraw_message()
         return False
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._withdraw_refusal()
+        self._withdraw_message()
