@@ -124,6 +124,8 @@ def test_a_figure_has_the_headline_the_step_and_no_card_that_is_hidden(in_window
         dialog.reject()
         user.stage.go_to_step(7, 2)
         explain = user.window.explain
+        await user.until(explain.look_back.isVisible)
+        user.click(explain.look_back)
         await user.until(lambda: explain.past.review and explain.past.review.rescues, 20)
         await user.idle()
         _, text = await exported(user, tmp_path / "c.pdf")

@@ -213,7 +213,7 @@ def test_naming_the_agent_and_the_actions_keeps_the_question(in_window, ladders,
         user.click(dialog.apply)
         await user.idle()
         assert user.stage.world.action_names == ("DOWN", "UP")
-        assert user.stage.origin[:2] == (0, 1) and user.window.explain.past.isVisible()
+        assert user.stage.origin[:2] == (0, 1) and user.window.explain.look_back.isVisible()
         user.pick(user.window.selectors.agents, "Name and assumptions")
         assert user.dialog(AgentDialog).fields["name"].text() == "1e3"
 

@@ -215,6 +215,8 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
         assert user.stage.state == (plain_loop(seed)[0][2],)
         user.inquiry.set_target(RIGHT)
         past = user.window.explain.past
+        assert past.isHidden()
+        user.click(user.window.explain.look_back)
         await user.until(lambda: past.review and past.review.complete)
         assert past.review.goal == "plays=RIGHT@2"
         possible = any(

@@ -342,7 +342,7 @@ class AnswerCard(Card):
         self._show_player()
 
     def _draw_how(self, pen: Pen, area: QRectF) -> None:
-        how = "The same question" if self.method == BEFORE else "Searches a tree of actions"
+        how = "The same question" if self.method == BEFORE else ""
         pen.text(area, how, pen.theme.muted, SMALL - 1)
 
     def _draw_title(self, pen: Pen, area: QRectF) -> None:
