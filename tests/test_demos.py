@@ -12,10 +12,9 @@ from PIL import Image
 
 import raccer
 from printing import printed_pages
-from raccer.api.demos import Library, page_about, question_page
-from raccer.api.packing import gathered, packed
+from raccer.api.demos import Library, gathered, packed, page_about, question_page
 from raccer.core.jobs import finish
-from raccer.documents import attachments
+from raccer.documents import paths as attachments
 from raccer.documents.demos import Claims, Demo, as_typed, demo_files, read_demo
 from raccer.text.captions import filled
 from raccer_assets import DEMOS

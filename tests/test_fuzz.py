@@ -8,8 +8,7 @@ from PySide6.QtGui import QImage
 import raccer
 from mutating import check_reader, damaged_documents, damaged_texts
 from raccer.api import locating
-from raccer.api.demos import Library
-from raccer.api.packing import gathered
+from raccer.api.demos import Library, gathered
 from raccer.api.reopening import reopen
 from raccer.api.reviewing import read_actions
 from raccer.cli.options import keys_and_values

@@ -13,7 +13,7 @@ import raccer
 from printing import printed_pages
 from raccer.agents.trained import named_agents, user_folder
 from raccer.documents.demos import demo_files, own_folder, read_demo
-from raccer_explorer.demos.drafts import latest_draft
+from raccer_explorer.demos.model import latest_draft
 from raccer_explorer.shell.dialogs import ConsentDialog
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier

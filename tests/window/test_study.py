@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 
 from printing import check_every_size
-from raccer_explorer.papers.participant import SittingDialog
+from raccer_explorer.papers.study import SittingDialog
 
 STORED = Path(__file__).parents[1] / "stored"
 NAME = '=HYPERLINK("x") <b>&'

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import Numbers
-from raccer.documents import attachments
+from raccer.documents import paths as attachments
 from raccer.documents.explanations import LARGEST_MB, Explanation, plain_value, read_versioned
 from raccer.documents.paths import portable, with_files
 from raccer.documents.questions import AgentName, WorldName, stored_settings

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from raccer.api.demos import Library, code_in
-from raccer.api.packing import gathered
+from raccer.api.demos import Library, code_in, gathered
 from raccer.cli.console import say, with_progress
 from raccer.core.errors import InputError
-from raccer.documents.attachments import attached
 from raccer.documents.demos import Demo, read_demo
+from raccer.documents.paths import attached
 from raccer.storage.user_code import split_source
 from raccer_explorer.cli.request import Request
 from raccer_explorer.demos.pages import exporting_demo

@@ -1,13 +1,29 @@
 """The demo that is open: its pages, the one on show, and undo."""
 
+import os
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QRectF, QTimer, Signal
+from PySide6.QtGui import QColor, QImage, QPainter
 
+from raccer.api.demos import Library, key_of
 from raccer.core.errors import InputError
-from raccer.documents.demos import MOST_PAGES, Demo, Page
+from raccer.core.jobs import Job, as_job
+from raccer.documents.demos import MOST_PAGES, Demo, Page, demo_files, own_folder
+from raccer.documents.paths import Files
+from raccer.storage.disk import make_folder
+from raccer_explorer.demos.pages import Prepared, preparing
+from raccer_explorer.paint import theme
+from raccer_explorer.paint.layout import HEIGHT, WIDTH, Moment, Words, draw_slide, message_slide
+from raccer_explorer.paint.pen import Pen
+from raccer_explorer.shell.jobs import Jobs
 
 UNTITLED = "My demo"
 UNDO_DEPTH = 200
@@ -116,3 +132,164 @@ class OpenDemo(QObject):
         self.demo = demo
         self.go_to(place)
         self.edited.emit()
+
+
+AUTOSAVE_MS = 700
+PREFIX, SAVING = "draft-", "autosaving the demo"
+
+
+def is_draft(path: Path) -> bool:
+    return path.name.startswith(PREFIX) and path.absolute().parent == own_folder().absolute()
+
+
+def latest_draft() -> Path | None:
+    return max(filter(is_draft, demo_files()), key=_stamp, default=None)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    with suppress(OSError):
+        status = os.stat(path)  # noqa: PTH116
+        return status.st_mtime_ns, status.st_size
+    return 0, 0
+
+
+class Drafts(QObject):
+    """It replaces only a draft that it has read or written itself, and that is still as it was."""
+
+    failed = Signal(str)
+
+    def __init__(self, opened: OpenDemo, jobs: Jobs) -> None:
+        super().__init__()
+        self._opened, self._jobs = opened, jobs
+        self.path: Path | None = None
+        self._known_stamp = (0, 0)
+        self._unsaved: Demo | None = None
+        self._warned = False
+        self._writing = threading.Lock()
+        self._timer = QTimer(self, singleShot=True, interval=AUTOSAVE_MS)
+        self._timer.timeout.connect(self._save_in_job)
+        opened.edited.connect(self._note_edit)
+
+    def begin(self, path: Path | None) -> None:
+        """Before another demo is shown, which was read from `path`."""
+        self.flush()
+        self._unsaved = None
+        self.path = path if path is not None and is_draft(path) else None
+        self._known_stamp = _stamp(self.path) if self.path else (0, 0)
+
+    def flush(self) -> None:
+        self._timer.stop()
+        try:
+            self._save()
+        except InputError as error:
+            self._warn(error)
+
+    def _note_edit(self) -> None:
+        self._unsaved = self._opened.demo
+        self._timer.start()
+
+    def _save_in_job(self) -> None:
+        self._jobs.start(SAVING, as_job(self._save), lambda _: None, on_error=self._warn)
+
+    def _save(self) -> None:
+        with self._writing:
+            if (demo := self._unsaved) is None:
+                return
+            path = self.path
+            if path is None or _stamp(path) != self._known_stamp:
+                moment = datetime.now().astimezone().strftime("%Y-%m-%d-%H%M%S-%f")
+                path = make_folder(own_folder()) / f"{PREFIX}{moment}.json"
+            demo.save(path)
+            self.path, self._known_stamp = path, _stamp(path)
+            if self._unsaved is demo:
+                self._unsaved = None
+
+    def _warn(self, error: Exception) -> None:
+        if not self._warned:
+            self.failed.emit(f"This demo is not being autosaved. {error} Save it with Ctrl+S.")
+        self._warned = True
+
+
+CHANNEL = "preparing a page"
+THUMBNAIL_SCALE = 0.5
+WAITING = Prepared(message_slide("Preparing this page…"), stands_in=True)
+
+
+class Ready(NamedTuple):
+    prepared: Prepared
+    thumbnail: QImage | None = None
+
+
+def _making(page: Page, files: Files, library: Library) -> Job[Ready]:
+    prepared, look = (yield from preparing(page, files, library)), theme.current()
+    area = QRectF(0, 0, WIDTH * THUMBNAIL_SCALE, HEIGHT * THUMBNAIL_SCALE)
+    image = QImage(area.size().toSize(), QImage.Format.Format_RGB32)
+    image.fill(QColor(look.card))
+    with QPainter(image) as painter:
+        moment = Moment(prepared.slide.end(page.step))
+        draw_slide(Pen(painter, look), area, prepared.slide, Words(), moment)
+    return Ready(prepared, image)
+
+
+class Preparer(QObject):
+    changed = Signal()
+    refused = Signal(str)
+    """Why a page cannot be shown, with its number."""
+
+    def __init__(self, opened: OpenDemo, jobs: Jobs) -> None:
+        super().__init__()
+        self._opened, self._jobs = opened, jobs
+        self.library = Library()
+        self._ready: dict[bytes, Ready] = {}
+        self._keys: list[tuple[Page, bytes]] = []
+        self._working_on: bytes | None = None
+
+    def begin(self, library: Library) -> None:
+        """For another demo."""
+        self._jobs.cancel(CHANNEL)
+        self.library, self._ready, self._working_on = library, {}, None
+
+    def ready(self, place: int) -> Ready | None:
+        return self._ready.get(self._page_keys()[place])
+
+    def prepared(self, place: int) -> Prepared:
+        return ready.prepared if (ready := self.ready(place)) else WAITING
+
+    def _page_keys(self) -> list[bytes]:
+        """What each page's slide depends on. Its words are drawn over it."""
+        known = {id(page): key for page, key in self._keys}
+        self._keys = [
+            (
+                page,
+                known.get(id(page)) or key_of(replace(page, title="", caption="", playing=False)),
+            )
+            for page in self._opened.demo.pages
+        ]
+        return [key for _, key in self._keys]
+
+    def go_on(self) -> None:
+        keys, shown = self._page_keys(), self._opened.place
+        self._ready = {key: self._ready[key] for key in keys if key in self._ready}
+        order = [*range(shown, len(keys)), *reversed(range(shown))]
+        place = next((each for each in order if keys[each] not in self._ready), None)
+        if place is None or keys[place] == self._working_on:
+            return
+        if self._working_on in keys and place != shown:
+            return
+        demo, key = self._opened.demo, keys[place]
+        self._working_on = key
+        job = _making(demo.pages[place], demo.files, self.library)
+        failed = partial(self._failed, key, place + 1)
+        self._jobs.start(CHANNEL, job, partial(self._finished, key), on_error=failed)
+
+    def _finished(self, key: bytes, ready: Ready) -> None:
+        self._ready[key], self._working_on = ready, None
+        self.changed.emit()
+
+    def _failed(self, key: bytes, number: int, error: Exception) -> None:
+        slide = message_slide("This page cannot be shown", str(error))
+        self._finished(key, Ready(Prepared(slide, stands_in=True)))
+        if isinstance(error, InputError):
+            self.refused.emit(f"Page {number} cannot be shown. {error}")
+        else:
+            self._jobs.failed.emit(error)

@@ -13,8 +13,8 @@ from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.diagnosis.policy_map import auditing, policy_map
-from raccer.documents.attachments import Files
 from raccer.documents.demos import DIGIT_SIDE, QUESTION_VIEWS, Demo, Page
+from raccer.documents.paths import Files
 from raccer.text import captions
 from raccer.text.captions import Facts
 from raccer.whynot.tree import PHASES, Phase

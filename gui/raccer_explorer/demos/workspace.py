@@ -1,5 +1,6 @@
 """The Demos workspace: a lecture's pages, to put in order, caption, present and export."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -7,21 +8,19 @@ from pathlib import Path
 from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
-from raccer.api.demos import Library, Subject
-from raccer.api.packing import gathered, packed
+from raccer.api.demos import Library, Subject, gathered, packed, state_of
 from raccer.core.errors import InputError
-from raccer.documents import attachments
+from raccer.core.jobs import Job, Progress
+from raccer.documents import paths as attachments
 from raccer.documents.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
+from raccer.documents.paths import Files
+from raccer.simulate.episodes import replaying
 from raccer.storage.disk import check_writable
-from raccer_explorer.demos.drafts import Drafts, is_draft, latest_draft
-from raccer_explorer.demos.exploring import explore
-from raccer_explorer.demos.model import UNTITLED, OpenDemo
-from raccer_explorer.demos.page_card import PageCard
-from raccer_explorer.demos.page_strip import PageStrip
+from raccer_explorer.demos.model import UNTITLED, Drafts, OpenDemo, Preparer, is_draft, latest_draft
 from raccer_explorer.demos.pages import exporting_demo
-from raccer_explorer.demos.preparing import Preparer
-from raccer_explorer.demos.showing import DemoShow, PageEditor
+from raccer_explorer.demos.views import DemoShow, PageCard, PageEditor, PageStrip
 from raccer_explorer.export.files import Look, format_of
+from raccer_explorer.review.model import ReviewRequest
 from raccer_explorer.shell.controls import (
     GlyphButton,
     button,
@@ -32,6 +31,7 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.selection import first_state, ready
 from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
 
 EXPORTS = {"PDF slides…": "pdf", "Numbered images (PNG)…": "png", "Numbered drawings (SVG)…": "svg"}
@@ -225,3 +225,30 @@ def _left_behind(page: Page, subject: Subject | None) -> str:
             "demo can hold. Send it along, in the demo's folder."
         )
     return ""
+
+
+def explore(app: AppState, page: Page, files: Files, library: Library) -> None:
+    app.load("Loading the page", _loading(app, page, files, library), lambda show: show())
+
+
+def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[Callable[[], None]]:
+    yield Progress("Loading", 0, 1)
+    subject = library.subject(page, files)
+    world, agent = subject.world, subject.needed_agent()
+    state, request = state_of(page, world) or first_state(world), None
+    target = None if page.target is None else world.read_action(page.target)
+    if page.view == "review":
+        review = yield from library.reviewing(page, subject)
+        episode = yield from replaying(world, agent, review.episode)
+        state, request = episode.start, ReviewRequest(episode, review.goal)
+    select = partial(app.stage.select, *ready(world, agent, state))
+
+    def show() -> None:
+        select()
+        if request is not None:
+            app.take_to_review(request)
+        else:
+            app.inquiry.configure(next(iter(page.methods), app.inquiry.method), page.settings)
+            app.take_to_explain(state, target)
+
+    return show

@@ -8,7 +8,7 @@ from raccer.digits.results import ENCODERS
 from raccer_explorer.paint.layout import SIZES, WIDTH, Figure, FigureOptions, Moment, Slide
 from raccer_explorer.paint.pen import CENTRE, Pen, fitted
 from raccer_explorer.paint.theme import BODY
-from raccer_explorer.papers import paint_digits as digits
+from raccer_explorer.papers import digit_figures as digits
 from raccer_explorer.papers.digit_inquiry import DigitRun
 
 GAP, LINE, BARS = 30, 24, 76

@@ -3,25 +3,33 @@
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
-from PySide6.QtCore import Qt
+import numpy as np
+from PIL import Image, ImageDraw
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QPushButton
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.digits.api import CREDIT, sample_digits
 from raccer.digits.datasets import DIGITS, FORMATS, Pixels, as_digit, read_digit
-from raccer.digits.results import ENCODERS
+from raccer.digits.results import DIGIT_METRICS, ENCODERS, Encoder
 from raccer.documents.demos import Page
 from raccer.text.wording import percent
 from raccer_explorer.export.picture_slides import digits_slide
 from raccer_explorer.paint.layout import FigureChoice, offer
-from raccer_explorer.papers.digit_figures import comparison_figure, maps_figure, metrics_table
+from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted
+from raccer_explorer.paint.theme import SMALL, TITLE
+from raccer_explorer.papers import digit_figures as digits
+from raccer_explorer.papers.digit_figures import (
+    comparison_figure,
+    draw_digit,
+    maps_figure,
+    metrics_table,
+)
 from raccer_explorer.papers.digit_inquiry import DigitInquiry, DigitRun
-from raccer_explorer.papers.digit_pad import DigitPad
-from raccer_explorer.papers.encoder_view import EncoderView
-from raccer_explorer.papers.paint_digits import draw_digit
 from raccer_explorer.shell.controls import (
+    Canvas,
     Card,
     DrawnButton,
     NextStep,
@@ -190,3 +198,109 @@ class DigitsWorkspace(Workspace):
             ),
             offer("The code space", partial(maps_figure, run, run.step)),
         ]
+
+
+SIDE = 280
+STROKE = 22
+
+
+class DigitPad(Canvas):
+    """Shows a given digit until the user draws, and then the user's own strokes."""
+
+    started = Signal()
+    drawn = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._given: Pixels | None = None
+        self._sheet = Image.new("L", (SIDE, SIDE))
+        self._last: QPointF | None = None
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setAccessibleName("Drawing pad")
+
+    def show_digit(self, digit: Pixels | None) -> None:
+        self._given, self._sheet = digit, Image.new("L", (SIDE, SIDE))
+        self.update()
+
+    def _ink(self) -> Pixels:
+        return np.asarray(np.divide(np.asarray(self._sheet), 255), dtype=np.float32)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        draw_digit(pen, area, self._ink() if self._given is None else self._given)
+        if self._given is None and self._sheet.getbbox() is None:
+            pen.text(area, "Draw here", pen.theme.muted, align=CENTRE)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._given = self._last = None
+        self.started.emit()
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        square = fitted(self.area(), 1)
+        at = (self.point(event) - square.topLeft()) * SIDE / max(1.0, square.width())
+        start, brush = at if self._last is None else self._last, ImageDraw.Draw(self._sheet)
+        brush.line((start.x(), start.y(), at.x(), at.y()), 255, STROKE)
+        brush.circle((at.x(), at.y()), STROKE / 2 - 0.5, 255)
+        self._last = at
+        self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._last = None
+        if self._sheet.getbbox() is not None:
+            self.drawn.emit(self._ink())
+
+
+CAPTION = 20
+GAP = 18
+METRICS_WIDTH = 150
+
+
+class EncoderView(Canvas):
+    def __init__(self, inquiry: DigitInquiry, encoder: Encoder) -> None:
+        super().__init__()
+        self._inquiry, self._encoder = inquiry, encoder
+        self.setToolTip(
+            "".join(tip(f"{metric.label}: {metric.meaning}") for metric in DIGIT_METRICS)
+        )
+        inquiry.changed.connect(self.update)
+        inquiry.playhead.moved.connect(self.update)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        playhead, encoder = self._inquiry.playhead, self._encoder
+        colour, run = pen.theme.named(digits.COLOUR_OF[encoder]), playhead.replay
+        pen.text(QRectF(0, 0, area.width(), 20), digits.TITLES[encoder], colour, TITLE, True)
+        area.setTop(22)
+        if run is None:
+            draw_message(pen, area, "", "Getting ready…")
+            return
+
+        def part(left: float, top: float, width: float, height: float, caption: str) -> QRectF:
+            pen.text(QRectF(left, top, width, CAPTION), caption, pen.theme.muted, SMALL)
+            return QRectF(left, top + CAPTION, width, height - CAPTION)
+
+        history = [frame[encoder] for frame in run.frames[: run.step + 1]]
+        result, view = run.results.get(encoder) if playhead.at_end else None, history[-1]
+        image = result.counterfactual if result else view.image
+        chances = result.probabilities if result else view.probabilities
+        free, top, height = area.width() - METRICS_WIDTH - 3 * GAP, area.top(), area.height()
+        side = min(free * 0.2, (height - 2 * CAPTION - 4) * 0.75)
+        images, tall = 2 * side + 6, side + CAPTION
+        title = f"{'The answer' if result else 'Now'}: read as {chances.argmax()}"
+        digits.draw_digit(pen, part(0, top, side, tall, title), image)
+        change = part(side + 6, top, side, tall, "Blue added, orange gone")
+        digits.draw_difference(pen, change, run.original, image)
+        nearest = f"The prototype, and its {len(view.scene.neighbours)} neighbours"
+        below = part(0, top + tall + 4, images, CAPTION + images / 6, nearest)
+        digits.draw_neighbours(pen, below, view.scene, colour)
+
+        left, width = images + GAP, (free - images) * 0.48
+        bars = part(left, top, width, height * 0.5 - 4, "What the classifier reads")
+        digits.draw_probabilities(pen, bars, chances, run.target, colour)
+        terms = part(left, top + height * 0.5, width, height * 0.5, "Loss terms")
+        digits.draw_terms(pen, terms, history, run.last_step, colour)
+        left, width = left + width + GAP, free - images - width
+        plane = part(left, top, width, height, "Codes:  ○ start   ● now   ◆ prototype")
+        digits.draw_map(pen, plane, history, run.target, colour)
+        digits.draw_digit_metrics(
+            pen, part(left + width + GAP, top, METRICS_WIDTH, height, "Metrics"), result
+        )

@@ -2,25 +2,33 @@
 
 from collections.abc import Sequence
 from functools import partial
+from time import monotonic
+from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QCheckBox, QProgressBar
 
+from raccer.api.evaluating import evaluating
+from raccer.api.explaining import second_opinion_for
+from raccer.api.models import stored_model
+from raccer.batch.sampling import sampling_states
 from raccer.core.agent import Agent
 from raccer.core.english import action_name, counted
-from raccer.core.jobs import Progress
+from raccer.core.jobs import Job, Progress, relayed
+from raccer.core.settings import Settings
+from raccer.core.world import World
 from raccer.documents.rows import Row
-from raccer.text.metrics import Summary, summary_rows
+from raccer.text.metrics import Summary, summarize, summary_rows
 from raccer.whynot.problem import Problem
+from raccer.whynot.registry import Method
 from raccer_explorer.explain.painting import method_title
-from raccer_explorer.paint.decisions import Tile, draw_move
+from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
 from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.tables import draw_table
 from raccer_explorer.papers.agent_figures import metrics_figure, states_figure, table_figure
 from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.papers.paint_charts import draw_metric_bars, methods_table
-from raccer_explorer.papers.scoring import Standings, left_unticked, scoring, worst_cases
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -37,6 +45,7 @@ from raccer_explorer.shell.controls import (
     tip,
     whole_field,
 )
+from raccer_explorer.shell.jobs import after_torch
 from raccer_explorer.shell.workspace import AppState
 
 CHANNEL, PREPARING = "scoreboard", "scoreboard methods"
@@ -226,3 +235,67 @@ class ScoreboardPage(Page):
             gallery = partial(states_figure, title, world, self.gallery.tiles, states)
             choices.append(offer("The worst cases", gallery))
         return choices
+
+
+WORST = 5
+REDRAW_SECONDS = 0.5
+"""The table and the plots take several frames to draw, so they do not follow every row."""
+
+
+class Standings(NamedTuple):
+    """All the rows so far, since the window sees only a job's latest progress."""
+
+    rows: tuple[Row, ...]
+    summaries: dict[str, Summary]
+    aspect: float
+
+
+def left_unticked(problem: Problem, methods: Sequence[Method]) -> Job[dict[str, str]]:
+    """By name, why a method that applies is not run unless the user asks for it."""
+    second, reasons = (yield from second_opinion_for(problem)), {}
+    for method in methods:
+        if method.unsupported(problem.world):
+            continue
+        if method.learned and not stored_model(method.name, problem.world, problem.agent):
+            reasons[method.name] = "It trains a model first."
+        elif method.proves and method is not second:
+            reasons[method.name] = f"{second.title} suits this world better."
+    return reasons
+
+
+def scoring(
+    world: World, agent: Agent, count: int, methods: Sequence[Method], settings: Settings
+) -> Job[Standings]:
+    """Each event's detail is the latest `Standings`, or None before the first row."""
+    states = yield from sampling_states(world, agent, count, settings.seed)
+    aspect = tile_aspect(world, states[0])
+    rows: list[Row] = []
+    standings: Standings | None = None
+    due = 0.0
+
+    def with_standings(progress: Progress) -> Progress:
+        nonlocal standings, due
+        if isinstance(progress.detail, Row):
+            rows.append(progress.detail)
+        if len(rows) > len(standings.rows if standings else ()) and monotonic() >= due:
+            standings = Standings(tuple(rows), summarize(rows), aspect)
+            due = monotonic() + REDRAW_SECONDS
+        return progress._replace(detail=standings)
+
+    job = relayed(evaluating(world, agent, states, methods, settings), with_standings)
+    trains = any(m.learned and not stored_model(m.name, world, agent) for m in methods)
+    yield from after_torch(job) if trains or any(m.needs_torch for m in methods) else job
+    return Standings(tuple(rows), summarize(rows), aspect)
+
+
+def worst_cases(rows: Sequence[Row], method: str) -> list[Row]:
+    """A method's failures, then its highest losses. Questions proved impossible are left out."""
+    hopeless = {(each.state, each.target) for each in rows if each.result.status == "impossible"}
+    own = [
+        each
+        for each in rows
+        if each.result.method == method
+        and each.result.status in ("found", "not-found", "error")
+        and (each.state, each.target) not in hopeless
+    ]
+    return sorted(own, key=lambda each: (bool(each.result.valid), -(each.result.loss or 0)))[:WORST]

@@ -1,5 +1,6 @@
 """A pack's figures, and the plot of its answers."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QRectF
@@ -9,13 +10,23 @@ from raccer.core.jobs import Job
 from raccer.storage.disk import make_folder
 from raccer.study.answers import Analysis
 from raccer.study.building import FIGURES
-from raccer.study.pack import LABELS, PREDICTED, Pack, Screen, screens
+from raccer.study.pack import (
+    LABELS,
+    PREDICTED,
+    TARGETS,
+    Pack,
+    Screen,
+    screens,
+    state_of,
+    study_world,
+)
 from raccer_explorer.export.files import Look, saving
+from raccer_explorer.paint.decisions import Picture, Tile, draw_move
 from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions, plot, sheet
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.pen import Pen, draw_message, fitted
+from raccer_explorer.paint.states import draw_state
 from raccer_explorer.papers.agent_figures import tiles_figure
 from raccer_explorer.papers.paint_charts import draw_rating_rows, draw_ratings
-from raccer_explorer.papers.paint_study import screen_tiles
 
 
 def screen_figure(screen: Screen) -> Figure:
@@ -49,3 +60,24 @@ def saving_pack_figures(pack: Pack, folder: Path) -> Job[None]:
     for name, screen in named.items():
         path = make_folder(folder / FIGURES) / f"{name}.png"
         yield from saving(screen_figure(screen), path, Look(dpi=192))
+
+
+def _draw_already(pen: Pen, area: QRectF, target: str) -> None:
+    draw_message(pen, fitted(area, 1), "No change needed", f"It plays {target} here already.")
+
+
+def screen_tiles(screen: Screen) -> list[Tile]:
+    world, lesson = study_world(), screen.lesson
+    if lesson is None:
+        boards = [screen.board] if screen.board else []
+        return [Tile("", partial(draw_state, world=world, state=state_of(b))) for b in boards]
+    state, action = state_of(lesson.state), world.read_action(lesson.action)
+    picture: Picture = partial(draw_move, world=world, state=state, action=action)
+    tiles = [Tile(f"It plays {lesson.action}", picture)]
+    for target, board in zip(TARGETS, lesson.counterfactuals, strict=True):
+        if board is None:
+            picture = partial(_draw_already, target=target)
+        else:
+            picture = partial(draw_state, world=world, state=state_of(board), since=[state])
+        tiles.append(Tile(f"It would {target}", picture))
+    return tiles
