@@ -29,7 +29,7 @@ CASTS = (("gridworld", "careful"), ("frozen-lake", "trained"))
 
 async def time_edits(window):
     """Each edit is a new layout, made while the jobs of the one before may still run."""
-    window.show_workspace("Agent")
+    window.show_workspace("Policy map")
     stage, rng = window.app.stage, np.random.default_rng(0)
     print("| World | Window | Pace | Median | 95th percentile |\n| --- | --- | --- | ---: | ---: |")
     try:
@@ -43,7 +43,7 @@ async def time_edits(window):
                 for _ in range(EDITS):
                     state, began = world.start(rng), time.perf_counter()
                     stage.edit(state)
-                    while window.workspace.map.view.map.current is None:
+                    while window.workspace.view.map.current is None:
                         await asyncio.sleep(0.001)
                     QApplication.sendPostedEvents()  # Lays out and paints what the edit changed.
                     times.append(1000 * (time.perf_counter() - began))

@@ -49,10 +49,8 @@ async def frames(is_busy):
 
 async def measure(window, states):
     """The first world's run includes loading torch, as a user's first run does."""
-    window.show_workspace("Agent")
-    workspace, jobs = window.workspace, window.app.jobs
-    page = workspace.scoreboard
-    workspace.tabs.setCurrentIndex(workspace.pages.index(page))
+    window.show_workspace("Scoreboard")
+    page, jobs = window.workspace, window.app.jobs
     print("| World | Answers | Run | Median frame | Longest stall | Own work | Collection |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     try:

@@ -1,4 +1,4 @@
-"""Steps that the tests of the Agent workspace share."""
+"""Steps that the tests of the workspaces under More share."""
 
 import asyncio
 
@@ -8,14 +8,12 @@ PAGES = ("Policy map", "Highlights", "Compare", "Scoreboard")
 
 
 async def turn_to(user, title, wait=True):
-    user.window.show_workspace("Agent")
+    workspace = user.go_to(title)
     await asyncio.sleep(0)
-    workspace = user.window.workspace
-    user.click(workspace.tabs, workspace.tabs.tabRect(PAGES.index(title)).center())
     if wait:
         await user.idle()
         await asyncio.sleep(0.01)
-    return workspace.page
+    return workspace
 
 
 def export_all(user, folder):

@@ -5,6 +5,8 @@ from PySide6.QtWidgets import QApplication
 
 import raccer
 from agent_pages import PAGES, export_all, turn_to
+from raccer.documents.rows import Row
+from raccer_explorer.papers.scoreboard import compared
 from raccer_explorer.shell.selection import first_state
 
 RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
@@ -94,7 +96,8 @@ def test_the_scoreboard_agrees_with_evaluate_and_opens_the_worst_case(in_window,
         await turn_to(user, "Policy map")
         await turn_to(user, "Scoreboard")
         rows = raccer.evaluate(user.stage.world, user.stage.agent, 2)
-        found = [row for row in rows if row.result.status == "found"]
+        failed = {row[:2] for row in page.rows if row.result.status != "found"}
+        found = [row for row in rows if row[:2] not in failed]
         loss = np.mean([row.result.loss for row in found])
         assert list(page.summaries) == ["raccer", "ganterfactual"]
         assert page.summaries["raccer"].means["loss"] == pytest.approx(loss)
@@ -150,7 +153,7 @@ def test_every_page_copes_with_other_worlds(in_window, tmp_path, name, arguments
         assert page.cover.title == ("" if verdict else "The map needs a board")
         if not verdict:
             user.click(page.cover.next_step)
-            assert user.window.workspace.page.title == "Highlights"
+            assert user.window.workspace is user.window.workspaces["Highlights"]
         counts = []
         for title in PAGES:
             await turn_to(user, title)
@@ -159,3 +162,16 @@ def test_every_page_copes_with_other_worlds(in_window, tmp_path, name, arguments
         assert counts == [bool(verdict), 1, compared_with_optimal, 0]
 
     in_window(scenario)
+
+
+def test_a_method_gains_nothing_by_giving_up_on_hard_questions():
+    def rows(method, *losses):
+        for target, loss in enumerate(losses):
+            status = "not-found" if loss is None else "found"
+            yield Row((0,), target, raccer.Result(method=method, status=status, loss=loss))
+
+    everything = [*rows("thorough", 1, 2, 9), *rows("lazy", 1.5, 2.5, None), *rows("idle", None)]
+    summaries, shared = compared(everything)
+    assert shared == 2
+    assert [each.means["loss"] for each in summaries.values()] == [1.5, 2, None]
+    assert [each.statuses["found"] for each in summaries.values()] == [3, 2, 0]

@@ -60,7 +60,7 @@ def test_a_demo_is_built_saved_and_given_on_another_computer(in_window, tmp_path
         await open_tab(user, watch.tabs, 2)
         await shortcut(user, KEY.Key_D)
         user.pick(window.selectors.agents, "pupil")
-        user.go_to("Agent")
+        user.go_to("Policy map")
         await user.idle()
         user.click(window.add_button)
         user.go_to("Demos")
@@ -240,7 +240,7 @@ def test_present_asks_the_question_if_nobody_has(in_window):
     [
         ("Review", "review", "What would have saved it?"),
         ("Digits", "digits", "The digit is read as 3. Why not 8?"),
-        ("Agent", "picture", "novice"),
+        ("Highlights", "picture", "novice"),
     ],
 )
 def test_present_and_add_page_take_the_workspace_in_front(in_window, workspace, view, title):
@@ -252,8 +252,6 @@ def test_present_and_add_page_take_the_workspace_in_front(in_window, workspace, 
             from raccer_explorer.shell.workspace import ReviewRequest
 
             user.app.take_to_review(ReviewRequest(raccer.play(world, novice, 5)))
-        elif workspace == "Agent":
-            await open_tab(user, window.workspace.tabs, 1)
         await user.idle()
         await shortcut(user, KEY.Key_F5, Qt.KeyboardModifier.NoModifier)
         await user.until(lambda: window.presentation.words.title)

@@ -50,7 +50,7 @@ def test_the_dialog_stays_open_and_saves_what_was_chosen(in_window, tmp_path):
         for box in (dialog.content.has_title, dialog.content.captions, dialog.content.table):
             user.press(box, Qt.Key.Key_Space)
         bare = check_printed(await save(user, dialog, tmp_path / "b.pdf"), "column")
-        assert bare.text.startswith("Originalstate") and bare.height < page.height
+        assert bare.text.startswith("OriginalRACCER") and bare.height < page.height
         assert "Loss" not in bare.text and "plays" not in bare.text
 
         dialog.copy_table.menu().actions()[1].trigger()

@@ -205,7 +205,5 @@ def test_a_world_with_long_action_names_and_no_board(in_window):
         assert explain.watch.no_tree.words()[0] == "No agent yet"
         for each in explain.build.fields.action_buttons:
             assert each.width() >= each.sizeHint().width()
-        user.go_to("Agent")
-        assert user.window.workspace.page.title == "Highlights"
 
     in_window(scenario)

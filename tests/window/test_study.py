@@ -13,13 +13,9 @@ NAME = '=HYPERLINK("x") <b>&'
 
 
 async def study_page(user):
-    user.window.show_workspace("Agent")
-    workspace = user.window.workspace
-    user.click(
-        workspace.tabs, workspace.tabs.tabRect(workspace.pages.index(workspace.study)).center()
-    )
+    workspace = user.go_to("Study")
     await asyncio.sleep(0)
-    return workspace.study
+    return workspace
 
 
 async def sit(user, page, count):

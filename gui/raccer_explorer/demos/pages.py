@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage, QPainter
 
 from raccer.api.demos import Library, Subject, episode_of, state_of
 from raccer.core.board import BoardWorld
@@ -22,11 +23,20 @@ from raccer_explorer.diagnose.paint_policy_map import MapScene
 from raccer_explorer.explain.figures.making import question_slide
 from raccer_explorer.explain.searches import worded
 from raccer_explorer.export.files import Look, saving_pages
-from raccer_explorer.export.picture_slides import digits_slide, picture_slide
-from raccer_explorer.paint.layout import SIZES, Figure, Frame, Moment, Slide, Words, draw_slide
+from raccer_explorer.paint.layout import (
+    SIZES,
+    WIDTH,
+    Figure,
+    Frame,
+    Moment,
+    Slide,
+    Words,
+    draw_slide,
+    figure_slide,
+)
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.papers.digit_inquiry import DigitRun
+from raccer_explorer.papers.digit_figures import DigitRun, digits_slide
 from raccer_explorer.review.loading import staging
 from raccer_explorer.review.slides import game_slide, map_slide, review_slide
 from raccer_explorer.shell.jobs import after_torch
@@ -116,6 +126,18 @@ def _digits(page: Page) -> Job[tuple[Slide, Facts]]:
     run.results = yield from after_torch(run.recording(page.closest))
     read = next(iter(run.results.values())).predicted
     return digits_slide(run), Facts({"chosen": str(read), "target": str(run.target)})
+
+
+def picture_slide(content: bytes) -> Slide:
+    image = QImage()
+    if not content.startswith(b"\x89PNG") or not image.loadFromData(content):
+        raise InputError("Its picture is not a PNG image that can be read.")
+
+    def draw(pen: Pen, area: QRectF) -> None:
+        pen.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        pen.painter.drawImage(area, image)
+
+    return figure_slide(Figure(WIDTH, WIDTH * image.height() / image.width(), draw))
 
 
 _OTHERS = {"game": _game, "map": _map, "review": _review}

@@ -20,7 +20,6 @@ from raccer_explorer.demos.model import UNTITLED, Drafts, OpenDemo, Preparer, is
 from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.demos.views import DemoShow, PageCard, PageEditor, PageStrip
 from raccer_explorer.export.files import Look, format_of
-from raccer_explorer.review.model import ReviewRequest
 from raccer_explorer.shell.controls import (
     GlyphButton,
     button,
@@ -32,7 +31,7 @@ from raccer_explorer.shell.controls import (
 )
 from raccer_explorer.shell.dialogs import choose_file
 from raccer_explorer.shell.selection import first_state, ready
-from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
+from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
 
 EXPORTS = {"PDF slides…": "pdf", "Numbered images (PNG)…": "png", "Numbered drawings (SVG)…": "svg"}
 MOST_LISTED = 20

@@ -14,9 +14,9 @@ from raccer.core.world import State, World
 from raccer.diagnosis.disagreements import Comparison, Disagreement, comparing
 from raccer.whynot.problem import Problem
 from raccer_explorer.diagnose.compare_side import Side
-from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
+from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import FigureChoice, offer
-from raccer_explorer.papers.agent_figures import states_figure
+from raccer_explorer.paint.panels import Panel, states_figure
 from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.shell.controls import (
     Card,
@@ -148,10 +148,10 @@ class ComparePage(Page):
             return
         self.tally.setText(f"{len(comparison.disagreements):,} in {states}, highest stakes first")
         tiles = [
-            Tile(
+            Panel(
                 " or ".join(action_name(world.action_names, action) for action in each.actions),
                 partial(draw_move, world=world, state=each.state, action=None),
-                f"stakes {each.stakes:.2f}",
+                caption=f"stakes {each.stakes:.2f}",
             )
             for each in self.shown
         ]

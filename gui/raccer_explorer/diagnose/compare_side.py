@@ -10,7 +10,8 @@ from raccer.documents.results import Result
 from raccer.whynot.problem import Problem
 from raccer_explorer.diagnose.comparing import Report, reporting
 from raccer_explorer.explain.painting import draw_counterfactual, method_title
-from raccer_explorer.paint.decisions import Tile, draw_move
+from raccer_explorer.paint.decisions import draw_move
+from raccer_explorer.paint.panels import Panel
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, text_height
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL
@@ -68,23 +69,23 @@ class Side(Card):
         if (query := self.query) is not None:
             self._app.take_to_explain(query.state, query.target, query.agent)
 
-    def tiles(self) -> list[Tile]:
+    def tiles(self) -> list[Panel]:
         """The state that was asked about, and the answer."""
         query, report = self.query, self.report
         assert query is not None
         action, plays = (report.action, report.plays) if report else (None, "")
         picture = partial(draw_move, world=query.world, state=query.state, action=action)
-        fact, title = Tile(self._name, picture, plays), f"Why not {self._target}?"
+        fact, title = Panel(self._name, picture, caption=plays), f"Why not {self._target}?"
         if report is None or (answer := report.answer) is None:
             waiting = "The search failed" if self._fault else "Searching…"
-            return [fact, Tile(title, partial(draw_message, title=waiting, text=""))]
+            return [fact, Panel(title, partial(draw_message, title=waiting, text=""))]
         found = partial(
             draw_counterfactual,
             world=query.world,
             explanation=answer.question,
             result=answer.result,
         )
-        return [fact, Tile(title, found, answer.sentence)]
+        return [fact, Panel(title, found, caption=answer.sentence)]
 
     def labels(self) -> tuple[str, str]:
         """Of the two pictures."""

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from raccer.api.demos import Subject, page_about
@@ -17,13 +17,12 @@ from raccer.diagnosis.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.simulate.graph import why_not_listed
 from raccer.text.wording import percent
 from raccer_explorer.diagnose.map_view import MapView
-from raccer_explorer.diagnose.paint_policy_map import MapScene
+from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map
 from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.paint.decisions import draw_move, draw_scores, score_name
-from raccer_explorer.paint.layout import FigureChoice, offer
+from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, Part, offer, sheet
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.papers.agent_figures import map_figure
 from raccer_explorer.papers.page import Page
 from raccer_explorer.review.slides import map_slide
 from raccer_explorer.shell.controls import (
@@ -59,7 +58,6 @@ class MapPage(Page):
     title = "Policy map"
     purpose = "What the agent would do in every cell. Click one to explain it."
     channels = (MAPPING, AUDIT)
-    highlights_wanted = Signal()
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -94,7 +92,10 @@ class MapPage(Page):
             self.cover.say(
                 "The map needs a board",
                 f"{stage.world.name} has no cells to put the agent in.",
-                step=NextStep("Show the highlights", self.highlights_wanted.emit),
+                step=NextStep(
+                    "Show the highlights",
+                    lambda: self.app.workspace_wanted.emit("Highlights", None),
+                ),
             )
             return
         if self.view.scene is not None and self.view.scene.world is not world:
@@ -198,7 +199,7 @@ class MapPage(Page):
         target = next((wish for wish in wishes if wish not in (None, choice.action)), None)
         self.app.take_to_explain(choice.state, target)
 
-    def shown(self) -> Shown | None:
+    def shown(self, view: str = "") -> Shown | None:
         scene, agent = self.view.map.current, self.app.stage.agent
         if scene is None or agent is None:
             return None
@@ -213,3 +214,19 @@ class MapPage(Page):
         if scene.lit is not None:
             heading = f"When does {agent.name} play {self._lit}?"
         return [offer("The policy map", partial(map_figure, heading, scene))]
+
+
+MAP_CELL = 72
+"""The largest side of a cell on paper."""
+
+
+def map_figure(title: str, scene: MapScene, options: FigureOptions) -> Figure:
+    world = scene.world
+
+    def lay_out(room: FigureOptions) -> Figure:
+        width, height, size = room.size
+        side = min(MAP_CELL, width / max(world.columns, world.rows))
+        draw = partial(draw_map, scene=scene, size=size - 1)
+        return Figure(width, height or side * world.rows + LEGEND_HEIGHT, draw)
+
+    return sheet(options, title, Part(lay_out, 1))

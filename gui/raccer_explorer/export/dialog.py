@@ -1,10 +1,12 @@
 """Choose a figure, see it, and save or copy it."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
-from PySide6.QtCore import QRectF, QSettings, QSize, QTimer, Signal
+from PySide6.QtCore import QRectF, QSettings, QSize, Signal
 from PySide6.QtGui import QGuiApplication, QImage, QStandardItemModel
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -50,6 +52,7 @@ from raccer_explorer.shell.controls import (
     whole_field,
 )
 from raccer_explorer.shell.dialogs import Dialog, choose_file
+from raccer_explorer.shell.playhead import Playhead
 from raccer_explorer.shell.workspace import AppState
 
 PREVIEW, COPY, EXPORT = "preview", "copy figure", "export"
@@ -414,36 +417,43 @@ LARGEST_SCALE = 1.5
 
 
 class Preview(Canvas):
+    """A figure as it will be saved, playing if it is a GIF."""
+
     def __init__(self) -> None:
         super().__init__()
         self._figure: Figure | None = None
         self._look, self._waiting = files.Look(), ""
-        self._frame: int | None = None
-        self._player = QTimer(self, singleShot=True)
-        self._player.timeout.connect(self._next_frame)
+        self._ends: list[int] = []
+        """Of the frames that play, in milliseconds."""
+        self.frame: int | None = None
+        self._playhead = Playhead(self)
+        self._playhead.moved.connect(self._follow)
 
     def show_figure(
         self, figure: Figure | None, look: files.Look, playing: bool, waiting: str
     ) -> None:
         """`waiting` is what shows while there is no figure."""
-        self._figure, self._look, self._waiting, self._frame = figure, look, waiting, None
-        self._player.stop()
-        if playing:
-            self._next_frame()
+        self._figure, self._look, self._waiting = figure, look, waiting
+        frames = figure.frames if figure and playing else ()
+        self._ends = list(accumulate(frame.milliseconds for frame in frames))
+        self._playhead.seek(0)
+        if frames:
+            self._playhead.span(self._ends[-1], self._ends[-1] / 1000, loop_after=0)
+            self._playhead.play()
         self.update()
 
-    def _next_frame(self) -> None:
-        if self._figure is not None and (frames := self._figure.frames):
-            self._frame = 0 if self._frame is None else (self._frame + 1) % len(frames)
-            self._player.start(frames[self._frame].milliseconds)
+    def _follow(self) -> None:
+        frame = bisect_left(self._ends, self._playhead.position) if self._ends else None
+        if frame != self.frame:
+            self.frame = frame
             self.update()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         if (figure := self._figure) is None:
             draw_message(pen, area, "", self._waiting)
             return
-        if self._frame is not None:
-            figure = figure._replace(draw=figure.frames[self._frame].draw)
+        if self.frame is not None:
+            figure = figure._replace(draw=figure.frames[self.frame].draw)
         theme, size = self._look.theme, files.outer_size(figure)
         pen.box(area, pen.theme.border, radius=8)
         room = area.adjusted(12, 12, -12, -28)

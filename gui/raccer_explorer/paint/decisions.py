@@ -1,8 +1,6 @@
 """One decision: its action marked on the board, and the scores behind it."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
@@ -11,11 +9,9 @@ from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.world import State, World
 from raccer.diagnosis.policy_map import Choice
 from raccer_explorer.paint.board import Grid
-from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, TOP_CENTRE, Pen, text_width
+from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL
-
-Picture = Callable[[Pen, QRectF], object]
 
 _ARROW = ((0.5, 0), (0, 0.33), (0, 0.09), (-0.48, 0.09), (-0.48, -0.09), (0, -0.09), (0, -0.33))
 """Its corners, along and across the way that it points."""
@@ -87,14 +83,6 @@ def score_name(has_values: bool) -> str:
     return "Q-value" if has_values else "Logit"
 
 
-class Tile(NamedTuple):
-    title: str
-    picture: Picture
-    caption: str = ""
-
-
-TILE_WORDS = 40
-TILE_MARGIN = 7
 READINGS_HEIGHT = 0.3
 """As a share of the picture's width."""
 
@@ -109,29 +97,3 @@ def tile_aspect(world: World, state: State) -> float:
     if presenter.board or not (presenter.has_picture(state) and presenter.readings(state)):
         return aspect
     return 1 / (1 / aspect + READINGS_HEIGHT)
-
-
-def tile_areas(area: QRectF, count: int, aspect: float) -> tuple[list[QRectF], int]:
-    """The arrangement with the largest pictures, and its number of columns."""
-
-    def picture_width(columns: int) -> float:
-        height = area.height() / math.ceil(count / columns) - TILE_WORDS - 2 * TILE_MARGIN
-        return min(area.width() / columns - 2 * TILE_MARGIN, height * aspect)
-
-    columns = max(range(1, count + 1), key=picture_width)
-    rows, side = math.ceil(count / columns), max(1.0, picture_width(columns))
-    width, height = area.width() / columns, side / aspect + TILE_WORDS + 2 * TILE_MARGIN
-    gap = (area.height() - rows * height) / (rows + 1)
-    places = (divmod(place, columns) for place in range(count))
-    return [
-        QRectF(area.x() + column * width, area.y() + gap + row * (height + gap), width, height)
-        for row, column in places
-    ], columns
-
-
-def draw_tile(pen: Pen, area: QRectF, tile: Tile) -> None:
-    inner = area.adjusted(TILE_MARGIN, TILE_MARGIN, -TILE_MARGIN, -TILE_MARGIN - TILE_WORDS)
-    tile.picture(pen, inner)
-    line = QRectF(area.x() + 3, inner.bottom() + 5, area.width() - 6, 18)
-    pen.text(line, tile.title, None, BODY, True, TOP_CENTRE)
-    pen.text(line.translated(0, 18), tile.caption, pen.theme.muted, SMALL, align=TOP_CENTRE)

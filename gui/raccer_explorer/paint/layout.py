@@ -393,7 +393,7 @@ def frames_in(area: QRectF, words: Words) -> Frames:
     # Captions of one line and of two take the same room, so that the view stays put between pages.
     needed = min(MOST_CAPTION, max(LEAST_CAPTION, text_height(words.caption, width, CAPTION_TYPE)))
     below = QRectF(SLIDE_MARGIN, title.bottom(), width, needed)
-    top = (below if words.caption else title).bottom() + 6
+    top = (below if words.caption else title).bottom() + 6 if words.title or words.caption else 6
     view = QRectF(SLIDE_MARGIN, top, width, bottom - top - 2)
     return Frames(scale, title, below, view, QRectF(SLIDE_MARGIN, bottom, width, FOOT_HEIGHT - 2))
 

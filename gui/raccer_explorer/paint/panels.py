@@ -19,7 +19,9 @@ from raccer_explorer.paint.layout import (
     Optional,
     Part,
     Picture,
+    Size,
     keyed,
+    sheet,
     stack,
     wrapped_height,
 )
@@ -34,6 +36,7 @@ from raccer_explorer.paint.tables import (
     table,
     table_width,
 )
+from raccer_explorer.paint.theme import BODY
 
 LARGEST_ON_PAPER = 175
 """The side of a square picture. One of another shape may have the same area."""
@@ -42,6 +45,8 @@ PICTURE_SHARE = 0.96
 """Of a panel's width, so that two boards side by side do not read as one."""
 LEAST_WORDS = 9
 """The width of words that stand beside their picture, in units of the type's size."""
+MOST_LISTED = 8
+"""States on a page, where each stands above its observation. The other sizes hold half."""
 MOST_LINES, MOST_LINES_WITHOUT_PICTURE = 10, 16
 EXCERPT_LINES = 6
 """Under a picture, where there are too many to list all."""
@@ -149,6 +154,12 @@ def _columns_on_paper(
     pair = 2 if _lines_width(shown, size - 1, wrapped=True) <= (width - GAP) / 2 else 1
     most = max(pair, int((width + GAP) / (_least(shown, aspect, least_width, size) + GAP)))
     return math.ceil(count / math.ceil(count / most))
+
+
+def grid_in(area: QRectF, shown: Sequence[Panel], aspect: float, size: int = BODY) -> "PanelGrid":
+    """The grid that fills a view."""
+    options = FigureOptions(Size(area.width(), area.height(), size))
+    return _largest(shown, partial(PanelGrid, [shown], aspect, math.inf, options), options)
 
 
 def _largest(
@@ -353,3 +364,31 @@ class Observations:
         task = f"{name}: {world.summary[0]}" if world.summary else f"The world is {name}."
         some = f"{listed} of the {count} values" if listed < count else "the values"
         return f"{task} Listed are {some} that the agent sees." if listed else task
+
+
+def states_figure(
+    title: str,
+    world: World,
+    shown: Sequence[Panel],
+    states: Sequence[State | None],
+    options: FigureOptions,
+    key: str = "",
+    since: State | None = None,
+) -> Figure:
+    """A gallery, with the state of each panel that has one. What differs `since` is marked.
+
+    `key` explains the panels' words to a reader who has not seen the window.
+    """
+    seen, count = Observations(world, [state for state in states if state is not None]), len(shown)
+    if not seen.is_board:
+        is_page = options.size.height is None and not options.size.is_narrow
+        shown = [
+            panel
+            if state is None
+            else panel._replace(picture=seen.picture(state), lines=seen.lines(state, since))
+            for panel, state in zip(shown[: MOST_LISTED // (2 - is_page)], states, strict=False)
+        ]
+    if len(shown) < count:
+        key += f" These are the first {len(shown)} of {count}."
+    grid = panels(shown, seen.aspect, least_width=90 if seen.is_board else 125)
+    return sheet(options, title, seen.keyed(grid, "the original state", key.strip()))

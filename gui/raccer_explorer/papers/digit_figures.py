@@ -1,95 +1,84 @@
-"""The figures of the Digits workspace."""
+"""Both encoders' searches for a digit: their drawings, plots, figures and slide."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter
 
 from raccer.core.arrays import Floats
+from raccer.core.jobs import Job, Progress, relayed
+from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.results import DIGIT_METRICS, ENCODERS, TERMS, DigitResult, Encoder, Scene, View
 from raccer.whynot.registry import EXACT, PROTOTYPE
-from raccer_explorer.paint.layout import Figure, FigureOptions, caption, sheet
+from raccer_explorer.paint.layout import (
+    Composed,
+    Figure,
+    FigureOptions,
+    Moment,
+    Part,
+    Slide,
+    caption,
+    sheet,
+)
 from raccer_explorer.paint.panels import Panel, panels
-from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, fitted, inset
-from raccer_explorer.paint.tables import Cell, Table, draw_table, table
+from raccer_explorer.paint.pen import CENTRE, Pen, fitted
+from raccer_explorer.paint.plot_view import draw_plot
+from raccer_explorer.paint.plots import Curve, Dots, Label, Lane, Mark, Plot
+from raccer_explorer.paint.tables import Cell, Table, table
 from raccer_explorer.paint.theme import SMALL
-from raccer_explorer.papers import digit_figures as digits
-from raccer_explorer.papers.digit_inquiry import DigitRun
 
 FRAMES = 40
-
-
-def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
-    """At a step of the search. Its frames go from the start to the answers."""
-    last, first_read = run.last_step, run.reading[0]
-
-    is_narrow = options.size.is_narrow
-    original = Panel(
-        "Original", partial(digits.draw_digit, pixels=run.original), "", f"Read as {first_read}"
-    )
-
-    def pair(encoder: Encoder, at: int) -> list[Panel]:
-        result, view = run.results.get(encoder) if at == last else None, run.frames[at][encoder]
-        image = result.counterfactual if result else view.image
-        read = (result.probabilities if result else view.probabilities).argmax()
-        changed = partial(digits.draw_digit, pixels=image)
-        difference = partial(digits.draw_difference, before=run.original, after=image)
-        title, colour = digits.TITLES[encoder], digits.COLOUR_OF[encoder]
-        return [
-            Panel(title, changed, "", f"Read as {read}", colour),
-            Panel("Its change", difference, colour=colour),
-        ]
-
-    def shown(at: int) -> list[Panel]:
-        """In a column, each encoder has a row that begins with the original."""
-        first, second = (pair(encoder, at) for encoder in ENCODERS)
-        return [original, *first, *[original] * is_narrow, *second]
-
-    steps = np.unique(np.geomspace(1, last + 1, FRAMES).round().astype(int) - 1).tolist()
-    moments = [(shown(at), 2000 if at == last else 140) for at in steps]
-    parts = [panels(shown(step), aspect=1, least_width=80, moments=moments)]
-    if step == last:
-        rows, colours = metrics_table(run), [digits.COLOUR_OF[each] for each in ENCODERS]
-        down = Table(rows[1:], ["", *map(Cell, rows[0][1:], colours)])
-        header, *across = zip(["", *rows[0][1:]], *rows[1:], strict=True)
-        parts.append(table(down if is_narrow else Table(across, header)))
-    key = caption("In a change, strong blue is added ink and pale orange is removed ink.", True)
-    return sheet(options, f"The digit is read as {first_read}. Why not {run.target}?", *parts, key)
-
-
-def maps_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
-    def picture(encoder: Encoder, history: Sequence[View], pen: Pen, area: QRectF) -> None:
-        digits.draw_map(pen, area, history, run.target, pen.theme.named(digits.COLOUR_OF[encoder]))
-
-    shown = [
-        Panel(
-            digits.TITLES[encoder],
-            partial(picture, encoder, [frame[encoder] for frame in run.frames[: step + 1]]),
-            colour=digits.COLOUR_OF[encoder],
-        )
-        for encoder in ENCODERS
-    ]
-    maps = [panels(shown, aspect=1, largest=320)]
-    if options.size.is_narrow:
-        maps = [panels([panel], aspect=1.5, largest=320) for panel in shown]
-    key = caption("Specks are images. ○ start, ● now, ◆ prototype.", muted=True)
-    return sheet(options, f"The way to the digit {run.target} in the code space", *maps, key)
-
-
-def metrics_table(run: DigitRun) -> list[list[str]]:
-    columns = [digits.metric_texts(run.results.get(encoder)) for encoder in ENCODERS]
-    rows = [[cells[0][0], *(value for _, value in cells)] for cells in zip(*columns, strict=True)]
-    return [["Metric", *(digits.TITLES[encoder] for encoder in ENCODERS)], *rows]
-
-
+SECONDS, EASING = 6.0, 2.5
 TITLES = {"supervised": "Supervised autoencoder", "plain": "Plain autoencoder"}
 COLOUR_OF = {"supervised": PROTOTYPE.colour, "plain": EXACT.colour}
 """Each encoder borrows a method's colour."""
+TERM_COLOURS = ("ink", "accent", "orange", "good", "pink")
 MAP_POINTS = 700
+
+
+class DigitRun:
+    """Every step of both searches. The worker appends, and the window reads."""
+
+    def __init__(self, original: Pixels, target: int) -> None:
+        self.original, self.target = original, target
+        self.frames: list[dict[Encoder, View]] = []
+        self.results: dict[Encoder, DigitResult] = {}
+        self.step = 0
+
+    @property
+    def last_step(self) -> int:
+        return max(0, len(self.frames) - 1)
+
+    @property
+    def reading(self) -> tuple[int, float]:
+        """The digit that the classifier reads in the original, and its probability."""
+        chances = self.frames[0][ENCODERS[0]].probabilities
+        return int(chances.argmax()), float(chances.max())
+
+    def history(self, encoder: Encoder, step: int) -> list[View]:
+        return [frame[encoder] for frame in self.frames[: step + 1]]
+
+    def state(self, encoder: Encoder, step: int) -> tuple[Pixels, Floats]:
+        """The image and its probabilities. At the last step, they are the answer's."""
+        if step == self.last_step and (result := self.results.get(encoder)):
+            return result.counterfactual, result.probabilities
+        view = self.frames[step][encoder]
+        return view.image, view.probabilities
+
+    def seek(self, step: int) -> None:
+        self.step = max(0, min(step, self.last_step))
+
+    def recording(self, closest: bool) -> Job[dict[Encoder, DigitResult]]:
+        def keep(progress: Progress) -> Progress:
+            if isinstance(progress.detail, dict):
+                self.frames.append(progress.detail)
+            return progress
+
+        return relayed(compare_encoders(self.original, self.target, closest), keep)
 
 
 def _rgb(colour: str) -> NDArray[np.float64]:
@@ -154,62 +143,50 @@ def draw_probabilities(pen: Pen, area: QRectF, chances: Floats, target: int, col
             pen.text(above, f"{chance:.0%}", shade, SMALL - 1, align=CENTRE)
 
 
-def draw_terms(pen: Pen, area: QRectF, history: Sequence[View], steps: int, colour: str) -> None:
-    """Each loss term's present value, and its curve so far, each on its own scale."""
-    terms, line = np.array([view.terms for view in history]), area.height() / len(TERMS)
-    for place, name in enumerate(TERMS):
-        strip, course = (
-            QRectF(area.x(), area.y() + place * line, area.width(), line),
-            terms[:, place],
+def terms_plot(history: Sequence[View]) -> Plot:
+    """The terms differ a thousandfold, so each is shown as a share of its own largest value."""
+    steps, terms = np.arange(len(history)), np.array([view.terms for view in history])
+    curves = [
+        Curve(
+            steps,
+            100 * values / (values.max() or 1),
+            dashed=place % 2 == 1,
+            colour=TERM_COLOURS[place],
+            name=name,
+            notes=[f"{name} at step {step}: {value:,.1f}" for step, value in enumerate(values)],
         )
-        pen.text(strip, name, pen.theme.muted, SMALL)
-        pen.text(
-            strip, f"{course[-1]:,.{0 if course[-1] >= 100 else 1}f}", None, SMALL, align=RIGHT
-        )
-        plot, top = strip.adjusted(100, 3, -52, -3), course.max() or 1.0
-        points = [
-            QPointF(
-                plot.x() + plot.width() * step / max(1, steps),
-                plot.bottom() - plot.height() * value / top,
-            )
-            for step, value in enumerate(course.tolist())
-        ]
-        pen.line(points, colour, 1.2)
+        for place, (name, values) in enumerate(zip(TERMS, terms.T, strict=True))
+    ]
+    return Plot([Lane("", curves, (-3, 103))], "Step", whole_x=True)
 
 
-def draw_map(pen: Pen, area: QRectF, history: Sequence[View], target: int, colour: str) -> None:
-    scene, theme = history[0].scene, pen.theme
-    way = np.array([view.point for view in history])
-    bounds = np.vstack([scene.points, way[:1], scene.prototype_point])
-    low, extent, inner = bounds.min(axis=0), np.ptp(bounds, axis=0) + 1e-9, inset(area, 10)
-
-    def places(points: Floats) -> list[QPointF]:
-        shares = ((np.atleast_2d(points) - low) / extent).clip(0, 1).tolist()
-        return [
-            QPointF(inner.x() + x * inner.width(), inner.bottom() - y * inner.height())
-            for x, y in shares
-        ]
-
-    pen.box(area, theme.tint(theme.faint, 0.1), radius=6)
+def codes_plot(history: Sequence[View], target: int, colour: str) -> Plot:
+    """The search's way among the codes of known digits, on their two principal axes."""
+    scene, (across, up) = history[0].scene, np.transpose([view.point for view in history])
     every = max(1, len(scene.points) // MAP_POINTS)
     points, labels = scene.points[::every], scene.labels[::every]
-    pen.specks(places(points[labels != target]), theme.tint(theme.faint, 0.8), 2.5)
-    pen.specks(places(points[labels == target]), theme.tint(colour, 0.55), 3.5)
-    named: list[QPointF] = []
+    marks: list[Mark] = []
+    for chosen, shade, size in ((labels != target, "faint", 2.5), (labels == target, colour, 3.5)):
+        x, y = points[chosen].T
+        notes = [f"A known {digit}" for digit in labels[chosen]]
+        marks.append(Dots(x, y, size=size, colour=shade, strength=0.65, notes=notes))
+    named: list[Floats] = []
     for digit in sorted(np.unique(scene.labels).tolist(), key=lambda digit: digit != target):
-        [at] = places(scene.points[scene.labels == digit].mean(axis=0))
-        if any((at - other).manhattanLength() < 18 for other in named):
-            continue
-        named.append(at)
-        shade = colour if digit == target else theme.muted
-        pen.text(QRectF(at.x() - 10, at.y() - 10, 20, 20), str(digit), shade, 15, True, CENTRE)
-    for at in places(scene.neighbour_points):
-        pen.dot(at, 3, theme.card, colour, 1.3)
-    pen.diamond(places(scene.prototype_point)[0], 7, colour)
-    trail = places(way)
-    pen.line(trail, theme.ink, 1.6)
-    pen.dot(trail[0], 4, theme.card, theme.ink, 1.5)
-    pen.dot(trail[-1], 4, theme.ink)
+        at = scene.points[scene.labels == digit].mean(axis=0)
+        if all(np.abs((at - other) / np.ptp(points, axis=0)).sum() > 0.1 for other in named):
+            named.append(at)
+            marks.append(
+                Label(at[0], at[1], str(digit), colour=colour if digit == target else "ink")
+            )
+    (x, y), prototype = scene.neighbour_points.T, scene.prototype_point.ravel()
+    marks += [
+        Dots(x, y, "ring", 6, colour=colour),
+        Dots(prototype[0], prototype[1], "diamond", 12, colour=colour, notes=["The prototype"]),
+        Curve(across, up),
+        Dots(across[0], up[0], "ring", 8, notes=["The start"]),
+        Dots(across[-1], up[-1], "dot", 8, notes=["Now"]),
+    ]
+    return Plot([Lane("", marks)], zooms_y=True)
 
 
 def metric_texts(result: DigitResult | None) -> list[tuple[str, str]]:
@@ -221,6 +198,77 @@ def metric_texts(result: DigitResult | None) -> list[tuple[str, str]]:
     return [("Valid", "yes" if result.valid else "no"), *values]
 
 
-def draw_digit_metrics(pen: Pen, area: QRectF, result: DigitResult | None) -> None:
-    rows = [[name, Cell(text, "bad" * (text == "no"))] for name, text in metric_texts(result)]
-    draw_table(pen, area, Table(rows))
+def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
+    """At a step of the search. Its frames go from the start to the answers."""
+    last, first_read = run.last_step, run.reading[0]
+
+    is_narrow = options.size.is_narrow
+    original = Panel(
+        "Original", partial(draw_digit, pixels=run.original), "", f"Read as {first_read}"
+    )
+
+    def pair(encoder: Encoder, at: int) -> list[Panel]:
+        image, chances = run.state(encoder, at)
+        changed = partial(draw_digit, pixels=image)
+        difference = partial(draw_difference, before=run.original, after=image)
+        title, colour = TITLES[encoder], COLOUR_OF[encoder]
+        return [
+            Panel(title, changed, "", f"Read as {chances.argmax()}", colour),
+            Panel("Its change", difference, colour=colour),
+        ]
+
+    def shown(at: int) -> list[Panel]:
+        """In a column, each encoder has a row that begins with the original."""
+        first, second = (pair(encoder, at) for encoder in ENCODERS)
+        return [original, *first, *[original] * is_narrow, *second]
+
+    steps = np.unique(np.geomspace(1, last + 1, FRAMES).round().astype(int) - 1).tolist()
+    moments = [(shown(at), 2000 if at == last else 140) for at in steps]
+    parts = [panels(shown(step), aspect=1, least_width=80, moments=moments)]
+    if step == last:
+        rows, colours = metric_rows(run), [COLOUR_OF[each] for each in ENCODERS]
+        down = Table(rows[1:], ["", *map(Cell, rows[0][1:], colours)])
+        header, *across = zip(["", *rows[0][1:]], *rows[1:], strict=True)
+        parts.append(table(down if is_narrow else Table(across, header)))
+    key = caption("In a change, strong blue is added ink and pale orange is removed ink.", True)
+    return sheet(options, f"The digit is read as {first_read}. Why not {run.target}?", *parts, key)
+
+
+def maps_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
+    def panel(encoder: Encoder) -> Panel:
+        codes = codes_plot(run.history(encoder, step), run.target, COLOUR_OF[encoder])
+        draw = partial(draw_plot, plot=codes, size=options.size.type_size)
+        return Panel(TITLES[encoder], draw, colour=COLOUR_OF[encoder])
+
+    shown = list(map(panel, ENCODERS))
+    maps = [panels(shown, aspect=1, largest=320)]
+    if options.size.is_narrow:
+        maps = [panels([panel], aspect=1.5, largest=320) for panel in shown]
+    key = caption("Specks are images. ○ start, ● now, ◆ prototype.", muted=True)
+    return sheet(options, f"The way to the digit {run.target} in the code space", *maps, key)
+
+
+def metric_rows(run: DigitRun) -> list[list[str]]:
+    columns = [metric_texts(run.results.get(encoder)) for encoder in ENCODERS]
+    rows = [[cells[0][0], *(value for _, value in cells)] for cells in zip(*columns, strict=True)]
+    return [["Metric", *(TITLES[encoder] for encoder in ENCODERS)], *rows]
+
+
+def digits_slide(run: DigitRun) -> Slide:
+    last, first = run.last_step, run.frames[0][ENCODERS[0]].probabilities
+
+    def panel(title: str, colour: str, image: Pixels, chances: Floats) -> Panel:
+        def draw(pen: Pen, area: QRectF) -> None:
+            draw_digit(pen, QRectF(area.x(), area.y(), area.width(), area.width()), image)
+            bars = area.adjusted(0, area.width(), 0, 0)
+            draw_probabilities(pen, bars, chances, run.target, pen.theme.named(colour))
+
+        return Panel(title, draw, f"Read as {chances.argmax()}", colour=colour)
+
+    def at(moment: Moment) -> Part:
+        step = min(int(moment.position), last)
+        shown = [panel(TITLES[each], COLOUR_OF[each], *run.state(each, step)) for each in ENCODERS]
+        return panels([panel("Original", "ink", run.original, first), *shown], aspect=0.75)
+
+    title = f"The digit is read as {first.argmax()}. Why not {run.target}?"
+    return Slide(title, Composed(at), last, SECONDS, EASING, long_step=10)

@@ -5,29 +5,38 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QPushButton
 
 from raccer.core.errors import InputError
-from raccer.core.jobs import as_job
+from raccer.core.jobs import Progress, as_job
 from raccer.digits.api import CREDIT, sample_digits
 from raccer.digits.datasets import DIGITS, FORMATS, Pixels, as_digit, read_digit
-from raccer.digits.results import DIGIT_METRICS, ENCODERS, Encoder
+from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult, Encoder
 from raccer.documents.demos import Page
 from raccer.text.wording import percent
-from raccer_explorer.export.picture_slides import digits_slide
 from raccer_explorer.paint.layout import FigureChoice, offer
-from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted
+from raccer_explorer.paint.pen import CENTRE, Pen, fitted
+from raccer_explorer.paint.plot_view import PlotView
+from raccer_explorer.paint.tables import Cell, Table, draw_table
 from raccer_explorer.paint.theme import SMALL, TITLE
-from raccer_explorer.papers import digit_figures as digits
 from raccer_explorer.papers.digit_figures import (
+    COLOUR_OF,
+    TITLES,
+    DigitRun,
+    codes_plot,
     comparison_figure,
+    digits_slide,
+    draw_difference,
     draw_digit,
+    draw_neighbours,
+    draw_probabilities,
     maps_figure,
-    metrics_table,
+    metric_rows,
+    metric_texts,
+    terms_plot,
 )
-from raccer_explorer.papers.digit_inquiry import DigitInquiry, DigitRun
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -45,12 +54,47 @@ from raccer_explorer.shell.controls import (
     tip,
 )
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.playhead import Transport
+from raccer_explorer.shell.jobs import Jobs, after_torch
+from raccer_explorer.shell.playhead import RunPlayhead, Transport
 from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 
-READING = "digit image"
+CHANNEL, READING = "digits", "digit image"
 EXAMPLE, EXAMPLE_TARGET = 3, 8
 SUFFIXES = [suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS]
+
+
+class DigitInquiry(QObject):
+    changed = Signal()
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self.playhead: RunPlayhead[DigitRun] = RunPlayhead()
+        self.digit: Pixels | None = None
+        self.target, self.closest = 0, False
+
+    def ask(self, digit: Pixels | None, target: int, closest: bool) -> None:
+        """Start both searches, or with no digit, clear the last ones."""
+        self.digit, self.target, self.closest = digit, target, closest
+        self._jobs.cancel(CHANNEL)
+        self.playhead.show(None)
+        if digit is not None:
+            run = DigitRun(digit, target)
+
+            def begin(_: Progress) -> None:
+                if run.frames and self.playhead.replay is None:
+                    self.playhead.show(run)
+
+            def end(results: dict[Encoder, DigitResult]) -> None:
+                run.results = results
+                self.playhead.finish()
+
+            self._jobs.start(CHANNEL, after_torch(run.recording(closest)), end, begin, self._failed)
+        self.changed.emit()
+
+    def _failed(self, error: Exception) -> None:
+        self.ask(None, self.target, self.closest)
+        self._jobs.failed.emit(error)
 
 
 class DigitsWorkspace(Workspace):
@@ -74,7 +118,7 @@ class DigitsWorkspace(Workspace):
             self.transport,
             gap=16,
         )
-        views = [(Card(EncoderView(inquiry, encoder)), 1) for encoder in ENCODERS]
+        views = [(EncoderCard(inquiry, encoder), 1) for encoder in ENCODERS]
         self.searches = Placeholder(panel(column(Card(heading), *views)))
         self.setLayout(row((left, 22), (self.searches, 78)))
 
@@ -188,7 +232,7 @@ class DigitsWorkspace(Workspace):
     def figures(self) -> list[FigureChoice]:
         if (run := self.inquiry.playhead.replay) is None:
             return []
-        table = metrics_table(run)
+        table = metric_rows(run)
         return [
             offer("Both autoencoders", partial(comparison_figure, run, run.step), table),
             offer(
@@ -251,56 +295,76 @@ class DigitPad(Canvas):
 
 
 CAPTION = 20
-GAP = 18
-METRICS_WIDTH = 150
+REPLOT_MS = 400
+"""A plot takes longer to build than a frame lasts, so it does not follow every step."""
 
 
-class EncoderView(Canvas):
+class EncoderCard(Card):
+    """One encoder's search, at the playhead."""
+
     def __init__(self, inquiry: DigitInquiry, encoder: Encoder) -> None:
-        super().__init__()
-        self._inquiry, self._encoder = inquiry, encoder
-        self.setToolTip(
-            "".join(tip(f"{metric.label}: {metric.meaning}") for metric in DIGIT_METRICS)
+        self._playhead, self._encoder = inquiry.playhead, encoder
+        self._images, self._numbers = Canvas(self._draw_images), Canvas(self._draw_numbers)
+        self._numbers.setToolTip("".join(tip(f"{m.label}: {m.meaning}") for m in DIGIT_METRICS))
+        self.terms, self.codes = PlotView("Loss terms", "Getting ready…"), PlotView("Codes")
+        terms = column(label("Loss terms, % of their largest", "muted"), (self.terms, 1), gap=0)
+        codes = column(
+            label("Codes:  ○ start   ● now   ◆ prototype", "muted"), (self.codes, 1), gap=0
         )
-        inquiry.changed.connect(self.update)
-        inquiry.playhead.moved.connect(self.update)
+        super().__init__(
+            row((self._images, 30), (self._numbers, 17), (terms, 28), (codes, 25), gap=14)
+        )
+        self._plotted: object = None
+        self._replotter = QTimer(self, singleShot=True)
+        self._replotter.timeout.connect(self._replot)
+        inquiry.playhead.moved.connect(self._follow)
+        inquiry.playhead.replaced.connect(self._replot)
 
-    def draw(self, pen: Pen, area: QRectF) -> None:
-        playhead, encoder = self._inquiry.playhead, self._encoder
-        colour, run = pen.theme.named(digits.COLOUR_OF[encoder]), playhead.replay
-        pen.text(QRectF(0, 0, area.width(), 20), digits.TITLES[encoder], colour, TITLE, True)
-        area.setTop(22)
+    def _follow(self) -> None:
+        run = self._playhead.replay
+        self._images.update()
+        self._numbers.update()
+        self.terms.show_cursor(run.step if run else None)
+        if not self._replotter.isActive():
+            self._replotter.start(REPLOT_MS if self._playhead.playing else 0)
+
+    def _replot(self) -> None:
+        run, encoder, colour = self._playhead.replay, self._encoder, COLOUR_OF[self._encoder]
+        if (plotted := run and (run, run.last_step)) != self._plotted:
+            self._plotted = plotted
+            self.terms.show_plot(run and terms_plot(run.history(encoder, run.last_step)))
+        self.codes.show_plot(run and codes_plot(run.history(encoder, run.step), run.target, colour))
+
+    def _draw_images(self, pen: Pen, area: QRectF) -> None:
+        run, encoder = self._playhead.replay, self._encoder
+        colour = pen.theme.named(COLOUR_OF[encoder])
+        pen.text(QRectF(0, 0, area.width(), CAPTION), TITLES[encoder], colour, TITLE, True)
         if run is None:
-            draw_message(pen, area, "", "Getting ready…")
             return
+        (image, chances), scene = run.state(encoder, run.step), run.frames[0][encoder].scene
+        side = min(area.width() / 2 - 3, (area.height() - 3 * CAPTION - 10) * 0.75)
+        title = f"{'The answer' if self._playhead.at_end else 'Now'}: read as {chances.argmax()}"
+        draw_digit(pen, _titled(pen, QRectF(0, CAPTION + 2, side, side), title), image)
+        change = _titled(pen, QRectF(side + 6, CAPTION + 2, side, side), "Blue is added ink")
+        draw_difference(pen, change, run.original, image)
+        below = QRectF(0, change.bottom() + 4, 2 * side + 6, side / 3)
+        nearest = f"The prototype, and its {len(scene.neighbours)} neighbours"
+        draw_neighbours(pen, _titled(pen, below, nearest), scene, colour)
 
-        def part(left: float, top: float, width: float, height: float, caption: str) -> QRectF:
-            pen.text(QRectF(left, top, width, CAPTION), caption, pen.theme.muted, SMALL)
-            return QRectF(left, top + CAPTION, width, height - CAPTION)
-
-        history = [frame[encoder] for frame in run.frames[: run.step + 1]]
-        result, view = run.results.get(encoder) if playhead.at_end else None, history[-1]
-        image = result.counterfactual if result else view.image
-        chances = result.probabilities if result else view.probabilities
-        free, top, height = area.width() - METRICS_WIDTH - 3 * GAP, area.top(), area.height()
-        side = min(free * 0.2, (height - 2 * CAPTION - 4) * 0.75)
-        images, tall = 2 * side + 6, side + CAPTION
-        title = f"{'The answer' if result else 'Now'}: read as {chances.argmax()}"
-        digits.draw_digit(pen, part(0, top, side, tall, title), image)
-        change = part(side + 6, top, side, tall, "Blue added, orange gone")
-        digits.draw_difference(pen, change, run.original, image)
-        nearest = f"The prototype, and its {len(view.scene.neighbours)} neighbours"
-        below = part(0, top + tall + 4, images, CAPTION + images / 6, nearest)
-        digits.draw_neighbours(pen, below, view.scene, colour)
-
-        left, width = images + GAP, (free - images) * 0.48
-        bars = part(left, top, width, height * 0.5 - 4, "What the classifier reads")
-        digits.draw_probabilities(pen, bars, chances, run.target, colour)
-        terms = part(left, top + height * 0.5, width, height * 0.5, "Loss terms")
-        digits.draw_terms(pen, terms, history, run.last_step, colour)
-        left, width = left + width + GAP, free - images - width
-        plane = part(left, top, width, height, "Codes:  ○ start   ● now   ◆ prototype")
-        digits.draw_map(pen, plane, history, run.target, colour)
-        digits.draw_digit_metrics(
-            pen, part(left + width + GAP, top, METRICS_WIDTH, height, "Metrics"), result
+    def _draw_numbers(self, pen: Pen, area: QRectF) -> None:
+        if (run := self._playhead.replay) is None:
+            return
+        bars = QRectF(0, 0, area.width(), area.height() * 0.48 - CAPTION)
+        bars, chances = _titled(pen, bars, "What it reads"), run.state(self._encoder, run.step)[1]
+        draw_probabilities(
+            pen, bars, chances, run.target, pen.theme.named(COLOUR_OF[self._encoder])
         )
+        texts = metric_texts(run.results.get(self._encoder) if self._playhead.at_end else None)
+        rows = [[Cell(name), Cell(text, "bad" * (text == "no"))] for name, text in texts]
+        draw_table(pen, area.adjusted(0, bars.bottom() + 6, 0, 0), Table(rows))
+
+
+def _titled(pen: Pen, area: QRectF, title: str) -> QRectF:
+    """Writes the title at the top of the area, and gives the area moved below it."""
+    pen.text(QRectF(area.x(), area.y(), area.width(), CAPTION), title, pen.theme.muted, SMALL)
+    return area.translated(0, CAPTION)

@@ -9,9 +9,9 @@ from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.diagnosis.policy_map import Choice
 from raccer.study.highlights import Likeness, highlighting, importance
-from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
+from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import FigureChoice, offer
-from raccer_explorer.papers.agent_figures import states_figure
+from raccer_explorer.paint.panels import Panel, states_figure
 from raccer_explorer.papers.page import Page, drop_down
 from raccer_explorer.shell.controls import Card, Gallery, Placeholder, button, label, quietly, row
 from raccer_explorer.shell.workspace import AppState
@@ -34,9 +34,7 @@ def _finding(world: World, agent: Agent, seed: int, likeness: Likeness) -> Job[_
     return _Found(choices, tile_aspect(world, choices[0].state), has_distance)
 
 
-class HighlightsPage(Page):
-    title = "Highlights"
-    purpose = "Important states that are unlike each other. Click one to explain it."
+class HighlightsWorkspace(Page):
     channels = (CHANNEL,)
 
     def __init__(self, app: AppState) -> None:
@@ -78,16 +76,16 @@ class HighlightsPage(Page):
             with quietly(self.likeness):
                 self.likeness.setCurrentIndex(0)
         tiles = [
-            Tile(
+            Panel(
                 action_name(world.action_names, choice.action),
                 partial(draw_move, world=world, state=choice.state, action=choice.action),
-                f"importance {importance(choice.scores):.2f}",
+                caption=f"importance {importance(choice.scores):.2f}",
             )
             for choice in choices
         ]
         self.gallery.show_tiles(tiles, found.aspect)
         actions = counted(len({choice.action for choice in choices}), "distinct action")
-        self.tally.setText(f"{counted(len(choices), 'state')}, {actions}")
+        self.tally.setText(f"{counted(len(choices), 'state')}, {actions}. Click one to explain it.")
 
     def figures(self) -> list[FigureChoice]:
         world, agent = self.app.stage.world, self.app.stage.agent

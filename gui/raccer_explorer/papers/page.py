@@ -1,30 +1,31 @@
-from collections.abc import Callable
+"""What the workspaces of the papers share."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import TypeVar
 
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QComboBox, QLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QLayout
 
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
+from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import NO_AGENT
-from raccer_explorer.paint.layout import FigureChoice
+from raccer_explorer.paint.tables import Cell, Table
 from raccer_explorer.shell.controls import NextStep, Placeholder, column, panel
-from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.shell.workspace import AppState, Workspace
 
 T = TypeVar("T")
 
 
-class Page(QWidget):
+class Page(Workspace):
     """A page runs jobs only while it is visible, and refreshes itself when it is next shown."""
 
-    title: str
-    purpose: str
     channels: tuple[str, ...] = ()
     """The channels of the jobs that are cancelled when the page is hidden."""
 
     def __init__(self, app: AppState) -> None:
-        super().__init__()
-        self.app = app
+        super().__init__(app)
         self._outdated = True
         app.stage.selection_changed.connect(self.outdate)
 
@@ -37,9 +38,6 @@ class Page(QWidget):
 
     def refresh(self, agent: Agent) -> None:
         """Fill the page again, after `forget`."""
-
-    def figures(self) -> list[FigureChoice]:
-        return []
 
     def outdate(self) -> None:
         self.app.jobs.cancel(*self.channels)
@@ -95,3 +93,9 @@ def drop_down(name: str, width: int = 0) -> QComboBox:
     box.setAccessibleName(name)
     box.setMinimumWidth(width)
     return box
+
+
+def methods_table(rows: Sequence[Sequence[str]], methods: Sequence[str] = ()) -> Table:
+    """The first row is the header. `methods` give their colours to its titles."""
+    colours = ["", *(described_method(method).colour for method in methods)]
+    return Table(rows[1:], [Cell(*each) for each in zip_longest(rows[0], colours, fillvalue="")])

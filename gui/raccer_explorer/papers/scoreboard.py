@@ -1,4 +1,4 @@
-"""The methods over many sampled states: means, plots and the worst cases."""
+"""The methods over many sampled states: their means, and the worst cases."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -18,17 +18,16 @@ from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.settings import Settings
 from raccer.core.world import World
 from raccer.documents.rows import Row
-from raccer.text.metrics import Summary, summarize, summary_rows
+from raccer.text.metrics import METRICS, Summary, summarize, summary_rows
 from raccer.whynot.problem import Problem
-from raccer.whynot.registry import Method
+from raccer.whynot.registry import Method, described_method
 from raccer_explorer.explain.painting import method_title
-from raccer_explorer.paint.decisions import Tile, draw_move, tile_aspect
-from raccer_explorer.paint.layout import FigureChoice, offer
+from raccer_explorer.paint.decisions import draw_move, tile_aspect
+from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, caption, offer, sheet
+from raccer_explorer.paint.panels import Panel, states_figure
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.tables import draw_table
-from raccer_explorer.papers.agent_figures import metrics_figure, states_figure, table_figure
-from raccer_explorer.papers.page import Page, drop_down
-from raccer_explorer.papers.paint_charts import draw_metric_bars, methods_table
+from raccer_explorer.paint.tables import Cell, Table, draw_table, table
+from raccer_explorer.papers.page import Page, drop_down, methods_table
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -51,13 +50,94 @@ from raccer_explorer.shell.workspace import AppState
 CHANNEL, PREPARING = "scoreboard", "scoreboard methods"
 MAX_STATES = 200
 BOXES_IN_A_ROW = 5
+WORST = 5
+REDRAW_SECONDS = 0.5
+"""Summing up takes longer with each row, so the table does not follow every one."""
 
 
-class ScoreboardPage(Page):
+class Standings(NamedTuple):
+    """All the rows so far, since the window sees only a job's latest progress."""
+
+    rows: tuple[Row, ...]
+    summaries: dict[str, Summary]
+    shared: int
+    """The questions that the means are of."""
+    aspect: float
+
+
+def left_unticked(problem: Problem, methods: Sequence[Method]) -> Job[dict[str, str]]:
+    """By name, why a method that applies is not run unless the user asks for it."""
+    second, reasons = (yield from second_opinion_for(problem)), {}
+    for method in methods:
+        if method.unsupported(problem.world):
+            continue
+        if method.learned and not stored_model(method.name, problem.world, problem.agent):
+            reasons[method.name] = "It trains a model first."
+        elif method.proves and method is not second:
+            reasons[method.name] = f"{second.title} suits this world better."
+    return reasons
+
+
+def compared(rows: Sequence[Row]) -> tuple[dict[str, Summary], int]:
+    """Each method's counts, with its means over the questions that all answered, and how many.
+
+    Over its own answers, a method that gives up on hard questions would look the best. One that
+    answered nothing has no means, and takes no part.
+    """
+    answered: dict[str, set[object]] = {}
+    for each in rows:
+        if each.result.status == "found":
+            answered.setdefault(each.result.method, set()).add((each.state, each.target))
+    shared = set.intersection(*answered.values()) if answered else set()
+    fair = summarize(each for each in rows if (each.state, each.target) in shared)
+    nothing = dict.fromkeys(metric.field for metric in METRICS)
+    return {
+        method: summary._replace(means=fair[method].means if method in fair else nothing)
+        for method, summary in summarize(rows).items()
+    }, len(shared)
+
+
+def scoring(
+    world: World, agent: Agent, count: int, methods: Sequence[Method], settings: Settings
+) -> Job[Standings]:
+    """Each event's detail is the latest `Standings`, or None before the first row."""
+    states = yield from sampling_states(world, agent, count, settings.seed)
+    aspect = tile_aspect(world, states[0])
+    rows: list[Row] = []
+    standings: Standings | None = None
+    due = 0.0
+
+    def with_standings(progress: Progress) -> Progress:
+        nonlocal standings, due
+        if isinstance(progress.detail, Row):
+            rows.append(progress.detail)
+        if len(rows) > len(standings.rows if standings else ()) and monotonic() >= due:
+            standings = Standings(tuple(rows), *compared(rows), aspect)
+            due = monotonic() + REDRAW_SECONDS
+        return progress._replace(detail=standings)
+
+    job = relayed(evaluating(world, agent, states, methods, settings), with_standings)
+    trains = any(m.learned and not stored_model(m.name, world, agent) for m in methods)
+    yield from after_torch(job) if trains or any(m.needs_torch for m in methods) else job
+    return Standings(tuple(rows), *compared(rows), aspect)
+
+
+def worst_cases(rows: Sequence[Row], method: str) -> list[Row]:
+    """A method's failures, then its highest losses. Questions proved impossible are left out."""
+    hopeless = {(each.state, each.target) for each in rows if each.result.status == "impossible"}
+    own = [
+        each
+        for each in rows
+        if each.result.method == method
+        and each.result.status in ("found", "not-found", "error")
+        and (each.state, each.target) not in hopeless
+    ]
+    return sorted(own, key=lambda each: (bool(each.result.valid), -(each.result.loss or 0)))[:WORST]
+
+
+class ScoreboardWorkspace(Page):
     """The user starts a run, so unlike other pages' work it goes on while the page is hidden."""
 
-    title = "Scoreboard"
-    purpose = "How well each method explains this agent, over many states."
     channels = (PREPARING,)
 
     def __init__(self, app: AppState) -> None:
@@ -68,12 +148,12 @@ class ScoreboardPage(Page):
         self.count = whole_field(1, MAX_STATES, 10)
         self.count.setAccessibleName("States to sample")
         self.methods: dict[str, QCheckBox] = {}
-        self._boxes, self._aspect = grid(12), 1.0
+        self._boxes, self._aspect, self._shared = grid(12), 1.0, 0
         self.run = button("Run", self._run_or_stop, "primary")
         self.run.setMinimumWidth(80)
         self.status, self._bar = label(role="muted"), QProgressBar(textVisible=False)
         self._bar.setFixedWidth(120)
-        self._table, self._plots = Canvas(self._draw_table), Canvas(self._draw_plots)
+        self._table, self._basis = Canvas(self._draw_table), label(role="muted", wrap=True)
         self.gallery, self.worst_of = Gallery("Worst cases"), drop_down("Method")
         self.worst_of.setMinimumWidth(170)
         controls = row(
@@ -83,9 +163,9 @@ class ScoreboardPage(Page):
         )
         hint = label("Click one to explain it.", "muted")
         heading = row(label("Worst cases of", "title"), self.worst_of, None, hint)
-        right = column((Card((self._plots, 1)), 1), (Card(heading, (self.gallery, 1), gap=2), 1))
-        table = Card(label("Means over the answers found", "title"), (self._table, 1))
-        self.waiting = Placeholder(panel(row((table, 31), (right, 69))))
+        means = Card(label("How the methods did", "title"), self._basis, (self._table, 1))
+        worst = Card(heading, (self.gallery, 1), gap=2)
+        self.waiting = Placeholder(panel(row((means, 1), (worst, 1))))
         self.lay_out(column(Card(controls), (self.waiting, 1)))
         self.worst_of.activated.connect(self._show_worst)
         self.gallery.picked.connect(self._explain)
@@ -179,10 +259,10 @@ class ScoreboardPage(Page):
             self._show(progress.detail)
 
     def _show(self, standings: Standings) -> None:
-        self.rows, self.summaries, self._aspect = standings
+        self.rows, self.summaries, self._shared, self._aspect = standings
+        self._basis.setText(self._basis_text())
         self.waiting.show_content()
         self._table.update()
-        self._plots.update()
         self._show_worst()
 
     def _show_worst(self) -> None:
@@ -191,12 +271,12 @@ class ScoreboardPage(Page):
             return
         self.worst, tiles = worst, []
         for state, target, result in worst:
-            caption = "not valid" if result.status == "found" else result.status.replace("-", " ")
+            outcome = "not valid" if result.status == "found" else result.status.replace("-", " ")
             if result.valid:
-                caption = "found" if result.loss is None else f"loss {result.loss:.2f}"
+                outcome = "found" if result.loss is None else f"loss {result.loss:.2f}"
             picture = partial(draw_move, world=world, state=state, action=None)
             title = f"Why not {action_name(world.action_names, target)}?"
-            tiles.append(Tile(title, picture, caption))
+            tiles.append(Panel(title, picture, caption=outcome))
         self.gallery.show_tiles(tiles, self._aspect)
 
     def _explain(self, place: int) -> None:
@@ -208,26 +288,50 @@ class ScoreboardPage(Page):
         titles = [method_title(method, short=True) for method in self.summaries]
         return [["", *titles], *summary_rows(self.summaries)]
 
+    def _with_bars(self) -> Table:
+        """Each mean is a bar, on the scale of its row."""
+        plain, metrics = (
+            methods_table(self.table(), [*self.summaries]),
+            {m.label: m for m in METRICS},
+        )
+        rows = []
+        for name, *texts in self.table()[1:]:
+            cells = list(map(Cell, texts))
+            if name in metrics:
+                means = [each.means[metrics[name].field] for each in self.summaries.values()]
+                most = max([1.0, *filter(None, means)])
+                cells = [
+                    Cell(text, described_method(method).colour, bar=max(0, mean or 0) / most)
+                    for text, method, mean in zip(texts, self.summaries, means, strict=True)
+                ]
+            rows.append([Cell(name), *cells])
+        return plain._replace(rows=rows)
+
+    def _basis_text(self) -> str:
+        answering = [each for each in self.summaries.values() if each.statuses["found"]]
+        who = "all methods" if len(answering) == len(self.summaries) else "all methods with answers"
+        who = who if len(self.summaries) > 1 else "it"
+        shared = counted(self._shared, "question")
+        return f"The metrics are means over the {shared} that {who} answered."
+
     def _draw_table(self, pen: Pen, area: QRectF) -> None:
         if self.summaries:
-            draw_table(pen, area, methods_table(self.table(), list(self.summaries)))
-
-    def _draw_plots(self, pen: Pen, area: QRectF) -> None:
-        if self.summaries:
-            draw_metric_bars(pen, area, self.summaries, 4)
+            draw_table(pen, area, self._with_bars())
 
     def figures(self) -> list[FigureChoice]:
         world, agent = self.app.stage.world, self.app.stage.agent
         if agent is None or not self.rows:
             return []
-        heading, table = f"Explaining {agent.name}: {self._extent()}", self.table()
+        heading, rows = f"Explaining {agent.name}: {self._extent()}", self.table()
+        basis = caption(self._basis_text(), muted=True)
+
+        def figure(content: Table, options: FigureOptions) -> Figure:
+            return sheet(options, heading, table(content, optional=False), basis)
+
+        plain = methods_table(rows, [*self.summaries])
         choices = [
-            offer("The metrics as plots", partial(metrics_figure, heading, self.summaries), table),
-            offer(
-                "The metrics as a table",
-                partial(table_figure, heading, table, [*self.summaries]),
-                table,
-            ),
+            offer("The metrics as bars", partial(figure, self._with_bars()), rows),
+            offer("The metrics as a table", partial(figure, plain), rows),
         ]
         if self.worst:
             title = f"Worst cases of {self.worst_of.currentText()}"
@@ -235,67 +339,3 @@ class ScoreboardPage(Page):
             gallery = partial(states_figure, title, world, self.gallery.tiles, states)
             choices.append(offer("The worst cases", gallery))
         return choices
-
-
-WORST = 5
-REDRAW_SECONDS = 0.5
-"""The table and the plots take several frames to draw, so they do not follow every row."""
-
-
-class Standings(NamedTuple):
-    """All the rows so far, since the window sees only a job's latest progress."""
-
-    rows: tuple[Row, ...]
-    summaries: dict[str, Summary]
-    aspect: float
-
-
-def left_unticked(problem: Problem, methods: Sequence[Method]) -> Job[dict[str, str]]:
-    """By name, why a method that applies is not run unless the user asks for it."""
-    second, reasons = (yield from second_opinion_for(problem)), {}
-    for method in methods:
-        if method.unsupported(problem.world):
-            continue
-        if method.learned and not stored_model(method.name, problem.world, problem.agent):
-            reasons[method.name] = "It trains a model first."
-        elif method.proves and method is not second:
-            reasons[method.name] = f"{second.title} suits this world better."
-    return reasons
-
-
-def scoring(
-    world: World, agent: Agent, count: int, methods: Sequence[Method], settings: Settings
-) -> Job[Standings]:
-    """Each event's detail is the latest `Standings`, or None before the first row."""
-    states = yield from sampling_states(world, agent, count, settings.seed)
-    aspect = tile_aspect(world, states[0])
-    rows: list[Row] = []
-    standings: Standings | None = None
-    due = 0.0
-
-    def with_standings(progress: Progress) -> Progress:
-        nonlocal standings, due
-        if isinstance(progress.detail, Row):
-            rows.append(progress.detail)
-        if len(rows) > len(standings.rows if standings else ()) and monotonic() >= due:
-            standings = Standings(tuple(rows), summarize(rows), aspect)
-            due = monotonic() + REDRAW_SECONDS
-        return progress._replace(detail=standings)
-
-    job = relayed(evaluating(world, agent, states, methods, settings), with_standings)
-    trains = any(m.learned and not stored_model(m.name, world, agent) for m in methods)
-    yield from after_torch(job) if trains or any(m.needs_torch for m in methods) else job
-    return Standings(tuple(rows), summarize(rows), aspect)
-
-
-def worst_cases(rows: Sequence[Row], method: str) -> list[Row]:
-    """A method's failures, then its highest losses. Questions proved impossible are left out."""
-    hopeless = {(each.state, each.target) for each in rows if each.result.status == "impossible"}
-    own = [
-        each
-        for each in rows
-        if each.result.method == method
-        and each.result.status in ("found", "not-found", "error")
-        and (each.state, each.target) not in hopeless
-    ]
-    return sorted(own, key=lambda each: (bool(each.result.valid), -(each.result.loss or 0)))[:WORST]

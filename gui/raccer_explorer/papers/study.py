@@ -22,15 +22,19 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
 from raccer.study.answers import FOLDER, MAX_NAME, Analysis, Sitting, analysing
 from raccer.study.building import building
-from raccer.study.pack import STUDY_METHODS, Pack, Screen, closing_screen, read_pack
-from raccer_explorer.paint.decisions import Tile, draw_tile, tile_areas
-from raccer_explorer.paint.layout import FigureChoice, offer
+from raccer.study.pack import FILE_NAME, STUDY_METHODS, Pack, Screen, closing_screen, read_pack
+from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, offer, sheet
+from raccer_explorer.paint.panels import Panel, grid_in
 from raccer_explorer.paint.pen import CENTRE, LEFT, TOP_CENTRE, Pen
-from raccer_explorer.paint.tables import draw_table
-from raccer_explorer.papers.agent_figures import table_figure
-from raccer_explorer.papers.page import Page, drop_down
-from raccer_explorer.papers.paint_charts import TABLE_LINE, draw_ratings, methods_table
-from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures, screen_tiles
+from raccer_explorer.paint.plot_view import PlotView
+from raccer_explorer.paint.tables import Table, draw_table, table
+from raccer_explorer.papers.page import Page, drop_down, methods_table
+from raccer_explorer.papers.study_figures import (
+    ratings_figure,
+    ratings_plot,
+    saving_pack_figures,
+    screen_panels,
+)
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -59,9 +63,10 @@ def _building(method: str, seed: int, folder: Path) -> Job[Path]:
     return folder
 
 
-class StudyPage(Page):
-    title = "Study"
-    purpose = "The paper's user study, always on GridWorld. It also makes a classroom quiz."
+class StudyWorkspace(Page):
+    """It is always on GridWorld, with the agents of its pack."""
+
+    uses_stage = False
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -89,7 +94,10 @@ class StudyPage(Page):
         self.add = button("Add answer files…", self._choose_answers)
         self.clear = button("Clear", partial(self._analyse, []))
         self._results, self.notes = Canvas(self._draw_results), label(role="muted", wrap=True)
-        self._waiting = Placeholder(panel(column((self._results, 1), self.notes)))
+        self.ratings = PlotView("The ratings")
+        self._waiting = Placeholder(
+            panel(column((self.ratings, 1), (self._results, 1), self.notes))
+        )
         self.marks = QListWidget()
         self.marks.setAccessibleName("How each participant did")
         heading = row(label("3  Analyse the answers", "title"), None, self.clear, self.add)
@@ -164,6 +172,11 @@ class StudyPage(Page):
         if not isinstance(error, InputError):
             self.app.jobs.failed.emit(error)
 
+    def open_file(self, path: Path) -> bool:
+        if is_pack := path.name == FILE_NAME or (path / FILE_NAME).is_file():
+            self.open_pack(path if path.is_dir() else path.parent)
+        return is_pack
+
     def open_pack(self, folder: Path) -> None:
         try:
             pack = read_pack(folder)
@@ -225,41 +238,36 @@ class StudyPage(Page):
         self.notes.setText(" ".join([f"From {counted(len(files), 'file')}.", *analysis.notes()]))
         if not any(group.size for group in analysis.groups.values()):
             self._waiting.say("No complete answers yet", self.notes.text())
+        else:
+            self.ratings.show_plot(ratings_plot(analysis))
         self._results.update()
 
     def _draw_results(self, pen: Pen, area: QRectF) -> None:
         if (analysis := self.analysis) is None:
             return
-        means, tests = analysis.table(), analysis.test_table()
-        line = min(TABLE_LINE * 1.3, area.height() * 0.48 / len(means))
-        top = area.bottom() - line * len(means)
-        draw_ratings(pen, QRectF(0, 0, area.width(), top - 10), analysis)
-        share = len(means[0]) / (len(means[0]) + 1.4 * len(tests[0])) if analysis.tests else 0.5
-        left = QRectF(0, top, area.width() * share - 16, line * len(means))
-        draw_table(pen, left, methods_table(means, list(analysis.groups)))
+        means, tests = methods_table(analysis.table(), [*analysis.groups]), analysis.test_table()
+        share = len(means.header) / (len(means.header) + 1.4 * len(tests[0]))
+        draw_table(pen, QRectF(0, 0, area.width() * share - 16, area.height()), means)
         if analysis.tests:
-            right = QRectF(
-                left.right() + 32, top + line, area.width() - left.width() - 32, line * len(tests)
-            )
-            draw_table(pen, right, methods_table(tests))
+            draw_table(pen, area.adjusted(area.width() * share + 16, 0, 0, 0), methods_table(tests))
 
     def figures(self) -> list[FigureChoice]:
         if (analysis := self.analysis) is None:
             return []
+
+        def figure(title: str, content: Table, options: FigureOptions) -> Figure:
+            return sheet(options, title, table(content, optional=False))
+
         means, tests = analysis.table(), analysis.test_table()
-        choices = [
+        by_group = partial(figure, "The study", methods_table(means, [*analysis.groups]))
+        tested = offer(
+            "The tests", partial(figure, "One-tailed tests", methods_table(tests)), tests
+        )
+        return [
             offer("The ratings", partial(ratings_figure, analysis), means),
-            offer(
-                "Each group's means",
-                partial(table_figure, "The study", means, [*analysis.groups]),
-                means,
-            ),
+            offer("Each group's means", by_group, means),
+            *[tested] * bool(analysis.tests),
         ]
-        if analysis.tests:
-            choices.append(
-                offer("The tests", partial(table_figure, "One-tailed tests", tests, []), tests)
-            )
-        return choices
 
 
 TYPE = 17
@@ -280,7 +288,7 @@ class SittingDialog(QDialog):
         self.setGeometry(parent.window().geometry())
         self.sitting = sitting
         self.screen_shown, self._chosen = Screen("", ""), ""
-        self._tiles: list[Tile] = []
+        self._tiles: list[Panel] = []
         self.options: list[QPushButton] = []
         self._section, self._bar = label(role="title"), QProgressBar(textVisible=False)
         self._bar.setFixedWidth(220)
@@ -315,7 +323,7 @@ class SittingDialog(QDialog):
     def _show(self) -> None:
         finished = self.sitting.screen is None
         screen = self.screen_shown = self.sitting.screen or closing_screen(self.sitting.score)
-        self._tiles = screen_tiles(screen)
+        self._tiles = screen_panels(screen)
         self._scale.setVisible(not self._tiles)
         self._below.setVisible(not self._tiles)
         self._section.setText(screen.section)
@@ -380,7 +388,5 @@ class SittingDialog(QDialog):
             words = QRectF(left + side + 40, body.y(), TEXT_WIDTH, body.height())
             pen.paragraph(words, screen.text, None, TYPE, align=LEFT)
         else:
-            for tile, box in zip(tiles, tile_areas(body, len(tiles), 1.0)[0], strict=True):
-                draw_tile(pen, box.adjusted(14, 0, -14, 0), tile._replace(title=""))
-                below = QRectF(box.x(), box.bottom() - 48, box.width(), 26)
-                pen.text(below, tile.title, None, TYPE, True, CENTRE)
+            grid = grid_in(body, tiles, 1.0, TYPE)
+            grid.draw(tiles, pen, body.translated(0, (body.height() - grid.height) / 2))

@@ -30,7 +30,7 @@ from PySide6.QtWidgets import (
 
 from raccer.core.jobs import Progress
 from raccer_explorer.paint import theme
-from raccer_explorer.paint.decisions import Tile, draw_tile, tile_areas
+from raccer_explorer.paint.panels import Panel, PanelGrid, grid_in
 from raccer_explorer.paint.pen import Pen, draw_message, inset
 
 W = TypeVar("W", bound=QWidget)
@@ -358,7 +358,7 @@ class Gallery(Canvas):
 
     def __init__(self, name: str, selects: bool = False) -> None:
         super().__init__()
-        self.tiles: Sequence[Tile] = ()
+        self.tiles: Sequence[Panel] = ()
         self.current = 0
         self._aspect, self._selects = 1.0, selects
         self._hovered: int | None = None
@@ -367,22 +367,32 @@ class Gallery(Canvas):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"{name}. Arrows move, and Enter picks.")
 
-    def show_tiles(self, tiles: Sequence[Tile], aspect: float = 1.0) -> None:
+    def show_tiles(self, tiles: Sequence[Panel], aspect: float = 1.0) -> None:
         self.tiles, self._aspect, self.current = tiles, aspect, 0
         self.update()
 
     def areas(self) -> list[QRectF]:
-        return tile_areas(self.area(), len(self.tiles), self._aspect)[0] if self.tiles else []
+        if not self.tiles:
+            return []
+        grid, area = self._grid()
+        return [inset(grid.box(area, place), -4) for place in range(len(self.tiles))]
+
+    def _grid(self) -> tuple[PanelGrid, QRectF]:
+        area = inset(self.area(), 5)
+        grid = grid_in(area, self.tiles, self._aspect)
+        return grid, area.translated(0, max(0.0, area.height() - grid.height) / 2)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         theme = pen.theme
-        for place, (tile, box) in enumerate(zip(self.tiles, self.areas(), strict=True)):
+        for place, box in enumerate(self.areas()):
             if place == self.current and (self._selects or self.hasFocus()):
                 edge = theme.ink if self.hasFocus() else theme.accent
-                pen.box(inset(box, 1), line=edge, radius=8, width=2)
+                pen.box(box, line=edge, radius=8, width=2)
             elif place == self._hovered:
-                pen.box(inset(box, 1), line=theme.faint, radius=8)
-            draw_tile(pen, box, tile)
+                pen.box(box, line=theme.faint, radius=8)
+        if self.tiles:
+            grid, area = self._grid()
+            grid.draw(self.tiles, pen, area)
 
     def _place_at(self, point: QPointF) -> int | None:
         return next((place for place, box in enumerate(self.areas()) if box.contains(point)), None)
@@ -406,7 +416,7 @@ class Gallery(Canvas):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         count, key = len(self.tiles), Qt.Key
-        columns = tile_areas(self.area(), max(1, count), self._aspect)[1]
+        columns = self._grid()[0].columns if count else 1
         steps: dict[int, int] = {key.Key_Right: 1, key.Key_Left: -1}
         steps |= {key.Key_Down: columns, key.Key_Up: -columns}
         if not count or event.key() not in (*steps, *ENTER_KEYS):

@@ -42,7 +42,11 @@ TABS = {
 }
 UNDER_MORE = {
     "Digits": "papers.digits:DigitsWorkspace",
-    "Agent": "papers.agent_workspace:AgentWorkspace",
+    "Highlights": "papers.highlights:HighlightsWorkspace",
+    "Scoreboard": "papers.scoreboard:ScoreboardWorkspace",
+    "Study": "papers.study:StudyWorkspace",
+    "Policy map": "diagnose.policy_map:MapPage",
+    "Compare": "diagnose.compare:ComparePage",
 }
 WORKSPACES = TABS | UNDER_MORE
 """Each is imported when it is first shown, so that none delays the first paint."""

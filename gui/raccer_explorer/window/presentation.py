@@ -9,8 +9,14 @@ from raccer.core.jobs import Job
 from raccer.documents.demos import LONGEST_TITLE, Page
 from raccer_explorer.demos.pages import IMAGE_WIDTH
 from raccer_explorer.export.files import Look, png_of
-from raccer_explorer.export.picture_slides import FIGURE_OPTIONS
-from raccer_explorer.paint.layout import FigureChoice, Words, figure_slide, message_slide
+from raccer_explorer.paint.layout import (
+    SIZES,
+    FigureChoice,
+    FigureOptions,
+    Words,
+    figure_slide,
+    message_slide,
+)
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.playhead import SlideView, turn_of
 from raccer_explorer.shell.workspace import Shown, Workspace
@@ -40,7 +46,7 @@ def capture(
 
 def _pictured(choice: FigureChoice) -> Job[Shown]:
     ticked = [place for place, (_, is_ticked) in enumerate(choice.options) if is_ticked]
-    figure = yield from choice.make(FIGURE_OPTIONS._replace(ticked=ticked))
+    figure = yield from choice.make(FigureOptions(SIZES["slide"], "", ticked=ticked))
     picture = png_of(figure, Look(width=IMAGE_WIDTH))
     page = Page(view="picture", title=figure.title[:LONGEST_TITLE], picture=picture)
     return Shown(figure_slide(figure), page)
