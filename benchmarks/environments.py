@@ -20,7 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import raccer
-from raccer.batch.sampling import sample_states
+from raccer.batch.sampling import sampling_states
 from raccer.core.jobs import finish
 from raccer.simulate.returns import estimated_return
 
@@ -101,7 +101,7 @@ def time_searches(
     world = raccer.load_world(name, **arguments)
     agent = raccer.load_agent(random_network(world) if source is None else source, world)
     results = []
-    for state in sample_states(world, agent, count, seed=0):
+    for state in finish(sampling_states(world, agent, count, seed=0)):
         for target in set(range(len(world.action_names))) - {agent.action(world, state)}:
             # Loaded anew, so that no query gains from what another has cached.
             fresh = raccer.load_world(name, **arguments)

@@ -12,12 +12,12 @@ import torch
 
 from raccer.agents import load_agent
 from raccer.api.models import stored_model
+from raccer.batch.sampling import labelled_states
 from raccer.core.jobs import finish
 from raccer.core.settings import Settings
 from raccer.text.metrics import table_text
 from raccer.whynot.methods.prototype import search
 from raccer.whynot.problem import Problem
-from raccer.whynot.training.dataset import labelled_states
 from raccer.whynot.training.prototype import train
 from raccer.worlds import load_world
 

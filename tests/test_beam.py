@@ -32,7 +32,9 @@ class Unlisted(TableWorld):
 
 def without_chance(problem, kind):
     table = [[[(1.0, listed[0][1])] for listed in row] for row in problem.world.table]
-    return replace(problem, world=kind(table))
+    world = kind(table)
+    world.deterministic = kind is Unlisted
+    return replace(problem, world=world)
 
 
 @given(queries(), st.sampled_from([TableWorld, Unlisted]), st.sampled_from([1, 3, 8, 20_000]))
@@ -72,8 +74,13 @@ def slippery_corridor(**settings):
 def test_in_a_simulated_random_world_it_proves_nothing_and_gives_an_interval():
     query = slippery_corridor(max_actions=6)
     result = finish(search(query))
-    low, high = result.uncertainty_interval
-    assert not result.proved and low <= brute_terms(query, result.actions)[2] <= high
+    assert not result.proved and result.runs == 400
+    given = (query.world, query.agent, query.state, query.target, result.actions)
+    intervals = [
+        raccer.score(*given, raccer.Settings(seed=n)).uncertainty_interval for n in range(20)
+    ]
+    truth = brute_terms(query, result.actions)[2]
+    assert sum(low <= truth <= high for low, high in intervals) >= 17
     assert brute_answers(query)[result.actions] <= min(brute_answers(query).values()) + 0.1
     assert result == finish(search(query))
 

@@ -65,7 +65,7 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"version": 3, "state": "new"}, "raccer-explanation version 3, from a newer release"),
+        ({"version": 4, "state": "new"}, "raccer-explanation version 4, from a newer release"),
         ({"format": "other"}, 'lacks "format"'),
         ({"target": 6}, "not one of 0 to 5"),
         ({"policy": [1]}, "each of the 6 actions"),

@@ -8,9 +8,8 @@ from hypothesis import given, settings
 import raccer
 from raccer.core.jobs import finish
 from raccer.simulate.graph_cache import state_graph
-from raccer.whynot.methods import branch_and_bound
-from raccer.whynot.methods.branch_and_bound import BranchAndBound, bounds_for
-from raccer.whynot.methods.exact import search
+from raccer.whynot.methods import exact
+from raccer.whynot.methods.exact import BranchAndBound, bounds_for, search
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import SearchTree
 from toys import TableWorld, brute_answers, brute_terms, queries, runs_of, table_agent
@@ -20,12 +19,12 @@ def with_settings(query, **changes):
     return replace(query, settings=msgspec.structs.replace(query.settings, **changes))
 
 
-@pytest.mark.parametrize("first_width", [1, branch_and_bound.FIRST_WIDTH])
+@pytest.mark.parametrize("first_width", [1, exact.FIRST_WIDTH])
 @settings(max_examples=120)
 @given(query=queries())
 def test_it_equals_brute_force(first_width, query):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(branch_and_bound, "FIRST_WIDTH", first_width)
+        patch.setattr(exact, "FIRST_WIDTH", first_width)
         result, answers = finish(search(query)), brute_answers(query)
     assert result.proved
     if not answers:
@@ -42,7 +41,7 @@ def test_it_equals_brute_force(first_width, query):
     ]
     assert ends[result.counterfactual] == pytest.approx(max(valid))
     assert [ending.chance for ending in result.endings] == pytest.approx(
-        sorted(ends.values())[::-1][:5]
+        sorted(ends.values())[::-1]
     )
 
 
@@ -54,10 +53,10 @@ def test_no_bound_exceeds_the_loss_of_any_continuation(query):
         brute_answers(query),
     )
     bounds = finish(bounds_for(graph, query))
-    searcher = BranchAndBound(graph, graph.number(query.state), bounds, query.settings)
+    searcher = BranchAndBound(graph, query, bounds)
     for progress in searcher.run():
         level = progress.detail
-        for prefix, row in zip(level.sequences.tolist(), level.outlook.bounds, strict=True):
+        for prefix, row in zip(level.sequences.tolist(), level.extended.bounds, strict=True):
             for action, bound in enumerate(row):
                 start = (*prefix, action)
                 longer = [v for a, v in answers.items() if a[: len(start)] == start and a != start]

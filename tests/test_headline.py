@@ -82,7 +82,7 @@ def test_an_event_that_is_named_with_unless_accounts_for_every_failure():
     ],
 )
 def test_only_a_clear_difference_in_consequences_is_told(own, asked, words):
-    question = SimpleNamespace(action_names=("IDLE", "MAIN"), chosen=0, target=1)
+    question = SimpleNamespace(chosen=0, target=1, target_name="MAIN")
     both = [raccer.Consequence("IDLE", *own), raccer.Consequence("MAIN", *asked)]
     assert headline.would_it_help(question, both) == (words and f"Playing MAIN now would {words}")
 

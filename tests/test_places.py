@@ -35,13 +35,12 @@ def test_an_agent_below_the_document_travels_with_it(explanation, tmp_path, monk
     assert reopen(raccer.Explanation.open(moved), None).agent.checksum == explanation.agent.checksum
 
 
-def test_only_what_version_1_cannot_hold_makes_version_2(explanation):
-    assert json.loads(explanation.to_json())["version"] == 1
+def test_the_temperature_is_used_and_stored():
     world = raccer.load_world("gridworld")
     agent, state = raccer.load_agent("careful", world), "....D/..W../A.W../..W../..T.."
     warm = raccer.explain(world, agent, state, "shoot", "exact", raccer.Settings(temperature=2))
     document = json.loads(warm.to_json())
-    assert (document["version"], document["settings"]["temperature"]) == (2, 2)
+    assert (document["version"], document["settings"]["temperature"]) == (3, 2)
     odds = np.exp(agent.scores(world, [warm.state, warm.results[0].path[0]]) / 2)
     assert warm.policy == pytest.approx(odds[0] / odds[0].sum())
     plain = raccer.score(world, agent, state, "shoot", [3])

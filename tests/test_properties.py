@@ -23,7 +23,9 @@ def test_a_case_by_hand(fidelity, expected):
     # A leads to 1 or ends the episode. From there it leads to 2, where the agent plays B, or ends.
     world = TableWorld([[[(0.5, state), (0.5, None)], [(1, 0)]] for state in (1, 2, 2)])
     agent = table_agent([[1e-9, 0], [1e-9, 0], [0, 1]])
-    query = Problem(world, agent, (0,), 1, raccer.Settings(fidelity=fidelity, max_actions=4))
+    query = Problem(
+        world, agent, (0,), 1, raccer.Settings(fidelity=fidelity, max_actions=4, temperature=1)
+    )
     terms = ExactScorer(query, graph_of(query)).terms((0, 0))
     assert terms == pytest.approx((0.5, expected, 0.75, 1.25 + expected))
 
@@ -37,7 +39,9 @@ def test_exact_scores_equal_a_sum_over_all_runs(query):
 
 @given(queries(), st.booleans())
 def test_simulated_scores_approach_the_exact_ones(query, on_graph):
-    space = graph_of(query) if on_graph else SimulatedSpace(query.world, query.agent)
+    space = (
+        graph_of(query) if on_graph else SimulatedSpace(query.world, query.agent, query.choices, 1)
+    )
     runs = 20_000 if on_graph else 300
     scorer = SimulatedScorer(query, space, runs, np.random.default_rng(0))
     actions = (1, 0, 1)[: query.settings.max_actions]

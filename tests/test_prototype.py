@@ -8,6 +8,7 @@ from torch import nn
 
 from raccer.agents import load_agent
 from raccer.agents.trained import bundled_folder
+from raccer.batch import sampling
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import finish
@@ -24,7 +25,7 @@ from raccer.whynot.methods.descent import (
 from raccer.whynot.methods.prototype import search
 from raccer.whynot.networks import Autoencoder
 from raccer.whynot.problem import Problem
-from raccer.whynot.training import dataset, prototype
+from raccer.whynot.training import prototype
 from raccer.worlds import load_world
 
 BUNDLED = [
@@ -107,7 +108,7 @@ def row_agent():
     agent = Agent("rows", "", "rows", lambda seen: np.eye(5)[np.where(seen[:, 0] < 8, 1, 3)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(prototype, "STEPS", 300)
-        patch.setattr(dataset, "ROUNDS", 30)
+        patch.setattr(sampling, "LABELLED_ROUNDS", 30)
         trainings = [finish(prototype.train(LAKE, agent, 0)) for _ in range(2)]
     assert trainings[0].checksum() == trainings[1].checksum()
     return agent, trainings[0]

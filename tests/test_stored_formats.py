@@ -12,6 +12,7 @@ from raccer.api.reopening import reopen
 from raccer.digits.api import sample_digits
 from raccer.digits.search import load_explainer
 from raccer.documents.demos import read_demo
+from raccer.documents.states import read_states
 from raccer.storage.weights import read_weights
 from raccer.study.answers import read_answers
 
@@ -24,11 +25,14 @@ def lake():
     return world, raccer.load_agent(STORED / "agent-1.safetensors", world)
 
 
+def keeps_all_of(explanation, name):
+    old, new = json.loads((STORED / name).read_text()), json.loads(explanation.to_json())
+    return new == old | {"version": 3, "settings": new["settings"] | old["settings"]}
+
+
 def test_explanation():
     explanation = raccer.Explanation.open(STORED / "explanation-1.json")
-    assert json.loads(explanation.to_json()) == json.loads(
-        (STORED / "explanation-1.json").read_text()
-    )
+    assert keeps_all_of(explanation, "explanation-1.json") and explanation.settings.temperature == 1
     simulated, exact, *_ = explanation.results
     assert simulated.alternatives and simulated.uncertainty_interval
     assert exact.uncertainty == pytest.approx(1 - 0.8**2)
@@ -36,10 +40,8 @@ def test_explanation():
 
 def test_explanation_with_a_temperature_and_an_agents_arguments():
     explanation = raccer.Explanation.open(STORED / "explanation-2.json")
-    assert json.loads(explanation.to_json()) == json.loads(
-        (STORED / "explanation-2.json").read_text()
-    )
-    assert (explanation.version, explanation.settings.temperature) == (2, 0.5)
+    assert keeps_all_of(explanation, "explanation-2.json")
+    assert explanation.settings.temperature == 0.5
     assert reopen(explanation, STORED).agent.name == "the careful one"
 
 
@@ -73,7 +75,10 @@ def test_a_cached_model_is_used_without_training(lake, method, monkeypatch):
 
 def test_result_rows_resume(lake, tmp_path):
     path = shutil.copy(STORED / "rows-1.csv", tmp_path / "rows.csv")
-    assert len(raccer.evaluate(*lake, 2, "exact", out=path)) == 8
+    states = read_states(path, lake[0])
+    assert (
+        len(raccer.evaluate(*lake, states, "exact", raccer.Settings(temperature=1), out=path)) == 8
+    )
     assert path.read_bytes() == (STORED / "rows-1.csv").read_bytes()
 
 

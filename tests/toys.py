@@ -59,6 +59,7 @@ def queries(draw):
         max_actions=int(rng.integers(1, 6)),
         min_certainty=draw(st.sampled_from([0, 0, 0.4, 0.8])),
         iterations=40,
+        temperature=1,
     )
     target = (scores[0].argmax() + rng.integers(1, actions)) % actions
     return Problem(TableWorld(table), table_agent(scores), (0,), int(target), settings)

@@ -12,12 +12,17 @@ from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import Outcome, World
 from raccer.documents.explanations import Explanation
+from raccer.documents.questions import as_html, as_text
 from raccer.documents.results import Result
 from raccer.documents.reviews import Review
 from raccer.simulate.consequences import Consequence, consequences
 from raccer.simulate.episodes import Episode
+from raccer.text.explanations import explanation_html, short_text
 from raccer.whynot.methods.own import At
 from raccer.worlds import load_world
+
+as_text.register(Explanation, short_text)
+as_html.register(Explanation, explanation_html)
 
 __all__ = [
     "Agent",

@@ -15,7 +15,7 @@ from raccer import InputError, load_agent, load_world
 from raccer.agents import agent_names, is_agent_file, runs_code
 from raccer.core.jobs import finish
 from raccer.simulate import returns
-from raccer.text.scores import flatness, ties_note
+from raccer.text.wording import ties_note
 
 LAKE = ["--world", "FrozenLake-v1", "--world-arg", "is_slippery=false", "--state", 0]
 TABLE = np.tile([0.0, 1, 0, 0], (16, 1))
@@ -166,15 +166,6 @@ def test_a_document_is_no_agent(tmp_path):
     names = ("a.json", "q.json", "absent.json", "Q.PKL", "a.png")
     assert [is_agent_file(tmp_path / name) for name in names] == [False, True, False, True, False]
     assert not runs_code("optimal") and not runs_code("a.pkl")
-
-
-def test_flat_scores_get_a_temperature_that_cures_them(lake):
-    assert finish(flatness(lake, load_agent(TABLE, lake))) is None
-    agent = load_agent(TABLE / 100, lake)
-    note, temperature = finish(flatness(lake, agent))
-    assert temperature == 0.005 and "0.005" in note
-    assert finish(flatness(lake, agent, temperature)) is None
-    assert finish(flatness(lake, load_agent(TABLE * 0, lake))) is None
 
 
 def test_only_ties_for_the_best_are_reported(lake):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import raccer
+from raccer.batch.sampling import importance, watching
 from raccer.core.jobs import finish
 from raccer.diagnosis.disagreements import Comparison, Disagreement, comparing
 from raccer.diagnosis.policy_map import Choice, auditing, policy_map
-from raccer.study.highlights import highlighting, importance, summarising
-from raccer.study.play import Episode, playing_on
+from raccer.study.highlights import highlighting, summarising
 
 GRID = raccer.load_world("gridworld")
 EXAMPLE = GRID.read_state("..T.D/A.W../..W../..W../..T..")
@@ -91,20 +91,12 @@ def test_a_huge_board_has_a_map_but_no_audit():
     assert finish(auditing(world, agent, choices)) is None
 
 
-def test_an_episode_follows_the_greedy_actions():
-    agent, rng = bundled("careful"), np.random.default_rng(0)
-    episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng, 60))
-    assert episode.ended
-    assert episode.total == 11 - len(episode.moves)
-    assert [m.action for m in episode.moves] == [
-        agent.action(GRID, c.state) for c in episode.choices
-    ]
-
-
-def test_an_endless_episode_stops_at_the_time_limit():
-    agent, rng = always(LEFT, GRID), np.random.default_rng(0)
-    episode = finish(playing_on(GRID, agent, Episode.begun(GRID, agent, EXAMPLE), rng, 60))
-    assert (len(episode.moves), episode.ended) == (GRID.time_limit, False)
+def test_watching_gives_each_state_once_with_its_scores_and_stops_at_the_time_limit():
+    play = finish(watching(GRID, agent := bundled("careful"), 10, 1_000, 0))
+    assert len(set(play.states)) == len(play.states) > 10 and play.last_actions == [SHOOT] * 10
+    assert np.array(play.scores) == pytest.approx(agent.scores(GRID, play.states), abs=1e-4)
+    stuck = finish(watching(GRID, always(LEFT, GRID), 10, 150, 0))
+    assert (stuck.lengths, stuck.returns, stuck.last_actions) == ([100] * 2, [-100] * 2, [])
 
 
 def test_a_state_replaces_only_its_nearest_and_only_if_more_important():

@@ -1,6 +1,7 @@
 import csv
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -14,14 +15,13 @@ from msgspec.structs import replace
 import raccer
 from raccer import InputError, Settings, evaluate, explain, load_agent, load_world
 from raccer.api import evaluating
-from raccer.api import evaluating as questions
-from raccer.api.models import stored_model
-from raccer.batch.sampling import sample_states
+from raccer.api.models import model_path
+from raccer.batch.sampling import sampling_states
 from raccer.core.jobs import finish
 from raccer.documents.states import read_states
-from raccer.storage.weights import Weights
 from raccer.text.metrics import summarize
 
+STORED = Path(__file__).parents[1] / "stored"
 SETTINGS = Settings(iterations=30, seed=3)
 COMMAND = ["evaluate", "--world", "frozen-lake", "--agent", "trained", "--sample", "12"]
 COMMAND += ["--method", "raccer", "--method", "exact", "--iterations", "30", "--seed", "3"]
@@ -38,6 +38,10 @@ def expected(lake, tmp_path_factory):
     path = tmp_path_factory.mktemp("expected") / "rows.csv"
     evaluate(*lake, 12, ["raccer", "exact"], SETTINGS, out=path)
     return path
+
+
+def sample_states(*arguments):
+    return finish(sampling_states(*arguments))
 
 
 def untimed(path):
@@ -193,20 +197,27 @@ def test_a_query_that_kills_its_worker_spares_the_rest():
     assert [row.result.status for row in rows] == ["found", "error", "found", "found"]
 
 
-def test_a_model_is_trained_once_and_travels_to_the_workers(lake, monkeypatch):
-    import cloudpickle
-
+def test_a_model_that_cannot_be_trained_is_tried_once(lake, monkeypatch):
     world, agent = lake[0], load_agent(lambda seen: seen[:, :5], lake[0])
-    weights = Weights("ganterfactual", {"w": np.ones(2)}, {"agent": agent.checksum})
-    context = questions.Context(world, agent, SETTINGS, {"ganterfactual": weights}, {}, {})
-    monkeypatch.setattr(questions, "threadpool_limits", lambda _: None)
-    questions.answer_in_worker(cloudpickle.dumps(context), [])
-    assert stored_model("ganterfactual", world, agent).checksum() == weights.checksum()
-
     attempts = []
     monkeypatch.setattr(evaluating, "model_for", lambda *given: attempts.append(given) or 1 / 0)
     rows = evaluate(world, agent, 2, "ganterfactual")
     assert len(attempts) == 1 and {row.result.status for row in rows} == {"error"}
+
+
+def test_a_model_travels_to_the_workers(tmp_path):
+    world = load_world("frozen-lake", size=3)
+    agent = load_agent(STORED / "agent-1.safetensors", world)
+    (path := model_path("ganterfactual", world, agent)).parent.mkdir(parents=True)
+    shutil.copy(STORED / "ganterfactual-1.safetensors", path)
+    here = evaluate(world, agent, 2, "ganterfactual", jobs=1)
+    job = evaluating.evaluating(
+        world, agent, [here[0].state], ["ganterfactual"], Settings(), jobs=2
+    )
+    next(progress for progress in job if progress.label == evaluating.LABEL)
+    path.unlink()
+    there = [row.result.counterfactual for row in finish(job)]
+    assert there == [row.result.counterfactual for row in here[:4]] and not path.exists()
 
 
 def test_each_row_is_the_detail_of_one_event(lake):

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
+from raccer.api.locating import state_in_episode
 from raccer.api.models import model_for
 from raccer.core.agent import Agent, softmax
+from raccer.core.choices import Actions
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish, timed
 from raccer.core.settings import Settings
-from raccer.core.world import World
+from raccer.core.world import EpisodeState, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import Result, plain_numbers
+from raccer.storage.weights import Weights
 from raccer.whynot.methods import own
-from raccer.whynot.problem import Problem
+from raccer.whynot.problem import Problem, finding_temperature, stored_target
 from raccer.whynot.registry import BEAM, EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.whynot.tree import SearchTree
 
@@ -31,8 +36,10 @@ def explain(
     Args:
         world: From `load_world`, or your own `World`.
         agent: From `load_agent`.
-        state: The state's numbers, or text that the world reads, such as a board.
-        target: The action to ask about, by name or index.
+        state: The state's numbers, or text that the world reads, such as a board. One of an
+            episode's `states` has only the time that is left, and brings the agent's memory.
+        target: The action to ask about, by name or index. Where an action has parts, a condition
+            on one, such as "main>0.5".
         methods: One or several of "raccer", "exact", "beam", "ganterfactual", "prototype", an
             installed plug-in's name, "FILE.py:function", or a function
             `(world, agent, state, target, settings)` that returns actions, `At(state)` or None.
@@ -80,7 +87,22 @@ def _problem(
     settings: Settings | None,
 ) -> Problem:
     fact = plain_numbers(world.read_state(state))
-    return Problem(world, agent, fact, world.read_action(target), settings or Settings())
+    if isinstance(state, EpisodeState):
+        fact = EpisodeState(fact, **vars(state))
+    return Problem(world, agent, fact, stored_target(world, target), settings or Settings())
+
+
+def asking_again(world: World, agent: Agent, explanation: Explanation) -> Job[Problem]:
+    """A stored question. An agent with a memory plays its episode again, up to that step."""
+    state = explanation.fact
+    if agent.remembers and isinstance(state, EpisodeState):
+        state = yield from state_in_episode(world, agent, state.seed, state.step)
+        if len(state) != len(explanation.state) or not np.allclose(state, explanation.state):
+            raise InputError(
+                f"{agent.name} does not come to this state in the episode of seed "
+                f"{explanation.episode}, so what it remembered there is not known."
+            )
+    return Problem(world, agent, state, explanation.target, explanation.settings)
 
 
 def explaining(problem: Problem, methods: Iterable[GivenMethod]) -> Job[Explanation]:
@@ -90,15 +112,22 @@ def explaining(problem: Problem, methods: Iterable[GivenMethod]) -> Job[Explanat
     return explanation_of(problem, results)
 
 
-def answering(problem: Problem, given: GivenMethod, watched: bool = False) -> Job[Result]:
-    """One method's result. Its seconds leave out training, and the time that the job was paused."""
+def answering(
+    problem: Problem, given: GivenMethod, watched: bool = False, model: Weights | None = None
+) -> Job[Result]:
+    """One method's result. Its seconds are those of the search alone, without pauses."""
     method, world = find_method(given), problem.world
-    if problem.agent.action(world, problem.state) == problem.target:
+    if problem.goal.met([problem.agent.action(world, problem.state)])[0]:
         note = f"The agent already plays {problem.target_name} here."
         return Result(method=method.name, status="already", note=note)
-    if reason := method.unsupported(world):
+    if reason := method.unsupported(world, problem.agent):
         return Result(method=method.name, status="unsupported", note=reason)
-    model = (yield from model_for(method.name, world, problem.agent)) if method.learned else None
+    if not problem.longest:
+        note = "This is the episode's last step, so the agent never chooses again."
+        return Result(method=method.name, status="impossible", proved=True, note=note)
+    yield from finding_temperature(world, problem.agent, problem.settings)
+    if method.learned and model is None:
+        model = yield from model_for(method.name, world, problem.agent)
     return (yield from _timed(method.search(problem, watched, model)))
 
 
@@ -123,17 +152,20 @@ def _timed(job: Job[Result]) -> Job[Result]:
 
 
 def explanation_of(problem: Problem, results: Iterable[Result]) -> Explanation:
-    world, agent = problem.world, problem.agent
+    world, agent, state, choices = problem.world, problem.agent, problem.state, problem.choices
+    [action], [scores], _ = agent.decisions(world, [state])
     return Explanation(
         world=WorldName.of(world),
         agent=AgentName.of(agent),
-        action_names=world.action_names,
-        state=plain_numbers(problem.state),
-        observation=world.observed_numbers(problem.state),
-        policy=tuple(
-            softmax(agent.scores(world, [problem.state]) / problem.settings.temperature)[0].tolist()
-        ),
+        action_names=choices.names,
+        state=plain_numbers(state),
+        observation=world.observed_numbers(state),
+        policy=tuple(softmax(scores / problem.temperature).tolist()),
         target=problem.target,
-        settings=problem.settings,
+        settings=problem.settings_in_use,
         results=tuple(results),
+        episode=state.seed if isinstance(state, EpisodeState) else None,
+        step=state.step if isinstance(state, EpisodeState) else None,
+        parts=None if isinstance(choices, Actions) else choices,
+        own_action=action if isinstance(action, tuple) else None,
     )

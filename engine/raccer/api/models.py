@@ -70,7 +70,7 @@ def train_model(
     out: Path | None = None,
     stop: Stop = never,
 ) -> Job[Weights]:
-    if reason := METHODS[method].unsupported(world):
+    if reason := METHODS[method].unsupported(world, agent):
         raise InputError(reason)
     path = out or model_path(method, world, agent)
     check_writable(make_folder(path.parent) / path.name)

@@ -65,8 +65,12 @@ class Pool(Generic[Shared]):
         work: Callable[[Shared, Task], Job[Answer]],
         tasks: Sequence[Task],
         batch: int = 1,
+        lost: Callable[[Task, Exception], Answer] | None = None,
     ) -> Job[list[Answer]]:
-        """Each answer is the detail of one progress event. All are returned in the given order."""
+        """Each answer is the detail of one progress event. All are returned in the given order.
+
+        `lost` gives the answer for a task that kills its worker, which otherwise raises.
+        """
         answers: dict[int, Answer] = {}
 
         def progress(detail: object = None) -> Progress:
@@ -93,6 +97,8 @@ class Pool(Generic[Shared]):
             for finished in reports:
                 yield progress()
                 for (index, _), reported in finished:
+                    if lost is not None and isinstance(reported, Exception):
+                        reported = lost(tasks[index], reported)
                     answers[index] = _checked(reported)
                     yield progress(answers[index])
         return [answers[index] for index in range(len(tasks))]

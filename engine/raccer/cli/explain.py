@@ -1,13 +1,12 @@
 """`raccer explain` for one question, and `raccer evaluate` for many."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import replace
 from typer import Exit, Option
 
-from raccer.api.evaluating import evaluating
+from raccer.api.evaluating import check_evaluable, evaluating
 from raccer.api.explaining import answering, explanation_of, second_opinion_for
 from raccer.batch.executors import MAX_JOBS
 from raccer.batch.sampling import sampling_states
@@ -15,21 +14,21 @@ from raccer.cli import options
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
 from raccer.core.board import BoardWorld
-from raccer.core.english import action_name, counted
+from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.core.settings import Settings
+from raccer.core.settings import Settings, Unstated
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.documents.states import MAX_STATES, read_states
 from raccer.text import wording
 from raccer.text.explanations import result_lines, second_opinion_in, verdict
-from raccer.text.metrics import metric_rows, summarize, summary_rows
-from raccer.text.scores import flatness, ties_note
-from raccer.whynot.problem import Problem
+from raccer.text.metrics import metric_rows, summarize, summary_rows, temperature_note
+from raccer.text.wording import ties_note
+from raccer.whynot.problem import Problem, finding_temperature, stored_target
 from raccer.whynot.registry import Method, described_method, find_methods
 
 CHECK_SECONDS = 5.0
-"""For a second opinion on an answer. Where there is no answer yet, it gets all of --seconds."""
+"""For a second opinion. Where there is no answer yet, or they are given, it has --seconds."""
 
 
 @options.with_search_options
@@ -53,11 +52,12 @@ def explain(
     with users_output_aside():
         chosen = find_methods(methods or "raccer")
         place = options.world_from_options(world, world_arguments)
-        action = place.read_action(target)
+        action = stored_target(place, target)
         player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
         problem = Problem(
             place, player, with_progress(named.finding(place, player)), action, settings
         )
+        with_progress(finding_temperature(place, player, settings))
         explanation = explanation_of(problem, ())
         remarks = _remarks(problem, named)
     if not as_json:
@@ -72,7 +72,7 @@ def explain(
     if as_json:
         print(explanation.to_json())
     else:
-        _show_table(explanation.results)
+        _show_table(explanation)
         _show_second_opinion(problem, explanation)
     if errors := [result.note for result in explanation.results if result.status == "error"]:
         say(f"Error: {errors[0]}")
@@ -82,7 +82,7 @@ def explain(
 def _question(problem: Problem, explanation: Explanation) -> str:
     world, shown = problem.world, problem.world.show_state(problem.state)
     where = f"In {shown}" if isinstance(world, BoardWorld) else f"Seeing {shown},"
-    playing = action_name(world.action_names, explanation.chosen)
+    playing = explanation.chosen_name
     return f"{where if shown else 'Here'} the agent plays {playing}. Why not {problem.target_name}?"
 
 
@@ -95,11 +95,13 @@ def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
     """What the user should know before trusting the answer."""
     world, agent, state = problem.world, problem.agent, problem.state
     meaning = world.describe_state(state)
-    if named.state is None:
+    if named.observation is not None:
         meaning = f'To name it again: --state "{world.write_state(state)}"'
     remarks = [meaning, ties_note(world, agent.scores(world, [state])[0])]
-    if flat := with_progress(flatness(world, agent, problem.settings.temperature)):
-        remarks.append(f"{flat.note.removesuffix('.')}: --temperature {flat.temperature:g}")
+    if agent.sampled:
+        remarks.append("This agent samples its actions. The question is about its likeliest one.")
+    if problem.longest < problem.settings.max_actions:
+        remarks.append(f"The episode has time for a path of {counted(problem.longest, 'action')}.")
     return list(filter(None, remarks))
 
 
@@ -114,11 +116,13 @@ def _show_result(problem: Problem, explanation: Explanation, result: Result, tit
         show(f"  {line}")
 
 
-def _show_table(results: Sequence[Result]) -> None:
+def _show_table(explanation: Explanation) -> None:
+    results = explanation.results
     if any(result.status == "found" for result in results):
         show("")
         titles = [described_method(result.method).title for result in results]
         show_table(["", *titles], metric_rows(results))
+        show(temperature_note(explanation.settings.temperature))
 
 
 def _show_second_opinion(problem: Problem, explanation: Explanation) -> None:
@@ -130,13 +134,18 @@ def _show_second_opinion(problem: Problem, explanation: Explanation) -> None:
     if any(result.method == method.name for result in searches):
         return
     settings = problem.settings
-    if first.valid and settings.seconds == Settings().seconds:
+    if first.valid and isinstance(settings.seconds, Unstated):
         settings = replace(settings, seconds=CHECK_SECONDS)
     second = _answer(problem.with_settings(settings), method)
     explanation = replace(explanation, results=(*explanation.results, second))
     ruling, title = verdict(explanation, first), f"Second opinion, {method.title.lower()}"
     if ruling is not None and ruling.kind in ("best", "open"):
         show(f"\n{title}: {described_method(first.method).title}'s answer is {ruling.label}.")
+        if second.unfinished:
+            show(
+                f"  It ran out of time after {settings.seconds:g} s, so a better answer may exist. "
+                "Give it more with --seconds."
+            )
     else:
         _show_result(problem, explanation, second, title)
         if ruling is not None and ruling.gain:
@@ -160,7 +169,9 @@ def evaluate(
     out: Annotated[
         Path | None, Option(help="A CSV file for the rows. Run again to resume it.")
     ] = None,
-    jobs: Annotated[int, Option(min=1, max=MAX_JOBS, help="Local processes.")] = 1,
+    jobs: Annotated[
+        int | None, Option(min=1, max=MAX_JOBS, help="Local processes. By default, every core.")
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
@@ -174,6 +185,7 @@ def evaluate(
         place = options.world_from_options(world, world_arguments)
         chosen = read_states(states, place) if states else []
         player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
+        check_evaluable(place, player)
         if sample is not None:
             chosen = with_progress(sampling_states(place, player, sample, settings.seed))
             if len(chosen) < sample:
@@ -182,6 +194,7 @@ def evaluate(
         rows = with_progress(job)
     summaries = summarize(rows)
     show_table(["", *(described_method(name).title for name in summaries)], summary_rows(summaries))
+    show(temperature_note(rows.temperature))
     for status in ("unsupported", "error"):
         if notes := [row.result.note for row in rows if row.result.status == status]:
             say(f"{counted(len(notes), 'row')} with the status {status}. The first: {notes[0]}")

@@ -14,9 +14,10 @@ from raccer.agents.arguments import ARGUMENTS
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.batch.executors import MAX_JOBS
 from raccer.core.agent import Agent
+from raccer.core.choices import finite_number
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
-from raccer.core.settings import SETTINGS, Settings, Unstated
+from raccer.core.settings import AUTO, SETTINGS, Settings, Unstated
 from raccer.core.world import State, World
 from raccer.documents.results import plain_numbers
 from raccer.reviews.many import MAX_EPISODES
@@ -30,7 +31,7 @@ STATE_HELP = (
     "A state's numbers, or a board such as ..T.D/A.W../..W../..W../..T.. In an environment that is "
     "replayed: a seed, then the actions since."
 )
-TARGET_HELP = "The action to ask about, by name or index."
+TARGET_HELP = "The action to ask about, by name or index. Where an action has parts: 'main>0.5'."
 
 WorldOption = Annotated[str, Option(help=WORLD_HELP)]
 AgentOption = Annotated[str, Option(help=AGENT_HELP)]
@@ -139,7 +140,7 @@ with_search_options = with_options(*SETTINGS)
 def _parameter(name: str) -> Parameter:
     setting, default = SETTINGS[name], "1,1,1" if name == "weights" else getattr(Settings(), name)
     shown, default = (str(default), None) if isinstance(default, Unstated) else (True, default)
-    kind: Any = int | None if default is None else type(default)
+    kind: Any = (int if setting.whole else float) | None if default is None else type(default)
     option = Option(
         metavar=setting.metavar,
         help=setting.help,
@@ -161,7 +162,15 @@ def _weights(text: str) -> tuple[float, ...]:
         raise InputError(f"Weights are three numbers, such as 1,1,1, not {text!r}.") from None
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {"weights": _weights, "fidelity": str.lower}
+def _temperature(text: str) -> float | str:
+    return AUTO if text.strip().lower() == AUTO else finite_number(text)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "weights": _weights,
+    "fidelity": str.lower,
+    "temperature": _temperature,
+}
 
 
 def world_from_options(name: str, arguments: Iterable[str] | None) -> World:

@@ -2,20 +2,22 @@
 
 from enum import IntEnum
 from numbers import Integral, Real
-from typing import Annotated, Literal, NamedTuple, get_type_hints
+from typing import Annotated, Final, Literal, NamedTuple, get_type_hints
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from raccer.core.errors import InputError
 
 Fidelity = Literal["product", "mean"]
+AUTO: Final = "auto"
 
 
 class Unstated(IntEnum):
     """A default that can be told from the same number when a user gives it."""
 
     MAX_ACTIONS = 20
+    SECONDS = 30
 
     __repr__ = int.__repr__
 
@@ -50,8 +52,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         min_certainty: Accept only answers that work at least this often.
         budget: The most sequences that the exact search or the beam search expands.
         seed: The seed of every random draw.
-        temperature: The agent's scores are divided by this before the softmax.
+        temperature: The agent's scores are divided by this before the softmax. "auto" is 1,
+            unless they lie too close together for fidelity to mean much.
         seconds: The beam search and a review stop after this long, with their best so far.
+        exploration: How strongly RACCER's search favours the branches that it has visited least.
     """
 
     fidelity: Annotated[
@@ -94,12 +98,23 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         int, Setting("The seed of every random draw.", "N", 0, 2**31 - 1, whole=True)
     ] = 0
     temperature: Annotated[
-        float, Setting("The agent's scores are divided by this before the softmax.", "T", 1e-9, 1e9)
-    ] = 1.0
+        float | Literal["auto"],
+        Setting(
+            "The agent's scores are divided by this before the softmax. auto is 1, unless they "
+            "lie too close together.",
+            "T|auto",
+            1e-9,
+            1e9,
+        ),
+    ] = AUTO
     seconds: Annotated[
         float,
         Setting("Stop the beam search or a review after this long, with its best.", "S", 0.01, 1e6),
-    ] = 30.0
+    ] = Unstated.SECONDS
+    exploration: Annotated[
+        float,
+        Setting("How strongly RACCER's search favours its least visited branches.", "C", 0, 100),
+    ] = 0.7
 
     def __post_init__(self) -> None:
         if self.fidelity not in ("product", "mean"):
@@ -107,9 +122,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         self._check_weights()
         for name, setting in SETTINGS.items():
             value = getattr(self, name)
-            if isinstance(value, Unstated):
+            if isinstance(value, Unstated) or name in ("fidelity", "weights"):
                 continue
-            if name in ("fidelity", "weights") or (name, value) == ("simulations", None):
+            if (name, value) in (("simulations", None), ("temperature", AUTO)):
                 continue
             if not setting.holds(value):
                 kind = "a whole number" if setting.whole else "a number"
@@ -135,6 +150,11 @@ SETTINGS: dict[str, Setting] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(Settings, include_extras=True).items()
 }
+
+
+def as_stored(settings: Settings) -> Settings:
+    """Of a file. It holds the temperature that was in use, and if it has none, that was 1."""
+    return replace(settings, temperature=1.0) if settings.temperature == AUTO else settings
 
 
 def title_of(name: str) -> str:

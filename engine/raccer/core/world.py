@@ -118,6 +118,8 @@ class World(ABC):
     action_names: tuple[str, ...]
     arguments: Mapping[str, Any] = MappingProxyType({})
     """With `name`, all that `load_world` needs to make this world again. JSON values only."""
+    fingerprint = ""
+    """Changes when the user's files that define it do. Empty for a world of ours."""
     time_limit: int | None = None
     """The most steps in an episode, if the world declares that."""
     samples_per_action = 20

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raccer.batch.sampling import importance, score_vector, watching
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 from raccer.diagnosis.policy_map import Choice
-from raccer.study.highlights import importance, score_vector
-from raccer.study.play import distinct_choices, playing_many
 
 EPISODES = 500
 MOST_STEPS = 4_000
@@ -85,10 +84,12 @@ class Comparison(NamedTuple):
 
 def comparing(world: World, first: Agent, second: Agent, seed: int) -> Job[Comparison]:
     """Both play from the same starts, and both are asked about every state that either met."""
-    episodes = []
+    plays = []
     for agent in (first, second):
-        episodes += yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
-    states = [choice.state for choice in (yield from distinct_choices(world, episodes))]
+        plays.append((yield from watching(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)))
+    states = list(
+        {world.identity(state): state for play in plays for state in play.states}.values()
+    )
     found = []
     for done in range(0, len(states), SCORING_BATCH):
         yield Progress("Asking both agents", done, len(states))
@@ -96,6 +97,6 @@ def comparing(world: World, first: Agent, second: Agent, seed: int) -> Job[Compa
         ones, others = (map(Choice, batch, each.scores(world, batch)) for each in (first, second))
         pairs = map(Disagreement, ones, others)
         found += [pair for pair in pairs if pair.first.action != pair.second.action]
-    endings = Counter(episode.moves[-1].action for episode in episodes if episode.ended)
+    endings = Counter(a for play in plays for a in play.last_actions if isinstance(a, int))
     found.sort(key=lambda each: -each.stakes)
     return Comparison(len(states), found, max(endings, key=endings.__getitem__, default=None))

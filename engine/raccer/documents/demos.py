@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from raccer.core.errors import InputError
-from raccer.core.settings import Settings
+from raccer.core.settings import Settings, as_stored
 from raccer.core.world import Numbers
 from raccer.documents import paths as attachments
 from raccer.documents.explanations import LARGEST_MB, Explanation, plain_value, read_versioned
@@ -88,7 +88,7 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     state: str | Numbers | None = None
     target: str | int | None = None
     methods: Annotated[tuple[str, ...], Meta(max_length=8)] = ()
-    settings: Settings = Settings()
+    settings: Settings = as_stored(Settings())
     seed: Annotated[int, Meta(ge=0, le=MAX_SEED)] = 0
     actions: tuple[str | int, ...] = ()
     goal: str | None = None
@@ -106,6 +106,9 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     picture: bytes | None = None
     answers: Answers | None = None
     review: Review | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "settings", as_stored(self.settings))
 
     def check(self) -> Self:
         """For one that was read from a file."""

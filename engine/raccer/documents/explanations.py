@@ -1,6 +1,7 @@
 """An explanation as versioned JSON."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -9,23 +10,27 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
+from raccer.core.choices import Action, Actions, Choices, Parts, Pushes
 from raccer.core.errors import InputError
-from raccer.core.settings import SETTINGS, Settings
-from raccer.core.world import Numbers
+from raccer.core.goals import Plays, Target
+from raccer.core.settings import SETTINGS, Settings, as_stored
+from raccer.core.world import EpisodeState, Numbers, State
 from raccer.documents.paths import located, portable
 from raccer.documents.questions import (
     AgentName,
     Question,
     WorldName,
-    needs_version_2,
-    stored_settings,
+    as_html,
+    as_text,
+    goal_of,
+    own_text,
+    target_text,
 )
 from raccer.documents.results import Alternative, Result, gives_by_name
 from raccer.storage.disk import read_bytes, write_bytes
 
 FORMAT = "raccer-explanation"
-VERSION = 2
-"""A document that needs nothing of version 2 is written as version 1, which all releases read."""
+VERSION = 3
 LIMIT_MB = 4
 LARGEST_MB = 64
 """Of a document of any format. A demo holds agents and pictures."""
@@ -37,38 +42,92 @@ class Explanation(Struct, frozen=True, kw_only=True, dict=True):
     """A question and each method's result: all that it takes to show them again."""
 
     format: str = FORMAT
-    version: int = 1
+    version: int = VERSION
     world: WorldName
     agent: AgentName
     action_names: tuple[str, ...]
+    """Of the choices, which the `actions` of a result index."""
     state: Numbers
     policy: tuple[float, ...]
     """The softmax of the agent's scores in `state`."""
-    target: int
+    target: int | str
+    """An action's index or, where an action has parts, text such as "main>0.5"."""
     settings: Settings
+    """With the temperature that was in use."""
     results: tuple[Result, ...]
     observation: Numbers | None = ()
     """What the agent sees in `state`. None for an image, and empty if not recorded."""
+    episode: int | None = None
+    step: int | None = None
+    """The seed of the episode that `state` was taken from, and its step. None if it was typed."""
+    parts: Parts | Pushes | None = None
+    own_action: tuple[float, ...] | None = None
+    """Where an action has parts: what they are, and what the agent plays in `state`."""
 
     def __post_init__(self) -> None:
         count = len(self.action_names)
         if len(self.policy) != count or not all(0 <= share <= 1 for share in self.policy):
             raise InputError(f"the policy needs a chance for each of the {count} actions")
-        played = [e.action for r in self.results for e in r.endings if e.action is not None]
+        if self.parts is not None:
+            self.parts.check()
+        if (self.episode is None) != (self.step is None) or min(
+            self.episode or 0, self.step or 0
+        ) < 0:
+            raise InputError("an episode's seed and its step go together, and count from 0")
+        own = [e.action for r in self.results for e in r.endings if e.action is not None]
+        if self.choices.names != self.action_names or not all(
+            map(self.choices.holds, [self.action, *own])
+        ):
+            raise InputError(f"an action is not one of 0 to {count - 1}, or does not fit the parts")
+        if isinstance(goal := self.goal, Plays):
+            force_setattr(self, "target", goal.action)
+        played: list[int] = []
         for answer in self._answers():
             played += answer.actions
             if not len(answer.path) == len(answer.actions) <= SETTINGS["max_actions"].most:
                 raise InputError("a path is too long, or has not one state for each action")
-        if not all(0 <= action < count for action in [self.target, *played]):
+        if not all(0 <= action < count for action in played):
             raise InputError(f"an action is not one of 0 to {count - 1}")
         if len({result.method for result in self.results}) != len(self.results):
             raise InputError("a method has two results")
-        force_setattr(self, "version", 2 if needs_version_2(self.agent, self.settings) else 1)
+        force_setattr(self, "version", VERSION)
+
+    @property
+    def choices(self) -> Choices:
+        return self.parts or Actions(self.action_names)
+
+    @property
+    def goal(self) -> Target:
+        return goal_of(self.choices, self.target)
+
+    @property
+    def target_name(self) -> str:
+        return target_text(self.choices, self.goal)
 
     @property
     def chosen(self) -> int:
-        """The action that the agent plays in `state`."""
+        """The choice that the agent plays in `state`."""
         return self.policy.index(max(self.policy))
+
+    @property
+    def action(self) -> Action:
+        """The agent's own, in `state`."""
+        return self.chosen if self.own_action is None else self.own_action
+
+    @property
+    def chosen_name(self) -> str:
+        return own_text(self.choices, self.action, self.goal)
+
+    def is_met(self, action: Action | None) -> bool:
+        """Whether an action of the agent's is what was asked about."""
+        return action is not None and bool(self.goal.met([action])[0])
+
+    @property
+    def fact(self) -> State:
+        """`state` with its clock, if it has one. The agent's memory is not stored."""
+        if self.episode is None or self.step is None:
+            return self.state
+        return EpisodeState(self.state, self.episode, self.step, self.agent.checksum)
 
     @property
     def question(self) -> Question:
@@ -80,15 +139,10 @@ class Explanation(Struct, frozen=True, kw_only=True, dict=True):
             yield from result.alternatives
 
     def __str__(self) -> str:
-        from raccer.text.explanations import short_text
+        return as_text(self)
 
-        return short_text(self)
-
-    def _repr_html_(self) -> str:
-        """`explain` leaves its world and agent in `__dict__`, as no name may bring them back."""
-        from raccer.text.explanations import explanation_html
-
-        return explanation_html(self, *vars(self).get("live", (None, None)))
+    def _repr_html_(self) -> str | None:
+        return as_html(self)
 
     def to_json(self) -> str:
         """The document's text. Files are named without their folders."""
@@ -103,21 +157,35 @@ class Explanation(Struct, frozen=True, kw_only=True, dict=True):
         """Read the document at `path`, from this release or an earlier one."""
         saved = read_versioned(Path(path), FORMAT, VERSION, cls)
         world, agent = located(saved.world, saved.agent, Path(path).parent)
-        return replace(saved, world=world, agent=agent)
+        return replace(saved, world=world, agent=agent, settings=as_stored(saved.settings))
 
     def _text(self, folder: Path | None) -> str:
         world, agent = portable(self.world, self.agent, folder)
         fields = msgspec.to_builtins(replace(self, world=world, agent=agent), enc_hook=plain_value)
-        fields["settings"] = stored_settings(self.settings)
-        _leave_out(fields, observation=())
+        _leave_out(fields, observation=(), episode=None, step=None, parts=None, own_action=None)
         for result in fields["results"]:
             _leave_out(result, observation=(), advice="", gives=gives_by_name(result["method"]))
-        return json.dumps(fields)
+            _leave_out(result, runs=None, unfinished=False)
+        return json.dumps(with_finite_numbers(fields))
 
 
 def plain_value(value: Any) -> Any:
     """numpy's numbers and arrays, which a user's world may put in its states and arguments."""
     return value.tolist()
+
+
+def with_finite_numbers(fields: Any) -> Any:
+    """JSON has no infinity. In an observation it is written as text, which reads back as it."""
+    if isinstance(fields, dict):
+        return {
+            name: [n if math.isfinite(n) else str(n) for n in value]
+            if name == "observation" and isinstance(value, tuple)
+            else with_finite_numbers(value)
+            for name, value in fields.items()
+        }
+    if isinstance(fields, list | tuple) and fields and isinstance(fields[0], dict):
+        return list(map(with_finite_numbers, fields))
+    return fields
 
 
 def _leave_out(fields: dict[str, Any], **implied: object) -> None:
@@ -169,7 +237,8 @@ def _shaped(path: Path, fields: object, shape: type[T]) -> T:
     try:
         content = msgspec.convert(fields, shape, strict=False)
         # Being lenient lets in NaN and broken text, and then it could not be saved again.
-        json.dumps(msgspec.to_builtins(content), allow_nan=False, ensure_ascii=False).encode()
+        plain = with_finite_numbers(msgspec.to_builtins(content))
+        json.dumps(plain, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path.name} cannot be used: {error}") from None
     return content

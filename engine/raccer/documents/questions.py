@@ -1,11 +1,16 @@
-"""A question by name, as the window, documents and demos share it."""
+"""A question by name, as the window, documents and demos share it, and its target in words."""
 
+from functools import singledispatch
 from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 
 from raccer.core.agent import Agent
+from raccer.core.choices import Action, Actions, Choices, Parts, Pushes, action_text
+from raccer.core.english import action_name
+from raccer.core.errors import InputError
+from raccer.core.goals import Plays, Target, read_target
 from raccer.core.settings import Settings
 from raccer.core.world import Numbers, World
 
@@ -34,7 +39,7 @@ class Question(Struct, frozen=True):
     world: WorldName
     agent: AgentName
     state: Numbers
-    target: int
+    target: int | str
     settings: Settings
 
 
@@ -51,7 +56,7 @@ class _FirstSettings(Struct):
     seed: int
 
 
-_LATER_SETTINGS = {"temperature": 1.0, "seconds": 30.0}
+_LATER_SETTINGS = {"temperature": 1.0, "seconds": 30.0, "exploration": 0.7}
 """What a file without each of these means, which may never change. Other values are written."""
 
 
@@ -63,6 +68,49 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     return msgspec.structs.asdict(first) | changed
 
 
-def needs_version_2(agent: AgentName, settings: Settings) -> bool:
-    """Whether a reader of version 1 would refuse a question, or take it for another."""
-    return bool(agent.arguments or stored_settings(settings).keys() & _LATER_SETTINGS)
+def goal_of(choices: Choices, target: int | str) -> Target:
+    """A stored target is an action's index, whatever the actions are called, or a condition."""
+    if not isinstance(choices, Actions) or isinstance(target, str):
+        return read_target(choices, target)
+    if not choices.holds(target):
+        raise InputError(f"an action is not one of 0 to {len(choices.names) - 1}")
+    return Plays(target, choices.names[target])
+
+
+def target_text(choices: Choices, goal: Target) -> str:
+    """For a sentence: "SHOOT", or "main > 0.5"."""
+    if isinstance(goal, Plays):
+        return action_name(choices.names, goal.action)
+    assert not isinstance(choices, Actions)
+    return f"{_part_name(choices, goal.part)} {goal.op} {goal.value:g}".replace(" -", " −")
+
+
+def own_text(choices: Choices, action: Action, goal: Target) -> str:
+    """The agent's action beside a target: "UP", or the part that is asked about, "main = 0.31"."""
+    if isinstance(choices, Actions) or isinstance(action, int) or isinstance(goal, Plays):
+        return action_text(choices, action)
+    # With more digits where rounding would put it on the other side of the target.
+    for digits in range(2, 17):
+        shown = (*action[: goal.part], round(action[goal.part], digits))
+        if goal.met([shown]) == goal.met([action]):
+            break
+    return f"{_part_name(choices, goal.part)} = {shown[-1]:z.{digits + 6}g}".replace(" -", " −")
+
+
+def _part_name(choices: Parts | Pushes, part: int) -> str:
+    name = choices.parts[part]
+    return (
+        f"{'part' if isinstance(choices, Parts) else 'action'} {name}" if name.isdigit() else name
+    )
+
+
+@singledispatch
+def as_text(document: object) -> str:
+    """What `print` shows. The sentences lie in a higher layer, so `raccer` registers them."""
+    return repr(document)
+
+
+@singledispatch
+def as_html(document: object) -> str | None:
+    """What a notebook shows, registered in the same way."""
+    return None

@@ -1,5 +1,6 @@
 """What a method answers."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from raccer.core.choices import Action
 from raccer.core.world import Numbers
 
 Status = Literal["found", "not-found", "impossible", "already", "unsupported", "error"]
@@ -29,7 +31,7 @@ class EndState(Struct, frozen=True):
     chance: float
     state: Numbers | None
     """None if the episode ended."""
-    action: int | None
+    action: Action | None
     """What the agent plays there."""
 
 
@@ -65,8 +67,14 @@ class Result(Struct, frozen=True, kw_only=True):
     """What the user could try next. The note holds only facts."""
     gives: Literal["path", "state"] | None = None
     """Whether the method searched for a way, or for a state. None is filled in by its name."""
+    runs: int | None = None
+    """How many runs the metrics were counted over. None if they are exact."""
+    unfinished: bool = False
+    """Whether the search was stopped before its end, by the clock or by the user."""
 
     def __post_init__(self) -> None:
+        if self.proximity is not None and math.isnan(self.proximity):
+            force_setattr(self, "proximity", None)
         if self.gives is None:
             force_setattr(self, "gives", gives_by_name(self.method))
 

@@ -2,8 +2,10 @@
 
 import csv
 import hashlib
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,9 +41,11 @@ class Row(NamedTuple):
 class Evaluation(list[Row]):
     """The rows of an evaluation, in the order asked."""
 
-    def __init__(self, rows: Iterable[Row] = (), action_names: Sequence[str] = ()) -> None:
+    def __init__(
+        self, rows: Iterable[Row] = (), action_names: Sequence[str] = (), temperature: float = 1.0
+    ) -> None:
         super().__init__(rows)
-        self._action_names = action_names
+        self._action_names, self.temperature = action_names, temperature
 
     def records(self) -> list[dict[str, Any]]:
         """A flat dictionary for each row, with actions by name, as `pandas.DataFrame` takes."""
@@ -66,22 +70,31 @@ class Written(NamedTuple):
 
 
 class RowFile:
-    """The last column is a fingerprint of the world, agent, settings and method."""
+    """The last column is a fingerprint of the world and its code, the agent, settings and method.
+
+    It also shows the temperature, unless that is 1.
+    """
 
     def __init__(self, path: Path, world: World, agent: Agent, settings: Settings) -> None:
         self._path = path
         self._names = [inert_text(name).replace(" ", "_") for name in world.action_names]
         identity = [world.name, dict(world.arguments), agent.checksum, stored_settings(settings)]
+        identity += [world.fingerprint] if world.fingerprint else []
         digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted", enc_hook=plain_value))
         self._run = versioned(digest.hexdigest()[:12], VERSION)
+        self._plain_run = self._run + (
+            "" if settings.temperature == 1 else f"-T{settings.temperature!r}"
+        )
         self._runs: dict[str, str] = {}
 
     def use_versions(self, checksums: Mapping[str, str], earlier: Iterable[Written]) -> None:
         """By method, the checksum of its learned model or of its code."""
-        self._runs = {name: f"{self._run}-{checksum[:8]}" for name, checksum in checksums.items()}
+        self._runs = {
+            name: f"{self._plain_run}-{checksum[:8]}" for name, checksum in checksums.items()
+        }
         for (_, _, result), line in earlier:
             run = self._runs.get(result.method)
-            if run and result.status != "error" and not line.endswith(f",{run}\n"):
+            if run and result.status != "error" and not line.endswith(f"{run[-9:]}\n"):
                 raise self._refusal(f"holds rows of another {result.method} model or version")
 
     def read(self) -> list[Written]:
@@ -106,7 +119,10 @@ class RowFile:
         except (ValueError, csv.Error):
             raise self._refusal(f"is damaged on line {number}") from None
         refuse_newer(cells["run"], VERSION)
-        raise self._refusal("holds rows of another world or agent, or of other settings")
+        raise self._refusal(
+            "holds rows of another world or agent, of an earlier version of their files, or of "
+            "other settings, such as the temperature"
+        )
 
     def _parsed(self, cells: Mapping[str, str]) -> Row:
         fields: dict[str, Any] = {name: cells[name] or None for name in (*FLAGS, *MEASURES)}
@@ -136,7 +152,7 @@ class RowFile:
                 " ".join(self._names[action] for action in result.actions),
                 _spaced(result.counterfactual or ()),
                 *map(_cell, values),
-                *(inert_text(result.note), self._runs.get(result.method, self._run)),
+                *(inert_text(result.note), self._runs.get(result.method, self._plain_run)),
             ]
         )
 
@@ -146,6 +162,15 @@ class RowFile:
     def append(self, line: str) -> None:
         with writing(self._path), self._path.open("ab") as stream:
             stream.write(line.encode())
+
+
+def temperature_of_rows(path: Path) -> float | None:
+    """That of an earlier run, if its first row shows one."""
+    with suppress(OSError, ValueError), path.open("rb") as stream:
+        stream.readline(len(HEADER) + 8)
+        if found := re.search(rb",v\d+-\w+-T([\d.]+(?:e[-+]\d+)?)[^,]*$", stream.readline(2**20)):
+            return float(found[1])
+    return None
 
 
 def _spaced(state: State) -> str:
@@ -162,7 +187,7 @@ def _cell(value: float | bool | None) -> str:
     return "" if value is None else f"{value:.9f}"
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     state: State
     target: int
     method: str
@@ -172,10 +197,10 @@ class Ledger:
     """A question may be asked twice. One that failed in an earlier run is asked again."""
 
     def __init__(
-        self, questions: Sequence[Question], file: RowFile | None, earlier: Iterable[Written]
+        self, questions: Sequence[Query], file: RowFile | None, earlier: Iterable[Written]
     ) -> None:
         self._questions, self._file = questions, file
-        self._open: dict[Question, deque[int]] = defaultdict(deque)
+        self._open: dict[Query, deque[int]] = defaultdict(deque)
         for place, question in enumerate(questions):
             self._open[question].append(place)
         self._done: dict[int, Written] = {}
@@ -183,16 +208,16 @@ class Ledger:
         """The file's lines about other states or methods, which are kept."""
         for written in earlier:
             state, target, result = written.row
-            if not (places := self._open[Question(state, target, result.method)]):
+            if not (places := self._open[Query(state, target, result.method)]):
                 self._unasked.append(written.line)
             elif result.status != "error":
                 self._done[places.popleft()] = written
         self._rewrite()
 
-    def pending(self) -> list[Question]:
+    def pending(self) -> list[Query]:
         return [question for n, question in enumerate(self._questions) if n not in self._done]
 
-    def add(self, question: Question, result: Result) -> Row:
+    def add(self, question: Query, result: Result) -> Row:
         row, line = Row(question.state, question.target, result), ""
         if self._file is not None:
             self._file.append(line := self._file.line(row))

@@ -142,9 +142,13 @@ def quickest(matrix: "csr_array[np.float64]") -> Matrix:
 class StateGraph(StateSpace):
     """The attributes that it shares with TransitionTable are described there."""
 
+    states: list[State]
+
     def __init__(self, table: TransitionTable, scores: Floats) -> None:
         self.states, self.row_of, self.transitions, self.rewards, self.endings = table
         self.numbers = {state: number for number, state in enumerate(self.states)}
+        self.is_random = self.transitions.nnz > self.transitions.shape[0]
+        self.is_deterministic = not self.is_random
         self.scores, self.temperature = scores, 1.0
         self.policy, self.greedy = softmax(scores), scores.argmax(axis=1)
         self.policy[ENDED], self.greedy[ENDED] = 0, -1
@@ -187,11 +191,7 @@ class StateGraph(StateSpace):
         """(states, actions): the mean of `values` over the successors."""
         return np.asarray(self.transitions @ values)[self.row_of]
 
-    def sample(self, numbers: Ints, actions: Ints, rng: np.random.Generator) -> Ints:
-        return self.successors(numbers, actions, rng.random(len(actions)))
-
     def successors(self, numbers: Ints, actions: Ints, uniform: Floats) -> Ints:
-        """What each pair of a state and an action leads to, given a draw from 0 to 1."""
         draws = self.row_of[numbers, actions] + uniform * (1 - 1e-9)
         return self.transitions.indices[self._cumulative.searchsorted(draws, "right")].astype(
             np.intp

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from raccer.core.agent import Agent
+from raccer.core.arrays import Floats
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
 from raccer.simulate.graph import StateGraph, TooManyStates, listing, scoring
@@ -30,6 +31,8 @@ class Dynamics:
 
     def __init__(self, world: World, agent: Agent) -> None:
         self.world, self.agent = world, agent
+        self.temperature: tuple[float, list[State], Floats] | None = None
+        """The automatic one, with some states and their scores at the time."""
         self._recent: list[_Listing] = []
         self._lock = threading.Lock()
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from raccer.agents import load_agent
 from raccer.api.explaining import answering
+from raccer.batch.sampling import watching
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, relayed
@@ -22,7 +23,6 @@ from raccer.storage.tables import csv_line
 from raccer.study import pack as packs
 from raccer.study.highlights import summarising
 from raccer.study.pack import PREDICTED, Action, Fact, Lesson, Pack, Part, screens, study_world
-from raccer.study.play import distinct_choices, playing_many
 from raccer.whynot.problem import Problem
 
 AGENTS = ("careful", "hasty")
@@ -60,10 +60,10 @@ def making_pack(method: str, seed: int) -> Job[Pack]:
     parts, costs, lengths = [], [], []
     for name in AGENTS:
         agent = load_agent(name, world)
-        episodes = yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed)
-        costs.append(-fmean(episode.total for episode in episodes))
-        lengths.append(fmean(len(episode.moves) for episode in episodes))
-        choices = yield from distinct_choices(world, episodes)
+        play = yield from watching(world, agent, EPISODES, MOST_STEPS, seed)
+        costs.append(-fmean(play.returns))
+        lengths.append(fmean(play.lengths))
+        choices = list(map(Choice, play.states, play.scores))
         parts.append((yield from _making_part(_Explainer(agent, settings), choices, method)))
     return Pack(
         method=method,

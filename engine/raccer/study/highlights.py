@@ -5,12 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from raccer.batch.sampling import importance, score_vector, watching
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.choices import Pushes
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.diagnosis.policy_map import Choice
-from raccer.study.play import distinct_choices, playing_many
 
 EPISODES = 200
 MOST_STEPS = 3_000
@@ -19,17 +21,6 @@ SECONDS = 5.0
 
 Likeness = Literal["scores", "states"]
 """What tells two states apart: the agent's scores, as in RACCER, or their own numbers."""
-
-
-def importance(scores: Floats) -> float:
-    """The best score minus the worst. Masked actions are left out."""
-    return float(np.ptp(scores[np.isfinite(scores)]))
-
-
-def score_vector(scores: Floats) -> Floats:
-    """The scores, with each masked action given the worst score of the others."""
-    vector: Floats = np.maximum(scores, scores[np.isfinite(scores)].min())
-    return vector
 
 
 def summarising(choices: Sequence[Choice], vectors: Floats, size: int) -> Job[list[Choice]]:
@@ -48,8 +39,12 @@ def highlighting(
     world: World, agent: Agent, size: int, seed: int, likeness: Likeness = "scores"
 ) -> Job[list[Choice]]:
     """Up to `size` states from greedy play, the most important first."""
-    episodes = yield from playing_many(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
-    choices = yield from distinct_choices(world, episodes)
+    if isinstance(world.choices, Pushes):
+        raise InputError(
+            f"Highlights need a score for each action, and those of {world.name} are continuous."
+        )
+    play = yield from watching(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
+    choices = list(map(Choice, play.states, play.scores))
     if world.categories is None:
         # The summary starts with the first states offered. In order of play, a continuous world
         # would fill it with one moment.

@@ -1,13 +1,18 @@
-"""What one action did on a board. The words and the marks of a picture both come from here."""
+"""What an action did on a board, and which event of chance decides whether a path works.
 
-from collections import Counter
+The words and the marks of a picture both come from here.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 from raccer.core.board import DIRECTIONS, BoardWorld, Piece
-from raccer.core.english import counted
+from raccer.core.english import action_name, counted
 from raccer.core.world import State, World
-from raccer.documents.results import EndState
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import EndState, Result
 
 Kind = Literal[
     "moved",
@@ -24,6 +29,22 @@ Kind = Literal[
 
 PASSABLE = frozenset({"ice", "goal", "hole", "cliff", "stop", "destination", "passenger"})
 """Kinds of piece that stop no move."""
+MOST_TRANSITIONS = 20_000
+"""That are followed to find what a path's success hangs on."""
+NEVER = 1e-9
+ENDS = "the episode ends on the way"
+SLIPS = ("it slips", "it slips on the ice")
+PLACES = (
+    "between",
+    "in its way",
+    "beside",
+    "row",
+    "slips up",
+    "slips down",
+    "slips left",
+    "slips right",
+)
+"""In the order of preference."""
 
 
 class Event(NamedTuple):
@@ -76,7 +97,7 @@ def happenings(world: World, before: State, action: int, after: State) -> str:
 
 
 def spoiling_cells(
-    world: World, counterfactual: State, endings: Sequence[EndState], target: int
+    world: World, counterfactual: State, endings: Sequence[EndState], target: int | str
 ) -> list[int]:
     """The bare cells of a counterfactual whose growth alone makes one of `endings` fail."""
     if not isinstance(world, BoardWorld):
@@ -145,3 +166,155 @@ def _changes_to_pieces(
     for piece in sorted(set(new) - set(old)):
         if piece.kind not in riding:
             yield Event("grew" if piece.cell in world.fertile_cells else "changed", *piece)
+
+
+class Risk(NamedTuple):
+    """How an event bears on a path.
+
+    "unless": it fails exactly when the event happens. "only if": it works exactly then. "needs":
+    it never works without it. "helps": it works more often with it. "mostly" and "for example": it
+    fails more often with it, which accounts for most of its failures, or for some.
+    """
+
+    relation: Literal["unless", "only if", "needs", "mostly", "helps", "for example"]
+    clause: str
+    """Such as "a tree grows beside it"."""
+
+
+def risk_of(world: World, explanation: Explanation, result: Result) -> Risk | None:
+    """The event that best tells a path's failures from its successes, if one is known."""
+    if not (failure := result.uncertainty or 0.0):
+        return None
+    runs = _runs_on_board(world, explanation, result) if isinstance(world, BoardWorld) else {}
+    if not runs:
+        return _commonest_failure(explanation, result, failure)
+    risks: list[tuple[float, Risk]] = []
+    for clause in sorted({clause for clauses, _ in runs for clause in clauses}):
+        # The shares of the successes and of the failures in which it happens.
+        wins, losses = (
+            sum(p for (clauses, met), p in runs.items() if met == works and clause in clauses)
+            / total
+            for works, total in ((True, max(1 - failure, NEVER)), (False, failure))
+        )
+        if losses > wins + NEVER:
+            is_decisive = losses > 1 - NEVER and wins < NEVER
+            risk = Risk(
+                "unless" if is_decisive else "mostly" if losses > 0.5 + NEVER else "for example",
+                clause,
+            )
+        elif wins > losses + NEVER:
+            needed = Risk("only if" if losses < NEVER else "needs", clause)
+            risk = needed if wins > 1 - NEVER else Risk("helps", clause)
+        else:
+            continue
+        risks.append((round(abs(wins - losses), 9), risk))
+    best = max(risks, key=lambda each: (each[0], _plainness(each[1])), default=None)
+    return None if best is None else best[1]
+
+
+def _plainness(risk: Risk) -> tuple[bool, int]:
+    """Of equally telling events, a cause before its effect, and then the usual way to say it."""
+    if risk.relation in ("unless", "mostly", "for example") and risk.clause in SLIPS:
+        return True, len(PLACES)
+    return risk.clause != ENDS, max(
+        (-n for n, words in enumerate(PLACES) if words in risk.clause), default=-len(PLACES)
+    )
+
+
+def _commonest_failure(explanation: Explanation, result: Result, failure: float) -> Risk | None:
+    """From the endings alone, so the event is a way to fail."""
+    failures: dict[str, float] = defaultdict(float)
+    for chance, action in ((each.chance, each.action) for each in result.endings):
+        if action is None:
+            failures[ENDS] += chance
+        elif isinstance(action, int) and not explanation.is_met(action):
+            preferred = action_name(explanation.action_names, action)
+            failures[f"chance leads to a state where it prefers {preferred}"] += chance
+    if not failures:
+        return None
+    clause = max(failures, key=failures.__getitem__)
+    share = failures[clause] / failure
+    if share > 1 - 1e-6 and result.uncertainty_interval is None:
+        return Risk("unless", clause)
+    return Risk("mostly" if share > 0.5 + NEVER else "for example", clause)
+
+
+def _runs_on_board(
+    world: BoardWorld, explanation: Explanation, result: Result
+) -> dict[tuple[frozenset[str], bool], float]:
+    """The chance of each set of events with success or failure. Empty if that is not known."""
+    verdicts = {each.state: explanation.is_met(each.action) for each in result.endings}
+    known = [sum(e.chance for e in result.endings if verdicts[e.state] == met) for met in (0, 1)]
+    failure = result.uncertainty or 0.0
+    # A result may lack some endings. They are failures if it has every success, and vice versa.
+    others_work = abs(known[0] - failure) < NEVER
+    if not (others_work or abs(known[1] - 1 + failure) < NEVER):
+        return {}
+    if not world.lists_outcomes or result.uncertainty_interval is not None:
+        return {}
+    pieces, shown = (
+        cache(lambda state: frozenset(world.pieces(state))),
+        (explanation.state, *result.path),
+    )
+    growth = cache(
+        lambda piece: [f"a {piece.kind} grows {where}" for where in _places(world, shown, piece)]
+    )
+    going: dict[tuple[State, frozenset[str]], float] = {(explanation.state, frozenset()): 1.0}
+    runs: dict[tuple[frozenset[str], bool], float] = defaultdict(float)
+    followed = 0
+    for action in result.actions:
+        earlier, going = going, defaultdict(float)
+        for (state, happened), chance in earlier.items():
+            outcomes = world.outcomes(state, action)
+            if (followed := followed + len(outcomes)) > MOST_TRANSITIONS:
+                return {}
+            for after, _, ended, probability in outcomes:
+                new = pieces(after) - pieces(state)
+                clauses = [
+                    c
+                    for p in new
+                    if p.cell in world.fertile_cells and p.kind != world.mover
+                    for c in growth(p)
+                ]
+                if len(outcomes) > 1 and not world.fertile_cells:
+                    clauses += _slips(world, state, action, after)
+                if ended:
+                    runs[happened.union(clauses, [ENDS]), False] += chance * probability
+                else:
+                    going[after, happened.union(clauses)] += chance * probability
+    for (state, happened), chance in going.items():
+        runs[happened, verdicts.get(state, others_work)] += chance
+    return runs
+
+
+def _slips(world: BoardWorld, before: State, action: int, after: State) -> list[str]:
+    own = events(world, before, action, after)[:1]
+    start, end = world.agent_cell(before), world.agent_cell(after)
+    if not own or own[0].kind not in ("slipped", "fell") or start is None:
+        return []
+    if own[0].kind == "fell":
+        return ["it falls off the cliff"]
+    ways = [
+        way for move, way in enumerate(world.moves) if world.neighbour(start, move) == end != start
+    ]
+    return [
+        SLIPS[Piece(start, "ice") in world.pieces(before)],
+        *(f"it slips {way}" for way in ways),
+    ]
+
+
+def _places(world: BoardWorld, run: Sequence[State], piece: Piece) -> Iterator[str]:
+    """Each true way to say where a piece is, seen from the run on show."""
+    row, column = divmod(piece.cell, world.columns)
+    own_row, own_column = divmod(world.agent_cell(run[-1]) or 0, world.columns)
+    for cell, kind in world.pieces(run[-1]):
+        far_row, far_column = divmod(cell, world.columns)
+        across = row == own_row == far_row and (column - own_column) * (far_column - column) > 0
+        down = column == own_column == far_column and (row - own_row) * (far_row - row) > 0
+        if (across or down) and cell not in world.fertile_cells:
+            yield f"between it and the {kind}"
+    if piece.cell in map(world.agent_cell, run[1:]):
+        yield "in its way"
+    if abs(row - own_row) + abs(column - own_column) == 1:
+        yield "beside it"
+    yield {0: "in the top row", world.rows - 1: "in the bottom row"}.get(row, f"in row {row + 1}")

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
-from importlib.metadata import entry_points
 from typing import Literal, NamedTuple
 
 from raccer.core.agent import Agent
@@ -14,7 +13,7 @@ from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import headline, wording
-from raccer.text.metrics import metric_rows
+from raccer.text.metrics import LEAST_SOFTMAX, metric_rows, temperature_note
 from raccer.whynot.registry import described_method
 
 MOST_CHANGES = 8
@@ -42,11 +41,13 @@ def result_lines(world: World, explanation: Explanation, result: Result) -> list
         lines += _changes(world, explanation, result)
     if result.actions and result.note:
         lines.append(result.note)
-    lines += [
-        f"Or {wording.route(world.action_names, other.actions)}: R {other.reachability:.2f}, "
-        f"F {other.fidelity:.2f}, S {other.uncertainty:.2f}, loss {other.loss:.2f}"
-        for other in result.alternatives
-    ]
+    for other in result.alternatives:
+        certainty, fidelity = 1 - other.uncertainty, max(1 - other.fidelity, LEAST_SOFTMAX)
+        lines.append(
+            f"Or {wording.way(explanation, other.actions)}: certainty "
+            f"{wording.percent(certainty)}, fidelity {wording.percent(fidelity)}, "
+            f"loss {other.loss:.2f}"
+        )
     return lines
 
 
@@ -68,13 +69,16 @@ FIGURE_GROUP = "raccer.figures"
 FIGURE_WIDTH = 680
 
 
-def explanation_html(explanation: Explanation, world: World | None, agent: Agent | None) -> str:
+def explanation_html(explanation: Explanation) -> str:
+    """`explain` leaves its world and agent in `__dict__`, as no name may bring them back."""
+    world, agent = vars(explanation).get("live", (None, None))
     results = explanation.results
     header = ["", *(described_method(result.method).title for result in results)]
     answers = ["Answer", *(wording.headline(explanation, result) for result in results)]
     body = "".join(_row(row, "td") for row in [answers, *metric_rows(results)])
     table = f"<table><thead>{_row(header, 'th')}</thead><tbody>{body}</tbody></table>"
-    return f"<div>{_figure(explanation, world, agent)}{table}</div>"
+    note = temperature_note(explanation.settings.temperature)
+    return f"<div>{_figure(explanation, world, agent)}{table}<p>{note}</p></div>"
 
 
 def _row(cells: Sequence[str], tag: str) -> str:
@@ -87,6 +91,8 @@ def _text(words: str) -> str:
 
 
 def _figure(explanation: Explanation, world: World | None, agent: Agent | None) -> str:
+    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
+
     question = headline.question(explanation)
     for plug_in in entry_points(group=FIGURE_GROUP, name="png"):
         try:
@@ -127,7 +133,13 @@ def verdict(explanation: Explanation, result: Result) -> Verdict | None:
     """For the result of a path search, where the explanation holds a second opinion."""
     second = second_opinion_in(explanation)
     if second is None:
-        return None
+        stopped = (
+            each
+            for each in explanation.results
+            if described_method(each.method).proves and each.unfinished
+        )
+        second = next(stopped, None)
+        return None if second is None or result.loss is None else _unchecked(second)
     if second.loss is None:
         return Verdict("impossible", "impossible", second.note, second)
     if result.loss is None:
@@ -136,6 +148,8 @@ def verdict(explanation: Explanation, result: Result) -> Verdict | None:
     if gain > NOTICEABLE_GAIN + _sampling_error(explanation, result, second):
         reason = f"Its loss is {second.loss:.2f}, against {result.loss:.2f}."
         return Verdict("better", "a better answer exists", reason, second, gain)
+    if second.unfinished:
+        return _unchecked(second, gain)
     if not second.proved and gain > NOTICEABLE_GAIN:
         reason = (
             f"The losses {result.loss:.2f} and {second.loss:.2f} are estimates, and differ by less "
@@ -149,6 +163,11 @@ def verdict(explanation: Explanation, result: Result) -> Verdict | None:
         return Verdict("best", "proved best", second.note, second, 0.0)
     reason = f"The least possible loss is {second.loss:.3f}, against {result.loss:.3f} here."
     return Verdict("open", "nearly best", reason, second, gain)
+
+
+def _unchecked(second: Result, gain: float | None = None) -> Verdict:
+    reason = "The check was stopped before its end, so a better answer may exist."
+    return Verdict("open", "not fully checked", f"{reason} {second.note}".strip(), second, gain)
 
 
 def _sampling_error(explanation: Explanation, *results: Result) -> float:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from raccer.core.english import action_name, counted
+from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.simulate.consequences import Consequence
 from raccer.simulate.intervals import Interval
-from raccer.text.hazards import hazard
-from raccer.text.wording import is_path, percent, return_text, route
+from raccer.text.events import Risk, risk_of
+from raccer.text.wording import is_path, percent, return_text, way
+from raccer.whynot.problem import longest_path
 
 UNTELLING_NAMES = ("agent", "model", "best_model", "policy", "function", "<lambda>")
 LONGEST_ROUTE = 44
@@ -28,24 +29,25 @@ def player(explanation: Explanation) -> str:
 
 def question(explanation: Explanation) -> str:
     """Such as "careful plays UP. Why not SHOOT?"."""
-    names = explanation.action_names
-    plays = f"{player(explanation)} plays {action_name(names, explanation.chosen)}."
-    if explanation.chosen == explanation.target:
+    plays = f"{player(explanation)} plays {explanation.chosen_name}."
+    if explanation.is_met(explanation.action):
         return plays
-    return f"{plays} Why not {action_name(names, explanation.target)}?"
+    return f"{plays} Why not {explanation.target_name}?"
 
 
 def answer(world: World, explanation: Explanation, result: Result) -> str:
     """What follows the question. It may call the world."""
     if result.counterfactual is None:
-        return _without_answer(explanation, result)
+        return _without_answer(world, explanation, result)
     if not is_path(result):
         change = world.describe_change(explanation.state, result.counterfactual)
         return f"It would if {change}." if result.valid else f"It would not even if {change}."
-    way = route(explanation.action_names, result.actions)
-    if len(way) > LONGEST_ROUTE:
-        way = counted(len(result.actions), "action")
-    return f"It would after {way}{_risk(world, explanation, result)}."
+    route = way(explanation, result.actions)
+    if len(route) > LONGEST_ROUTE:
+        route = counted(len(result.actions), "action")
+    if not result.valid:
+        return f"It would not after {route}."
+    return f"It would after {route}{_risk(world, explanation, result)}."
 
 
 def place_in_episode(seed: int, step: int) -> str:
@@ -54,8 +56,10 @@ def place_in_episode(seed: int, step: int) -> str:
 
 def would_it_help(explanation: Explanation, consequences: Sequence[Consequence]) -> str:
     """What playing the target at once would do, or "" if it makes no clear difference."""
+    if not isinstance(explanation.target, int):
+        return ""
     asked, own = consequences[explanation.target], consequences[explanation.chosen]
-    playing = f"Playing {action_name(explanation.action_names, explanation.target)} now would"
+    playing = f"Playing {explanation.target_name} now would"
     if asked.bad_ending is not None and own.bad_ending is not None:
         extra = asked.bad_ending - own.bad_ending
         if abs(extra) >= CLEAR_RISK and _apart(asked.bad_ending_interval, own.bad_ending_interval):
@@ -78,23 +82,25 @@ def _apart(first: Interval | None, second: Interval | None) -> bool:
 def _risk(world: World, explanation: Explanation, result: Result) -> str:
     failure = result.uncertainty or 0.0
     about = "" if result.uncertainty_interval is None else "about "
+    if not failure and result.runs == 1:
+        return ", in the one run that was tried"
     if not failure:
         return ", in every run that was tried" if about else ", every time"
     works, fails = (_chance(chance, about) for chance in (1 - failure, failure))
-    found = hazard(world, explanation.state, explanation.target, result)
-    if found is None:
-        return f", {works} of the time, as chance can lead elsewhere"
-    event = found.event
-    if found.decisive:
-        if event.needed:
-            return f", but only if {event.clause} ({works})"
-        return f", unless {event.clause} ({fails})"
-    if event.needed:
-        return f", {works} of the time: it helps if {event.clause}"
-    often = "mostly" if found.share > 0.5 else "for example"
-    if failure > 0.5:
-        return f", but only {works} of the time: it fails {often} when {event.clause}"
-    return f", but that fails {fails} of the time, {often} when {event.clause}"
+    match risk_of(world, explanation, result):
+        case Risk("unless", clause):
+            return f", unless {clause} ({fails})"
+        case Risk("only if", clause):
+            return f", but only if {clause} ({works})"
+        case Risk("needs", clause):
+            return f", but only {works} of the time, and only when {clause}"
+        case Risk("helps", clause):
+            return f", {works} of the time: it helps if {clause}"
+        case Risk(often, clause) if failure > 0.5:
+            return f", but only {works} of the time: it fails {often} when {clause}"
+        case Risk(often, clause):
+            return f", but that fails {fails} of the time, {often} when {clause}"
+    return f", {works} of the time, as chance can lead elsewhere"
 
 
 def _chance(chance: float, about: str) -> str:
@@ -102,12 +108,15 @@ def _chance(chance: float, about: str) -> str:
     return about + text if text[0].isdigit() else text
 
 
-def _without_answer(explanation: Explanation, result: Result) -> str:
-    limit = counted(explanation.settings.max_actions, "action")
+def _without_answer(world: World, explanation: Explanation, result: Result) -> str:
+    longest = longest_path(world, explanation.fact, explanation.settings.max_actions)
+    limit = counted(longest, "action")
     if result.status == "impossible" and explanation.settings.min_certainty:
         return f"No path of up to {limit} makes it do so as surely as you asked."
+    if result.status == "impossible" and longest < explanation.settings.max_actions:
+        return "No path leads to a state where it would, in the time that this episode has left."
     return {
-        "impossible": f"It never would: no path of up to {limit} leads to a state where it does.",
+        "impossible": f"No path of up to {limit} leads to a state where it would.",
         "not-found": "The search found no state where it would, though there may be one.",
         "already": "That is the action you asked about, so nothing has to change.",
     }.get(result.status, result.note)

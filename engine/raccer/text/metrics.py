@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from raccer.core.board import BoardWorld
+from raccer.core.settings import AUTO
 from raccer.core.world import State, World
 from raccer.documents import rows as stored
 from raccer.documents.results import Result
@@ -43,6 +44,23 @@ class Metric(NamedTuple):
         return _leaders([float(t) if self.arrow and t != "–" else None for t in texts], self.arrow)
 
 
+class Quantity(NamedTuple):
+    title: str
+    meaning: str
+
+
+LENGTH = Quantity("Actions", "How many actions lead from here to the answer.")
+CERTAINTY = Quantity(
+    "Certainty", "How often the actions end where the agent plays what you asked about."
+)
+FIDELITY = Quantity("Fidelity", "The chance that the agent would take these actions by itself.")
+LOSS = Quantity(
+    "Loss", "One score for few actions, high fidelity and high certainty. Lower is better."
+)
+TEMPERATURE = Quantity(
+    "Temperature", "The agent's scores are divided by this to give the chances behind fidelity."
+)
+
 METRICS = (
     Metric("valid", "Valid", "", "The agent does play the action that you asked about there."),
     Metric(
@@ -60,12 +78,11 @@ METRICS = (
     ),
     Metric("sparsity", "Sparsity", "↓", "The share of the state's numbers that changed."),
     Metric("reachability", "Reachability cost", "↓", "The actions needed, over the most allowed."),
-    Metric(
-        "fidelity", "Fidelity cost", "↓", "1 minus the chance that the agent would go this way."
-    ),
-    Metric("uncertainty", "Uncertainty", "↓", "The chance that the actions fail to do it."),
-    Metric("loss", "Loss", "↓", "The weighted sum of the two costs and the uncertainty."),
+    Metric("fidelity", "Fidelity cost", "↓", "1 minus the fidelity."),
+    Metric("uncertainty", "Uncertainty", "↓", "1 minus the certainty."),
+    Metric("loss", LOSS.title, "↓", "The weighted sum of the two costs and the uncertainty."),
 )
+"""The paper's. It minimises costs, which are the shortfalls of the quantities above."""
 
 
 class Value(NamedTuple):
@@ -104,13 +121,8 @@ def plain_values(world: World, state: State, result: Result) -> tuple[Value, ...
 def plain_table(world: World, columns: Sequence[Sequence[Value]]) -> list[Row]:
     """From each method's `plain_values`, or () where it has none yet."""
     parts = "Cells" if isinstance(world, BoardWorld) else "Values"
-    headings = (
-        ("Actions needed", "How many actions lead from here to the answer."),
-        ("Works", "How often those actions end where the agent plays what you asked about."),
-        ("Agent's own way", "The chance that the agent would take these actions by itself."),
-        (f"{parts} changed", "How much of what the agent sees differs in the answer."),
-        ("Loss", "One score for being short, reliable and like the agent. Lower is better."),
-    )
+    changed = Quantity(f"{parts} changed", "How much of what the agent sees differs in the answer.")
+    headings = (LENGTH, CERTAINTY, FIDELITY, changed, LOSS)
     rows = []
     for place, heading in enumerate(headings):
         values = [column[place] if column else Value() for column in columns]
@@ -153,6 +165,11 @@ def _leaders(values: Sequence[float | None], arrow: str) -> list[bool]:
 
 def metric_rows(results: Sequence[Result]) -> list[list[str]]:
     return [[metric.label, *map(metric.text, results)] for metric in METRICS]
+
+
+def temperature_note(temperature: float | str) -> str:
+    """To stand with the metrics."""
+    return f"{FIDELITY.title} is at a temperature of {temperature:{'g' * (temperature != AUTO)}}."
 
 
 def table_text(rows: Sequence[Sequence[str]], style: TableStyle) -> str:

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from time import monotonic
 
+import numpy as np
+
+from raccer.core.arrays import Floats
+from raccer.core.choices import Actions
 from raccer.core.english import action_name, counted, in_words
 from raccer.core.jobs import Progress
 from raccer.core.world import World
@@ -18,7 +22,8 @@ HEADLINES = {
     "error": "Something went wrong",
 }
 BEST_SO_FAR = "This is its best so far."
-"""It ends the note of a result that was taken from a search before its end."""
+MOST_NAMED = 5
+SECONDS_TO_SETTLE = 2.0
 
 
 def percent(chance: float) -> str:
@@ -47,8 +52,26 @@ def return_text(value: float) -> str:
     return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
-def is_unfinished(result: Result) -> bool:
-    return result.note.endswith(BEST_SO_FAR)
+def ties_note(world: World, scores: Floats) -> str:
+    """A note on the actions that tie for best in one state's scores, or "" if none tie."""
+    if not isinstance(world.choices, Actions):
+        return ""
+    values = np.asarray(scores)
+    first, *others = (world.action_names[a] for a in np.flatnonzero(values == values.max()))
+    if not others:
+        return ""
+    if len(others) > MOST_NAMED:
+        others[MOST_NAMED - 1 :] = [f"{len(others) - MOST_NAMED + 1} more"]
+    return (
+        f"{in_words(others)} {'ties' if len(others) == 1 else 'tie'} with {first} here. The agent "
+        f"plays {first} only because a tie goes to the first action."
+    )
+
+
+def way(explanation: Explanation, actions: Sequence[int]) -> str:
+    """The `route` of one of its results."""
+    names = explanation.action_names
+    return route(names if explanation.parts is None else ("its own action", *names[1:]), actions)
 
 
 def is_path(result: Result) -> bool:
@@ -60,8 +83,8 @@ def headline(explanation: Explanation, result: Result) -> str:
     if result.status != "found":
         return HEADLINES[result.status]
     if is_path(result):
-        return route(explanation.action_names, result.actions)
-    target = action_name(explanation.action_names, explanation.target)
+        return way(explanation, result.actions)
+    target = explanation.target_name
     return f"It would play {target}" if result.valid else f"It would still not play {target}"
 
 
@@ -82,25 +105,27 @@ def sentence(world: World, explanation: Explanation, result: Result) -> str:
 
 
 def advantages(better: Result, other: Result) -> str:
-    """In what one path beats another, to follow its route: "is 2 actions shorter and surer"."""
+    """In what one path beats another, to follow its route: "is 2 actions shorter"."""
     if not other.actions:
         return ""
     saved = len(other.actions) - len(better.actions)
     gains = {
         f"{counted(saved, 'action')} shorter": saved,
-        "surer": round((other.uncertainty or 0) - (better.uncertainty or 0), 2),
-        "more like the agent": round((other.fidelity or 0) - (better.fidelity or 0), 2),
+        "more certain": round((other.uncertainty or 0) - (better.uncertainty or 0), 2),
+        "higher in fidelity": round((other.fidelity or 0) - (better.fidelity or 0), 2),
     }
     words = in_words([text for text, gain in gains.items() if gain > 0])
     return words and f"is {words}."
 
 
 def promise(explanation: Explanation, answer: Result | Alternative) -> str:
-    target = action_name(explanation.action_names, explanation.target)
-    return f"then it plays {target}, {percent(1 - (answer.uncertainty or 0))} of the time."
-
-
-SECONDS_TO_SETTLE = 2.0
+    certainty, runs = 1 - (answer.uncertainty or 0), getattr(answer, "runs", None)
+    often = f"{percent(certainty)} of the time"
+    if runs == 1:
+        often = f"{'in' if certainty else 'but not in'} the one run that was tried"
+    elif runs is not None:
+        often = f"in {round(certainty * runs):,} of {runs:,} runs"
+    return f"then it plays {explanation.target_name}, {often}."
 
 
 class TimeLeft:

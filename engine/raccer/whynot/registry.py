@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Literal
 
+from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import World
@@ -16,7 +17,7 @@ from raccer.simulate.graph import why_not_listed
 from raccer.storage.user_code import is_python_file, load_object, split_source
 from raccer.storage.weights import Weights
 from raccer.whynot.methods import beam, exact, own, raccer
-from raccer.whynot.problem import Problem
+from raccer.whynot.problem import Problem, needs_plain_play
 
 PLUG_IN_GROUP = "raccer.methods"
 
@@ -29,6 +30,8 @@ class Method:
     title: str
     short_title: str
     colour: Colour
+    how: str = "Your own method"
+    """One line on how it works."""
     grows_tree: bool = False
     """A watched search has its SearchTree as the detail of its progress."""
     proves: bool = False
@@ -41,8 +44,8 @@ class Method:
     training_curve: str = ""
     """What the value in its training's progress is."""
 
-    def unsupported(self, world: World) -> str:
-        """The reason that it does not apply to a world, or "" if it does."""
+    def unsupported(self, world: World, agent: Agent | None = None) -> str:
+        """The reason that it does not apply to a world and an agent, or "" if it does."""
         return ""
 
     def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
@@ -93,8 +96,11 @@ class _Raccer(Method):
 
 
 class _Exact(Method):
-    def unsupported(self, world: World) -> str:
-        return "" if world.lists_outcomes else exact.refusal(why_not_listed(world))
+    def unsupported(self, world: World, agent: Agent | None = None) -> str:
+        reason = needs_plain_play(world, agent) or (
+            "" if world.lists_outcomes else why_not_listed(world)
+        )
+        return reason and exact.refusal(reason)
 
     def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
         return exact.search(problem, watched)
@@ -103,7 +109,9 @@ class _Exact(Method):
 class _Learned(Method):
     """Its search and its training are imported on first use, because they may import torch."""
 
-    def unsupported(self, world: World) -> str:
+    def unsupported(self, world: World, agent: Agent | None = None) -> str:
+        if reason := needs_plain_play(world, agent):
+            return f"It needs discrete actions and an agent with no memory, but {reason}."
         if world.categories is None:
             return f"It needs states made of categories, such as cells, and {world.name} has none."
         return ""
@@ -116,12 +124,18 @@ class _Learned(Method):
 
 
 RACCER = _Raccer(
-    name="raccer", title="RACCER", short_title="RACCER", colour="accent", grows_tree=True
+    name="raccer",
+    title="RACCER",
+    short_title="RACCER",
+    colour="accent",
+    how="Searches a tree of actions",
+    grows_tree=True,
 )
 EXACT = _Exact(
     name="exact",
     title="Exact search",
     short_title="Exact",
+    how="Rules out every worse path",
     colour="teal",
     grows_tree=True,
     proves=True,
@@ -130,6 +144,7 @@ BEAM = _Beam(
     name="beam",
     title="Beam search",
     short_title="Beam",
+    how="Extends the best few paths",
     colour="teal",
     grows_tree=True,
     proves=True,
@@ -138,6 +153,7 @@ GANTERFACTUAL = _Learned(
     name="ganterfactual",
     title="GANterfactual-RL",
     short_title="GAN",
+    how="A network redraws the state",
     colour="orange",
     learned=True,
     model_title="This agent's GAN",
@@ -147,6 +163,7 @@ PROTOTYPE = _Learned(
     name="prototype",
     title="Prototype",
     short_title="Prototype",
+    how="Moves towards typical states",
     colour="purple",
     learned=True,
     needs_torch=True,

@@ -1,12 +1,13 @@
-"""Reachability, fidelity and uncertainty of a sequence of actions."""
+"""Reachability, fidelity and uncertainty of sequences of choices: over runs, or exactly."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from raccer.core.arrays import Floats, Ints
+from raccer.core.arrays import Bools, Floats, Ints
+from raccer.core.settings import Settings
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.space import ENDED, StateSpace
 from raccer.whynot.problem import Problem
@@ -16,14 +17,77 @@ DECIMALS = 12
 """Terms are rounded, so that the order of a sum cannot decide a tie."""
 
 
+class Runs(NamedTuple):
+    """Where some sequences of one length have led: a row for each, and a column for each run."""
+
+    numbers: Ints
+    tally: Floats
+    """The product, or the sum, of the policy's chances along the way."""
+    length: int
+
+    @classmethod
+    def begun(cls, settings: Settings, start: int, runs: int) -> Self:
+        tally = np.full((1, runs), float(settings.fidelity == "product"))
+        return cls(np.full((1, runs), start), tally, 0)
+
+    def only(self, rows: Ints | slice) -> "Runs":
+        return Runs(self.numbers[rows], self.tally[rows], self.length)
+
+    def after(self, settings: Settings, space: StateSpace, choices: Ints, reached: Ints) -> "Runs":
+        """`choices` is a column. A run that ends has no product, but keeps its sum."""
+        liked = space.policy[self.numbers, choices]
+        if settings.fidelity == "product":
+            return Runs(reached, self.tally * liked * (reached != ENDED), self.length + 1)
+        return Runs(reached, self.tally + liked, self.length + 1)
+
+    def chances(self, problem: Problem, space: StateSpace) -> Floats:
+        """(2, sequences): the fidelity, and the chance of success."""
+        tally, met = self.tally.sum(axis=1), problem.is_met(space, self.numbers).sum(axis=1)
+        fidelity = tally if problem.settings.fidelity == "product" else tally / self.length
+        chances: Floats = np.array((fidelity, met)) / self.numbers.shape[1]
+        return chances
+
+
+class Beliefs(NamedTuple):
+    """What `Runs` comes to over all runs, for one sequence or with a column for each."""
+
+    chances: Floats
+    """Of being in each state."""
+    tally: Floats
+    """For the product, the part of its mean that lies in each state. For the sum, its mean."""
+
+    @classmethod
+    def begun(cls, settings: Settings, chances: Floats) -> Self:
+        by_product = settings.fidelity == "product"
+        return cls(chances, chances if by_product else np.zeros_like(chances[:1]))
+
+    def only(self, sequences: Ints) -> "Beliefs":
+        return Beliefs(self.chances[:, sequences], self.tally[:, sequences])
+
+    def after(self, settings: Settings, graph: StateGraph, action: int) -> "Beliefs":
+        liked, chances = graph.policy[:, action], graph.push(self.chances, action)
+        if settings.fidelity == "mean":
+            return Beliefs(chances, self.tally + liked @ self.chances)
+        tally = graph.push((self.tally.T * liked).T, action)
+        tally[ENDED] = 0
+        return Beliefs(chances, tally)
+
+
+def terms_of(settings: Settings, length: int, chances: Floats) -> list[Terms]:
+    """For sequences of one length, from their fidelities and their chances of success."""
+    (alpha, beta, gamma), reach = settings.weights, length / settings.max_actions
+    return [
+        Terms(reach, fidelity, failure, alpha * reach + beta * fidelity + gamma * failure)
+        for fidelity, failure in zip(*((1 - chances).round(DECIMALS) + 0.0).tolist(), strict=True)
+    ]
+
+
 class Scorer(ABC):
     """Scores sequences from the problem's state. Those with the same prefix share its work."""
 
     def __init__(self, problem: Problem, space: StateSpace) -> None:
-        self.space = space
-        self.start = space.number(problem.state)
-        self._is_goal, self._settings = problem.is_goal, problem.settings
-        self._by_product = problem.settings.fidelity == "product"
+        self.space, self.start = space, space.number(problem.state)
+        self._problem, self._settings = problem, problem.settings
         self._terms: dict[Actions, list[Terms]] = {}
 
     def terms(self, actions: Actions) -> Terms:
@@ -32,65 +96,47 @@ class Scorer(ABC):
     def next_terms(self, prefix: Actions) -> list[Terms]:
         """The terms of the prefix followed by each action."""
         if (terms := self._terms.get(prefix)) is None:
-            alpha, beta, gamma = self._settings.weights
-            reach = (len(prefix) + 1) / self._settings.max_actions
-            shortfalls = (1 - self._next_chances(prefix)).round(DECIMALS) + 0.0
-            terms = self._terms[prefix] = [
-                Terms(reach, fidelity, failure, alpha * reach + beta * fidelity + gamma * failure)
-                for fidelity, failure in zip(*shortfalls.tolist(), strict=True)
-            ]
+            terms = terms_of(self._settings, len(prefix) + 1, self._next_chances(prefix))
+            self._terms[prefix] = terms
         return terms
 
     @abstractmethod
     def _next_chances(self, prefix: Actions) -> Floats:
-        """(2, actions): the agreement with the policy, and the chance of success."""
+        """(2, actions): the fidelity, and the chance of success."""
 
     @abstractmethod
     def end_chances(self, actions: Actions) -> Floats:
         """The chance of ending in each state, by number."""
 
 
-class _Mass(NamedTuple):
-    chances: Floats
-    weighted: Floats
-    """For the product: each state's chance times the policy's along the way."""
-    policy_sum: float
-
-
 class ExactScorer(Scorer):
     """Pushes the distribution over states forward one action at a time."""
 
+    space: StateGraph
+
     def __init__(self, problem: Problem, graph: StateGraph) -> None:
         super().__init__(problem, graph)
-        self._graph = graph
-        self._succeeds = graph.expected(problem.is_goal(graph.greedy).astype(float))
-        self._policy = graph.policy.T.copy()
+        self._succeeds = graph.expected(problem.is_met(graph).astype(float))
         self._survives = graph.policy * graph.expected(1 - graph.point_mass(ENDED))
-        start = graph.point_mass(self.start)
-        self._masses: dict[Actions, _Mass] = {(): _Mass(start, start, 0.0)}
+        start = Beliefs.begun(self._settings, graph.point_mass(self.start))
+        self._beliefs: dict[Actions, Beliefs] = {(): start}
 
-    def _mass(self, actions: Actions) -> _Mass:
-        if (mass := self._masses.get(actions)) is None:
-            chances, weighted, policy_sum = self._mass(actions[:-1])
-            action = actions[-1]
-            if self._by_product:
-                weighted = self._graph.push(weighted * self._policy[action], action)
-            else:
-                policy_sum += float(chances @ self._policy[action])
-            mass = _Mass(self._graph.push(chances, action), weighted, policy_sum)
-            self._masses[actions] = mass
-        return mass
+    def _after(self, actions: Actions) -> Beliefs:
+        if (beliefs := self._beliefs.get(actions)) is None:
+            beliefs = self._after(actions[:-1]).after(self._settings, self.space, actions[-1])
+            self._beliefs[actions] = beliefs
+        return beliefs
 
     def _next_chances(self, prefix: Actions) -> Floats:
-        chances, weighted, policy_sum = self._mass(prefix)
-        if self._by_product:
-            agreement = weighted @ self._survives
+        chances, tally = self._after(prefix)
+        if self._settings.fidelity == "product":
+            fidelity = tally @ self._survives
         else:
-            agreement = (policy_sum + self._policy @ chances) / (len(prefix) + 1)
-        return np.array((agreement, chances @ self._succeeds))
+            fidelity = (tally + chances @ self.space.policy) / (len(prefix) + 1)
+        return np.array((fidelity, chances @ self._succeeds))
 
     def end_chances(self, actions: Actions) -> Floats:
-        return self._mass(actions).chances
+        return self._after(actions).chances
 
 
 class SimulatedScorer(Scorer):
@@ -100,38 +146,35 @@ class SimulatedScorer(Scorer):
         self, problem: Problem, space: StateSpace, runs: int, rng: np.random.Generator
     ) -> None:
         super().__init__(problem, space)
-        self._rng = rng
-        self._all_actions = np.arange(len(problem.world.action_names))
-        self._runs: dict[Actions, tuple[Ints, Floats]] = {
-            (): (np.full(runs, self.start), np.full(runs, float(self._by_product)))
-        }
-        """Each run's state, and its product or sum of the policy's chances."""
+        self._rng, self._choices = rng, np.arange(len(problem.choices.names))[:, None]
+        self._start, self._shape = (
+            Runs.begun(self._settings, self.start, runs),
+            (len(self._choices), runs),
+        )
+        self._children: dict[Actions, Runs] = {}
 
-    def _play(self, actions: Actions) -> tuple[Ints, Floats]:
-        if actions not in self._runs:
-            self._branch(actions[:-1], np.array(actions[-1:]))
-        return self._runs[actions]
+    def _after(self, actions: Actions) -> Runs:
+        if not actions:
+            return self._start
+        return self._extended(actions[:-1]).only(slice(actions[-1], actions[-1] + 1))
 
-    def _branch(self, prefix: Actions, choices: Ints) -> None:
-        numbers, tally = self._play(prefix)
-        shape = (len(choices), len(numbers))
-        starts, played = np.tile(numbers, shape[0]), choices.repeat(shape[1])
-        liked = self.space.policy[starts, played].reshape(shape)
-        reached = self.space.sample(starts, played, self._rng).reshape(shape)
-        tallies = tally * liked * (reached != ENDED) if self._by_product else tally + liked
-        for action, runs in zip(choices.tolist(), zip(reached, tallies, strict=True), strict=True):
-            self._runs.setdefault((*prefix, action), runs)
+    def _extended(self, prefix: Actions) -> Runs:
+        if prefix not in self._children:
+            runs, draws = self._after(prefix), self._rng.random(self._shape)
+            reached = self.space.successors(runs.numbers, self._choices, draws)
+            self._children[prefix] = runs.after(self._settings, self.space, self._choices, reached)
+        return self._children[prefix]
 
     def _next_chances(self, prefix: Actions) -> Floats:
-        self._branch(prefix, self._all_actions)
-        runs = [self._runs[*prefix, action] for action in self._all_actions.tolist()]
-        reached, tallies = map(np.array, zip(*runs, strict=True))
-        agreement = tallies if self._by_product else tallies / (len(prefix) + 1)
-        return np.array((agreement.mean(1), self._is_goal(self.space.greedy[reached]).mean(1)))
+        return self._extended(prefix).chances(self._problem, self.space)
 
     def end_chances(self, actions: Actions) -> Floats:
-        numbers, _ = self._play(actions)
+        [numbers] = self._after(actions).numbers
         return np.bincount(numbers, minlength=len(self.space.states)) / len(numbers)
+
+
+def is_certain_enough(settings: Settings, success: Floats | float) -> Bools:
+    return np.greater(success, max(0, settings.min_certainty - 1e-9))
 
 
 SHORT_LIST = 6

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from enum import Enum, IntEnum, auto
 from math import inf
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from raccer.core.arrays import Ints
+import numpy as np
+
+from raccer.core.arrays import Bools, Floats
+from raccer.core.choices import Action
 from raccer.core.world import State
+from raccer.simulate.space import ENDED, StateSpace
 
 Actions = tuple[int, ...]
 
 ROOT = 0
-EXPLORATION = 0.7
-"""C in the UCT formula."""
+MAX_RECORDED = 3_000
+"""Expansions in a recorded tree. Past these, only the way to each better answer is added."""
 
 
 class Terms(NamedTuple):
@@ -40,13 +44,6 @@ class TreeKind(Enum):
     """As branch and bound, but a length at a time, and some sequences are set aside."""
 
 
-class NumberedStates(Protocol):
-    states: list[State]
-    greedy: Ints
-
-    def chance(self, number: int, action: int, successor: int) -> float: ...
-
-
 class Iteration(NamedTuple):
     """What one finished iteration did: enough to play it again."""
 
@@ -69,8 +66,12 @@ class SearchTree:
     values, which it must rebuild from the log.
     """
 
-    def __init__(self, method: str, kind: TreeKind, space: NumberedStates, root: int) -> None:
+    def __init__(
+        self, method: str, kind: TreeKind, space: StateSpace, root: int, exploration: float = 0.0
+    ) -> None:
         self.method, self.kind, self._space = method, kind, space
+        self.exploration = exploration
+        """C in the UCT formula."""
         self.log: list[Iteration] = []
 
         self.node_number = [root]
@@ -80,6 +81,8 @@ class SearchTree:
         self.node_edges = [range(0)]
         self.node_value = [0.0]
         self.node_visits = [1]
+        self.node_share: dict[int, float] = {}
+        """In a beam: the share of a sequence's runs that end in the state on show."""
 
         self.edge_parent: list[int] = []
         self.edge_actions: list[Actions] = []
@@ -94,12 +97,14 @@ class SearchTree:
     def state(self, node: int) -> State:
         return self._space.states[self.node_number[node]]
 
-    def plays(self, node: int) -> int:
+    def plays(self, node: int) -> Action:
         """The agent's own action in a node's state."""
-        return int(self._space.greedy[self.node_number[node]])
+        return self._space.action(self.node_number[node])
 
     def chance(self, node: int) -> float:
         """That the last action leads from the parent's state to this node's."""
+        if node in self.node_share:
+            return self.node_share[node]
         before, action = self.node_number[self.parent(node)], self.actions(node)[-1]
         return self._space.chance(before, action, self.node_number[node])
 
@@ -143,6 +148,39 @@ class SearchTree:
             self.edge_terms.append(terms)
             self.edge_value.append(-terms.loss)
             self.node_value += [-terms.loss] * len(self.edge_nodes[edge])
+
+
+class Recorder:
+    """Grows a tree for a search that works on whole sequences, with a node for each."""
+
+    def __init__(self, tree: SearchTree) -> None:
+        self.tree = tree
+        self.nodes: dict[Actions, int] = {(): ROOT}
+        self.best: int | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.tree.log) >= MAX_RECORDED
+
+    def is_leaf(self, actions: Actions) -> bool:
+        return actions in self.nodes and not self.tree.node_edges[self.nodes[actions]]
+
+    def expand(
+        self, prefix: Actions, shown: list[int], answers: Bools, terms: Floats, bounds: Floats
+    ) -> None:
+        """By action: the state to show or ENDED, whether it is an answer, its terms and bound."""
+        tree, node = self.tree, self.nodes[prefix]
+        outcomes = [[] if number == ENDED else [number] for number in shown]
+        edges = tree.grow(node, outcomes, answers[np.not_equal(shown, ENDED)].tolist())
+        tree.score(edges, [Terms(*values) for values in terms.tolist()])
+        for edge in edges:
+            [child], actions = tree.edge_nodes[edge], tree.edge_actions[edge]
+            self.nodes[actions] = child
+            tree.edge_bound.append(float(bounds[actions[-1]]))
+
+    def log(self, node: int) -> None:
+        counts = len(self.tree.node_value), len(self.tree.edge_value)
+        self.tree.log.append(Iteration(self.tree.path(node), *counts, [], [], self.best))
 
 
 PHASES = len(Phase)

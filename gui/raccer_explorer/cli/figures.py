@@ -13,7 +13,7 @@ from raccer.documents import demos, reviews
 from raccer.documents.explanations import Explanation, format_of
 from raccer.documents.reviews import Review
 from raccer.documents.states import read_states
-from raccer.text.scores import ties_note
+from raccer.text.wording import ties_note
 from raccer.whynot.problem import Problem
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer_explorer.cli.request import Request, no_agent

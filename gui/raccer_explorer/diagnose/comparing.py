@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from raccer.api.explaining import second_opinion_for
 from raccer.core.english import action_name, counted
 from raccer.core.jobs import Job, Progress, relayed
-from raccer.study.play import Episode, playing_on
+from raccer.simulate.episodes import playing
 from raccer.text.events import happenings
 from raccer.text.wording import route
 from raccer.whynot.problem import Problem
@@ -67,11 +65,9 @@ def _first_report(problem: Problem) -> Report:
 
 def _own_way(problem: Problem) -> Job[str]:
     world, agent = problem.world, problem.agent
-    begun = Episode.begun(world, agent, problem.state)
-    rng = np.random.default_rng(problem.settings.seed)
-    episode = yield from playing_on(world, agent, begun, rng, PLAYING_SECONDS)
-    actions = [move.action for move in episode.moves]
+    episode = yield from playing(world, agent, problem.settings.seed, problem.state)
+    actions = [action for action in episode.actions if isinstance(action, int)]
     way = route(world.action_names, actions[:ACTIONS_NAMED])
     way += " → …" if len(actions) > ACTIONS_NAMED else ""
-    extent = "" if episode.ended else f" in {counted(len(actions), 'step')}"
+    extent = "" if episode.steps < world.horizon else f" in {counted(len(actions), 'step')}"
     return f"{way}, for a return of {signed(episode.total)}{extent}"

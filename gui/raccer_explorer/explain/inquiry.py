@@ -167,9 +167,8 @@ class Inquiry(QObject):
         found = self.results | (self.searches.best_so_far() if unfinished else {})
         order = sorted(found, key=lambda n: (n != self.method, self.catalogue[n].proves, n))
         results = tuple(found[name] for name in order)
-        return replace(
-            situation.question, target=self.target, settings=self.settings, results=results
-        )
+        settings = replace(self.settings, temperature=situation.question.settings.temperature)
+        return replace(situation.question, target=self.target, settings=settings, results=results)
 
     @property
     def _only_saved(self) -> bool:

@@ -19,7 +19,7 @@ from raccer.core.world import Reading, State, World
 from raccer.documents.explanations import Explanation
 from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_graph
-from raccer.text.scores import ties_note
+from raccer.text.wording import ties_note
 from raccer.whynot.judging import impossible_targets
 from raccer.whynot.problem import Problem
 from raccer_explorer.paint.states import presenter_of

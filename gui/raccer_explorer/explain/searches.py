@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
@@ -14,8 +13,7 @@ from raccer.api.models import stored_model, train_model
 from raccer.core.jobs import Job, Progress, as_job, relayed
 from raccer.core.world import Reading, World
 from raccer.documents.explanations import Explanation
-from raccer.documents.results import EndState, Result
-from raccer.simulate.space import ENDED
+from raccer.documents.results import Result
 from raccer.text import headline, wording
 from raccer.text.events import spoiling_cells
 from raccer.text.explanations import Verdict, verdict
@@ -23,13 +21,9 @@ from raccer.text.metrics import Value, plain_values
 from raccer.text.wording import BEST_SO_FAR, HEADLINES
 from raccer.whynot.problem import Problem
 from raccer.whynot.registry import METHODS, Method, available_methods, described_method, find_method
-from raccer.whynot.scoring import ExactScorer
 from raccer.whynot.tree import SearchTree
 from raccer_explorer.shell.jobs import Jobs, Lingering, Priority, after_torch
 from raccer_explorer.shell.selection import Stage
-
-ENDINGS_WEIGHED = 64
-"""A result keeps five endings, which are often too few to tell why its path fails."""
 
 
 class Answer(NamedTuple):
@@ -61,17 +55,14 @@ class Finished(NamedTuple):
     tree: SearchTree | None
 
 
-def worded(
-    world: World, question: Explanation, result: Result, endings: tuple[EndState, ...] = ()
-) -> Answer:
-    informed = replace(result, endings=endings or result.endings)
-    sentence, title = headline.answer(world, question, informed), wording.headline(question, result)
+def worded(world: World, question: Explanation, result: Result) -> Answer:
+    sentence, title = headline.answer(world, question, result), wording.headline(question, result)
     if result.counterfactual is None:
         return Answer(world, question, result, sentence, title, result.note)
     if wording.is_path(result) and (result.uncertainty or result.uncertainty_interval):
         caption = wording.sentence(world, question, result)
     elif wording.is_path(result):
-        caption = f"then it plays {question.action_names[question.target]}."
+        caption = f"then it plays {question.target_name}."
     else:
         caption = f"if {world.describe_change(question.state, result.counterfactual)}."
     return Answer(
@@ -83,7 +74,7 @@ def worded(
         caption,
         plain_values(world, question.state, result),
         world.readings(result.counterfactual),
-        tuple(spoiling_cells(world, result.counterfactual, informed.endings, question.target)),
+        tuple(spoiling_cells(world, result.counterfactual, result.endings, question.target)),
     )
 
 
@@ -101,23 +92,7 @@ def searching(problem: Problem, method: Method, watched: bool = False) -> Job[Fi
 
     job = answering(problem, method, watched)
     result = yield from relayed(after_torch(job) if method.needs_torch else job, gather)
-    endings = yield from _likeliest_endings(problem, result)
-    return Finished(worded(world, question, result, endings), seen.tree)
-
-
-def _likeliest_endings(problem: Problem, result: Result) -> Job[tuple[EndState, ...]]:
-    if not (result.actions and result.uncertainty) or result.uncertainty_interval is not None:
-        return ()
-    if (graph := (yield from problem.graph())) is None:
-        return ()
-    chances = ExactScorer(problem, graph).end_chances(result.actions)
-    return tuple(
-        EndState(float(chances[number]), None, None)
-        if number == ENDED
-        else EndState(float(chances[number]), graph.states[number], int(graph.greedy[number]))
-        for number in np.argsort(-chances, kind="stable")[:ENDINGS_WEIGHED].tolist()
-        if chances[number] > 0
-    )
+    return Finished(worded(world, question, result), seen.tree)
 
 
 class MethodCatalogue(QObject):
@@ -242,7 +217,9 @@ class Searches(QObject):
     def best_so_far(self) -> dict[str, Result]:
         """Of the searches that go on, and have something to show."""
         return {
-            name: replace(best.result, note=f"The search had not finished. {BEST_SO_FAR}")
+            name: replace(
+                best.result, unfinished=True, note=f"The search had not finished. {BEST_SO_FAR}"
+            )
             for name in self.progress
             if name not in self.results and (best := self.answers[name].current)
         }
@@ -279,7 +256,9 @@ class Searches(QObject):
         for name in self.progress:
             best = self.answers[name].current
             if best is not None and name not in self.results:
-                result = replace(best.result, note=f"You stopped it. {BEST_SO_FAR}")
+                result = replace(
+                    best.result, unfinished=True, note=f"You stopped it. {BEST_SO_FAR}"
+                )
                 self.results[name], best = result, best._replace(result=result)
             self.answers[name].set(best)
         self._cancel()

@@ -38,7 +38,7 @@ def _text(value: object) -> str:
 def _value(name: str, text: str) -> object:
     default, text = getattr(DEFAULTS, name), text.strip()
     try:
-        if not text:
+        if not text or text.lower() == default:
             return default
         if SETTINGS[name].whole:
             return int(text.replace(",", "").replace(" ", ""))
@@ -95,7 +95,7 @@ class SettingsForm(Card):
     def _field(self, name: str) -> QComboBox | QLineEdit:
         setting, default = SETTINGS[name], getattr(DEFAULTS, name)
         field: QComboBox | QLineEdit
-        if isinstance(default, str):
+        if name == "fidelity":
             field = QComboBox()
             field.addItems(setting.metavar.split("|"))
             field.currentTextChanged.connect(partial(self._set, name))

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import NamedTuple
 
+from raccer.batch.sampling import importance
 from raccer.core.agent import Agent
 from raccer.core.english import action_name, counted
 from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.diagnosis.policy_map import Choice
-from raccer.study.highlights import Likeness, highlighting, importance
+from raccer.study.highlights import Likeness, highlighting
 from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.panels import Panel, states_figure

@@ -1,34 +1,41 @@
 """Beam search for the sequence of least loss, in any world, from its simulator alone."""
 
+from collections.abc import Hashable, Sequence
 from contextlib import closing
+from functools import partial
 from math import inf
 from time import perf_counter
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
 
+from raccer.core.arrays import Floats, Ints
 from raccer.core.english import counted
 from raccer.core.jobs import Events, Job, Progress
-from raccer.core.world import State
 from raccer.documents.results import Result
 from raccer.simulate.graph import StateGraph
-from raccer.simulate.stepping import GraphStepper, Stepper, WorldStepper
-from raccer.whynot.judging import impossible_targets
-from raccer.whynot.methods.beam_passes import (
-    LABEL,
-    BeamSearch,
-    Sequences,
-    empty_sequence,
-    extending,
-    is_certain_enough,
+from raccer.simulate.space import ENDED, StateSpace
+from raccer.whynot.judging import (
+    fresh_runs,
+    judging_paths,
+    never_played,
+    proved_impossible,
+    ran_out_of_time,
+    sampling,
+    so_far,
 )
-from raccer.whynot.paths import fresh_runs, judging_paths
 from raccer.whynot.problem import Problem
-from raccer.whynot.sampling import sampling
-from raccer.whynot.scoring import ExactScorer, short_list
-from raccer.whynot.tree import ROOT, Actions, Iteration, SearchTree, Terms, TreeKind
+from raccer.whynot.scoring import ExactScorer, Runs, is_certain_enough, short_list
+from raccer.whynot.tree import Actions, Recorder, SearchTree, Terms, TreeKind
 
 NAME = "beam"
+LABEL = "Searching"
+FIRST_WIDTH = 12
+WIDENING = 8
+MOST_STEPS_IN_A_BATCH = 1_024
+KEPT_ANSWERS = 200
+TOLERANCE = 1e-9
 LISTED_RUNS = 50
 """For each sequence. A run costs next to nothing where the transitions are listed."""
 FINALISTS = 6
@@ -39,29 +46,243 @@ SEARCH_SHARE, CHOICE_SHARE = 0.7, 0.85
 
 def search(problem: Problem, watched: bool = False) -> Job[Result]:
     """Its progress carries the best Result so far, and if it is watched, its tree."""
-    settings = problem.settings
-    graph = yield from problem.graph()
-    if graph is not None:
-        reasons = impossible_targets(graph, problem.world, problem.state, settings.max_actions)
-        if reason := reasons.get(problem.target):
-            return Result(method=NAME, status="impossible", proved=True, note=reason)
-    return (yield from _Search(problem, graph, watched).run())
+    space = yield from problem.space()
+    if proof := proved_impossible(problem, NAME, space):
+        return proof
+    return (yield from _Search(problem, space, watched).run())
+
+
+class Sequences(NamedTuple):
+    """A batch of sequences of one length. All of them meet the same draws."""
+
+    actions: Ints
+    """(sequences, length)"""
+    runs: Runs
+    terms: Floats
+    """(sequences, 4): R, F, S and the loss."""
+    bounds: Floats
+    """(sequences,): no answer that goes on from here has a lower loss."""
+
+    @classmethod
+    def empty(cls, problem: Problem, space: StateSpace, runs: int) -> Self:
+        begun = Runs.begun(problem.settings, space.number(problem.state), runs)
+        return cls(np.zeros((1, 0), dtype=np.intp), begun, np.ones((1, 4)), np.zeros(1))
+
+    @classmethod
+    def joined(cls, batches: Sequence["Sequences"]) -> Self:
+        actions, runs, terms, bounds = zip(*batches, strict=True)
+        numbers, tallies, lengths = zip(*runs, strict=True)
+        together = Runs(np.concatenate(numbers), np.concatenate(tallies), lengths[0])
+        return cls(np.concatenate(actions), together, np.concatenate(terms), np.concatenate(bounds))
+
+    @property
+    def situations(self) -> list[Hashable]:
+        """Equal for two sequences if each run of one is where that of the other is."""
+        return list(map(tuple, self.runs.numbers.tolist()))
+
+    def only(self, rows: Ints | slice) -> "Sequences":
+        return Sequences(
+            self.actions[rows], self.runs.only(rows), self.terms[rows], self.bounds[rows]
+        )
+
+    def extending(self, problem: Problem, space: StateSpace) -> Job["Sequences"]:
+        """Each sequence followed by each choice."""
+        settings, length = problem.settings, self.runs.length + 1
+        (count, width), choices = self.runs.numbers.shape, len(problem.choices.names)
+        parents, played = np.divmod(np.arange(count * choices)[:, None], choices)
+        before = self.runs.only(parents[:, 0])
+        draws = np.random.default_rng((settings.seed, length)).random(width)
+        reached = yield from space.stepping(before.numbers, played, draws)
+        runs = before.after(settings, space, played, reached)
+        terms = np.empty((len(parents), 4))
+        terms[:, 0], terms[:, 1:3] = (
+            length / settings.max_actions,
+            1 - runs.chances(problem, space).T,
+        )
+        terms[:, 3] = terms[:, :3] @ settings.weights
+        bounds = _bounds(problem, length, 1 - terms[:, 1], (reached != ENDED).mean(axis=1))
+        return Sequences(np.hstack([self.actions[parents[:, 0]], played]), runs, terms, bounds)
+
+
+def _bounds(problem: Problem, length: int, fidelity: Floats, surviving: Floats) -> Floats:
+    """From here on the policy's chance is 1, and every surviving run succeeds."""
+    settings, longer = problem.settings, np.arange(length + 1, problem.longest + 1)
+    alpha, beta, gamma = settings.weights
+    if settings.fidelity == "product":
+        longer, best = longer[:1], fidelity[:, None]
+    else:
+        best = (fidelity[:, None] * length + np.outer(surviving, longer - length)) / longer
+    losses = alpha * longer / settings.max_actions + beta * (1 - best)
+    bounds: Floats = losses.min(axis=1, initial=inf) + gamma * (1 - surviving)
+    bounds[~is_certain_enough(settings, surviving)] = inf
+    return bounds
+
+
+class BeamSearch:
+    """It may be left at any yield. Its attributes then hold what it has found."""
+
+    def __init__(self, problem: Problem, space: StateSpace, runs: int) -> None:
+        """`runs` is how many a sequence carries, once the world has proved to be random."""
+        self._problem, self._space, self._settings = problem, space, problem.settings
+        self._runs_if_random = runs
+        self._rng = np.random.default_rng(problem.settings.seed)
+        self._least_cost = 0.0
+        """The part of the loss that every sequence in the beam has incurred for good."""
+        self.runs = 1
+        self.expansions = 0
+        self.answers: dict[Actions, Floats] = {}
+        """The best that were met with the present number of runs, and their terms."""
+        self.earlier_answers: list[Actions] = []
+        self.best: Actions | None = None
+        self.best_loss = inf
+        self.lower_bound = 0.0
+        self.situations: int | None = None
+        """How many there are, if it has met them all."""
+
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether no sequence is better, if the one run that each had tells all."""
+        return not self._space.is_random and self.lower_bound >= self.best_loss - TOLERANCE
+
+    @property
+    def _needs_more_runs(self) -> bool:
+        return self._space.is_random and self.runs < self._runs_if_random
+
+    def run(self) -> Job[None]:
+        """The detail of its progress is each batch of Sequences that it has just scored."""
+        width = FIRST_WIDTH
+        while self.expansions < self._settings.budget:
+            set_aside = yield from self._pass(width)
+            if self._needs_more_runs:
+                self.earlier_answers = self.ranked_answers()[:1]
+                self.runs, self.answers, self.best_loss = self._runs_if_random, {}, inf
+                continue
+            self.lower_bound = max(self.lower_bound, min(set_aside, self.best_loss))
+            left = self._settings.budget - self.expansions
+            if (
+                set_aside >= self.best_loss - TOLERANCE
+                or left // len(self.best or range(self._problem.longest)) <= width
+            ):
+                return
+            width *= WIDENING
+
+    def ranked_answers(self) -> list[Actions]:
+        return sorted(self.answers, key=lambda a: (round(self.answers[a][3], 12), len(a), a))
+
+    def _pass(self, width: int) -> Job[float]:
+        """Returns the least bound among the sequences that it set aside."""
+        problem, space = self._problem, self._space
+        beam, set_aside = Sequences.empty(problem, space, self.runs), inf
+        expanded = dict.fromkeys(beam.situations, 1.0)
+        for length in range(1, problem.longest + 1):
+            children = yield from self._expand(beam)
+            situations = children.situations
+            if self._needs_more_runs and self.best is not None:
+                break  # One run was enough for an early answer.
+            nothing_known = self.best is None and set_aside == inf
+            is_last = length == problem.longest
+            if nothing_known and not is_last and all(map(expanded.__contains__, situations)):
+                self.situations = len(expanded)
+                break
+            liking = children.runs.tally.mean(axis=1)
+            rows = self._undominated(children, situations, liking, expanded)
+            if self._settings.fidelity == "product":
+                self._least_cost = self._settings.weights[1] * (1 - liking[rows].max(initial=0))
+            kept = rows[self._choose(children.only(rows), width, self._room(length))]
+            dropped = np.setdiff1d(rows, kept)
+            set_aside = min(set_aside, children.bounds[dropped].min(initial=inf))
+            if not len(kept):
+                break
+            expanded.update((situations[row], liking[row]) for row in kept.tolist())
+            beam = children.only(kept)
+        return float(set_aside)
+
+    def _expand(self, beam: Sequences) -> Job[Sequences]:
+        """Early batches are small, so that a slow world gives its first answer soon."""
+        batches, first = [], 0
+        most = MOST_STEPS_IN_A_BATCH // (self.runs * len(self._problem.choices.names))
+        while first < len(beam.actions):
+            batch = beam.only(slice(first, first + max(1, min(most, self.expansions // 2))))
+            first += len(batch.actions)
+            children = yield from batch.extending(self._problem, self._space)
+            self.expansions += len(batch.actions)
+            self._keep_answers(children)
+            yield Progress(LABEL, self.expansions, self._settings.budget, None, children)
+            batches.append(
+                children.only(np.flatnonzero(children.bounds < self.best_loss - TOLERANCE))
+            )
+        return Sequences.joined(batches)
+
+    def _keep_answers(self, children: Sequences) -> None:
+        rows = np.flatnonzero(is_certain_enough(self._settings, 1 - children.terms[:, 2]))
+        for row in rows[np.argsort(children.terms[rows, 3], kind="stable")[:KEPT_ANSWERS]].tolist():
+            actions, terms = tuple(children.actions[row].tolist()), children.terms[row].copy()
+            self.answers[actions] = terms
+            if terms[3] < self.best_loss - 1e-12:
+                self.best, self.best_loss = actions, float(terms[3])
+        if len(self.answers) > 2 * KEPT_ANSWERS:
+            self.answers = {a: self.answers[a] for a in self.ranked_answers()[:KEPT_ANSWERS]}
+
+    def _undominated(
+        self,
+        children: Sequences,
+        situations: list[Hashable],
+        liking: Floats,
+        expanded: dict[Hashable, float],
+    ) -> Ints:
+        """The promising rows, except those that another beats to the same situation."""
+        # A longer sequence can have the better mean, so that compares only equal lengths.
+        shorter = expanded if self._settings.fidelity == "product" else {}
+        order = np.argsort(-liking, kind="stable")
+        order = order[children.bounds[order] < self.best_loss - TOLERANCE]
+        leaders: dict[Hashable, int] = {}
+        for row, liked in zip(order.tolist(), liking[order].tolist(), strict=True):
+            if liked > shorter.get(situations[row], -1.0):
+                leaders.setdefault(situations[row], row)
+        return np.array(list(leaders.values()), dtype=np.intp)
+
+    def _choose(self, candidates: Sequences, width: int, room: int) -> Ints:
+        """Of rows that are sorted by liking. The nearest to the target come first."""
+        count = len(candidates.actions)
+        alive = candidates.runs.numbers != ENDED
+        gaps = np.where(alive, self._problem.margins(self._space, candidates.runs.numbers), 0)
+        by_margin = np.argsort(-gaps.sum(axis=1) / alive.sum(axis=1), kind="stable")
+        switches = (np.diff(candidates.actions, axis=1) != 0).sum(axis=1)
+        chosen = np.zeros(count, dtype=bool)
+        chosen[by_margin[switches[by_margin] <= 1][: max(room // 2, min(room, 1))]] = True
+        places = min(width, room - int(chosen.sum()))
+        for share, order in enumerate((by_margin, np.arange(count), self._rng.permutation(count))):
+            chosen[order[~chosen[order]][: (places + 2 - share) // 3]] = True
+        return by_margin[chosen[by_margin]]
+
+    def _room(self, length: int) -> int:
+        """How many sequences the budget allows, if every later length gets as many."""
+        left = max(0, self._settings.budget - self.expansions)
+        return max(min(left, 1), left // max(1, self._longest() - length))
+
+    def _longest(self) -> int:
+        """The length past which no sequence can beat the best answer."""
+        limit, alpha = self._settings.max_actions, self._settings.weights[0]
+        if self.best_loss == inf or not alpha:
+            return self._problem.longest
+        return max(
+            1, min(self._problem.longest, int((self.best_loss - self._least_cost) * limit / alpha))
+        )
 
 
 class _Search:
-    def __init__(self, problem: Problem, graph: StateGraph | None, watched: bool) -> None:
-        self._problem, self._settings, self._started = problem, problem.settings, perf_counter()
-        self._stepper: Stepper = (
-            GraphStepper(graph) if graph else WorldStepper(problem.world, problem.agent)
-        )
-        runs = problem.settings.simulations or (
-            LISTED_RUNS if graph else problem.world.runs_per_sequence
-        )
-        self._beam = BeamSearch(problem, self._stepper, runs)
-        self._recorder = Recorder(problem, self._stepper) if watched else None
-        self._exact_graph = graph if problem.settings.simulations is None else None
+    """Keeps the time, shows the best so far, and judges what the passes have found."""
+
+    def __init__(self, problem: Problem, space: StateSpace, watched: bool) -> None:
+        self._problem, self._settings, self._space = problem, problem.settings, space
+        runs = LISTED_RUNS if isinstance(space, StateGraph) else problem.world.runs_per_sequence
+        self._beam = BeamSearch(problem, space, problem.settings.simulations or runs)
+        self._recorder = _Recorder(problem, space) if watched else None
+        self._is_exact = isinstance(space, StateGraph) and problem.settings.simulations is None
+        # Where an action has parts, the choices are only some of the actions.
+        self._can_prove = space.is_deterministic and isinstance(problem.target, int)
         self._best_so_far: Result | None = None
-        self._timed_out = False
+        self._started, self._timed_out = perf_counter(), False
 
     def run(self) -> Job[Result]:
         """Time for which the job is paused does not count towards its seconds."""
@@ -78,7 +299,7 @@ class _Search:
         done = max(self._beam.expansions, int(budget * elapsed / self._settings.seconds))
         return Progress(LABEL, min(done, budget), budget, None, tree, self._best_so_far)
 
-    def _is_past(self, share: float) -> bool:
+    def _is_past(self, share: float = 1) -> bool:
         late = perf_counter() > self._started + share * self._settings.seconds
         self._timed_out |= late
         return late
@@ -94,7 +315,7 @@ class _Search:
                     reported = beam.best
                     self._best_so_far = yield from self._provisional(reported)
                 yield progress
-                samples = self._stepper.random and self._exact_graph is None
+                samples = self._space.is_random and not self._is_exact
                 if self._is_past(SEARCH_SHARE if samples and reported else 1):
                     break
         result = yield from self._result()
@@ -102,184 +323,123 @@ class _Search:
             terms = Terms(*(getattr(result, name) for name in Terms._fields))
             yield from recorder.show_best(result.actions, beam.runs, terms)
             yield Progress(LABEL, 0, 1)
-        if self._timed_out:
-            stopped = (
-                f"It was stopped after {self._settings.seconds:g} s, so the same seed may give "
-                "another result."
-            )
-            result = replace(result, note=f"{result.note} {stopped}")
-        return result
+        return ran_out_of_time(result, self._settings) if self._timed_out else result
 
     def _provisional(self, actions: Actions) -> Job[Result | None]:
-        result = yield from judging_paths(self._problem, NAME, [actions], PROVISIONAL_RUNS)
-        if result.valid and is_certain_enough(
-            self._problem, np.array(1 - (result.uncertainty or 0))
-        ):
-            return replace(result, note="The best that was found before the search was stopped.")
+        judging = judging_paths(self._problem, NAME, self._space, [actions], PROVISIONAL_RUNS)
+        result = yield from judging
+        if result.valid and is_certain_enough(self._settings, 1 - (result.uncertainty or 0)):
+            return so_far(result)
         return self._best_so_far
 
     def _result(self) -> Job[Result]:
-        beam = self._beam
-        sequences = yield from self._best_and_alternatives()
+        beam, sequences = self._beam, (yield from self._best_and_alternatives())
         if not sequences:
             return self._without_answer()
-        result = yield from judging_paths(
-            self._problem, NAME, sequences, None, lambda: self._is_past(1)
-        )
-        if not result.valid:
+        judging = judging_paths(self._problem, NAME, self._space, sequences, None, self._is_past)
+        if not (result := (yield from judging)).valid:
             return self._without_answer()
         effort = counted(beam.expansions, "expansion")
-        if beam.proved:
+        if self._can_prove and beam.is_exhausted:
             return replace(result, proved=True, gap=0.0, note=f"Proved best in {effort}.")
-        gap = None if self._stepper.random else beam.best_loss - beam.lower_bound
+        gap = beam.best_loss - beam.lower_bound if self._can_prove else None
         return replace(result, gap=gap, note=f"The best in {effort}. {result.note}".strip())
 
     def _best_and_alternatives(self) -> Job[list[Actions]]:
-        beam, problem = self._beam, self._problem
+        beam, space = self._beam, self._space
         ranked = list(dict.fromkeys([*beam.ranked_answers(), *beam.earlier_answers]))
-        if not self._stepper.random:
+        if not space.is_random:
             terms = [Terms(*beam.answers[actions]) for actions in ranked]
-        elif self._exact_graph is not None:
-            terms = list(map(ExactScorer(problem, self._exact_graph).terms, ranked))
+        elif self._is_exact and isinstance(space, StateGraph):
+            terms = list(map(ExactScorer(self._problem, space).terms, ranked))
         else:
             return (yield from self._winner([*ranked[:FINALISTS], *beam.earlier_answers]))
-        enough = is_certain_enough(problem, 1 - np.array([each.uncertainty for each in terms]))
+        enough = is_certain_enough(self._settings, 1 - np.array([t.uncertainty for t in terms]))
         rows = np.flatnonzero(enough).tolist()
         front = short_list(np.round([terms[row] for row in rows], 12)) if rows else []
         return [ranked[rows[place]] for place in front]
 
     def _winner(self, finalists: list[Actions]) -> Job[list[Actions]]:
         """A few runs cannot rank close answers, so the best are compared on more."""
-        winner, least = finalists[:1], inf
+        problem, winner, least = self._problem, finalists[:1], inf
         if len(set(finalists)) < 2:
             return winner
+        runs, is_late = fresh_runs(problem.world) // 4, partial(self._is_past, CHOICE_SHARE)
         for actions in dict.fromkeys(finalists):
-            if self._is_past(CHOICE_SHARE):
+            if is_late():
                 break
             rng = np.random.default_rng([self._settings.seed, 0, 1])
-            sample = yield from sampling(
-                self._problem,
-                actions,
-                fresh_runs(self._problem.world) // 4,
-                rng,
-                lambda: self._is_past(CHOICE_SHARE),
-            )
-            certain = is_certain_enough(self._problem, np.array(1 - sample.terms.uncertainty))
-            if certain and sample.terms.loss < least:
-                winner, least = [actions], sample.terms.loss
+            terms = (yield from sampling(problem, self._space, actions, runs, rng, is_late)).terms
+            if is_certain_enough(self._settings, 1 - terms.uncertainty) and terms.loss < least:
+                winner, least = [actions], terms.loss
         return winner
 
     def _without_answer(self) -> Result:
-        beam, settings, target = self._beam, self._settings, self._problem.target_name
-        if beam.proved:
+        beam, problem, certainty = self._beam, self._problem, self._settings.min_certainty
+        if self._can_prove and beam.is_exhausted:
             note = (
-                f"No sequence of up to {counted(settings.max_actions, 'action')} leads to a state "
-                f"where the agent plays {target}."
+                f"No sequence of up to {counted(problem.longest, 'action')} leads to a state "
+                f"where the agent plays {problem.target_name}."
             )
             if beam.situations is not None:
-                states = counted(beam.situations, "state")
-                note = (
-                    f"The agent plays {target} in none of the {states} that it can reach from here."
-                )
+                note = never_played(problem.target_name, beam.situations)
             return Result(method=NAME, status="impossible", proved=True, note=note)
-        surely = f" that works {settings.min_certainty:.0%} of the time" * bool(
-            settings.min_certainty
-        )
-        remedy = "more seconds" if self._timed_out else "a higher budget, or more actions"
-        if beam.lower_bound == inf:
-            remedy = "more actions, or more simulations"
+        surely = f" that works {certainty:.0%} of the time" if certainty else ""
         note = (
             f"No answer{surely} in {counted(beam.expansions, 'expansion')}, though one may exist."
         )
-        return Result(method=NAME, status="not-found", note=note, advice=f"Try {remedy}.")
+        advice = f"Try {'more seconds' if self._timed_out else 'a higher budget, or more actions'}."
+        if beam.is_exhausted and isinstance(problem.target, int):
+            advice = "If the world is deterministic, declare that for a proof: deterministic=true."
+        elif beam.lower_bound == inf:
+            advice = f"Try more actions{', or more simulations' * self._space.is_random}."
+        return Result(method=NAME, status="not-found", note=note, advice=advice)
 
 
-MAX_RECORDED = 3_000
-"""Expansions. Past these, only the way to each better answer is added."""
-
-
-class _ShownStates:
-    """One for each node of the tree."""
-
-    def __init__(self, state: State, action: int) -> None:
-        self.states, self.greedy, self.shares = [state], np.full(1, action), [1.0]
-
-    def add(self, state: State, action: int, share: float) -> int:
-        number = len(self.states)
-        if number == len(self.greedy):
-            self.greedy = np.pad(self.greedy, (0, number))
-        self.greedy[number] = action
-        self.states.append(state)
-        self.shares.append(share)
-        return number
-
-    def chance(self, number: int, action: int, successor: int) -> float:
-        return self.shares[successor]
-
-
-class Recorder:
-    def __init__(self, problem: Problem, stepper: Stepper) -> None:
-        self._problem, self._stepper = problem, stepper
-        self._shown = _ShownStates(
-            problem.state, problem.agent.action(problem.world, problem.state)
-        )
-        self.tree = SearchTree("beam", TreeKind.BEAM, self._shown, 0)
-        self._nodes: dict[Actions, int] = {(): ROOT}
-        self._best: int | None = None
+class _Recorder(Recorder):
+    def __init__(self, problem: Problem, space: StateSpace) -> None:
+        super().__init__(SearchTree(NAME, TreeKind.BEAM, space, space.number(problem.state)))
+        self._problem, self._space = problem, space
 
     def record(self, children: Sequences, best: Actions | None) -> None:
-        choices = len(self._problem.world.action_names)
+        choices = len(self._problem.choices.names)
         for first in range(0, len(children.actions), choices):
-            if len(self.tree.log) < MAX_RECORDED:
-                self._expand(children.only(slice(first, first + choices)), best)
+            if not self.is_full:
+                self._add(children.only(slice(first, first + choices)), best)
 
     def show_best(self, best: Actions | None, runs: int, terms: Terms | None = None) -> Job[None]:
         """Add the way to an answer if the tree lacks it. `terms` replace those from few runs."""
         if best is None:
             return
-        if best not in self._nodes:
-            prefix = empty_sequence(self._problem, self._stepper, runs)
+        if best not in self.nodes:
+            prefix = Sequences.empty(self._problem, self._space, runs)
             for action in best:
-                children = yield from extending(self._problem, self._stepper, prefix)
-                self._expand(children, best)
+                children = yield from prefix.extending(self._problem, self._space)
+                self._add(children, best)
                 prefix = children.only(slice(action, action + 1))
-        if (node := self._nodes.get(best)) is None:
+        if (node := self.nodes.get(best)) is None:
             return
         if terms is not None:
             self.tree.edge_terms[self.tree.node_edge[node]] = terms
-        if node != self._best:
-            self._best, self.tree.node_valid[node] = node, True
-            self._log(self.tree.parent(node))
+        if node != self.best:
+            self.best, self.tree.node_valid[node] = node, True
+            self.log(self.tree.parent(node))
 
-    def _expand(self, siblings: Sequences, best: Actions | None) -> None:
-        tree = self.tree
-        node = self._nodes.get(tuple(siblings.actions[0, :-1].tolist()))
-        if node is None or tree.node_edges[node]:
+    def _add(self, siblings: Sequences, best: Actions | None) -> None:
+        """Each shows the commonest state of its runs, and an answer, of those that succeed."""
+        prefix, numbers = tuple(siblings.actions[0, :-1].tolist()), siblings.runs.numbers
+        if not self.is_leaf(prefix):
             return
-        answers = is_certain_enough(self._problem, 1 - siblings.terms[:, 2])
-        going = siblings.nodes.alive.sum(axis=1) > 0
-        outcomes = [
-            [self._show(siblings, action, bool(answers[action]))] if goes else []
-            for action, goes in enumerate(going)
-        ]
-        edges = tree.grow(node, outcomes, answers[going].tolist())
-        tree.score(edges, [Terms(*values) for values in siblings.terms.tolist()])
-        for edge in edges:
-            [child], actions = tree.edge_nodes[edge], tree.edge_actions[edge]
-            self._nodes[actions] = child
-            tree.edge_bound.append(float(siblings.bounds[actions[-1]]))
-            self._best = child if actions == best else self._best
-        self._log(node)
-
-    def _show(self, siblings: Sequences, row: int, is_answer: bool) -> int:
-        """The commonest state among the runs, and for an answer, among those that succeed."""
-        places, alive, scores = (part[row] for part in siblings.nodes)
-        greedy, everywhere = scores.argmax(axis=1), places.tolist()
-        runs = np.flatnonzero(alive & self._problem.is_goal(greedy) if is_answer else alive)
-        run = max(runs.tolist(), key=lambda run: everywhere.count(everywhere[run]))
-        share = everywhere.count(everywhere[run]) / len(everywhere)
-        return self._shown.add(self._stepper.state(everywhere[run]), int(greedy[run]), share)
-
-    def _log(self, node: int) -> None:
-        counts = len(self.tree.node_value), len(self.tree.edge_value)
-        self.tree.log.append(Iteration(self.tree.path(node), *counts, [], [], self._best))
+        answers = is_certain_enough(self._problem.settings, 1 - siblings.terms[:, 2])
+        fits = np.where(
+            answers[:, None], self._problem.is_met(self._space, numbers), numbers != ENDED
+        )
+        counts = (numbers[:, :, None] == numbers[:, None]).sum(axis=2) * fits
+        shown = numbers[np.arange(len(numbers)), counts.argmax(axis=1)].tolist()
+        self.expand(prefix, shown, answers, siblings.terms, siblings.bounds)
+        for choice, count in enumerate(counts.max(axis=1).tolist()):
+            if count:
+                self.tree.node_share[self.nodes[*prefix, choice]] = count / numbers.shape[1]
+        if best is not None and best[:-1] == prefix:
+            self.best = self.nodes.get(best, self.best)
+        self.log(self.nodes[prefix])

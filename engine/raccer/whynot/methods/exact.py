@@ -1,23 +1,32 @@
-"""The sequence of least loss, or a proof that there is none."""
+"""The sequence of least loss, or a proof that there is none, by branch and bound."""
 
 from collections.abc import Iterator
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from raccer.core.arrays import Bools, Floats, Ints
 from raccer.core.english import counted
-from raccer.core.jobs import Job
+from raccer.core.jobs import Job, Progress
+from raccer.core.settings import Settings
 from raccer.documents.results import Result
-from raccer.simulate.graph import StateGraph, why_not_listed
+from raccer.simulate.graph import StateGraph, quickest
 from raccer.simulate.space import ENDED
-from raccer.whynot.judging import impossible_targets
-from raccer.whynot.methods.branch_and_bound import BranchAndBound, Level, bounds_for
-from raccer.whynot.paths import judge_listed
+from raccer.whynot.judging import judged, proved_impossible, scored_exactly
 from raccer.whynot.problem import Problem
-from raccer.whynot.scoring import short_list
-from raccer.whynot.tree import ROOT, Actions, Iteration, SearchTree, Terms, TreeKind
+from raccer.whynot.scoring import Beliefs, ExactScorer, short_list
+from raccer.whynot.tree import Actions, Recorder, SearchTree, TreeKind
 
 NAME = "exact"
+FIRST_WIDTH = 12
+WIDENING = 8
+MAX_BATCH_ENTRIES = 2**23
+"""Caps a pass's width times the number of states, and so its memory."""
+CHUNK_ENTRIES = 2**14
+TOLERANCE = 1e-7
+"""Losses this close count as equal, so a proof holds to within it for each action."""
 
 
 def refusal(reason: str) -> str:
@@ -26,18 +35,13 @@ def refusal(reason: str) -> str:
 
 def search(problem: Problem, watched: bool = False) -> Job[Result]:
     """A watched search also grows a tree, which is the detail of its progress."""
-    settings = problem.settings
     graph = yield from problem.graph()
     if graph is None:
-        note = refusal(why_not_listed(problem.world))
-        return Result(method=NAME, status="unsupported", note=note)
-    reasons = impossible_targets(graph, problem.world, problem.state, settings.max_actions)
-    if problem.target in reasons:
-        return Result(method=NAME, status="impossible", proved=True, note=reasons[problem.target])
-
-    bounds = yield from bounds_for(graph, problem)
-    branching = BranchAndBound(graph, graph.number(problem.state), bounds, settings)
-    recorder = Recorder(problem, graph) if watched else None
+        return Result(method=NAME, status="unsupported", note=refusal(problem.why_not_listed))
+    if proof := proved_impossible(problem, NAME, graph):
+        return proof
+    branching = BranchAndBound(graph, problem, (yield from bounds_for(graph, problem)))
+    recorder = _Recorder(problem, graph) if watched else None
     for progress in branching.run():
         if recorder is not None and isinstance(progress.detail, Level):
             for _ in recorder.record(progress.detail, branching.best):
@@ -47,19 +51,21 @@ def search(problem: Problem, watched: bool = False) -> Job[Result]:
     return _result(problem, graph, branching)
 
 
-def _result(problem: Problem, graph: StateGraph, branching: BranchAndBound) -> Result:
+def _result(problem: Problem, graph: StateGraph, branching: "BranchAndBound") -> Result:
     settings, effort = problem.settings, counted(branching.expansions, "expansion")
     if branching.best is None:
         if not branching.proved:
             note = f"No answer in {effort}, though one may exist."
             return Result(method=NAME, status="not-found", note=note, advice="Raise the budget.")
         note = (
-            f"No sequence of up to {counted(settings.max_actions, 'action')} leads to "
+            f"No sequence of up to {counted(problem.longest, 'action')} leads to "
             f"{problem.target_name} at least {settings.min_certainty:.0%} of the time."
         )
         return Result(method=NAME, status="impossible", proved=True, note=note)
 
-    result = judge_listed(problem, NAME, graph, [branching.best, *_alternatives(branching)])
+    scorer, sequences = ExactScorer(problem, graph), [branching.best, *_alternatives(branching)]
+    answers = [scored_exactly(problem, scorer, actions) for actions in dict.fromkeys(sequences)]
+    result = judged(problem, NAME, graph, answers)
     if branching.proved:
         return replace(result, proved=True, gap=0.0, note=f"Proved best in {effort}.")
     gap = branching.best_loss - branching.lower_bound
@@ -67,7 +73,7 @@ def _result(problem: Problem, graph: StateGraph, branching: BranchAndBound) -> R
     return replace(result, gap=gap, note=note)
 
 
-def _alternatives(branching: BranchAndBound) -> list[Actions]:
+def _alternatives(branching: "BranchAndBound") -> list[Actions]:
     batches, terms = zip(*branching.answers, strict=True)
     starts = np.cumsum([0, *map(len, batches)])
     rows = short_list(np.concatenate(terms).round(12))[1:]
@@ -77,58 +83,257 @@ def _alternatives(branching: BranchAndBound) -> list[Actions]:
     ]
 
 
-MAX_RECORDED = 3_000
-"""Expansions. Past these, only the way to each better answer is added."""
+class Extensions(NamedTuple):
+    """Each sequence followed by each action."""
+
+    terms: Floats
+    """(sequences, actions, 4): R, F, S and the loss, which is inf if that is no answer."""
+    bounds: Floats
+    """(sequences, actions): no answer that goes on from there has a lower loss."""
+    by_length: Floats
+    """The least bound of all with one more action after it, with two more, and so on."""
 
 
-class Recorder:
+class Bounds:
+    """Fast informed bounds on the loss of every continuation of a sequence.
+
+    Each remaining action may see the state *before* the previous one was played. A fixed sequence
+    sees nothing, so it can do no better. The tables have the rows of the transitions, and column m
+    is for m further actions after it.
+    """
+
+    def __init__(self, graph: StateGraph, is_goal: Bools, settings: Settings) -> None:
+        self._transitions = quickest(graph.transitions)
+        self._row_of, self._policy = graph.row_of, graph.policy
+        self._settings = settings
+        self._success = self._transitions @ is_goal.astype(float)[:, None]
+        self._following = self._transitions @ (1 - graph.point_mass(ENDED))[:, None]
+        self._gains: list[Floats] = []
+        """For the mean, by the number of actions played: β/n·Σπ + γ·success, for n in all."""
+
+    def fill(self) -> Job[None]:
+        limit = self._settings.max_actions
+        _, beta, gamma = self._settings.weights
+        arrival, success, following = self._success, [self._success], [self._following]
+        gains = [gamma * arrival]
+        for done in range(1, limit):
+            success.append(self._one_earlier(success[-1][self._row_of]))
+            if self._settings.fidelity == "product":
+                liked = self._policy[:, :, None] * following[-1][self._row_of]
+                following.append(self._one_earlier(liked))
+            else:
+                lengths = np.arange(limit - done + 1, limit + 1)
+                ahead = gains[-1][self._row_of] + self._policy[:, :, None] * (beta / lengths)
+                gains.append(np.hstack([gains[0], self._one_earlier(ahead)]))
+            yield Progress("Working out bounds", done, limit)
+        self._success, self._following = np.hstack(success), np.hstack(following)
+        self._gains = gains[::-1]
+
+    def _one_earlier(self, values: Floats) -> Floats:
+        """(states, actions, columns) to (transitions, columns), by the best single next action."""
+        means = self._transitions @ values.reshape(len(values), -1)
+        best: Floats = means.reshape(len(means), *values.shape[1:]).max(axis=1)
+        return best
+
+    def extensions(
+        self, beliefs: Beliefs, played: int, longest: int, certainty: float
+    ) -> Extensions:
+        """For answers of up to `longest` actions that succeed with at least this certainty."""
+        limit = self._settings.max_actions
+        alpha, beta, gamma = self._settings.weights
+        lengths = np.arange(played + 1, longest + 1)
+        # A few sequences occupy few states. For many, picking those out costs more than it saves.
+        few = beliefs.chances.shape[1] <= 100
+        occupied = np.flatnonzero(beliefs.chances.any(axis=1)) if few else slice(None)
+        chances = beliefs.chances[occupied].T
+        transitions, policy = self._row_of[occupied], self._policy[occupied]
+
+        def mean_of(table: Floats, weights: Floats) -> Floats:
+            return (weights @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
+
+        success = mean_of(self._success[transitions, : len(lengths)], chances)
+        if self._settings.fidelity == "product":
+            liked = policy[:, :, None] * self._following[transitions, : len(lengths)]
+            agreement = mean_of(liked, beliefs.tally[occupied].T)
+            gain = beta * agreement + gamma * success
+        else:
+            agreement = (beliefs.tally.T + chances @ policy)[:, :, None] / lengths
+            gain = beta * agreement + mean_of(
+                self._gains[played][transitions, : len(lengths)], chances
+            )
+        losses = (alpha * lengths / limit + beta + gamma) - gain
+        losses[success <= max(0, certainty - 1e-9)] = np.inf
+
+        terms = np.empty((*losses.shape[:2], 4))
+        terms[..., 0], terms[..., 3] = lengths[0] / limit, losses[..., 0]
+        terms[..., 1], terms[..., 2] = 1 - agreement[..., 0], 1 - success[..., 0]
+        onward = losses[..., 1:]
+        return Extensions(terms, onward.min(axis=2, initial=np.inf), onward.min(axis=(0, 1)))
+
+
+def bounds_for(graph: StateGraph, problem: Problem) -> Job[Bounds]:
+    """The tables serve every state of the graph, which keeps the latest for each goal."""
+    settings = problem.settings
+    key = (settings.fidelity, settings.weights, settings.max_actions)
+    kept: tuple[object, Bounds] | None = graph.cache.get((Bounds, problem.goal))
+    if kept is None or kept[0] != key:
+        bounds = Bounds(graph, problem.is_met(graph), settings)
+        yield from bounds.fill()
+        kept = graph.cache[Bounds, problem.goal] = (key, bounds)
+    return kept[1]
+
+
+class Level(NamedTuple):
+    """A batch of sequences that has just been expanded."""
+
+    sequences: Ints
+    """(sequences, length)"""
+    beliefs: Beliefs
+    extended: Extensions
+
+
+class BranchAndBound:
+    def __init__(self, graph: StateGraph, problem: Problem, bounds: Bounds) -> None:
+        self._graph, self._start, self._bounds = graph, graph.number(problem.state), bounds
+        self._settings, self._longest = problem.settings, problem.longest
+        self._probe = np.sin(np.arange(len(graph.states)) ** 2)
+        self.best: Actions | None = None
+        self.best_loss = inf
+        self.lower_bound = 0.0
+        self.expansions = 0
+        self.answers: list[tuple[Ints, Floats]] = []
+        """Batches of the sequences met that are answers, with their terms."""
+
+    @property
+    def proved(self) -> bool:
+        return self.lower_bound >= self.best_loss - TOLERANCE
+
+    def run(self) -> Job[None]:
+        """Yields each Level as its detail."""
+        widest = max(1, MAX_BATCH_ENTRIES // len(self._graph.states))
+        width = FIRST_WIDTH
+        while True:
+            set_aside = yield from self._pass(min(width, widest))
+            self.lower_bound = max(self.lower_bound, min(set_aside, self.best_loss))
+            if self.proved or self.expansions >= self._settings.budget or width >= widest:
+                return
+            width *= WIDENING
+
+    def _pass(self, width: int) -> Job[float]:
+        """Returns the least bound among the sequences that it set aside."""
+        settings = self._settings
+        beliefs = Beliefs.begun(settings, self._graph.point_mass(self._start)[:, None])
+        sequences = np.zeros((1, 0), dtype=np.intp)
+        set_aside, longest = inf, self._longest
+        for played in range(self._longest):
+            extended = self._bounds.extensions(beliefs, played, longest, settings.min_certainty)
+            self.expansions += len(sequences)
+            self._keep_answers(sequences, extended.terms)
+            level = Level(sequences, beliefs, extended)
+            yield Progress("Proving", self.expansions, settings.budget, None, level)
+
+            bounds = extended.bounds.ravel().round(12)
+            promising = np.flatnonzero(bounds < self.best_loss - TOLERANCE)
+            promising = promising[np.argsort(bounds[promising], kind="stable")]
+            room = min(width, self._room(played))
+            if len(promising) > room:
+                set_aside = min(set_aside, bounds[promising[room]])
+            if not len(promising := promising[:room]):
+                break
+            longest = played + 2 + int(np.flatnonzero(extended.by_length < self.best_loss)[-1])
+            parents, actions = np.divmod(promising, extended.bounds.shape[1])
+            beliefs = self._pushed(beliefs, parents, actions)
+            distinct = self._undominated(beliefs)
+            beliefs = beliefs.only(distinct)
+            sequences = np.column_stack([sequences[parents[distinct]], actions[distinct]])
+        return float(set_aside)
+
+    def _room(self, played: int) -> int:
+        """What the budget still allows. Until there is an answer, it is spread over the depth."""
+        left = max(0, self._settings.budget - self.expansions)
+        if self.best is None and left:
+            return max(1, left // (self._longest - played))
+        return left
+
+    def _keep_answers(self, sequences: Ints, terms: Floats) -> None:
+        parents, actions = np.nonzero(np.isfinite(terms[..., 3]))
+        if len(parents):
+            answers, terms = np.column_stack([sequences[parents], actions]), terms[parents, actions]
+            self.answers.append((answers, terms))
+            least = terms[:, 3].round(12).argmin()
+            if terms[least, 3] < self.best_loss - 1e-12:
+                self.best, self.best_loss = tuple(answers[least].tolist()), float(terms[least, 3])
+
+    def _chunks(self, places: Ints) -> Iterator[Ints]:
+        """Few enough sequences at a time for the work to stay in the processor's cache."""
+        size = max(8, CHUNK_ENTRIES // len(self._graph.states))
+        return (places[first : first + size] for first in range(0, len(places), size))
+
+    def _pushed(self, beliefs: Beliefs, parents: Ints, actions: Ints) -> Beliefs:
+        after = Beliefs(*(np.empty((len(part), len(parents)), order="F") for part in beliefs))
+        for action in set(actions.tolist()):
+            for places in self._chunks(np.flatnonzero(actions == action)):
+                pushed = beliefs.only(parents[places]).after(self._settings, self._graph, action)
+                after.chances[:, places], after.tally[:, places] = pushed
+        return after
+
+    def _undominated(self, beliefs: Beliefs) -> Ints:
+        """Drop a sequence if another leads to the same distribution and agrees no less."""
+        prints = (self._probe @ beliefs.chances).round(11)
+        order = np.lexsort((-beliefs.tally.sum(axis=0).round(14), prints))
+        leads = np.concatenate([[True], np.diff(prints[order]) != 0])
+        leaders = order[leads][leads.cumsum() - 1]
+        _, beta, gamma = self._settings.weights
+        kept = np.ones(len(order), dtype=bool)
+        for places in self._chunks(np.flatnonzero(~leads)):
+            ours, theirs = beliefs.only(order[places]), beliefs.only(leaders[places])
+            advantage = (beta + gamma) * np.abs(ours.chances - theirs.chances).sum(axis=0)
+            advantage += beta * np.maximum(ours.tally - theirs.tally, 0).sum(axis=0)
+            # However faint, a state that only the follower reaches could be its way to succeed.
+            same_states = ((ours.chances > 0) == (theirs.chances > 0)).all(axis=0)
+            kept[order[places]] = ~same_states | (advantage > TOLERANCE)
+        return np.flatnonzero(kept)
+
+
+class _Recorder(Recorder):
     def __init__(self, problem: Problem, graph: StateGraph) -> None:
-        self.tree = SearchTree(
-            "exact", TreeKind.BRANCH_AND_BOUND, graph, graph.number(problem.state)
+        super().__init__(
+            SearchTree(NAME, TreeKind.BRANCH_AND_BOUND, graph, graph.number(problem.state))
         )
         self._problem, self._graph = problem, graph
-        self._nodes: dict[Actions, int] = {(): ROOT}
-        self._best: int | None = None
         self._levels: list[Level] = []
 
     def record(self, level: Level, best: Actions | None) -> Iterator[None]:
         """Yields now and then, since a level may be long."""
         self._levels[level.sequences.shape[1] :] = [level]
         for row in range(len(level.sequences)):
-            if len(self.tree.log) < MAX_RECORDED:
-                self._expand(level, row)
+            if not self.is_full:
+                self._add(level, row)
                 yield
-        if best is not None and best not in self._nodes:
+        if best is not None and best not in self.nodes:
             for length, earlier in enumerate(self._levels):
                 matches = (earlier.sequences == best[:length]).all(axis=1)
-                self._expand(earlier, int(matches.argmax()))
+                self._add(earlier, int(matches.argmax()))
         yield
 
-    def _expand(self, level: Level, row: int) -> None:
-        tree, graph = self.tree, self._graph
-        prefix = tuple(level.sequences[row].tolist())
-        node = self._nodes[prefix]
-        if tree.node_edges[node]:
+    def _add(self, level: Level, row: int) -> None:
+        tree, graph, prefix = self.tree, self._graph, tuple(level.sequences[row].tolist())
+        if not self.is_leaf(prefix):
             return
-        terms = level.outlook.terms[row].copy()
+        terms = level.extended.terms[row].copy()
         answers = np.isfinite(terms[:, 3])
         terms[:, 3] = terms[:, :3] @ self._problem.settings.weights
-        outcomes = []
+        shown, first = [], len(tree.node_number)
         for action, is_answer in enumerate(answers):
             chances = graph.push(level.beliefs.chances[:, row], action)
             chances[ENDED] = 0
-            shown = chances * self._problem.is_goal(graph.greedy) if is_answer else chances
-            outcomes.append([int(shown.argmax())] if shown.any() else [])
-        valid = [bool(answers[action]) for action, shown in enumerate(outcomes) if shown]
-        edges = tree.grow(node, outcomes, valid)
-        tree.score(edges, [Terms(*values) for values in terms.tolist()])
-        for edge in edges:
-            [child], actions = tree.edge_nodes[edge], tree.edge_actions[edge]
-            self._nodes[actions] = child
-            tree.edge_bound.append(float(level.outlook.bounds[row, actions[-1]]))
+            shown.append(
+                int((chances * self._problem.is_met(graph) if is_answer else chances).argmax())
+            )
+        self.expand(prefix, shown, answers, terms, level.extended.bounds[row])
+        for child in range(first, len(tree.node_number)):
             if tree.node_valid[child] and (
-                self._best is None or tree.terms(child).loss < tree.terms(self._best).loss - 1e-12
+                self.best is None or tree.terms(child).loss < tree.terms(self.best).loss - 1e-12
             ):
-                self._best = child
-        counts = len(tree.node_value), len(tree.edge_value)
-        tree.log.append(Iteration(tree.path(node), *counts, [], [], self._best))
+                self.best = child
+        self.log(self.nodes[prefix])

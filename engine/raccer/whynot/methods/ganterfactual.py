@@ -14,7 +14,7 @@ NAME = "ganterfactual"
 
 def search(problem: Problem, weights: Weights) -> Job[Result]:
     world = problem.world
-    assert world.categories is not None
+    assert world.categories is not None and isinstance(problem.target, int)
     if problem.target not in weights.tensors["domains"]:
         note = f"The GAN has no domain for {problem.target_name}: the agent never played it."
         return Result(method=NAME, status="unsupported", note=note)

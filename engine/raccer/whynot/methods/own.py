@@ -12,8 +12,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 from raccer.documents.results import Result
-from raccer.whynot.judging import is_drawable, judge_state
-from raccer.whynot.paths import judging_paths
+from raccer.whynot.judging import is_drawable, judge_state, judging_paths
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Actions
 
@@ -36,7 +35,13 @@ MethodFunction = Callable[..., Answer | None]
 def search(problem: Problem, name: str, function: MethodFunction) -> Job[Result]:
     """A fault in the function is its result, so that the other methods' results are not lost."""
     yield Progress("Searching", 0, 1)
-    arguments = (problem.world, problem.agent, problem.state, problem.target, problem.settings)
+    arguments = (
+        problem.world,
+        problem.agent,
+        problem.state,
+        problem.target,
+        problem.settings_in_use,
+    )
     try:
         answer = function(*arguments)
         answer = (
@@ -67,20 +72,26 @@ def _failure(name: str, error: BaseException) -> str:
 
 
 def read_answer(problem: Problem, answer: Any) -> Actions | At:
-    world, limit = problem.world, problem.settings.max_actions
+    world, limit = problem.world, problem.longest
     if isinstance(answer, At):
         return At(_read_any_state(world, answer.state))
     if isinstance(answer, str):
-        answer = answer.replace(",", " ").split()
+        # The names of pushes have spaces.
+        answer = (
+            answer.split(",")
+            if isinstance(problem.target, str)
+            else answer.replace(",", " ").split()
+        )
     if not isinstance(answer, Iterable):
         raise InputError(
             f"An answer is a list of actions, or raccer.At(state), not {type(answer).__name__}."
         )
     given = list(answer)
     if not 1 <= len(given) <= limit:
-        raise InputError(
-            f"A path has from 1 to {limit} actions (the setting max_actions), not {len(given):,}."
+        cause = (
+            "the setting max_actions" if limit == problem.settings.max_actions else "the time left"
         )
+        raise InputError(f"A path has from 1 to {limit} actions ({cause}), not {len(given):,}.")
     return tuple(map(world.read_action, given))
 
 
@@ -101,7 +112,7 @@ def _read_any_state(world: World, given: Any) -> State:
 
 def scoring(problem: Problem, name: str, answer: Actions | At) -> Job[Result]:
     if not isinstance(answer, At):
-        return (yield from judging_paths(problem, name, [answer]))
+        return (yield from judging_paths(problem, name, (yield from problem.space()), [answer]))
     yield from problem.graph()
     assert isinstance(answer.state, tuple)
     return judge_state(problem, name, answer.state)

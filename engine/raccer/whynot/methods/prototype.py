@@ -27,9 +27,7 @@ ATTEMPTS = (PAPER, PAPER._replace(neighbours=3), PAPER._replace(neighbours=1))
 @on_one_thread
 def search(problem: Problem, weights: Weights) -> Job[Result]:
     world, categories = problem.world, problem.world.categories
-    if categories is None:
-        note = f"The prototype method needs features that are categories, unlike {world.name}'s."
-        return Result(method=METHOD, status="unsupported", note=note)
+    assert categories is not None
     try:
         network = state_autoencoder(sum(categories), len(world.action_names))
         network = restored(network, weights.tensors)

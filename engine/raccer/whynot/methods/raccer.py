@@ -2,22 +2,28 @@
 
 import random
 from math import inf, log, prod, sqrt
+from time import perf_counter
 
 import numpy as np
 from msgspec.structs import replace
 
 from raccer.core.english import counted
 from raccer.core.jobs import Job, Progress
-from raccer.core.world import State
 from raccer.documents.results import Result
-from raccer.simulate.graph import StateGraph, why_not_listed
-from raccer.simulate.intervals import wilson_interval
-from raccer.simulate.space import ENDED, SimulatedSpace
-from raccer.whynot.judging import judge_sequences, proximity
-from raccer.whynot.paths import fresh_runs
+from raccer.simulate.graph import StateGraph
+from raccer.simulate.space import ENDED, StateSpace
+from raccer.whynot.judging import (
+    Scored,
+    fresh_runs,
+    judged,
+    proximity,
+    ran_out_of_time,
+    sampling,
+    so_far,
+)
 from raccer.whynot.problem import Problem
 from raccer.whynot.scoring import ExactScorer, Scorer, SimulatedScorer, short_list
-from raccer.whynot.tree import EXPLORATION, ROOT, Actions, Iteration, Phase, SearchTree, TreeKind
+from raccer.whynot.tree import ROOT, Actions, Iteration, Phase, SearchTree, TreeKind
 
 NAME = "raccer"
 LABEL = "Searching"
@@ -27,50 +33,56 @@ def search(problem: Problem) -> Job[Result]:
     """Yields after each phase of each iteration, with the tree as its detail."""
     world, settings = problem.world, problem.settings
     rng = np.random.default_rng(settings.seed)
-    graph = yield from problem.graph()
-    deterministic = world.deterministic
-    runs = 1 if deterministic else settings.simulations or world.runs_per_sequence
+    space = yield from problem.space()
+    runs = 1 if world.deterministic else settings.simulations or world.runs_per_sequence
     scorer: Scorer
-    if graph is not None and settings.simulations is None:
-        scorer = ExactScorer(problem, graph)
+    if isinstance(space, StateGraph) and settings.simulations is None:
+        scorer = ExactScorer(problem, space)
     else:
-        space = graph or SimulatedSpace(world, problem.agent, settings.temperature)
         scorer = SimulatedScorer(problem, space, runs, rng)
+    is_exact = isinstance(scorer, ExactScorer) or space.is_deterministic
+    tree_search = _TreeSearch(problem, scorer, rng, None if is_exact else runs)
+    yield from tree_search.run()
+    answers = tree_search.answers()
+    if not answers:
+        result = _not_found(problem, tree_search.iterations, isinstance(space, StateGraph))
+    elif is_exact or not space.is_random:
+        result = judged(problem, NAME, space, answers)
+    else:
+        result = yield from _on_fresh_runs(problem, space, answers, rng)
+    if tree_search.iterations < settings.iterations:
+        return ran_out_of_time(result, settings)
+    return result
 
-    tree_search = _TreeSearch(problem, scorer, rng)
-    yield from tree_search.run(runs if graph is None else None)
-    if deterministic != world.deterministic:  # It drew a random number after all.
-        return (yield from search(problem))
-    paths = tree_search.answers()
-    if not paths:
-        return _not_found(problem, listed=graph is not None)
-    if isinstance(scorer, ExactScorer) or world.deterministic:
-        return judge_sequences(problem, NAME, scorer, paths)
 
-    # Fresh runs avoid the selection bias of those that chose the answer.
-    checks = fresh_runs(world)
-    fresh = SimulatedScorer(problem, scorer.space, checks, rng)
-    for done, actions in enumerate(paths):
-        yield Progress("Checking with fresh runs", done, len(paths))
-        fresh.terms(actions)
-    answer, *_ = sequences = list(paths)
-    front = [sequences[row] for row in short_list([fresh.terms(a) for a in sequences])]
-    result = judge_sequences(problem, NAME, fresh, {a: paths[a] for a in [answer, *front]})
-    uncertainty = fresh.terms(answer).uncertainty
-    note = f"Chosen on {counted(runs, 'run')}, and scored on {checks} fresh ones"
-    note += f", because {why_not_listed(world)}." if graph is None else "."
-    if 1 - uncertainty < settings.min_certainty:
+def _on_fresh_runs(
+    problem: Problem, space: StateSpace, answers: list[Scored], rng: np.random.Generator
+) -> Job[Result]:
+    """They avoid the selection bias of the runs that chose the answer."""
+    checks, fresh = fresh_runs(problem.world), []
+    for answer in answers[: 1 if _is_timed(problem) else None]:
+        sample = yield from sampling(problem, space, answer.actions, checks, rng)
+        fresh.append(sample._replace(route=answer.route))
+    front = [fresh[row] for row in short_list([each.terms for each in fresh]) if row]
+    note = f"Chosen on {counted(answers[0].runs or 1, 'run')}, and scored on {checks} fresh ones"
+    note += "." if isinstance(space, StateGraph) else f", because {problem.why_not_listed}."
+    if 1 - fresh[0].terms.uncertainty < problem.settings.min_certainty:
         note += " These fall short of the certainty asked for: use more simulations."
-    return replace(result, uncertainty_interval=wilson_interval(uncertainty, checks), note=note)
+    return replace(judged(problem, NAME, space, [fresh[0], *front]), note=note)
 
 
-def _not_found(problem: Problem, listed: bool) -> Result:
+def _is_timed(problem: Problem) -> bool:
+    """The paper's search is bounded by iterations. With many parts, each can take seconds."""
+    return isinstance(problem.target, str)
+
+
+def _not_found(problem: Problem, iterations: int, listed: bool) -> Result:
     settings = problem.settings
     missed = (
-        f"In {counted(settings.iterations, 'iteration')} the search met no state where the agent "
+        f"In {counted(iterations, 'iteration')} the search met no state where the agent "
         f"plays {problem.target_name}"
     )
-    remedies = "more iterations"
+    remedies = "more iterations" if iterations == settings.iterations else "more seconds"
     if settings.min_certainty:
         missed += f" at least {settings.min_certainty:.0%} of the time"
         remedies = f"a lower certainty, {remedies}"
@@ -79,54 +91,62 @@ def _not_found(problem: Problem, listed: bool) -> Result:
 
 
 class _TreeSearch:
-    def __init__(self, problem: Problem, scorer: Scorer, rng: np.random.Generator) -> None:
-        self._problem, self._scorer, self._rng = problem, scorer, rng
+    def __init__(
+        self, problem: Problem, scorer: Scorer, rng: np.random.Generator, runs: int | None
+    ) -> None:
+        """`runs` is how many the scorer follows, or None if its scores are exact."""
+        self._problem, self._scorer, self._rng, self._runs = problem, scorer, rng, runs
         # Single draws are several times quicker from the standard library than from numpy.
         self._draw = random.Random(int(rng.integers(2**63))).random
-        self._tree = SearchTree(NAME, TreeKind.UCT, scorer.space, scorer.start)
+        self._tree = SearchTree(
+            NAME, TreeKind.UCT, scorer.space, scorer.start, problem.settings.exploration
+        )
         world = problem.world
-        self._action_count = len(world.action_names)
+        self._action_count = len(problem.choices.names)
         samples = 1 if world.deterministic else world.samples_per_action
         self._sampled_actions = np.arange(self._action_count).repeat(samples)
         self._valid_nodes: dict[Actions, list[int]] = {}
         self._best: int | None = None
         self._best_loss = inf
 
-    def run(self, runs: int | None) -> Job[None]:
-        """Simulation can be slow, so given its `runs`, the progress carries the best so far."""
-        best, reported = None, None
-        tree, total = self._tree, self._problem.settings.iterations * len(Phase)
+    @property
+    def iterations(self) -> int:
+        return len(self._tree.log)
+
+    def run(self) -> Job[None]:
+        """Simulation can be slow, so there the progress carries the best so far."""
+        problem, tree, best, reported = self._problem, self._tree, None, None
+        total = problem.settings.iterations * len(Phase)
+        is_slow = not isinstance(self._scorer.space, StateGraph)
+        seconds = problem.settings.seconds if _is_timed(problem) else inf
         for step in range(0, total, len(Phase)):
             path = self._select()
             yield Progress(LABEL, step + 1, total, None, tree, best)
+            started = perf_counter()
             edges = self._expand(path[-1], depth=len(path) - 1)
+            seconds -= perf_counter() - started
             yield Progress(LABEL, step + 2, total, None, tree, best)
             if edges:
+                started = perf_counter()
                 self._evaluate(path[-1], edges)
+                seconds -= perf_counter() - started
             yield Progress(LABEL, step + 3, total, None, tree, best)
             self._back_up(path)
-            if runs is not None and self._best != reported and self._best is not None:
-                best, reported = self._provisional(self._best, runs), self._best
+            if is_slow and self._best != reported and self._best is not None:
+                best = judged(problem, NAME, self._scorer.space, [self._scored(self._best)])
+                best, reported = so_far(best), self._best
             yield Progress(LABEL, step + 4, total, None, tree, best)
-
-    def _provisional(self, node: int, runs: int) -> Result:
-        paths = {self._tree.actions(node): self._route(node)}
-        result = judge_sequences(self._problem, NAME, self._scorer, paths)
-        interval = wilson_interval(self._tree.terms(node).uncertainty, runs)
-        return replace(
-            result,
-            uncertainty_interval=None if self._problem.world.deterministic else interval,
-            note="The best that was found before the search was stopped.",
-        )
+            if seconds <= 0:
+                return
 
     def _select(self) -> list[int]:
         tree = self._tree
-        values, visits = tree.edge_value, tree.edge_visits
+        values, visits, exploration = tree.edge_value, tree.edge_visits, tree.exploration
         path = [node := ROOT]
         while edges := tree.node_edges[node]:
             log_visits, highest = log(tree.node_visits[node]), -inf
             for edge in edges:
-                score = values[edge] + EXPLORATION * sqrt(log_visits / visits[edge])
+                score = values[edge] + exploration * sqrt(log_visits / visits[edge])
                 if score > highest:
                     highest, chosen = score, edge
             outcomes = tree.edge_nodes[chosen]
@@ -135,16 +155,16 @@ class _TreeSearch:
 
     def _expand(self, leaf: int, depth: int) -> range:
         tree, space = self._tree, self._scorer.space
-        if tree.node_valid[leaf] or depth == self._problem.settings.max_actions:
+        if tree.node_valid[leaf] or depth == self._problem.longest:
             return range(0)
         starts = np.full(len(self._sampled_actions), tree.node_number[leaf])
-        sampled = space.sample(starts, self._sampled_actions, self._rng)
+        sampled = space.successors(starts, self._sampled_actions, self._rng.random(len(starts)))
         outcomes = [
             sorted(set(numbers) - {ENDED})
             for numbers in sampled.reshape(self._action_count, -1).tolist()
         ]
-        played = space.greedy.take([number for numbers in outcomes for number in numbers])
-        return tree.grow(leaf, outcomes, self._problem.is_goal(played).tolist())
+        reached = [number for numbers in outcomes for number in numbers]
+        return tree.grow(leaf, outcomes, self._problem.is_met(space, reached).tolist())
 
     def _evaluate(self, leaf: int, edges: range) -> None:
         tree = self._tree
@@ -194,22 +214,22 @@ class _TreeSearch:
             Iteration(path, len(node_value), len(edge_value), node_values, edge_values, self._best)
         )
 
-    def answers(self) -> dict[Actions, list[State]]:
-        """The best answer and its alternatives, each with the states on its way."""
+    def answers(self) -> list[Scored]:
+        """The best answer, then its alternatives."""
         if self._best is None:
-            return {}
+            return []
         tree, found = self._tree, list(self._valid_nodes.values())
         front = short_list([tree.terms(nodes[0]) for nodes in found])
-        ends = [self._best, *(self._best_of(found[row]) for row in front[1:])]
-        paths: dict[Actions, list[State]] = {}
-        for end in ends:
-            paths.setdefault(tree.actions(end), self._route(end))
-        return paths
+        ends: dict[Actions, int] = {}
+        for end in (self._best, *(self._best_of(found[row]) for row in front[1:])):
+            ends.setdefault(tree.actions(end), end)
+        return list(map(self._scored, ends.values()))
 
-    def _route(self, end: int) -> list[State]:
+    def _scored(self, end: int) -> Scored:
         """The tree may have sampled only an unlikely way there. A graph knows the likeliest."""
-        tree, space = self._tree, self._scorer.space
+        tree, space, actions = self._tree, self._scorer.space, self._tree.actions(end)
         route = [tree.node_number[node] for node in tree.path(end)]
         if isinstance(space, StateGraph):
-            route = space.likelier_route(route, tree.actions(end))
-        return [space.states[number] for number in route[1:]]
+            route = space.likelier_route(route, actions)
+        ends = self._scorer.end_chances(actions)
+        return Scored(actions, tree.terms(end), route[1:], ends, self._runs)

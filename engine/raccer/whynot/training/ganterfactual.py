@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from raccer.batch.sampling import labelled_states
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
 from raccer.core.mlp import one_hot
 from raccer.core.world import World
 from raccer.storage.weights import Weights
 from raccer.whynot.networks import on_one_thread
-from raccer.whynot.training.dataset import labelled_states
 
 LABEL = "Training the GAN"
 BATCH = 128

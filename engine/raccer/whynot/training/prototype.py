@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from raccer.batch.sampling import labelled_states
 from raccer.core.agent import Agent
-from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.world import World
 from raccer.storage.weights import Weights
@@ -20,7 +20,6 @@ from raccer.whynot.networks import (
     state_autoencoder,
     tensors_of,
 )
-from raccer.whynot.training.dataset import labelled_states
 
 RECONSTRUCTION_WEIGHT = 10.0
 HEAD_L1 = 1e-5
@@ -34,10 +33,7 @@ KEPT_PER_ACTION = 2_000
 def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
     """An autoencoder of the agent's states, and the states that prototypes are made of."""
     categories = world.categories
-    if categories is None:
-        raise InputError(
-            f"The prototype method needs features that are categories, unlike {world.name}'s."
-        )
+    assert categories is not None
     rng = np.random.default_rng(seed)
     features, actions = yield from labelled_states(world, agent, rng)
     by_action = [rng.permutation(np.flatnonzero(actions == a)) for a in np.unique(actions)]

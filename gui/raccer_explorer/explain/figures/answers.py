@@ -151,7 +151,7 @@ def _detailed(seen: Observations, answer: Answer, is_told: bool = False) -> Pane
     words = wording.sentence(seen.world, answer.question, result)
     if is_told and wording.is_path(result) and result.uncertainty_interval is None:
         words = ""
-    unfinished = wording.BEST_SO_FAR if wording.is_unfinished(result) else ""
+    unfinished = wording.BEST_SO_FAR if result.unfinished else ""
     return panel._replace(caption=f"{words} {unfinished}".strip())
 
 

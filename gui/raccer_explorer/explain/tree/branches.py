@@ -17,7 +17,7 @@ from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.text.events import Event, events, in_brief
 from raccer.text.wording import short_percent
-from raccer.whynot.tree import EXPLORATION, TIE, Phase, Replay, SearchTree, TreeKind
+from raccer.whynot.tree import TIE, Phase, Replay, SearchTree, TreeKind
 from raccer_explorer.paint.states import presenter_of
 
 
@@ -233,7 +233,7 @@ class Branches:
 def bonus(replay: Replay, edge: int) -> float:
     """What UCT adds to an action's value, so that it also tries those that it knows little of."""
     visits = replay.node_visits[replay.tree.edge_parent[edge]]
-    return EXPLORATION * math.sqrt(math.log(visits) / replay.edge_visits[edge])
+    return replay.tree.exploration * math.sqrt(math.log(visits) / replay.edge_visits[edge])
 
 
 def ranked_by_uct(replay: Replay, node: int) -> list[int]:

@@ -10,16 +10,7 @@ from PySide6.QtCore import QRectF
 from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.text.wording import route
-from raccer.whynot.tree import (
-    EXPLORATION,
-    ROOT,
-    Iteration,
-    Phase,
-    Replay,
-    SearchTree,
-    Terms,
-    TreeKind,
-)
+from raccer.whynot.tree import ROOT, Iteration, Phase, Replay, SearchTree, Terms, TreeKind
 from raccer_explorer.explain.tree.branches import (
     Branches,
     backed_up,
@@ -342,7 +333,8 @@ class _Narrator:
             for pair in [(replay.edge_value[edge], bonus(replay, edge))]
         ]
         formula = (
-            f"bonus = {EXPLORATION:g} √(ln {replay.node_visits[fork]:,} visits here / its visits)"
+            f"bonus = {replay.tree.exploration:g} "
+            f"√(ln {replay.node_visits[fork]:,} visits here / its visits)"
         )
         header = ("", "visits", "−loss", "+ bonus", "= score")
         return Narration(text, formula, header, rows, edges.index(chosen), fork)
