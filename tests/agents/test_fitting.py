@@ -2,16 +2,17 @@
 
 import json
 import pickle
+import warnings
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 
-from raccer import InputError, load_agent, load_world
+from raccer import InputError, load_agent, load_world, play
+from raccer.agents import UnclearAgent
 from raccer.agents.matching_worlds import KNOWN_WORLDS, Spaces, fitting_worlds
 from raccer.agents.trained import named_agents
-from raccer.simulate.returns import greedy_steps
 
 STACK = "FrameStackObservation(stack_size=4, padding_type='zero')"
 
@@ -22,9 +23,10 @@ def linear(inputs, outputs):
 
 @pytest.mark.parametrize("name", KNOWN_WORLDS)
 def test_the_listed_spaces_are_the_real_ones(name):
-    if name.startswith("highway"):  # Loading it as a world plays it, which is slow.
-        env = gymnasium.make(f"highway_env:{name}")
-        assert KNOWN_WORLDS[name] == Spaces(env.action_space.n, env.observation_space.shape)
+    if name.startswith("highway") or KNOWN_WORLDS[name].is_box:  # A world is slower to make.
+        with warnings.catch_warnings(action="ignore"):  # MuJoCo's -v4 are out of date.
+            env = gymnasium.make("highway_env:" * name.startswith("highway") + name)
+        assert KNOWN_WORLDS[name] == Spaces.of(env.observation_space, env.action_space)
         return
     world = load_world(name)
     shape = world.observe([world.start(np.random.default_rng(0))]).shape[1:]
@@ -68,12 +70,17 @@ def test_the_best_world_loads_the_agent(file, value, world, arguments, tmp_path)
     path.write_bytes(pickle.dumps(value))
     best = fitting_worlds(path)[0]
     assert (best.name, best.arguments) == (world, arguments)
-    assert load_agent(path, load_world(best.name, **best.arguments)).source == str(path)
+    place = load_world(best.name, **best.arguments)
+    try:
+        agent = load_agent(path, place)
+    except UnclearAgent as unclear:
+        agent = load_agent(path, place, **unclear.readings[0].arguments)
+    assert agent.source == str(path)
 
 
 def test_records_beside_the_file_outrank_shapes_but_name_no_code(tmp_path):
     torch.save(linear(4, 2), path := tmp_path / "best.pt")
-    (tmp_path / "args.yml").write_text("- - algo\n  - ppo\n- - env\n  - CartPole-v1\n")
+    (tmp_path / "args.yml").write_text("algo: ppo\nenv: CartPole-v1\n")
     assert fitting_worlds(path)[0].reason.startswith("The args.yml beside it records it")
     (tmp_path / "args.yml").write_text("env: os:CartPole-v1")
     torch.save(linear(9, 9), path)
@@ -109,5 +116,4 @@ def test_the_zoo_s_agents_play_their_known_episodes(shared, file, world, endings
     place = load_world(best.name, **best.arguments)
     agent = load_agent(shared / "zoo" / file, place)
     for seed, ending in endings.items():
-        list(greedy_steps(agent, rollout := place.rollout(seed)))
-        assert rollout.ending == ending
+        assert play(place, agent, seed).ending == ending

@@ -11,7 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 from raccer import load_agent, load_world
-from raccer.agents import trials
+from raccer.agents import UnclearAgent
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-agents.md").read_text(encoding="utf-8")
 FUNCTION, DQN_RECIPE, CNN_RECIPE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -33,17 +33,17 @@ def test_the_first_example(run):
     assert run(FUNCTION)["result"].actions
 
 
-def test_a_dqn_as_onnx_and_statistics_beside_it(run, monkeypatch):
+def test_a_dqn_as_onnx_and_statistics_beside_it(run):
     model, world = run(DQN_RECIPE)["model"], load_world("CartPole-v1")
     seen = np.random.default_rng(0).normal(size=(99, 4)).astype(np.float32)
     agent = load_agent("dqn.onnx", world)
     assert agent.policy(seen) == pytest.approx(model.q_net(torch.tensor(seen)).detach(), abs=1e-5)
 
-    monkeypatch.setattr(trials, "STEPS", 100)
     envs = VecNormalize(make_vec_env("CartPole-v1"))
     envs.obs_rms.mean += 0.3
     envs.save("vecnormalize.pkl")
-    assert "vecnormalize.pkl were not applied" in load_agent("dqn.onnx", world).notes[0]
+    with pytest.raises(UnclearAgent, match=r"statistics=vecnormalize\.pkl"):
+        load_agent("dqn.onnx", world)
     normalised = load_agent("dqn.onnx", world, statistics="vecnormalize.pkl")
     assert normalised.policy(seen) == pytest.approx(
         agent.policy(envs.normalize_obs(seen)), abs=1e-5

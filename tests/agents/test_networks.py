@@ -1,4 +1,4 @@
-"""A state_dict plays as its network does in torch, or is refused with lines that load it."""
+"""A state_dict plays as its network does in torch, by our reader or by the user's class."""
 
 import pickle
 import re
@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 from raccer import InputError, load_agent, load_world
-from raccer.agents import trials
+from raccer.agents import UnclearAgent
 
 SEEN = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
 
@@ -26,9 +26,8 @@ def pole():
 
 
 @pytest.fixture(autouse=True)
-def seeded(monkeypatch):
+def seeded():
     torch.manual_seed(0)
-    monkeypatch.setattr(trials, "STEPS", 300)
 
 
 def mlp(*widths, activation=nn.ReLU):
@@ -108,23 +107,13 @@ def test_the_acting_network_is_found(layout, pole, tmp_path):
 
 
 @pytest.mark.parametrize(("prefix", "activation"), [("network.", nn.ReLU), ("actor.", nn.Tanh)])
-def test_the_usual_activation_is_assumed_and_said(prefix, activation, pole, tmp_path, caplog):
-    network = mlp(4, 8, 2, activation=activation)
-    torch.save(renamed(network, prefix), tmp_path / "a.pt")
-    agent = load_agent(tmp_path / "a.pt", pole)
-    assert agent.policy(SEEN) == outputs(network)
-    assert f"{activation.__name__} was assumed" in caplog.text
-    assert load_agent(agent.source, pole, **agent.arguments).checksum == agent.checksum
-    assert load_agent(agent.source, pole, activation="ELU").checksum != agent.checksum
-
-
-def test_play_finds_the_activation(pole, tmp_path):
-    # Under ReLU the hidden unit is never negative, so the cart is only ever pushed right.
-    tensors = {"a.weight": torch.tensor([[0, 0, 1, 0.5]]), "b.weight": torch.tensor([[-1.0], [1]])}
-    torch.save(tensors | {"b.bias": torch.tensor([0, 1e-6])}, tmp_path / "a.pt")
-    agent = load_agent(tmp_path / "a.pt", pole)
-    assert agent.arguments == {"activation": "Tanh"}
-    assert "500 with Tanh" in agent.notes[-1]
+def test_the_usual_activation_is_offered_first(prefix, activation, pole, tmp_path):
+    torch.save(renamed(mlp(4, 8, 2), prefix), tmp_path / "a.pt")
+    with pytest.raises(UnclearAgent) as unclear:
+        load_agent(tmp_path / "a.pt", pole)
+    first, *others = unclear.value.readings
+    assert (first.arguments, first.usual) == ({"activation": activation.__name__}, True)
+    assert not any(reading.usual for reading in others)
 
 
 def test_one_hot_inputs(tmp_path):
@@ -156,6 +145,7 @@ def test_networks_that_cannot_play_here(tensors, message, pole, tmp_path):
 
 
 TRAINING = """
+import torch
 from torch import nn
 
 class Network(nn.Module):
@@ -180,24 +170,64 @@ UNCLEAR = {
         "self.net(x)",
     ),
     "convolution": ("self.net = nn.Conv1d(1, 1, 3)", "self.net(x[:, None])[:, 0]"),
-    "whole module": ("self.net = nn.Linear(4, 2)", "self.net(x).sin()"),
-    "TorchScript": ("self.net = nn.Linear(4, 2)", "self.net(x).sin()"),
+    "no linear layer": (
+        "self.net = nn.ParameterDict({'w_mu': torch.randn(4, 2), 'w_sigma': torch.randn(4, 2)})",
+        "x @ (self.net.w_mu + self.training * self.net.w_sigma * torch.randn(4, 2))",
+    ),
 }
+PLAIN = "self.net = nn.Linear(4, 2)", "self.net(x).sin()"
+
+
+def defined(parts, folder, file="model.py"):
+    """The network of a training script, which is written into the folder."""
+    code, script = TRAINING.format(*parts), {"__name__": "__main__"}
+    (folder / file).write_text(code)
+    exec(code, script)
+    return script["Network"]().eval()
 
 
 @pytest.mark.parametrize("reason", UNCLEAR)
+def test_the_class_that_is_asked_for_reads_the_network(reason, pole, tmp_path):
+    network, path = defined(UNCLEAR[reason], tmp_path), tmp_path / "a.pt"
+    torch.save({"net": renamed(network, "module."), "critic": mlp(4, 1).state_dict()}, path)
+    with pytest.raises(UnclearAgent, match=reason) as unclear:
+        load_agent(path, pole)
+    [reading] = unclear.value.readings
+    assert reading.needs == ("network",) and "weights_only" not in str(unclear.value)
+    assert reading.fields == {"network": f"{tmp_path / 'model.py'}:Network()"}
+    agent = load_agent(path, pole, network="model.py:Network")
+    assert agent.policy(SEEN) == outputs(network) and agent.arguments == reading.fields
+    assert load_agent(path, pole, **agent.arguments).checksum == agent.checksum
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [
+        ("model.py", r"FILE.py:Class\(ARGUMENTS\)"),
+        ("model.py:Net", "has nothing called 'Net'. It defines Network"),
+        ("model.py:Network(1)", "cannot be made. TypeError"),
+        ("model.py:Network(inputs)", "the values that training used"),
+        ("model.py:Network(print(1))", "the values that training used"),
+        ("model.py:Network()", r"a.pt does not fit Network. Missing key.*net.weight"),
+    ],
+)
+def test_a_class_that_does_not_fit_is_refused(network, message, pole, tmp_path):
+    defined(PLAIN, tmp_path)
+    torch.save(mlp(4, 2).state_dict(), tmp_path / "a.pt")
+    with pytest.raises(InputError, match=message):
+        load_agent(tmp_path / "a.pt", pole, network=network)
+
+
+@pytest.mark.parametrize("reason", ["whole module", "TorchScript"])
 def test_the_lines_in_a_refusal_load_the_network(reason, pole, tmp_path, monkeypatch):
-    code, script = TRAINING.format(*UNCLEAR[reason]), {"__name__": "__main__"}
-    (tmp_path / "train.py").write_text(code)
-    exec(code, script)
-    network, path = script["Network"]().eval(), tmp_path / "it's.pt"
-    monkeypatch.setattr(sys.modules["__main__"], "Network", script["Network"], raising=False)
+    network, path = defined(PLAIN, tmp_path, "train.py"), tmp_path / "it's.pt"
+    monkeypatch.setattr(sys.modules["__main__"], "Network", type(network), raising=False)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     with warnings.catch_warnings(action="ignore"):  # TorchScript is deprecated.
         if reason == "TorchScript":
             torch.jit.trace(network, torch.tensor(SEEN)).save(path)
         else:
-            torch.save(network if "whole" in reason else {"net": renamed(network, "module.")}, path)
+            torch.save(network, path)
         sys.modules["__main__"].Network = None
         with pytest.raises(InputError, match=reason) as refusal:
             load_agent(path, pole)

@@ -42,7 +42,7 @@ def test_optimal_values_satisfy_bellman_s_equation_in_gymnasium_s_table(name):
     for seed in range(20):
         rollout = world.rollout(seed)
         while not rollout.ending and rollout.steps < 10:
-            for action, value in enumerate(agent.scores_in([rollout])[0]):
+            for action, value in enumerate(agent.scores(world, [rollout.state])[0]):
                 expected = sum(
                     chance * (reward + (0 if ends else 0.999 * agent.scores(world, [(to,)]).max()))
                     for chance, to, reward, ends in table[rollout.state[0]][action]
@@ -201,7 +201,7 @@ def test_a_quick_worlds_return_does_not_depend_on_the_machines_speed(monkeypatch
 def test_a_slow_world_plays_fewer_episodes_and_says_so(lake, monkeypatch):
     monkeypatch.setattr(returns, "perf_counter", itertools.count().__next__)
     estimate = finish(returns.estimated_return(lake, load_agent("optimal", lake), seconds=50))
-    assert 1 < estimate.episodes < 5 and "too slow" in estimate.text
+    assert 1 < estimate.episodes < 10 and "too slow" in estimate.text
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import pytest
 from gymnasium import spaces
 
 from raccer import InputError, load_agent, load_world
+from raccer.agents import UnclearAgent
 from raccer.agents.q_tables import keyed_table
 
 RNG = np.random.default_rng(0)
@@ -102,7 +103,7 @@ def test_a_whole_learner_is_searched_for_its_table(lake, saved):
 
 def test_of_two_tables_the_user_chooses(lake, tmp_path):
     np.savez_compressed(path := tmp_path / "double.npz", q1=-TABLE, q2=TABLE, rewards=np.ones(9))
-    with pytest.raises(InputError, match=r'several agents: q1, q2.*"key=q1"'):
+    with pytest.raises(InputError, match=r"(?s)several agents: q1, q2.*key=q1"):
         load_agent(path, lake)
     assert load_agent(path, lake, key="q2").policy(CELLS).tolist() == TABLE.tolist()
     with pytest.raises(InputError, match="Choose from q1, q2"):
@@ -275,7 +276,7 @@ def test_any_observation_of_whole_numbers_is_a_key(space):
     agent = load_agent({(a, 1): [a, 0.5] for a in (-1, 0, 1)}, world)
     for seed in range(8):
         env.reset(seed=seed)
-        assert agent.scores_in([world.rollout(seed)]).tolist() == [[env.at - 1, 0.5]]
+        assert agent.scores(world, [world.rollout(seed).state]).tolist() == [[env.at - 1, 0.5]]
 
 
 def digitized(edges):
@@ -305,10 +306,12 @@ def test_each_form_of_bins(form, car, saved):
     assert load_agent(saved(table), car, bins=form).policy(CARS).tolist() == expected
 
 
-@pytest.mark.parametrize("form", ["equal", "digitize"])
-def test_the_usual_bins_are_told_apart_and_named(form, car, saved):
+@pytest.mark.parametrize("form", ["equal", "digitize", "digitize-padded"])
+def test_the_bins_that_a_table_has_visited_are_offered_first(form, car, saved):
     table, expected = visited(form)
-    agent = load_agent(saved(table), car)
+    with pytest.raises(UnclearAgent) as unclear:
+        load_agent(saved(table), car)
+    agent = load_agent(saved(table), car, **unclear.value.readings[0].arguments)
     assert (agent.policy(CARS).tolist(), agent.options["bins"]) == (expected, form)
     assert "12 × 12 bins over -1.2 to 0.6 and -0.07 to 0.07" in agent.notes[0]
     assert load_agent(agent.source, car, **agent.options).policy(CARS).tolist() == expected
@@ -327,7 +330,7 @@ def test_bins_from_edges_keys_and_flat_rows(car, saved):
         load_agent(table.reshape(-1, 3), car, bins="digitize-padded"),
     ):
         assert agent.policy(CARS).tolist() == expected
-    with pytest.raises(InputError, match=r'"shape=\[12, 12\]"'):
+    with pytest.raises(InputError, match=r'"shape=\[12,12\]"'):
         load_agent(keyed, car)
 
 
@@ -335,8 +338,9 @@ def test_unbounded_numbers_need_bounds_and_the_advice_works():
     pole, table = load_world("CartPole-v1"), RNG.normal(size=(3, 3, 6, 6, 2))
     with pytest.raises(InputError, match="no bounds") as refusal:
         load_agent(table, pole)
-    advised = dict(part.split("=") for part in str(refusal.value).split('"')[1::2])
-    agent = load_agent(table, pole, **{key: json.loads(text) for key, text in advised.items()})
+    usual = refusal.value.readings[0]
+    assert usual.needs == ("low", "high")
+    agent = load_agent(table, pole, **usual.arguments, **usual.fields)
     assert agent.policy(np.array([[0, -9, 0.01, 3.9]]))[0].tolist() == table[1, 0, 3, 5].tolist()
 
 
@@ -348,7 +352,7 @@ def test_unbounded_numbers_need_bounds_and_the_advice_works():
         ({"bins": [[0.0], [0.0]]}, "do not fit"),
         ({"low": [1, 2, 3]}, "list of 2 numbers"),
         ({"low": 5}, "under its high"),
-        ({"activation": "tanh"}, "does not apply"),
+        ({"activation": "tanh", "bins": "equal"}, "does not apply"),
         ({"activation": "tan"}, "one of ReLU, Tanh"),
         ({"colour": "red"}, "no argument 'colour'"),
     ],

@@ -179,7 +179,7 @@ def test_no_pickle_is_run(victim, normalised, cartpole, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("MountainCar-v0", "2 actions and MountainCar-v0 has 3"), ("Blackjack-v1", r"shape \(4,\)")],
+    [("MountainCar-v0", "2 actions, and MountainCar-v0 has 3"), ("Blackjack-v1", r"shape \(4,\)")],
 )
 def test_another_world_is_refused(normalised, name, message):
     with pytest.raises(InputError, match=message):

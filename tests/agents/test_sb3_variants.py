@@ -11,18 +11,18 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from sb3_contrib import ARS, MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, MaskablePPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
-from raccer import InputError, load_agent, load_world
-from raccer.agents import trials
+from raccer import InputError, load_agent, load_world, play
+from raccer.agents import UnclearAgent
 from raccer.agents.matching_worlds import fitting_worlds
 from raccer.core.jobs import finish
-from raccer.simulate.returns import estimated_return, greedy_steps
+from raccer.simulate.returns import estimated_return
 
 
 class Corridor(gymnasium.Env):
@@ -103,8 +103,7 @@ def assert_same_play(model, envs, world, tmp_path, masked=False):
             expected.append(int(action[0]))
         played |= set(expected)
         for agent in agents:
-            steps = zip(expected, greedy_steps(agent, world.rollout(seed)), strict=False)
-            assert [int(scores.argmax()) for _, scores in steps] == expected
+            assert list(play(world, agent, seed).actions[:25]) == expected
     assert len(played) > 1
 
 
@@ -112,7 +111,11 @@ def test_maskable_ppo_obeys_the_environment_s_masks(tmp_path):
     envs = DummyVecEnv([Masked])
     model = varied(MaskablePPO("MlpPolicy", envs))
     assert_same_play(model, envs, load_world(Masked()), tmp_path, masked=True)
-    assert "every action is allowed" in load_agent(model, load_world(Corridor())).notes[0]
+    for source in (model, tmp_path / "agent.zip"):
+        with pytest.raises(InputError, match="trained with action masks"):
+            load_agent(source, load_world(Corridor()))
+    only_last = load_agent(model, load_world(Corridor()), mask=lambda s: [[0, 0, 1]] * len(s))
+    assert only_last.policy(np.arange(6)).argmax(axis=1).tolist() == [2] * 6
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
@@ -168,7 +171,7 @@ def test_an_index_is_sent_unshifted(tmp_path):
     model.save(tmp_path / "agent.zip")
     for source in (model, tmp_path / "agent.zip"):
         agent = load_agent(source, world)
-        assert agent.scores_in([world.rollout(0)]).argmax() + world.first_action == 1
+        assert agent.action(world, world.rollout(0).state) + world.first_action == 1
         assert finish(estimated_return(world, agent, 0.1)).mean == 1
 
 
@@ -190,23 +193,8 @@ def test_an_extractor_of_one_s_own_is_refused_with_lines_that_load_it(tmp_path, 
     assert played.tolist() == model.predict(seen, deterministic=True)[0].tolist()
 
 
-def test_what_stays_out_is_refused_in_plain_words(tmp_path):
-    models = {
-        "recurrent": RecurrentPPO(
-            "MlpLstmPolicy", "CartPole-v1", policy_kwargs={"lstm_hidden_size": 2}
-        ),
-        "continuous": PPO("MlpPolicy", "Pendulum-v1"),
-    }
-    for reason, model in models.items():
-        model.save(tmp_path / "agent.zip")
-        for source in (model, tmp_path / "agent.zip"):
-            with pytest.raises(InputError, match=reason):
-                load_agent(source, load_world("CartPole-v1"))
-
-
 @pytest.mark.parametrize("needs_them", [False, True])
-def test_play_decides_on_statistics_when_a_zip_was_saved_again(needs_them, tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "STEPS", 300)
+def test_statistics_are_asked_about_when_a_zip_was_saved_again(needs_them, tmp_path):
     model = DQN("MlpPolicy", "MountainCar-v0", buffer_size=99, policy_kwargs={"net_arch": []})
     varied(model).learn(10)
     # It pushes the way that the car moves, if its speed is centred as it expects.
@@ -218,9 +206,11 @@ def test_play_decides_on_statistics_when_a_zip_was_saved_again(needs_them, tmp_p
     wrapper.obs_rms.mean[:] = 0, 1
     wrapper.save(tmp_path / "vecnormalize.pkl")
     world = load_world("MountainCar-v0")
-    agent = load_agent(tmp_path / "dqn.zip", world)
-    assert agent.arguments == {"statistics": "vecnormalize.pkl" if needs_them else "none"}
-    assert f"vecnormalize.pkl were {'' if needs_them else 'not '}applied" in agent.notes[0]
+    with pytest.raises(UnclearAgent, match="whether the VecNormalize statistics") as unclear:
+        load_agent(tmp_path / "dqn.zip", world)
+    with_them, without = (reading.arguments for reading in unclear.value.readings)
+    assert (with_them, without) == ({"statistics": "vecnormalize.pkl"}, {"statistics": "none"})
+    agent = load_agent(tmp_path / "dqn.zip", world, **(with_them if needs_them else without))
     assert finish(estimated_return(world, agent, 0.1)).mean > -150
     assert load_agent(agent.source, world, **agent.arguments).checksum == agent.checksum
 

@@ -2,27 +2,65 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from raccer.agents.arguments import Arguments, checked_arguments
+import numpy as np
+
+from raccer.agents.arguments import (
+    GREEDY,
+    NO_STATISTICS,
+    SAMPLED,
+    Arguments,
+    Reading,
+    UnclearAgent,
+    checked_arguments,
+)
 from raccer.agents.checkpoints import read_saved_agent
 from raccer.agents.csv_tables import read_csv_agent
-from raccer.agents.loading import Loading, Mask, probed
+from raccer.agents.keras import read_keras_agent
+from raccer.agents.loading import Loading, Mask, digest, probed
 from raccer.agents.onnx import read_onnx_agent
 from raccer.agents.optimal import OPTIMAL, has_optimal_agent, optimal_agent
-from raccer.agents.python_objects import live_agent, read_python_agent, unique_checksum
-from raccer.agents.sb3 import read_sb3_agent
+from raccer.agents.python_objects import (
+    agents_in,
+    function_agent,
+    function_checksum,
+    is_sb3_model,
+    is_torch_module,
+    module_agent,
+    networks_in,
+    unique_checksum,
+)
+from raccer.agents.q_tables import table_agent
+from raccer.agents.sb3 import live_sb3_agent, read_sb3_agent
 from raccer.agents.trained import named_agents, read_trained_agent, training_command
+from raccer.agents.training_records import check_record
 from raccer.core.agent import Agent
+from raccer.core.choices import Pushes
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.data_files import read_saved, refuse_placeholder
 from raccer.storage.tables import SPREADSHEETS
-from raccer.storage.user_code import is_python_file
+from raccer.storage.user_code import is_python_file, load_object, split_source
 from raccer.storage.weights import weights_notes
+
+__all__ = [
+    "READERS",
+    "Reading",
+    "UnclearAgent",
+    "agent_names",
+    "agents_in",
+    "code_in_agent",
+    "is_agent_file",
+    "load_agent",
+    "networks_in",
+    "read_agent",
+    "runs_code",
+]
 
 Reader = Callable[[Path, Loading], Agent]
 
@@ -37,11 +75,12 @@ SAVED_SUFFIXES += [".ckpt", ".tar", ".bin", ".dat", ".p", ".dill", ".joblib"]
 READERS: dict[str, Reader] = {
     ".zip": read_sb3_agent,
     ".onnx": read_onnx_agent,
+    **dict.fromkeys((".keras", ".h5", ".hdf5"), read_keras_agent),
     ".safetensors": _read_safetensors,
     **dict.fromkeys(SAVED_SUFFIXES, read_saved_agent),
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_csv_agent),
 }
-KINDS = ".zip, .pt, .pkl, .npy, .csv, .onnx, FILE.py:name and others"
+KINDS = ".zip, .pt, .pkl, .npy, .csv, .onnx, .h5, FILE.py:name and others"
 
 
 def is_agent_file(path: str | os.PathLike[str]) -> bool:
@@ -56,8 +95,14 @@ def is_agent_file(path: str | os.PathLike[str]) -> bool:
 
 
 def runs_code(source: str) -> bool:
-    """Whether loading this agent would run the user's Python."""
+    """Whether the source is itself Python. For consent, ask `code_in_agent`."""
     return is_python_file(source)
+
+
+def code_in_agent(source: str, arguments: Arguments) -> list[str]:
+    """All that loading this agent would run, by name. No file beside it is ever run."""
+    network = arguments.get("network")
+    return [source] * runs_code(source) + ([] if network in (None, "") else [str(network)])
 
 
 def agent_names(world: World) -> list[str]:
@@ -68,18 +113,21 @@ def agent_names(world: World) -> list[str]:
 def load_agent(
     source: object, world: World, *, mask: Mask | None = None, **arguments: Any
 ) -> Agent:
-    """An agent that has been tried on this world. Only `FILE.py:name` runs code from a file.
+    """An agent that has been tried on this world. Only `FILE.py:name` and `network` run code.
 
-    What had to be assumed is in the agent's `notes`, and is logged as a warning.
+    A file that does not say how to read it raises `UnclearAgent`, with the readings that fit. How
+    it was read is in the agent's `notes`, and is logged as a warning.
 
     Args:
         source: The name of an agent, a file, `FILE.py:name`, a Stable-Baselines3 model, a torch
             module, a Q-table, or a function from a batch of observations to (rows, actions) scores.
+            In a Box it gives actions. One with a parameter `memory` returns that too.
         world: The world that it plays in, from `load_world`.
         mask: A function from such a batch to (rows, actions) booleans, true where an action is
             allowed.
-        **arguments: They change what is assumed: `activation`, `bins`, `low`, `high`, `shape`,
-            `statistics`, `scores`, `key` and `name`.
+        **arguments: What the file leaves out: `activation`, `network`, `output`, `pixels`, `bins`,
+            `low`, `high`, `shape`, `statistics`, `scores` and `key`. Also `play`, `name` and
+            `differences`.
     """
     agent = read_agent(source, world, arguments, mask)
     if not isinstance(source, Agent):
@@ -89,24 +137,114 @@ def load_agent(
 
 
 def read_agent(
-    source: object, world: World, arguments: Arguments, mask: Mask | None = None
+    source: object,
+    world: World,
+    arguments: Arguments,
+    mask: Mask | None = None,
+    checksum: str = "",
 ) -> Agent:
-    """`load_agent` for a caller that shows the notes itself."""
-    loading = Loading(world, given := checked_arguments(arguments))
+    """`load_agent` for a caller that shows the notes itself.
+
+    With the `checksum` that a document stored, it asks nothing if some reading has that checksum.
+    """
+    try:
+        agent = _read(source, Loading(world, checked_arguments(arguments), mask))
+    except UnclearAgent as unclear:
+        for agent in _readings(source, world, arguments, unclear) if checksum else ():
+            if agent.checksum == checksum:
+                return agent
+        raise
+    if checksum not in ("", agent.checksum) and agent.options.get("statistics") == "":
+        # The statistics inside a checkpoint were not always applied.
+        bare = read_agent(source, world, {**arguments, "statistics": NO_STATISTICS})
+        return bare if bare.checksum == checksum else agent
+    return agent
+
+
+def _readings(
+    source: object, world: World, arguments: Arguments, unclear: UnclearAgent
+) -> Iterator[Agent]:
+    """The agent under each reading that needs nothing typed."""
+    for reading in unclear.readings:
+        answered = {**arguments, **reading.arguments}
+        if not reading.needs and answered != arguments:
+            with suppress(InputError):
+                try:
+                    yield read_agent(source, world, answered)
+                except UnclearAgent as further:
+                    yield from _readings(source, world, answered, further)
+
+
+def _read(source: object, loading: Loading) -> Agent:
+    given = loading.arguments
     if isinstance(source, str | os.PathLike):
         agent = _stored_agent(os.fspath(source), loading)
     else:
-        agent = source if isinstance(source, Agent) else live_agent(source, loading)
-    for key in given.keys() - {"name", *agent.options}:
+        agent = _live_agent(source, loading)
+    agent = _with_play(probed(agent, loading, loading.mask), loading)
+    for key in given.keys() - {"name", "play", "differences", *agent.options}:
         raise InputError(
             f"The argument {key} does not apply to the agent {agent.name}, which takes "
             f"{', '.join(['name', *agent.options])}."
         )
-    agent = probed(agent, loading, mask)
-    agent = replace(
-        agent, name=given.get("name") or agent.name, arguments=given | {**agent.arguments}
+    if loading.questions:
+        raise UnclearAgent(*loading.questions)
+    arguments = {**given, **agent.arguments}
+    agent = replace(agent, name=given.get("name") or agent.name, arguments=arguments)
+    return agent if loading.mask is None else replace(agent, source="", checksum=unique_checksum())
+
+
+def _with_play(agent: Agent, loading: Loading) -> Agent:
+    play = loading.arguments.get("play", SAMPLED if agent.sampled else GREEDY)
+    if play == SAMPLED and not agent.can_sample:
+        if isinstance(loading.choices, Pushes) or agent.state_policy is not None:
+            raise InputError(
+                f"{agent.name} gives one action, and no distribution to draw from. Leave out "
+                f"play={SAMPLED}."
+            )
+        note = f"{agent.name} draws its actions from the softmax of its scores."
+        agent = replace(agent, can_sample=True, notes=(*agent.notes, note))
+    if (play == SAMPLED) != agent.sampled:
+        agent = replace(agent, sampled=play == SAMPLED, checksum=digest(agent.checksum, play))
+    return replace(agent, options={**agent.options, "play": play}) if agent.can_sample else agent
+
+
+def _live_agent(source: Any, loading: Loading) -> Agent:
+    if isinstance(source, Agent):
+        return source
+    if isinstance(source, np.ndarray | list | dict):
+        return table_agent(source, "Q-table", loading)
+    if isinstance(source, type):
+        raise InputError(
+            f"{source.__name__} is a class. Give its weights as the agent, and name it in the "
+            "agent's argument network. Or make one, load its weights, and give that object."
+        )
+    if is_sb3_model(source):
+        return live_sb3_agent(source, loading)
+    if is_torch_module(source):
+        return module_agent(source, loading)
+    if callable(source):
+        return function_agent(source, loading)
+    raise InputError(
+        "An agent is a name, a file, a Stable-Baselines3 model, a torch module, a Q-table or a "
+        f"function, not {type(source).__name__}."
     )
-    return agent if mask is None else replace(agent, source="", checksum=unique_checksum())
+
+
+def _python_agent(source: str, loading: Loading) -> Agent:
+    file, name = split_source(source)
+    path = Path(file).expanduser().absolute()
+    if not name:
+        if len(names := agents_in(file)) != 1:
+            listed = f"Choose from {', '.join(names)}." if names else "It seems to define none."
+            raise InputError(f"Name the agent in {path.name}, as {path.name}:NAME. {listed}")
+        name = names[0]
+    found = load_object(f"{path}:{name}")
+    agent = _live_agent(found, loading)
+    if isinstance(found, Agent) or (callable(found) and not is_torch_module(found)):
+        checksum = function_checksum(path, found, probed(agent, loading), loading)
+        agent = replace(agent, checksum=checksum)
+    return replace(agent, name=path.stem if name == "agent" else name, source=f"{path}:{name}")
 
 
 def _stored_agent(source: str, loading: Loading) -> Agent:
@@ -118,11 +256,13 @@ def _stored_agent(source: str, loading: Loading) -> Agent:
         return optimal_agent(world)
     if "\0" not in source:
         if is_python_file(source):
-            return read_python_agent(source, loading)
+            return _python_agent(source, loading)
         path, read = agent_file(source)
         if read is not None:
             refuse_placeholder(path)
-            return replace(read(path, loading), source=str(path))
+            notes = check_record(path, loading) if os.path.isfile(path) else []  # noqa: PTH113
+            agent = read(path, loading)
+            return replace(agent, source=str(path), notes=(*agent.notes, *notes))
     names = agent_names(world)
     choices = f"Choose from {', '.join(names)}, or give" if names else "Give"
     raise InputError(
@@ -141,7 +281,7 @@ def agent_file(source: str) -> tuple[Path, Reader | None]:
     if not os.path.isfile(path):  # noqa: PTH113
         return path, None
     refuse_placeholder(path)
-    if path.suffix.lower() in (".h5", ".keras", ".hdf5", ".msgpack"):
+    if path.suffix.lower() == ".msgpack":
         raise InputError(
             f"{path.name} can be loaded only by its own library. Write a function from a batch of "
             "observations to its scores, and give it as FILE.py:name."

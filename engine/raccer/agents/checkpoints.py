@@ -2,28 +2,41 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from raccer.agents import networks, recipes
-from raccer.agents.loading import Loading, with_scores_read
+from raccer.agents import networks
+from raccer.agents.arguments import NO_STATISTICS, Reading
+from raccer.agents.loading import Loading, digest
 from raccer.agents.networks import Ambiguous, Network, is_state_dict, words
-from raccer.agents.normalisation import with_statistics_beside
+from raccer.agents.normalisation import (
+    EPSILON,
+    Statistics,
+    from_variance,
+    normalising,
+    with_statistics_beside,
+)
+from raccer.agents.python_objects import fill, likely_network, module_agent, needs_code, own_network
 from raccer.agents.q_tables import is_keyed_by_actions, is_keyed_by_states, table_agent
+from raccer.agents.training_records import world_notes
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.mlp import ACTIVATIONS
-from raccer.storage.data_files import read_saved
+from raccer.storage.data_files import as_array, read_saved
 from raccer.storage.pickles import Instance
 
 MAX_CANDIDATES = 12
 MAX_FIELDS = 500
 """Of the dicts around a table or a network, no more entries than this are looked at."""
 _TABLE_NAME = re.compile(r"(best|final|trained)?q(table|tab|values?|vals|matrix|sa|function)?")
+_OF_OBSERVATIONS = re.compile(r"obs|^ob_|state|input|normali[sz]er|scaler|rms|running|stats")
+_OF_OTHERS = re.compile(r"rew|ret|val|adv|act|goal|loss|score|batch|bn\d")
 _FRAMEWORKS = ("stable_baselines3.", "sb3_contrib.")
 
 Keys = tuple[Any, ...]
@@ -54,15 +67,17 @@ def read_saved_agent(path: Path, loading: Loading) -> Agent:
     if not found:
         raise no_agent(path)
     if kind_of(found[0].value) == "table":
-        found, agent = _fitting_table(path, found, fields, loading)
+        used, agent = _table_agent(path, found, fields, loading)
     else:
-        agent = _network_agent(path, _only(path, found), fields, loading)
-    notes = [*agent.notes, *_world_notes(path, fields, loading)]
-    if not found[0].keys:
+        is_own = "network" in loading.arguments and kind_of(found[0].value) == "network"
+        used, agent = (_own_agent if is_own else _plain_agent)(path, found, fields, loading)
+        agent = _with_saved_statistics(agent, path, fields, loading)
+    notes = [*agent.notes, *world_notes(path.name, *recorded_world(fields), loading.world)]
+    if not used.keys:
         return replace(agent, notes=tuple(notes))
-    if sum(kind_of(field.value) == kind_of(found[0].value) for field in fields) > 1:
-        notes.insert(0, f"Of what {path.name} holds, {found[0].label} was used.")
-    return replace(agent, notes=tuple(notes), options={**agent.options, "key": found[0].label})
+    if sum(kind_of(field.value) == kind_of(used.value) for field in fields) > 1:
+        notes.insert(0, f"Of what {path.name} holds, {used.label} was used.")
+    return replace(agent, notes=tuple(notes), options={**agent.options, "key": used.label})
 
 
 def no_agent(path: Path) -> InputError:
@@ -128,12 +143,11 @@ def agents_among(fields: list[Found]) -> list[Found]:
     return [f for f in found if not networks.is_critic(f.label)] or found
 
 
-def _only(path: Path, found: list[Found]) -> Found:
+def _first_of(path: Path, found: list[Found], loading: Loading) -> Found:
     if len(found) > 1:
-        raise InputError(
-            f"{path.name} holds several agents: {', '.join(f.label for f in found[:20])}. Choose "
-            f'one, as with --agent-arg "key={found[0].label}".'
-        )
+        labels = [field.label for field in found[:MAX_CANDIDATES]]
+        text = f"{path.name} holds several agents: {', '.join(labels)}. Choose one."
+        loading.ask(text, *(Reading(label, {"key": label}, label == labels[0]) for label in labels))
     return found[0]
 
 
@@ -145,23 +159,27 @@ def recorded(fields: list[Found], pattern: str) -> Any:
     return None
 
 
-def _fitting_table(
+def _table_agent(
     path: Path, found: list[Found], fields: list[Found], loading: Loading
-) -> tuple[list[Found], Agent]:
+) -> tuple[Found, Agent]:
     bins = recorded(fields, r"(state_?|obs_?)?(bins|edges|bin_?edges|grid)")
-    agents, errors = [], []
+    fitting, errors, questions = [], [], list(loading.questions)
     for field in found:
         try:
             if getattr(field.value, "module", "").startswith("pandas."):
                 raise InputError(
                     f"{path.name} holds a pandas table. Save it with table.to_csv(…) instead."
                 )
-            agents.append((field, table_agent(field.value, path.stem, loading, bins)))
+            if len(found) > 1:
+                table_agent(field.value, path.stem, loading, bins)
+            fitting.append(field)
         except InputError as error:
             errors.append(error)
-    if not agents:
+    if not fitting:
         raise errors[0]
-    return [_only(path, [field for field, _ in agents])], agents[0][1]
+    loading.questions[:] = questions  # Only those about the table that is used count.
+    used = _first_of(path, fitting, loading)
+    return used, table_agent(used.value, path.stem, loading, bins)
 
 
 def chained_network(path: Path, found: Found) -> Network:
@@ -173,16 +191,116 @@ def chained_network(path: Path, found: Found) -> Network:
     )
 
 
-def _network_agent(path: Path, found: Found, fields: list[Found], loading: Loading) -> Agent:
-    if kind_of(found.value) == "module":
-        raise InputError(recipes.for_module(path, found.keys, found.value))
+def _plain_agent(
+    path: Path, found: list[Found], fields: list[Found], loading: Loading
+) -> tuple[Found, Agent]:
+    used = _first_of(path, found, loading)
+    if kind_of(used.value) == "module":
+        raise _whole_module(path, used)
     named = str(recorded(fields, r"activation(_?(fn|function))?")).casefold()
     activation = next((name for name in ACTIVATIONS if name.casefold() == named), None)
     try:
-        agent = networks.network_agent(chained_network(path, found), path.stem, loading, activation)
+        network = chained_network(path, used)
+        return used, networks.network_agent(network, path.name, loading, activation)
     except Ambiguous as reason:
-        raise InputError(recipes.for_state_dict(path, found.keys, found.value, reason)) from None
-    return with_scores_read(with_statistics_beside(agent, path, loading), loading, may_detect=False)
+        suggestion = {"network": likely_network(path, used.value)}
+        raise loading.stopped(
+            f"{path.name} {reason}, so only its own class can read it. Name that class, with the "
+            "arguments that training gave it.",
+            Reading("your own class, whose file is run", {}, True, suggestion, ("network",)),
+        ) from None
+
+
+def _own_agent(
+    path: Path, found: list[Found], fields: list[Found], loading: Loading
+) -> tuple[Found, Agent]:
+    """With the user's class, and the state_dict that fits it."""
+    module, argument, code = own_network(loading.arguments["network"], path.parent)
+    fitting, errors = [], []
+    for field in found:
+        try:
+            fill(module, field.value, path.name)
+            fitting.append(field)
+        except InputError as error:
+            errors.append(error)
+    if not fitting:
+        raise errors[0]
+    fill(module, (used := _first_of(path, fitting, loading)).value, path.name)
+    weights = [used.value[name] for name in sorted(used.value, key=str)]
+    checksum = digest(code, *(each for each in weights if isinstance(each, np.ndarray)))
+    agent, network = module_agent(module, loading, path.stem, checksum), {"network": argument}
+    return used, replace(agent, options={**agent.options, **network}, arguments=network)
+
+
+def _whole_module(path: Path, found: Found) -> InputError:
+    if found.value.module == "torch.jit":
+        lines = ["import torch", f'agent = torch.jit.load({str(path)!r}, map_location="cpu")']
+        return needs_code(path, "is a TorchScript program", lines)
+    with path.open("rb") as stream:
+        opening = stream.read(14)
+    lines = ["import pathlib, pickle"]
+    call = f"pickle.loads(pathlib.Path({str(path)!r}).read_bytes())"
+    if opening.startswith(b"PK") or b"\x6c\xfc\x9c\x46" in opening:  # torch's two formats.
+        lines = ["import torch"]
+        call = f'torch.load({str(path)!r}, map_location="cpu", weights_only=False)'
+    # The pickle looks for a training script's classes in whichever program is running.
+    if own := list(dict.fromkeys(_script_classes(found.value)))[:10]:
+        lines += ["import __main__", f"from train import {', '.join(own)}  # from your own code"]
+        lines += [f"__main__.{name} = {name}" for name in own]
+    lines.append(f"agent = {call}{''.join(f'[{key!r}]' for key in found.keys)}")
+    return needs_code(path, "holds a whole module, not its state_dict", lines)
+
+
+def _script_classes(value: Any) -> Iterator[str]:
+    if isinstance(value, Instance) and value.module == "__main__" and value.name.isidentifier():
+        yield value.name
+    if isinstance(value, dict):
+        for member in value.values():
+            yield from _script_classes(member)
+
+
+def _with_saved_statistics(
+    agent: Agent, path: Path, fields: list[Found], loading: Loading
+) -> Agent:
+    """Those in the checkpoint itself come before any beside it."""
+    if "statistics" in loading.arguments or loading.world.normalises:
+        return with_statistics_beside(agent, path, loading)
+    saved = _saved_statistics(fields, prod(loading.shape))
+    if len(saved) == 1:
+        [(label, statistics)] = saved.items()
+        note = f"Observations are normalised with the statistics {label} in {path.name}."
+        options = {**agent.options, "statistics": ""}
+        return replace(normalising(agent, statistics), notes=(*agent.notes, note), options=options)
+    named = recorded(fields, r"(obs|ob|observation|state)_?(rms|norm|normali[sz]er|scaler)")
+    if saved or isinstance(named, dict | list | np.ndarray):
+        loading.ask(
+            f"{path.name} holds statistics of its observations, but not as one mean and one "
+            "variance for each number. To apply them, load it in a function of your own.",
+            Reading("if its observations were not normalised", {"statistics": NO_STATISTICS}),
+        )
+    return with_statistics_beside(agent, path, loading)
+
+
+def _saved_statistics(fields: list[Found], size: int) -> dict[str, Statistics]:
+    """Each mean with a variance or a deviation beside it, as in `obs_rms.mean` or `state_mean`."""
+    values = {field.label.casefold(): field.value for field in fields}
+    clip = recorded(fields, r"clip_?(obs|max)?|obs_?clip")
+    clip = clip if type(clip) in (int, float) and clip >= 1 else np.inf
+    found = {}
+    for label, value in values.items():
+        stem = re.fullmatch(r"(.*?)(mean|mu)(_?)", label)
+        if not stem or not _OF_OBSERVATIONS.search(stem[1]) or _OF_OTHERS.search(stem[1]):
+            continue
+        for ending, power in {"var": 1, "variance": 1, "std": 2, "sigma": 2}.items():
+            mean, spread = as_array(value), as_array(values.get(f"{stem[1]}{ending}{stem[3]}"))
+            if mean is not None and spread is not None and mean.size == spread.size == size:
+                with suppress(ValueError):
+                    variance = spread.astype(np.float64).ravel() ** power
+                    epsilon = EPSILON**power
+                    found[stem[1].strip("._")] = from_variance(
+                        mean.ravel(), variance, epsilon, clip
+                    )
+    return found
 
 
 def recorded_world(fields: list[Found]) -> tuple[str, dict[str, Any]]:
@@ -193,17 +311,3 @@ def recorded_world(fields: list[Found]) -> tuple[str, dict[str, Any]]:
     if isinstance(slippery, bool):
         arguments["is_slippery"] = slippery
     return name[:100] if isinstance(name, str) else "", arguments
-
-
-def _world_notes(path: Path, fields: list[Found], loading: Loading) -> list[str]:
-    (name, arguments), world = recorded_world(fields), loading.world
-    if name and re.sub(r"(8x8)?-v\d+$", "", name).casefold() not in world.name.casefold():
-        return [f"{path.name} records that it was trained on {name}, not {world.name}."]
-    slippery = arguments.get("is_slippery")
-    is_named_lake = world.name.startswith("FrozenLake") and "live" not in world.arguments
-    if is_named_lake and slippery not in (None, world.arguments.get("is_slippery", True)):
-        return [
-            f"{path.name} records that it was trained with is_slippery={str(slippery).lower()}, "
-            "unlike this world."
-        ]
-    return []

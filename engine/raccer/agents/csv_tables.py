@@ -9,7 +9,13 @@ import numpy as np
 
 from raccer.agents.loading import Loading
 from raccer.agents.observations import numbering
-from raccer.agents.q_tables import KeyedTable, key_parts, keyed_table, table_agent
+from raccer.agents.q_tables import (
+    KeyedTable,
+    key_parts,
+    keyed_table,
+    refuse_other_actions,
+    table_agent,
+)
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.english import in_words
@@ -23,6 +29,7 @@ FILLERS = (*VALUE_NAMES, "action", "act", "a", "s", "move", "go")
 
 
 def read_csv_agent(path: Path, loading: Loading) -> Agent:
+    refuse_other_actions(path.stem, loading)
     names = loading.world.action_names
     table = read_table(path, [*STATE_NAMES, "action", *(n for n in names if not n.isdigit())])
     if len(table.lines[0].cells) == 1:
@@ -89,10 +96,10 @@ def _values(table: Table, columns: list[int], width: int, loading: Loading) -> F
     rows = []
     for line in table.lines:
         with table.at(line):
-            if len(columns) < loading.actions or len(line.cells) > width:
+            if len(columns) < loading.outputs or len(line.cells) > width:
                 raise InputError(
                     f"It has {len(line.cells)} values, and {loading.world.name} has "
-                    f"{loading.actions} actions."
+                    f"{loading.outputs} actions."
                 )
             rows.append([number(line.cell(column)) for column in columns])
     return np.array(rows)
@@ -128,7 +135,7 @@ def _label_columns(table: Table, others: list[int], loading: Loading) -> list[in
 
 
 def _reading_names(loading: Loading) -> list[str]:
-    return [reading.name for reading in loading.ask("readings", loading.states[0])]
+    return [reading.name for reading in loading.world.readings(loading.states[0])]
 
 
 def _states(table: Table, columns: list[int]) -> Floats:

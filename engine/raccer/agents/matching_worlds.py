@@ -1,8 +1,7 @@
-"""What an agent's file shows of its world: shapes, and any name or arguments that it records."""
+"""The worlds that an agent's file may have been trained in. No environment is made to find them."""
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -14,15 +13,16 @@ import numpy as np
 
 from raccer.agents import agent_file, checkpoints, networks
 from raccer.agents.csv_tables import read_csv_agent
-from raccer.agents.observations import Shape, frame_stack, layout
+from raccer.agents.keras import keras_network, read_keras_agent
+from raccer.agents.observations import ATARI_FRAMES, Shape, frame_stack, layout
 from raccer.agents.onnx import onnx_shapes, read_onnx_agent
 from raccer.agents.q_tables import keyed_table
-from raccer.agents.sb3 import read_sb3_agent, read_zip
-from raccer.agents.sb3_spaces import observation_spaces, space_kind, unpickled
+from raccer.agents.sb3 import choices_of, observation_spaces, read_sb3_agent, read_zip, unpickled
+from raccer.agents.training_records import Record, highway_config, letters, record_beside
+from raccer.core.choices import Pushes
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.storage.data_files import as_array, parsed_json, read_saved, reading, refuse_placeholder
-from raccer.storage.disk import read_bytes, read_text
+from raccer.storage.data_files import as_array, read_saved, reading, refuse_placeholder
 from raccer.storage.tables import read_table
 from raccer.storage.weights import weights_notes
 from raccer.worlds import imports_code
@@ -32,24 +32,31 @@ class Spaces(NamedTuple):
     """Those of a world."""
 
     actions: int
+    """How many numbers a policy gives."""
     shape: Shape
     categories: Shape = ()
     keys: frozenset[str] = frozenset()
     """Of a Dict observation."""
+    is_box: bool = False
 
     @classmethod
     def of(cls, observation_space: Any, action_space: Any) -> "Spaces":
-        actions = int(action_space.n)
+        choices = choices_of(action_space)
+        actions, is_box = choices.outputs, isinstance(choices, Pushes)
         if isinstance(observation_space, gymnasium.spaces.Tuple):
             parts = {str(n): observation_spaces(p)[""] for n, p in enumerate(observation_space)}
         else:
             parts = observation_spaces(observation_space)
         if "" in parts:
-            return cls(actions, parts[""].shape, parts[""].categories)
+            return cls(actions, parts[""].shape, parts[""].categories, is_box=is_box)
         size = sum(prod(part.shape) for part in parts.values())
         categories = tuple(count for part in parts.values() for count in part.categories)
         return cls(
-            actions, (size,), categories if len(categories) == size else (), frozenset(parts)
+            actions,
+            (size,),
+            categories if len(categories) == size else (),
+            frozenset(parts),
+            is_box,
         )
 
 
@@ -66,6 +73,8 @@ class Signature(NamedTuple):
     arguments: Mapping[str, Any] = MappingProxyType({})
     hint: str = ""
     """Text that may hold the world's name, such as the folder of its logs."""
+    is_atari: bool = False
+    """Whether it takes the usual four frames of an Atari game."""
 
 
 def signature_of(source: Path) -> Signature:
@@ -76,6 +85,8 @@ def signature_of(source: Path) -> Signature:
     if read is read_onnx_agent:
         taken, widths = onnx_shapes(path)
         return Signature(lambda s: _network_match(taken, s) if s.actions in widths else None)
+    if read is read_keras_agent:
+        return Signature(_layers_match(keras_network(path)))
     if read is read_csv_agent:
         return _of_text(path)
     if (notes := weights_notes(path)).get("format") == "raccer-agent":
@@ -90,19 +101,20 @@ def signature_of(source: Path) -> Signature:
 def _of_zip(path: Path) -> Signature:
     data, _ = read_zip(path)
     with reading(path):
-        if space_kind(data["action_space"]) != "Discrete":
-            raise InputError(f"{path.name} has actions that are not Discrete, as they must be.")
-        actions = int(data["action_space"]["n"])
+        choices = choices_of(unpickled(data["action_space"]))
         parts = observation_spaces(unpickled(data["observation_space"]))
 
     def match(spaces: Spaces) -> Match | None:
+        if (choices.outputs, isinstance(choices, Pushes)) != (spaces.actions, spaces.is_box):
+            return None
         if (taken := parts.get("")) is None:
-            return Match() if (actions, frozenset(parts)) == (spaces.actions, spaces.keys) else None
-        if actions != spaces.actions or taken.categories != spaces.categories:
+            return Match() if frozenset(parts) == spaces.keys else None
+        if taken.categories != spaces.categories:
             return None
         return Match() if taken.categories else _shape_match(taken.shape, spaces)
 
-    return Signature(match, hint=str(data.get("tensorboard_log") or "")[:500])
+    is_atari = "" in parts and parts[""].shape == ATARI_FRAMES
+    return Signature(match, hint=str(data.get("tensorboard_log") or "")[:500], is_atari=is_atari)
 
 
 def _shape_match(taken: Shape, spaces: Spaces) -> Match | None:
@@ -118,12 +130,38 @@ def _network_match(taken: Shape, spaces: Spaces) -> Match | None:
     return _shape_match(taken, spaces)
 
 
+def _layers_match(network: networks.Network) -> Callable[[Spaces], Match | None]:
+    inputs, outputs = network.layers[0].weight.shape[1:], len(network.layers[-1].weight)
+
+    def match(spaces: Spaces) -> Match | None:
+        fits = outputs == spaces.actions and (spaces.is_box or not network.box_tensors)
+        return _network_match(inputs, spaces) if fits else None
+
+    return match
+
+
+def _tensors_match(tensors: Mapping[Any, Any]) -> Callable[[Spaces], Match | None] | None:
+    """For a network of the user's class: its first layer takes the observation, and one acts."""
+    shapes = [t.shape for t in tensors.values() if isinstance(t, np.ndarray) and t.ndim > 1]
+    if not shapes or any(len(shape) > 2 for shape in shapes):
+        return None
+
+    def match(spaces: Spaces) -> Match | None:
+        acts = any(outputs == spaces.actions for outputs, _ in shapes)
+        found = _network_match(shapes[0][1:], spaces) if acts else None
+        return found and found._replace(is_exact=False)
+
+    return match
+
+
 def _of_text(path: Path) -> Signature:
     table = read_table(path, ["state", "action"])
     rows, width = len(table.lines), len(" ".join(table.lines[-1].cells).split())
 
     def match(spaces: Spaces) -> Match | None:
         states = prod(spaces.categories)
+        if spaces.is_box:
+            return None
         if "action" in table.header:
             return Match(is_exact=rows == states * spaces.actions) if spaces.categories else None
         if not spaces.categories:
@@ -141,11 +179,9 @@ def _of_text(path: Path) -> Signature:
 def _saved_match(path: Path, found: checkpoints.Found) -> Callable[[Spaces], Match | None] | None:
     if networks.is_state_dict(found.value):
         try:
-            layers = checkpoints.chained_network(path, found).layers
+            return _layers_match(checkpoints.chained_network(path, found))
         except networks.Ambiguous:
-            return None
-        inputs, outputs = layers[0].weight.shape[1:], len(layers[-1].weight)
-        return lambda spaces: _network_match(inputs, spaces) if outputs == spaces.actions else None
+            return _tensors_match(found.value)
     if (array := as_array(found.value)) is not None:
         return lambda spaces: _array_match(array.shape, spaces)
     if checkpoints.kind_of(found.value) != "table":
@@ -153,6 +189,8 @@ def _saved_match(path: Path, found: checkpoints.Found) -> Callable[[Spaces], Mat
     by_actions: dict[int, Any] = {}
 
     def match(spaces: Spaces) -> Match | None:
+        if spaces.is_box:
+            return None
         if spaces.actions not in by_actions:
             names = [str(action) for action in range(spaces.actions)]
             try:
@@ -172,7 +210,7 @@ def _saved_match(path: Path, found: checkpoints.Found) -> Callable[[Spaces], Mat
 
 def _array_match(shape: Shape, spaces: Spaces) -> Match | None:
     *sizes, actions = shape
-    if actions != spaces.actions:
+    if actions != spaces.actions or spaces.is_box:
         return None
     if spaces.categories:
         return Match() if prod(sizes) == prod(spaces.categories) else None
@@ -183,9 +221,22 @@ def _array_match(shape: Shape, spaces: Spaces) -> Match | None:
     return Match(is_exact=False) if is_flat_grid else None
 
 
-RECORDS_LIMIT_MB = 1
-HIGHWAY_FIELDS = {"observation", "action", "lanes_count", "vehicles_count", "duration"}
 _HIGHWAY, _MINIGRID = Spaces(5, (5, 5)), Spaces(7, (7, 7, 3))
+_BOXES = {
+    "Pendulum-v1": (1, 3),
+    "MountainCarContinuous-v0": (1, 2),
+    "LunarLanderContinuous-v3": (2, 8),
+    "BipedalWalker-v3": (4, 24),
+    "Hopper-v4": (3, 11),
+    "Walker2d-v4": (6, 17),
+    "HalfCheetah-v4": (6, 17),
+    "Swimmer-v4": (2, 8),
+    "Ant-v4": (8, 27),
+    "Ant-v5": (8, 105),
+    "Humanoid-v4": (17, 376),
+    "Humanoid-v5": (17, 348),
+}
+"""The numbers of an action and of an observation. The zoo's -v3 agents play in MuJoCo's -v4."""
 
 KNOWN_WORLDS = {
     "CartPole-v1": Spaces(2, (4,)),
@@ -204,6 +255,7 @@ KNOWN_WORLDS = {
     "highway-fast-v0": _HIGHWAY,
     "highway-v0": _HIGHWAY,
     "MiniGrid-Empty-5x5-v0": _MINIGRID,
+    **{name: Spaces(actions, (size,), is_box=True) for name, (actions, size) in _BOXES.items()},
 }
 """With default arguments. Of those that fit equally well, the earlier is offered first."""
 NICKNAMES = {
@@ -226,81 +278,71 @@ class Fit(NamedTuple):
 def fitting_worlds(path: Path) -> list[Fit]:
     """Best first. Empty for a world of the user's own. An unreadable file is an InputError."""
     signature, path = signature_of(path), path.absolute()
-    recorded, recorder = (
-        (signature.world, "the file") if signature.world else _recorded_beside(path)
-    )
+    record = Record(signature.world) if signature.world else record_beside(path)
+    recorder = f"the {record.file} beside it" if record.file else "the file"
     names = " ".join([*path.parts[-4:-1], path.stem, signature.hint])
-    config = _highway_config(path)
+    config = highway_config(path)
     ranked = []
-    for name, spaces in _candidates(f"{recorded} {names}").items():
-        spellings = [_letters(name), NICKNAMES.get(name, _letters(name))]
-        is_recorded = _letters(recorded) in spellings
-        is_named = any(spelling in _letters(names) for spelling in spellings)
+    for name, spaces in _candidates(f"{record.world} {names}", signature.is_atari).items():
+        spellings = [
+            letters(name.removeprefix("ALE/")),
+            letters(name),
+            NICKNAMES.get(name, letters(name)),
+        ]
+        is_recorded = letters(record.world) in spellings
+        is_named = any(spelling in letters(names) for spelling in spellings)
         arguments = _lake_arguments(name, signature, names)
-        reasons = [f"{recorder} records it"] * is_recorded + [
-            "its name or folder says so"
-        ] * is_named
+        reasons = [f"{recorder} records it"] * is_recorded
+        reasons += ["its name or folder says so"] * is_named
+        recorded = dict(record.arguments) if letters(record.world) == letters(name) else {}
+        if record.wrappers and letters(record.world) == letters(name):
+            recorded["wrapper"] = ",".join(record.wrappers)
         if config and spaces is _HIGHWAY:
-            arguments, spaces = {"config": config}, _configured(config)
+            recorded, spaces = recorded | {"config": config}, _configured(config)
             reasons.append("the config.json beside it is for this environment")
+        elif recorded:
+            spaces = None  # Its arguments and wrappers may have changed them.
         if signature.match is None or spaces is None:
-            match = Match(is_exact=False) if reasons else None
+            match = Match("atari" * signature.is_atari, is_exact=False) if reasons else None
         elif (match := signature.match(spaces)) is not None:
             reasons.append(f"its shapes fit{' stacked frames' if match.wrapper else ''}")
-        if match is not None and match.wrapper:
-            arguments["wrapper"] = match.wrapper
-        if match is not None and not imports_code(name, arguments):
-            is_whole_id = name == recorded or name in names
-            rank = (is_recorded, is_named, is_whole_id, len(reasons), match.is_exact)
-            reason = in_words(reasons)
-            ranked.append((rank, Fit(name, arguments, f"{reason[0].upper()}{reason[1:]}.")))
+        if match is None or imports_code(name, {}):
+            continue
+        arguments |= {"wrapper": match.wrapper} if match.wrapper else {}
+        reason = f"{in_words(reasons)[0].upper()}{in_words(reasons)[1:]}."
+        for key, value in recorded.items():
+            if imports_code(name, {key: value}):
+                reason += f" The recorded {key} names code, so give it yourself if you trust it."
+            else:
+                arguments[key] = value
+        is_whole_id = name == record.world or name in names
+        rank = (is_recorded, is_named, is_whole_id, len(reasons), match.is_exact)
+        ranked.append((rank, Fit(name, arguments, reason)))
     return [fit for _, fit in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 
 
-def _letters(text: str) -> str:
-    """Without case, marks or versions, so that LunarLander-v2 finds LunarLander-v3."""
-    return re.sub(r"[-_]v\d+|[^a-z0-9]", "", text.casefold())
-
-
-def _candidates(text: str) -> dict[str, Spaces | None]:
+def _candidates(text: str, is_atari: bool) -> dict[str, Spaces | None]:
     """The known worlds, and any other whose whole id is in the text."""
     found: dict[str, Spaces | None] = dict(KNOWN_WORLDS)
     for pattern, spaces in _FAMILIES.items():
         found.update(dict.fromkeys(re.findall(pattern, text), spaces))
-    by_letters = {_letters(name): spaces for name, spaces in KNOWN_WORLDS.items()}
-    for name in gymnasium.registry:
-        if name in text:
-            found.setdefault(name, by_letters.get(_letters(name)))
+    by_letters = {letters(name): spaces for name, spaces in KNOWN_WORLDS.items()}
+    for game, version in re.findall(r"([A-Z][A-Za-z]+)(NoFrameskip-v4|-v5)", text):
+        if is_atari:
+            found[f"ALE/{game}-v5" if version == "-v5" else f"{game}{version}"] = None
+    for name, spec in gymnasium.registry.items():
+        # An id that Gymnasium has given up, such as Hopper-v3, has a function that raises.
+        if name in text and isinstance(spec.entry_point, str):
+            found.setdefault(name, by_letters.get(letters(name)))
     return found
 
 
 def _lake_arguments(name: str, signature: Signature, names: str) -> dict[str, Any]:
     if not name.startswith("FrozenLake"):
         return {}
-    is_firm = re.search(r"(no|not|non)slip|slippery(false|0)", _letters(names))
+    is_firm = re.search(r"(no|not|non)slip|slippery(false|0)", letters(names))
     slippery = signature.arguments.get("is_slippery", False if is_firm else None)
     return {} if slippery is None else {"is_slippery": slippery}
-
-
-def _recorded_beside(path: Path) -> tuple[str, str]:
-    """The id in the files that the RL Zoo and the Hugging Face Hub keep, and that file's name."""
-    patterns = ("args.yml", "*/args.yml", "config.json", "results.json", "hyperparameters.json")
-    for pattern in patterns:
-        with suppress(InputError, OSError):
-            if len(files := list(path.parent.glob(pattern))) == 1:
-                text = read_text(files[0], RECORDS_LIMIT_MB)
-                if found := re.search(r"""\benv(?:_id|_name)?["':\s-]{1,20}([\w/-]{1,80})""", text):
-                    return found[1], f"the {files[0].name} beside it"
-    return "", ""
-
-
-def _highway_config(path: Path) -> dict[str, Any]:
-    file = path.with_name("config.json")
-    with suppress(InputError), reading(file):
-        config = parsed_json(read_bytes(file, RECORDS_LIMIT_MB))
-        if isinstance(config, dict) and HIGHWAY_FIELDS & config.keys():
-            return config
-    return {}
 
 
 def _configured(config: Mapping[str, Any]) -> Spaces | None:

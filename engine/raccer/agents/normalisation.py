@@ -1,4 +1,4 @@
-"""VecNormalize statistics, which Stable-Baselines3 saves apart from the agent."""
+"""The statistics that normalised an agent's observations, which its network does not hold."""
 
 import os
 import re
@@ -6,22 +6,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import prod
 from pathlib import Path
+from time import thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.arguments import NO_STATISTICS
-from raccer.agents.loading import Loading, digest
-from raccer.agents.trials import trial
+from raccer.agents.arguments import NO_STATISTICS, Reading
+from raccer.agents.loading import Loading, digest, probed, with_inputs
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
+from raccer.simulate.branches import Simulator
 from raccer.storage.data_files import refuse_placeholder
 from raccer.storage.disk import read_bytes
 from raccer.storage.pickles import read_pickle
 
 LIMIT_MB = 32
+EPSILON = 1e-8
+"""Added to a variance, by every library that we know."""
+COMPARED_STEPS, COMPARED_STARTS, COMPARING_SECONDS = 600, 12, 3.0
+STEP_MARGIN = 1.5
 
 
 class Statistics(NamedTuple):
@@ -49,39 +54,62 @@ Shapes = Mapping[str, tuple[int, ...]]
 """Of the parts of an observation, under the same keys."""
 
 
+Batches = dict[str, NDArray[Any]]
+"""A batch of each part, under the same keys."""
+
+
 class Evidence(NamedTuple):
     """What a model remembers of its training."""
 
     is_normalised: bool | None
     """None if it does not show."""
-    before: Any = None
-    after: Any = None
-    """A DQN's last observation before and after normalising, or else its last two observations."""
+    last: Batches | None = None
+    """The last observation that its network was given."""
+    before: Batches | None = None
+    """In a DQN or a SAC: that one before it was normalised, or else the one a step earlier."""
     frame: Shapes | None = None
     """The shapes that VecNormalize saw, if known."""
+    is_beyond_one_step: Callable[[], bool] = lambda: False
 
-    def distance(self, statistics: ByKey | None) -> float:
-        """From `after` to `before` under these statistics."""
-        parts = statistics or {}
-        return sum(
-            float(np.abs((parts[k](seen) if k in parts else seen) - self.after[k]).sum())
-            for k, seen in self.before.items()
-        )
+    def distance(self, statistics: ByKey, seen: Batches) -> float:
+        """From `last` to some raw observations under these statistics."""
+        total = 0.0
+        for key, part in seen.items():
+            last = (self.last or {}).get(key, np.zeros(0))
+            given = statistics[key](part) if key in statistics else part
+            # In a stack of frames, the newest comes last.
+            last = last[..., -given.shape[-1] :] if last.ndim == given.ndim > 1 else last
+            total += float(np.abs(given - last).mean()) if last.shape == given.shape else np.inf
+        return total
 
 
-def read_statistics(path: Path) -> ByKey:
+class SavedStatistics(NamedTuple):
+    by_key: ByKey
     """Empty if only rewards were normalised."""
+    last: Batches
+    """The last observation that they saw, before normalising."""
+
+
+def read_statistics(path: Path) -> SavedStatistics:
     refuse_placeholder(path)
     content = read_bytes(path, LIMIT_MB)
     try:
         fields = read_pickle(content)
+        seen = fields.get("old_obs")
+        seen = seen if isinstance(seen, dict) else {"": seen}
+        last = {
+            key: part for key, part in seen.items() if isinstance(part, np.ndarray) and part.size
+        }
         if not fields["norm_obs"]:
-            return {}
+            return SavedStatistics({}, last)
         parts = {"": fields["obs_rms"]} if hasattr(fields["obs_rms"], "name") else fields["obs_rms"]
-        return {
-            key: _checked(part["mean"], part["var"], fields["epsilon"], fields["clip_obs"])
+        by_key = {
+            key: from_variance(part["mean"], part["var"], fields["epsilon"], fields["clip_obs"])
             for key, part in parts.items()
         }
+        for key in by_key.keys() & last.keys():
+            by_key[key](last[key])
+        return SavedStatistics(by_key, last)
     except Exception:
         raise InputError(
             f"{path.name} is damaged, or holds no VecNormalize statistics. Save them again with "
@@ -89,7 +117,8 @@ def read_statistics(path: Path) -> ByKey:
         ) from None
 
 
-def _checked(mean: NDArray[Any], variance: NDArray[Any], epsilon: float, clip: float) -> Statistics:
+def from_variance(mean: Any, variance: Any, epsilon: float, clip: float) -> Statistics:
+    """Unusable ones raise a ValueError."""
     mean, variance = mean.astype(np.float64), variance.astype(np.float64) + float(epsilon)
     if not (
         mean.size and np.isfinite([mean, variance]).all() and (variance > 0).all() and clip > 0
@@ -98,19 +127,74 @@ def _checked(mean: NDArray[Any], variance: NDArray[Any], epsilon: float, clip: f
     return Statistics(mean, np.sqrt(variance), float(clip))
 
 
+def live_statistics(wrapper: Any) -> ByKey:
+    if not wrapper.norm_obs:
+        return {}
+    moments = wrapper.obs_rms if isinstance(wrapper.obs_rms, Mapping) else {"": wrapper.obs_rms}
+    return {
+        key: Statistics(part.mean.copy(), np.sqrt(part.var + wrapper.epsilon), wrapper.clip_obs)
+        for key, part in moments.items()
+    }
+
+
+def is_beyond_one_step(
+    evidence: Evidence, agent: Agent, split: Callable[[Any], Batches], loading: Loading
+) -> bool:
+    """Whether a model's two last observations cannot have followed each other in this world.
+
+    Without VecNormalize they are one step of the agent's own play, with some exploration, or the
+    second starts an episode. So they are held against such steps, and against such starts.
+    """
+    if not evidence.before or not evidence.last or "" not in evidence.before:
+        return False
+    before, last = (batch[""][0].ravel() for batch in (evidence.before, evidence.last))
+    if not (last % 1).any():
+        return False
+
+    def seen(branch: Any) -> Floats:
+        return np.ravel(split(branch.rollout.observation[None])[""]).astype(np.float64)
+
+    simulator, rng = Simulator(loading.world, probed(agent, loading)), np.random.default_rng(0)
+    branch, deadline = simulator.start(0), thread_time() + COMPARING_SECONDS
+    if (now := seen(branch)).shape != last.shape:
+        return False
+    jump, longest = np.abs(last - before), np.zeros(len(last))
+    enough = max(1.0, np.count_nonzero(jump) / 4)
+    for step in range(1, COMPARED_STEPS + 1):
+        explores = rng.random() < 0.2
+        branch.step(int(rng.integers(len(loading.choices.names))) if explores else None)
+        now, earlier = seen(branch), now
+        longest = np.fmax(longest, np.abs(now - earlier))
+        if (jump > STEP_MARGIN * longest).sum() < enough or thread_time() > deadline:
+            return False
+        if branch.rollout.ending:
+            now = seen(branch := simulator.start(step))
+    # A number that never changed in this play may be a flag for a rare event.
+    if ((jump > STEP_MARGIN * longest) & (longest > 0)).sum() < enough:
+        return False
+    starts = np.array([seen(simulator.start(seed)) for seed in range(COMPARED_STARTS)])
+    reach = STEP_MARGIN * np.ptp(starts, axis=0) + 1e-3
+    return bool((np.abs(last - starts.mean(axis=0)) > reach).sum() >= enough)
+
+
 def _fit(statistics: ByKey, shapes: Shapes, frame: Shapes | None = None) -> bool:
     if frame is not None and any(s.mean.shape != frame.get(k) for k, s in statistics.items()):
         return False
     return all(key in shapes and part.fits(shapes[key]) for key, part in statistics.items())
 
 
-def files_beside(path: Path, world_name: str) -> list[Path]:
-    """By the agent's name, as CheckpointCallback and the RL Zoo name them, then the usual ones."""
+def _named_for(path: Path, world_name: str) -> list[Path]:
+    """The places that CheckpointCallback and the RL Zoo give an agent's statistics."""
     checkpoint = re.sub(r"_(\d+_steps)$", r"_vecnormalize_\1", path.stem)
     names = [f"{path.stem}_vecnormalize", *[checkpoint] * (checkpoint != path.stem)]
     names += [f"{path.stem}/vecnormalize", f"{world_name}/vecnormalize"]
-    places = [path.parent / f"{name}.pkl" for name in [*names, "vecnormalize", "vec_normalize"]]
-    if present := list(dict.fromkeys(filter(os.path.isfile, places))):
+    return [path.parent / f"{name}.pkl" for name in names]
+
+
+def files_beside(path: Path, world_name: str) -> list[Path]:
+    """Those that are named for the agent, then the usual ones."""
+    usual = [path.with_name(name) for name in ("vecnormalize.pkl", "vec_normalize.pkl")]
+    if present := list(dict.fromkeys(filter(os.path.isfile, _named_for(path, world_name) + usual))):
         return present
     others = [
         file
@@ -129,20 +213,19 @@ def with_statistics(
     evidence: Evidence,
     path: Path | None,
     loading: Loading,
-    is_likely: bool = True,
 ) -> Agent:
-    """The agent with the statistics that it needs, and a note on which.
-
-    `is_likely` says whether to apply those beside it when neither evidence nor play can tell.
-    """
+    """The agent with the statistics that it needs, and a note on which."""
     folder, given = path.parent if path else Path.cwd(), loading.arguments.get("statistics")
 
-    def applying(file: Path, statistics: ByKey, remark: str = "") -> Agent:
-        label = str(file.relative_to(folder) if path and file.is_relative_to(folder) else file)
-        note = f"The VecNormalize statistics in {label} were applied.{remark}"
+    def label(file: Path) -> str:
+        is_near = path and file.is_relative_to(folder)
+        return file.relative_to(folder).as_posix() if is_near else str(file)
+
+    def applying(file: Path, statistics: ByKey) -> Agent:
+        note = f"The VecNormalize statistics in {label(file)} were applied."
         if not statistics:
-            note = f"{label} normalises only rewards, so no statistics were applied."
-        return _noted(reading(statistics), label, note)
+            note = f"{label(file)} normalises only rewards, so no statistics were applied."
+        return _noted(reading(statistics), label(file), note)
 
     if loading.world.normalises:
         return replace(agent := reading({}), notes=(*agent.notes, _BY_THE_WORLD))
@@ -151,45 +234,55 @@ def with_statistics(
     if given is not None:
         file = Path(given).expanduser()
         file = folder / file if os.path.isfile(folder / file) else file.absolute()  # noqa: PTH113
-        if not _fit(statistics := read_statistics(file), shapes):
+        if not _fit(statistics := read_statistics(file).by_key, shapes):
             raise InputError(f"The statistics in {file.name} are for other observations.")
         agent = applying(file, statistics)
-        return replace(
-            agent, arguments={**agent.arguments, "statistics": agent.options["statistics"]}
-        )
-    files = files_beside(path, loading.world.name) if path else []
+        return replace(agent, arguments={**agent.arguments, "statistics": label(file)})
+    files, unsure = files_beside(path, loading.world.name) if path else [], []
+    named = _named_for(path, loading.world.name) if path else []
     for file in files if evidence.is_normalised is not False else ():
-        statistics = read_statistics(file)
-        if not _fit(statistics, shapes, evidence.frame):
-            continue
-        if evidence.after is not None:
-            distance, otherwise = evidence.distance(statistics), evidence.distance(None)
-            if distance >= otherwise:
-                continue
-            if distance < otherwise / 10:
-                return applying(file, statistics)
-        if evidence.is_normalised:
-            return applying(file, statistics)
-        if statistics:
-            readings = {"with them": reading(statistics), "without them": reading({})}
-            chosen, remark = trial(
-                readings if is_likely else dict(reversed(readings.items())), loading
-            )
-            unknown = f" The agent's file does not show whether it needs them. {remark}"
-            agent = applying(file, statistics, unknown)
-            if chosen == "without them":
-                note = f"The VecNormalize statistics in {file.name} were not applied.{unknown}"
-                agent = _noted(reading({}), NO_STATISTICS, note)
-            settled = {"statistics": agent.options["statistics"]}
-            return replace(agent, arguments={**agent.arguments, **settled})
-    if evidence.is_normalised:
-        raise _missing(path, files)
+        saved = read_statistics(file)
+        if _fit(saved.by_key, shapes, evidence.frame):
+            is_own = _is_own(saved, evidence)
+            if is_own or (is_own is None and evidence.is_normalised and file in named):
+                return applying(file, saved.by_key)
+            if is_own is None and (saved.by_key or evidence.is_normalised):
+                unsure.append(label(file))
+    name, none = path.name if path else "This model", {"statistics": NO_STATISTICS}
+    if unsure:
+        # A network that was exported may have its statistics built in.
+        is_likely = evidence.frame is not None
+        readings = [Reading(f"with {file}", {"statistics": file}) for file in unsure]
+        readings.insert(len(readings) * is_likely, Reading("with no statistics", none))
+        text = f"{name} does not show whether the VecNormalize statistics beside it are its own."
+        loading.ask(text, readings[0]._replace(usual=True), *readings[1:])
+    elif evidence.is_normalised or evidence.is_beyond_one_step():
+        shown = f"{name} was trained under VecNormalize"
+        if not evidence.is_normalised:
+            shown = f"The two last observations of {name} show that it was normalised"
+        stranger = f" ({files[0].name} is of another agent)" if files else ""
+        saving = f'Save them beside it: env.save("{path.stem}_vecnormalize.pkl").' if path else ""
+        loading.ask(
+            f"{shown}, and its statistics are missing{stranger}. {saving}".strip(),
+            Reading("with their file", {}, True, {"statistics": "FILE"}, ("statistics",)),
+            Reading("if its observations were not normalised", none),
+        )
     notes = [
         f"The VecNormalize statistics in {file.name} were not applied: the agent was not trained "
         "with them."
         for file in files[:1]
     ]
     return _noted(reading({}), NO_STATISTICS, *notes)
+
+
+def _is_own(saved: SavedStatistics, evidence: Evidence) -> bool | None:
+    """None if it does not show, as for a checkpoint from before the statistics were saved."""
+    if saved.last and evidence.distance(saved.by_key, saved.last) < 1e-5:
+        return True
+    if evidence.before is None:
+        return None
+    distance, otherwise = (evidence.distance(each, evidence.before) for each in (saved.by_key, {}))
+    return False if distance >= otherwise else True if distance < otherwise / 10 else None
 
 
 _BY_THE_WORLD = "The world applies its own VecNormalize statistics, so the agent applies none."
@@ -200,30 +293,14 @@ def _noted(agent: Agent, option: str, *notes: str) -> Agent:
     return replace(agent, notes=(*agent.notes, *notes), options=options)
 
 
-def _missing(path: Path | None, files: list[Path]) -> InputError:
-    if path is None:
-        return InputError(
-            "This model was trained under VecNormalize, and its statistics are missing. Give "
-            'their file as the agent\'s argument statistics, or "none" if only rewards were '
-            "normalised."
-        )
-    stranger = f" ({files[0].name} is of another agent)" if files else ""
-    return InputError(
-        f"{path.name} was trained under VecNormalize, and its statistics are missing{stranger}. "
-        f'Save them beside it: env.save("{path.stem}_vecnormalize.pkl"). Or give --agent-arg '
-        f"statistics=FILE, or statistics={NO_STATISTICS} if only rewards were normalised."
-    )
+def normalising(agent: Agent, statistics: Statistics) -> Agent:
+    return replace(with_inputs(agent, statistics), checksum=digest(agent.checksum, *statistics))
 
 
 def with_statistics_beside(agent: Agent, path: Path, loading: Loading) -> Agent:
     """For a network that was exported from its model, and so remembers nothing of training."""
-    network = agent.policy
 
     def reading(statistics: ByKey) -> Agent:
-        if not statistics:
-            return agent
-        normalised, checksum = statistics[""], digest(agent.checksum, *statistics[""])
-        return replace(agent, policy=lambda seen: network(normalised(seen)), checksum=checksum)
+        return normalising(agent, statistics[""]) if statistics else agent
 
-    shapes = {"": loading.shape}
-    return with_statistics(reading, shapes, Evidence(None), path, loading, is_likely=False)
+    return with_statistics(reading, {"": loading.shape}, Evidence(None), path, loading)

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from raccer.agents.loading import Loading
+from raccer.agents.loading import SAME_WORLD, Loading
 from raccer.core.arrays import Floats
 from raccer.core.mlp import one_hot
 from raccer.core.world import World
@@ -21,7 +21,7 @@ Layout = Callable[[NDArray[Any]], NDArray[Any]]
 UNBOUNDED = 1e30
 """Environments write "no bound" as infinity or as the largest float32."""
 MOST_FRAMES = 16
-SAME_WORLD = "Choose the world, the arguments and the wrapper that it was trained with."
+ATARI_SCREEN, ATARI_FRAMES = (210, 160, 3), (4, 84, 84)
 
 
 def layout(taken: Shape, given: Shape) -> Layout | None:
@@ -56,12 +56,24 @@ def frame_stack(taken: Shape, frame: Shape) -> str | None:
 
 def mismatch_advice(taken: Shape, loading: Loading) -> str:
     world = loading.world
+    if taken == ATARI_FRAMES and loading.shape == ATARI_SCREEN:
+        return "For the usual preprocessing of Atari, give --world-arg wrapper=atari."
     wrapper = frame_stack(taken, loading.shape)
     if wrapper is None or not isinstance(world.observation_space, spaces.Box):
         return SAME_WORLD
     present = world.arguments.get("wrapper") or []
     wrappers = [*(present if isinstance(present, list) else [present]), wrapper]
     return f'If it was trained on stacked frames, give --world-arg "wrapper={",".join(wrappers)}".'
+
+
+def is_image(loading: Loading) -> bool:
+    return len(loading.shape) == 3 and loading.observations.dtype == np.uint8
+
+
+def as_pixels(form: str, images: NDArray[Any]) -> NDArray[Any]:
+    """`form` is one of PIXELS."""
+    images = images.transpose(0, 3, 1, 2) if form.endswith("channels-first") else images
+    return images.astype(np.float32) / 255 if form.startswith("scaled") else images
 
 
 def bounds(world: World, size: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -1,17 +1,19 @@
 """Networks in ONNX files."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.loading import Loading, with_scores_read
+from raccer.agents.arguments import CLIP
+from raccer.agents.loading import Loading, outputs_in_words, with_output_read, with_scores_read
 from raccer.agents.normalisation import with_statistics_beside
 from raccer.agents.observations import categorical, layout
 from raccer.core.agent import Agent
-from raccer.core.arrays import Floats
+from raccer.core.choices import Pushes
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.data_files import refuse_placeholder
@@ -25,8 +27,12 @@ def read_onnx_agent(path: Path, loading: Loading) -> Agent:
     model, weights = _contents(path)
     policy = _OnnxPolicy(path.name, model, weights, loading.world)
     checksum = hashlib.sha256(model + weights).hexdigest()
-    agent = Agent(path.stem, "", checksum, policy, "logit" not in policy.output.lower())
-    return with_statistics_beside(with_scores_read(agent, loading), path, loading)
+    if isinstance(loading.choices, Pushes):
+        agent = with_output_read(Agent(path.stem, "", checksum, policy, False), loading, CLIP)
+    else:
+        agent = Agent(path.stem, "", checksum, policy, "logit" not in policy.output.lower())
+        agent = with_scores_read(agent, loading)
+    return with_statistics_beside(agent, path, loading)
 
 
 def onnx_shapes(path: Path) -> tuple[tuple[int, ...], list[int]]:
@@ -49,7 +55,7 @@ class _OnnxPolicy:
     def __init__(self, name: str, model: bytes, weights: bytes, world: World) -> None:
         self._made_from = (name, model, weights, world)
         self._session = _session(name, model, weights)
-        inputs, actions = self._session.get_inputs(), len(world.action_names)
+        inputs, actions = self._session.get_inputs(), world.choices.outputs
         if len(inputs) != 1:
             raise InputError(
                 f"{name} has {len(inputs)} inputs. Export it with the observation as the only one."
@@ -57,12 +63,15 @@ class _OnnxPolicy:
         outputs = [out for out in self._session.get_outputs() if out.type in SCORE_TYPES]
         fitting = [out for out in outputs if out.shape[-1:] == [actions]]
         fitting += [out for out in outputs if not all(isinstance(n, int) for n in out.shape[1:])]
+        is_box = isinstance(world.choices, Pushes)
         if not fitting:
+            advice = "" if is_box else " Export its Q-values or logits, not its chosen action."
             raise InputError(
-                f"{name} has no output with a score for each of the {actions} actions of "
-                f"{world.name}. Export its Q-values or logits, not its chosen action, and choose "
-                "the world that it was trained on."
+                f"{name} has no output that gives {outputs_in_words(world.choices)}, as "
+                f"{world.name} needs.{advice} Choose the world that it was trained on."
             )
+        if is_box:  # A critic's value is as wide as an action of one number.
+            fitting.sort(key=lambda out: not re.search(r"act|mean|mu", out.name.lower()))
         self.output: str = fitting[0].name
         self._input, self._shape = inputs[0].name, inputs[0].shape
         kind = inputs[0].type.removeprefix("tensor(").removesuffix(")")
@@ -72,7 +81,7 @@ class _OnnxPolicy:
     def __reduce__(self) -> tuple[Any, ...]:
         return _OnnxPolicy, self._made_from
 
-    def __call__(self, observations: NDArray[Any]) -> Floats:
+    def __call__(self, observations: NDArray[Any]) -> NDArray[Any]:
         fixed = [size for size in self._shape if isinstance(size, int)]
         if self._categories and fixed[-1:] == [sum(self._categories)]:
             observations = categorical(self._categories, observations)
@@ -89,7 +98,7 @@ class _OnnxPolicy:
         else:
             batches = [row.reshape(fixed) for row in values]
         scores = [self._session.run([self.output], {self._input: batch})[0] for batch in batches]
-        return np.reshape(scores, (len(values), -1)).astype(np.float64)
+        return np.reshape(scores, (len(values), -1))
 
 
 def _session(name: str, model: bytes, weights: bytes) -> Any:

@@ -1,6 +1,5 @@
 """Q-tables: a row of values for each observation, or for each bin of observations."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.arguments import BINNINGS, DIGITIZE, DIGITIZE_PADDED, EQUAL
-from raccer.agents.loading import Loading, digest, with_scores_read
+from raccer.agents.arguments import (
+    BINNINGS,
+    DIGITIZE,
+    DIGITIZE_1,
+    DIGITIZE_PADDED,
+    EQUAL,
+    Reading,
+    argument_text,
+)
+from raccer.agents.loading import Loading, actions_in_words, digest, with_scores_read
 from raccer.agents.observations import Numbering, Shape, bounds, numbering
-from raccer.agents.trials import trial
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.choices import Actions
 from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.storage.data_files import as_array
@@ -198,7 +205,7 @@ class Bins(NamedTuple):
         )
 
 
-def given_shape(loading: Loading, recorded: Any) -> Shape | None:
+def _given_shape(loading: Loading, recorded: Any) -> Shape | None:
     """How many bins each number has, if the arguments or the file's own edges say."""
     size, bins = prod(loading.shape), loading.arguments.get("bins")
     counts = loading.arguments.get("shape", bins if are_counts(bins) else None)
@@ -211,23 +218,53 @@ def given_shape(loading: Loading, recorded: Any) -> Shape | None:
     return tuple(map(int, numbers))
 
 
-def likely_bins(table: Floats, name: str, loading: Loading, recorded: Any) -> list[Bins]:
-    """The likeliest first. There are several only if what the table has visited cannot tell."""
+def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form: str) -> Bins:
+    """`shape_form` is a suggestion for the argument `shape`, if that must still be asked for."""
     shape, bins = table.shape[:-1], loading.arguments.get("bins")
+    form = bins.strip().casefold() if isinstance(bins, str) and not are_counts(bins) else None
     is_first_unused, is_last_unused = _unused_ends(table)
-    if bins is None or are_counts(bins):
-        if (edges := _edge_lists(recorded, len(shape))) is not None:
-            return [_from_edges(edges, shape, is_first_unused, f"the edges saved in {name}")]
-        forms = [DIGITIZE, *[DIGITIZE_PADDED] * is_last_unused] if is_first_unused else [EQUAL]
-        return [_regular(form, shape, name, loading) for form in forms]
-    if isinstance(bins, str) and bins.strip().casefold() in BINNINGS:
-        return [_regular(bins.strip().casefold(), shape, name, loading)]
-    if (edges := _edge_lists(bins, len(shape))) is None:
-        raise InputError(
-            f"The argument bins is {', '.join(BINNINGS)}, or "
-            f"{len(shape)} lists of rising edges, not {str(bins)[:60]!r}."
-        )
-    return [_from_edges(edges, shape, is_first_unused, "the edges that were given")]
+    if form not in BINNINGS and bins is not None and not are_counts(bins):
+        if (edges := _edge_lists(bins, len(shape))) is None:
+            raise InputError(
+                f"The argument bins is {', '.join(BINNINGS)}, or "
+                f"{len(shape)} lists of rising edges, not {str(bins)[:60]!r}."
+            )
+        ways = {way: _from_edges(edges, shape, way, "the edges that were given") for way in _WAYS}
+        if ways[DIGITIZE].options != ways[DIGITIZE_1].options:
+            readings = [Reading(label, ways[way].options) for way, label in _WAYS.items()]
+            loading.ask(_AS_MANY.format(name), *readings)
+        return ways[DIGITIZE]
+    edges = _edge_lists(recorded, len(shape))
+    if edges is not None and (form is None or (form in _WAYS and "low" not in loading.arguments)):
+        if any(len(points) == count for points, count in zip(edges, shape, strict=True)):
+            usual = DIGITIZE if is_first_unused else DIGITIZE_1
+            form = form or _asked_way(name, loading, usual)
+        return _from_edges(edges, shape, form or DIGITIZE, f"the edges saved in {name}")
+    low, high, is_open = _bounds(shape, loading)
+    fields = {"low": argument_text(_rounded(low)), "high": argument_text(_rounded(high))}
+    needs = ("low", "high") if is_open else ()
+    text = f"{name} is a table of bins, and does not say how a number finds its bin."
+    if is_open:
+        text += f" {loading.world.name} has no bounds for some numbers: give those of training."
+    if shape_form:
+        fields, needs = fields | {"shape": shape_form}, (*needs, "shape")
+        text += " Give the count of each number's bins too."
+    usual = (DIGITIZE_PADDED if is_last_unused else DIGITIZE) if is_first_unused else EQUAL
+    forms = [form] if form else sorted(BINNINGS, key=lambda each: each != usual)
+    if needs or not form:
+        readings = [Reading(BINNINGS[f], {"bins": f}, f == forms[0], fields, needs) for f in forms]
+        loading.ask(text, *readings)
+    return _regular(forms[0], shape, low, high)
+
+
+_WAYS = {DIGITIZE: "np.digitize(x, edges)", DIGITIZE_1: "np.digitize(x, edges) - 1"}
+_AS_MANY = "{} has as many edges as bins, and does not say how a number finds its bin."
+
+
+def _asked_way(name: str, loading: Loading, usual: str) -> str:
+    ways = sorted(_WAYS, key=lambda way: way != usual)
+    loading.ask(_AS_MANY.format(name), *(Reading(_WAYS[w], {"bins": w}, w == usual) for w in ways))
+    return usual
 
 
 def _unused_ends(table: Floats) -> tuple[bool, bool]:
@@ -242,8 +279,7 @@ def _unused_ends(table: Floats) -> tuple[bool, bool]:
     return not is_first_used, not is_last_used
 
 
-def _regular(form: str, shape: Shape, name: str, loading: Loading) -> Bins:
-    low, high = _bounds(shape, name, loading)
+def _regular(form: str, shape: Shape, low: Floats, high: Floats) -> Bins:
     edges = []
     for count, bottom, top in zip(shape, low, high, strict=True):
         if count == 1:
@@ -266,7 +302,8 @@ def _rounded(numbers: Floats) -> list[float]:
     return [float(f"{number:.7g}") for number in numbers]
 
 
-def _bounds(shape: Shape, name: str, loading: Loading) -> tuple[Floats, Floats]:
+def _bounds(shape: Shape, loading: Loading) -> tuple[Floats, Floats, bool]:
+    """With whether some are unknown, and only examples."""
     low, high = bounds(loading.world, len(shape))
     if "high" in loading.arguments:
         high = _numbers(loading.arguments["high"], len(shape), "high")
@@ -277,25 +314,17 @@ def _bounds(shape: Shape, name: str, loading: Loading) -> tuple[Floats, Floats]:
         np.where(np.isfinite(limit), limit, sign * EXAMPLE_BOUND)
         for limit, sign in ((low, -1), (high, 1))
     )
-    if (is_open & (np.array(shape) > 1)).any():
-        examples = [
-            json.dumps([round(n, 3) for n in x], separators=(",", ":")) for x in (low, high)
-        ]
-        raise InputError(
-            f"{name} is a table of bins, and {loading.world.name} has no bounds for some of its "
-            "numbers, so the edges are unknown. Give the bounds that training used, in this form: "
-            f'--agent-arg "low={examples[0]}" --agent-arg "high={examples[1]}".'
-        )
-    if (low >= high).any():
+    is_unknown = bool((is_open & (np.array(shape) > 1)).any())
+    if (low >= high).any() and not is_unknown:
         raise InputError("Each of a table's low bounds must be under its high bound.")
-    return low, high
+    return low, high, is_unknown
 
 
-def _from_edges(edges: Sequence[Floats], shape: Shape, is_first_unused: bool, whose: str) -> Bins:
+def _from_edges(edges: Sequence[Floats], shape: Shape, way: str, whose: str) -> Bins:
     inner = []
     for points, count in zip(edges, shape, strict=True):
         # The edges may leave out both bounds, hold both, or be as many as the bins.
-        as_many = points[:-1] if is_first_unused else points[1:]
+        as_many = points[:-1] if way == DIGITIZE else points[1:]
         forms = {count - 1: points, count: as_many, count + 1: points[1:-1]}
         if len(points) not in forms:
             raise InputError(f"{len(points)} edges do not fit an axis of {count} bins ({whose}).")
@@ -339,8 +368,17 @@ def _numbers(value: Any, size: int, key: str) -> Floats:
     raise InputError(f"The argument {key} is a list of {size} numbers, not {str(value)[:60]}.")
 
 
+def refuse_other_actions(name: str, loading: Loading) -> None:
+    if not isinstance(loading.choices, Actions):
+        raise InputError(
+            f"The Q-table {name} needs a world with a few numbered actions, and "
+            f"{loading.world.name} has {actions_in_words(loading.choices)}."
+        )
+
+
 def table_agent(table: Any, name: str, loading: Loading, recorded_bins: Any = None) -> Agent:
     """`table` is an array, nested lists or a dict. `recorded_bins` may be edges saved with it."""
+    refuse_other_actions(name, loading)
     if not isinstance(table, KeyedTable):
         if (array := as_array(table)) is not None:
             table = array
@@ -365,7 +403,7 @@ def table_agent(table: Any, name: str, loading: Loading, recorded_bins: Any = No
 
 
 def _array_agent(table: NDArray[Any], name: str, loading: Loading, numbers: Numbering) -> Agent:
-    world, actions, sizes = loading.world, loading.actions, numbers.sizes
+    world, actions, sizes = loading.world, loading.outputs, numbers.sizes
     if sizes is None:
         if table.ndim != len(numbers.lowest) + 1:
             raise _misfit(table, name, loading, f"{len(numbers.lowest) + 1} axes")
@@ -384,8 +422,8 @@ def _box_agent(table: NDArray[Any], name: str, loading: Loading, numbers: Number
     sizes = table.shape[:-1]
     samples = numbers.numbers(loading.observations)
     if any(numbers.lowest) or (samples >= sizes).any():
-        raise _misfit(table, name, loading, f"{(*(numbers.sizes or ()), loading.actions)}")
-    agent = _numbered_agent(table.reshape(-1, loading.actions), name, numbers._replace(sizes=sizes))
+        raise _misfit(table, name, loading, f"{(*(numbers.sizes or ()), loading.outputs)}")
+    agent = _numbered_agent(table.reshape(-1, loading.outputs), name, numbers._replace(sizes=sizes))
     return replace(agent, notes=(f"{name} is indexed by the observation's numbers, with no bins.",))
 
 
@@ -431,17 +469,17 @@ def _numbered_agent(rows: NDArray[Any], name: str, numbers: Numbering) -> Agent:
 def _keyed_agent(table: KeyedTable, name: str, loading: Loading, numbers: Numbering) -> Agent:
     states, sizes, world = table.states, numbers.sizes, loading.world
     values = _finite(table.values, name, lambda row: states[row].tolist())
-    if sizes is not None and prod(sizes) * loading.actions <= MAX_CELLS:
+    if sizes is not None and prod(sizes) * loading.outputs <= MAX_CELLS:
         for shape in (sizes, (prod(sizes),), _board_shape(loading, sizes)):
             if shape is not None and len(shape) == states.shape[1]:
                 places = states - (numbers.lowest if shape is sizes else 0)
                 dense = _dense(places, values, shape, name, f"an observation of {world.name}")
-                agent = _numbered_agent(dense.reshape(-1, loading.actions), name, numbers)
+                agent = _numbered_agent(dense.reshape(-1, loading.outputs), name, numbers)
                 return replace(agent, notes=_missing_note(name, len(states), prod(sizes), loading))
     if states.shape[1] != len(numbers.lowest):
         raise _key_misfit(states, name, loading, len(numbers.lowest))
     row_of = {state.tobytes(): row for row, state in enumerate(states, 1)}
-    rows = np.vstack([np.zeros(loading.actions), values])
+    rows = np.vstack([np.zeros(loading.outputs), values])
 
     def policy(observations: NDArray[Any]) -> Floats:
         seen = numbers.numbers(observations).astype(np.float64) + 0.0
@@ -479,9 +517,9 @@ def _missing_note(name: str, held: int, total: int | None, loading: Loading) -> 
 
 
 def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Agent:
-    size, actions = prod(loading.shape), loading.actions
+    size, actions = prod(loading.shape), loading.outputs
     notes: tuple[str, ...] = ()
-    shape = given_shape(loading, recorded)
+    shape, shape_form = _given_shape(loading, recorded), ""
     is_flat = not isinstance(table, KeyedTable) and table.ndim == 2 and size > 1
     if isinstance(table, KeyedTable):
         states = table.states
@@ -493,12 +531,9 @@ def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Age
                 "code can find them. Write a function from a batch of observations to their rows "
                 "of the table, and give it as FILE.py:name."
             )
-        least = [int(top) + 1 for top in states.max(axis=0)]
         if shape is None:
-            raise InputError(
-                f"{name} is keyed by bins, and does not say how many each number has. Give those "
-                f'that training used, in this form: --agent-arg "shape={least}".'
-            )
+            shape = tuple(int(top) + 1 for top in states.max(axis=0))
+            shape_form = argument_text(shape)
         if prod(shape) * actions > MAX_VALUES:
             raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
         table = _dense(states, table.values, shape, name, f"within the shape {list(shape)}")
@@ -523,25 +558,12 @@ def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Age
     if is_counted and shape != table.shape[:-1]:
         raise InputError(f"{name} has {list(table.shape[:-1])} bins, not {list(shape or ())}.")
     values = _finite(table.reshape(-1, actions), name).reshape(table.shape)
-    readings = {
-        f"as {bins.options['bins']}": _looking_up(values, bins, name)
-        for bins in likely_bins(values, name, loading, recorded)
-    }
-    agent = next(iter(readings.values()))
-    if len(readings) > 1:
-        chosen, evidence = trial(readings, loading)
-        agent = readings[chosen]
-        arguments = {"bins": agent.options["bins"]}
-        agent = replace(agent, notes=(f"{agent.notes[0]} {evidence}",), arguments=arguments)
-    return replace(agent, notes=(*notes, *agent.notes))
-
-
-def _looking_up(values: Floats, bins: Bins, name: str) -> Agent:
+    bins = _bins(values, name, loading, recorded, shape_form)
     return Agent(
         name,
         "",
         digest(values, *bins.edges),
         lambda observations: values[bins(observations)],
-        notes=(f"Assumed that {name} has {bins.description}.",),
+        notes=(*notes, f"{name} was read with {bins.description}."),
         options={**bins.options, "shape": list(values.shape[:-1])},
     )

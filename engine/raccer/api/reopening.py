@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raccer.agents import read_agent, runs_code
+from raccer.agents import code_in_agent, read_agent, runs_code
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
@@ -52,7 +52,7 @@ class SavedWorld(World):
 def code_needed(world: WorldName, agent: AgentName) -> list[str]:
     """What loading these would run, by name, to ask the user's consent for."""
     needed = [world.name] if imports_code(world.name, world.arguments) else []
-    return needed + ([agent.source] if runs_code(agent.source) else [])
+    return needed + code_in_agent(agent.source, agent.arguments)
 
 
 def reload(
@@ -124,15 +124,15 @@ def _is_same_world(world: World, saved: WorldName) -> bool:
 def _same_agent(saved: AgentName, world: World, folder: Path | None, trusted: bool) -> Agent:
     if not saved.source:
         raise InputError(f"The agent “{saved.name}” was a live Python object, so it is missing.")
-    if runs_code(saved.source) and not trusted:
-        raise InputError(_needs_consent(saved.source, "agent"))
+    if (code := code_in_agent(saved.source, saved.arguments)) and not trusted:
+        raise InputError(_needs_consent(code[0], "agent"))
     # An agent that was sent along with its document lies beside it.
     file_name = _file_name(saved.source)
     moved = folder and file_name != saved.source and not runs_code(saved.source)
     faults = []
     for source in (saved.source, *([str(folder / file_name)] if folder and moved else [])):
         try:
-            agent = read_agent(source, world, saved.arguments)
+            agent = read_agent(source, world, saved.arguments, checksum=saved.checksum)
         except InputError as error:
             faults.append(f"The agent “{saved.name}” is missing. {error}")
             continue

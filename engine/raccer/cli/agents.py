@@ -19,9 +19,9 @@ def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | No
     for note in agent.notes:
         say(f"Note: {note}")
     # Nearly every agent takes `scores`, but only probabilities are noted as an assumption.
-    keys = [
-        key for key, value in agent.options.items() if key != "scores" or value == PROBABILITIES
-    ]
+    settled = {"play", *(arguments or ())}
+    settled |= set() if agent.options.get("scores") == PROBABILITIES else {"scores"}
+    keys = [key for key in agent.options if key not in settled]
     if agent.notes and keys:
         say(f"To change what was assumed, give --agent-arg KEY=VALUE for: {', '.join(keys)}.")
     if Path(agent.source).is_absolute():

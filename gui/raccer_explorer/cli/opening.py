@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future, wait
 from functools import partial
 
-from raccer.agents import load_agent, runs_code
+from raccer.agents import code_in_agent, load_agent
 from raccer.agents.arguments import checked_arguments
 from raccer.core.errors import InputError
 from raccer.whynot.registry import DEFAULT_METHOD
@@ -23,7 +23,7 @@ def open_window(request: Request) -> None:
         raise InputError("Beside a file, --agent needs --world. Without both, the window asks.")
     begin = partial(_begin, request)
     world_is_code = imports_code(request.world or "", request.world_arguments)
-    if not (world_is_code or runs_code(request.agent or "")):
+    if not (world_is_code or code_in_agent(request.agent or "", request.agent_arguments)):
         run_window(_selection(request), begin)
         return
     selection = _selection_in_background(request)

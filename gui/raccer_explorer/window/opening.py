@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import READERS, read_agent, runs_code
+from raccer.agents import READERS, code_in_agent, read_agent, runs_code
 from raccer.agents.matching_worlds import Fit, Spaces, fitting_worlds, signature_of
 from raccer.agents.python_objects import agents_in
 from raccer.api.reopening import SavedWorld, code_needed
@@ -128,7 +128,7 @@ def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
     world, agent = located(names.world, names.agent, path.parent)
     staged = is_world(stage.world, world.name, world.arguments)
     same_agent = stage.agent is not None and stage.agent.checksum == agent.checksum
-    if staged and (same_agent or not runs_code(agent.source)):
+    if staged and (same_agent or not code_in_agent(agent.source, agent.arguments)):
         return []
     return code_needed(world, agent)
 
