@@ -180,6 +180,8 @@ class Lanes:
         self.plot = Plot(())
         self.frames: list[QRectF] = []
         self.cursor: float | None = None
+        self.steered = in_figure
+        """Whether the part in view was chosen, so that a plot's `first_x` no longer applies."""
         self._x_axis, self._words = _Axis("bottom"), _Words(self._draw_words)
         scene.addItem(self._x_axis)
         scene.addItem(self._words)
@@ -198,7 +200,8 @@ class Lanes:
 
     def show(self, plot: Plot, theme: Theme, size: int, area: QRectF) -> None:
         """What was zoomed to stays in view."""
-        kept = self.boxes[0].viewRange() if self.zoomed else None
+        kept = self.boxes[0].viewRange() if self.steered and self.zoomed else None
+        first = plot.first_x if plot.first_x and not self.steered else plot.whole
         self.plot, self._theme, self._size, self._area = plot, theme, size, area
         while len(self.boxes) < len(plot.lanes):
             self._add_lane()
@@ -214,7 +217,7 @@ class Lanes:
             box.invertY(bool(lane.rows))
             box.setMouseEnabled(x=True, y=plot.zooms_y)
             y = kept[1] if kept and plot.zooms_y else lane.whole
-            box.setRange(xRange=kept[0] if kept else plot.whole, yRange=y)
+            box.setRange(xRange=kept[0] if kept else first, yRange=y)
         self._fill()
         self._words.update()
 
@@ -309,6 +312,7 @@ class Lanes:
         )
 
     def look_at(self, x: Span) -> None:
+        self.steered = True
         for box in self.boxes[: len(self.plot.lanes)]:
             box.setXRange(*x)
         self._moved()

@@ -35,6 +35,8 @@ class PlotView(QWidget):
     """With a `Spot`."""
     pointed = Signal(object)
     """With a `Spot`, or None."""
+    scrubbed = Signal(float)
+    """The cursor was dragged to this x."""
 
     def __init__(self, name: str, waiting: str = "") -> None:
         """`waiting` is said while there is no plot."""
@@ -48,6 +50,7 @@ class PlotView(QWidget):
         self._lanes: Lanes | None = None
         self._cursor: float | None = None
         self._pressed: QPointF | None = None
+        self._holds_cursor = False
         self.readout = QLabel(self, textFormat=Qt.TextFormat.PlainText, visible=False, margin=5)
         self.readout.setObjectName("popup")
         self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
@@ -55,9 +58,11 @@ class PlotView(QWidget):
         self.whole.setProperty("role", "link")
         self.whole.clicked.connect(self.show_whole)
 
-    def show_plot(self, plot: Plot | None) -> None:
-        """What was zoomed to stays in view, so call `show_whole` for another subject."""
+    def show_plot(self, plot: Plot | None, afresh: bool = False) -> None:
+        """What was zoomed to stays in view, unless it is shown `afresh`."""
         self.plot = plot
+        if afresh and self._lanes is not None:
+            self._lanes.steered = False
         self._refresh()
 
     def show_cursor(self, x: float | None) -> None:
@@ -143,13 +148,23 @@ class PlotView(QWidget):
                 if self._pressed and (at - self._pressed).manhattanLength() > CLICK_PIXELS:
                     self._pressed = None
                 self._point_at(None if event.buttons() else at)
+                if self._holds_cursor and event.buttons():
+                    if not self._pressed and (spot := self._lanes.spot_at(at)):
+                        self.scrubbed.emit(spot.x)
+                    return True
             elif event.type() != _EVENT.MouseButtonRelease:
                 self._pressed = at if left else None
+                self._holds_cursor = left and self._is_on_cursor(at)
                 self.setFocus()
             elif left and self._pressed and (spot := self._lanes.spot_at(at)):
                 # Later, since the answer may replace items that the scene is still using.
                 QTimer.singleShot(0, self, lambda: self.clicked.emit(spot))
         return False
+
+    def _is_on_cursor(self, at: QPointF) -> bool:
+        if self._cursor is None or self.plot is None:
+            return False
+        return abs(self.place_of(self._cursor, 0).x() - at.x()) <= CLICK_PIXELS
 
     def _point_at(self, at: QPointF | None) -> None:
         spot: Spot | None = self._lanes.spot_at(at) if at and self._lanes else None

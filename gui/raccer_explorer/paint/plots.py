@@ -205,6 +205,8 @@ class Plot:
     """As a scatter should."""
     describe: Callable[[Spot], str] | None = None
     """What to say under the pointer, in place of the values."""
+    first_x: Span | None = None
+    """The part that the window shows until the user moves it. By default, the whole."""
     drawings: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
