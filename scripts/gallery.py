@@ -80,12 +80,10 @@ async def compare_screenshot(window):
 
 
 async def review_screenshot(window):
-    """The worst of novice's episodes, with all its failures grouped."""
+    """The first of novice's failures."""
     stage = window.app.stage
     stage.select(stage.world, raccer.load_agent("novice", stage.world), stage.state)
     window.show_workspace("Review")
-    await settled(window)
-    window.workspace.picking.review_all.click()
     await settled(window)
     window.grab().save(str(IMAGES / "review.png"))
 

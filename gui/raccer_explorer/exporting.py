@@ -24,7 +24,7 @@ from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_
 from raccer_explorer.export.files import Look, format_of, png_of, saving
 from raccer_explorer.paint.layout import FigureOptions, check_among, check_title, size_named
 from raccer_explorer.review.figures import REVIEW_LAYOUTS, making_review_figure
-from raccer_explorer.review.loading import stand_in_world
+from raccer_explorer.review.scene import stand_in_world
 
 NOTEBOOK_DPI = 120
 

@@ -12,9 +12,10 @@ from PySide6.QtWidgets import QApplication
 import raccer
 from raccer.documents.reviews import Review
 from raccer.simulate.episodes import Change
-from raccer_explorer.review import episode_list as review_list
-from raccer_explorer.review.seed_dialog import SeedDialog
+from raccer_explorer.review import episodes
+from raccer_explorer.review.episodes import SeedDialog
 from raccer_explorer.shell.selection import first_state
+from raccer_explorer.shell.workspace import ReviewRequest
 
 LEFT, DOWN, RIGHT, UP = range(4)
 LAKE_POLICY = [DOWN, RIGHT, DOWN, LEFT, DOWN, 0, DOWN, 0, RIGHT, DOWN, DOWN, 0, 0, RIGHT, RIGHT, 0]
@@ -24,7 +25,7 @@ Key = Qt.Key
 
 @pytest.fixture(autouse=True)
 def few_episodes(monkeypatch, no_training):
-    monkeypatch.setattr(review_list, "BATCH", 8)
+    monkeypatch.setattr(episodes, "BATCH", 8)
 
 
 def plain_loop(seed, forced=None):
@@ -40,14 +41,19 @@ def plain_loop(seed, forced=None):
 
 
 def played(run):
-    return [state[0] for state in run.states], tuple(run.actions), run.total
+    return [state[0] for state in run.states], tuple(run.actions), run.played.total
 
 
 async def review_of(user, world, agent):
     user.stage.select(world, raccer.load_agent(agent, world), first_state(world))
-    user.window.show_workspace("Review")
+    space = user.go_to("Review")
     await settled(user)
-    return user.window.workspace
+    await user.until(lambda: space.timeline.view.graphics)
+    return space
+
+
+def cell(view, step, row):
+    return view.graphics.viewport(), view.place_of(step + 0.5, row, view.timeline.map_lane)
 
 
 async def settled(user):
@@ -62,7 +68,7 @@ async def on_the_lake(user, folder):
 
 
 async def type_seed(user, seed, actions="", from_explain=False):
-    user.click(user.window.workspace.picking.seed)
+    user.click(user.window.workspace.episodes.seed)
     dialog = user.dialog(SeedDialog)
     user.type(dialog.seed, seed)
     if actions:
@@ -75,7 +81,7 @@ async def type_seed(user, seed, actions="", from_explain=False):
 
 
 async def type_goal(user, text):
-    box = user.window.workspace.rescuing.goal
+    box = user.window.workspace.episodes.goal
     user.type(box.lineEdit(), text)
     user.press(box, Key.Key_Return)
     await settled(user)
@@ -84,34 +90,33 @@ async def type_goal(user, text):
 def test_the_list_is_worst_first_and_every_rescue_plays_as_in_gymnasium(in_window, tmp_path):
     async def scenario(user):
         space = await on_the_lake(user, tmp_path)
-        table, subject = space.picking.table, space.subject
-        user.click(space.picking.more)
+        table, subject = space.episodes.table, space.subject
+        user.click(space.episodes.more)
         await settled(user)
         expected = sorted((plain_loop(seed)[2], seed) for seed in range(16))
         assert [(episode.total, episode.seed) for episode in table.episodes] == expected
-        assert subject.episode == table.episodes[0]
+        assert subject.listed == table.episodes[0]
         user.press(table, Key.Key_Down)
         await settled(user)
         seed = expected[1][1]
         assert played(subject.happened) == plain_loop(seed)
-        assert space.heading[0].startswith(f"It fell into a hole at step {subject.episode.steps}.")
-        assert space.watching.sentence.text().startswith("It could expect 0.74.")
-        shown = [button for button in space.rescuing.rescues if button.isVisible()]
+        assert space.heading[0].startswith(f"It fell into a hole at step {subject.listed.steps}.")
+        assert space.rescues.note.text().startswith("It could expect 0.74.")
+        shown = [button for button in space.rescues.rescues if button.isVisible()]
         assert shown
-        first, card = subject.review.rescues[0].changes[0].step, space.watching.changed
-        assert space.lines.playhead.position == first and card.position >= card.run.steps
-        assert card.words.startswith(f"Step {first}: changed to")
-        user.press(space.watching.timeline, Key.Key_Right)
-        assert card.position >= first + 1 == min(space.lines.step, first + 1)
+        step = space.player.step
+        assert step == min(space.happened.run.steps, space.changed.run.steps)
+        user.press(space.timeline.view, Key.Key_Left)
+        assert space.happened.words.startswith(f"Step {step - 1}: ")
+        assert space.changed.words.startswith(f"Step {step - 1}: ")
         for button in shown:
             user.click(button)
             await settled(user)
-            changes = button.shown[2].changes
+            changes = button.rescue.changes
             forced = {step: c.action for c in changes for step in range(c.step, c.end)}
-            assert played(space.watching.changed.run) == plain_loop(seed, forced)
-            assert space.watching.changed.run.total == 1
-            assert space.lines.playhead.playing
-            assert space.watching.happened.position == space.watching.changed.position
+            assert played(space.changed.run) == plain_loop(seed, forced)
+            assert space.changed.run.played.total == 1
+            assert space.player.playhead.playing and button.isChecked()
 
     in_window(scenario)
 
@@ -119,22 +124,22 @@ def test_the_list_is_worst_first_and_every_rescue_plays_as_in_gymnasium(in_windo
 def test_the_map_is_true_and_its_cells_play_by_hover_click_and_key(in_window, tmp_path):
     async def scenario(user):
         space = await on_the_lake(user, tmp_path)
-        view, lines, seed = space.watching.timeline, space.lines, space.subject.episode.seed
-        space.subject.show_hold(1)
+        view, lines, seed = space.timeline.view, space.player, space.subject.listed.seed
+        lines.show_hold(1)
         _, actions, _ = plain_loop(seed)
         for step, action in np.ndindex(len(actions), 4):
             met = plain_loop(seed, {step: action})[2] == 1
-            assert view.timeline.cell_at(step, action).trial.met == met
-        chosen, other = lines.chosen, (actions[1] + 1) % 4
-        user.hover(view, view.cell_centre(1, other))
+            assert view.timeline.trial_at(step, action).met == met
+        chosen, before, other = lines.chosen, lines.step, (actions[1] + 1) % 4
+        user.hover(*cell(view, 1, other))
         await user.until(lambda: lines.hovered)
-        assert played(space.watching.changed.run) == plain_loop(seed, {1: other})
-        assert " at step 1: " in space.watching.sentence.text()
-        QApplication.sendEvent(view, QEvent(QEvent.Type.Leave))
+        assert played(space.changed.run) == plain_loop(seed, {1: other})
+        assert " at step 1\n" in view.readout.text()
+        QApplication.sendEvent(view.graphics.viewport(), QEvent(QEvent.Type.Leave))
         await user.until(lambda: lines.hovered is None)
-        assert space.watching.changed.run is chosen
-        assert lines.playhead.resting and lines.step == chosen.changes[0].step
-        user.click(view, view.cell_centre(0, UP))
+        assert space.changed.run is chosen
+        assert not lines.playhead.playing and lines.step == before
+        user.click(*cell(view, 0, UP))
         await settled(user)
         assert played(lines.chosen) == plain_loop(seed, {0: UP})
         for key in (Key.Key_Home, *[Key.Key_Down] * 3, Key.Key_Return):
@@ -148,19 +153,19 @@ def test_the_map_is_true_and_its_cells_play_by_hover_click_and_key(in_window, tm
 def test_taking_over_and_reviewing_that_run(in_window, tmp_path):
     async def scenario(user):
         space = await on_the_lake(user, tmp_path)
-        watching, seed = space.watching, space.subject.episode.seed
-        user.press(watching.timeline, Key.Key_Home)
-        assert watching.happened.words == "Step 0: it played DOWN"
-        assert watching.happened.run.scores[0].tolist() == [0, 1, 0, 0]
-        scores = watching.happened.scores
-        user.click(scores, scores.tiles()[UP].center())
+        seed = space.subject.listed.seed
+        user.press(space.timeline.view, Key.Key_Home)
+        assert space.happened.words == "Step 0: it played DOWN"
+        assert space.happened.run.scores[0].tolist() == [0, 1, 0, 0]
+        scores = space.happened.scores
+        user.click(scores, scores.places()[UP].center())
         # Keys that come before the line has loaded must not be lost.
-        user.press(watching.changed.picture, Key.Key_Up)
-        user.press(watching.changed.picture, Key.Key_Left)
+        user.press(space.changed.picture, Key.Key_Up)
+        user.press(space.changed.picture, Key.Key_Left)
         await settled(user)
-        assert played(watching.changed.run) == plain_loop(seed, {0: UP, 1: UP, 2: LEFT})
-        assert (watching.changed.title, space.lines.step) == ("With your moves", 3)
-        user.click(watching.adopt)
+        assert played(space.changed.run) == plain_loop(seed, {0: UP, 1: UP, 2: LEFT})
+        assert (space.changed.title, space.player.step) == ("With your moves", 3)
+        user.click(space.adopt)
         await settled(user)
         assert space.subject.review.episode.given == 3
         assert played(space.subject.happened) == plain_loop(seed, {0: UP, 1: UP, 2: LEFT})
@@ -180,8 +185,8 @@ def test_a_typed_seed_actions_and_start_and_what_is_wrong_with_them(in_window, t
             assert space.subject.review is before
         await type_seed(user, "1234", "up, 3 Left")
         assert played(space.subject.happened) == plain_loop(1234, {0: UP, 1: UP, 2: LEFT})
-        assert space.subject.episode in space.picking.table.episodes
-        assert space.picking.tally.text().split()[:2] == ["8", "played"]
+        assert space.subject.listed in space.episodes.table.episodes
+        assert space.episodes.tally.text().split()[:2] == ["8", "played"]
         user.stage.edit((10,))
         await type_seed(user, "5", from_explain=True)
         assert space.subject.happened.states[0] == (10,)
@@ -193,23 +198,23 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
     async def scenario(user):
         space = await on_the_lake(user, tmp_path)
         subject, before = space.subject, space.subject.review
-        for goal, cause in (("landed", "no goal in FrozenLake"), ("plays=UP@999", "past the end")):
+        for goal, cause in (("landed", "no goal here"), ("plays=UP@999", "past the end")):
             await type_goal(user, goal)
-            assert cause in space.rescuing.refusal.text()
+            assert cause in space.episodes.refusal.text()
             assert subject.review is before
         await type_goal(user, "HOLE")
-        assert (subject.review.status, space.lines.chosen) == ("already", None)
-        user.pick(space.rescuing.goal, "(default)")
+        assert (subject.review.status, space.player.chosen) == ("already", None)
+        user.pick(space.episodes.goal, "(default)")
         await settled(user)
         assert subject.review == before
-        assert space.rescuing.goal.currentText() == "reach the goal"
-        assert space.lines.chosen.changes == before.rescues[0].changes
+        assert space.episodes.goal.currentText() == "reach the goal"
+        assert space.player.chosen.changes == before.rescues[0].changes
 
-        seed, view = subject.episode.seed, space.watching.timeline
+        seed, view = subject.listed.seed, space.timeline.view
         for key in (Key.Key_Home, Key.Key_Right, Key.Key_Right):
             user.press(view, key)
-        asked = space.watching.explain.text()
-        user.click(space.watching.explain)
+        asked = space.rescues.explain.text()
+        user.click(space.rescues.explain)
         target = user.stage.world.action_names[user.inquiry.target]
         assert (user.window.workspace, asked) == (user.window.explain, f"Why not {target} here?")
         assert user.stage.state == (plain_loop(seed)[0][2],)
@@ -232,43 +237,79 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
             "plays=RIGHT@2",
             past.review.rescues,
         )
+        user.go_to("Explain")
         user.stage.edit((13,))
+        await settled(user)
         assert past.isHidden()
 
     in_window(scenario)
 
 
-def test_all_failures_are_grouped_and_a_group_narrows_the_list(in_window):
+def test_a_goal_and_a_review_last_only_as_long_as_their_world_and_agent(in_window):
     async def scenario(user):
         world = raccer.load_world("gridworld")
         space = await review_of(user, world, "novice")
-        picking, agent = space.picking, user.stage.agent
+        agent = user.stage.agent
         failed = [seed for seed in range(8) if raccer.play(world, agent, seed).ending != "goal"]
-        assert picking.review_all.text() == f"Review {len(failed)} failures"
-        user.click(picking.review_all)
-        await settled(user)
-        assert sorted(seed for group in space.listing.groups for seed in group.seeds) == failed
-        assert f"of {len(failed)} timeouts: CHOP" in picking.groups.item(1).text()
-        assert not picking.review_all.isEnabled()
-        user.press(picking.groups, Key.Key_Down)
-        assert {e.seed for e in picking.table.episodes} == set(space.listing.groups[0].seeds)
-        user.press(picking.groups, Key.Key_Home)
-        assert len(picking.table.episodes) == 8
-        assert space.figures()[-1].title == "All failures, by rescue"
-
-        pole = raccer.load_world("CartPole-v1", max_episode_steps=5)
-        await type_goal(user, "return>=-50")
-        assert not space.listing.groups and not picking.groups.isVisible()
+        assert space.subject.listed.seed in failed
+        assert space.episodes.histogram.plot.lanes[0].marks[1].sides[3].sum() == len(failed)
         await type_goal(user, "Reach the goal")
-        assert space.subject.review.goal == "goal"
-        user.stage.select(pole, raccer.load_agent(lambda rows: rows[:, :2], pole), (0, 0, 0, 0))
-        assert space.subject.goal is None
+        assert space.subject.goal.text == "goal"
         user.stage.select(world, raccer.load_agent("careful", world), first_state(world))
-        assert (space.subject.review, space.listing.groups, space.figures()) == (None, [], [])
+        assert (space.subject.goal, space.subject.review, space.figures()) == (None, None, [])
         await settled(user)
+        # It never fails, so its worst episode is reviewed for a better return.
+        assert {episode.ending for episode in space.episodes.own} == {"goal"}
+        assert space.subject.review.episode.total == min(e.total for e in space.episodes.own)
         assert space.subject.review.agent.name == "careful"
+        user.app.take_to_review(ReviewRequest(20))
+        await settled(user)
+        assert space.subject.listed == raccer.play(world, user.stage.agent, 20).record()
         user.stage.select(world, None, user.stage.state)
         assert (space.cover.title, space.document()) == ("No agent yet", None)
+
+    in_window(scenario)
+
+
+def test_the_first_episode_shows_while_the_others_are_played(in_window, monkeypatch):
+    monkeypatch.setattr(episodes, "BATCH", 100_000)
+
+    async def scenario(user):
+        space = user.go_to("Review")
+        await user.until(lambda: space.happened.run)
+        assert space.episodes.playing and space.happened.run.states
+        user.click(space.episodes.more)
+        assert not space.episodes.playing
+
+    in_window(scenario)
+
+
+def test_curves_are_the_observations_of_both_runs_and_the_cursor_can_be_dragged(in_window):
+    async def scenario(user):
+        world = raccer.load_world("CartPole-v1", max_episode_steps=45)
+        space = await review_of(user, world, lambda rows: np.outer(rows[:, 2], [-1, 1]))
+        view, menu = space.timeline.view, space.timeline.curves.menu()
+        assert space.timeline.curves.text() == "Curves: 2 of 4"
+        menu.aboutToShow.emit()
+        next(entry for entry in menu.actions() if not entry.isChecked()).trigger()
+        assert space.timeline.curves.text() == "Curves: 3 of 4"
+        lanes = {lane.title: lane for lane in view.plot.lanes}
+        for place, run in enumerate((space.happened.run, space.changed.run)):
+            env = gym.make("CartPole-v1")
+            seen = [env.reset(seed=space.subject.listed.seed)[0]]
+            seen += [env.step(action)[0] for action in run.actions]
+            for index in view.timeline.curves:
+                steps, values = lanes[world.inputs.names[index]].marks[place].points
+                assert steps[-1] == run.steps
+                assert np.allclose(values, np.array(seen)[steps.astype(int), index])
+        port = view.graphics.viewport()
+        user.click(port, view.place_of(5.4, 50))
+        await settled(user)
+        assert space.player.step == 5
+        span = view.span
+        user.drag(port, *(view.place_of(step, 50) for step in (5, 8, 12)))
+        await settled(user)
+        assert (space.player.step, view.span) == (12, span)
 
     in_window(scenario)
 
@@ -284,24 +325,24 @@ def test_stop_keeps_the_best_so_far_and_a_long_timeline_zooms(in_window, tmp_pat
         user.window.show_workspace("Review")
         space = user.window.workspace
         await user.until(lambda: space.subject.review and space.subject.review.trials)
-        user.click(space.rescuing.stop)
+        user.click(space.timeline.stop)
         review = space.subject.review
         await settled(user)
         assert space.subject.review is review
         assert not review.complete and "stopped early" in review.note
-        assert space.rescuing.stop.text() == "Search longer"
+        assert space.timeline.stop.text() == "Search longer"
         space.document().save(tmp_path / "stopped.json")
         assert Review.open(tmp_path / "stopped.json").trials == review.trials
 
-        view, steps = space.watching.timeline, review.episode.steps
+        view, steps = space.timeline.view, review.episode.steps
         for key in (Key.Key_End, Key.Key_Plus, Key.Key_Plus):
             user.press(view, key)
-        assert view.span.stop == steps and len(view.span) < steps / 2
+        assert view.span[1] >= steps and np.ptp(view.span) < space.player.playhead.last / 2
         user.press(view, Key.Key_Home)
-        assert view.span.start == 0
-        for _ in range(3):
+        assert view.span[0] == 0
+        for _ in range(9):
             user.press(view, Key.Key_Minus)
-        assert view.span is None
+        assert view.span == view.plot.whole
 
     in_window(scenario)
 
@@ -309,7 +350,7 @@ def test_stop_keeps_the_best_so_far_and_a_long_timeline_zooms(in_window, tmp_pat
 def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window, tmp_path):
     async def scenario(user):
         space, path = await on_the_lake(user, tmp_path), tmp_path / "review.json"
-        review, rescued = space.subject.review, played(space.lines.chosen)
+        review, rescued = space.subject.review, played(space.player.chosen)
         user.click(user.window.save_button)
         user.choose_file(path)
         (tmp_path / "table.npy").unlink()
@@ -324,9 +365,10 @@ def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window,
             review.rescues,
             review.trials,
         )
-        assert played(space.watching.changed.run) == rescued
-        assert not space.watching.explain.isVisible()
-        user.click(space.watching.timeline, space.watching.timeline.cell_centre(0, UP))
+        assert played(space.changed.run) == rescued
+        assert not space.rescues.explain.isVisible()
+        user.click(*cell(space.timeline.view, 0, UP))
+        await settled(user)
         assert "only the saved rescues" in user.message
 
         document = json.loads(path.read_text())
@@ -334,7 +376,7 @@ def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window,
         path.write_text(json.dumps(document))
         user.window.open(path)
         await settled(user)
-        assert space.lines.chosen.actions == review.rescues[0].actions
+        assert space.player.chosen.actions == review.rescues[0].actions
         assert [choice.title for choice in space.figures()] == ["The timeline"]
         assert not space.grab().isNull()
 
@@ -344,19 +386,5 @@ def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window,
         await settled(user)
         assert "cannot be used" in user.message
         assert space.subject.review.rescues == review.rescues
-
-    in_window(scenario)
-
-
-def test_the_sentence_of_cost_and_luck_is_whole_in_a_small_window(in_window):
-    async def scenario(user):
-        space = await review_of(user, raccer.load_world("gridworld"), "careful")
-        await type_seed(user, "20")
-        sentence = space.watching.sentence
-        assert "bad luck cost" in sentence.text()
-        flags = Qt.TextFlag.TextWordWrap if sentence.wordWrap() else 0
-        room = sentence.contentsRect()
-        needed = sentence.fontMetrics().boundingRect(room, flags, sentence.text())
-        assert needed.width() <= room.width() and needed.height() <= room.height()
 
     in_window(scenario)

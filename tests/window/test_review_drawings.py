@@ -4,33 +4,36 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 from PIL import Image
-from PySide6.QtCore import QPointF, QRect, QRectF
+from PySide6.QtCore import QRect, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 
 import raccer
 from printing import check_every_size, printed_pages
+from raccer.core.choices import Actions
 from raccer.core.jobs import finish
 from raccer.documents.reviews import Trial
 from raccer.simulate.episodes import Change
 from raccer_explorer.export.files import Look, saving
 from raccer_explorer.paint.layout import FigureOptions, Moment
 from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.plot_view import draw_plot
 from raccer_explorer.paint.theme import LIGHT
-from raccer_explorer.review.changed_run import with_move
-from raccer_explorer.review.figures import groups_choice, making_review_figure, review_figures
-from raccer_explorer.review.film_strips import moving_region
-from raccer_explorer.review.lanes import Lanes
-from raccer_explorer.review.loading import staging
-from raccer_explorer.review.scene import Cell, Timeline, timeline_of
-from raccer_explorer.review.slides import review_slide
-from raccer_explorer.review.timeline import draw_timeline
+from raccer_explorer.review.figures import (
+    making_review_figure,
+    moving_region,
+    review_figures,
+    review_slide,
+)
+from raccer_explorer.review.model import with_move
+from raccer_explorer.review.scene import Run, loading_scene
+from raccer_explorer.review.timeline import Timeline, differing_inputs
 
 
 def reviewed(name, agent, seed):
     world = raccer.load_world(name)
     agent = raccer.load_agent(agent, world)
     review = raccer.review(world, agent, raccer.play(world, agent, seed))
-    return finish(staging(world, None, review))
+    return finish(loading_scene(world, review))
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +46,7 @@ def pole(qapp):
     world = raccer.load_world("CartPole-v1", max_episode_steps=60)
     agent = raccer.load_agent(lambda rows: np.stack([-rows[:, 2], rows[:, 2]], axis=1), world)
     review = raccer.review(world, agent, raccer.play(world, agent, 0))
-    return finish(staging(world, None, review))
+    return finish(loading_scene(world, review))
 
 
 def picture(width, height, draw=lambda pen, area: None):
@@ -58,15 +61,18 @@ def picture(width, height, draw=lambda pen, area: None):
 def test_every_figure_prints_at_every_size_and_tells_the_story(request, tmp_path, name):
     scene = request.getfixturevalue(name)
     review = scene.review
-    choices = [*review_figures(scene), groups_choice({review.episode.seed: review})]
-    assert len(choices) == (6 if name == "novice" else 5)
+    choices = review_figures(scene)
+    assert len(choices) == (5 if name == "novice" else 4)
     # Boards are slow to read back from a PDF, and the first layout holds the others' parts.
-    check_every_size([choices[0], choices[-1]] if name == "novice" else choices, tmp_path)
+    check_every_size(choices[:1] if name == "novice" else choices, tmp_path)
     [page] = printed_pages(tmp_path / "Both runs and the timeline-page.pdf")
     change = review.rescues[0].changes[0]
     facts = (f"atstep{review.episode.steps}.", f"step{change.step}", f"seed{review.episode.seed}")
     for words in (*facts, "Whathappened", "Withthechange", "underotherluck", review.world.name):
         assert words in page.text
+    curves = differing_inputs(scene)
+    assert len(curves) == 2 and "Chance" in page.text
+    assert all(scene.happened.input_names[each].replace(" ", "") in page.text for each in curves)
 
 
 def test_the_gif_moves_and_needs_no_agent(pole, tmp_path):
@@ -85,32 +91,21 @@ def test_the_full_screen_drawing_follows_its_playhead(novice):
     assert first != last
 
 
-def test_one_saving_step_in_a_thousand_is_seen_where_it_lies(qapp):
+def test_one_saving_step_in_a_thousand_is_seen_where_it_lies(novice):
     trials = [
         Trial(step, action, 1, (step, action) == (700, 2), 0.0, "")
-        for step, action in np.ndindex(1000, 4)
+        for step, action in np.ndindex(1000, 6)
     ]
-    timeline = Timeline("ABCD", [0, 1] * 500, cells=[Cell(trial, 1) for trial in trials])
-    image = picture(600, 260, lambda pen, area: draw_timeline(pen, area, 12, timeline))
-    lanes = Lanes(QRectF(0, 0, 600, 260), timeline, 12)
-    for action in range(4):
-        y = round(lanes.row(lanes.map, action).center().y())
-        green = [x for x in range(600) if image.pixelColor(x, y).name() == LIGHT.good]
-        assert len(green) >= 2 if action == 2 else not green
-        assert all(abs(x - (lanes.left + 0.7 * lanes.width)) < 3 for x in green)
-
-
-def test_lanes_fit_and_find_the_cell_under_a_point(qapp):
-    rng = np.random.default_rng(0)
-    for _ in range(200):
-        rows, steps = int(rng.integers(2, 19)), int(rng.integers(1, 1200))
-        skill = [0.0] * steps * int(rng.integers(2))
-        timeline = Timeline([f"A{n}" for n in range(rows)], [0] * steps, costs=skill, luck=skill)
-        area = QRectF(5, 9, rng.uniform(280, 1400), rng.uniform(180, 500))
-        lanes, step, action = Lanes(area, timeline, 12), rng.integers(steps), rng.integers(rows)
-        point = QPointF(lanes.x(step + 0.5), lanes.row(lanes.map, action).center().y())
-        assert (int(lanes.position_at(point)), lanes.action_at(point)) == (step, action)
-        assert lanes.key.bottom() <= area.bottom() + 1e-6
+    episode = replace(novice.review.episode, actions=(0, 1) * 500, rewards=(0,) * 1000)
+    review = replace(novice.review, episode=episode, trials=trials, curve=(), costs=None)
+    plot = Timeline(novice._replace(happened=Run(episode), changed=None, review=review)).plot()
+    image = picture(600, 260, lambda pen, area: draw_plot(pen, area, plot))
+    pixels = np.frombuffer(image.constBits(), np.uint32).reshape(260, 600)[130:]
+    rows, columns = np.nonzero(pixels == QColor(LIGHT.tint(LIGHT.bad, 0.17)).rgb())
+    down, across = np.nonzero(pixels == QColor(LIGHT.good).rgb())
+    assert len(across) >= 6
+    assert np.allclose((across - columns.min()) / np.ptp(columns), 0.7, atol=0.01)
+    assert np.allclose((down - rows.min()) / np.ptp(rows), 2.5 / 6, atol=0.1)
 
 
 def test_a_sparse_map_claims_no_more_than_was_tried(novice):
@@ -118,18 +113,30 @@ def test_a_sparse_map_claims_no_more_than_was_tried(novice):
     review = replace(novice.review, trials=tuple(Trial(s, 0, n, m, 0, "") for s, n, m in trials))
 
     def cells(hold):
-        found = timeline_of(review, hold).cells
-        return sorted((cell.trial.step, cell.width, cell.trial.met) for cell in found)
+        timeline = Timeline(novice._replace(review=review, hold=hold))
+        return {step: trial.met for step in range(100) if (trial := timeline.trial_at(step, 0))}
 
-    assert cells(None) == [(0, 2, False), (2, 4, True), (20, 4, True), (99, 1, False)]
-    assert cells(1) == [(2, 1, False)]
+    saving = dict.fromkeys([2, 3, 4, 5, 20, 21, 22, 23], True)
+    assert cells(None) == {0: False, 1: False, 99: False} | saving
+    assert cells(1) == {2: False}
+
+
+def test_the_default_curves_are_those_that_differ_most_for_their_range(pole):
+    steps = np.linspace(0, 1, pole.happened.steps + 1)[:, None]
+    seen = np.hstack([1000 * steps, steps, steps > 2, steps / 100, steps * 0])
+    shifted = np.add(seen, [50, 0.3, 1, 0.004, 0])
+    runs = [
+        Run(replace(pole.episode, inputs=inputs), changes)
+        for inputs, changes in ((seen, ()), (shifted, (Change(0, 1),)))
+    ]
+    assert differing_inputs(pole._replace(happened=runs[0], changed=runs[1])) == [1, 3]
 
 
 def test_a_move_keeps_the_changes_before_it():
-    line = (Change(3, 1, 5), Change(12, 0))
-    assert with_move(line, 5, 2) == (Change(3, 1, 2), Change(5, 2))
-    assert with_move(line, 8, 1) == (Change(3, 1, 6),)
-    assert with_move(line, 2, 0) == (Change(2, 0),)
+    choices, line = Actions(("A", "B", "C")), (Change(3, 1, 5), Change(12, 0))
+    assert with_move(choices, line, 5, 2) == (Change(3, 1, 2), Change(5, 2))
+    assert with_move(choices, line, 8, 1) == (Change(3, 1, 6),)
+    assert with_move(choices, line, 2, 0) == (Change(2, 0),)
 
 
 def test_a_strip_zooms_in_on_what_moves(qapp):

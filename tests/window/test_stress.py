@@ -101,9 +101,8 @@ class Inspector:
         page, (world, agent, *_) = self.user.window.workspaces.get("Review"), self.user.stage.scene
         if page is None or (review := page.subject.review) is None:
             return
-        episode, line = page.subject.episode, page.lines.shown
+        episode, line = page.player.scene.episode.record(), page.player.shown.changed
         assert self._is_about_the_stage(review) and review.episode == episode
-        assert all(map(self._is_about_the_stage, page.listing.reviews.values()))
         if line is not None:
             first = line.changes[0].step
             assert tuple(line.actions[:first]) == episode.actions[:first]

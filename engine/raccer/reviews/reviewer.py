@@ -50,7 +50,7 @@ def reviewing(
     """Once the search has begun, the detail of each progress event is the Review so far."""
     episode, goal = episode.record(), given_goal(world, goal)
     if goal is None or isinstance(goal, Lasts):
-        episode = _to_first_setback(world, episode)
+        episode = to_first_setback(world, episode)
     goal = yield from goal_for(world, agent, episode, goal)
     simulator, graph = Simulator(world, agent), None
     if not agent.remembers:
@@ -59,7 +59,7 @@ def reviewing(
     return (yield from reviewer.reviewing(graph))
 
 
-def _to_first_setback(world: World, episode: EpisodeRecord) -> EpisodeRecord:
+def to_first_setback(world: World, episode: EpisodeRecord) -> EpisodeRecord:
     """A whole game's first lost life or point is its failure."""
     if not episode.setbacks or episode.ending == world.setback:
         return episode

@@ -107,7 +107,7 @@ def chance_title(goal: Goal) -> str:
     return "Chance to last" if isinstance(goal, Lasts) else "Chance of the goal"
 
 
-def _is_about_saving(review: Review) -> bool:
+def is_about_saving(review: Review) -> bool:
     match goal := review.goal_value:
         case EndsIn():
             return all(map(review.endings.get, goal.endings))
@@ -118,7 +118,7 @@ def question(review: Review) -> str:
     words = _goal_words(review.goal_value)
     if review.status == "already":
         return f"It already {words.happens}."
-    if _is_about_saving(review):
+    if is_about_saving(review):
         return "What would have saved it?"
     return f"What would have led it to {words.happen}?"
 
@@ -213,7 +213,7 @@ def rescue_sentence(review: Review) -> str:
         return review.note
     rescue, words = review.rescues[0], _goal_words(review.goal_value)
     if gains_nothing(rescue) and rescue.changes[0].step >= review.episode.given:
-        outcome = "saved it" if _is_about_saving(review) else f"let it {words.happen}"
+        outcome = "saved it" if is_about_saving(review) else f"let it {words.happen}"
         return f"Only luck would have {outcome}."
     changes = ", then ".join(_in_a_sentence(review.choices, change) for change in rescue.changes)
     return f"With {changes}, it would have {words.happened}."

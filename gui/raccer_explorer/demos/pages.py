@@ -19,7 +19,7 @@ from raccer.documents.paths import Files
 from raccer.text import captions
 from raccer.text.captions import Facts
 from raccer.whynot.tree import PHASES, Phase
-from raccer_explorer.diagnose.paint_policy_map import MapScene
+from raccer_explorer.diagnose.paint_policy_map import MapScene, map_slide
 from raccer_explorer.explain.figures.making import question_slide
 from raccer_explorer.explain.searches import worded
 from raccer_explorer.export.files import Look, saving_pages
@@ -37,8 +37,8 @@ from raccer_explorer.paint.layout import (
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.digit_figures import DigitRun, digits_slide
-from raccer_explorer.review.loading import staging
-from raccer_explorer.review.slides import game_slide, map_slide, review_slide
+from raccer_explorer.review.figures import game_slide, review_slide
+from raccer_explorer.review.scene import loading_scene
 from raccer_explorer.shell.jobs import after_torch
 
 IMAGE_WIDTH = 1920
@@ -116,7 +116,7 @@ def _map(page: Page, subject: Subject, _: Library) -> Job[tuple[Slide, Facts]]:
 
 def _review(page: Page, subject: Subject, library: Library) -> Job[tuple[Slide, Facts]]:
     review = yield from library.reviewing(page, subject)
-    scene = yield from staging(subject.world, None, review)
+    scene = yield from loading_scene(subject.world, review)
     return review_slide(scene), captions.review_facts(review)
 
 

@@ -239,7 +239,7 @@ def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[C
     if page.view == "review":
         review = yield from library.reviewing(page, subject)
         episode = yield from replaying(world, agent, review.episode)
-        state, request = episode.start, ReviewRequest(episode, review.goal)
+        state, request = episode.start, ReviewRequest(episode, review.goal_value)
     select = partial(app.stage.select, *ready(world, agent, state))
 
     def show() -> None:

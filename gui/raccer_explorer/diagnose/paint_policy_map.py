@@ -1,5 +1,6 @@
 """The agent's action, confidence and value in every cell."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,12 +8,14 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from raccer.core.board import BoardWorld
+from raccer.core.english import counted
 from raccer.core.world import State
 from raccer.diagnosis.policy_map import Audit, Choice, PolicyMap
 from raccer_explorer.paint.board import Grid, draw_sprite
 from raccer_explorer.paint.decisions import draw_arrow, score_name, signed, way_of
-from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, inset, text_width
-from raccer_explorer.paint.theme import SMALL
+from raccer_explorer.paint.layout import Moment, Slide
+from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, inset, text_width
+from raccer_explorer.paint.theme import BODY, SMALL
 
 LEGEND_HEIGHT = 42
 ROOM_FOR_VALUES = 38
@@ -109,3 +112,28 @@ def _draw_legend(pen: Pen, area: QRectF, scene: MapScene, size: int) -> None:
         width = text_width(text, size) + 10
         pen.text(QRectF(left + 20, line.y(), width, line.height()), text, pen.theme.muted, size)
         left += width + 20
+
+
+MAP_KEY_WIDTH = 240
+
+
+def map_slide(scene: MapScene, agent_name: str) -> Slide:
+    names = scene.world.action_names
+    counts = Counter(choice.action for choice in scene.choices.values())
+
+    def draw(pen: Pen, area: QRectF, _: Moment) -> None:
+        draw_map(pen, area.adjusted(0, 0, -MAP_KEY_WIDTH - 20, 0), scene, SMALL)
+        height = min(36, area.height() / (len(names) + 2))
+        line = QRectF(area.right() - MAP_KEY_WIDTH, area.y(), MAP_KEY_WIDTH - 30, height)
+        pen.text(line.adjusted(8, 0, 0, 0), "It plays", pen.theme.muted, BODY + 1)
+        for action, name in enumerate(names):
+            line.translate(0, height)
+            if lit := action == scene.lit:
+                pen.box(line, pen.theme.tint(pen.theme.accent), pen.theme.accent)
+            inner, cells = line.adjusted(8, 0, -8, 0), f"in {counted(counts[action], 'cell')}"
+            pen.text(inner, name, None, BODY + 2, lit)
+            pen.text(inner, cells if counts[action] else "nowhere", None, BODY + 2, lit, RIGHT)
+
+    if scene.lit is None:
+        return Slide(f"What {agent_name} plays in each cell", draw)
+    return Slide(f"When does {agent_name} play {names[scene.lit]}?", draw)

@@ -17,14 +17,13 @@ from raccer.diagnosis.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.simulate.graph import why_not_listed
 from raccer.text.wording import percent
 from raccer_explorer.diagnose.map_view import MapView
-from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map
+from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map, map_slide
 from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.paint.decisions import draw_move, draw_scores, score_name
 from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, Part, offer, sheet
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.papers.page import Page
-from raccer_explorer.review.slides import map_slide
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,

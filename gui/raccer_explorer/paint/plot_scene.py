@@ -14,7 +14,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPicture, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QGraphicsView
 
-from raccer_explorer.paint.pen import CENTRE, LEFT, Pen, text_width
+from raccer_explorer.paint.pen import CENTRE, LEFT, SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.plots import (
     Band,
     Boxes,
@@ -60,9 +60,10 @@ SYMBOLS = {
 
 def _stroke(colour: str, width: float = 1.0, dashed: bool = False) -> QPen:
     pen = QPen(QColor(colour), width)
+    pen.setCapStyle(Qt.PenCapStyle.FlatCap)
     pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
     if dashed:
-        pen.setDashPattern([3, 2.5])
+        pen.setDashPattern([3.5, 2])
     return pen
 
 
@@ -248,26 +249,38 @@ class Lanes:
         lanes, line = plot.lanes, size * 1.5
         beside = len(lanes) > 1 and area.width() >= NARROW * size
         widest = max((text_width(lane.title, size) for lane in lanes), default=0)
-        self._titles = min(widest + 2, size * 6.5) if beside else 0.0
+        self._titles = min(widest + 2, size * 7.5) if beside else 0.0
         labels = max((self._label_width(lane) for lane in lanes), default=0) + 10
         left, right = self._titles + labels, area.width() - size * 1.4
-        self._legend = self._arrange_legend(0 if beside or not lanes else widest + size)
-        top = max((box.bottom() for box, _ in self._legend), default=0.0)
-        above = [size * 0.75 if beside else line + size * 0.4] * len(lanes)
-        if lanes:
-            above[0] = max(top, line if lanes[0].title and not beside else 0) + size * 0.5
+        legends = plot.legends
+        if beside:
+            legends = [[mark for marks in legends for mark in marks]] + [[]] * (len(lanes) - 1)
+        keys = [
+            self._arrange_legend(marks, 0 if beside else text_width(lane.title, size) + size / 2)
+            for lane, marks in zip(lanes, legends, strict=True)
+        ]
+        above = [
+            max([line * bool(lane.title and not beside), *(box.bottom() for box, _ in key)])
+            for lane, key in zip(lanes, keys, strict=True)
+        ]
+        above = [height + size * (0.4 if height else 0.75) for height in above]
         self._title_above = not beside
         bottom = area.height() - line - 3 - (line if plot.x_title and not beside else 0)
         share = max(1.0, bottom - sum(above)) / (sum(lane.height for lane in lanes) or 1)
         self.frames, top = [], 0.0
-        for lane, gap, box, axis in zip(lanes, above, self.boxes, self._y_axes, strict=False):
+        self._legend: list[tuple[QRectF, Mark]] = []
+        parts = zip(lanes, above, keys, self.boxes, self._y_axes, strict=False)
+        for lane, gap, key, box, axis in parts:
+            self._legend += [(entry.translated(0, top), mark) for entry, mark in key]
             frame = QRectF(left, top + gap, max(1.0, right - left), share * lane.height)
             self.frames.append(frame)
             top = frame.bottom()
             box.setGeometry(frame)
-            row_type = max(8, min(size - 1, int(frame.height() / max(1, len(lane.rows)))))
+            row_type = max(
+                SMALLEST_TYPE, min(size - 1, int(frame.height() / max(1, len(lane.rows))))
+            )
             axis.names = [(row, _shortened(name)) for row, name in enumerate(lane.rows)]
-            axis.pitch = row_type * 0.9 if lane.rows else size * (2.2 if beside else 3.2)
+            axis.pitch = row_type * 0.85 if lane.rows else size * (2.2 if beside else 3.2)
             axis.dress(self._theme, row_type if lane.rows else size)
             axis.setWidth(labels)
             axis.setGeometry(QRectF(left - labels + 1, frame.top(), labels, frame.height()))
@@ -281,16 +294,21 @@ class Lanes:
 
     def _label_width(self, lane: Lane) -> float:
         if lane.rows:
-            return max(text_width(_shortened(name), self._size - 1) for name in lane.rows)
+            return max(
+                text_width(_shortened(name), max(SMALLEST_TYPE, self._size - 1))
+                for name in lane.rows
+            )
         ticks = _ticks(lane.whole, 40 if self.plot.zooms_y else 6)
         return max((text_width(number(tick, 6), self._size) for tick in ticks), default=0.0)
 
-    def _arrange_legend(self, indent: float) -> list[tuple[QRectF, Mark]]:
+    def _arrange_legend(self, marks: Sequence[Mark], indent: float) -> list[tuple[QRectF, Mark]]:
         """In rows that end at the right. The first leaves `indent` free for a title."""
         size, right = self._size, self._area.width()
         rows: list[list[tuple[float, Mark]]] = [[]]
-        for mark in self.plot.legend:
-            width = min(right, text_width(mark.name, size) + size * 3)
+        for mark in marks:
+            width = min(
+                right, text_width(mark.name, size) + size * (3 if isinstance(mark, Curve) else 2)
+            )
             taken = sum(each for each, _ in rows[-1]) + (indent if len(rows) == 1 else 0)
             if taken + width > right:
                 rows.append([])
@@ -367,7 +385,7 @@ class Lanes:
         muted, line = pen.theme.muted, size * 1.5
         for place, (lane, frame) in enumerate(zip(plot.lanes, self.frames, strict=True)):
             if self._title_above:
-                top = frame.top() - line - size * 0.4 if place else 0
+                top = self.frames[place - 1].bottom() if place else 0
                 pen.text(QRectF(0, top, self._area.width(), line), lane.title, muted, size)
             else:
                 beside = QRectF(0, frame.top() - 3, self._titles, frame.height() + 6)
@@ -384,8 +402,9 @@ class Lanes:
                 beside = QRectF(0, last.bottom() + 3, self._titles, line)
                 pen.text(beside, plot.x_title, muted, size)
         for box, mark in self._legend:
-            _draw_sample(pen, QPointF(box.left() + size * 1.5, box.center().y()), mark, size)
-            pen.text(box.adjusted(size * 2.6, 0, 0, 0), mark.name, None, size)
+            left = box.right() - min(text_width(mark.name, size) + 1, box.width() - size * 1.5)
+            _draw_sample(pen, QPointF(left - size * 1.1, box.center().y()), mark, size)
+            pen.text(QRectF(QPointF(left, box.top()), box.bottomRight()), mark.name, None, size)
         if self.cursor is not None and self.frames:
             draw_cursor(pen, self.frames, self.to_pixels(0).map(QPointF(self.cursor, 0)).x())
 

@@ -215,9 +215,14 @@ class Plot:
         return self.x or _extent(marks, 0, 0.04 if self.zooms_y else 0.01)
 
     @cached_property
-    def legend(self) -> list[Mark]:
-        named = [mark for lane in self.lanes for mark in lane.marks if mark.name]
-        return list({mark.name: mark for mark in named}.values())
+    def legends(self) -> list[list[Mark]]:
+        """For each lane, the marks that bring a new name."""
+        first: dict[str, tuple[Lane, Mark]] = {}
+        for lane in self.lanes:
+            for mark in lane.marks:
+                first.setdefault(mark.name, (lane, mark))
+        named = [each for name, each in first.items() if name]
+        return [[mark for home, mark in named if home is lane] for lane in self.lanes]
 
     def words_at(self, spot: Spot) -> str:
         if self.describe is not None:

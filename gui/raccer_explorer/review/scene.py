@@ -1,136 +1,229 @@
-"""The plain data from which a review is drawn."""
+"""The plain data from which a review is drawn, and the jobs that load it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from raccer.api.reopening import SavedWorld, reload
+from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.choices import Action, Choices
+from raccer.core.errors import InputError
+from raccer.core.goals import Endings, PlaysAt
+from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 from raccer.documents.reviews import Rescue, Review, Trial
-from raccer.simulate.episodes import Change, Episode, EpisodeRecord
-from raccer.text.reviews import goal_words, number
+from raccer.reviews.reviewer import to_first_setback
+from raccer.simulate.episodes import (
+    Change,
+    Episode,
+    EpisodeRecord,
+    playing,
+    playing_changed,
+    replaying,
+)
+from raccer.text import reviews as words
+from raccer_explorer.paint.states import presenter_of
+
+Changes = tuple[Change, ...]
 
 
 class Run(NamedTuple):
     """An episode as it was, or with changes."""
 
-    actions: Sequence[int]
-    total: float
-    ending: str
-    states: Sequence[State] = ()
-    """One more than the actions, or none if the world is not loaded."""
-    scores: Floats | None = None
-    changes: tuple[Change, ...] = ()
+    played: EpisodeRecord | Rescue
+    """An `Episode`, unless its world is not loaded."""
+    changes: Changes = ()
+    input_names: Sequence[str] = ()
 
-    @classmethod
-    def of(cls, played: EpisodeRecord | Rescue, changes: tuple[Change, ...] = ()) -> "Run":
-        seen = (played.states, played.scores) if isinstance(played, Episode) else ((), None)
-        return cls(played.actions, played.total, played.ending, *seen, changes)
+    @property
+    def actions(self) -> Sequence[Action]:
+        return self.played.actions
 
     @property
     def steps(self) -> int:
         return len(self.actions)
 
-    def is_changed(self, step: int) -> bool:
-        return any(change.step <= step < change.end for change in self.changes)
+    @property
+    def states(self) -> Sequence[State]:
+        return self.played.states if isinstance(self.played, Episode) else ()
 
+    @property
+    def scores(self) -> Floats | None:
+        return self.played.scores if isinstance(self.played, Episode) else None
 
-class Cell(NamedTuple):
-    """Of the what-if map."""
+    @property
+    def inputs(self) -> Floats | None:
+        return self.played.inputs if isinstance(self.played, Episode) else None
 
-    trial: Trial
-    width: int
-    """The steps that it stands for, where not every step was tried."""
-
-
-class Timeline(NamedTuple):
-    action_names: Sequence[str]
-    actions: Sequence[int]
-    given: int = 0
-    cells: Sequence[Cell] = ()
-    map_title: str = ""
-    met_words: str = "meets the goal"
-    costs: Sequence[float] = ()
-    luck: Sequence[float] = ()
-    no_return: int | None = None
-
-    def cell_at(self, step: int, action: int) -> Cell | None:
-        row = (cell for cell in self.cells if cell.trial.action == action)
-        return next((c for c in row if c.trial.step <= step < c.trial.step + c.width), None)
+    def change_at(self, step: int) -> Change | None:
+        return next((each for each in self.changes if each.step <= step < each.end), None)
 
 
 class ReviewScene(NamedTuple):
-    """All that it takes to draw a review: `state.review_loading.staging` makes one."""
+    """All that it takes to draw an episode, and its review as far as that has got."""
 
     world: World
-    review: Review
     happened: Run
-    changed: Run | None
-    """A rescue, or another line."""
-    timeline: Timeline
+    changed: Run | None = None
+    """A rescue, or another change."""
+    review: Review | None = None
+    curves: Sequence[int] | None = None
+    """The inputs that the timeline plots. By default, those that differ most."""
+    hold: int | None = None
+    """The length of the changes in the map, or None for the best of any length."""
+
+    @property
+    def episode(self) -> EpisodeRecord:
+        assert isinstance(self.happened.played, EpisodeRecord)
+        return self.happened.played
+
+    @property
+    def choices(self) -> Choices:
+        return self.review.choices if self.review else self.world.choices
+
+    @property
+    def endings(self) -> Endings:
+        return self.review.endings if self.review else self.world.possible_endings
+
+    @property
+    def runs(self) -> list[tuple[str, Run]]:
+        changed = [("With the change", self.changed)] if self.changed else []
+        return [("What happened", self.happened), *changed]
 
     @property
     def steps(self) -> int:
         """The last position of a playhead."""
-        return max(self.happened.steps, self.changed.steps if self.changed else 0)
+        return max(run.steps for _, run in self.runs)
+
+    @property
+    def parting(self) -> int:
+        """The step that shows best how the runs differ: that of the goal, or the first end."""
+        goal = self.review.goal_value if self.review else None
+        ends = [run.steps for _, run in self.runs]
+        return min(*ends, goal.step) if isinstance(goal, PlaysAt) else min(ends)
+
+    @property
+    def decisive(self) -> int:
+        """The first step at which the runs play differently, or else the episode's last."""
+        pairs = zip(
+            self.happened.actions, self.changed.actions if self.changed else (), strict=False
+        )
+        return next(
+            (n for n, (own, other) in enumerate(pairs) if own != other), self.happened.steps - 1
+        )
 
     @property
     def rescue(self) -> Rescue | None:
         """The one that `changed` plays."""
         changes = self.changed.changes if self.changed else None
-        return next((each for each in self.review.rescues if each.changes == changes), None)
+        rescues = self.review.rescues if self.review else ()
+        return next((each for each in rescues if each.changes == changes), None)
+
+    def colour_of(self, run: Run) -> str:
+        if run is self.happened:
+            return "bad" if self.endings.get(run.played.ending) is False else "ink"
+        return "good" if self.rescue or self.endings.get(run.played.ending) else "accent"
 
 
-def outcome_words(run: Run | Trial, endings: Mapping[str, bool | None]) -> str:
+def marked(ending: str, endings: Endings) -> str:
+    return {True: "✓ ", False: "✕ ", None: ""}[endings.get(ending)] + (ending or "goes on")
+
+
+def ending_colour(ending: str, endings: Endings) -> str:
+    return {True: "good", False: "bad", None: "muted"}[endings.get(ending)]
+
+
+def outcome_words(played: EpisodeRecord | Rescue | Trial, endings: Endings) -> str:
     """As in "✕ crashed · return 53"."""
-    return f"{marked(run.ending, endings)} · return {number(run.total)}"
-
-
-def marked(ending: str, endings: Mapping[str, bool | None]) -> str:
-    return {True: "✓ ", False: "✕ ", None: ""}[endings.get(ending)] + ending
-
-
-def timeline_of(review: Review, hold: int | None = None) -> Timeline:
-    """The map has the changes that last `hold` steps, or with None the best of any length."""
-    goal = goal_words(review.goal_value)
-    if review.status == "already":
-        title = "Nothing else was tried"
-    elif hold == 1 or {trial.steps for trial in review.trials} <= {1}:
-        title = "Had it played this action here, under the same luck"
-    elif hold is None:
-        title = "Had it played or held this action from here, under the same luck"
-    else:
-        title = f"Had it held this action for {hold} steps from here, under the same luck"
-    ends = review.no_return == review.episode.steps or review.goal.endswith(f"@{review.no_return}")
-    return Timeline(
-        review.action_names,
-        review.episode.actions,
-        review.episode.given,
-        _cells(review, hold),
-        title,
-        goal[0].lower() + goal[1:],
-        review.costs or (),
-        review.luck or (),
-        None if ends else review.no_return,
-    )
-
-
-def _cells(review: Review, hold: int | None) -> list[Cell]:
-    """A cell is widened over the gap to the next one only as far as its own hold reaches."""
-    chosen = [trial for trial in review.trials if hold in (None, trial.steps)]
-    ranked = sorted(chosen, key=lambda trial: (trial.met, -trial.steps, trial.total))
-    best = {(trial.action, trial.step): trial for trial in ranked}
-    cells = []
-    for (action, step), trial in best.items():
-        reach = min(trial.steps, review.episode.steps - step)
-        width = next((n for n in range(1, reach) if (action, step + n) in best), reach)
-        cells.append(Cell(trial, width))
-    return cells
+    total = round(played.total) if abs(played.total) >= 10 else played.total
+    return f"{marked(played.ending, endings)} · return {words.number(total)}"
 
 
 def first_hold(review: Review) -> int | None:
     """The map to show first: that of the surest rescue's length, once it is half covered."""
     length = review.rescues[0].changes[0].steps if review.rescues else None
-    if length not in review.holds:
+    if length is None or length not in review.holds:
         return None
-    covered = sum(cell.width for cell in _cells(review, length))
-    return length if 2 * covered >= len(review.action_names) * review.episode.steps else None
+    covered = length * sum(trial.steps == length for trial in review.trials)
+    return length if 2 * covered >= (len(review.action_names) - 1) * review.episode.steps else None
+
+
+def loading_episode(world: World, agent: Agent | None, episode: EpisodeRecord | int) -> Job[Run]:
+    """From a record or a seed. Of a game, only the part up to its first setback is played."""
+    if isinstance(episode, int):
+        assert agent is not None
+        episode = yield from playing(world, agent, episode, to_setback_from=0)
+    if isinstance(world, SavedWorld):
+        return Run(episode)
+    episode = to_first_setback(world, episode)
+    if not isinstance(episode, Episode):
+        episode = yield from replaying(world, agent, episode)
+    presenter_of(world).load(episode.states[-1])
+    return Run(episode, (), world.inputs.names)
+
+
+def loading_changed(scene: ReviewScene, agent: Agent | None, changes: Changes) -> Job[Run]:
+    """A rescue replays from its own actions. Any other change needs the agent."""
+    world, rescues = scene.world, scene.review.rescues if scene.review else ()
+    rescue = next((each for each in rescues if each.changes == changes), None)
+    if rescue is None:
+        assert agent is not None
+        return Run((yield from playing_changed(world, agent, scene.episode, changes)), changes)
+    if isinstance(world, SavedWorld):
+        return Run(rescue, changes)
+    return Run((yield from replaying(world, agent, scene.episode, rescue.actions)), changes)
+
+
+def loading_scene(world: World, review: Review) -> Job[ReviewScene]:
+    """A review with its surest rescue, ready to draw. It needs no agent."""
+    happened = yield from loading_episode(world, None, review.episode)
+    scene = ReviewScene(world, happened, None, review, hold=first_hold(review))
+    if not review.rescues:
+        return scene
+    changed = yield from loading_changed(scene, None, review.rescues[0].changes)
+    return scene._replace(changed=changed)
+
+
+class OpenedReviews(NamedTuple):
+    reviews: list[Review]
+    world: World
+    agent: Agent | None
+    state: State
+    warning: str
+
+
+def opening_reviews(
+    path: Path, world: World | None, agent: Agent | None, trusted: bool
+) -> Job[OpenedReviews]:
+    """`world` and `agent` are those already loaded. What cannot be had is left out, and said."""
+    yield Progress("Opening", 0, 1)
+    reviews = [Review.open(path)]
+    first = reviews[0]
+    if any((each.world, each.agent) != (first.world, first.agent) for each in reviews):
+        raise InputError(f"The reviews in {path.name} are not all of one world and one agent.")
+    world, agent, warning = reload(first.world, first.agent, path.parent, world, agent, trusted)
+    if world is not None:
+        try:
+            if len(world.action_names) != len(first.action_names):
+                raise InputError(f"Its actions are not those of {world.name}.")
+            scene = yield from loading_scene(world, first)
+            state = scene.happened.states[0] if scene.happened.states else first.episode.start
+            return OpenedReviews(reviews, world, agent, state, warning)
+        except InputError as error:
+            warning = f"This shows what was saved, without pictures. {error}"
+    return OpenedReviews(reviews, stand_in_world(first), None, first.episode.start, warning)
+
+
+def stand_in_world(review: Review) -> SavedWorld:
+    return SavedWorld(review.world, review.action_names, review.episode.start)
+
+
+def stopped(review: Review) -> Review:
+    """An unfinished review, with a note that says so."""
+    if review.complete or review.note:
+        return review
+    found = "This is its best so far." if review.rescues else "It had found no rescue yet."
+    return replace(review, note=f"The search was stopped early. {found}")

@@ -1,204 +1,467 @@
-"""An episode along time: what it played, what that cost, and what else would have done."""
+"""A review along one time axis: its chances, what it saw and played, and what else would do."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from functools import partial
 
-from PySide6.QtCore import QPointF, QRectF
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QComboBox, QMenu, QProgressBar, QSizePolicy
 
+from raccer.core.choices import Actions, Parts, Pushes, action_text
+from raccer.documents.reviews import Trial
 from raccer.simulate.episodes import Change
-from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, text_width
-from raccer_explorer.paint.plots import ticks
-from raccer_explorer.review.lanes import Lanes
-from raccer_explorer.review.paint_skill import draw_skill
-from raccer_explorer.review.scene import Cell, Timeline
+from raccer.text import reviews as words
+from raccer_explorer.paint.plot_view import PlotView
+from raccer_explorer.paint.plots import (
+    Band,
+    Boxes,
+    Curve,
+    Dots,
+    Lane,
+    Mark,
+    Plot,
+    Span,
+    Spot,
+    cells,
+    number,
+)
+from raccer_explorer.review.model import EpisodeReview, Player
+from raccer_explorer.review.scene import ReviewScene, Run, outcome_words
+from raccer_explorer.shell.controls import (
+    Card,
+    button,
+    fix_size,
+    label,
+    literal,
+    magnification_of,
+    quietly,
+    row,
+)
 
-LEAST_MARK = 3.0
-"""The width of a mark that must be seen, however long the episode."""
-LEAST_PITCH = 1.5
-"""Narrower steps are pooled, and shaded by how often each action was played."""
-UNMET_TINT = 0.17
-
-
-def draw_timeline(
-    pen: Pen,
-    area: QRectF,
-    size: int,
-    timeline: Timeline,
-    changes: Sequence[Change] = (),
-    position: float | None = None,
-) -> None:
-    """With these changes outlined, and a playhead at `position`."""
-    lanes = Lanes(area, timeline, size)
-    draw_lanes(pen, lanes, timeline)
-    draw_changes(pen, lanes, changes)
-    if position is not None:
-        draw_playhead(pen, lanes, min(position, len(timeline.actions)))
-
-
-def draw_lanes(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
-    """All that stays still while the episode plays."""
-    if lanes.played is not None:
-        _draw_played(pen, lanes, lanes.played, timeline)
-    if lanes.skill is not None:
-        draw_skill(pen, lanes, lanes.skill, timeline)
-    _draw_map(pen, lanes, timeline)
-    _draw_axis(pen, lanes, len(timeline.actions))
-    _draw_key(pen, lanes, timeline)
-
-
-def draw_changes(pen: Pen, lanes: Lanes, changes: Sequence[Change], dashed: bool = False) -> None:
-    for change in changes:
-        if change.end > lanes.span.start and change.step < lanes.span.stop:
-            frame = lanes.block(lanes.row(lanes.map, change.action), change.step, change.end, 5)
-            frame.adjust(-2, -1, 2, 1)
-            pen.box(frame, line=pen.theme.card, radius=3, width=3.5)
-            colour = pen.theme.ink if dashed else pen.theme.accent
-            pen.box(frame, line=colour, radius=3, width=1.2 if dashed else 2.2)
+CURVES = 2
+MOST_CURVES, MOST_OFFERED = 6, 400
+CURVE_HEIGHT, LANE_GAP, AXES_HEIGHT = 3.0, 0.75, 3.5
+"""In units of the type's size, which is also the least height of a row."""
+AFTERMATH = 0.25
+"""Of the episode's length: how far the changed run is shown beyond its end, at first."""
+NARROW_CELL = 1 / 300
+"""Of the episode. A saving cell that is narrower has a dot too, or it would be missed."""
+HINT = "Scroll to zoom, drag to pan, point for values"
+_KEY = Qt.Key
 
 
-def draw_playhead(pen: Pen, lanes: Lanes, position: float) -> None:
-    """At the start of the step that is about to be played."""
-    if lanes.span.start <= position <= lanes.span.stop:
-        x = lanes.x(position)
-        for lane in filter(None, [lanes.played, lanes.skill, lanes.map]):
-            pen.line([QPointF(x, lane.top()), QPointF(x, lane.bottom())], pen.theme.accent, 2)
-        pen.dot(QPointF(x, lanes.top), lanes.size * 0.3, pen.theme.accent)
+def differing_inputs(scene: ReviewScene) -> list[int]:
+    """Those that differ most between the runs or, in one run, end farthest from their usual value.
+
+    An input of two values, such as a leg's contact, always differs by its whole range, so it is
+    taken last.
+    """
+    seen, changed = scene.happened.inputs, scene.changed
+    if seen is None or not seen.size:
+        return []
+    both, gaps = seen, np.abs(seen[-1:] - np.median(seen, axis=0))
+    if changed is not None and changed.inputs is not None:
+        both, shared = np.vstack([seen, changed.inputs]), slice(changed.changes[0].step, None)
+        steps = min(len(seen), len(changed.inputs))
+        gaps = np.abs(seen[:steps] - changed.inputs[:steps])[shared]
+    both, gaps = (np.nan_to_num(each, posinf=0, neginf=0) for each in (both, gaps))
+    low, high = both.min(axis=0), both.max(axis=0)
+    graded = ((low < both) & (both < high)).any(axis=0)
+    shares = gaps.mean(axis=0) / np.where(high > low, high - low, 1)
+    order = np.lexsort((-shares, ~(graded & (shares > 0))))
+    return sorted(int(index) for index in order[high[order] > low[order]][:CURVES])
 
 
-def _title(pen: Pen, lanes: Lanes, lane: QRectF, text: str) -> None:
-    pen.text(lanes.title_of(lane), text, pen.theme.muted, lanes.size)
+class Timeline:
+    """The lanes of a scene. Where they lack room, what it played is drawn inside the map."""
 
+    def __init__(self, scene: ReviewScene, room: float = math.inf) -> None:
+        """`room` is the height to fit, in units of the type's size."""
+        self.scene, self.steps = scene, scene.happened.steps
+        self._first = 0 if isinstance(scene.choices, Actions) else 1
+        self.rows = scene.choices.names[self._first :]
+        self.curves = differing_inputs(scene) if scene.curves is None else scene.curves
+        self._trials = self._mapped_trials()
+        self._cells = self._cover()
+        self._upper = [*self._chance(), *map(self._curve, self.curves), *self._skill()]
+        self._played: Lane | None = self._played_lane()
+        if self.height > room and not isinstance(scene.choices, Pushes):
+            self._played = None
+        self._map = self._map_marks()
 
-def _label_rows(pen: Pen, lanes: Lanes, lane: QRectF, names: Sequence[str]) -> None:
-    every = math.ceil(lanes.size * 0.9 / (lane.height() / len(names)))
-    for action in range(0, len(names), every):
-        label = lanes.label_of(lanes.row(lane, action))
-        pen.text(label, names[action], None, lanes.size, align=RIGHT)
+    @property
+    def height(self) -> float:
+        """What the lanes need, in units of the type's size."""
+        lanes = [*self._upper, *filter(None, [self._played])]
+        rows = max(CURVE_HEIGHT, len(self.rows))
+        return sum(lane.height + LANE_GAP for lane in lanes) + rows + AXES_HEIGHT
 
+    @property
+    def first_x(self) -> Span:
+        return 0, max(4, min(self.scene.steps, self.steps + max(8, int(self.steps * AFTERMATH))))
 
-def _shown_steps(lanes: Lanes, timeline: Timeline) -> range:
-    return range(lanes.span.start, min(lanes.span.stop, len(timeline.actions)))
+    @property
+    def map_lane(self) -> int:
+        return len(self._upper) + bool(self._played)
 
+    def plot(self, whole: bool = False, pointed: Change | None = None) -> Plot:
+        """With `whole`, it goes on to the end of the changed run."""
+        scene, review = self.scene, self.scene.review
+        changes = scene.changed.changes if scene.changed else ()
+        frames = [mark for change in changes for mark in self._frame(change, "accent")]
+        frames += self._frame(pointed, "ink") if pointed else []
+        held = scene.hold != 1 and any(trial.steps > 1 for trial in self._trials)
+        title = "If held from here" if held else "If played here"
+        if review is not None and review.status == "already":
+            title = "Nothing was tried"
+        height = max(CURVE_HEIGHT, len(self.rows))
+        what_if = Lane(title, [*self._map, *frames], rows=self.rows, height=height)
+        lanes = [*self._upper, *filter(None, [self._played]), what_if]
+        span = (0, max(scene.steps, self.first_x[1])) if whole else self.first_x
+        return Plot(lanes, "Step", span, whole_x=True, describe=self.describe, first_x=self.first_x)
 
-def _draw_played(pen: Pen, lanes: Lanes, lane: QRectF, timeline: Timeline) -> None:
-    theme, given = pen.theme, timeline.given
-    whose = {0: "", 1: " (the first action was given)"}.get(given, f" ({given} actions were given)")
-    _title(pen, lanes, lane, f"What it played{whose}")
-    if lanes.named:
-        for step in _shown_steps(lanes, timeline):
-            block = lanes.block(lane, step, step + 1)
-            pen.box(block, theme.tint(theme.orange, 0.25) if step < given else theme.cell, radius=3)
-            name = timeline.action_names[timeline.actions[step]]
-            pen.text(block, name, None, lanes.size, align=CENTRE)
-        return
-    _label_rows(pen, lanes, lane, timeline.action_names)
-    rows = [lanes.row(lane, action) for action in range(lanes.rows)]
-    for row in rows:
-        pen.box(lanes.block(row, 0, len(timeline.actions)), theme.cell, radius=2)
-    _draw_actions(pen, lanes, rows, timeline)
+    def _chance(self) -> list[Lane]:
+        review, rescue = self.scene.review, self.scene.rescue
+        if review is None or not review.curve:
+            return []
+        points = sorted(review.curve, key=lambda point: point.step)
+        steps, chances = [p.step for p in points], [100 * p.chance for p in points]
+        low, high = 100 * np.transpose([point.interval for point in points])
+        marks: list[Mark] = [Band(steps, low, high, strength=0.12), Curve(steps, chances)]
+        marks += [Dots(steps, chances, size=5)] if len(points) == 1 else []
+        if rescue is not None and rescue.chance is not None:
+            step, ends = rescue.changes[0].step, [rescue.chance_without or 0, rescue.chance]
+            marks.append(Curve(step, np.multiply(ends, 100), True, 1.2, colour="good"))
+            marks.append(Dots(step, 100 * rescue.chance, size=8, colour="good"))
+        return [
+            Lane(
+                f"{words.chance_title(review.goal_value)}, %", marks, (-6, 114), height=CURVE_HEIGHT
+            )
+        ]
 
+    def _line(self, run: Run, title: str, x: NDArray[np.float64], y: NDArray[np.float64]) -> Curve:
+        colour = self.scene.colour_of(run)
+        return Curve(x, y, dashed=bool(run.changes), colour=colour, name=title.lower())
 
-def _draw_actions(pen: Pen, lanes: Lanes, rows: Sequence[QRectF], timeline: Timeline) -> None:
-    theme, steps = pen.theme, _shown_steps(lanes, timeline)
-    pooled = 1 if lanes.pitch >= LEAST_PITCH else math.ceil(LEAST_MARK / lanes.pitch)
-    for first in steps[::pooled]:
-        actions = timeline.actions[first : min(first + pooled, steps.stop)]
-        colour = theme.orange if first < timeline.given else theme.ink
-        for action, count in Counter(actions).items():
-            fill = theme.tint(colour, 0.2 + 0.6 * count / len(actions))
-            block = lanes.block(rows[action], first, first + len(actions))
-            pen.box(block, fill, radius=1.5 if block.width() > 3.5 else 0)
+    def _curve(self, index: int) -> Lane:
+        marks = [
+            self._line(run, title, np.arange(first, run.steps + 1.0), run.inputs[first:, index])
+            for title, run in self.scene.runs
+            if run.inputs is not None
+            for first in [run.changes[0].step if run.changes else 0]
+        ]
+        return Lane(self.scene.happened.input_names[index], marks, height=CURVE_HEIGHT)
 
+    def _skill(self) -> list[Lane]:
+        """A cost hangs from zero, and bad luck from the cost."""
+        review = self.scene.review
+        if review is None or review.costs is None or review.luck is None:
+            return []
+        steps, costs, luck = np.arange(self.steps), np.array(review.costs), np.array(review.luck)
+        sides, foot = (steps + 0.1, steps + 0.9), np.where(luck > 0, 0, -costs)
+        marks = [
+            Curve([0, self.steps], 0, width=1, colour="faint"),
+            Boxes(*sides, -costs, 0, colour="orange", name="cost"),
+            Boxes(*sides, foot, foot + luck, colour="purple", strength=0.45, name="luck"),
+        ]
+        return [Lane("Skill and luck", marks, height=CURVE_HEIGHT)]
 
-def _draw_map(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
-    theme = pen.theme
-    _title(pen, lanes, lanes.map, timeline.map_title)
-    _label_rows(pen, lanes, lanes.map, timeline.action_names)
-    rows = [lanes.row(lanes.map, action) for action in range(lanes.rows)]
-    for row in rows:
-        middle = row.center().y()
-        end = QPointF(lanes.x(len(timeline.actions)), middle)
-        pen.line([QPointF(row.left(), middle), end], theme.border)
-    span = lanes.span
-    cells = [
-        c
-        for c in timeline.cells
-        if c.trial.step + c.width > span.start and c.trial.step < span.stop
-    ]
-    unmet = theme.tint(theme.bad, UNMET_TINT)
-    for action, first, last in _stretches(
-        [cell for cell in cells if not cell.trial.met], lanes.pitch
-    ):
-        pen.box(lanes.block(rows[action], first, last), unmet, radius=2)
-    met = [cell for cell in cells if cell.trial.met]
-    totals = [cell.trial.total for cell in timeline.cells if cell.trial.met]
-    low, high = min(totals, default=0), max(totals, default=0)
-    for cell in met:
-        share = (cell.trial.total - low) / (high - low) if high > low else 1.0
-        step = cell.trial.step
-        block = lanes.block(rows[cell.trial.action], step, step + cell.width, LEAST_MARK)
-        fill = theme.tint(theme.good, round(0.6 + 0.4 * share, 1))
-        pen.box(block, fill, radius=2 if block.width() > 4 else 0)
-        if min(block.width(), block.height()) >= lanes.size * 1.1:
-            pen.text(block, "✓", theme.card, lanes.size, True, CENTRE)
-    if lanes.played is None:
-        third = lanes.map.height() / lanes.rows / 3
-        _draw_actions(pen, lanes, [row.adjusted(0, third, 0, -third) for row in rows], timeline)
-    if timeline.no_return is not None and timeline.no_return in span:
-        x = lanes.x(timeline.no_return)
-        ends = [QPointF(x, lanes.map.top() - 1), QPointF(x, lanes.map.bottom() + 1)]
-        pen.line(ends, theme.bad, 2, dashed=True)
+    def _played_cells(self) -> NDArray[np.bool_]:
+        choices, actions = self.scene.choices, np.array(self.scene.happened.actions)
+        if isinstance(choices, Parts):
+            return np.array([actions[:, part] == value for part, value in choices.settings])
+        return np.equal(actions, np.arange(len(self.rows))[:, None])
 
+    def _played_lane(self) -> Lane:
+        choices, given = self.scene.choices, np.arange(self.steps) < self.scene.episode.given
+        if isinstance(choices, Pushes):
+            marks = [self._dimensions(choices, title, run) for title, run in self.scene.runs]
+            height = max(CURVE_HEIGHT, 1.4 * len(choices.parts))
+            return Lane("It played", marks, rows=choices.parts, height=height)
+        played = self._played_cells()
+        boxes = [
+            Boxes(0, self.steps, -0.5, len(self.rows) - 0.5, colour="cell"),
+            cells(played & ~given, "muted"),
+            cells(played & given, "teal", name="given" * bool(given.any())),
+        ]
+        return Lane("It played", boxes, rows=self.rows, height=max(2, len(self.rows)))
 
-def _stretches(cells: Sequence[Cell], pitch: float) -> list[tuple[int, int, int]]:
-    """The action, first step and end of each cell. Narrow neighbours are joined."""
-    stretches: list[tuple[int, int, int]] = []
-    ordered = sorted((cell.trial.action, cell.trial.step, cell.width) for cell in cells)
-    for action, row in groupby(ordered, key=lambda place: place[0]):
-        end = None
-        for _, step, width in row:
-            joined = step == end and width * pitch < 5
-            stretches.append((action, stretches.pop()[1] if joined else step, step + width))
-            end = step + width
-    return stretches
+    def _dimensions(self, choices: Pushes, title: str, run: Run) -> Curve:
+        """Each dimension spans its own row, from its least value at the foot."""
+        first = run.changes[0].step if run.changes else 0
+        shares = share_of_range(choices, run.actions[first:])
+        y = np.arange(len(choices.parts)) - (np.repeat(shares, 2, axis=0) - 0.5) * 0.84
+        x = first + np.arange(1, len(y) + 1) // 2
+        if len(shares) > 100:  # Steps would not show, and are twice the work.
+            x, y = x[::2], y[::2]
+        breaks = np.full((1, y.shape[1]), np.nan)
+        x, y = np.tile(np.r_[x, np.nan], y.shape[1]), np.vstack([y, breaks]).T.ravel()
+        return self._line(run, title, x, y)
 
+    def _mapped_trials(self) -> list[Trial]:
+        """The better one comes later: it meets the goal, is shorter, or returns more."""
+        review, hold = self.scene.review, self.scene.hold
+        trials = [each for each in (review.trials if review else ()) if hold in (None, each.steps)]
+        return sorted(trials, key=lambda trial: (trial.met, -trial.steps, trial.total))
 
-def _draw_axis(pen: Pen, lanes: Lanes, steps: int) -> None:
-    size, span = lanes.size, lanes.span
-    each = lanes.pitch >= text_width(str(span.stop), size) + size * 0.6
-    most = min(len(span), max(2, int(lanes.width / (size * 5))))
-    for step in span if each else map(round, ticks((span.start, span.stop), most)):
-        if step + each <= steps:
-            box = QRectF(lanes.x(step + each / 2) - 30, lanes.axis.top(), 60, lanes.axis.height())
-            pen.text(box, str(step), pen.theme.muted, size, align=CENTRE)
-    pen.text(lanes.label_of(lanes.axis), "Step", pen.theme.muted, size, align=RIGHT)
+    def _cover(self) -> NDArray[np.int_]:
+        """Each cell's trial, or −1. One stretches to the next, but no further than it is held."""
+        tried, steps = np.full((len(self.rows), self.steps), -1), np.arange(self.steps)
+        for index, trial in enumerate(self._trials):
+            tried[trial.action - self._first, trial.step] = index
+        latest = np.maximum.accumulate(np.where(tried >= 0, steps, 0), axis=1)
+        covering = np.take_along_axis(tried, latest, axis=1)
+        ends = np.array([*(trial.step + trial.steps for trial in self._trials), 0])
+        return np.where(steps < ends[covering], covering, -1)
 
+    def _map_marks(self) -> list[Mark]:
+        review, marks = self.scene.review, list[Mark]()
+        if review is not None and self._trials:
+            met = np.array([*(trial.met for trial in self._trials), False])[self._cells]
+            saving = cells(met, "good", name=words.goal_words(review.goal_value).lower())
+            marks += [saving, cells((self._cells >= 0) & ~met, "bad", 0.17, "does not")]
+            left, right, bottom, _ = saving.sides
+            narrow = right - left < self.steps * NARROW_CELL
+            middles = (left + right)[narrow] / 2, bottom[narrow] + 0.5
+            marks.append(Dots(*middles, "square", 4, colour="good"))
+        if self._played is None:
+            left, right, bottom, top = cells(self._played_cells(), "ink").sides
+            marks.append(Boxes(left, right, bottom + 0.36, top - 0.36, name="played"))
+        if review is not None and words.no_return_sentence(review):
+            ends = [-0.5, len(self.rows) - 0.5]
+            marks.append(Curve(review.no_return or 0, ends, True, 1.2, name="too late"))
+        return marks
 
-def _draw_key(pen: Pen, lanes: Lanes, timeline: Timeline) -> None:
-    """The entries that fit, the most needed first."""
-    theme, size = pen.theme, lanes.size
-    unmet = theme.tint(theme.bad, UNMET_TINT)
-    entries = [(theme.good, timeline.met_words), (unmet, "does not")] if timeline.cells else []
-    if lanes.played is None:
-        entries.append((theme.tint(theme.ink, 0.8), "played"))
-    if timeline.no_return is not None:
-        entries.append(("", "point of no return"))
-    if 0 < sum(cell.width for cell in timeline.cells) < lanes.rows * len(timeline.actions):
-        entries.append((theme.border, "not tried"))
-    widths = [text_width(text, size) + size * 2.3 for _, text in entries]
-    left = max(lanes.area.left(), min(lanes.left, lanes.key.right() - sum(widths) + size))
-    for (fill, text), width in zip(entries, widths, strict=True):
-        if left + width - size > lanes.key.right() + 1:
-            break
-        swatch = QRectF(left, lanes.key.center().y() - size * 0.45, size * 0.9, size * 0.9)
-        if fill:
-            thin = size * {"played": 0.28, "not tried": 0.38}.get(text, 0)
-            pen.box(swatch.adjusted(0, thin, 0, -thin), fill, radius=2)
+    def _frame(self, change: Change, colour: str) -> list[Curve]:
+        choice = change.choice(self.scene.choices)
+        if isinstance(choice, tuple):
+            rows = [2 * part + (amount < 0) for part, amount in enumerate(choice) if amount]
         else:
-            x = swatch.center().x()
-            pen.line([QPointF(x, swatch.top()), QPointF(x, swatch.bottom())], theme.bad, 2, True)
-        words = QRectF(left + size * 1.25, lanes.key.top(), width, lanes.key.height())
-        pen.text(words, text, theme.muted, size)
-        left += width
+            rows = [choice - self._first]
+        x = [change.step, change.end, change.end, change.step, change.step, np.nan]
+        y = np.add.outer(rows, [-0.45, -0.45, 0.45, 0.45, -0.45, np.nan])
+        outline = partial(Curve, np.tile(x, len(rows)), y.ravel())
+        return [outline(width=4, colour="card"), outline(width=2, colour=colour)]
+
+    def trial_at(self, step: int, row: int) -> Trial | None:
+        index = self._cells[row, step]
+        return self._trials[index] if index >= 0 else None
+
+    def change_at(self, step: int, row: int) -> Change | None:
+        """Of a cell of the map, unless it only repeats what was played."""
+        if not (0 <= step < self.steps and 0 <= row < len(self.rows)):
+            return None
+        choices, trial = self.scene.choices, self.trial_at(step, row)
+        untried = Change.of(choices, step, row + self._first, self.scene.hold or 1)
+        change = trial.change(choices) if trial else untried
+        repeats = set(self.scene.happened.actions[change.step : change.end]) == {change.action}
+        return None if repeats and not (trial and trial.met) else change
+
+    def cell_of(self, spot: Spot) -> tuple[int, int]:
+        x, y = spot.x, spot.y
+        if isinstance(spot.mark, Dots):
+            x, y = (float(each[spot.item]) for each in spot.mark.points)
+        return math.floor(x), round(y)
+
+    def change_under(self, spot: Spot | None) -> Change | None:
+        return self.change_at(*self.cell_of(spot)) if spot and spot.lane == self.map_lane else None
+
+    def describe(self, spot: Spot) -> str:
+        scene, review = self.scene, self.scene.review
+        if (change := self.change_under(spot)) is not None:
+            trial = self.trial_at(*self.cell_of(spot))
+            outcome = (
+                outcome_words(trial, scene.endings) if trial else "Not tried. Click to try it."
+            )
+            if trial is not None and not trial.ending:
+                outcome = "✓ meets the goal" if trial.met else "✕ misses the goal"
+            return f"{change.label(scene.choices)}\n{outcome}"
+        step = self.step_of(spot)
+        lines = [f"Step {step}"]
+        if review is not None and review.curve and step < self.steps:
+            point = min(review.curve, key=lambda point: abs(point.step - step))
+            source = f"of {point.runs:,} runs" if point.runs else "exactly"
+            source += f", from step {point.step}" * (point.step != step)
+            lines.append(
+                f"{words.chance_title(review.goal_value)}: {words.percent(point.chance)} {source}"
+            )
+        runs = [run for _, run in scene.runs if not run.changes or run.changes[0].step <= step]
+        for index in self.curves:
+            seen = [(run, run.inputs[step : step + 1]) for run in runs if run.inputs is not None]
+            values = [(run, number(each[0, index])) for run, each in seen if len(each)]
+            lines.append(_both(scene.happened.input_names[index], values))
+        if review is not None and review.costs and review.luck and step < self.steps:
+            cost, luck = words.number(review.costs[step]), words.number(review.luck[step])
+            lines.append(f"Cost of its choice: {cost}. Luck: {luck}")
+        played = [(r, action_text(scene.choices, r.actions[step])) for r in runs if step < r.steps]
+        return "\n".join(filter(None, [*lines, _both("Played", played)]))
+
+    def step_of(self, spot: Spot) -> int:
+        """A curve has a point at each step, where a box spans it."""
+        on_curve = spot.lane < len(self._upper) and isinstance(spot.mark, Curve | Dots)
+        return max(0, round(spot.x) if on_curve else math.floor(spot.x))
+
+
+def _both(name: str, values: Sequence[tuple[Run, str]]) -> str:
+    texts = [f"{text} with the change" if run.changes else text for run, text in values]
+    if len({text for _, text in values}) == 1 < len(values):
+        texts = texts[:1]
+    return f"{name}: {(', ' if sum(map(len, texts)) < 50 else chr(10)).join(texts)}" * bool(texts)
+
+
+def share_of_range(choices: Pushes, actions: Sequence[object]) -> NDArray[np.float64]:
+    """From 0 to 1, for each action and dimension."""
+    sides = zip(choices.low, choices.half_ranges, strict=True)
+    low = [-half if bound is None else bound for bound, half in sides]
+    return np.clip((np.array(actions, float) - low) / np.multiply(choices.half_ranges, 2), 0, 1)
+
+
+class TimelineView(PlotView):
+    """A click on the map plays that change, and elsewhere goes to that step."""
+
+    def __init__(self, player: Player) -> None:
+        super().__init__(
+            "Timeline. Left and right step, up and down pick a row, and Enter plays it here."
+        )
+        self._player = player
+        self.timeline: Timeline | None = None
+        self._row: int | None = None
+        """Of the map, if the keyboard has picked one."""
+        self.clicked.connect(self._click)
+        self.pointed.connect(self._point)
+        self.scrubbed.connect(lambda x: player.seek(round(x)))
+        player.playhead.moved.connect(lambda: self.show_cursor(player.playhead.position))
+
+    def show_scene(self) -> None:
+        """The axes are those of the chosen run, so the map holds still under the pointer."""
+        scene, earlier = self._player.scene, self.timeline
+        afresh = not (scene and earlier and scene.happened is earlier.scene.happened)
+        self.timeline = scene and Timeline(scene, self.height() / (12 * magnification_of(self)))
+        self._row = None if afresh else self._row
+        self._show(afresh)
+
+    def _show(self, afresh: bool = False) -> None:
+        self.show_plot(self.timeline and self.timeline.plot(True, self._picked()), afresh)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().height() != event.oldSize().height():
+            self.show_scene()
+
+    def _picked(self) -> Change | None:
+        if self.timeline is None or self._row is None:
+            return None
+        return self.timeline.change_at(min(self._player.step, self.timeline.steps - 1), self._row)
+
+    def _point(self, spot: Spot | None) -> None:
+        change = self.timeline.change_under(spot) if self.timeline else None
+        self._player.hover(change)
+        if self.graphics is not None:
+            shape = Qt.CursorShape.PointingHandCursor if change else Qt.CursorShape.ArrowCursor
+            self.graphics.viewport().setCursor(shape)
+
+    def _click(self, spot: Spot) -> None:
+        if self.timeline is not None and (change := self.timeline.change_under(spot)):
+            self._player.play((change,))
+        elif self.timeline is not None:
+            self._player.seek(self.timeline.step_of(spot))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        player, key = self._player, event.key()
+        moves: dict[int, int] = {_KEY.Key_Left: -1, _KEY.Key_Right: 1}
+        moves |= {_KEY.Key_PageUp: -10, _KEY.Key_PageDown: 10}
+        moves |= {_KEY.Key_Home: -player.step, _KEY.Key_End: player.playhead.last}
+        if self.timeline is None:
+            event.ignore()
+        elif key in moves:
+            player.seek(player.step + moves[key])
+            low, high = self.span
+            if shift := min(0, player.step - low) + max(0, player.step - high):
+                self.look_at((low + shift, high + shift))
+            if self._row is not None:
+                self._show()
+        elif key in (_KEY.Key_Up, _KEY.Key_Down):
+            turn = 1 if key == _KEY.Key_Down else -1
+            row = min(0, turn) if self._row is None else self._row + turn
+            self._row = row % len(self.timeline.rows)
+            self._show()
+        elif key in (_KEY.Key_Return, _KEY.Key_Enter) and (change := self._picked()):
+            player.play((change,))
+        else:
+            super().keyPressEvent(event)
+
+
+class TimelineCard(Card):
+    def __init__(self, subject: EpisodeReview, player: Player) -> None:
+        super().__init__(gap=2)
+        self._subject, self._player = subject, player
+        self.view, self.status = TimelineView(player), label(role="muted")
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._bar = QProgressBar(textVisible=False)
+        self.stop = button("", lambda: subject.stop() if subject.busy else subject.resume(), "link")
+        self.curves = button("", lambda: None, "menu", "Which inputs to plot")
+        self.curves.setMenu(menu := QMenu(self.curves))
+        menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
+        menu.aboutToShow.connect(partial(self._offer_curves, menu))
+        self.holds = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.holds.setAccessibleName("The length of the changes in the map")
+        self.holds.activated.connect(lambda: player.show_hold(self.holds.currentData()))
+        self.play = button("Play", player.toggle, hint="Play or pause (K). Step with , and .")
+        fix_size(self.play, 66)
+        fix_size(self._bar, 70)
+        progress = row((self.status, 1), self._bar, self.stop)
+        title = label("Timeline", "title")
+        self.body.addLayout(row(title, (progress, 1), self.holds, self.curves, self.play))
+        self.body.addWidget(self.view, 1)
+        player.changed.connect(self._show)
+        player.playhead.moved.connect(self._show_playing)
+        subject.progressed.connect(self._show_progress)
+        self._show()
+
+    def _show_playing(self) -> None:
+        self.play.setText("Pause" if self._player.playhead.playing else "Play")
+
+    def _show(self) -> None:
+        self.view.show_scene()
+        timeline, review = self.view.timeline, self._subject.review
+        names = timeline.scene.happened.input_names if timeline else ()
+        self.curves.setVisible(bool(names))
+        self.curves.setText(f"Curves: {len(timeline.curves) if timeline else 0} of {len(names)}")
+        self.play.setEnabled(timeline is not None)
+        lengths = {trial.steps for trial in review.trials} if review else {1}
+        self.holds.setVisible(offered := len(lengths) > 1 and not self._subject.busy)
+        if offered and review is not None and timeline is not None:
+            with quietly(self.holds):
+                self.holds.clear()
+                for hold in review.holds:
+                    self.holds.addItem("One step" if hold == 1 else f"Held for {hold}", hold)
+                self.holds.addItem("All that was tried", None)
+                self.holds.setCurrentIndex([*review.holds, None].index(timeline.scene.hold))
+        self._show_progress()
+
+    def _offer_curves(self, menu: QMenu) -> None:
+        menu.clear()
+        if (timeline := self.view.timeline) is None:
+            return
+        shown = set(timeline.curves)
+        for index, name in enumerate(timeline.scene.happened.input_names):
+            if index < MOST_OFFERED or index in shown:
+                show = partial(self._player.show_curves, sorted(shown ^ {index}))
+                entry = menu.addAction(literal(name), show)
+                entry.setCheckable(True)
+                entry.setChecked(index in shown)
+                entry.setEnabled(index in shown or len(shown) < MOST_CURVES)
+
+    def _show_progress(self) -> None:
+        subject, progress = self._subject, self._subject.progress
+        self.stop.setVisible(subject.busy or subject.can_resume)
+        resume = "Search longer" if subject.review else "Search"
+        self.stop.setText("Stop" if subject.busy else resume)
+        self.status.setText(
+            f"{progress.label if progress else 'Playing'}…" if subject.busy else HINT
+        )
+        self._bar.setVisible(subject.busy)
+        self._bar.setRange(0, max(1, progress.total) if progress else 1)
+        self._bar.setValue(progress.done if progress else 0)

@@ -4,126 +4,348 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QHideEvent, QKeySequence, QPainter, QPaintEvent, QShortcut, QShowEvent
+from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from raccer.api.demos import Subject, review_page
+from raccer.core.choices import Actions, Parts
+from raccer.core.english import action_name
+from raccer.core.goals import Satisfies
+from raccer.documents.reviews import Rescue, Review
+from raccer.reviews.goals import given_goal
 from raccer.text import reviews as words
 from raccer_explorer.explain.painting import NO_AGENT
+from raccer_explorer.paint import theme
 from raccer_explorer.paint.layout import FigureChoice
-from raccer_explorer.paint.pen import LEFT, Pen, text_width
-from raccer_explorer.paint.theme import LARGE, TITLE
-from raccer_explorer.review.changed_run import Lines
-from raccer_explorer.review.episode_list import EpisodeList
-from raccer_explorer.review.episodes_card import PickingCard
-from raccer_explorer.review.figures import groups_choice, review_figures
-from raccer_explorer.review.loading import (
-    OpenedReview,
-    for_the_window,
-    opening_review,
-    stopped,
+from raccer_explorer.paint.pen import LEFT, Pen, inset, text_height, text_width
+from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
+from raccer_explorer.review.episodes import EpisodesCard
+from raccer_explorer.review.figures import answer_words, review_figures, review_slide, title_words
+from raccer_explorer.review.model import EpisodeReview, Player
+from raccer_explorer.review.runs import RunCard
+from raccer_explorer.review.scene import OpenedReviews, ReviewScene, opening_reviews, stopped
+from raccer_explorer.review.timeline import TimelineCard, share_of_range
+from raccer_explorer.shell.controls import (
+    Canvas,
+    Card,
+    Placeholder,
+    button,
+    column,
+    fix_size,
+    label,
+    literal,
+    magnification_of,
+    panel,
+    row,
+    scrolling,
+    tip,
 )
-from raccer_explorer.review.model import EpisodeReview
-from raccer_explorer.review.rescues_card import RescuingCard
-from raccer_explorer.review.runs_area import Watching
-from raccer_explorer.review.slides import review_slide
-from raccer_explorer.shell.controls import Canvas, Placeholder, column, fix_size, panel, row, tip
+from raccer_explorer.shell.selection import Origin
 from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
+
+RESCUES_WIDTH, PADDING = 300, 8
+ADVICE = {
+    "already": "To ask more of this episode, choose or type another goal.",
+    "impossible": "Another goal may be within reach.",
+    "not-found": "Another goal may be within reach. Explain's settings set the longest change.",
+}
+
+
+def for_the_window(text: str) -> str:
+    """A review's note names a flag of the command line."""
+    return text.replace("(--seconds)", "(in Explain's settings)")
+
+
+def why_not(scene: ReviewScene, step: int) -> int | str | None:
+    """What to ask about a step: the change there or, failing that, another likely action."""
+    choices, happened = scene.choices, scene.happened
+    if happened.scores is None or step >= happened.steps:
+        return None
+    change, own = scene.changed and scene.changed.change_at(step), happened.actions[step]
+    if isinstance(choices, Actions):
+        best, *others = np.argsort(-happened.scores[step], kind="stable").tolist()
+        offers = (*([change.action] if change else []), own, *others)
+        return next((each for each in offers if isinstance(each, int) and each != best), None)
+    assert isinstance(own, tuple)
+    if isinstance(choices, Parts):
+        ranked = [choices.settings[each] for each in np.argsort(-happened.scores[step, 1:])]
+        settings = [(change.part or 0, change.value or 0)] if change else []
+        others = [(part, value) for part, value in (*settings, *ranked) if own[part] != value]
+        return f"{choices.parts[others[0][0]]}={others[0][1]}" if others else None
+    # Half of the way to where the push leads or, without one, towards the other end.
+    towards = np.where(share_of_range(choices, [own])[0] > 0.5, -1, 1) * choices.half_ranges
+    moves = np.subtract(choices.action(change.choice(choices), own), own) if change else 0 * towards
+    moves = moves if np.abs(moves / choices.half_ranges).max() > 0.05 else towards
+    part = int(np.abs(moves / choices.half_ranges).argmax())
+    decimals = int(-np.floor(np.log10(abs(moves[part]) / 2)))
+    value = round(own[part] + moves[part] / 2, decimals) + 0.0
+    return f"{choices.parts[part]}{'>' if moves[part] > 0 else '<'}{value:g}"
+
+
+class RescueButton(QAbstractButton):
+    """A rescue with its chances. It is checked while it plays."""
+
+    def __init__(self) -> None:
+        super().__init__(checkable=True)
+        self.rescue: Rescue | None = None
+        self.evidence = ""
+        policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def show_rescue(self, review: Review, rescue: Rescue, is_current: bool) -> None:
+        """Only the current one gives its evidence, which leaves room for the rest."""
+        kind = "" if rescue is review.rescues[0] else f"{rescue.kind.capitalize()}: "
+        sentences = [words.chances_sentence(review, rescue)] * bool(
+            review.complete or rescue.verdict
+        )
+        sentences += (
+            words.verdict_sentence(review, rescue),
+            words.afterwards_sentence(review, rescue),
+        )
+        evidence = " ".join(filter(None, sentences))
+        self.rescue, self.evidence = rescue, evidence if is_current else ""
+        self.setText(literal(kind + words.changes_label(review.choices, rescue.changes)))
+        self.setToolTip(tip(f"{evidence} {words.OTHER_LUCK}"))
+        self.setChecked(is_current)
+        self.updateGeometry()
+        self.update()
+
+    def nextCheckState(self) -> None:
+        """The player decides."""
+
+    @property
+    def title(self) -> str:
+        return self.text().replace("&&", "&")
+
+    def heightForWidth(self, width: int) -> int:
+        scale = magnification_of(self)
+        inner = width / scale - 2 * PADDING
+        height = text_height(self.title, inner, BODY, True) + text_height(
+            self.evidence, inner, SMALL
+        )
+        return round((height + 2 * PADDING - 3) * scale)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.heightForWidth(round((RESCUES_WIDTH - 24) * magnification_of(self))))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        scale, look, lit = magnification_of(self), theme.current(), self.isChecked()
+        with QPainter(self) as painter:
+            painter.scale(scale, scale)
+            pen = Pen(painter, look)
+            area = QRectF(0, 0, self.width() / scale, self.height() / scale)
+            line = look.ink if self.hasFocus() else look.accent if lit else look.border
+            pen.box(inset(area, 0.8), look.tint(look.accent) if lit else None, line, radius=7)
+            area.adjust(PADDING, PADDING - 2, -PADDING, 0)
+            area.setTop(area.top() + pen.paragraph(area, self.title, None, BODY, True) + 1)
+            pen.paragraph(area, self.evidence, None, SMALL)
+
+
+class RescuesCard(Card):
+    """The rescues, the input that misled it, and the way to Explain."""
+
+    def __init__(self, app: AppState, subject: EpisodeReview, player: Player) -> None:
+        super().__init__(gap=4)
+        self._app, self._subject, self._player = app, subject, player
+        self.title, self.rescues = label(role="title"), (RescueButton(), RescueButton())
+        self.flip_heading, self.flip = label(role="title", wrap=True), label(wrap=True)
+        self.note = label(role="muted", wrap=True)
+        self.explain = button("", self.take_to_explain, hint="Ask it in Explain (E)")
+        self.explain.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        texts = self.flip_heading, self.flip, self.note
+        for text in texts:
+            text.setMinimumWidth(1)
+        fix_size(self, width=RESCUES_WIDTH)
+        self.body.addWidget(self.title)
+        self.body.addWidget(scrolling(panel(column(*self.rescues, *texts, None, gap=4))), 1)
+        self.body.addWidget(self.explain)
+        for each in self.rescues:
+            each.clicked.connect(partial(self._play, each))
+        player.changed.connect(self._show)
+        player.playhead.moved.connect(self._show_question)
+        self._show()
+
+    def _play(self, pressed: RescueButton) -> None:
+        if pressed.rescue is not None:
+            self._player.play(pressed.rescue.changes)
+
+    def _show(self) -> None:
+        review, chosen = self._subject.review, self._player.chosen
+        rescues = list({r.changes: r for r in reversed(review.rescues)}.values()) if review else []
+        for widget in self.rescues:
+            widget.setVisible(bool(rescues))
+            if review is not None and rescues:
+                rescue = rescues.pop()
+                widget.show_rescue(
+                    review, rescue, bool(chosen and chosen.changes == rescue.changes)
+                )
+        title, heading, flip, notes = "What would have saved it", "", "", [""]
+        if review is not None:
+            heading, flip = words.flip_heading(review), words.flip_sentence(review)
+            if review.rescues and words.gains_nothing(review.rescues[0]):
+                title = "What would have worked by luck"
+            elif not words.is_about_saving(review):
+                title = "What would have met the goal"
+            notes = [review.note] if review.rescues else [ADVICE.get(review.status, "")]
+            notes = notes * (not self._subject.busy) + [words.skill_sentence(review)]
+        self.title.setText(title)
+        note = for_the_window(" ".join(filter(None, notes)))
+        for widget, text in ((self.flip_heading, heading), (self.flip, flip), (self.note, note)):
+            widget.setText(text)
+            widget.setVisible(bool(text))
+        self._show_question()
+
+    def _question(self) -> tuple[int, int | str | None]:
+        """About the step that the user went to. Otherwise, about the one that mattered."""
+        player, scene = self._player, self._player.shown
+        if scene is None:
+            return 0, None
+        step = player.step
+        if player.playhead.playing or not player.steered or step >= scene.happened.steps:
+            step = scene.decisive
+        return step, why_not(scene, step)
+
+    def _show_question(self) -> None:
+        step, target = self._question()
+        self.explain.setVisible(target is not None)
+        if target is not None:
+            names = self._app.stage.world.action_names
+            name = action_name(names, target) if isinstance(target, int) else target
+            where = "here" if step == self._player.step else f"at step {step}"
+            self.explain.setText(literal(f"Why not {name} {where}?"))
+
+    def take_to_explain(self) -> None:
+        (step, target), scene = self._question(), self._player.shown
+        if scene is None or target is None:
+            return
+        episode = scene.episode
+        given = tuple(each for each in episode.actions[: episode.given] if isinstance(each, int))
+        # Looking back plays the episode again from its choices, which only an index tells.
+        known = len(given) == episode.given
+        origin = Origin(episode.seed, step, episode.given_start, given) if known else None
+        self._app.take_to_explain(scene.happened.states[step], target, origin=origin)
 
 
 class ReviewWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        self.subject = EpisodeReview(app)
-        self.listing = EpisodeList(app, self.subject.is_awaited)
-        self.lines = Lines(app, self.subject)
-        self.picking = PickingCard(app, self.listing, self.subject)
-        self.watching = watching = Watching(app, self.subject, self.lines)
-        self.rescuing = RescuingCard(app, self.subject, self.lines)
+        self.subject = subject = EpisodeReview(app)
+        self.player = player = Player(app, subject)
+        self.episodes = EpisodesCard(app, subject)
+        self.adopt = button("Review this run", self._adopt, "link", "As an episode of its own")
+        self.happened, self.changed = RunCard(player, False), RunCard(player, True, self.adopt)
+        self.rescues = RescuesCard(app, subject, player)
+        self.timeline = TimelineCard(subject, player)
         self._heading = Canvas(self._draw_heading)
         self._outdated = True
-        fix_size(self._heading, height=30)
-        runs = row((watching.happened, 1), (watching.changed, 1), self.rescuing)
-        body = row(self.picking, (column((runs, 27), (watching.timeline_card, 23)), 1))
-        self.cover = Placeholder(panel(column(self._heading, (body, 1), gap=4)))
+        fix_size(self._heading, height=34)
+        runs = row((self.happened, 1), (self.changed, 1), self.rescues)
+        body = row(self.episodes, (column((runs, 44), (self.timeline, 56)), 1))
+        self.cover = Placeholder(panel(column(self._heading, (body, 1), gap=2)))
         self.setLayout(column(self.cover))
-        self.subject.changed.connect(self._show_heading)
+        player.changed.connect(self._show)
         app.stage.selection_changed.connect(self._start_afresh)
-        playhead = self.lines.playhead
         keys: dict[str, Callable[[], object]] = {
-            "K": playhead.toggle,
-            "E": watching.take_to_explain,
+            "K": player.toggle,
+            "E": self.rescues.take_to_explain,
+            "S": self.episodes.seed.click,
+            ",": lambda: player.seek(player.step - 1),
+            ".": lambda: player.seek(player.step + 1),
         }
-        keys |= {",": partial(playhead.step, -1), ".": partial(playhead.step, 1)}
-        keys |= {str(action + 1): partial(watching.press, action) for action in range(9)}
-        for key, act in (keys | {"S": self.picking.seed.click}).items():
+        keys |= {str(choice + 1): partial(self._press, choice) for choice in range(9)}
+        for key, act in keys.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
+
+    def _press(self, choice: int) -> None:
+        """A digit counts the rows of the map, and goes on with the user's moves if they show."""
+        skipped = not isinstance(self.app.stage.world.choices, Actions)
+        self.player.take_over(choice + skipped, afresh=not self.player.by_user)
 
     @property
     def heading(self) -> tuple[str, str]:
-        """The question, and its answer."""
-        subject, stage = self.subject, self.app.stage
-        if subject.review is not None:
-            return words.headline(subject.review), for_the_window(words.answer(subject.review))
-        if subject.episode is not None:
-            return words.what_happened(subject.episode, stage.world.endings), ""
+        """What happened, and the answer."""
+        scene, review = self.player.scene, self.subject.review
+        if review is not None:
+            return title_words(review), for_the_window(words.rescue_sentence(review))
+        if scene is not None:
+            looking = self.episodes.playing and not self.subject.busy
+            happened = words.what_happened(scene.episode, scene.endings)
+            return happened, "More seeds are being played, to find a failure." * looking
         return "Where does it fail?", ""
 
-    def _show_heading(self) -> None:
-        self._heading.setToolTip(tip(" ".join(self.heading)))
+    def _draw_heading(self, pen: Pen, area: QRectF) -> None:
+        lead, answer = self.heading
+        area = area.adjusted(12, 0, -6, 0)
+        width = min(text_width(lead, LARGE + 1, True) + 1, area.width() * (0.6 if answer else 1))
+        pen.text(area.adjusted(0, 0, width - area.width(), 0), lead, None, LARGE + 1, True)
+        pen.paragraph(area.adjusted(width + 12, 1, 0, 0), answer, None, TITLE + 1, align=LEFT)
+
+    def _show(self) -> None:
+        player, scene = self.player, self.player.shown
         self._heading.setAccessibleName(" ".join(self.heading))
         self._heading.update()
+        self.happened.show_scene(scene, "What happened", "Playing…")
+        waiting = "To try something, click a cell of the map, or an action under what happened."
+        if player.wanted or self.subject.busy:
+            waiting = "Playing…" if player.wanted else "No rescue yet."
+        elif scene is None or self.app.stage.agent is None:
+            waiting = ""
+        title = "With your moves" if player.by_user and not player.hovered else "With the change"
+        self.changed.show_scene(scene, title, waiting)
+        self.adopt.setVisible(player.as_episode() is not None)
 
-    def _draw_heading(self, pen: Pen, area: QRectF) -> None:
-        question, answer = self.heading
-        area = area.adjusted(12, 0, -6, 0)
-        width = min(text_width(question, LARGE + 1, True), area.width() * (0.6 if answer else 1))
-        pen.text(area.adjusted(0, 0, width - area.width(), 0), question, None, LARGE + 1, True)
-        rest = area.adjusted(width + 14, 1, 0, 0)
-        pen.paragraph(rest, answer, pen.theme.muted, TITLE + 1, align=LEFT)
+    def _adopt(self) -> None:
+        if (episode := self.player.as_episode()) is not None:
+            self.episodes.pick(episode)
 
     def _start_afresh(self) -> None:
-        """Episodes are played only while the workspace is on show."""
+        """Episodes are played only once the workspace is on show."""
         self.subject.forget()
-        self.listing.forget()
+        self.episodes.forget()
         self._outdated = not self.isVisible()
         if self.app.stage.agent is None:
             self.cover.say(*NO_AGENT)
             return
         self.cover.show_content()
         if not self._outdated:
-            self.listing.play_more()
+            self.episodes.play_more()
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._outdated:
             self._start_afresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self.lines.playhead.playing:
-            self.lines.playhead.pause()
+        if self.player.playhead.playing:
+            self.player.playhead.pause()
 
     def receive(self, request: object) -> None:
         assert isinstance(request, ReviewRequest)
         if self._outdated:
             self._start_afresh()
         self._outdated = False
-        self.subject.show_request(request)
-        self.listing.add(request.episode)
+        goal = given_goal(self.app.stage.world, request.goal)
+        self.episodes.open(request.episode, None if isinstance(goal, Satisfies) else goal)
 
     def open_document(self, path: Path, trusted: bool) -> None:
         stage = self.app.stage
-        job = opening_review(path, stage.world, stage.agent, trusted)
-        self.app.load(f"Opening {path.name}", job, self.show_opened)
+        job = opening_reviews(path, stage.world, stage.agent, trusted)
+        self.app.load(f"Opening {path.name}", job, self._show_opened)
 
-    def show_opened(self, opened: OpenedReview) -> None:
-        stage, scene = self.app.stage, opened.scene
-        if scene.world is not stage.world or opened.agent is not stage.agent:
-            stage.select(scene.world, opened.agent, opened.state)
+    def _show_opened(self, opened: OpenedReviews) -> None:
+        stage = self.app.stage
+        if opened.world is not stage.world or opened.agent is not stage.agent:
+            stage.select(opened.world, opened.agent, opened.state)
         self._outdated = False
         self.cover.show_content()
-        self.subject.show_saved(scene)
-        self.listing.add(scene.review.episode)
+        self.subject.keep_saved(opened.reviews)
+        self.episodes.forget()
+        self.episodes.add(*(review.episode for review in opened.reviews))
+        self.episodes.pick(opened.reviews[0].episode)
         if opened.warning:
             self.app.warned.emit(opened.warning)
 
@@ -133,26 +355,21 @@ class ReviewWorkspace(Workspace):
         return Document("the review", f"review-{review.episode.seed}.json", stopped(review).save)
 
     def figures(self) -> list[FigureChoice]:
-        scene, reviews = self.lines.scene(), self.listing.reviews
-        return [
-            *(review_figures(scene) if scene else ()),
-            *([groups_choice(reviews)] if reviews else ()),
-        ]
+        scene = self.player.scene
+        return review_figures(scene) if scene and scene.review else []
 
     def shown(self, view: str = "") -> Shown | None:
-        if (scene := self.lines.scene()) is None:
+        player, scene = self.player, self.player.scene
+        if scene is None or scene.review is None:
             return None
-        playhead, review = self.lines.playhead, stopped(scene.review)
-        ended = playhead.resting or playhead.at_end
-        step = None if playhead.playing or ended else int(playhead.position)
+        playing, review = player.playhead.playing, stopped(scene.review)
+        step = player.step if player.steered and not (playing or player.playhead.at_end) else None
         if scene.rescue is not None:
-            # A page plays its first rescue.
+            # A page plays its first rescue. The flip belongs to the surest.
             others = [each for each in review.rescues if each is not scene.rescue]
-            review = replace(review, rescues=(scene.rescue, *others))
-        caption = for_the_window(words.answer(review))
-        if scene.changed is not None and scene.rescue is None:
-            caption = f"Tried: {words.changes_label(review.choices, scene.changed.changes)}."
+            flip = review.flip if scene.rescue is review.rescues[0] else None
+            review = replace(review, rescues=(scene.rescue, *others), flip=flip)
         page = replace(review_page(review), caption="$answer", step=step, playing=step is None)
-        subject = Subject(scene.world, self.app.stage.agent)
+        subject, caption = Subject(scene.world, self.app.stage.agent), answer_words(scene)
         slide = review_slide(scene)
-        return Shown(slide, page, caption, step, playhead.playing, subject, seek=playhead.seek)
+        return Shown(slide, page, for_the_window(caption), step, playing, subject, seek=player.seek)

@@ -9,9 +9,10 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from raccer.core.agent import Agent
+from raccer.core.goals import Goal
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
-from raccer.simulate.episodes import Episode
+from raccer.simulate.episodes import EpisodeRecord
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.paint.pictures import PICTURES
@@ -27,8 +28,9 @@ LOADING = "loading"
 class ReviewRequest(NamedTuple):
     """What another workspace sends to Review."""
 
-    episode: Episode
-    goal: str | None = None
+    episode: EpisodeRecord | int
+    """Or the seed of the agent's own."""
+    goal: Goal | str | None = None
 
 
 class AppState(QObject):
