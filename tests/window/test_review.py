@@ -388,3 +388,29 @@ def test_a_saved_review_opens_without_its_agent_and_without_its_world(in_window,
         assert space.subject.review.rescues == review.rescues
 
     in_window(scenario)
+
+
+def test_a_file_of_several_reviews_lists_them_and_searches_nothing(in_window, tmp_path):
+    world = raccer.load_world("FrozenLake-v1")
+    agent = raccer.load_agent("optimal", world)
+    reviews = [raccer.review(world, agent, raccer.play(world, agent, seed)) for seed in (0, 1, 2)]
+    path = tmp_path / "reviews.jsonl"
+    path.write_text("".join(f"{review.to_json()}\n" for review in reviews))
+    with pytest.raises(raccer.InputError, match="holds 3 documents"):
+        Review.open(path)
+
+    async def scenario(user):
+        user.drop(path)
+        await settled(user)
+        space = user.window.workspace
+        assert set(space.episodes.table.episodes) == {review.episode for review in reviews}
+        for place, episode in enumerate(list(space.episodes.table.episodes)):
+            user.press(space.episodes.table, Key.Key_Down if place else Key.Key_Home)
+            await settled(user)
+            assert space.subject.review.to_json() == reviews[episode.seed].to_json()
+        path.write_text(path.read_text().replace('"optimal"', '"other"', 1))
+        user.drop(path)
+        await settled(user)
+        assert "not all of one world and one agent" in user.message
+
+    in_window(scenario)

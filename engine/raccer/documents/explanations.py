@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -32,6 +33,7 @@ from raccer.storage.disk import read_bytes, write_bytes
 FORMAT = "raccer-explanation"
 VERSION = 3
 LIMIT_MB = 4
+_NOT_SPACE = re.compile(r"\S")
 LARGEST_MB = 64
 """Of a document of any format. A demo holds agents and pictures."""
 
@@ -200,13 +202,24 @@ class _Header(Struct):
 
 
 def format_of(path: Path) -> str:
-    return _shaped(path, _parsed(path, LARGEST_MB), _Header).format
+    return _shaped(path, next(_parsed(path, LARGEST_MB)), _Header).format
 
 
 def read_versioned(
     path: Path, name: str, version: int, shape: type[T], limit_mb: int = LIMIT_MB
 ) -> T:
-    fields = _parsed(path, limit_mb)
+    first, *others = read_each(path, name, version, shape, limit_mb)
+    if others:
+        raise InputError(f"{path.name} holds {len(others) + 1} documents, and this takes one.")
+    return first
+
+
+def read_each(path: Path, name: str, version: int, shape: type[T], limit_mb: int) -> list[T]:
+    """The documents of a file that may hold several, one after another."""
+    return [_versioned(path, fields, name, version, shape) for fields in _parsed(path, limit_mb)]
+
+
+def _versioned(path: Path, fields: object, name: str, version: int, shape: type[T]) -> T:
     header = _shaped(path, fields, _Header)
     if header.format != name or header.version < 1:
         raise InputError(f'{path.name} lacks "format": "{name}" and a "version".')
@@ -218,10 +231,14 @@ def read_versioned(
     return _shaped(path, fields, shape)
 
 
-def _parsed(path: Path, limit_mb: int) -> object:
-    content = read_bytes(path, limit_mb)
+def _parsed(path: Path, limit_mb: int) -> Iterator[object]:
+    content, decoder = read_bytes(path, limit_mb), json.JSONDecoder(parse_int=_whole_number)
     try:
-        return json.loads(content, parse_int=_whole_number)
+        text, at = content.decode(json.detect_encoding(content), "surrogatepass").rstrip(), 0
+        while not at or at < len(text):
+            start = _NOT_SPACE.search(text, at)
+            fields, at = decoder.raw_decode(text, start.start() if start else at)
+            yield fields
     except ValueError as error:
         raise InputError(f"{path.name} is not valid JSON: {error}") from None
     except RecursionError:

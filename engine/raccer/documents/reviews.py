@@ -13,7 +13,7 @@ from raccer.core.choices import Action, Actions, Choices, Parts, Pushes
 from raccer.core.errors import InputError
 from raccer.core.goals import Goal, Satisfies, read_goal
 from raccer.core.settings import Settings
-from raccer.documents.explanations import read_versioned
+from raccer.documents.explanations import read_each, read_versioned
 from raccer.documents.paths import located, portable
 from raccer.documents.questions import AgentName, WorldName, stored_settings
 from raccer.simulate.episodes import Change, EpisodeRecord
@@ -22,6 +22,7 @@ from raccer.storage.disk import write_bytes
 
 FORMAT = "raccer-review"
 VERSION = 2
+MANY_MB = 40
 
 Status = Literal["found", "not-found", "impossible", "already"]
 Kind = Literal["surest", "smallest"]
@@ -214,12 +215,20 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Read the file `path`. Neither its world nor its agent is loaded."""
-        review = read_versioned(Path(path), FORMAT, VERSION, cls)
-        world, agent = located(review.world, review.agent, Path(path).parent)
+        return read_versioned(Path(path), FORMAT, VERSION, cls)._read_from(Path(path))
+
+    @classmethod
+    def open_all(cls, path: str | Path) -> list[Self]:
+        """Read a file of one review or of several, as `raccer review --count --json` prints."""
+        reviews = read_each(Path(path), FORMAT, VERSION, cls, MANY_MB)
+        return [review._read_from(Path(path)) for review in reviews]
+
+    def _read_from(self, path: Path) -> Self:
+        world, agent = located(self.world, self.agent, path.parent)
         try:
-            return replace(review, world=world, agent=agent).check()
+            return replace(self, world=world, agent=agent).check()
         except InputError as error:
-            raise InputError(f"{Path(path).name} cannot be used: {error}") from None
+            raise InputError(f"{path.name} cannot be used: {error}") from None
 
     def __repr__(self) -> str:
         lines = [repr(self.episode), f"Goal {self.goal}: {self.status}. {self.note}".strip()]

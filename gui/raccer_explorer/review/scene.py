@@ -200,8 +200,9 @@ def opening_reviews(
 ) -> Job[OpenedReviews]:
     """`world` and `agent` are those already loaded. What cannot be had is left out, and said."""
     yield Progress("Opening", 0, 1)
-    reviews = [Review.open(path)]
+    reviews = Review.open_all(path)
     first = reviews[0]
+    # Consent to run code is asked for the first alone.
     if any((each.world, each.agent) != (first.world, first.agent) for each in reviews):
         raise InputError(f"The reviews in {path.name} are not all of one world and one agent.")
     world, agent, warning = reload(first.world, first.agent, path.parent, world, agent, trusted)

@@ -19,9 +19,10 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import World
-from raccer.documents.explanations import format_of, read_versioned
+from raccer.documents.explanations import format_of, read_each
 from raccer.documents.paths import located
 from raccer.documents.questions import AgentName, WorldName
+from raccer.documents.reviews import MANY_MB
 from raccer.storage.disk import read_bytes
 from raccer.storage.user_code import is_python_file
 from raccer.worlds import environments_in, imports_code, load_world
@@ -122,7 +123,7 @@ class _Names(Struct):
 def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
     """Nothing if its world and agent are on the stage already."""
     try:
-        names = read_versioned(path, kind, ANY_VERSION, _Names)
+        names = read_each(path, kind, ANY_VERSION, _Names, MANY_MB)[0]
     except InputError:
         return []  # Opening it, untrusted, says what is wrong.
     world, agent = located(names.world, names.agent, path.parent)
@@ -403,7 +404,7 @@ def _fit_title(fit: Fit) -> str:
 DEMO = "raccer-demo"
 KINDS = (
     f"Agents, Python files, saved work and demos (*.py {AGENT_PATTERNS});;"
-    "Saved work and demos (*.json);;All files (*)"
+    "Saved work and demos (*.json *.jsonl);;All files (*)"
 )
 
 
