@@ -143,7 +143,7 @@ def test_every_node_is_drawn_or_counted_exactly_once():
         world, replay = in_gridworld(REGROWTH, method)
         for step in range(0, replay.last_step + 1, 37):
             replay.seek(step)
-            layout = Arranger(world, replay.tree).layout(replay, QSizeF(600, 250))
+            layout = Arranger(world, replay.tree, SHOOT).layout(replay, QSizeF(600, 250))
             drawing = TreeDrawing(world, replay, layout)
             folded = sum(
                 drawing.folded(b) for b in drawing.branches if b.tip in (Tip.WEDGE, Tip.BEAD)
@@ -176,7 +176,7 @@ def test_the_selected_path_never_enters_a_fold():
     for iteration in (133, 134, 135, *range(1, 300, 23)):
         replay.seek(iteration * PHASES)
         path = replay.iteration.path
-        layout = Arranger(world, replay.tree).layout(replay, QSizeF(600, 250), stepping=True)
+        layout = Arranger(world, replay.tree, SHOOT).layout(replay, QSizeF(600, 250), stepping=True)
         drawing = TreeDrawing(world, replay, layout, selecting=True)
         folded = {node for b in drawing.branches if b.tip is Tip.WEDGE for node in b.nodes}
         assert folded.isdisjoint(path)
@@ -194,7 +194,7 @@ def test_the_bound_phase_gives_one_number_for_an_action(method):
     for step in range(PHASES, replay.last_step + 1, PHASES):
         replay.seek(step)
         told = narrate(replay, world, SHOOT)
-        layout = Arranger(world, tree).layout(replay, QSizeF(900, 400), stepping=True)
+        layout = Arranger(world, tree, SHOOT).layout(replay, QSizeF(900, 400), stepping=True)
         drawing = TreeDrawing(world, replay, layout, selecting=True)
         cut = {}
         for edge, (name, bound, verdict) in zip(replay.new_edges, told.rows, strict=True):
@@ -220,7 +220,7 @@ def test_nodes_are_not_counted_as_states():
 
 def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
     weights = (2, 1, 0.5)
-    world, replay = in_gridworld(REGROWTH, iterations=60, weights=weights)
+    world, replay = in_gridworld(REGROWTH, iterations=60, weights=weights, exploration=1.5)
     tree, explored = replay.tree, 0
 
     def numbers(row):
@@ -236,7 +236,7 @@ def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
             assert told.rows[0][0] == world.action_names[tree.actions(taken)[-1]]
             here = int(re.search(r"ln (\d+) visits", told.formula)[1])
             for visits, _, bonus, _ in map(numbers, told.rows):
-                assert bonus == pytest.approx(0.7 * np.sqrt(np.log(here) / visits), abs=0.0051)
+                assert bonus == pytest.approx(1.5 * np.sqrt(np.log(here) / visits), abs=0.0051)
             values = [numbers(row)[1] for row in told.rows]
             if "bonus wins" in told.text:
                 visits = [numbers(row)[0] for row in told.rows]
@@ -249,7 +249,9 @@ def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
             told = told._replace(rows=[row[1:] for row in told.rows])
         elif replay.phase == Phase.EVALUATE and replay.expands:
             assert "takes the place of a random rollout" in told.text
-            assert told.formula == "loss = 2 × reachability + fidelity + 0.5 × uncertainty"
+            assert (
+                told.formula == "loss = 2 × reachability cost + fidelity cost + 0.5 × uncertainty"
+            )
         else:
             continue
         for *parts, total in map(numbers, told.rows):
@@ -263,7 +265,7 @@ def test_the_path_shows_its_numbers_and_back_up_changes_them_from_leaf_to_root()
 
     def on_path(step, carried=np.inf):
         replay.seek(step)
-        layout = Arranger(world, tree).layout(replay, QSizeF(900, 300), stepping=True)
+        layout = Arranger(world, tree, SHOOT).layout(replay, QSizeF(900, 300), stepping=True)
         drawing = TreeDrawing(world, replay, layout, selecting=True)
         path = [each for each in drawing.branches if each.on_path and each.edges]
         return [drawing.numbers(each, carried) for each in path]
@@ -307,7 +309,7 @@ def test_the_inspector_s_texts_keep_apart(name):
     for world, replay, target in searches(name, np.random.default_rng(1)):
         for step in range(0, min(replay.last_step, 70), 3):
             replay.seek(step)
-            told = describe(replay, world, replay.nodes - 1), narrate(replay, world, target)
+            told = describe(replay, world, target, replay.nodes - 1), narrate(replay, world, target)
             for narration, area in zip(told, [QRectF(0, 0, 250, 290)] * 2, strict=True):
                 with recording() as pen:
                     outline = OUTLINES[replay.tree.kind]

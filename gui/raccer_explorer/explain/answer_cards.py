@@ -16,7 +16,7 @@ from raccer.text import wording
 from raccer.text.events import happenings
 from raccer.text.explanations import NOTICEABLE_GAIN, Verdict
 from raccer.text.headline import LONGEST_ROUTE
-from raccer.text.metrics import Row, paper_rows, plain_table
+from raccer.text.metrics import TEMPERATURE, Row, paper_rows, plain_table
 from raccer.whynot.registry import Method
 from raccer_explorer.explain.inquiry import BEFORE, Inquiry
 from raccer_explorer.explain.painting import LEAST_PICTURE, Scene, badge, draw_scene
@@ -70,7 +70,13 @@ IN_ORDER = 10
 """Of more readings than this, those that changed come first."""
 CARD, CHANGES, METRICS = 10, 14, 7
 """Shares of the row's width."""
-EARLIER = Method(name=BEFORE, title="Before the edit", short_title="Before", colour="pink")
+EARLIER = Method(
+    name=BEFORE,
+    title="Before the edit",
+    short_title="Before",
+    colour="pink",
+    how="The answer that it had then",
+)
 
 Offer = tuple[str, Callable[[], object]]
 
@@ -102,7 +108,7 @@ class OfferingCanvas(ExplainedCanvas):
         if stage.agent is None:
             return None if inquiry.asked else ("Choose an agent", inquiry.agent_wanted.emit)
         if not inquiry.asked and inquiry.policy:
-            return f"Why not {stage.world.action_names[inquiry.target]}?", inquiry.ask
+            return f"Why not {inquiry.target_name}?", inquiry.ask
         if inquiry.asked and inquiry.preferences.fault and stage.can_undo:
             return "Undo the edit", stage.undo
         return None
@@ -225,7 +231,7 @@ class AnswerCard(Card):
             name = action_name(names, run.actions[step])
             action = f"{step + 1} of {len(run.actions)}: {name}"
             caption = ", ".join(filter(None, [action, event]))
-        played, title = run.actions[: len(run.path)], wording.route(names, run.actions)
+        played, title = run.actions[: len(run.path)], wording.way(answer.question, run.actions)
         if len(title) > LONGEST_ROUTE:
             title = f"{counted(len(run.actions), 'action')}: {title}"
         return Scene(
@@ -342,8 +348,7 @@ class AnswerCard(Card):
         self._show_player()
 
     def _draw_how(self, pen: Pen, area: QRectF) -> None:
-        how = "The same question" if self.method == BEFORE else ""
-        pen.text(area, how, pen.theme.muted, SMALL - 1)
+        pen.text(area, described(self._inquiry, self.method).how, pen.theme.muted, SMALL - 1)
 
     def _draw_title(self, pen: Pen, area: QRectF) -> None:
         pen.text(area, described(self._inquiry, self.method).title, self.colour(pen), TITLE, True)
@@ -488,6 +493,7 @@ class AnswerRow(QWidget):
             label("What it sees", "title"), (scrolling(self.changes), 1), gap=0
         )
         self.metrics, self.temperature = MetricsTable(stage, inquiry), label(role="muted")
+        self.temperature.setToolTip(tip(TEMPERATURE.meaning))
         self.unfold = button("", self.toggle_metrics, "link")
         self.reopen: dict[str, QPushButton] = {}
         self._closed = row(gap=4)
@@ -539,7 +545,7 @@ class AnswerRow(QWidget):
         inquiry, unfolded = self._inquiry, self.metrics.unfolded
         situation = inquiry.preferences.situation.shown
         used = situation.question.settings.temperature if situation else None
-        self.temperature.setText(f"Temperature {used:g}" if used else "")
+        self.temperature.setText(f"{TEMPERATURE.title} {used:g}" if used else "")
         names, tabled, closed = inquiry.shown_cards, self._needs_table(), inquiry.closed_cards
         arranged = names, tabled, closed, unfolded and (self._path_card(),)
         if arranged == self._arranged:

@@ -4,13 +4,19 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
-from raccer.core.settings import Settings
+from raccer.core.settings import AUTO, Settings
 from raccer.documents.explanations import Explanation
+from raccer.documents.questions import goal_of, target_text
 from raccer.documents.results import Result
 from raccer.whynot.problem import Problem
 from raccer.whynot.registry import DEFAULT_METHOD, Method
 from raccer.whynot.tree import Replay, SearchTree
-from raccer_explorer.explain.preferences import Preferences
+from raccer_explorer.explain.preferences import (
+    UNCHOSEN,
+    Preferences,
+    first_target,
+    next_best_target,
+)
 from raccer_explorer.explain.searches import (
     Answer,
     MethodCatalogue,
@@ -50,7 +56,11 @@ class Inquiry(QObject):
     def __init__(self, stage: Stage, jobs: Jobs) -> None:
         super().__init__()
         self._stage, self.jobs, self._world = stage, jobs, stage.world
-        self.method, self.settings, self.target = DEFAULT_METHOD.name, Settings(), 0
+        self.method, self.settings = DEFAULT_METHOD.name, Settings()
+        self.target = first_target(stage.world)
+        """An action's index or, where actions have parts, text such as "main>0.5"."""
+        self._stored_temperature: object = None
+        """That of the saved question on show. It was chosen for that agent alone."""
         self.asked = False
         self.instant = False
         """Whether the answer appears with its tree grown and its path walked."""
@@ -99,6 +109,15 @@ class Inquiry(QObject):
         return self.policy.index(max(self.policy)) if self.policy else None
 
     @property
+    def target_name(self) -> str:
+        choices = self._world.choices
+        return target_text(choices, goal_of(choices, self.target))
+
+    @property
+    def has_usual_settings(self) -> bool:
+        return (self.method, self._own_settings()) == (DEFAULT_METHOD.name, Settings())
+
+    @property
     def leading(self) -> Method:
         return self.catalogue[self.method]
 
@@ -110,7 +129,7 @@ class Inquiry(QObject):
     def shown_methods(self) -> tuple[str, ...]:
         """Those that have a card: the leading one, maybe the second opinion, and the rivals."""
         saved = [name for name in self.results if not self.catalogue[name].grows_tree]
-        rivals = [n for n in (*self.catalogue.rivals(self._world), *saved) if n not in self.closed]
+        rivals = [n for n in (*self.catalogue.rivals(self._stage), *saved) if n not in self.closed]
         return tuple(dict.fromkeys(filter(None, (self.method, self.opinion.with_card, *rivals))))
 
     @property
@@ -124,7 +143,7 @@ class Inquiry(QObject):
     def closed_cards(self) -> list[str]:
         """Those that have something to show if they are opened again."""
         shown = (name for name in self.closed if self.answer(name).shown is not None)
-        return sorted(self.closed & {*shown, *self.catalogue.rivals(self._world)})
+        return sorted(self.closed & {*shown, *self.catalogue.rivals(self._stage)})
 
     @property
     def running(self) -> bool:
@@ -167,8 +186,7 @@ class Inquiry(QObject):
         found = self.results | (self.searches.best_so_far() if unfinished else {})
         order = sorted(found, key=lambda n: (n != self.method, self.catalogue[n].proves, n))
         results = tuple(found[name] for name in order)
-        settings = replace(self.settings, temperature=situation.question.settings.temperature)
-        return replace(situation.question, target=self.target, settings=settings, results=results)
+        return replace(situation.question, target=self.target, results=results)
 
     @property
     def _only_saved(self) -> bool:
@@ -190,7 +208,7 @@ class Inquiry(QObject):
             self.searches.drop(name)
         self._announce()
 
-    def set_target(self, target: int) -> None:
+    def set_target(self, target: int | str) -> None:
         if not self._only_saved:
             if target != self.target:
                 self._before.set(None)
@@ -241,6 +259,7 @@ class Inquiry(QObject):
         """The stage must hold its world and state, and either its very agent or none."""
         self._clear()
         self.target, self.settings = explanation.target, explanation.settings
+        self._stored_temperature = explanation.settings.temperature
         watchable = [r.method for r in explanation.results if self.catalogue[r.method].grows_tree]
         self.method, *others = watchable or [DEFAULT_METHOD.name]
         self.opinion.method = next((name for name in others if self.catalogue[name].proves), None)
@@ -252,18 +271,24 @@ class Inquiry(QObject):
 
     def run_method(self, name: str) -> None:
         """A rival answers afresh, as when it is new, newly trained, or was stopped."""
-        if self._problem is not None and name in self.catalogue.rivals(self._world):
+        if self._problem is not None and name in self.catalogue.rivals(self._stage):
             self.searches.drop(name)
             if self._others_started:
                 self._start(self.catalogue[name])
         self._announce()
 
+    def _own_settings(self) -> Settings:
+        stored = self.settings.temperature == self._stored_temperature
+        return replace(self.settings, temperature=AUTO) if stored else self.settings
+
     def _selection_changed(self) -> None:
         world = self._stage.world
         revised = self._stage.revised
         self.asked = self.asked and (revised or world is self._world)
-        self._world, self.target = world, min(self.target, len(world.action_names) - 1)
-        if self.leading.unsupported(world):
+        if world.choices != self._world.choices:
+            self.target, self._target_open = first_target(world), True
+        self._world, self.settings, self._stored_temperature = world, self._own_settings(), None
+        if self.leading.unsupported(world, self._stage.agent):
             self.method = DEFAULT_METHOD.name
         if not revised:
             self.preferences.forget()
@@ -324,9 +349,10 @@ class Inquiry(QObject):
         self._announce()
 
     def _policy_known(self) -> None:
-        if self._target_open and self.target == self.chosen:
-            others = [action for action in range(len(self.policy)) if action != self.chosen]
-            self.target = max(others, key=self.policy.__getitem__, default=0)
+        if self._target_open and (situation := self.preferences.situation.current):
+            question = replace(situation.question, target=self.target)
+            if question.is_met(question.action) or self.target == UNCHOSEN:
+                self.target = next_best_target(question)
         self._target_open = False
         if not self.asked:
             self.preferences.survey()
@@ -348,7 +374,7 @@ class Inquiry(QObject):
         if self._problem is not None and not self._others_started:
             self._others_started = True
             self.jobs.start(CHOOSING, second_opinion_for(self._problem), self._start_second_opinion)
-            for name in self.catalogue.rivals(self._world):
+            for name in self.catalogue.rivals(self._stage):
                 self._start(self.catalogue[name])
             self.preferences.survey()
 

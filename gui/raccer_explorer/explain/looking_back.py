@@ -2,7 +2,9 @@
 
 from PySide6.QtWidgets import QSizePolicy
 
+from raccer.core.goals import PlaysAt
 from raccer.core.jobs import Job, Progress
+from raccer.documents.questions import goal_of
 from raccer.documents.reviews import Review
 from raccer.simulate.episodes import Episode, playing
 from raccer.text.reviews import changes_label
@@ -41,8 +43,8 @@ class PastCard(Card):
         self.setVisible(wanted)
         if not wanted or origin is None or agent is None:
             return
-        name = world.action_names[inquiry.target]
-        goal = self._goal = f"plays={name}@{origin.step}"
+        name = inquiry.target_name
+        goal = self._goal = PlaysAt(goal_of(world.choices, inquiry.target), origin.step).text
         self.question.setText(
             f"Looking back: what should have gone differently for it to play {name} at step "
             f"{origin.step} of seed {origin.seed}?"

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 
 from raccer.core.world import State, World
 from raccer.documents.explanations import Explanation
+from raccer.documents.questions import own_text
 from raccer.documents.results import EndState, Result
 from raccer.text import wording
 from raccer.text.explanations import Verdict
@@ -118,15 +119,16 @@ def badge(result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
 
 
 ENDING_GAP = 30
-LEAST_SLOTS = 2
+LEAST_SLOTS, MOST_ENDINGS = 2, 5
 ABOVE, BELOW = 26, 46
 
 
 def draw_endings(
-    pen: Pen, area: QRectF, world: World, start: State, target: int, endings: Sequence[EndState]
+    pen: Pen, area: QRectF, world: World, question: Explanation, endings: Sequence[EndState]
 ) -> None:
     """Each with its chance above, and below, what the agent plays there."""
-    theme, presenter = pen.theme, presenter_of(world)
+    theme, presenter, start = pen.theme, presenter_of(world), question.state
+    endings = endings[:MOST_ENDINGS]
     aspect, height = presenter.aspect(start), area.height() - ABOVE - BELOW
     width = min(
         height * aspect, (area.width() + ENDING_GAP) / max(LEAST_SLOTS, len(endings)) - ENDING_GAP
@@ -136,7 +138,7 @@ def draw_endings(
         frame = fitted(
             QRectF(left + place * (width + ENDING_GAP), area.y() + ABOVE, width, height), aspect
         )
-        worked = ending.action == target
+        worked = question.is_met(ending.action)
         colour = theme.good if worked else theme.bad
         above = QRectF(frame.x(), frame.top() - 24, width, 22)
         pen.text(above, percent(ending.chance), None, BODY + 2, True, CENTRE)
@@ -145,7 +147,8 @@ def draw_endings(
             outcome = "✕ no action"
         else:
             presenter.draw(pen, frame, ending.state, [start], colour, numbered=False)
-            outcome = f"{'✓' if worked else '✕'} plays {world.action_names[ending.action]}"
+            played = own_text(question.choices, ending.action, question.goal)
+            outcome = f"{'✓' if worked else '✕'} plays {played}"
         pen.text(
             QRectF(frame.x(), frame.bottom() + 3, width, 20), outcome, colour, BODY, True, CENTRE
         )

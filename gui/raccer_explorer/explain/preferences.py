@@ -1,5 +1,6 @@
 """What the agent makes of the present state, whichever action is asked about."""
 
+import math
 from collections import Counter
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,7 @@ from PySide6.QtCore import QObject, Signal
 from raccer.api.explaining import explanation_of
 from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
+from raccer.core.choices import Actions, Pushes
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.settings import Settings
@@ -21,7 +23,7 @@ from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_graph
 from raccer.text.wording import ties_note
 from raccer.whynot.judging import impossible_targets
-from raccer.whynot.problem import Problem
+from raccer.whynot.problem import Problem, finding_temperature
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.jobs import Jobs, Lingering, Priority
 from raccer_explorer.shell.selection import Stage
@@ -63,6 +65,8 @@ def listing_ahead(world: BoardWorld, agent: Agent, state: State) -> Job[None]:
             graphs.append(graph)
 
 
+UNCHOSEN = "0 = 0"
+"""The target where actions have parts, until one is chosen."""
 LOOK, SURVEY, AHEAD = "preferences", "consequences", "listing ahead"
 
 
@@ -74,14 +78,52 @@ class Situation(NamedTuple):
 
 
 def _situation(world: World, question: Explanation) -> Situation:
-    ties = ties_note(world, np.array(question.policy))
+    ties = "" if question.parts else ties_note(world, np.array(question.policy))
     return Situation(question, world.readings(question.state), ties)
 
 
-def _look(problem: Problem) -> Situation:
+def first_target(world: World) -> int | str:
+    """One that is valid, until the agent's own action shows which is worth asking about."""
+    return 0 if isinstance(world.choices, Actions) else UNCHOSEN
+
+
+def next_best_target(question: Explanation) -> int | str:
+    """The agent's runner-up or, in a Box, its first dimension a quarter of the range away."""
+    choices, own, policy = question.choices, question.own_action or (), question.policy
+    if isinstance(choices, Pushes):
+        low, high = shown_range(choices, 0, own[0])
+        up = own[0] < (low + high) / 2
+        return beyond(choices, 0, own[0], own[0] + (high - low) / 4 * (1 if up else -1))
+    others = [
+        c for c in range(len(policy)) if choices.action(c, question.action) != question.action
+    ]
+    best = max(others, key=policy.__getitem__, default=len(policy) - 1)
+    return best if isinstance(choices, Actions) else choices.names[best]
+
+
+def shown_range(choices: Pushes, part: int, own: float) -> tuple[float, float]:
+    """A dimension's bounds. Where it has none, some room beyond the agent's own value."""
+    low, high, half = choices.low[part], choices.high[part], choices.half_ranges[part]
+    return min(0, own) - half if low is None else low, max(0, own) + half if high is None else high
+
+
+def round_step(low: float, high: float) -> float:
+    return float(10 ** math.floor(math.log10((high - low) / 19 or 1)))
+
+
+def beyond(choices: Pushes, part: int, own: float, value: float) -> str:
+    """The target that a dimension lies past a round value near this one, and within its bounds."""
+    low, high = shown_range(choices, part, own)
+    step = round_step(low, high)
+    value = min(max(round(value / step) * step, low + step), high - step)
+    return f"{choices.parts[part]}{'>' if value > own else '<'}{value:z.6g}"
+
+
+def _looking(problem: Problem) -> Job[Situation]:
     world, agent = problem.world, problem.agent
     if not np.isfinite(agent.scores(world, [problem.state]).max()):
         raise InputError(f"The agent {agent.name} gives scores that are NaN or infinite here.")
+    yield from finding_temperature(world, agent, problem.settings)
     return _situation(world, explanation_of(problem, ()))
 
 
@@ -120,8 +162,10 @@ class Preferences(QObject):
             return
         for each in (self.situation, self.impossible, self.consequences):
             each.outdate()
-        problem = self._problem = Problem(stage.world, stage.agent, stage.state, 0, settings)
-        self._jobs.start(LOOK, as_job(lambda: _look(problem)), self._seen, on_error=self._failed)
+        problem = self._problem = Problem(
+            stage.world, stage.agent, stage.state, first_target(stage.world), settings
+        )
+        self._jobs.start(LOOK, _looking(problem), self._seen, on_error=self._failed)
 
     def show_saved(self, question: Explanation) -> None:
         """Its policy stands, so that it can be shown without its agent."""

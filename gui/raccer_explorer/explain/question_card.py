@@ -1,24 +1,46 @@
 """Step 2: see what the agent plays, and ask why not something else."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from PySide6.QtCore import QPoint, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QLineEdit
 
+from raccer.core.choices import Actions, Parts, Pushes
+from raccer.core.errors import InputError
+from raccer.core.goals import PlaysPart
+from raccer.documents.explanations import Explanation
+from raccer.documents.questions import goal_of
 from raccer.simulate.consequences import Consequence
 from raccer.text.wording import percent, return_text, short_percent
-from raccer.whynot.registry import DEFAULT_METHOD
+from raccer.whynot.problem import stored_target
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.settings_form import DEFAULTS, SettingsForm
+from raccer_explorer.explain.preferences import beyond, round_step, shown_range
+from raccer_explorer.explain.settings_form import SettingsForm
 from raccer_explorer.explain.terms import ExplainedCanvas
-from raccer_explorer.paint.pen import Pen, dim, draw_message
+from raccer_explorer.paint.pen import (
+    CENTRE,
+    LEFT,
+    RIGHT,
+    SMALLEST_TYPE,
+    Pen,
+    dim,
+    draw_message,
+    text_width,
+)
+from raccer_explorer.paint.plots import number
 from raccer_explorer.paint.tables import Cell, Table, TableGrid
 from raccer_explorer.paint.theme import SMALL
-from raccer_explorer.shell.controls import Card, button, label, row, scrolling
+from raccer_explorer.shell.controls import Card, button, column, label, panel, row, scrolling, tip
 from raccer_explorer.shell.selection import Stage
 
-LEAST_ROW, TALLEST_ROW = 30, 52
+HEADER_HEIGHT, LEAST_ROW, TALLEST_ROW = 18, 30, 52
+VALUE_WIDTH, LEAST_RETURN_WIDTH = 50, 28
+_DOWNWARDS: dict[int, int] = {Qt.Key.Key_Down: 1, Qt.Key.Key_Up: -1}
+_RIGHTWARDS: dict[int, int] = {Qt.Key.Key_Right: 1, Qt.Key.Key_Left: -1}
 
 
 class ActionRow(NamedTuple):
@@ -64,12 +86,10 @@ def _draw_asked(pen: Pen, area: QRectF, focused: bool) -> None:
     pen.box(area.adjusted(0.5, 1, -0.5, -1), pen.theme.tint(accent), accent, 5, 1 + 0.6 * focused)
 
 
-class ActionBars(ExplainedCanvas):
-    """The agent's own choice is bold, and the action asked about is framed."""
-
-    picked = Signal(int)
-    """With the arrow keys."""
-    activated = Signal(int)
+class _TargetPicker(ExplainedCanvas):
+    picked = Signal(object)
+    """A target, with the arrow keys."""
+    activated = Signal(object)
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
@@ -77,9 +97,50 @@ class ActionBars(ExplainedCanvas):
         self._drawn: object = None
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setAccessibleName("Actions. Up and down ask about each, and Enter shows the search.")
         inquiry.changed.connect(self._refresh)
         stage.selection_changed.connect(self.updateGeometry)
+
+    @property
+    def _question(self) -> Explanation | None:
+        situation = self._inquiry.preferences.situation.shown
+        return situation and replace(situation.question, target=self._inquiry.target)
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        preferences = self._inquiry.preferences
+        if (question := self._question) is None:
+            waiting = self._stage.agent is not None and not preferences.fault
+            draw_message(pen, area, "", "Asking the agent…" if waiting else "No actions to show.")
+        else:
+            dim(pen, preferences.situation.dimmed)
+            self._draw_choices(pen, area, question)
+
+    def _draw_choices(self, pen: Pen, area: QRectF, question: Explanation) -> None:
+        raise NotImplementedError
+
+    def _stepped(self, question: Explanation, key: int) -> int | str | None:
+        """The target that an arrow key leads to."""
+        raise NotImplementedError
+
+    def _refresh(self) -> None:
+        inquiry, preferences = self._inquiry, self._inquiry.preferences
+        parts = preferences.situation, preferences.impossible, preferences.consequences
+        drawn = [(part.shown, part.dimmed) for part in parts], inquiry.target, preferences.fault
+        if self.isVisible() and (drawn != self._drawn or not inquiry.policy):
+            self._drawn = drawn
+            self.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        question = self._question
+        if question and (target := self._stepped(question, event.key())) is not None:
+            self.picked.emit(target)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self.activated.emit(self._inquiry.target)
+        else:
+            super().keyPressEvent(event)
+
+
+class ActionBars(_TargetPicker):
+    """The agent's own choice is bold, and the action asked about is framed."""
 
     def minimumSizeHint(self) -> QSize:
         height = LEAST_ROW * (0.7 + len(self._stage.world.action_names))
@@ -117,18 +178,12 @@ class ActionBars(ExplainedCanvas):
             table = table.columns([1, 2])
         return TableGrid(table, area.width(), SMALL, area.height(), TALLEST_ROW)
 
-    def row_area(self, action: int) -> QRectF:
-        return self._grid().strips.get(action, QRectF())
+    def row_area(self, target: int | str) -> QRectF:
+        return self._grid().strips.get(int(target), QRectF())
 
-    def draw(self, pen: Pen, area: QRectF) -> None:
-        inquiry = self._inquiry
-        if not inquiry.policy:
-            waiting = self._stage.agent is not None and not inquiry.preferences.fault
-            draw_message(pen, area, "", "Asking the agent…" if waiting else "No actions to show.")
-            return
-        dim(pen, inquiry.preferences.situation.dimmed)
+    def _draw_choices(self, pen: Pen, area: QRectF, question: Explanation) -> None:
         grid = self._grid()
-        _draw_asked(pen, grid.strips.get(inquiry.target, QRectF()), self.hasFocus())
+        _draw_asked(pen, grid.strips.get(int(question.target), QRectF()), self.hasFocus())
         grid.draw(pen, area)
 
     def meaning(self, action: int) -> str:
@@ -142,19 +197,6 @@ class ActionBars(ExplainedCanvas):
         )
         return " ".join(filter(None, parts))
 
-    def _refresh(self) -> None:
-        inquiry, preferences = self._inquiry, self._inquiry.preferences
-        drawn = (
-            self.rows(),
-            inquiry.target,
-            preferences.situation.dimmed,
-            preferences.fault,
-            self._stage.agent,
-        )
-        if drawn != self._drawn:
-            self._drawn = drawn
-            self.update()
-
     def _action_at(self, point: QPointF) -> int | None:
         return self._grid().row_at(point.y()) if self._inquiry.policy else None
 
@@ -166,38 +208,194 @@ class ActionBars(ExplainedCanvas):
         if (action := self._action_at(self.point(event))) is not None:
             self.activated.emit(action)
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        target, count = self._inquiry.target, len(self._inquiry.policy)
-        if count and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
-            self.picked.emit((target + (1 if event.key() == Qt.Key.Key_Down else -1)) % count)
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
-            self.activated.emit(target)
-        else:
-            super().keyPressEvent(event)
+    def _stepped(self, question: Explanation, key: int) -> int | None:
+        step = _DOWNWARDS.get(key)
+        return step and (int(question.target) + step) % len(question.policy)
+
+
+class PartTracks(_TargetPicker):
+    """A track for each part of an action, with a dot at the agent's value. A click asks why not."""
+
+    def minimumSizeHint(self) -> QSize:
+        choices = self._stage.world.choices
+        count = 0 if isinstance(choices, Actions) else len(choices.parts)
+        return QSize(0, round((HEADER_HEIGHT + LEAST_ROW * count) * self.magnification))
+
+    def row_area(self, target: int | str) -> QRectF:
+        goal = goal_of(self._stage.world.choices, target)
+        return self._rows()[goal.part] if isinstance(goal, PlaysPart) else QRectF()
+
+    def place_of(self, part: int, value: float) -> QPointF:
+        (low, high), track = self._range(part), self._track(part)
+        share = min(1.0, max(0.0, (value - low) / (high - low or 1)))
+        return QPointF(track.left() + share * track.width(), track.center().y())
+
+    def _parts(self) -> tuple[Parts | Pushes, tuple[float, ...]]:
+        """The action's parts, and the agent's own value of each."""
+        situation = self._inquiry.preferences.situation.shown
+        assert situation and situation.question.parts and situation.question.own_action
+        return situation.question.parts, situation.question.own_action
+
+    def _range(self, part: int) -> tuple[float, float]:
+        choices, own = self._parts()
+        if isinstance(choices, Parts):
+            return -0.5, choices.sizes[part] - 0.5
+        return shown_range(choices, part, own[part])
+
+    def _rows(self) -> list[QRectF]:
+        area, count = self.area(), len(self._parts()[1])
+        height = min(TALLEST_ROW, (area.height() - HEADER_HEIGHT) / count)
+        return [QRectF(0, HEADER_HEIGHT + n * height, area.width(), height) for n in range(count)]
+
+    def _track(self, part: int) -> QRectF:
+        line, names = self._rows()[part], self._parts()[0].parts
+        left = min(line.width() * 0.34, max(text_width(name, SMALL, True) for name in names)) + 16
+        return QRectF(left, line.center().y() - 9, line.width() - left - VALUE_WIDTH, 8)
+
+    def _target_at(self, part: int, value: float) -> str:
+        choices, own = self._parts()
+        if isinstance(choices, Pushes):
+            return beyond(choices, part, own[part], value)
+        return f"{choices.parts[part]}={min(max(round(value), 0), choices.sizes[part] - 1)}"
+
+    def _changes(self, part: int) -> dict[int, float]:
+        """The choices that change this part, each with the value at which it is drawn."""
+        choices = self._parts()[0]
+        if isinstance(choices, Pushes):
+            return dict(zip((2 * part + 2, 2 * part + 1), self._range(part), strict=True))
+        return {c: value for c, (at, value) in enumerate(choices.settings, 1) if at == part}
+
+    def _draw_choices(self, pen: Pen, area: QRectF, question: Explanation) -> None:
+        theme, goal, (choices, own) = pen.theme, question.goal, self._parts()
+        consequences = self._inquiry.preferences.consequences.shown
+        header = QRectF(4, 0, area.width() - 8, HEADER_HEIGHT)
+        pen.text(header, "it plays", theme.muted, SMALL, True, RIGHT)
+        if consequences:
+            changed = "a push" if isinstance(choices, Pushes) else "each value"
+            pen.text(header, f"below: the return after {changed}", theme.muted, SMALL - 1)
+        for part, line in enumerate(self._rows()):
+            asked, track = isinstance(goal, PlaysPart) and goal.part == part, self._track(part)
+            if asked:
+                _draw_asked(pen, line, self.hasFocus())
+            text = QRectF(5, track.center().y() - 8, track.left() - 13, 16)
+            pen.text(text, choices.parts[part], theme.accent if asked else None, SMALL, asked)
+            text.setRight(line.right() - 5)
+            pen.text(text, number(round(own[part], 2)), None, SMALL, True, RIGHT)
+            pen.box(track, theme.border, radius=4)
+            for value in range(choices.sizes[part]) if isinstance(choices, Parts) else ():
+                pen.dot(self.place_of(part, value), 2, theme.muted)
+            if asked and isinstance(goal, PlaysPart):
+                reach = 0.5 if isinstance(choices, Parts) else goal.tolerance
+                shift = 0 if isinstance(choices, Pushes) else reach
+                low, high = {
+                    "<": (-math.inf, goal.value - shift),
+                    ">": (goal.value + shift, math.inf),
+                    "=": (goal.value - reach, goal.value + reach),
+                }[goal.op]
+                wanted = QRectF(track)
+                wanted.setLeft(self.place_of(part, low).x())
+                wanted.setRight(self.place_of(part, high).x())
+                pen.box(wanted, theme.accent, radius=3)
+            pen.dot(self.place_of(part, own[part]), 5.5, theme.ink, theme.card, 1.5)
+            changes = self._changes(part) if consequences else {}
+            width = track.width() / max(1, len(changes))
+            for place, choice in enumerate(changes if width >= LEAST_RETURN_WIDTH else ()):
+                below = QRectF(track.left() + place * width, track.bottom() + 2, width, 12)
+                align = CENTRE if isinstance(choices, Parts) else RIGHT if place else LEFT
+                assert consequences is not None
+                expected = return_text(consequences[choice].expected_return)
+                pen.text(below, expected, theme.muted, SMALLEST_TYPE, align=align)
+
+    def _pointed(self, point: QPointF) -> tuple[int, float] | None:
+        """The part and the value there."""
+        for part, line in enumerate(self._rows() if self._question else ()):
+            if line.contains(point):
+                (low, high), track = self._range(part), self._track(part)
+                return part, low + (point.x() - track.left()) / track.width() * (high - low)
+        return None
+
+    def meaning_at(self, point: QPointF) -> str:
+        question, consequences = self._question, self._inquiry.preferences.consequences.shown
+        if question is None or (pointed := self._pointed(point)) is None:
+            return super().meaning_at(point)
+        asked = replace(question, target=self._target_at(*pointed))
+        text = f"Click to ask: why not {asked.target_name}?"
+        if not consequences:
+            return text
+        changes = self._changes(pointed[0])
+        choice = min(changes, key=lambda choice: abs(changes[choice] - pointed[1]))
+        return f"{text} “{question.action_names[choice]}”: {_in_words(consequences[choice])}"
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if pointed := self._pointed(self.point(event)):
+            self.activated.emit(self._target_at(*pointed))
+
+    def _stepped(self, question: Explanation, key: int) -> str | None:
+        goal, (choices, own) = question.goal, self._parts()
+        assert isinstance(goal, PlaysPart)
+        if key in _DOWNWARDS:
+            return self._target_at((goal.part + _DOWNWARDS[key]) % len(own), goal.value)
+        if key not in _RIGHTWARDS:
+            return None
+        step = 1 if isinstance(choices, Parts) else round_step(*self._range(goal.part))
+        return self._target_at(goal.part, goal.value + step * _RIGHTWARDS[key])
 
 
 class QuestionCard(Card):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         self._stage, self._inquiry = stage, inquiry
-        self.bars = ActionBars(stage, inquiry)
-        self._scroller = scrolling(self.bars)
+        self.bars, self.tracks = ActionBars(stage, inquiry), PartTracks(stage, inquiry)
+        self.bars.setAccessibleName("Actions. Up and down ask about each; Enter shows the search.")
+        self.tracks.setAccessibleName("Parts of the action. Arrows pick a part and a value.")
+        self.typed = QLineEdit(accessibleName="Why not")
+        self.typed.setStyleSheet("padding: 2px 5px")
+        self.typed.setToolTip(tip("NAME > VALUE, NAME < VALUE or NAME = VALUE, and then Enter"))
+        self.message = label(role="bad", wrap=True)
+        self._typing = panel(
+            column(row(label("Why not", "muted"), self.typed), self.message, gap=2)
+        )
+        self._scroller = scrolling(panel(column(self.bars, self.tracks)))
         self.open_settings = button("Settings", self._open_settings, "link")
         heading = row(label("2  Ask “why not …?”", "title"), None, self.open_settings, gap=2)
-        super().__init__(heading, (self._scroller, 1), gap=4)
-        self.bars.picked.connect(lambda target: self._ask_about(target, instant=True))
-        self.bars.activated.connect(self._ask_about)
+        super().__init__(heading, (self._scroller, 1), self._typing, gap=4)
+        for picker in (self.bars, self.tracks):
+            picker.picked.connect(lambda target: self._ask_about(target, instant=True))
+            picker.activated.connect(self._ask_about)
+        self.typed.returnPressed.connect(self._ask_typed)
         inquiry.changed.connect(self._refresh)
+        stage.selection_changed.connect(self._show_world)
+        self._show_world()
 
     @cached_property
     def settings(self) -> SettingsForm:
         return SettingsForm(self, self._stage, self._inquiry)
 
-    def _ask_about(self, target: int, instant: bool = False) -> None:
+    def _show_world(self) -> None:
+        discrete = isinstance(self._stage.world.choices, Actions)
+        self._picker = self.bars if discrete else self.tracks
+        self.bars.setVisible(discrete)
+        for widget in (self.tracks, self._typing):
+            widget.setVisible(not discrete)
+        self.message.hide()
+
+    def _ask_typed(self) -> None:
+        try:
+            target = stored_target(self._stage.world, self.typed.text().strip().rstrip("?"))
+        except InputError as error:
+            self.message.setText(str(error))
+            self.message.show()
+        else:
+            self._ask_about(target)
+
+    def _ask_about(self, target: int | str, instant: bool = False) -> None:
+        self.message.hide()
+        self.typed.setModified(False)
         if self._stage.agent is not None:
             self._inquiry.set_target(target)
             self._inquiry.ask(instant)
-            middle = self.bars.row_area(target).center() * self.bars.magnification
-            self._scroller.ensureVisible(0, round(middle.y()), 0, 20)
+            if self._inquiry.policy:
+                middle = self._picker.row_area(target).center() * self._picker.magnification
+                self._scroller.ensureVisible(0, round(middle.y()), 0, 20)
 
     def _open_settings(self) -> None:
         self.settings.refresh()
@@ -207,5 +405,7 @@ class QuestionCard(Card):
         self.settings.show()
 
     def _refresh(self) -> None:
-        usual = (self._inquiry.method, self._inquiry.settings) == (DEFAULT_METHOD.name, DEFAULTS)
-        self.open_settings.setText("Settings" if usual else "Settings •")
+        inquiry = self._inquiry
+        self.open_settings.setText("Settings" if inquiry.has_usual_settings else "Settings •")
+        if self._picker is self.tracks and not self.typed.isModified():
+            self.typed.setText(str(inquiry.target) if inquiry.policy else "")

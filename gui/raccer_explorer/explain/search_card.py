@@ -7,9 +7,13 @@ from PySide6.QtWidgets import QStackedLayout, QTabBar, QWidget
 
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
+from raccer.core.world import State
+from raccer.documents.questions import own_text
 from raccer.documents.results import Alternative, Result
 from raccer.simulate.branches import Simulator
-from raccer.text.wording import promise, route, short_percent
+from raccer.text import wording
+from raccer.text.metrics import CERTAINTY, FIDELITY, LENGTH, LOSS
+from raccer.text.wording import promise, short_percent
 from raccer_explorer.explain.answer_cards import Offer, OfferingCanvas, Walk
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.painting import NO_AGENT, draw_endings
@@ -84,10 +88,10 @@ class AlternativesList(OfferingCanvas):
         return self._grid().strips.get(place, QRectF())
 
     def _routes(self) -> list[str]:
-        names = self._answer.question.action_names if self._answer else ()
-        return [
-            f"{place}.  {route(names, way.actions)}" for place, way in enumerate(self.answers, 1)
-        ]
+        if (answer := self._answer) is None:
+            return []
+        routes = (wording.way(answer.question, each.actions) for each in self.answers)
+        return [f"{place}.  {route}" for place, route in enumerate(routes, 1)]
 
     def _colour(self) -> str:
         return self._inquiry.catalogue[self._answer.result.method if self._answer else ""].colour
@@ -105,7 +109,10 @@ class AlternativesList(OfferingCanvas):
             ]
             for place, (words, way) in enumerate(zip(self._routes(), self.answers, strict=True))
         ]
-        header = ("Point at one to play it", "Actions", "Certainty", "Fidelity", "Loss")
+        header = (
+            "Point at one to play it",
+            *(q.title for q in (LENGTH, CERTAINTY, FIDELITY, LOSS)),
+        )
         table, area = Table(rows, header, {self._lit or 0}, self._colour()), self.area()
         return TableGrid(table, area.width(), BODY, area.height(), TALLEST_ROW)
 
@@ -118,8 +125,8 @@ class AlternativesList(OfferingCanvas):
             *(Label(*at, str(n), colour=colour) for n, at in enumerate(zip(x, y, strict=True), 1)),
         ]
         room = max(5.0, (100 - min(y)) * 0.15)
-        lane = Lane("Certainty, %", marks, (min(y) - room, 100 + room))
-        title = "Actions (larger dots have more fidelity)"
+        lane = Lane(f"{CERTAINTY.title}, %", marks, (min(y) - room, 100 + room))
+        title = f"{LENGTH.title} (larger dots have more {FIDELITY.title.lower()})"
         return Plot([lane], title, (0, max(x) + 1), whole_x=True, zooms_y=True)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
@@ -173,13 +180,13 @@ class Endings(OfferingCanvas):
             return
         question, endings = held.shown.question, held.shown.result.endings
         dim(pen, held.dimmed)
-        draw_endings(pen, area, held.shown.world, question.state, question.target, endings)
+        draw_endings(pen, area, held.shown.world, question, endings)
 
 
-def _trying(answer: Answer, agent: Agent, luck: int) -> Job[tuple[Walk, bool]]:
+def _trying(answer: Answer, agent: Agent, state: State, luck: int) -> Job[tuple[Walk, bool]]:
     """One run of the answer's path, and whether it worked."""
     world, question, actions = answer.world, answer.question, answer.result.actions
-    branch, path = Simulator(world, agent).resume(question.state, luck), []
+    branch, path = Simulator(world, agent).resume(state, luck), []
     for done, action in enumerate(actions):
         yield Progress("Playing the path", done, len(actions))
         branch.step(action)
@@ -187,8 +194,8 @@ def _trying(answer: Answer, agent: Agent, luck: int) -> Job[tuple[Walk, bool]]:
         if branch.rollout.ending:
             return Walk(actions, path, "✕ This time the episode ended."), False
     played = agent.action(world, branch.state)
-    worked = played == question.target
-    caption = f"{'✓' if worked else '✕'} This time it plays {world.action_names[played]}."
+    worked, name = question.is_met(played), own_text(question.choices, played, question.goal)
+    caption = f"{'✓' if worked else '✕'} This time it plays {name}."
     return Walk(actions, path, caption), worked
 
 
@@ -228,7 +235,7 @@ class Trial(QWidget):
                 self.tried.emit(tried[0])
 
         if agent is not None and answer is not None:
-            job = _trying(answer, agent, luck)
+            job = _trying(answer, agent, self._stage.state, luck)
             self._inquiry.jobs.start(f"trial {luck}", job, show, priority=Priority.NOW)
 
 

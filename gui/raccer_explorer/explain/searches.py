@@ -19,7 +19,8 @@ from raccer.text.events import spoiling_cells
 from raccer.text.explanations import Verdict, verdict
 from raccer.text.metrics import Value, plain_values
 from raccer.text.wording import BEST_SO_FAR, HEADLINES
-from raccer.whynot.problem import Problem
+from raccer.whynot.judging import so_far
+from raccer.whynot.problem import Problem, finding_temperature
 from raccer.whynot.registry import METHODS, Method, available_methods, described_method, find_method
 from raccer.whynot.tree import SearchTree
 from raccer_explorer.shell.jobs import Jobs, Lingering, Priority, after_torch
@@ -59,7 +60,7 @@ def worded(world: World, question: Explanation, result: Result) -> Answer:
     sentence, title = headline.answer(world, question, result), wording.headline(question, result)
     if result.counterfactual is None:
         return Answer(world, question, result, sentence, title, result.note)
-    if wording.is_path(result) and (result.uncertainty or result.uncertainty_interval):
+    if wording.is_path(result) and (result.uncertainty or result.runs is not None):
         caption = wording.sentence(world, question, result)
     elif wording.is_path(result):
         caption = f"then it plays {question.target_name}."
@@ -79,6 +80,7 @@ def worded(world: World, question: Explanation, result: Result) -> Answer:
 
 
 def searching(problem: Problem, method: Method, watched: bool = False) -> Job[Finished]:
+    yield from finding_temperature(problem.world, problem.agent, problem.settings)
     world, question, seen = problem.world, explanation_of(problem, ()), Watched()
 
     def gather(progress: Progress) -> Progress:
@@ -124,12 +126,12 @@ class MethodCatalogue(QObject):
         """One of these leads: its tree is shown, and its answer is in the headline."""
         return [method for method in self._methods.values() if method.grows_tree]
 
-    def rivals(self, world: World) -> list[str]:
+    def rivals(self, stage: Stage) -> list[str]:
         """The others that apply. Each has a card beside the leading one."""
         return [
             name
             for name, method in self._methods.items()
-            if not method.grows_tree and not method.unsupported(world)
+            if not method.grows_tree and not method.unsupported(stage.world, stage.agent)
         ]
 
     def _add_installed(self, methods: list[Method]) -> None:
@@ -217,9 +219,7 @@ class Searches(QObject):
     def best_so_far(self) -> dict[str, Result]:
         """Of the searches that go on, and have something to show."""
         return {
-            name: replace(
-                best.result, unfinished=True, note=f"The search had not finished. {BEST_SO_FAR}"
-            )
+            name: so_far(best.result)
             for name in self.progress
             if name not in self.results and (best := self.answers[name].current)
         }

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QToolTip, QWidget
 
 from raccer.core.errors import InputError
 from raccer.core.settings import SETTINGS, Settings, title_of
+from raccer.text.metrics import CERTAINTY, FIDELITY, LENGTH
 from raccer.whynot.registry import DEFAULT_METHOD
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import (
@@ -32,7 +33,7 @@ STEPS_PER_WEIGHT, LARGEST_SLID_WEIGHT = 10, 5
 
 def _text(value: object) -> str:
     """Without rounding, so that what is shown is what is used."""
-    return "" if value is None else str(value).removesuffix(".0")
+    return "" if value is None else f"{value}".removesuffix(".0")
 
 
 def _value(name: str, text: str) -> object:
@@ -84,7 +85,7 @@ class SettingsForm(Card):
         self.method.clear()
         for place, method in enumerate(inquiry.catalogue.watchable()):
             self.method.addItem(method.title, method.name)
-            reason = method.unsupported(self._stage.world)
+            reason = method.unsupported(self._stage.world, self._stage.agent)
             model.item(place).setEnabled(not reason)
             model.item(place).setToolTip(tip(reason))
         self.method.setCurrentIndex(self.method.findData(inquiry.method))
@@ -155,9 +156,9 @@ class WeightControls(QWidget):
     def __init__(self, inquiry: Inquiry) -> None:
         super().__init__()
         self._inquiry = inquiry
-        names = [f"Weight of {name}" for name in ("actions", "fidelity", "certainty")]
+        names = [f"Weight of {each.title.lower()}" for each in (LENGTH, FIDELITY, CERTAINTY)]
         self.sliders = [slider(0, LARGEST_SLID_WEIGHT * STEPS_PER_WEIGHT, name) for name in names]
-        self.sliders.append(slider(0, 100, "Least certainty"))
+        self.sliders.append(slider(0, 100, f"Least {CERTAINTY.title.lower()}"))
         self.fields = [QLineEdit(accessibleName=each.accessibleName()) for each in self.sliders]
         table = grid(0)
         table.setHorizontalSpacing(22)

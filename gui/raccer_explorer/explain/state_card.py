@@ -16,8 +16,9 @@ from PySide6.QtWidgets import (
 )
 
 from raccer.core.board import ERASE
+from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.core.world import World
+from raccer.core.world import EpisodeState, World
 from raccer.worlds.lake_maps import SIDES
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.paint.board import Grid, draw_sprite, draw_way
@@ -41,7 +42,7 @@ from raccer_explorer.shell.controls import (
     tip,
     whole_field,
 )
-from raccer_explorer.shell.selection import Stage
+from raccer_explorer.shell.selection import Origin, Stage
 
 _ARROWS = {
     Qt.Key.Key_Right: (0, 1),
@@ -313,7 +314,9 @@ class StateFields(QWidget):
         self._show_origin()
 
     def _show_origin(self) -> None:
-        origin = self._stage.origin
+        origin, state = self._stage.origin, self._stage.state
+        if origin is None and isinstance(state, EpisodeState):
+            origin = Origin(state.seed, state.step)
         own = origin is not None and origin.start is None and not origin.actions
         numbers = (origin.seed, origin.step) if origin and own else (-1, -1)
         for counter, number in zip((self.seed, self.step), numbers, strict=True):
@@ -416,10 +419,14 @@ class StateCard(Card):
 
     @property
     def rules(self) -> str:
-        world, agent = self._stage.world, self._stage.agent
+        world, agent, state, _ = self._stage.scene
+        rules = " ".join(world.summary) or presenter_of(world).hint
         if agent is not None and agent.remembers:
-            return f"{agent.name} has a memory, so it is asked about a step of one of its episodes."
-        return " ".join(world.summary) or presenter_of(world).hint
+            rules = f"{agent.name} has a memory, so it is asked about a step of its own episodes."
+        if isinstance(state, EpisodeState) and state.step and world.time_limit:
+            left = counted(world.time_limit - state.step, "step")
+            return f"This is step {state.step}, with {left} left. {rules}"
+        return rules
 
     def _show_world(self) -> None:
         """The tool in hand stays through the changes of world that drawing makes."""
@@ -439,7 +446,6 @@ class StateCard(Card):
                 self.tools.addButton(tool, place)
                 self._tool_row.addWidget(tool)
                 tool.setChecked(kind == (stage.map_tools or kinds)[0])
-        self._show_foot()
         self._show_state()
 
     def _tool_picked(self, place: int, checked: bool) -> None:
@@ -448,6 +454,7 @@ class StateCard(Card):
 
     def _show_state(self) -> None:
         self._withdraw_message()
+        self._show_foot()
         self.undo.setEnabled(self._stage.can_undo)
         self.redo.setEnabled(self._stage.can_redo)
 

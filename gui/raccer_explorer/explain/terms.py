@@ -6,19 +6,19 @@ from PySide6.QtCore import QEvent, QPointF, QRectF
 from PySide6.QtGui import QFontMetricsF, QHelpEvent, QImage, QPainter
 from PySide6.QtWidgets import QToolTip
 
+from raccer.text.metrics import CERTAINTY, FIDELITY, LOSS, METRICS, TEMPERATURE
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import Pen, inset
 from raccer_explorer.shell.controls import Canvas, tip
 
+_COSTS = ("reachability", "fidelity", "uncertainty")
 TERMS = {
     "counterfactual": "A state in which the agent would play the action that you asked about. "
     "A search also gives the actions that lead there.",
-    "loss": "One score for a path: low if it is short, like the agent's own play, and certain.",
+    **{each.title.lower(): each.meaning for each in (CERTAINTY, FIDELITY, LOSS, TEMPERATURE)},
     "mean loss": "The search's estimate for an action: the mean over its outcomes of the best "
     "loss that each has led to. It steers the search, and is not the loss of any one answer.",
-    "reachability": "A path's actions, as a share of the most that are allowed.",
-    "fidelity": "How likely the agent is to take a path by itself. The loss counts 1 minus that.",
-    "uncertainty": "The chance that a path fails to end where the agent plays that action.",
+    **{each.title.lower(): each.meaning for each in METRICS if each.field in _COSTS},
     "visits": "How often the search has gone through an action. Being added is its first visit.",
     "bonus": "What makes the search explore: it is larger for an action with fewer visits. "
     "The exploration constant in Settings scales it.",
@@ -42,11 +42,12 @@ TERMS = {
     "prefers": "The softmax of the agent's scores. It plays the action with the largest share.",
     "return": "The sum of the rewards to expect if it played this once, and then went on.",
     "bad end": "The chance that the episode ends badly if it plays this once, and then goes on.",
+    "push": "The agent's own action, with one dimension moved by half its range.",
     "proved best": "The exact search has shown that no path has a lower loss.",
     "reached": "Whether some path within the limit on actions leads to this state.",
 }
 """For tooltips and the glossary."""
-_SHORT_FORMS = {"reach.": "reachability", "fid.": "fidelity", "unc.": "uncertainty"}
+_SHORT_FORMS = {"reach.": "reachability cost", "fid.": "fidelity cost", "unc.": "uncertainty"}
 _TERM = re.compile(rf"\b({'|'.join(sorted(TERMS, key=len, reverse=True))})s?\b")
 
 

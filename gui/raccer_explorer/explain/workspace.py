@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 
-from raccer.core.english import action_name
+from raccer.core.choices import Actions
 from raccer.text import headline
 from raccer.text.headline import place_in_episode
 from raccer_explorer.explain.answer_cards import AnswerCard, AnswerRow
@@ -100,6 +100,9 @@ class Headline(ExplainedCanvas):
             if inquiry.running and inquiry.opinion.method in inquiry.results:
                 waiting = "One search has found no way. The other goes on…"
             return headline.question(replace(question, target=inquiry.target)), waiting
+        if question.parts is not None:
+            hint = "Click a value for a counterfactual: a state where it would play beyond that."
+            return f"{headline.player(question)} plays these values.", hint
         unasked = headline.question(replace(question, target=question.chosen))
         return (
             unasked,
@@ -194,7 +197,7 @@ class ExplainWorkspace(Workspace):
         if origin is not None:
             remarks.append(place_in_episode(origin.seed, origin.step))
         if past.review is not None and past.review.rescues:
-            target = action_name(self.app.stage.world.action_names, inquiry.target)
+            target = inquiry.target_name
             remarks.append(f"Looking back, {past.answer.text()} would have led to {target} here.")
         return " ".join(filter(None, remarks))
 
@@ -235,6 +238,8 @@ class ExplainWorkspace(Workspace):
 
     def _share_height(self) -> None:
         """A few actions leave their room to the state."""
-        asking = min(LOWER, ASK_HEADING + ASK_ACTION * len(self.app.stage.world.action_names))
+        choices = self.app.stage.world.choices
+        rows = len(choices.names) if isinstance(choices, Actions) else len(choices.parts) + 1
+        asking = min(LOWER, ASK_HEADING + ASK_ACTION * rows)
         self._left.setStretchFactor(self.build, UPPER + LOWER - asking)
         self._left.setStretchFactor(self.ask, asking)

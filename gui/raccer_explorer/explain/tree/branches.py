@@ -15,6 +15,7 @@ from PySide6.QtGui import QPainterPath
 
 from raccer.core.english import counted
 from raccer.core.world import World
+from raccer.documents.questions import goal_of, own_text, target_text
 from raccer.text.events import Event, events, in_brief
 from raccer.text.wording import short_percent
 from raccer.whynot.tree import TIE, Phase, Replay, SearchTree, TreeKind
@@ -72,8 +73,10 @@ class Branch:
 class Branches:
     """Groups and names the branches of one tree, as far as it had grown at `catch_up`."""
 
-    def __init__(self, world: World, tree: SearchTree) -> None:
+    def __init__(self, world: World, tree: SearchTree, target: int | str) -> None:
         self.world, self.tree = world, tree
+        self._goal = goal_of(world.choices, target)
+        self.target_name = target_text(world.choices, self._goal)
         self.iterations = 0
         self.below: dict[int, int] = {}
         """How many descendants each expanded node has."""
@@ -106,6 +109,10 @@ class Branches:
 
     def name(self, edge: int) -> str:
         return self.world.action_names[self.tree.edge_actions[edge][-1]]
+
+    def plays(self, node: int) -> str:
+        """The agent's own action there, or the part of it that is asked about."""
+        return own_text(self.world.choices, self.tree.plays(node), self._goal)
 
     def chance(self, node: int) -> float:
         """Where nodes are whole sequences, chance makes no branches."""

@@ -368,7 +368,7 @@ class TreeLayout:
     def _caption(self, node: int) -> tuple[list[str], float]:
         """Its lines and its width. One that is much wider than the board breaks in two."""
         tree = self._source.tree
-        name, valid = self._source.world.action_names[tree.plays(node)], tree.node_valid[node]
+        name, valid = self._source.plays(node), tree.node_valid[node]
         width = label_width(f"plays {name}", valid) + DIAMOND * valid
         if width <= min(self._board.width() + 24, self.size.width() * 0.24):
             return [f"plays {name}"], width

@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF
 
 from raccer.core.english import counted
 from raccer.core.world import World
+from raccer.text.metrics import METRICS
 from raccer.text.wording import route
 from raccer.whynot.tree import ROOT, Iteration, Phase, Replay, SearchTree, Terms, TreeKind
 from raccer_explorer.explain.tree.branches import (
@@ -180,7 +181,7 @@ OUTLINES = {
         Line("Bound", "what could follow"),
     ),
 }
-COSTS = ("reachability", "fidelity", "uncertainty")
+COSTS = [each.title.lower() for each in METRICS if each.field in Terms._fields[:3]]
 
 
 def tally(replay: Replay) -> str:
@@ -189,14 +190,18 @@ def tally(replay: Replay) -> str:
 
 
 def narrate(
-    replay: Replay, world: World, target: int, weights: Weights = (1, 1, 1), fork: int | None = None
+    replay: Replay,
+    world: World,
+    target: int | str,
+    weights: Weights = (1, 1, 1),
+    fork: int | None = None,
 ) -> Narration:
     """The step that has just been done. Select is told at this `fork` of its path, if given."""
-    done = replay.iteration
+    done, branches = replay.iteration, Branches(world, replay.tree, target)
     if done is None:
         text = "The tree starts as one node: the state that you asked about."
-        return Narration(text, node=ROOT, caption=_caption(replay.tree, world, ROOT))
-    narrator = _Narrator(replay, done, world, target)
+        return Narration(text, node=ROOT, caption=_caption(branches, ROOT))
+    narrator = _Narrator(replay, done, branches)
     sampled = replay.tree.kind is TreeKind.UCT
     if replay.phase == Phase.SELECT:
         told = narrator.select(fork) if sampled else narrator.pick()
@@ -209,7 +214,7 @@ def narrate(
     else:
         told = narrator.evaluate(weights) if replay.phase == Phase.EVALUATE else narrator.bound()
     node = done.path[-1] if told.node is None else told.node
-    return told._replace(node=node, caption=_caption(replay.tree, world, node))
+    return told._replace(node=node, caption=_caption(branches, node))
 
 
 def overview(replay: Replay, world: World) -> Narration:
@@ -222,7 +227,7 @@ def overview(replay: Replay, world: World) -> Narration:
     edges.sort(key=lambda edge: -replay.edge_visits[edge])
     rows = [
         (
-            _name(tree, world, edge),
+            world.action_names[tree.edge_actions[edge][-1]],
             f"{replay.edge_visits[edge] - (not sampled):,}",
             _number(-replay.edge_value[edge]) if sampled else _bound(tree.edge_bound[edge]),
         )
@@ -239,9 +244,12 @@ def overview(replay: Replay, world: World) -> Narration:
     )
 
 
-def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 1)) -> Narration:
+def describe(
+    replay: Replay, world: World, target: int | str, node: int, weights: Weights = (1, 1, 1)
+) -> Narration:
     """One node: how it is reached, and how its loss adds up."""
-    tree, caption = replay.tree, _caption(replay.tree, world, node)
+    tree, branches = replay.tree, Branches(world, replay.tree, target)
+    caption = _caption(branches, node)
     facts = [counted(replay.descendants[node], "node") + " below"]
     if tree.kind is TreeKind.UCT:
         facts.insert(0, counted(replay.node_visits[node], "visit"))
@@ -249,7 +257,7 @@ def describe(replay: Replay, world: World, node: int, weights: Weights = (1, 1, 
         return Narration("The state that you asked about.", node=node, caption=caption, facts=facts)
     way = route(world.action_names, tree.actions(node))
     text = "" if way in caption else way
-    if (branches := Branches(world, tree)).has_chance(tree.node_edge[node]):
+    if branches.has_chance(tree.node_edge[node]):
         facts.append(f"chance: {branches.outcome_label(node)}")
     if node >= len(replay.node_value):
         return Narration(text, node=node, caption=caption, facts=facts)
@@ -272,15 +280,12 @@ def is_one_run(tree: SearchTree, node: int) -> bool:
     )
 
 
-def _name(tree: SearchTree, world: World, edge: int) -> str:
-    return world.action_names[tree.edge_actions[edge][-1]]
-
-
-def _caption(tree: SearchTree, world: World, node: int) -> str:
+def _caption(branches: Branches, node: int) -> str:
+    world, tree = branches.world, branches.tree
     way = f"after {route(world.action_names, tree.actions(node))}" if node != ROOT else "the root"
     if len(way) > 26:
         way = f"after {counted(len(tree.actions(node)), 'action')}"
-    return f"{way} · it plays {world.action_names[tree.plays(node)]}"
+    return f"{way} · it plays {branches.plays(node)}"
 
 
 def _number(value: float, decimals: int = 2) -> str:
@@ -303,13 +308,10 @@ def _weighted(terms: Terms, weights: Weights) -> list[str]:
 
 
 class _Narrator:
-    def __init__(self, replay: Replay, done: Iteration, world: World, target: int) -> None:
-        self._replay, self._tree, self._done, self._world = replay, replay.tree, done, world
-        self._target, self._leaf = world.action_names[target], done.path[-1]
-        self._edges = replay.new_edges
-
-    def _name(self, edge: int) -> str:
-        return _name(self._tree, self._world, edge)
+    def __init__(self, replay: Replay, done: Iteration, branches: Branches) -> None:
+        self._replay, self._tree, self._done = replay, replay.tree, done
+        self._world, self._name, self._target = branches.world, branches.name, branches.target_name
+        self._leaf, self._edges = done.path[-1], replay.new_edges
 
     def select(self, fork: int | None) -> Narration:
         """Without a `fork`, at the first where the bonus decided, or else at the last."""
@@ -384,7 +386,7 @@ class _Narrator:
         if best is not None and tree.node_edge[best] in self._edges:
             lit = self._edges.index(tree.node_edge[best])
             text += f" {rows[lit][0]} is the best answer so far."
-        header = ("", "reach.", "+ fid.", "+ unc.", "= loss")
+        header = ("", "reach.", "+ fid. cost", "+ unc.", "= loss")
         return Narration(text, f"loss = {' + '.join(_terms(weights))}", header, rows, lit)
 
     def back_up(self) -> Narration:

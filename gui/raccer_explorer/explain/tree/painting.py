@@ -69,15 +69,8 @@ def draw_small_state(pen: Pen, frame: QRectF, world: World, state: State) -> Non
 class Key:
     """Wraps to the width that it is given."""
 
-    def __init__(
-        self,
-        world: World,
-        tree: SearchTree,
-        target: str,
-        width: float,
-        selecting: bool,
-        numbered: bool,
-    ) -> None:
+    def __init__(self, branches: Branches, width: float, selecting: bool, numbered: bool) -> None:
+        world, tree, target = branches.world, branches.tree, branches.target_name
         self._method, sampled = tree.method, tree.kind is TreeKind.UCT
         estimated = not (world.lists_outcomes or world.deterministic)
         chance = "chance (≈ partial sample)" if estimated else "chance"
@@ -152,7 +145,7 @@ def draw_tree(
     area: QRectF,
     world: World,
     replay: Replay,
-    target: int,
+    target: int | str,
     size: float = 12,
     key: bool = True,
     stepping: bool = False,
@@ -163,13 +156,13 @@ def draw_tree(
     """
     scale = scale_for(area.size(), size)
     room = area.size() / scale
+    arranger = _arranger(world, replay.tree, target)
     with pen.moved(area.topLeft(), scale):
         if key:
-            name, numbered = world.action_names[target], shows_numbers(replay, stepping)
-            legend = Key(world, replay.tree, name, room.width(), stepping, numbered)
+            legend = Key(arranger.branches, room.width(), stepping, shows_numbers(replay, stepping))
             room -= QSizeF(0, legend.height + 3)
             legend.draw(pen, QPointF(0, room.height() + 3))
-        layout = _arranger(world, replay.tree).layout(replay, room, stepping)
+        layout = arranger.layout(replay, room, stepping)
         TreeDrawing(world, replay, layout, stepping).draw(pen)
 
 
@@ -187,8 +180,8 @@ def shows_numbers(replay: Replay, stepping: bool) -> bool:
 class Arranger:
     """Chooses the path to draw a tree around, and keeps the layout for as long as it serves."""
 
-    def __init__(self, world: World, tree: SearchTree) -> None:
-        self.branches = Branches(world, tree)
+    def __init__(self, world: World, tree: SearchTree, target: int | str) -> None:
+        self.branches = Branches(world, tree, target)
         self.branches.catch_up()
         self._first_answer: int | None = None
         self._kept: tuple[object, TreeLayout] | None = None

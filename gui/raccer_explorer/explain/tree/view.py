@@ -82,7 +82,9 @@ class TreeView(ExplainedCanvas):
 
     def _reset(self) -> None:
         replay, problem = self._playback.replay, self._playback.problem
-        self._arranger = Arranger(problem.world, replay.tree) if replay and problem else None
+        self._arranger = (
+            Arranger(problem.world, replay.tree, problem.target) if replay and problem else None
+        )
         self.drawing, self.zoom, self._window = None, 1.0, QRectF()
         self.select(None)
 
@@ -146,14 +148,13 @@ class TreeView(ExplainedCanvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         replay, problem = self._playback.replay, self._playback.problem
-        if replay is None or problem is None:
+        if replay is None or problem is None or self._arranger is None:
             return
         size = min(LARGEST_TYPE, max(SMALLEST_TYPE, min(area.height() / 34, area.width() / 80)))
         self._scale = scale_for(area.size(), round(size))
         room, world, target = area.size() / self._scale, problem.world, problem.target
         numbered = self.selected is None and shows_numbers(replay, self._playback.stepping)
-        name = world.action_names[target]
-        key = Key(world, replay.tree, name, room.width(), self._selecting(replay), numbered)
+        key = Key(self._arranger.branches, room.width(), self._selecting(replay), numbered)
         self._window.setSize(room - QSizeF(0, key.height + 3))
         if (drawing := self._arrange()) is None:
             return
@@ -403,7 +404,7 @@ class Inspector(ExplainedCanvas):
         if selecting and done is not None and self.node in done.path[:-1]:
             return narrate(replay, world, problem.target, weights, self.node)
         if self.node is not None and self.node < replay.nodes:
-            return describe(replay, world, self.node, weights)
+            return describe(replay, world, problem.target, self.node, weights)
         if stepping:
             told = narrate(replay, world, problem.target, weights)
             if self._carried >= len(told.rows):
