@@ -93,7 +93,6 @@ class SteppedRollout(Rollout):
         return self._world.step(self._state, action, rng)
 
     def step(self, action: Action) -> float:
-        assert isinstance(action, int)
         outcome = self._outcome(action)
         self.drew = not self._world.deterministic
         self._state = outcome.state
