@@ -68,7 +68,7 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
         shown = [card.result for card in (explain.answer, *explain.rivals)]
         assert list(map(timeless, shown)) == list(map(timeless, expected.results))
         plain = column(explain.answers.metrics, 0)
-        assert (plain["Actions needed"], plain["Works"], plain["Cells changed"]) == (
+        assert (plain["Actions"], plain["Certainty"], plain["Cells changed"]) == (
             "2",
             "64%",
             "2",
@@ -77,7 +77,7 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
         # The GAN moves the dragon: a legal board, to which no path leads.
         assert explain.rivals[0].mark()[0] == "✕ cannot be reached"
         metrics, tabs = explain.answers.metrics, explain.watch.tabs
-        assert column(metrics, 1)["Actions needed"] == "no way"
+        assert column(metrics, 1)["Actions"] == "no way"
         user.click(tabs, tabs.tabRect(2).center())
         user.click(explain.answers.unfold)
         await asyncio.sleep(0.02)
@@ -244,7 +244,7 @@ def test_an_impossible_action_keeps_its_bar_and_says_why(in_window):
         assert rows[LEFT].note == "no path makes this its choice" and rows[LEFT].share > 0.05
         assert "none of the 688 states" in explain.ask.bars.meaning(LEFT)
         await answered(user, board_text(user), LEFT)
-        assert "It never would" in headline(user)
+        assert "No path of up to 20 actions" in headline(user)
         assert explain.answer.message()[0] == "Impossible" and explain.rivals == []
 
     in_window(scenario)

@@ -91,7 +91,7 @@ def test_a_click_on_a_part_s_value_asks_for_that_value(in_window):
         assert user.inquiry.target == "valve=1"
         user.click(explain.ask.tracks, explain.ask.tracks.place_of(1, 2))
         await user.idle()
-        assert "Why not valve = 2? It would after step=1 ×2" in headline(user)
+        assert "Why not valve = 2? It would after step=1 twice" in headline(user)
         user.window.grab()
 
     in_window(scenario)

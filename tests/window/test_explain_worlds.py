@@ -161,7 +161,7 @@ def test_a_path_method_from_a_file_and_a_state_method_get_a_card_and_a_column(in
         assert jump.isVisible() and jump.mark()[0] == "✓ can be reached"
         table = explain.answers.metrics
         assert [cell.text for cell in table.table().header[1:]] == ["RACCER", "climb", "teleport"]
-        assert column(table, 1)["Works"] == "64%"
+        assert column(table, 1)["Certainty"] == "64%"
         assert [result.method for result in user.inquiry.explanation().results][:3] == [
             "raccer",
             "climb",

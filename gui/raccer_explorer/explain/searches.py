@@ -64,6 +64,8 @@ def worded(world: World, question: Explanation, result: Result) -> Answer:
         caption = wording.sentence(world, question, result)
     elif wording.is_path(result):
         caption = f"then it plays {question.target_name}."
+    elif not result.actions and result.realistic and result.reachability:
+        caption = wording.sentence(world, question, result)  # With why it cannot be reached.
     else:
         caption = f"if {world.describe_change(question.state, result.counterfactual)}."
     return Answer(

@@ -21,7 +21,7 @@ from raccer_explorer.explain.tree.branches import (
 )
 from raccer_explorer.paint.pen import Pen, text_height, text_width
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.paint.tables import Cell, Table, draw_table
+from raccer_explorer.paint.tables import LONGEST_UNBROKEN, Cell, Table, draw_table
 from raccer_explorer.paint.theme import BODY, SMALL
 
 TIGHTEST_ROW, LOOSEST_ROW = 14.0, 24.0
@@ -134,6 +134,10 @@ def _draw_outline(
             pen.text(strip.adjusted(indent, 0, 0, 0), detail, theme.muted, SMALL)
 
 
+def _on_one_line(name: str) -> str:
+    return name if len(name) <= LONGEST_UNBROKEN else f"{name[:8]}…{name[-6:]}"
+
+
 def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) -> None:
     kept = TIGHTEST_ROW * min(4, len(narration.rows))
     for text, bold in ((narration.text, False), (narration.formula, True)):
@@ -149,7 +153,7 @@ def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) 
         _take(area, 3)
         lit = () if narration.lit_row is None else {narration.lit_row}
         rows = [
-            [Cell(name, "" if place in lit else "ink"), *numbers]
+            [Cell(_on_one_line(name), "" if place in lit else "ink"), *numbers]
             for place, (name, *numbers) in enumerate(narration.rows)
         ]
         height = min(area.height(), LOOSEST_ROW * (len(rows) + bool(narration.header)))
