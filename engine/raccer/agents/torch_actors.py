@@ -63,8 +63,8 @@ def floats(array: NDArray[Any]) -> Tensor:
 
 
 def _weight(array: NDArray[Any]) -> Tensor:
-    """In torch's own memory, whose alignment can decide which kernel multiplies it."""
-    return torch.tensor(np.ascontiguousarray(array), dtype=torch.float32)
+    """With torch's own alignment and strides, which decide the kernel that multiplies it."""
+    return torch.empty(array.shape, dtype=torch.float32).copy_(floats(array))
 
 
 def chain(layers: Sequence[tuple[NDArray[Any], NDArray[Any]]], activations: Sequence[str]) -> Stage:
