@@ -14,7 +14,7 @@ import raccer
 from printing import printed_pages
 from raccer.api.demos import Library, gathered, packed, page_about, question_page
 from raccer.core.jobs import finish
-from raccer.documents import paths as attachments
+from raccer.documents import paths
 from raccer.documents.demos import Claims, Demo, as_typed, demo_files, read_demo
 from raccer.text.captions import filled
 from raccer_assets import DEMOS
@@ -234,7 +234,7 @@ def test_statistics_travel_with_their_agent(shared, tmp_path, monkeypatch, argum
 
 
 def test_a_file_past_the_limit_is_named_without_its_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(attachments, "LIMIT_MB", 0)
+    monkeypatch.setattr(paths, "LIMIT_MB", 0)
     np.save(tmp_path / "q.npy", np.eye(4)[[1] * 4 + [0] * 12])
     world = raccer.load_world("FrozenLake-v1")
     explanation = raccer.explain(world, raccer.load_agent(tmp_path / "q.npy", world), "0", 0)
@@ -257,7 +257,7 @@ def test_the_command_runs_only_the_code_that_it_is_shown(qapp, tmp_path, monkeyp
     for consent in ([], ["--agent", f"{code}:shy"]):
         assert export(demo, "--export", tmp_path / "s.svg", *consent) == 0
         assert not ran.exists() and "was not run" in " ".join(capsys.readouterr().err.split())
-        assert "Actions needed" in (tmp_path / "s-1.svg").read_text()
+        assert "Original" in (tmp_path / "s-1.svg").read_text()
     (tmp_path / "copy").mkdir()
     (code := tmp_path / "copy" / "shy.py").write_text(text)
     assert export(demo, "--export", tmp_path / "s.svg", "--agent", f"{code}:shy") == 0

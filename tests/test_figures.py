@@ -1,4 +1,5 @@
 import io
+import re
 
 import msgspec
 import numpy as np
@@ -17,8 +18,10 @@ from raccer_explorer.explain.figures.answers import methods_figure, step_ends
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure
 from raccer_explorer.export.files import Look, saving, saving_pages
 from raccer_explorer.exporting import export_figure, figure_png
+from raccer_explorer.paint.board import Grid
 from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions
 from raccer_explorer.paint.panels import Observations
+from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET
 
 pytestmark = pytest.mark.usefixtures("qapp")
 
@@ -236,3 +239,44 @@ def test_a_name_appears_as_typed(paths, tmp_path):
         r'| x,"y" | \<b\> |',
     ]
     assert r"50\%\_\& \\" in table_text(rows, "latex")
+
+
+@pytest.mark.parametrize("sign", ["\x00", "\x07", "\x1b", "\uffff", "\udcff"])
+def test_a_control_character_leaves_an_svg_valid(paths, tmp_path, sign):
+    export_figure(paths[1], tmp_path / "f.svg", title=f"Before{sign}after")
+    assert re.search("Before.{0,3}after", svg_text(tmp_path / "f.svg"))
+
+
+@pytest.fixture(scope="module")
+def rivals():
+    """The command's own example, with the methods that it shows by default."""
+    return explained(EXAMPLE_STATE, EXAMPLE_TARGET, ["raccer", "ganterfactual", "prototype"])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_column_is_short_and_a_slides_boards_are_large(rivals, tmp_path, monkeypatch, count):
+    shown, heights = msgspec.structs.replace(rivals, results=rivals.results[:count]), []
+    export_figure(shown, tmp_path / "f.pdf", size="column")
+    assert check_printed(tmp_path / "f.pdf", "column").height < 5
+
+    def measure(grid, pen):
+        heights.append(pen.painter.transform().mapRect(grid.area).height())
+
+    monkeypatch.setattr(Grid, "draw_ground", measure)
+    export_figure(shown, tmp_path / "f.png", size="slide", width=1280)
+    assert len(heights) >= count and min(heights) >= 720 / 2
+
+
+def test_a_footnote_mentions_only_the_marks_that_are_drawn(paths, rivals, tmp_path):
+    def mentioned(explanation, count, **options):
+        shown = msgspec.structs.replace(explanation, results=explanation.results[:count])
+        export_figure(shown, tmp_path / "f.svg", **options)
+        text = svg_text(tmp_path / "f.svg")
+        return {mark for mark in ("Arrows", "outlined", "dashed", "may grow") if mark in text}
+
+    assert paths[1].action_names[paths[1].results[0].actions[0]] == "CHOP"
+    assert mentioned(paths[1], 1) == set()
+    assert mentioned(paths[1], 2) == {"outlined"}
+    # Small cells hold the words "may grow" without the dashes around them.
+    assert mentioned(rivals, 1, size="column") == {"Arrows", "may grow"}
+    assert mentioned(rivals, 3, size="column") == {"Arrows", "outlined", "dashed", "may grow"}

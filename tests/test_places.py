@@ -5,9 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import raccer
+from raccer.api.demos import gathered, question_page
 from raccer.api.reopening import reopen
+from raccer.documents.demos import Demo, read_demo
 
 
 @pytest.fixture
@@ -46,3 +49,81 @@ def test_the_temperature_is_used_and_stored():
     plain = raccer.score(world, agent, state, "shoot", [3])
     tempered = raccer.score(world, agent, state, "shoot", [3], warm.settings)
     assert tempered.fidelity == pytest.approx(1 - warm.policy[3]) != plain.fidelity
+
+
+ROPE = """
+import gymnasium
+
+class Rope(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Discrete(9), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, **anything):
+        pass
+
+    def reset(self, seed=None, options=None):
+        self.knot = 0
+        return 0, {}
+
+    def step(self, action):
+        self.knot = min(8, self.knot + STRIDE * int(action))
+        return self.knot, 0.0, self.knot == 8, False, {}
+"""
+
+
+def rope_explanation(folder, stride, **arguments):
+    folder.mkdir(exist_ok=True)
+    (folder / "env.py").write_text(f"{ROPE}\nSTRIDE = {stride}\n")
+    np.save(table := folder.parent / "rope.npy", np.eye(2)[[1] * 3 + [0] * 6])
+    world = raccer.load_world(str(folder / "env.py"), **arguments)
+    return raccer.explain(world, raccer.load_agent(table, world), 0, 0, "beam")
+
+
+@pytest.mark.parametrize("saved_in", ["its folder", "another folder", "a pipe"])
+def test_files_of_one_name_in_two_projects_are_told_apart(tmp_path, saved_in):
+    documents = {}
+    for name, stride in (("short", 1), ("long", 3)):
+        explanation = rope_explanation(tmp_path / name, stride)
+        path = tmp_path / name / "why.json"
+        if saved_in == "another folder":
+            (tmp_path / "talk").mkdir(exist_ok=True)
+            path = tmp_path / "talk" / f"{name}.json"
+            (tmp_path / "talk/env.py").write_text("raise SystemExit")
+        path.write_text(explanation.to_json()) if saved_in == "a pipe" else explanation.save(path)
+        documents[name] = path
+    staged = raccer.load_world(str(tmp_path / "long/env.py"))
+    for name, path in documents.items():
+        opened = reopen(raccer.Explanation.open(path), path.parent, staged, trusted=True)
+        assert str(tmp_path / name) in opened.world.name and not opened.warning
+
+
+def test_a_copied_project_opens_with_its_own_copy(tmp_path):
+    rope_explanation(tmp_path / "first", 1).save(tmp_path / "first/why.json")
+    copy = shutil.copytree(tmp_path / "first", tmp_path / "second")
+    assert str(copy) in raccer.Explanation.open(copy / "why.json").world.name
+
+
+def test_whole_paths_among_the_arguments_give_away_no_folder(tmp_path):
+    (secret := tmp_path / "secret").mkdir()
+    for name in ("map.txt", "LEVELS"):
+        (secret / name).touch()
+    (tmp_path / "talk").mkdir()
+    arguments = {
+        "config": {"maps": [{"file": str(secret / "map.txt")}], str(secret / "map.txt"): 1},
+        "levels": str(secret / "LEVELS"),
+        "data": str(secret),
+        "log": str(secret / "not yet" / "run"),
+        "twin": str(tmp_path / "map.txt"),
+        "topic": "/robot/speed",
+    }
+    explanation = rope_explanation(secret, 1, **arguments)
+    network = f"{secret}/model.py:Net({{'k': 1}}, '{secret}/map.txt')"
+    explanation = replace(
+        explanation, agent=replace(explanation.agent, arguments={"network": network})
+    )
+    explanation.save(path := tmp_path / "talk/why.json")
+    page = question_page("methods", explanation, ["beam"])
+    Demo("Mine", (page,)).save(demo := tmp_path / "talk/demo.json")
+    for text in (path.read_text(), explanation.to_json(), demo.read_text()):
+        assert "secret" not in text and tmp_path.name not in text and "/robot/speed" in text
+    assert raccer.Explanation.open(path) == explanation
+    assert gathered(read_demo(demo), demo.parent).pages == (page,)

@@ -106,10 +106,11 @@ def loaded_for(
     """The document's world or a stand-in, its agent if that can be had, and a warning if not."""
     if isinstance(document, Explanation):
         return reopen(document, folder, world, agent)[1:]
-    world, agent, warning = reload(document.world, document.agent, folder, world, agent)
+    loaded = reload(document.world, document.agent, folder, world, agent)
+    world = loaded.world
     if world is not None and len(world.action_names) != len(document.action_names):
         raise InputError(f"This review's actions are not those of {world.name}.")
-    return world or stand_in_world(document), agent, warning
+    return world or stand_in_world(document), loaded.agent, loaded.warning
 
 
 def exporting(

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import time
 
 import pytest
 from PySide6.QtCore import QPointF, Qt
@@ -12,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 import raccer
 from printing import printed_pages
 from raccer.agents.trained import named_agents, user_folder
+from raccer.api.demos import Library
 from raccer.documents.demos import demo_files, own_folder, read_demo
 from raccer_explorer.demos.model import latest_draft
 from raccer_explorer.shell.dialogs import ConsentDialog
@@ -260,7 +262,7 @@ def test_present_and_add_page_take_the_workspace_in_front(in_window, workspace, 
         user.press(window.presentation, KEY.Key_Escape)
         user.click(window.add_button)
         await user.until(lambda: views(user) == [view])
-        window.demos.drafts.flush()
+        window.demos.drafts.autosave.flush()
         window.open(latest_draft())
         await user.idle()
         assert window.demos.editor.words.title == presented
@@ -310,5 +312,45 @@ def test_the_bar_fits_the_smallest_window(in_window):
         window.resize(window.minimumSize())
         await asyncio.sleep(0.05)
         assert window.selectors.width() >= window.selectors.sizeHint().width()
+
+    in_window(scenario)
+
+
+def test_a_page_holds_the_agent_that_was_shown_though_its_file_has_changed(in_window, tmp_path):
+    world = raccer.load_world("gridworld")
+    file = shutil.copy(named_agents(world)["careful"], tmp_path / "latest.safetensors")
+    shown = raccer.load_agent(file, world)
+
+    async def scenario(user):
+        user.stage.select(user.stage.world, shown, user.stage.state)
+        shutil.copy(named_agents(world)["hasty"], file)
+        await explained(user)
+        user.click(user.window.add_button)
+        user.window.demos.document().save(tmp_path / "demo.json")
+
+    in_window(scenario)
+    demo = read_demo(tmp_path / "demo.json")
+    assert Library().subject(demo.pages[0], demo.files).agent.checksum == shown.checksum
+
+
+def test_a_text_page_is_typed_and_autosaved_while_the_typing_goes_on(in_window):
+    async def scenario(user):
+        demos = user.go_to("Demos")
+        demos.begin_afresh()
+        user.click(demos.add_text)
+        QTest.keyClicks(demos.editor.title_field, "Summary")
+        field, deadline = demos.editor.caption_field, time.monotonic() + 30
+        while not (latest_draft() and "xxx" in read_demo(latest_draft()).pages[0].caption):
+            assert time.monotonic() < deadline
+            QTest.keyClicks(field, "x")
+            await asyncio.sleep(0.1)
+        typed = demos.opened.page.caption
+        QApplication.clipboard().setText("word " * 300)
+        field.paste()
+        assert "at most 1,000 characters" in user.message and demos.opened.page.caption == typed
+        demos.editor.title_field.paste()
+        assert "at most 100 characters" in user.message
+        await user.idle()
+        assert demos.editor.words.caption == typed and demos.editor.words.alone
 
     in_window(scenario)

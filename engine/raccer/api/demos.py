@@ -7,6 +7,7 @@ from dataclasses import replace as replace_field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -21,10 +22,10 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
-from raccer.documents import paths as attachments
+from raccer.documents import paths
 from raccer.documents.demos import Answers, Demo, Page, View
 from raccer.documents.explanations import Explanation, plain_value
-from raccer.documents.paths import located, with_files
+from raccer.documents.paths import Files, Names, attached, located, unpacked, with_files
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import plain_numbers
 from raccer.documents.reviews import Review
@@ -114,15 +115,15 @@ class Library:
 
         return [] if self.trusted else code_in([page for page in pages if not is_loaded(page)])
 
-    def subject(self, page: Page, files: attachments.Files) -> Subject:
+    def subject(self, page: Page, files: Files) -> Subject:
         key = key_of(page.world, page.agent)
         if (known := self._subjects.get(key)) is None or known.agent is None:
             known = self._subjects[key] = self._load(page, files)
         return known
 
-    def _load(self, page: Page, files: attachments.Files) -> Subject:
+    def _load(self, page: Page, files: Files) -> Subject:
         assert page.world is not None and page.agent is not None
-        unpack = partial(attachments.unpacked, files=files)
+        unpack = partial(unpacked, files=files)
         saved_world, saved = with_files(page.world, page.agent, unpack)
         withheld = bool(code_needed(saved_world, saved)) and not self.trusted
         consent = "It needs Python code, which runs only with your consent."
@@ -131,8 +132,8 @@ class Library:
                 raise InputError(consent)
             named = load_world(saved_world.name, **saved_world.arguments)
             return Subject(named, read_agent(saved.source, named, saved.arguments))
-        world, agent, warning = reload(saved_world, saved, None, trusted=self.trusted)
-        warning = consent if withheld else warning.removeprefix("This shows what was saved. ")
+        world, agent, fault = reload(saved_world, saved, None, trusted=self.trusted)
+        warning = consent if withheld else fault
         if world is not None:
             return Subject(world, agent and replace_field(agent, name=saved.name), warning)
         if page.review is not None:
@@ -237,8 +238,8 @@ def packed(
             if _is_file(Path(file)) and (below is None or _lies_in(Path(file), below)):
                 beside = _companions(file, world_name) if file == agent.source else []
                 allowed = [each for each in beside if below is None or _lies_in(each, below)]
-                name = attachments.attached(file, more := dict(files), allowed)
-                if sum(map(len, more.values())) <= attachments.LIMIT_MB * MEGABYTE:
+                name = attached(file, more := dict(files), allowed)
+                if _fits(more):
                     files.update(more)
                     return name
         return file
@@ -246,21 +247,47 @@ def packed(
     return page.named(*with_files(page.world, agent, attach))
 
 
+KEPT_AGENTS = 4
+
+
+class Originals:
+    """The files of worlds and agents as they were when loaded: training may overwrite them."""
+
+    def __init__(self) -> None:
+        self._kept: WeakKeyDictionary[World, dict[str, tuple[Names, Files]]] = WeakKeyDictionary()
+
+    def keep(self, world: World, agent: Agent) -> None:
+        kept, files = self._kept.setdefault(world, {}), dict[str, bytes]()
+        if (known := kept.pop(agent.checksum, None)) is None:
+            page = packed(page_about("game", world, agent, ()), files, world)
+            assert page.world and page.agent
+            known = (page.world, page.agent), files
+        kept[agent.checksum] = known
+        for oldest in list(kept)[:-KEPT_AGENTS]:
+            del kept[oldest]
+
+    def packed(self, page: Page, files: dict[str, bytes], world: World | None) -> Page:
+        kept = self._kept.get(world, {}) if world else {}
+        if page.agent and page.agent.checksum in kept:
+            (world_name, agent_name), own = kept[page.agent.checksum]
+            if _fits(files | dict(own)):
+                files.update(own)
+                return page.named(world_name, replace(agent_name, name=page.agent.name))
+        return packed(page, files, world)
+
+
+def _fits(files: Files) -> bool:
+    return sum(map(len, files.values())) <= paths.LIMIT_MB * MEGABYTE
+
+
 def gathered(demo: Demo, folder: Path) -> Demo:
     """A demo that was read from `folder`, with the files that it names there taken in."""
     files = dict(demo.files)
 
-    def beside(file: str) -> str:
-        path = folder.absolute() / file
-        return str(path) if file not in demo.files and _is_file(path) else file
-
     def found(page: Page) -> Page:
         if page.world is None or page.agent is None:
             return page
-        names = page.world, page.agent
-        # With no checksum to tell agents apart, a place noted for another demo must not come first.
-        names = names if page.agent.checksum else with_files(*names, beside)
-        return packed(page.named(*located(*names, folder)), files, below=folder)
+        return packed(page.named(*located(page.world, page.agent, folder)), files, below=folder)
 
     return Demo(demo.title, tuple(map(found, demo.pages)), files)
 

@@ -1,5 +1,6 @@
 """The world and the agent of a document, as far as they can still be had."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import AgentName, WorldName
-from raccer.storage.user_code import is_python_file
+from raccer.storage.user_code import is_python_file, split_source
 from raccer.whynot.judging import is_drawable
 from raccer.worlds import imports_code, load_world
 
@@ -21,7 +22,12 @@ class Reloaded(NamedTuple):
     world: World | None
     agent: Agent | None
     """None unless it is the very agent that was saved."""
-    warning: str
+    fault: str
+    """Why one of them is missing."""
+
+    @property
+    def warning(self) -> str:
+        return self.fault and f"This shows what was saved. {self.fault}"
 
 
 class Reopened(NamedTuple):
@@ -73,12 +79,12 @@ def reload(
                 raise InputError(_needs_consent(saved_world.name, "world"))
             world, agent = load_world(saved_world.name, **saved_world.arguments), None
     except InputError as error:
-        return Reloaded(None, None, f"{_SHOWN} {error}")
+        return Reloaded(None, None, str(error))
     try:
         if agent is None or agent.checksum != saved_agent.checksum:
             agent = _same_agent(saved_agent, world, folder, trusted)
     except InputError as error:
-        return Reloaded(world, None, f"{_SHOWN} {error}")
+        return Reloaded(world, None, str(error))
     return Reloaded(world, agent, "")
 
 
@@ -94,10 +100,7 @@ def reopen(
     if loaded.world is not None:
         _check_fit(explanation, loaded.world)
     stand_in = SavedWorld(explanation.world, explanation.action_names, explanation.state)
-    return Reopened(explanation, loaded.world or stand_in, *loaded[1:])
-
-
-_SHOWN = "This shows what was saved."
+    return Reopened(explanation, loaded.world or stand_in, loaded.agent, loaded.warning)
 
 
 def _needs_consent(name: str, kind: str) -> str:
@@ -112,12 +115,12 @@ def _file_name(source: str) -> str:
 
 
 def _is_same_world(world: World, saved: WorldName) -> bool:
-    """A Python file may lie in another folder on this computer."""
+    """Another file of its name stands in for a Python file only if that is not to be found."""
     if isinstance(world, SavedWorld):
         return False
-    names = {
-        _file_name(name) if is_python_file(name) else name for name in (world.name, saved.name)
-    }
+    names = {world.name, saved.name}
+    if is_python_file(saved.name) and not os.path.isfile(split_source(saved.name)[0]):  # noqa: PTH113
+        names = set(map(_file_name, names))
     return len(names) == 1 and dict(world.arguments) == saved.arguments
 
 

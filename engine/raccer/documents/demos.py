@@ -14,9 +14,8 @@ from msgspec.structs import force_setattr, replace
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings, as_stored
 from raccer.core.world import Numbers
-from raccer.documents import paths as attachments
 from raccer.documents.explanations import LARGEST_MB, Explanation, plain_value, read_versioned
-from raccer.documents.paths import portable, with_files
+from raccer.documents.paths import bundle_of, check_files, file_names, portable
 from raccer.documents.questions import AgentName, WorldName, stored_settings
 from raccer.documents.results import Result, Status
 from raccer.documents.reviews import Review
@@ -25,12 +24,21 @@ from raccer.storage.disk import MEGABYTE, data_folder, write_bytes
 from raccer_assets import DEMOS
 
 FORMAT = "raccer-demo"
-VERSION = 2
+VERSION = 3
 MOST_PAGES, LONGEST_TITLE, LONGEST_CAPTION = 100, 100, 1_000
 DIGIT_SIDE = 28
 
 View = Literal[
-    "search", "methods", "alternatives", "risk", "game", "map", "review", "digits", "picture"
+    "search",
+    "methods",
+    "alternatives",
+    "risk",
+    "game",
+    "map",
+    "review",
+    "digits",
+    "picture",
+    "text",
 ]
 QUESTION_VIEWS: tuple[View, ...] = ("search", "methods", "alternatives", "risk")
 FIELDS = (
@@ -45,6 +53,7 @@ _NEEDED: dict[View, tuple[str, ...]] = {
     "review": ("world", "agent"),
     "digits": ("digit", "target"),
     "picture": ("picture",),
+    "text": (),
 }
 
 Title = Annotated[str, Meta(max_length=LONGEST_TITLE)]
@@ -144,15 +153,7 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
 
     def file_names(self) -> list[str]:
         """Every text in its world and its agent that could name a file."""
-        names: list[str] = []
-
-        def note(name: str) -> str:
-            names.append(name)
-            return name
-
-        if self.world and self.agent:
-            with_files(self.world, self.agent, note)
-        return names
+        return file_names(self.world, self.agent) if self.world and self.agent else []
 
 
 class Demo(Struct, frozen=True):
@@ -162,7 +163,7 @@ class Demo(Struct, frozen=True):
 
     def used_files(self) -> dict[str, bytes]:
         names = dict.fromkeys(name for page in self.pages for name in page.file_names())
-        bundles = (attachments.bundle_of(name, self.files) for name in names)
+        bundles = (bundle_of(name, self.files) for name in names)
         return {name: content for bundle in bundles for name, content in bundle.items()}
 
     def save(self, path: Path) -> None:
@@ -205,7 +206,7 @@ def read_demo(path: Path) -> Demo:
     if len(given) > MOST_PAGES:
         raise InputError(f"{lead}: it has {len(given):,} pages, and the limit is {MOST_PAGES}.")
     try:
-        attachments.check(stored.files)
+        check_files(stored.files)
     except InputError as error:
         raise InputError(f"{lead}: {error}.") from None
     pages = []

@@ -1,7 +1,11 @@
-"""Files that a document names, written so that sharing it gives away none of the user's folders.
+"""The files that a document names, and those that travel inside a demo.
 
-A file in or below the document's folder is named from there, and any other by its name alone. Where
-it really lies is noted in the data folder, so that this computer finds it again.
+Sharing a document gives away none of the user's folders. A file in or below the document's folder
+is named from there, and any other by its name alone. Where it really lies is noted in the data
+folder, so that this computer finds it again.
+
+In a demo, a file and its companions, such as an agent's statistics, form a bundle: a folder that is
+named by a digest of all that it holds.
 """
 
 import hashlib
@@ -17,80 +21,125 @@ from msgspec.structs import replace
 from raccer.core.errors import InputError
 from raccer.documents.questions import AgentName, WorldName
 from raccer.storage.disk import data_folder, make_folder, read_bytes, read_text, write_bytes
-from raccer.storage.user_code import is_python_file, split_source
 
 Names = tuple[WorldName, AgentName]
-
-
-def portable(world: WorldName, agent: AgentName, folder: Path | None) -> Names:
-    """The names to write into a document in `folder`, or into one whose place is unknown."""
-
-    def shortened(file: str) -> str:
-        path = Path(file)
-        if not path.is_absolute():
-            return file
-        inside = folder is not None and path.is_relative_to(folder.absolute())
-        name = path.relative_to(folder.absolute()).as_posix() if folder and inside else path.name
-        with suppress(InputError):  # Then it is found only beside the document.
-            if _noted(name, agent) != file:
-                make_folder(_note_path(name, agent).parent)
-                write_bytes(_note_path(name, agent), file.encode(errors="replace"))
-        return name
-
-    return with_files(world, agent, shortened)
-
-
-def located(world: WorldName, agent: AgentName, folder: Path) -> Names:
-    """The names that were read from a document in `folder`, with their files found again."""
-
-    def found(file: str) -> str:
-        for path in (_noted(file, agent), str(folder.absolute() / file)):
-            with suppress(OSError, ValueError):
-                if Path(path).is_file():
-                    return path
-        return _noted(file, agent) or file
-
-    return with_files(world, agent, found)
-
-
-def _note_path(name: str, agent: AgentName) -> Path:
-    key = hashlib.sha256(f"{agent.checksum} {name}".encode(errors="replace")).hexdigest()
-    return data_folder() / "places" / key[:24]
-
-
-def _noted(name: str, agent: AgentName) -> str:
-    try:
-        return read_text(_note_path(name, agent), limit_mb=1)
-    except InputError:
-        return ""
-
-
-def with_files(world: WorldName, agent: AgentName, change: Callable[[str], str]) -> Names:
-    """The names, with `change` applied to every text in them that could name a file."""
-
-    def value(given: Any) -> Any:
-        if isinstance(given, list):
-            return list(map(value, given))
-        if not isinstance(given, str):
-            return given
-        file = split_source(given)[0] if is_python_file(given) else given
-        return given.replace(file, change(file), 1) if Path(file).suffix else given
-
-    def values(arguments: dict[str, Any]) -> dict[str, Any]:
-        return {key: value(given) for key, given in arguments.items()}
-
-    return (
-        WorldName(value(world.name), values(world.arguments)),
-        replace(agent, source=value(agent.source), arguments=values(agent.arguments)),
-    )
-
+Files = Mapping[str, bytes]
 
 LIMIT_MB = 40
 """For all the files of one demo together."""
 MOST_FILES = 500
 _NAME = re.compile(r"[0-9a-f]{16}(/(?!\.+(/|$))[^/\\:\x00]{1,255}){1,2}")
+_CODE = re.compile(r"\s*(.+?\.py)(:.*)", re.IGNORECASE | re.DOTALL)
+_CALL = re.compile(r"\s*[\w.:]+\(.*", re.DOTALL)
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
 
-Files = Mapping[str, bytes]
+
+def with_files(world: WorldName, agent: AgentName, change: Callable[[str], str]) -> Names:
+    """The names, with `change` applied to every text in them that could name a file or a folder.
+
+    Such a text may lie at any depth of the arguments, before `:name`, or in the quotes of a call.
+    """
+
+    def path(text: str) -> str:
+        could_be = Path(text).suffix or text.startswith("./") or _NAME.fullmatch(text)
+        return change(text) if could_be or _is_whole_path(text) else text
+
+    def call(text: str) -> str:
+        return _QUOTED.sub(lambda found: f"{found[1]}{path(found[2])}{found[1]}", text)
+
+    def value(given: Any) -> Any:
+        if isinstance(given, dict):
+            return {value(key): value(each) for key, each in given.items()}
+        if isinstance(given, list | tuple):
+            return (list if isinstance(given, list) else tuple)(map(value, given))
+        if not isinstance(given, str | os.PathLike):
+            return given
+        text = os.fspath(given)
+        if code := _CODE.fullmatch(text):
+            return path(code[1]) + call(code[2])
+        return call(text) if _CALL.fullmatch(text) and text.rstrip().endswith(")") else path(text)
+
+    return (
+        WorldName(value(world.name), value(world.arguments)),
+        replace(agent, source=value(agent.source), arguments=value(agent.arguments)),
+    )
+
+
+def file_names(world: WorldName, agent: AgentName) -> list[str]:
+    """Every text in them that could name a file."""
+    names: list[str] = []
+
+    def note(name: str) -> str:
+        names.append(name)
+        return name
+
+    with_files(world, agent, note)
+    return names
+
+
+def _is_whole_path(text: str) -> bool:
+    """A topic such as /robot/speed, or a row of a map, only looks like one."""
+    path = Path(os.path.expanduser(text) if text.startswith("~/") else text)  # noqa: PTH111
+    places = [path, *path.parents][:-1]
+    return path.is_absolute() and (bool(path.suffix) or any(map(os.path.exists, places)))
+
+
+def portable(world: WorldName, agent: AgentName, folder: Path | None) -> Names:
+    """The names to write into a document in `folder`, or into one whose place is unknown."""
+    home = None if folder is None else Path(os.path.abspath(folder))  # noqa: PTH100
+    names: dict[str, str] = {}
+    outside: dict[str, str] = {}
+    for file in filter(_is_whole_path, dict.fromkeys(file_names(world, agent))):
+        path = Path(os.path.abspath(Path(file).expanduser()))  # noqa: PTH100
+        if inside := home is not None and path.is_relative_to(home):
+            name = path.relative_to(home or "").as_posix()
+        else:
+            name = f"folder-{len(outside) + 1}" if os.path.isdir(path) else path.name  # noqa: PTH112
+            name = f"{len(outside) + 1}/{name}" if name in {*names.values()} else name
+        names[file] = name = name if Path(name).suffix else f"./{name}"
+        if not inside:
+            outside[name] = str(path)
+    if outside:
+        agent = replace(agent, place=_key(sorted(outside.items())))
+    with suppress(InputError):  # Then they are found only beside the document.
+        for file, name in names.items():
+            # The second note is for a document that is moved away from its files.
+            for key in {home if name in outside else None, None}:
+                if _noted(name, agent, key) != (whole := outside.get(name, file)):
+                    note = _note_path(name, agent, key)
+                    write_bytes(make_folder(note.parent) / note.name, os.fsencode(whole))
+    return with_files(world, agent, lambda file: names.get(file, file))
+
+
+def located(world: WorldName, agent: AgentName, folder: Path) -> Names:
+    """The names that were read from a document in `folder`, with their files found again.
+
+    A file beside the document comes first, unless the document was saved right there about another.
+    """
+    home = Path(os.path.abspath(folder))  # noqa: PTH100
+
+    def found(name: str) -> str:
+        elsewhere = _noted(name, agent, None)
+        places = (_noted(name, agent, home), str(home / name), elsewhere)
+        is_there = os.path.exists if name.startswith("./") else os.path.isfile
+        return next(filter(is_there, places), elsewhere or name)
+
+    return with_files(world, replace(agent, place=""), found)
+
+
+def _key(value: object) -> str:
+    return hashlib.sha256(str(value).encode(errors="replace")).hexdigest()[:24]
+
+
+def _note_path(name: str, agent: AgentName, home: Path | None) -> Path:
+    return data_folder() / "places" / _key(f"{agent.checksum}{agent.place}{home or ''} {name}")
+
+
+def _noted(name: str, agent: AgentName, home: Path | None) -> str:
+    try:
+        return os.fsdecode(read_bytes(_note_path(name, agent, home), limit_mb=1))
+    except InputError:
+        return ""
 
 
 def bundle_of(name: str, files: Files) -> dict[str, bytes]:
@@ -99,7 +148,7 @@ def bundle_of(name: str, files: Files) -> dict[str, bytes]:
     return {each: files[each] for each in files if each.startswith(folder)} if name in files else {}
 
 
-def check(files: Files) -> None:
+def check_files(files: Files) -> None:
     """For those that were read from a demo. A name then vouches for its content."""
     if len(files) > MOST_FILES:
         raise InputError(f"it holds {len(files):,} files, and the limit is {MOST_FILES}")

@@ -29,6 +29,8 @@ class AgentName(Struct, frozen=True, omit_defaults=True):
     source: str
     checksum: str
     arguments: dict[str, Any] = {}
+    place: str = ""
+    """In a file only: by this digest, the computer that wrote it finds the files that it names."""
 
     @classmethod
     def of(cls, agent: Agent) -> Self:

@@ -1,8 +1,7 @@
-"""The demo that is open: its pages, the one on show, and undo."""
+"""The demo that is open: its pages and their undo, its autosaved draft, and its slides."""
 
 import os
-import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -10,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, QRectF, QTimer, Signal
+from PySide6.QtCore import QObject, QRectF, Signal
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from raccer.api.demos import Library, key_of
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, as_job
+from raccer.core.jobs import Job
 from raccer.documents.demos import MOST_PAGES, Demo, Page, demo_files, own_folder
 from raccer.documents.paths import Files
 from raccer.storage.disk import make_folder
@@ -23,10 +22,10 @@ from raccer_explorer.demos.pages import Prepared, preparing
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.layout import HEIGHT, WIDTH, Moment, Words, draw_slide, message_slide
 from raccer_explorer.paint.pen import Pen
+from raccer_explorer.shell.edits import Autosave, History, Write
 from raccer_explorer.shell.jobs import Jobs
 
 UNTITLED = "My demo"
-UNDO_DEPTH = 200
 
 
 class _Version(NamedTuple):
@@ -44,30 +43,20 @@ class OpenDemo(QObject):
         self.demo, self.place = Demo(UNTITLED), 0
         self.past_end = False
         """Whether the user has tried to go on from the last page, which stays on show."""
-        self._past: list[_Version] = []
-        self._future: list[_Version] = []
-        self._typing: object = None
+        self.history = History(self._show, self)
 
     @property
     def page(self) -> Page | None:
         return self.demo.pages[self.place] if self.demo.pages else None
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
-
     def open(self, demo: Demo) -> None:
-        self.demo, self._past, self._future = demo, [], []
+        self.demo = demo
+        self.history.clear()
         self.go_to(0)
 
     def go_to(self, place: int) -> None:
         count = len(self.demo.pages)
         self.place, self.past_end = max(0, min(place, count - 1)), place >= count > 0
-        self._typing = None
         self.changed.emit()
 
     def turn(self, direction: int) -> None:
@@ -81,10 +70,6 @@ class OpenDemo(QObject):
         place = self.place + 1 if pages else 0
         pages.insert(place, page)
         self._edit(Demo(self.demo.title, tuple(pages), self.demo.files | files), place)
-
-    def duplicate(self) -> None:
-        if self.page is not None:
-            self.add(self.page, {})
 
     def delete(self) -> None:
         if pages := self.demo.pages:
@@ -101,41 +86,26 @@ class OpenDemo(QObject):
         if self.page is not None and (page := replace(self.page, **fields)) != self.page:
             pages = list(self.demo.pages)
             pages[self.place] = page
-            self._edit(replace(self.demo, pages=tuple(pages)), self.place, tuple(fields))
+            self._edit(replace(self.demo, pages=tuple(pages)), self.place, (self.place, *fields))
 
     def rename(self, title: str) -> None:
         if title != self.demo.title:
             self._edit(replace(self.demo, title=title), self.place, "name")
 
-    def undo(self) -> None:
-        self._travel(self._past, self._future)
-
-    def redo(self) -> None:
-        self._travel(self._future, self._past)
-
-    def _travel(self, source: list[_Version], other: list[_Version]) -> None:
-        if source:
-            other.append(_Version(self.demo, self.place))
-            self._show(*source.pop())
-
     def _arrange(self, pages: Sequence[Page], place: int) -> None:
         self._edit(replace(self.demo, pages=tuple(pages)), min(place, len(pages) - 1))
 
-    def _edit(self, demo: Demo, place: int, typing: object = None) -> None:
-        if typing is None or typing != self._typing:
-            self._past = [*self._past[1 - UNDO_DEPTH :], _Version(self.demo, self.place)]
-        self._future = []
-        self._show(demo, place)
-        self._typing = typing
+    def _edit(self, demo: Demo, place: int, merge: Hashable = None) -> None:
+        self.history.record(_Version(self.demo, self.place), _Version(demo, place), merge=merge)
+        self._show(_Version(demo, place))
 
-    def _show(self, demo: Demo, place: int) -> None:
-        self.demo = demo
-        self.go_to(place)
+    def _show(self, version: _Version) -> None:
+        self.demo = version.demo
+        self.go_to(version.place)
         self.edited.emit()
 
 
-AUTOSAVE_MS = 700
-PREFIX, SAVING = "draft-", "autosaving the demo"
+PREFIX = "draft-"
 
 
 def is_draft(path: Path) -> bool:
@@ -154,60 +124,38 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 class Drafts(QObject):
-    """It replaces only a draft that it has read or written itself, and that is still as it was."""
+    """Each demo that is edited gets a draft of its own in the data folder.
 
-    failed = Signal(str)
+    It replaces only a draft that it has read or written itself, and that is still as it was.
+    """
 
-    def __init__(self, opened: OpenDemo, jobs: Jobs) -> None:
+    def __init__(self, opened: OpenDemo) -> None:
         super().__init__()
-        self._opened, self._jobs = opened, jobs
+        self._opened = opened
         self.path: Path | None = None
         self._known_stamp = (0, 0)
-        self._unsaved: Demo | None = None
-        self._warned = False
-        self._writing = threading.Lock()
-        self._timer = QTimer(self, singleShot=True, interval=AUTOSAVE_MS)
-        self._timer.timeout.connect(self._save_in_job)
-        opened.edited.connect(self._note_edit)
+        self._saved = opened.demo
+        self.autosave = Autosave(self._snapshot, self)
+        opened.edited.connect(self.autosave.note_edit)
 
-    def begin(self, path: Path | None) -> None:
-        """Before another demo is shown, which was read from `path`."""
-        self.flush()
-        self._unsaved = None
-        self.path = path if path is not None and is_draft(path) else None
+    def open(self, demo: Demo, path: Path | None) -> None:
+        """Show another demo, which was read from `path`."""
+        self.autosave.flush()
+        self._saved, self.path = demo, path if path is not None and is_draft(path) else None
         self._known_stamp = _stamp(self.path) if self.path else (0, 0)
+        self._opened.open(demo)
 
-    def flush(self) -> None:
-        self._timer.stop()
-        try:
-            self._save()
-        except InputError as error:
-            self._warn(error)
+    def _snapshot(self) -> Write | None:
+        demo = self._opened.demo
+        return None if demo is self._saved else partial(self._save, demo)
 
-    def _note_edit(self) -> None:
-        self._unsaved = self._opened.demo
-        self._timer.start()
-
-    def _save_in_job(self) -> None:
-        self._jobs.start(SAVING, as_job(self._save), lambda _: None, on_error=self._warn)
-
-    def _save(self) -> None:
-        with self._writing:
-            if (demo := self._unsaved) is None:
-                return
-            path = self.path
-            if path is None or _stamp(path) != self._known_stamp:
-                moment = datetime.now().astimezone().strftime("%Y-%m-%d-%H%M%S-%f")
-                path = make_folder(own_folder()) / f"{PREFIX}{moment}.json"
-            demo.save(path)
-            self.path, self._known_stamp = path, _stamp(path)
-            if self._unsaved is demo:
-                self._unsaved = None
-
-    def _warn(self, error: Exception) -> None:
-        if not self._warned:
-            self.failed.emit(f"This demo is not being autosaved. {error} Save it with Ctrl+S.")
-        self._warned = True
+    def _save(self, demo: Demo) -> None:
+        path = self.path
+        if path is None or _stamp(path) != self._known_stamp:
+            moment = datetime.now().astimezone().strftime("%Y-%m-%d-%H%M%S-%f")
+            path = make_folder(own_folder()) / f"{PREFIX}{moment}.json"
+        demo.save(path)
+        self.path, self._known_stamp, self._saved = path, _stamp(path), demo
 
 
 CHANNEL = "preparing a page"
@@ -280,7 +228,9 @@ class Preparer(QObject):
         self._working_on = key
         job = _making(demo.pages[place], demo.files, self.library)
         failed = partial(self._failed, key, place + 1)
-        self._jobs.start(CHANNEL, job, partial(self._finished, key), on_error=failed)
+        self._jobs.start(
+            CHANNEL, job, partial(self._finished, key), on_error=failed, workspace="Demos"
+        )
 
     def _finished(self, key: bytes, ready: Ready) -> None:
         self._ready[key], self._working_on = ready, None

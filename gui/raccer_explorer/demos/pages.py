@@ -58,13 +58,15 @@ class Prepared(NamedTuple):
     def words(self, page: Page, foot: str = "") -> Words:
         caption = captions.filled(page.caption, self.facts.values, self.untrue)
         caption = "" if self.stands_in else caption
-        return Words(page.title or self.slide.title, caption, foot)
+        return Words(page.title or self.slide.title, caption, foot, page.view == "text")
 
 
 def preparing(page: Page, files: Files, library: Library) -> Job[Prepared]:
     yield Progress("Loading", 0, 1)
     subject, warning = None, ""
-    if page.view == "picture":
+    if page.view == "text":
+        slide, facts = Slide("", lambda *_: None), Facts()
+    elif page.view == "picture":
         slide, facts = picture_slide(page.picture or b""), Facts()
     elif page.view == "digits":
         slide, facts = yield from _digits(page)
@@ -172,7 +174,11 @@ def exporting_demo(
             notes.append(f"Page {number}: {prepared.warning or prepared.words(page).caption}")
         words = prepared.words(page, " · ".join(filter(None, [demo.title, str(number)])))
         figures.append(
-            _figure(page, prepared.slide, words if captioned else words._replace(caption=""))
+            _figure(
+                page,
+                prepared.slide,
+                words if captioned or words.alone else words._replace(caption=""),
+            )
         )
     if look.width is None and look.dpi is None:
         look = look._replace(width=IMAGE_WIDTH)

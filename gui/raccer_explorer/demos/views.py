@@ -1,9 +1,9 @@
-"""The open demo's page on a screen: in Present, and in the editor, where its words can be typed."""
+"""The open demo on screen: its page in Present and in the editor, its card, and its thumbnails."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QEvent, QObject, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QImage,
     QKeyEvent,
@@ -34,7 +34,7 @@ from raccer_explorer.paint.layout import (
     frames_in,
     message_slide,
 )
-from raccer_explorer.paint.pen import CENTRE, Pen, inset
+from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, inset
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import (
     Canvas,
@@ -57,6 +57,7 @@ NO_PAGES = message_slide(
     "This demo has no pages yet",
     "In any other workspace, Add page (Ctrl+D) captures what is on screen.",
 )
+TITLE_TOO_LONG = f"A title has at most {LONGEST_TITLE} characters, so the rest was left out."
 NO_CAPTION = "Click here to write a caption."
 _KEY = Qt.Key
 
@@ -114,6 +115,9 @@ class DemoShow(SlideView):
 class PageEditor(DemoShow):
     """A click on the title or the caption, or Enter, opens a field in its place."""
 
+    refused = Signal(str)
+    """Why what was typed or pasted is not taken."""
+
     def __init__(self, opened: OpenDemo, preparer: Preparer) -> None:
         super().__init__(opened, preparer)
         self.title_field = QLineEdit(self, maxLength=LONGEST_TITLE)
@@ -126,6 +130,7 @@ class PageEditor(DemoShow):
             field.installEventFilter(self)
             field.hide()
         self.title_field.textEdited.connect(lambda title: opened.change(title=title))
+        self.title_field.inputRejected.connect(lambda: self.refused.emit(TITLE_TOO_LONG))
         self.caption_field.textChanged.connect(self._write_caption)
         opened.changed.connect(self._close_outdated)
 
@@ -182,6 +187,10 @@ class PageEditor(DemoShow):
         caption = as_typed(self.caption_field.toPlainText())
         if len(caption) > LONGEST_CAPTION:
             self.caption_field.undo()
+            self.refused.emit(
+                f"A caption has at most {LONGEST_CAPTION:,} characters, and this would have "
+                f"{len(caption):,}. Shorten it, or put the rest on a text page."
+            )
             return
         # Claims that are untrue were about the old words, and would withhold the new ones.
         untrue = self._preparer.prepared(self._opened.place).untrue
@@ -204,7 +213,10 @@ class PageEditor(DemoShow):
         scale = frames_in(self.area(), self.words).scale * self.magnification
         look = theme.current()
         fields: tuple[QWidget, ...] = (self.title_field, self.caption_field)
-        types = (f"{TITLE_TYPE * scale:.0f}px; font-weight: bold", f"{CAPTION_TYPE * scale:.0f}px")
+        types = (
+            f"{TITLE_TYPE * scale:.0f}px; font-weight: bold",
+            f"{self.words.caption_type * scale:.0f}px",
+        )
         for field, area, size in zip(fields, self.field_areas(), types, strict=True):
             field.setStyleSheet(
                 f"{type(field).__name__} {{ font-size: {size}; padding: 0 2px; border-radius: 4px; "
@@ -249,6 +261,7 @@ VIEW_TITLES: dict[View, str] = {
     "review": "A review",
     "digits": "Digits",
     "picture": "A picture",
+    "text": "Text alone",
 }
 
 
@@ -356,7 +369,6 @@ def _draw_value(value: str, pen: Pen, area: QRectF) -> None:
 WIDTH, HEIGHT, LABEL, GAP = 144, 81, 20, 10
 PITCH = WIDTH + GAP
 DRAG_PIXELS = 8
-_KEY = Qt.Key
 
 
 class PageStrip(Canvas):
@@ -406,6 +418,8 @@ class PageStrip(Canvas):
                 pen.text(box, "…", theme.muted, align=CENTRE)
             else:
                 pen.painter.drawImage(inset(box, 2), image)
+            if (page := self._opened.demo.pages[place]).view == "text":
+                pen.paragraph(inset(box, 6), page.caption, theme.muted, SMALLEST_TYPE)
             shown = place == self._opened.place
             width = (3 if self.hasFocus() else 2) if shown else 1
             pen.box(box, None, theme.accent if shown else theme.border, 4, width)

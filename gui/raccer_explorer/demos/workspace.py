@@ -8,17 +8,16 @@ from pathlib import Path
 from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
-from raccer.api.demos import Library, Subject, gathered, packed, state_of
+from raccer.api.demos import Library, Subject, gathered, state_of
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
-from raccer.documents import paths as attachments
 from raccer.documents.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
-from raccer.documents.paths import Files
+from raccer.documents.paths import LIMIT_MB, Files
 from raccer.simulate.episodes import replaying
 from raccer.storage.disk import check_writable
 from raccer_explorer.demos.model import UNTITLED, Drafts, OpenDemo, Preparer, is_draft, latest_draft
 from raccer_explorer.demos.pages import exporting_demo
-from raccer_explorer.demos.views import DemoShow, PageCard, PageEditor, PageStrip
+from raccer_explorer.demos.views import TITLE_TOO_LONG, DemoShow, PageCard, PageEditor, PageStrip
 from raccer_explorer.export.files import Look, format_of
 from raccer_explorer.shell.controls import (
     GlyphButton,
@@ -45,7 +44,7 @@ class DemosWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
         self.opened = opened = OpenDemo()
-        self.preparer, self.drafts = Preparer(opened, app.jobs), Drafts(opened, app.jobs)
+        self.preparer, self.drafts = Preparer(opened, app.jobs), Drafts(opened)
         self._source: Path | None = None
         self._show: DemoShow | None = None
         self._chosen = False
@@ -61,10 +60,11 @@ class DemosWorkspace(Workspace):
         menu.aboutToShow.connect(partial(self._list_demos, menu))
         self.consent = button("Run its code…", self._reopen, "primary")
         self.duplicate = button("Duplicate page", self.duplicate_page, hint="Ctrl+D")
+        self.add_text = button("Text page", self._add_text, hint="Add a page of text alone")
         self.delete = button("Delete page", opened.delete, hint="Delete")
-        self.undo = GlyphButton("undo", "Undo (Ctrl+Z)", opened.undo)
-        self.redo = GlyphButton("redo", "Redo", opened.redo)
-        edits = (self.duplicate, self.delete, self.undo, self.redo)
+        self.undo = GlyphButton("undo", "Undo (Ctrl+Z)", opened.history.undo)
+        self.redo = GlyphButton("redo", "Redo", opened.history.redo)
+        edits = (self.add_text, self.duplicate, self.delete, self.undo, self.redo)
         heading = row(self.name, self.others, self.consent, None, *edits)
         self.setLayout(column(heading, (row((self.editor, 72), (self.card, 28)), 1), self.strip))
 
@@ -72,9 +72,15 @@ class DemosWorkspace(Workspace):
         opened.changed.connect(self._refresh)
         self.preparer.changed.connect(self.strip.update)
         self.preparer.refused.connect(self._report)
-        self.drafts.failed.connect(app.warned)
-        QShortcut(QKeySequence.StandardKey.Undo, self).activated.connect(opened.undo)
-        QShortcut(QKeySequence.StandardKey.Redo, self).activated.connect(opened.redo)
+        self.drafts.autosave.failed.connect(
+            lambda why: app.warned.emit(
+                f"This demo is not being autosaved. {why} Save it with Ctrl+S."
+            )
+        )
+        self.editor.refused.connect(app.warned)
+        self.name.inputRejected.connect(lambda: app.warned.emit(TITLE_TOO_LONG))
+        QShortcut(QKeySequence.StandardKey.Undo, self).activated.connect(opened.history.undo)
+        QShortcut(QKeySequence.StandardKey.Redo, self).activated.connect(opened.history.redo)
         self._refresh()
         self._resume()
 
@@ -110,13 +116,13 @@ class DemosWorkspace(Workspace):
                 self.name.setText(opened.demo.title)
         for widget in (self.duplicate, self.delete):
             widget.setEnabled(opened.page is not None)
-        self.undo.setEnabled(opened.can_undo)
-        self.redo.setEnabled(opened.can_redo)
+        self.undo.setEnabled(opened.history.canUndo())
+        self.redo.setEnabled(opened.history.canRedo())
         self.consent.setVisible(bool(self.preparer.library.withheld_code(opened.demo.pages)))
 
     def _list_demos(self, menu: QMenu) -> None:
         menu.clear()
-        self.drafts.flush()
+        self.drafts.autosave.flush()
         menu.addAction("A new demo", self.begin_afresh)
         menu.addSeparator()
         files = demo_files()
@@ -128,25 +134,24 @@ class DemosWorkspace(Workspace):
         self._begin(Demo(UNTITLED), None, trusted=False)
 
     def open_document(self, path: Path, trusted: bool) -> None:
-        self.drafts.flush()
+        self.drafts.autosave.flush()
         self._begin(gathered(read_demo(path), path.parent), path, trusted)
 
     def _begin(self, demo: Demo, path: Path | None, trusted: bool) -> None:
         self._source, self._chosen = path, True
-        self.drafts.begin(path)
         self.preparer.begin(Library(trusted))
-        self.opened.open(demo)
+        self.drafts.open(demo, path)
 
     def _reopen(self) -> None:
-        self.drafts.flush()
+        self.drafts.autosave.flush()
         self.app.open_wanted.emit(self.drafts.path or self._source)
 
     def add(self, shown: Shown, page: Page) -> None:
         """The page that was captured from `shown`."""
-        if not (self._chosen or self.opened.can_undo):
+        if not (self._chosen or self.opened.history.canUndo()):
             self.begin_afresh()
         files, subject = self.opened.demo.used_files(), shown.subject
-        page = packed(page, files, subject.world if subject else None)
+        page = self.app.originals.packed(page, files, subject.world if subject else None)
         if subject is not None:
             self.preparer.library.lend(page, subject, shown.tree)
         self.opened.add(page, files)
@@ -156,10 +161,20 @@ class DemosWorkspace(Workspace):
         (self.app.warned if warning else self.app.noticed).emit(told)
 
     def duplicate_page(self) -> None:
+        if self.opened.page is not None:
+            self._insert(self.opened.page)
+
+    def _add_text(self) -> None:
+        if self._insert(Page(view="text")):
+            self.editor.edit_words(title=True)
+
+    def _insert(self, page: Page) -> bool:
         try:
-            self.opened.duplicate()
+            self.opened.add(page, {})
         except InputError as error:
             self.app.warned.emit(str(error))
+            return False
+        return True
 
     def _explore(self) -> None:
         if (page := self.opened.page) is not None:
@@ -201,7 +216,7 @@ class DemosWorkspace(Workspace):
         app.jobs.start(f"exporting {path}", job, report)
 
     def keep(self) -> None:
-        self.drafts.flush()
+        self.drafts.autosave.flush()
 
 
 def _listed_as(path: Path) -> str:
@@ -220,7 +235,7 @@ def _left_behind(page: Page, subject: Subject | None) -> str:
         return "Its agent is a live object, so a saved demo keeps only its results."
     if large := [name for name in page.file_names() if Path(name).is_absolute()]:
         return (
-            f"{Path(large[0]).name} does not fit in the {attachments.LIMIT_MB} MB of files that a "
+            f"{Path(large[0]).name} does not fit in the {LIMIT_MB} MB of files that a "
             "demo can hold. Send it along, in the demo's folder."
         )
     return ""

@@ -95,6 +95,8 @@ class ExportDialog(Dialog):
 
         self.layouts.currentRowChanged.connect(self._layout_chosen)
         self.content.changed.connect(self._make)
+        too_long = f"A figure's title has at most {LONGEST_TITLE} characters."
+        self.content.title.inputRejected.connect(lambda: self.status.setText(too_long))
         self.file.size_changed.connect(self._make)
         self.file.look_changed.connect(self._refresh)
         self.finished.connect(lambda: app.jobs.cancel(PREVIEW, COPY))

@@ -1,6 +1,7 @@
 """Figures as PNG, SVG, PDF and GIF."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,8 @@ WIDTHS, DPIS = range(50, 10_001), range(24, 1_201)
 MAX_PIXELS = 100_000_000
 MAX_GIF_PIXELS = 500_000_000
 """Over all frames."""
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
+"""Characters that XML cannot hold, even escaped. Qt writes them as they are."""
 
 
 class Look(NamedTuple):
@@ -116,7 +119,7 @@ def _svg(figure: Figure, look: Look) -> bytes:
     device.setViewBox(QRectF(0, 0, size.width(), size.height()))
     device.setTitle("RACCER Explorer figure")
     _paint(device, figure, look.theme)
-    return bytes(buffer.data().data())
+    return _NOT_XML.sub(b" ", bytes(buffer.data().data()))
 
 
 def _page_size(figure: Figure) -> QPageSize:

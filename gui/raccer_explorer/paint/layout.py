@@ -13,7 +13,15 @@ from PySide6.QtGui import QPainter, QPicture
 
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
-from raccer_explorer.paint.pen import RIGHT, TOP_LEFT, Pen, draw_message, text_height, text_width
+from raccer_explorer.paint.pen import (
+    LEFT,
+    RIGHT,
+    TOP_LEFT,
+    Pen,
+    draw_message,
+    text_height,
+    text_width,
+)
 from raccer_explorer.paint.theme import BODY, LIGHT
 
 MARGIN, GAP = 6, 10
@@ -22,11 +30,11 @@ LONGEST_TITLE = 300
 WIDTH, HEIGHT = 832, 468
 """A slide is laid out on at least this, and magnified to fill its area."""
 SLIDE_MARGIN = 20
-TITLE_TYPE, CAPTION_TYPE, FOOT_TYPE = 22, 16, 10
+TITLE_TYPE, TEXT_TYPE, CAPTION_TYPE, FOOT_TYPE = 22, 21, 16, 10
 TITLE_HEIGHT, FOOT_HEIGHT = 30, 16
 LEAST_CAPTION, MOST_CAPTION = 40, 130
 FITS = (
-    *((0.505, scale) for scale in (1, 0.9, 0.8, 0.72)),
+    *((0.515, scale) for scale in (1, 0.9, 0.8, 0.72)),
     *((0.2, s) for s in (1, 0.8, 0.65, 0.55)),
 )
 """A slide takes the first of these at which its parts fit: the share of its height that pictures
@@ -373,6 +381,12 @@ class Words(NamedTuple):
     title: str = ""
     caption: str = ""
     foot: str = ""
+    alone: bool = False
+    """Whether the caption is all that the slide holds."""
+
+    @property
+    def caption_type(self) -> int:
+        return TEXT_TYPE if self.alone else CAPTION_TYPE
 
 
 class Frames(NamedTuple):
@@ -393,6 +407,8 @@ def frames_in(area: QRectF, words: Words) -> Frames:
     # Captions of one line and of two take the same room, so that the view stays put between pages.
     needed = min(MOST_CAPTION, max(LEAST_CAPTION, text_height(words.caption, width, CAPTION_TYPE)))
     below = QRectF(SLIDE_MARGIN, title.bottom(), width, needed)
+    if words.alone:
+        below.setCoords(3 * SLIDE_MARGIN, title.bottom() + GAP, width - SLIDE_MARGIN, bottom - GAP)
     top = (below if words.caption else title).bottom() + 6 if words.title or words.caption else 6
     view = QRectF(SLIDE_MARGIN, top, width, bottom - top - 2)
     return Frames(scale, title, below, view, QRectF(SLIDE_MARGIN, bottom, width, FOOT_HEIGHT - 2))
@@ -402,7 +418,8 @@ def draw_slide(pen: Pen, area: QRectF, slide: Slide, words: Words, moment: Momen
     frames = frames_in(area, words)
     with pen.moved(area.topLeft(), frames.scale):
         pen.paragraph(frames.title, words.title, None, TITLE_TYPE, True)
-        pen.paragraph(frames.caption, words.caption, None, CAPTION_TYPE)
+        align = LEFT if words.alone else TOP_LEFT
+        pen.paragraph(frames.caption, words.caption, None, words.caption_type, align=align)
         pen.text(frames.foot, words.foot, pen.theme.muted, FOOT_TYPE, align=RIGHT)
         slide.draw(pen, frames.view, moment)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
+from raccer.api.demos import Originals, Subject
 from raccer.core.agent import Agent
 from raccer.core.goals import Goal
 from raccer.core.jobs import Job
@@ -56,6 +57,13 @@ class AppState(QObject):
         self.jobs.closing.connect(PICTURES.leave_window)
         self.stage = Stage(world, agent, state, self.jobs)
         self.inquiry = Inquiry(self.stage, self.jobs)
+        self.originals = Originals()
+        self.stage.selection_changed.connect(self._keep_originals)
+        self._keep_originals()
+
+    def _keep_originals(self) -> None:
+        if self.stage.agent is not None:
+            self.originals.keep(self.stage.world, self.stage.agent)
 
     def load(
         self,
@@ -102,7 +110,6 @@ class AppState(QObject):
 
 
 if TYPE_CHECKING:
-    from raccer.api.demos import Subject
     from raccer.documents.demos import Page
     from raccer.whynot.tree import SearchTree
     from raccer_explorer.paint.layout import Slide

@@ -60,13 +60,13 @@ class Presentation(SlideView):
         self._jobs, self.view = jobs, ""
         self._workspace: Workspace | None = None
         self._shown: Shown | None = None
-        self._was_busy = self._steered = False
+        self._was_busy = self._was_steered = False
         self._refresher = QTimer(self, interval=REFRESH_MS)
         self._refresher.timeout.connect(self._follow_work)
         self.stepped.connect(self._take_back)
 
     def present(self, workspace: Workspace, view: str = "") -> None:
-        self._workspace, self.view, self._steered = workspace, view, False
+        self._workspace, self.view, self._was_steered = workspace, view, False
         self._was_busy = self._jobs.busy()
         self._show(None)
         capture(workspace, self._jobs, DRAWING, self._show, view)
@@ -90,7 +90,7 @@ class Presentation(SlideView):
             self.show_words(Words())
             return
         slide = shown.slide
-        if earlier is not None and (self._steered or slide.last == earlier.slide.last):
+        if earlier is not None and (self._was_steered or slide.last == earlier.slide.last):
             self.update_slide(slide)
         else:
             self.show_slide(slide, shown.step, shown.playing)
@@ -100,7 +100,7 @@ class Presentation(SlideView):
 
     def _take_back(self, step: int) -> None:
         """The workspace is found where the presentation left off."""
-        self._steered = True
+        self._was_steered = True
         if self._shown is not None and self._shown.seek is not None:
             self._shown.seek(step)
 
