@@ -205,7 +205,8 @@ def opening_reviews(
     # Consent to run code is asked for the first alone.
     if any((each.world, each.agent) != (first.world, first.agent) for each in reviews):
         raise InputError(f"The reviews in {path.name} are not all of one world and one agent.")
-    world, agent, warning = reload(first.world, first.agent, path.parent, world, agent, trusted)
+    loaded = reload(first.world, first.agent, path.parent, world, agent, trusted)
+    world, agent, warning = loaded.world, loaded.agent, loaded.warning
     if world is not None:
         try:
             if len(world.action_names) != len(first.action_names):
