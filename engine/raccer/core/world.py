@@ -21,7 +21,6 @@ from raccer.core.rollouts import (
     MOST_STEPS,
     TIME_LIMIT,
     Rollout,
-    SteppedRollout,
 )
 
 State = tuple[float, ...]
@@ -206,8 +205,8 @@ class World(ABC):
         """Draw the first state of an episode."""
 
     @abstractmethod
-    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
-        """Draw one outcome. All randomness comes from `rng`. Safe to call from any thread."""
+    def step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
+        """Draw one outcome of an `Action`, with all randomness from `rng`, in any thread."""
 
     @abstractmethod
     def checked(self, numbers: Sequence[float]) -> State:
@@ -221,7 +220,7 @@ class World(ABC):
         return tuple(self.outcomes(state, action))
 
     def step_many(
-        self, states: Sequence[State], actions: Sequence[int], rng: np.random.Generator
+        self, states: Sequence[State], actions: Sequence[Action], rng: np.random.Generator
     ) -> list[Outcome]:
         """`step` for each pair of a state and an action. A world may do it faster in one go."""
         return [self.step(state, a, rng) for state, a in zip(states, actions, strict=True)]
@@ -331,6 +330,58 @@ class World(ABC):
     def read_action(self, given: str | int) -> int:
         """An action's index from its name, in any letter case, or its index."""
         return index_of(self.action_names, given, "action")
+
+
+class SteppedRollout(Rollout):
+    """Through `World.step`. Each step has its own generator, so no action shifts later draws."""
+
+    def __init__(self, world: World, seed: int, state: State | None) -> None:
+        self._world, self._luck = world, (0, seed)
+        self._state = world.start(np.random.default_rng(seed)) if state is None else state
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    @property
+    def observation(self) -> NDArray[Any]:
+        row: NDArray[Any] = self._world.observe([self._state])[0]
+        return row
+
+    @property
+    def action_mask(self) -> Bools | None:
+        masks = self._world.action_masks([self._state])
+        return None if masks is None else masks[0]
+
+    @property
+    def key(self) -> Hashable:
+        return self.steps, self._state
+
+    def _outcome(self, action: Action) -> Outcome:
+        rng = np.random.default_rng([*self._luck, self.steps, 1])
+        unmoved = None if self.drew or self._world.deterministic else rng.bit_generator.state
+        outcome = self._world.step(self._state, action, rng)
+        if unmoved is not None:
+            self.drew = rng.bit_generator.state != unmoved
+        return outcome
+
+    def step(self, action: Action) -> float:
+        outcome = self._outcome(action)
+        self._state = outcome.state
+        self.steps += 1
+        self.total += outcome.reward
+        if outcome.ended:
+            self.ending = self._world.ending(outcome)
+        elif self.steps >= self._world.horizon:
+            self.ending = self._world.timeout
+        return outcome.reward
+
+    def fork(self, luck: int | None = None) -> Self:
+        twin = object.__new__(type(self))  # A tenth of the time of copy.copy.
+        vars(twin).update(vars(self))
+        if luck is not None:
+            twin._luck, twin.drew = (1, luck), False
+        return twin
 
 
 def whole_numbers(numbers: Sequence[float], limit: int, what: str) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """The built-in worlds, and Gymnasium's environments as worlds."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -12,10 +13,15 @@ from raccer.storage.user_code import is_python_file, split_source
 from raccer.worlds.builtin import BUILT_IN, built_in_world, register_built_in_worlds
 from raccer.worlds.files import choices, definition, environments_in, loaded, only_name
 from raccer.worlds.gym import LIVE, live_world, registered_world
-from raccer.worlds.gym.names import ACTION_NAMES, given_names
-from raccer.worlds.gym.old_api import looks_like_environment
-from raccer.worlds.gym.registry import find_spec, suggestion
-from raccer.worlds.gym.wrapping import is_trusted, wrapper_texts
+from raccer.worlds.gym.layers import looks_like_environment
+from raccer.worlds.gym.making import (
+    DETERMINISTIC,
+    code_in,
+    declares_determinism,
+    find_spec,
+    suggestion,
+)
+from raccer.worlds.gym.spaces import ACTION_NAMES, given_names
 
 __all__ = ["LIVE", "WORLD_TITLE", "environments_in", "imports_code", "load_world"]
 
@@ -33,7 +39,8 @@ def load_world(source: Any, /, **arguments: Any) -> World:
             or an environment or a VecEnv, which is copied. `Name` is a class, an id, or a function
             that makes an environment. Naming a file or a module runs its code.
         **arguments: The rules of a built-in world, or an environment's own arguments and any of
-            `wrapper`, `max_episode_steps`, `action_names` and `observation_names`. With
+            `wrapper`, `max_episode_steps`, `deterministic`, `action_names` and
+            `observation_names`. With
             `world_title`, the window lists it under that name.
     """
     if (title := arguments.pop(WORLD_TITLE, None)) is not None:
@@ -79,8 +86,11 @@ def _named_world(prefix: str, name: str, arguments: Mapping[str, Any]) -> World:
 
 
 def _own_world(kind: type[World], name: str, arguments: Mapping[str, Any]) -> World:
+    own = {ACTION_NAMES, DETERMINISTIC} - (
+        {DETERMINISTIC} & inspect.signature(kind).parameters.keys()
+    )
     try:
-        world = kind(**{key: value for key, value in arguments.items() if key != ACTION_NAMES})
+        world = kind(**{key: value for key, value in arguments.items() if key not in own})
     except InputError:
         raise
     except TypeError as error:
@@ -91,6 +101,8 @@ def _own_world(kind: type[World], name: str, arguments: Mapping[str, Any]) -> Wo
         raise InputError(f"{name} needs action_names, with a name for each action.")
     if (names := arguments.get(ACTION_NAMES)) is not None:
         world.action_names = given_names(names, len(world.action_names), ACTION_NAMES)
+    if DETERMINISTIC in own and declares_determinism(arguments):
+        world.deterministic = True
     world.name, world.arguments = name, arguments
     return world
 
@@ -101,4 +113,4 @@ def _names_code(name: str) -> bool:
 
 def imports_code(name: str, arguments: Mapping[str, Any]) -> bool:
     """Whether loading this world would run a file or a module that its name or arguments choose."""
-    return _names_code(name) or not all(map(is_trusted, wrapper_texts(arguments)))
+    return _names_code(name) or bool(code_in(arguments))

@@ -13,9 +13,9 @@ from gymnasium.envs.registration import EnvSpec
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.worlds.gym.adapter import keep_pygame_off_screen
-from raccer.worlds.gym.luck import GlobalsWatch
-from raccer.worlds.gym.old_api import looks_like_environment
-from raccer.worlds.gym.registry import imported
+from raccer.worlds.gym.layers import looks_like_environment
+from raccer.worlds.gym.luck import keeping_globals
+from raccer.worlds.gym.making import imported
 
 Definition = EnvSpec | type[World]
 _SPECS = "_raccer_specs"
@@ -25,7 +25,7 @@ _SPECS = "_raccer_specs"
 def loaded(place: str) -> ModuleType:
     before = dict(gymnasium.registry)
     keep_pygame_off_screen()
-    with GlobalsWatch():  # A file often seeds them as it is run.
+    with keeping_globals():
         module = imported(place)
     if _SPECS not in vars(module):
         specs = [(spec, _own_creator(spec, module)) for spec in gymnasium.registry.values()]
@@ -100,7 +100,7 @@ def spaces_in(file: str, name: str) -> tuple[Any, Any] | None:
     if not isinstance(spec, EnvSpec) or not callable(spec.entry_point):
         return None
     holder: Any = spec.entry_point
-    with suppress(Exception), GlobalsWatch():  # Choosing the environment tells what is wrong.
+    with suppress(Exception), keeping_globals():  # Choosing the environment tells what is wrong.
         if spec.kwargs or not isinstance(getattr(holder, "observation_space", 0), gymnasium.Space):
             holder = holder(**spec.kwargs)
             with suppress(AttributeError):

@@ -9,8 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from raccer.core.errors import InputError
-from raccer.core.rollouts import SteppedRollout
-from raccer.core.world import Outcome, State, World
+from raccer.core.world import Outcome, State, SteppedRollout, World
 
 Size = Annotated[int, Meta(ge=3, le=12)]
 Chance = Annotated[float, Meta(ge=0, le=1)]
@@ -62,6 +61,7 @@ class FixedDrawsRollout(SteppedRollout):
         super().__init__(world, seed, state)
         self._drawn_step, self._width = step, draws_per_step
 
-    def _outcome(self, action: int) -> Outcome:
+    def _outcome(self, action: Any) -> Outcome:
+        self.drew = True
         block, row = divmod(self.steps, BLOCK_STEPS)
         return self._drawn_step(self._state, action, _block(self._luck, block, self._width)[row])

@@ -1,8 +1,8 @@
 """Gymnasium's environments as worlds."""
 
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -13,52 +13,78 @@ from gymnasium.envs.registration import EnvSpec
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.worlds.gym.adapter import GymWorld, draws_pictures, keep_pygame_off_screen
-from raccer.worlds.gym.blackjack import Blackjack
-from raccer.worlds.gym.box2d import Lander
-from raccer.worlds.gym.classic import Acrobot, CartPole, MountainCar
-from raccer.worlds.gym.fields import FieldWorld
-from raccer.worlds.gym.general import GeneralWorld
+from raccer.worlds.gym.adapter import Adapter, keep_pygame_off_screen, render_modes
+from raccer.worlds.gym.atari import Atari
+from raccer.worlds.gym.base import FieldWorld, GymWorld, not_deterministic
+from raccer.worlds.gym.box2d import Lander, Walker
+from raccer.worlds.gym.classic import (
+    Acrobot,
+    CartPole,
+    ContinuousMountainCar,
+    ControlWorld,
+    MountainCar,
+    Pendulum,
+)
 from raccer.worlds.gym.highway import Highway
 from raccer.worlds.gym.layers import (
+    Adapted,
     Env,
-    declared_time_limit,
+    is_current,
+    layers,
     package_of,
     parts,
+    simplified,
     user_classes,
-    without_passive_wrappers,
     wrappers,
 )
 from raccer.worlds.gym.live import Template, Unvectored, is_vector, unvectored
-from raccer.worlds.gym.luck import GlobalsWatch, Luck, mentions_globals
-from raccer.worlds.gym.making import Recipe, recipe_for
+from raccer.worlds.gym.luck import keeping_globals
+from raccer.worlds.gym.making import (
+    DETERMINISTIC,
+    PICTURES,
+    Recipe,
+    declares_determinism,
+    recipe_for,
+)
 from raccer.worlds.gym.minigrid import MiniGrid
-from raccer.worlds.gym.names import ACTION_NAMES, OBSERVATION_NAMES, given_names, observation_names
-from raccer.worlds.gym.old_api import Adapted, is_current
-from raccer.worlds.gym.quiet import QUIET
-from raccer.worlds.gym.registry import PICTURES
-from raccer.worlds.gym.runs import MAX_ACTIONS, Setup
-from raccer.worlds.gym.toy_text import Cliff, Lake, Taxi
+from raccer.worlds.gym.mujoco import Mujoco
+from raccer.worlds.gym.replay import ReplayWorld
+from raccer.worlds.gym.runs import QUIET, Caller, Setup, tap
+from raccer.worlds.gym.spaces import ACTION_NAMES, OBSERVATION_NAMES
+from raccer.worlds.gym.toy_text import (
+    Blackjack,
+    Cliff,
+    CliffTable,
+    Lake,
+    LakeTable,
+    Taxi,
+    TaxiTable,
+)
 
 LIVE = "live"
 """The argument that marks a world as made from an object, which no name can bring back."""
 
-BY_FIELDS: dict[str, type[FieldWorld]] = {
-    "gymnasium.envs.toy_text.frozen_lake": Lake,
-    "gymnasium.envs.toy_text.cliffwalking": Cliff,
-    "gymnasium.envs.toy_text.taxi": Taxi,
-    "gymnasium.envs.classic_control.cartpole": CartPole,
-    "gymnasium.envs.classic_control.mountain_car": MountainCar,
-    "gymnasium.envs.classic_control.acrobot": Acrobot,
+KNOWN: dict[str, tuple[type[Adapter], Callable[..., FieldWorld] | None]] = {
+    "toy_text.frozen_lake": (LakeTable, Lake),
+    "toy_text.cliffwalking": (CliffTable, Cliff),
+    "toy_text.taxi": (TaxiTable, Taxi),
+    "toy_text.blackjack": (Blackjack, None),
+    "classic_control.cartpole": (CartPole, ControlWorld),
+    "classic_control.mountain_car": (MountainCar, ControlWorld),
+    "classic_control.continuous_mountain_car": (
+        ContinuousMountainCar,
+        ControlWorld,
+    ),
+    "classic_control.pendulum": (Pendulum, ControlWorld),
+    "classic_control.acrobot": (Acrobot, ControlWorld),
+    "box2d.lunar_lander": (Lander, None),
+    "box2d.bipedal_walker": (Walker, None),
+    "mujoco.mujoco_env": (Mujoco, None),
+    "ale_py.env": (Atari, None),
+    "highway_env.envs.common.abstract": (Highway, None),
+    "minigrid.minigrid_env": (MiniGrid, None),
 }
-"""By the module of the exact class, because a subclass may keep more state."""
-BY_HISTORY: dict[str, type[GeneralWorld]] = {
-    "gymnasium.envs.box2d.lunar_lander": Lander,
-    "gymnasium.envs.toy_text.blackjack": Blackjack,
-    "highway_env.envs.common.abstract": Highway,
-    "minigrid.minigrid_env": MiniGrid,
-}
-"""By the module of the class or of one of its bases."""
+"""By the module of the class or of a base: its adapter, and the world that sets its fields."""
 
 
 def registered_world(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> World:
@@ -67,17 +93,18 @@ def registered_world(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> 
 
 
 def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
-    if unknown := sorted(arguments.keys() - {ACTION_NAMES, OBSERVATION_NAMES}):
+    allowed = (DETERMINISTIC, ACTION_NAMES, OBSERVATION_NAMES)
+    if unknown := sorted(arguments.keys() - allowed):
         raise InputError(
             f"An environment that is already made takes no {in_words(unknown)}, only "
-            f"{ACTION_NAMES} and {OBSERVATION_NAMES}."
+            f"{in_words(allowed)}."
         )
     env, normalises, notes = unvectored(source) if is_vector(source) else Unvectored(source)
     env = env if isinstance(env, gymnasium.Env) else Adapted(env)
     spec = env.unwrapped.spec
     name = spec.id if spec else type(parts(env)[-1]).__name__
     with _loading(name):
-        with QUIET, GlobalsWatch():
+        with QUIET, keeping_globals():
             template = Template(env)
         if template.shared:
             notes += (f"{in_words(template.shared)} of {name} cannot be copied, and is shared.",)
@@ -88,7 +115,9 @@ def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
             )
         marked = {**arguments, LIVE: uuid.uuid4().hex}
         make = partial(_from_template, template)
-        return _world(Recipe(name, marked, make, notes=notes, normalises=normalises))
+        return _world(
+            Recipe(name, marked, make, declares_determinism(arguments), notes, normalises)
+        )
 
 
 def _from_template(template: Template) -> Env:
@@ -99,77 +128,49 @@ def _from_template(template: Template) -> Env:
 
 
 def _world(recipe: Recipe) -> World:
-    """Most environments never touch the global generators, and are spared the cost of those."""
-    watch = GlobalsWatch()
-    try:
-        with watch:
-            world = _checked_world(recipe, uses_globals=False)
-    except InputError:
-        if not watch.drew:
-            raise
-    if watch.drew:
-        world = _checked_world(recipe, uses_globals=True)
-    if (names := recipe.arguments.get(ACTION_NAMES)) is not None:
-        world.action_names = given_names(names, len(world.action_names), ACTION_NAMES)
-    if (names := recipe.arguments.get(OBSERVATION_NAMES)) is not None:
-        if type(world) is not GeneralWorld:
-            raise InputError(f"{world.name} has names of its own. Leave out {OBSERVATION_NAMES}.")
-        count = len(world.observation_names)
-        world.observation_names = given_names(names, count, OBSERVATION_NAMES)
-    world.remake, world.normalises = (_world, (recipe,)), recipe.normalises
+    with keeping_globals():
+        world = _checked_world(recipe)
+    world.remake, world.notes = (_world, (recipe,)), (*recipe.notes, *_notes(world._env))
     return world
 
 
-def _checked_world(recipe: Recipe, uses_globals: bool) -> GymWorld:
-    make = partial(_constructed, recipe, uses_globals)
-    env = make()
-    _check_actions(recipe.name, env.action_space)
-    recipe = recipe._replace(make=make, time_limit=declared_time_limit(env))
-    env, kind = without_passive_wrappers(env), type(env.unwrapped)
-    notes = (*recipe.notes, *_notes(env))
-    only_views = all(isinstance(w, gymnasium.ObservationWrapper) for w in wrappers(env))
-    if kind.__module__ in BY_FIELDS and only_views:
-        by_fields = BY_FIELDS[kind.__module__](recipe, env)
-        if by_fields.restores_faithfully():
-            by_fields.observation_names = observation_names(env, by_fields._layout)
-            by_fields.notes = notes
-            return by_fields
-        env = without_passive_wrappers(make())
-    own = user_classes(env)
-    uses_globals = uses_globals or any(map(mentions_globals, own))
-    setup = Setup(
-        recipe.name,
-        lambda: without_passive_wrappers(make()),
-        bool(own) or uses_globals,
-        uses_globals,
+def _checked_world(recipe: Recipe) -> GymWorld:
+    caller = Caller(recipe.name)
+    env, limit = _constructed(recipe, caller)
+    modules = (
+        kind.__module__.removeprefix("gymnasium.envs.") for kind in type(env.unwrapped).__mro__
     )
-    known = (BY_HISTORY[base.__module__] for base in kind.__mro__ if base.__module__ in BY_HISTORY)
-    world = next(known, GeneralWorld)(recipe, env, setup)
-    world.notes = (*notes, *world.notes)
-    return world
+    kind, by_fields = next((KNOWN[name] for name in modules if name in KNOWN), (Adapter, None))
+    adapter = kind(env)
+    # A subclass may keep more state, and so may any wrapper that does more than show it.
+    only_views = all(isinstance(w, gymnasium.ObservationWrapper) for w in wrappers(env))
+    if by_fields and adapter.is_library and only_views:
+        outer = [vars(layer).get("_max_episode_steps") for layer in layers(env)]
+        world = by_fields(recipe, env, adapter, min(filter(None, [limit, *outer]), default=None))
+        if world.restores_faithfully(_constructed(recipe, caller)[0]):
+            if recipe.deterministic and not world.deterministic:
+                raise not_deterministic(recipe.name)
+            return world
+        env, limit = _constructed(recipe, caller)
+        adapter = kind(env)
+
+    def prepared(env: Env) -> Env:
+        adapter.prepare(env)
+        if wrappers(env) and adapter.names_endings:
+            tap(env.unwrapped)
+        return env
+
+    setup = Setup(caller, lambda: prepared(_constructed(recipe, caller)[0]), prepared(env))
+    adapter.set_up(setup)
+    return ReplayWorld(recipe, env, adapter, limit, setup)
 
 
-def _constructed(recipe: Recipe, uses_globals: bool) -> Env:
-    """A constructor that draws a map from the global generators draws the same one each time."""
-    with QUIET, Luck(uses_globals).in_globals() if uses_globals else nullcontext():
-        env = recipe.make()
+def _constructed(recipe: Recipe, caller: Caller) -> tuple[Env, int | None]:
+    env = caller.constructed(recipe.make)
     for part in parts(env):
         if isinstance(part, gymnasium.Env):
             part.np_random  # noqa: B018 (Made on first use, and it has to exist to be seeded.)
-    return env
-
-
-def _check_actions(name: str, actions: gymnasium.Space[Any]) -> None:
-    if isinstance(actions, gymnasium.spaces.Discrete):
-        if not 2 <= actions.n <= MAX_ACTIONS:
-            raise InputError(f"{name} has {actions.n} actions, and needs 2 to {MAX_ACTIONS:,}.")
-        return
-    continuous = isinstance(actions, gymnasium.spaces.Box)
-    kind = "has continuous actions" if continuous else "takes several actions at once"
-    raise InputError(
-        f"{name} {kind} ({actions}). Only a Discrete space is handled, because a question is about "
-        "one action out of a few."
-    )
+    return simplified(env)
 
 
 def _notes(env: Env) -> Iterator[str]:
@@ -182,8 +183,8 @@ def _notes(env: Env) -> Iterator[str]:
                 "may see other numbers here."
             )
     core = env.unwrapped
-    needs_pygame = package_of(type(core)) == "gymnasium" and not hasattr(core, "P")
-    if needs_pygame and draws_pictures(core) and find_spec("pygame") is None:
+    needs_pygame = package_of(type(core)) == "gymnasium" and not vars(core).keys() & {"P", "model"}
+    if needs_pygame and "rgb_array" in render_modes(core) and find_spec("pygame") is None:
         yield PICTURES.advice()
 
 

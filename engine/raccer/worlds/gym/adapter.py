@@ -1,62 +1,138 @@
-"""What all worlds made from a Gymnasium environment share."""
+"""What is known about a kind of environment, and how any environment is drawn."""
 
 import os
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, Literal
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
-from raccer.core.world import World
-from raccer.worlds.gym.layers import Env
-from raccer.worlds.gym.making import Recipe
-from raccer.worlds.gym.spaces import Layout
+from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT
+from raccer.core.world import Inputs, Reading, State, WorldError
+from raccer.worlds.gym.layers import LIBRARIES, Env, package_of
+from raccer.worlds.gym.restoring import Engine, Restorer, restorers
+from raccer.worlds.gym.runs import Run, Setup
 
-SEEDS = 2**31
-UNBOUNDED = 1e30
-"""Environments write "no bound" as infinity or as the largest float32."""
-SPREAD_STEPS = 400
+Picture = NDArray[np.uint8]
+Endings = Mapping[str, bool | None]
 
+FELL, FAILED, CRASHED = "fell", "failed", "crashed"
+REACHING: Endings = MappingProxyType({GOAL: True, TIME_LIMIT: False})
+STAYING_UP: Endings = MappingProxyType({TIME_LIMIT: True, FELL: False})
+UNJUDGED: Endings = MappingProxyType({TIME_LIMIT: None})
+UNKNOWN: Endings = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
 
-class GymWorld(World):
-    remake: tuple[Callable[..., World], tuple[Any, ...]]
-    """How a worker makes this world again."""
-
-    def __init__(self, recipe: Recipe, env: Env) -> None:
-        self.name, self.arguments = recipe.name, recipe.arguments
-        self.time_limit = recipe.time_limit or self.time_limit
-        self._layout = Layout(env.observation_space)
-        self.observation_space = self._layout.space
-        self.observation_categories = self._layout.categories
-        self.first_action = int(getattr(env.action_space, "start", 0))
-        self._recipe, self._env = recipe, env
-        self._core: Any = env.unwrapped
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.remake
-
-    def flat_observation(self, observation: NDArray[Any]) -> Floats:
-        return self._layout.numbers(observation)
-
-    def _ranges(self, widths: Floats) -> Floats:
-        """The distance between each feature's bounds, or its spread in random play."""
-        if (widths >= UNBOUNDED).any():
-            rng = np.random.default_rng(0)
-            features = [self.features(state := self.start(rng))]
-            for action in rng.integers(len(self.action_names), size=SPREAD_STEPS).tolist():
-                masks = self.action_masks([state])
-                allowed = action if masks is None or masks[0, action] else int(masks[0].argmax())
-                outcome = self.step(state, allowed, rng)
-                state = self.start(rng) if outcome.ended else outcome.state
-                features.append(self.features(state))
-            widths = np.where(widths < UNBOUNDED, widths, np.ptp(features, axis=0))
-        return np.where(widths > 0, widths, 1.0)
+MAX_BOARD_SIDE = 64
+MAX_BOARD_LAYERS = 16
+BOARD_PIXELS = 384
+BOARD_COLOURS = np.array(
+    [
+        *((238, 240, 243), (0, 114, 178), (230, 159, 0), (0, 158, 115), (213, 94, 0)),
+        *((204, 121, 167), (86, 180, 233), (240, 228, 66), (60, 64, 72)),
+    ]
+)
+"""The first is for an empty cell. The others differ also to the colour-blind."""
+GRID_COLOUR = 128
+LETTER_PIXELS = (14, 26)
+MAX_TEXT = (100, 50)
+"""The columns and the lines of a text that are drawn."""
 
 
-def draws_pictures(core: Any) -> bool:
-    return "rgb_array" in core.metadata.get("render_modes", ())
+class Adapter:
+    """This one knows nothing. A subclass says what one library's environment adds.
+
+    Names and pictures also serve a user's subclass of that environment. Its endings and its
+    randomness may differ, so there they are used only if it `is_library`.
+    """
+
+    actions: tuple[str, ...] = ()
+    """A name for each action or, where an action has several parts, for each part."""
+    observations: tuple[str, ...] = ()
+    endings: Endings = UNKNOWN
+    deterministic = False
+    hidden_draws: Literal["none", "kept", "unknown"] = "unknown"
+    survival = False
+    setback = ""
+    step_cost = 1
+    samples_per_action = 10
+    checked_episodes, checked_steps = 4, 24
+    pool_size = 32
+    """Environments that are kept for replaying in."""
+    film_steps = 0
+    """The last steps before a picture that must really be played, rather than restored."""
+    readings_in_a_line = 12
+    reads_core = False
+    """Whether `readings` needs the environment to stand in the state."""
+    has_distances = True
+    """Whether the numbers of an observation are quantities, rather than codes."""
+    subject = ""
+    """Stands before the clauses of a change, where they have none."""
+
+    def __init__(self, env: Env) -> None:
+        self.core: Any = env.unwrapped
+        self.is_library = package_of(type(self.core)) in LIBRARIES
+        self.names_endings = self.is_library
+
+    def prepare(self, env: Env) -> None:
+        """Each environment, before its first reset."""
+
+    def set_up(self, setup: Setup) -> None:
+        """Once, before any is played."""
+
+    def engine(self) -> Engine | None:
+        return None
+
+    def restorers(self, setup: Setup, env: Env) -> Iterator[Restorer]:
+        return restorers(setup, env, self.engine(), self.pool_size)
+
+    def summary(self, time_limit: int | None) -> tuple[str, ...]:
+        return ()
+
+    def ending(self, core: Any, reward: float) -> str:
+        """Once the environment itself has terminated, with its own last reward."""
+        return next((name for name in (GOAL, FELL) if name in self.endings), ENDED_UNNAMED)
+
+    def clock(self, core: Any) -> tuple[float, float] | None:
+        """The time gone and the time allowed, in an environment that keeps its own."""
+        return None
+
+    def setbacks(self, core: Any) -> int:
+        return 0
+
+    def essence(self, run: Run) -> bytes | None:
+        """All that tells the present situation from another, if less than its snapshot does."""
+        return None
+
+    def widths(self, of_space: Floats) -> Floats:
+        """The distance between the bounds of each number of an observation."""
+        return of_space
+
+    def inputs(self, plain: Inputs) -> Inputs:
+        return plain
+
+    def readings(self, core: Any, numbers: Floats) -> tuple[Reading, ...] | None:
+        """None to show the observation's numbers by their names."""
+        return None
+
+    def clause(self, reading: Reading) -> str | None:
+        return None
+
+    def film(self, run: Run, state: State) -> None:
+        """Play on to a state that is about to be drawn."""
+        run.play_on(state)
+
+    def rendered(self, core: Any) -> Picture | None:
+        frame = _render(core, "rgb_array")
+        if frame is None:
+            return None
+        if np.ndim(frame) != 3 or np.shape(frame)[2] < 3:
+            raise TypeError(f"it gives the shape {np.shape(frame)}, and not (height, width, 3)")
+        return np.array(np.asarray(frame)[..., :3], dtype=np.uint8, order="C")
 
 
 def keep_pygame_off_screen() -> None:
@@ -65,15 +141,95 @@ def keep_pygame_off_screen() -> None:
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 
 
-def rendered(core: Any) -> NDArray[np.uint8] | None:
-    if not draws_pictures(core):
+def render_modes(core: Any) -> tuple[str, ...]:
+    described = core.metadata
+    return tuple(described.get("render_modes") or described.get("render.modes") or ())
+
+
+def _render(core: Any, mode: str) -> Any:
+    if mode not in render_modes(core):
         return None
     keep_pygame_off_screen()
-    mode, core.render_mode = core.render_mode, "rgb_array"
+    before, core.render_mode = core.render_mode, mode
     try:
-        frame = core.render()
-    except (gymnasium.error.DependencyNotInstalled, ImportError, NotImplementedError):
+        return core.render()
+    except NotImplementedError:
         return None
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        raise WorldError(f"Its pictures need a package that is missing: {error}") from error
     finally:
-        core.render_mode = mode
-    return np.array(frame[..., :3], dtype=np.uint8, order="C") if np.ndim(frame) == 3 else None
+        core.render_mode = before
+
+
+def text_picture(core: Any) -> Picture | None:
+    """What an environment renders as `ansi`, with each letter in a cell of its own."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    text = _render(core, "ansi")
+    text = text.getvalue() if hasattr(text, "getvalue") else text
+    if not isinstance(text, str) or not text.strip():
+        return None
+    plain = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text).expandtabs().strip("\n")
+    lines = [line[: MAX_TEXT[0]] for line in plain.splitlines()[: MAX_TEXT[1]]]
+    (width, height), columns = LETTER_PIXELS, max(map(len, lines))
+    size = (width * (columns + 2), height * (len(lines) + 1))
+    image = Image.new("RGB", size, tuple(BOARD_COLOURS[0].tolist()))
+    font: Any
+    try:
+        font = ImageFont.truetype("DejaVuSansMono.ttf", height - 4)
+    except OSError:
+        font = ImageFont.load_default(height - 6)
+    pen = ImageDraw.Draw(image)
+    for row, line in enumerate(lines):
+        for column, letter in enumerate(line):
+            centre = (width * (column + 1.5), height * (row + 1))
+            pen.text(centre, letter, "black", font, anchor="mm")
+    return np.asarray(image)
+
+
+def board_picture(space: spaces.Space[Any], row: NDArray[Any]) -> Picture | None:
+    """An observation that is an image or a grid of cells. Of a Dict, its first such part."""
+    if isinstance(space, spaces.Dict):
+        seen = spaces.unflatten(space, row)
+        pictures = (board_picture(part, seen[key]) for key, part in space.spaces.items())
+        return next((picture for picture in pictures if picture is not None), None)
+    colours = _cell_colours(space, np.asarray(row))
+    if colours is None:
+        return None
+    side = max(1, BOARD_PIXELS // max(colours.shape[:2]))
+    picture = colours.round().astype(np.uint8).repeat(side, axis=0).repeat(side, axis=1)
+    if max(colours.shape[:2]) <= MAX_BOARD_SIDE // 2:
+        picture = np.pad(picture, ((0, 1), (0, 1), (0, 0)))
+        picture[::side] = picture[:, ::side] = GRID_COLOUR
+    return picture
+
+
+def _cell_colours(space: spaces.Space[Any], cells: NDArray[Any]) -> NDArray[Any] | None:
+    if cells.ndim not in (2, 3):
+        return None
+    cells = np.nan_to_num(np.atleast_3d(cells))
+    if len(space.shape or ()) == 3 and cells.shape[0] < min(cells.shape[1:]):
+        cells = cells.transpose(1, 2, 0)
+    rows, columns, depth = cells.shape
+    low, high = np.min(getattr(space, "low", 0)), np.max(getattr(space, "high", np.inf))
+    is_image = (low, high) == (0, 255) and cells.dtype == np.uint8
+    if min(rows, columns) < 3 or depth > MAX_BOARD_LAYERS:
+        return None
+    if depth == 3 and low == 0 and high in (1, 255):
+        return np.clip(cells * (255 / high), 0, 255)
+    if max(rows, columns) > MAX_BOARD_SIDE:
+        return cells[..., -1:].repeat(3, axis=2) if is_image else None
+    if depth == 1 and (cells.dtype.kind in "biu" or (low, high) != (0, 1)):
+        if not np.array_equal(cells, cells.round()):
+            return None
+        kinds = cells[..., 0].astype(int)
+        kinds = np.where(kinds, 1 + (kinds - (kinds > 0)) % (len(BOARD_COLOURS) - 1), 0)
+        return BOARD_COLOURS[kinds]
+    if cells.dtype.kind == "f" and (low, high) != (0, 1):
+        return None
+    # Each layer has a colour, as strong as its value, and the last lies on top.
+    colours = np.tile(BOARD_COLOURS[0].astype(float), (rows, columns, 1))
+    for layer in range(depth):
+        colour = BOARD_COLOURS[1 + layer % (len(BOARD_COLOURS) - 1)]
+        colours += np.clip(cells[..., layer, None], 0, 1) * (colour - colours)
+    return colours

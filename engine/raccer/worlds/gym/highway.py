@@ -1,31 +1,37 @@
 """highway-env, with its vehicles in metres and seconds."""
 
-from functools import cached_property
 from importlib import import_module
-from math import ceil
+from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
-from raccer.core.world import Reading, State
-from raccer.worlds.gym.adapter import keep_pygame_off_screen, rendered
-from raccer.worlds.gym.general import GeneralWorld
+from raccer.core.world import Reading
+from raccer.worlds.gym.adapter import Adapter, Picture, keep_pygame_off_screen
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.rules import signed
 
 LANE_METRES = 4.0
 MOTION = ("presence", "x", "y", "vx")
+DRAWING_TASKS = ("intersection_env", "lane_keeping_env")
+"""These add vehicles or noise as they go. The others draw only in their reset."""
 
 
-class Highway(GeneralWorld):
-    checked_episodes, checked_steps = 1, 2  # A step takes tens of milliseconds.
-    readings_in_a_line = 4
+class Highway(Adapter):
     hidden_draws = "kept"
+    step_cost = 100
+    checked_episodes, checked_steps = 1, 2
+    readings_in_a_line = 4
 
-    def _make_ready(self, env: Env) -> None:
-        view = self._core.observation_type
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        core, view = self.core, self.core.observation_type
+        self.deterministic = not type(core).__module__.endswith(DRAWING_TASKS)
+        named = getattr(core.action_type, "actions", None)
+        steers = [getattr(core.action_type, way, False) for way in ("longitudinal", "lateral")]
+        pedals = (name for name, has in zip(("throttle", "steering"), steers, strict=True) if has)
+        self.actions = tuple(named.values() if isinstance(named, dict) else pedals)
         is_table = type(view).__name__ == "KinematicObservation" and not wrappers(env)
         self._columns: list[str] = list(view.features) if is_table else []
         self._is_scaled = is_table and view.normalize
@@ -35,47 +41,45 @@ class Highway(GeneralWorld):
         if is_table:
             self._vehicles = ["own car", *(f"car {n}" for n in range(1, view.vehicles_count))]
             names = (f"{car} {column}" for car in self._vehicles for column in self._columns)
-            self.observation_names = tuple(names)
-        self._frequency = self._core.config["policy_frequency"]
-        self._duration = self._core.config.get("duration")
+            self.observations = tuple(names)
 
-    def _set_time_limit(self, truncates: bool) -> None:
-        super()._set_time_limit(truncates=True)
-        goal = "Drive without a crash."
-        if self._duration and not self._recipe.time_limit:
-            # The environment ends the episode itself, and its clock adds up rounding errors.
-            self.time_limit = ceil(self._duration * self._frequency) + (self._frequency != 1)
-            goal = f"Drive for {self._duration:g} seconds without a crash."
-        rewards = self._core.config
-        liked = ["speed"] * (rewards.get("high_speed_reward", 0) > 0)
-        liked += ["keeping right"] * (rewards.get("right_lane_reward", 0) > 0)
-        self.summary = (
-            goal,
+    def clock(self, core: Any) -> tuple[float, float] | None:
+        """Its clock adds up rounding errors, and may then take one more step to run out."""
+        duration, frequency = core.config.get("duration"), core.config["policy_frequency"]
+        return (core.time, duration + (frequency != 1) / frequency / 2) if duration else None
+
+    def summary(self, time_limit: int | None) -> tuple[str, ...]:
+        config = self.core.config
+        seconds = 1 / config["policy_frequency"]
+        duration = min(config.get("duration") or inf, (time_limit or inf) * seconds)
+        long = f" for {duration:g} seconds" if duration < inf else ""
+        liked = ["speed"] * (config.get("high_speed_reward", 0) > 0)
+        liked += ["keeping right"] * (config.get("right_lane_reward", 0) > 0)
+        return (
+            f"Drive{long} without a crash.",
             *([f"It is rewarded for {' and for '.join(liked)}."] if liked else []),
-            f"An action lasts {1 / self._frequency:.2g} s.",
+            f"An action lasts {seconds:.2g} s.",
         )
 
-    @cached_property
-    def feature_ranges(self) -> Floats | None:  # type: ignore[override]
-        if self._is_scaled:  # From −1 to 1, though its space says that it has no bounds.
-            return np.full(len(self._layout.names), 2.0)
-        return super().feature_ranges
+    def widths(self, of_space: Floats) -> Floats:
+        """Scaled numbers are from −1 to 1, though their space says that it has no bounds."""
+        return np.full(len(of_space), 2.0) if self._is_scaled else of_space
 
-    def _rendered(self, core: Any) -> NDArray[np.uint8] | None:
+    def rendered(self, core: Any) -> Picture | None:
         keep_pygame_off_screen()
         core.config["offscreen_rendering"] = True
         core.viewer = import_module("highway_env.envs.common.graphics").EnvViewer(core)
         core.viewer.enabled = True  # It would draw black under SDL's dummy driver.
         try:
-            return rendered(core)
+            return super().rendered(core)
         finally:
             core.viewer = None
 
-    def readings(self, state: State) -> tuple[Reading, ...]:
+    def readings(self, core: Any, numbers: Floats) -> tuple[Reading, ...] | None:
         """A line for each vehicle, from the observation alone."""
         if not self._reads_as_road:
-            return super().readings(state)
-        table = self.features(state).reshape(len(self._vehicles), -1).tolist()
+            return None
+        table = numbers.reshape(len(self._vehicles), -1).tolist()
         own, *others = [dict(zip(self._columns, row, strict=True)) for row in table]
         lane = round(self._unscaled(own, "y") / LANE_METRES) + 1
         speed = f"{self._unscaled(own, 'vx'):.0f} m/s{self._or_more(own, 'vx')}"
@@ -99,8 +103,7 @@ class Highway(GeneralWorld):
     def _or_more(self, car: dict[str, float], column: str) -> str:
         return " or more" * (self._is_clipped and column in self._scales and abs(car[column]) == 1)
 
-    def _clause(self, reading: Reading) -> str:
+    def clause(self, reading: Reading) -> str | None:
         if reading.name == "own car":
             return f"it drove in {reading.text}"
-        gone = reading.text == "none"
-        return f"{reading.name} were gone" if gone else super()._clause(reading)
+        return f"{reading.name} were gone" if reading.text == "none" else None

@@ -1,29 +1,42 @@
-"""An environment as its wrappers and the task inside them."""
+"""An environment as its wrappers and the task inside them, behind Gymnasium's interface."""
 
-from collections.abc import Iterator
+import copy
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 
-from raccer.worlds.gym.old_api import Adapted
+from raccer.core.errors import InputError
+from raccer.core.world import failure
 
 Env = gymnasium.Env[Any, Any]
 
-LIBRARIES = ("gymnasium", "minigrid", "highway_env", "raccer", "builtins", "typing", "abc")
-PASSIVE_WRAPPERS = {
+LIBRARIES = (
+    *("gymnasium", "minigrid", "highway_env", "ale_py", "stable_baselines3", "raccer"),
+    *("builtins", "typing", "abc"),
+)
+RECORDERS = {
     "gymnasium": (
-        "Autoreset",
-        "HumanRendering",
-        "OrderEnforcing",
-        "PassiveEnvChecker",
-        "RecordEpisodeStatistics",
-        "RecordVideo",
-        "RenderCollection",
-        "TimeLimit",
+        *("Autoreset", "HumanRendering", "OrderEnforcing", "PassiveEnvChecker"),
+        *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
     ),
     "stable_baselines3": ("Monitor",),
 }
-"""They check, record or count, and change nothing within an episode."""
+"""These wrappers check or record, and change nothing within an episode."""
+MASK = "action_mask"
+"""The key of `info` that says which actions are allowed."""
+WITH_SPACES = """import gymnasium
+
+class {name}WithSpaces({name}):
+    observation_space = gymnasium.spaces.Box(-float("inf"), float("inf"), shape=(4,))
+    action_space = gymnasium.spaces.Discrete(2)"""
+
+_IS_CURRENT: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
 
 
 def layers(env: Env) -> Iterator[Env]:
@@ -35,35 +48,47 @@ def layers(env: Env) -> Iterator[Env]:
 
 
 def parts(env: Env) -> list[Any]:
-    """The objects whose attributes make up the state: the layers, and what an adapter holds."""
+    """The objects whose attributes make up the state: the layers, and what `Adapted` holds."""
     found: list[Any] = list(layers(env))
-    return [*found, found[-1].inner] if isinstance(found[-1], Adapted) else found
+    return [*found, *layers(found[-1].inner)] if isinstance(found[-1], Adapted) else found
 
 
 def package_of(kind: type) -> str:
     return kind.__module__.partition(".")[0]
 
 
-def is_passive(layer: Env) -> bool:
-    return type(layer).__name__ in PASSIVE_WRAPPERS.get(package_of(type(layer)), ())
+def is_recorder(layer: Env) -> bool:
+    return type(layer).__name__ in RECORDERS.get(package_of(type(layer)), ())
 
 
 def wrappers(env: Env) -> list[Any]:
     """Those that change what the agent sees or what happens, outermost first."""
-    return [layer for layer in list(layers(env))[:-1] if not is_passive(layer)]
+    outer = list(layers(env))[:-1]
+    return [layer for layer in outer if not is_recorder(layer) and type(layer) is not TimeLimit]
 
 
-def without_passive_wrappers(env: Env) -> Env:
-    """Relinks `env` itself. The world keeps the time limit, so that searches can ignore it."""
-    kept: Env = env.unwrapped
-    for wrapper in reversed(wrappers(env)):
+def has_own_step(wrapper: Any) -> bool:
+    """Whether it does more than map an observation, an action or a reward."""
+    return type(wrapper).step.__module__ != "gymnasium.core"
+
+
+def simplified(env: Env) -> tuple[Env, int | None]:
+    """Relinks `env` without its recorders, and takes out a TimeLimit that no wrapper can notice.
+
+    The world keeps that limit itself, so that a typed state has the whole of it.
+    """
+    *outer, kept = layers(env)
+    staying: list[Any] = []
+    limits = []
+    for layer in outer:
+        noticed = any(has_own_step(w) or package_of(type(w)) not in LIBRARIES for w in staying)
+        if type(layer) is TimeLimit and not noticed:
+            limits.append(layer._max_episode_steps)
+        elif not is_recorder(layer):
+            staying.append(layer)
+    for wrapper in reversed(staying):
         wrapper.env, kept = kept, wrapper
-    return kept
-
-
-def declared_time_limit(env: Env) -> int | None:
-    limits = [vars(layer).get("_max_episode_steps") for layer in list(layers(env))[:-1]]
-    return min(filter(None, limits), default=None)
+    return kept, min(limits, default=None)
 
 
 def user_classes(env: Env) -> list[type]:
@@ -75,3 +100,126 @@ def offered(env: Env, name: str) -> Any:
     """The attribute of the outermost layer that has it, or None."""
     found = (getattr(part, name, None) for part in parts(env))
     return next((value for value in found if value is not None), None)
+
+
+def looks_like_environment(thing: Any) -> bool:
+    return all(callable(getattr(thing, method, None)) for method in ("reset", "step"))
+
+
+class Adapted(gymnasium.Env[Any, Any]):
+    """An environment written for `gym`. It takes either form of `reset`, `step` and `render`."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+        self.action_space = _converted(inner, "action_space")
+        self.observation_space = _converted(inner, "observation_space")
+        self._takes_seed = _takes(inner.reset, "seed")
+        self._takes_mode = _takes(getattr(inner, "render", self.close), "mode")
+        described = getattr(inner, "metadata", None) or {}
+        modes = described.get("render_modes") or described.get("render.modes") or []
+        self.metadata = {**described, "render_modes": list(modes)}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "inner":
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if not self._takes_seed and callable(getattr(self.inner, "seed", None)):
+            self.inner.seed(seed)
+        result = self.inner.reset(seed=seed) if self._takes_seed else self.inner.reset()
+        return result if _has_info(result) else (result, {})
+
+    def step(self, action: Any) -> Any:
+        result: Any = tuple(self.inner.step(action))
+        if len(result) == 5:
+            return result
+        if len(result) not in (3, 4):
+            raise TypeError("it must return (observation, reward, terminated, truncated, info)")
+        observation, reward, done = result[:3]
+        info = result[3] if len(result) == 4 else {}
+        cut = bool(done and isinstance(info, dict) and info.get("TimeLimit.truncated"))
+        return observation, reward, bool(done) and not cut, cut, info
+
+    def render(self) -> Any:
+        if self._takes_mode:
+            return self.inner.render(mode="rgb_array")
+        self.inner.render_mode = "rgb_array"
+        return self.inner.render()
+
+
+def is_current(kind: type, make: Callable[[], Any]) -> bool:
+    """Whether a class follows Gymnasium's interface, which one step of a spare instance shows."""
+    if package_of(kind) in LIBRARIES:
+        return True
+    if kind not in _IS_CURRENT:
+        _IS_CURRENT[kind] = _is_current(make())
+    return _IS_CURRENT[kind]
+
+
+def _is_current(env: Any) -> bool:
+    if not isinstance(env, gymnasium.Env):
+        return False
+    own_spaces = [getattr(env, name, None) for name in ("action_space", "observation_space")]
+    if not all(isinstance(space, spaces.Space) for space in own_spaces):
+        return False
+    if not (_takes(env.reset, "seed") and _takes(env.reset, "options")):
+        return False
+    method = "reset"
+    try:
+        if not _has_info(first := env.reset(seed=0)):
+            return False
+        method = "step"
+        return len(env.step(_allowed_action(env, first[1]))) == 5
+    except Exception as error:
+        raise failure(type(env).__name__, method, error) from error
+
+
+def _allowed_action(env: Any, info: dict[str, Any]) -> Any:
+    space = copy.deepcopy(env.action_space)
+    if not isinstance(space, spaces.Discrete):
+        space.seed(0)
+        return space.sample()
+    masks = offered(env, "action_masks")
+    return int(space.start + np.argmax(masks() if callable(masks) else info.get(MASK, 0)))
+
+
+def _takes(method: Any, name: str) -> bool:
+    parameters = inspect.signature(method).parameters
+    return name in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+
+
+def _has_info(result: Any) -> bool:
+    return isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+
+
+def _converted(env: Any, attribute: str) -> spaces.Space[Any]:
+    try:
+        return _space(getattr(env, attribute))
+    except (AttributeError, TypeError):
+        name = type(env).__name__
+        raise InputError(
+            f"{name} needs an {attribute}. Add these lines to its file, with its own sizes, and "
+            f"name the new class:\n\n{WITH_SPACES.format(name=name)}"
+        ) from None
+
+
+def _space(old: Any) -> spaces.Space[Any]:
+    """By the name of its class, so that `gym` need not be installed."""
+    if isinstance(old, spaces.Space):
+        return old
+    match type(old).__name__:
+        case "Discrete":
+            return spaces.Discrete(old.n, start=getattr(old, "start", 0))
+        case "Box":
+            return spaces.Box(old.low, old.high, old.shape, old.dtype)
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(old.nvec)
+        case "MultiBinary":
+            return spaces.MultiBinary(old.n)
+        case "Tuple":
+            return spaces.Tuple(map(_space, old.spaces))
+        case "Dict":
+            return spaces.Dict([(key, _space(part)) for key, part in old.spaces.items()])
+    raise TypeError(old)

@@ -1,9 +1,11 @@
-"""A copy of an environment that the user holds, which is never played itself."""
+"""A copy of an environment or a vector that the user holds, which is never played itself."""
 
 import copy
 import io
 import pickle
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
@@ -14,8 +16,15 @@ from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
 from raccer.core.errors import InputError
-from raccer.worlds.gym.layers import Env, is_passive, parts
-from raccer.worlds.gym.registry import ignoring_warnings
+from raccer.worlds.gym.layers import Env, is_recorder, parts
+
+
+@contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    """Box2D warns as it is imported, and a file that is run again registers its ids again."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 class Template:
@@ -43,8 +52,7 @@ class Template:
         memo[id(memo)] = []  # Where deepcopy keeps its temporary objects alive.
         inner: Any = None
         for part in reversed(originals):
-            # The time limit stays, for wrappers that read it. Monitor holds an open file.
-            if not is_passive(part) or "_max_episode_steps" in vars(part):
+            if not is_recorder(part):  # Monitor holds an open file.
                 inner = object.__new__(type(part))
             memo[id(part)] = inner
         for part in originals:
@@ -154,7 +162,11 @@ def unvectored(vector: Any, is_stacked: bool = False) -> Unvectored:
         return Unvectored(vector.envs[0], notes=several if len(vector.envs) > 1 else ())
     inside = unvectored(vector.venv, is_stacked or kind == "VecFrameStack")
     if kind == "VecFrameStack":
-        return inside._replace(env=StackedFrames(inside.env, vector.stacked_obs))
+        stack = vector.stacked_obs
+        by_key = getattr(stack, "sub_stacked_observations", {None: stack})
+        axes = {key: 0 if part.channels_first else -1 for key, part in by_key.items()}
+        space = stack.stacked_observation_space
+        return inside._replace(env=StackedFrames(inside.env, stack.n_stack, space, axes))
     if kind == "VecNormalize" and vector.norm_obs:
         note = "Observations are normalised by the VecNormalize's statistics, as they stand."
         return Unvectored(Normalised(inside.env, vector), True, (*inside.notes, note))
@@ -206,12 +218,10 @@ class ChannelsFirst(gymnasium.ObservationWrapper[Any, Any, Any]):
 class StackedFrames(gymnasium.Wrapper[Any, Any, Any, Any]):
     """As VecFrameStack: frames are joined along an axis that they have, after zeros at first."""
 
-    def __init__(self, env: Env, stack: Any) -> None:
+    def __init__(self, env: Env, size: int, space: spaces.Space[Any], axes: dict[Any, int]) -> None:
+        """`axes` are by the keys of a Dict, or under None."""
         super().__init__(env)
-        self.stack_size = stack.n_stack
-        self.observation_space = stack.stacked_observation_space
-        by_key = getattr(stack, "sub_stacked_observations", {None: stack})
-        self._axes = {key: 0 if part.channels_first else -1 for key, part in by_key.items()}
+        self.stack_size, self.observation_space, self._axes = size, space, axes
         self._frames: list[dict[Any, Any]] = []
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

@@ -1,23 +1,108 @@
-"""Every source of randomness that an environment draws from, and how to set it."""
+"""Every generator within an environment's reach, and how to read, set and seed it."""
 
-import dis
+import ctypes
 import random
+import sys
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
-from typing import Any, Self
+from types import ModuleType
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from gymnasium import Space
 
 from raccer.core.world import WorldError
 
-Source = np.random.Generator | np.random.RandomState | random.Random
-SOURCE_TYPES = (np.random.Generator, np.random.RandomState, random.Random)
-GlobalState = tuple[Any, Any]
-"""Of the modules `random` and `np.random`."""
+Source: TypeAlias = Any
+"""numpy's Generator or RandomState, Python's Random, or torch's Generator."""
 STUCK_SECONDS = 5.0
 """How long one environment may keep the global generators from the others."""
+_ALWAYS_THERE = {"random": random._inst, "numpy": np.random.mtrand._rand}
+
+
+def is_source_type(kind: type) -> bool:
+    is_torch = (kind.__module__, kind.__name__) == ("torch._C", "Generator")
+    return is_torch or issubclass(kind, np.random.Generator | np.random.RandomState | random.Random)
+
+
+def sources_in(values: Iterable[Any], depth: int) -> Iterator[Source]:
+    for value in values:
+        if is_source_type(type(value)):
+            yield value
+        elif not depth or callable(value) or isinstance(value, ModuleType | Space):
+            continue
+        elif isinstance(value, list | tuple | deque):
+            yield from sources_in(value, depth - 1)
+        elif isinstance(value, dict):
+            yield from sources_in(value.values(), depth - 1)
+        elif hasattr(value, "__dict__"):
+            yield from sources_in(vars(value).values(), depth - 1)
+
+
+def global_sources() -> dict[str, Source]:
+    """By library. Only code that has imported torch can draw from it."""
+    torch = getattr(sys.modules.get("torch"), "default_generator", None)
+    return _ALWAYS_THERE if torch is None else {**_ALWAYS_THERE, "torch": torch}
+
+
+def position(source: Source) -> object:
+    """Changes exactly when something is drawn."""
+    if isinstance(source, np.random.Generator):
+        return _memory(source.bit_generator)
+    if isinstance(source, np.random.RandomState):
+        return _memory(source), _memory(source._bit_generator)
+    if isinstance(source, random.Random):
+        return _memory(source), getattr(source, "gauss_next", None)
+    return source.get_state().numpy().tobytes()
+
+
+def _memory(generator: object) -> bytes:
+    """The object's own bytes hold its state. Asking for that takes a hundred times as long."""
+    header = object.__basicsize__
+    return ctypes.string_at(id(generator) + header, type(generator).__basicsize__ - header)
+
+
+def _state_of(source: Source) -> Any:
+    if isinstance(source, np.random.Generator):
+        return source.bit_generator
+    if isinstance(source, np.random.RandomState):
+        return _in_lists(source.get_state(legacy=False))
+    if isinstance(source, random.Random):
+        return source.getstate()
+    return position(source)
+
+
+def _in_lists(state: Any) -> Any:
+    """numpy sets a state from lists faster than from arrays."""
+    if isinstance(state, dict):
+        return {key: _in_lists(value) for key, value in state.items()}
+    return state.tolist() if isinstance(state, np.ndarray) else state
+
+
+def _set_state(source: Source, state: Any) -> None:
+    if isinstance(source, np.random.Generator):
+        rewire(source, state)
+    elif isinstance(source, random.Random):
+        source.setstate(state)
+    elif isinstance(source, np.random.RandomState):
+        source.set_state(state)
+    else:
+        torch = sys.modules["torch"]
+        source.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+
+
+def _seed(source: Source, seed: int) -> None:
+    if isinstance(source, np.random.RandomState | random.Random):
+        source.seed(seed % 2**32)
+    else:
+        source.manual_seed(seed)
+
+
+def rewire(rng: np.random.Generator, bits: np.random.BitGenerator) -> None:
+    """In place, since any part of an environment may hold the generator."""
+    np.random.Generator.__init__(rng, bits)
 
 
 class _AnySeed(np.random.SeedSequence):
@@ -32,58 +117,17 @@ class _AnySeed(np.random.SeedSequence):
 _ANY_SEED = _AnySeed(0)
 
 
-def copied(rng: np.random.Generator) -> np.random.Generator:
-    """Goes on as `rng` would. Several times faster than a deep copy."""
-    bits = type(rng.bit_generator)(_ANY_SEED)
-    bits.state = rng.bit_generator.state
-    return np.random.Generator(bits)
-
-
-def other_luck(luck: int) -> np.random.Generator:
-    """Its draws are not those of any episode's seed."""
-    return np.random.default_rng([luck, 0, 2])
-
-
-def rewire(rng: np.random.Generator, bits: np.random.BitGenerator) -> None:
-    """In place, since any part of an environment may hold the generator."""
-    np.random.Generator.__init__(rng, bits)
-
-
-def _state_of(source: Source) -> Any:
+def copied(source: Source) -> Source:
+    """Goes on as `source` would. Several times faster than a deep copy."""
     if isinstance(source, np.random.Generator):
-        return source.bit_generator
-    if isinstance(source, random.Random):
-        return source.getstate()
-    return _in_lists(source.get_state(legacy=False))
-
-
-def _set_state(source: Source, state: Any) -> None:
-    if isinstance(source, np.random.Generator):
-        rewire(source, state)
-    elif isinstance(source, random.Random):
-        source.setstate(state)
-    else:
-        source.set_state(state)
-
-
-def _comparable(source: Source) -> object:
-    state = _state_of(source)
-    if not isinstance(state, np.random.BitGenerator):
-        return state
-    return state.state if isinstance(state, np.random.PCG64) else _in_lists(state.state)
-
-
-def _in_lists(state: Any) -> Any:
-    """Unlike arrays, lists can be compared with ==, and numpy sets a state from them faster."""
-    if isinstance(state, dict):
-        return {key: _in_lists(value) for key, value in state.items()}
-    return state.tolist() if isinstance(state, np.ndarray) else state
-
-
-def _copied_legacy(source: np.random.RandomState | random.Random) -> Source:
-    twin: Source = random.Random(0)
+        bits = type(source.bit_generator)(_ANY_SEED)
+        bits.state = source.bit_generator.state
+        return np.random.Generator(bits)
+    twin: Source
     if isinstance(source, np.random.RandomState):
         twin = np.random.RandomState(type(source._bit_generator)(_ANY_SEED))
+    else:
+        twin = random.Random(0) if isinstance(source, random.Random) else type(source)()
     _set_state(twin, _state_of(source))
     return twin
 
@@ -91,42 +135,41 @@ def _copied_legacy(source: np.random.RandomState | random.Random) -> Source:
 class Luck:
     """The generators of one run of an environment."""
 
-    def __init__(self, uses_globals: bool) -> None:
+    def __init__(self) -> None:
         self.sources: list[Source] = []
         """Those that the environment and its wrappers hold."""
-        self.uses_globals = uses_globals
-        self._globals: GlobalState | int = 0
-        """A number is a seed that has not been drawn from yet."""
+        self._seed = 0
+        self.globals: dict[str, Any] = {}
+        """The states of the global generators that it has drawn from. Replaced, never changed."""
 
     def seed(self, seed: int, bits: np.random.BitGenerator) -> None:
         """All of numpy's Generators share the one stream `bits`."""
-        self._globals = seed
+        self._seed, self.globals = seed, {}
         for place, source in enumerate(self.sources):
             if isinstance(source, np.random.Generator):
                 rewire(source, bits)
             else:
-                source.seed((seed + place + 1) % 2**32)
+                _seed(source, seed + place + 1)
 
-    def saved(self) -> tuple[Any, list[tuple[Source, Any]]]:
+    def saved(self) -> tuple[int, dict[str, Any], list[tuple[Source, Any]]]:
         """To be restored after `seed`, which leaves the streams that it replaces as they are."""
-        return self._globals, [(source, _state_of(source)) for source in self.sources]
+        return self._seed, self.globals, [(source, _state_of(source)) for source in self.sources]
 
-    def restore(self, saved: tuple[Any, list[tuple[Source, Any]]]) -> None:
-        self._globals, states = saved
+    def restore(self, saved: tuple[int, dict[str, Any], list[tuple[Source, Any]]]) -> None:
+        self._seed, self.globals, states = saved
         for source, state in states:
             _set_state(source, state)
 
     def position(self) -> object:
-        """Changes exactly when something is drawn."""
-        return id(self._globals), [_comparable(source) for source in self.sources]
+        return self.globals, [position(source) for source in self.sources]
 
     def copy(self) -> Self:
-        twin = type(self)(self.uses_globals)
-        twin._globals = self._globals
+        twin = type(self)()
+        twin._seed, twin.globals = self._seed, self.globals
         streams: dict[int, np.random.BitGenerator] = {}
         for source in self.sources:
             if not isinstance(source, np.random.Generator):
-                twin.sources.append(_copied_legacy(source))
+                twin.sources.append(copied(source))
             elif (stream := streams.get(id(source.bit_generator))) is not None:
                 twin.sources.append(np.random.Generator(stream))
             else:
@@ -135,22 +178,25 @@ class Luck:
         return twin
 
     @contextmanager
-    def in_globals(self) -> Iterator[None]:
-        """Puts this run's luck into `random` and `np.random`, and then the caller's back."""
+    def in_globals(self, names: Collection[str]) -> Iterator[None]:
+        """Puts this run's luck into these global generators, and then the caller's back."""
         with _GLOBALS.held():
-            callers = _global_state()
-            if isinstance(self._globals, int):
-                random.seed(self._globals)
-                np.random.seed(self._globals % 2**32)  # noqa: NPY002
-                before = _global_state()
-            else:
-                _set_global_state(before := self._globals)
+            sources = {name: source for name, source in global_sources().items() if name in names}
+            callers = [(source, _state_of(source)) for source in sources.values()]
+            for name, source in sources.items():
+                if name in self.globals:
+                    _set_state(source, self.globals[name])
+                else:
+                    _seed(source, self._seed)
+            before = {name: position(source) for name, source in sources.items()}
             try:
                 yield
             finally:
-                if (after := _global_state()) != before:
-                    self._globals = after
-                _set_global_state(callers)
+                drawn = {n: _state_of(s) for n, s in sources.items() if position(s) != before[n]}
+                if drawn:
+                    self.globals = self.globals | drawn
+                for source, state in callers:
+                    _set_state(source, state)
 
 
 class _Turns:
@@ -185,48 +231,14 @@ class _Turns:
 _GLOBALS = _Turns()
 
 
-class GlobalsWatch:
-    """Tells whether anything drew from the global generators, and puts them back."""
-
-    drew = False
-
-    def __enter__(self) -> Self:
+@contextmanager
+def keeping_globals() -> Iterator[None]:
+    """Puts back the global generators, which a user's code often seeds as it is loaded."""
+    with _GLOBALS.held():
+        before = [(source, _state_of(source)) for source in global_sources().values()]
+    try:
+        yield
+    finally:
         with _GLOBALS.held():
-            self._before = _global_state()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        with _GLOBALS.held():
-            self.drew = _global_state() != self._before
-            _set_global_state(self._before)
-
-
-def _global_state() -> GlobalState:
-    return random.getstate(), _in_lists(np.random.get_state(legacy=False))  # noqa: NPY002
-
-
-def _set_global_state(state: GlobalState) -> None:
-    random.setstate(state[0])
-    np.random.set_state(state[1])  # noqa: NPY002
-
-
-def mentions_globals(kind: type) -> bool:
-    """Whether a method of the class names a global generator, which it may use only rarely."""
-    generators = [getattr(module.random, "__self__", None) for module in (random, np.random)]
-    methods = [method for method in vars(kind).values() if isinstance(method, FunctionType)]
-    owners = (getattr(value, "__self__", None) for m in methods for value in _globals_named(m))
-    return any(owner is generator for owner in owners for generator in generators)
-
-
-def _globals_named(method: FunctionType) -> Iterator[Any]:
-    """What its dotted names stand for, such as `np`, `np.random` and `np.random.rand`."""
-    value = None
-    for instruction in dis.get_instructions(method):
-        if instruction.opname == "LOAD_GLOBAL":
-            value = method.__globals__.get(instruction.argval)
-        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
-            value = vars(value).get(instruction.argval)
-        else:
-            value = None
-        if isinstance(value, MethodType | BuiltinMethodType):
-            yield value
+            for source, state in before:
+                _set_state(source, state)

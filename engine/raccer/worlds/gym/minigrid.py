@@ -1,6 +1,5 @@
 """MiniGrid, whose observation and hash do not identify its state."""
 
-from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -9,82 +8,67 @@ import numpy as np
 
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
-from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
-from raccer.core.world import Reading, State
-from raccer.worlds.gym.general import FAILED, GeneralWorld
+from raccer.core.rollouts import GOAL, TIME_LIMIT
+from raccer.core.world import Reading
+from raccer.worlds.gym.adapter import FAILED, Adapter
 from raccer.worlds.gym.layers import Env, layers
-from raccer.worlds.gym.making import MAX_STEPS
-from raccer.worlds.gym.replay_rollouts import ReplayRollout
+from raccer.worlds.gym.restoring import CLOCK, CONSTANT_TYPES
 from raccer.worlds.gym.runs import Run
-from raccer.worlds.gym.snapshots import CONSTANT_TYPES, Snapshot
 
 MAX_CELLS = 64 * 64
 MAX_LAYOUT_DRAWS = 100_000
-NOT_STATE = ("grid", "step_count", "_np_random", "_np_random_seed", "_raccer_sampler")
+NOT_STATE = ("grid", "step_count", "_np_random", "_np_random_seed", "_raccer_sampler", CLOCK)
 DIRECTIONS = ("right", "down", "left", "up")
 
 
-class MiniGrid(GeneralWorld):
+class MiniGrid(Adapter):
+    endings = MappingProxyType({GOAL: True, FAILED: False, TIME_LIMIT: False})
     samples_per_action = 5
     checked_episodes = 3
-    endings: Mapping[str, bool | None] = MappingProxyType(
-        {GOAL: True, FAILED: False, TIME_LIMIT: False}
-    )
-    summary = (
-        "Carry out the mission. Sooner earns more, up to 1.",
-        "LEFT and RIGHT turn, and FORWARD moves.",
-        "The agent sees only the lit cells.",
-    )
+    reads_core = True
+    has_distances = False
+    subject = "it "
 
-    def _make_ready(self, env: Env) -> None:
-        if self._core.width * self._core.height > MAX_CELLS:
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        if self.core.width * self.core.height > MAX_CELLS:
             raise InputError(f"A MiniGrid is limited to {MAX_CELLS:,} cells.")
-        _limit_layout_draws(self._core, self.name)
-        self.feature_ranges = None  # Its numbers are codes, with no distance between them.
+        self.names_endings = True  # Every task is a subclass, and pays only for its mission.
+        self.deterministic = "dynamicobstacles" not in type(self.core).__module__
 
-    def _note_keys(self, keys: Any) -> None:
-        pass
+    def prepare(self, env: Env) -> None:
+        _limit_layout_draws(env.unwrapped)
 
-    def _set_time_limit(self, truncates: bool) -> None:
-        with self._visiting((0,)) as run:
-            self.time_limit = min(self._recipe.time_limit or MAX_STEPS, run.core.max_steps)
+    def summary(self, time_limit: int | None) -> tuple[str, ...]:
+        return (
+            "Carry out the mission. Sooner earns more, up to 1.",
+            "LEFT and RIGHT turn, and FORWARD moves.",
+            "The agent sees only the lit cells.",
+        )
 
-    def rollout(self, seed: int, state: State | None = None) -> Rollout:
-        # The library truncates by itself, and BabyAI's limit differs from seed to seed.
-        return ReplayRollout(self, seed, state, self._recipe.time_limit or MAX_STEPS)
+    def clock(self, core: Any) -> tuple[float, float]:
+        return core.step_count, core.max_steps
 
-    def _is_cut_short(self, run: Run) -> bool:
-        return bool(run.truncated) and run.core.step_count < run.core.max_steps
+    def ending(self, core: Any, reward: float) -> str:
+        return GOAL if reward > 0 else FAILED
 
-    def ending_of(self, run: Run) -> str:
-        return (GOAL if run.reward > 0 else FAILED) if run.terminated else TIME_LIMIT
+    def readings(self, core: Any, numbers: Floats) -> tuple[Reading, ...]:
+        column, row = core.agent_pos
+        return (
+            Reading("position", f"row {row}, column {column}"),
+            Reading("facing", DIRECTIONS[core.agent_dir]),
+            Reading("ahead", _named(core.grid.get(*core.front_pos))),
+            Reading("carrying", _named(core.carrying)),
+            Reading("mission", str(core.mission)),
+        )
 
-    def features(self, state: State) -> Floats:
-        return self.situation(state).moment.observation.astype(np.float64).ravel()
-
-    def readings(self, state: State) -> tuple[Reading, ...]:
-        with self._visiting(state) as run:
-            core = run.core
-            column, row = core.agent_pos
-            return (
-                Reading("position", f"row {row}, column {column}"),
-                Reading("facing", DIRECTIONS[core.agent_dir]),
-                Reading("ahead", _named(core.grid.get(*core.front_pos))),
-                Reading("carrying", _named(core.carrying)),
-                Reading("mission", str(core.mission)),
-            )
-
-    def _clause(self, reading: Reading) -> str:
+    def clause(self, reading: Reading) -> str:
         verbs = {"position": "stood in", "facing": "faced", "carrying": "carried"}
         if reading.name == "ahead":
             return f"had {reading.text} ahead"
         return f"{verbs.get(reading.name, 'were told to')} {reading.text}"
 
-    def describe_change(self, before: State, after: State) -> str:
-        same = self.readings(before) == self.readings(after)
-        return ("" if same else "it ") + super().describe_change(before, after)
-
-    def _essence(self, run: Run, snapshot: Snapshot) -> bytes:
+    def essence(self, run: Run) -> bytes | None:
         """Without the clock, and however the numbers happen to be stored."""
         cells = [cell and _thing(cell) for cell in run.core.grid.grid]
         try:
@@ -95,14 +79,11 @@ class MiniGrid(GeneralWorld):
                 if name not in NOT_STATE
             ]
         except _Unfamiliar:
-            return snapshot.content
+            return None
         return repr((cells, others)).encode()
 
-    def realistic(self, state: State) -> bool:
-        return True  # Every state was reached by playing.
 
-
-def _limit_layout_draws(core: Any, name: str) -> None:
+def _limit_layout_draws(core: Any) -> None:
     """The library looks for a free cell for ever, even if there is none."""
     lay_out, draw = core._gen_grid, core._rand_int
     left: int | None = None
@@ -118,7 +99,7 @@ def _limit_layout_draws(core: Any, name: str) -> None:
     def counted_draw(low: int, high: int) -> Any:
         nonlocal left
         if left is not None and (left := left - 1) < 0:
-            raise InputError(f"{name} has no room for what its arguments ask for.")
+            raise InputError("This MiniGrid has no room for what its arguments ask for.")
         return draw(low, high)
 
     core._gen_grid, core._rand_int = limited_lay_out, counted_draw

@@ -1,34 +1,110 @@
-"""Gymnasium's FrozenLake and CliffWalking as boards, from their transition tables."""
+"""Gymnasium's toy text: FrozenLake, CliffWalking and Taxi as boards, and Blackjack."""
 
+import random
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from types import MappingProxyType
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
 from raccer.core.board import AGENT, BoardWorld, Piece
+from raccer.core.choices import Action
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.core.rollouts import GOAL, Rollout
-from raccer.core.world import Outcome, Reading, State, whole_numbers
-from raccer.worlds.gym.fields import FieldRollout, FieldWorld
-from raccer.worlds.gym.layers import Env
+from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
+from raccer.core.world import Inputs, Outcome, Reading, State, whole_numbers
+from raccer.worlds.gym.adapter import REACHING, Adapter
+from raccer.worlds.gym.base import FieldRollout, FieldWorld
+from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.making import Recipe
-from raccer.worlds.gym.tasks import LAKE, REACHING, TAXI
+from raccer.worlds.gym.runs import Run, Setup
 from raccer.worlds.rules import costs_or_earns, signed
+
+SIDE = 5
+STOPS = (0, 4, 20, 23)
+STOP_NAMES = ("top left", "top right", "bottom left", "bottom right")
+ABOARD = 4
+FEATURES = ("row", "column", "passenger", "destination")
+
+
+class Packed(Inputs):
+    """One number that packs several. Rows and columns count from 1, as they do on the board."""
+
+    def __init__(self, plain: Inputs, values: Mapping[str, Sequence[str] | int]) -> None:
+        """For each input, its values' names or their count."""
+        super().__init__(list(values))
+        self._plain, self._values = plain, list(values.values())
+        self._sizes = [each if isinstance(each, int) else len(each) for each in self._values]
+        self._firsts = np.array([isinstance(each, int) for each in self._values], dtype=float)
+
+    def read(self, observation: NDArray[Any]) -> Floats:
+        number = int(self._plain.read(observation)[0])
+        return np.array(np.unravel_index(number, self._sizes)) + self._firsts
+
+    def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
+        parts = self.read(observation) - self._firsts
+        parts[index] = value - self._firsts[index]
+        if parts[index] not in range(self._sizes[index]):
+            return None
+        number = np.ravel_multi_index(tuple(parts.astype(int)), self._sizes)
+        return self._plain.changed(observation, 0, int(number))
+
+    def text(self, index: int, value: float) -> str:
+        names = self._values[index]
+        if isinstance(names, int) or value not in range(len(names)):
+            return super().text(index, value)
+        return names[int(value)]
+
+
+class Table(Adapter):
+    endings = REACHING
+    hidden_draws = "none"
+    observations: tuple[str, ...] = ("cell",)
+
+    def packed(self) -> Mapping[str, Sequence[str] | int]:
+        rows, columns = getattr(self.core, "shape", None) or self.core.desc.shape
+        return {"row": int(rows), "column": int(columns)}
+
+    def inputs(self, plain: Inputs) -> Inputs:
+        return Packed(plain, self.packed()) if self.is_library and len(plain.names) == 1 else plain
+
+
+class LakeTable(Table):
+    actions = ("LEFT", "DOWN", "RIGHT", "UP")
+    endings = MappingProxyType({GOAL: True, "hole": False, TIME_LIMIT: False})
+
+    def ending(self, core: Any, reward: float) -> str:
+        return "hole" if core.desc.flat[core.s] == b"H" else GOAL
+
+
+class CliffTable(Table):
+    actions = ("UP", "RIGHT", "DOWN", "LEFT")
+
+
+class TaxiTable(Table):
+    actions = ("SOUTH", "NORTH", "EAST", "WEST", "PICKUP", "DROPOFF")
+    observations = ("observation",)
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        if self.core.fickle_passenger:
+            self.hidden_draws = "unknown"
+
+    def packed(self) -> Mapping[str, Sequence[str] | int]:
+        return dict(zip(FEATURES, (SIDE, SIDE, (*STOP_NAMES, "aboard"), STOP_NAMES), strict=True))
 
 
 class TableWorld(FieldWorld, BoardWorld):
     """A state is the observation's number."""
 
     lists_outcomes = True
-    endings: Mapping[str, bool | None] = REACHING
 
-    def __init__(self, recipe: Recipe, env: Env) -> None:
-        super().__init__(recipe, env)
+    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
+        super().__init__(recipe, env, adapter, limit)
         self._table = [
             [self._listed(number, row[action]) for action in sorted(row)]
             for number, row in sorted(self._core.P.items())
@@ -62,7 +138,7 @@ class TableWorld(FieldWorld, BoardWorld):
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
         return self._table[int(state[0])][action]
 
-    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+    def step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
         draw = rng.random()
         for outcome in self._table[int(state[0])][action]:
             draw -= outcome.probability
@@ -70,7 +146,7 @@ class TableWorld(FieldWorld, BoardWorld):
                 break
         return outcome
 
-    def _library_step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+    def _library_step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
         """`step` merges repeated successors, which changes what a draw leads to."""
         number, draw, cumulative = int(state[0]), rng.random(), 0.0
         if self._is_over(number):
@@ -95,12 +171,19 @@ class _Walk(TableWorld):
     hint = "Click or drag to place the agent."
     field_names = ("cell",)
 
-    def __init__(self, recipe: Recipe, env: Env, rows: int, ground: Sequence[str]) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        env: Env,
+        adapter: Adapter,
+        limit: int | None,
+        rows: int,
+        ground: Sequence[str],
+    ) -> None:
         self._ground = ground
         """The kind of piece on each cell, or ""."""
-        super().__init__(recipe, env)
+        super().__init__(recipe, env, adapter, limit)
         self.rows, self.columns = rows, len(ground) // rows
-        self.action_names = tuple(move.upper() for move in self.moves)
         self.categories = (self.rows, self.columns)
         self.feature_ranges = np.maximum(np.array(self.categories) - 1.0, 1.0)
 
@@ -153,14 +236,13 @@ class _Walk(TableWorld):
 
 class Lake(_Walk):
     moves = ("left", "down", "right", "up")
-    endings = LAKE.endings
 
-    def __init__(self, recipe: Recipe, env: Env) -> None:
+    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
         core: Any = env.unwrapped
         kinds = {b"H": "hole", b"G": "goal"}
         ground = [kinds.get(letter, "ice") for letter in core.desc.ravel().tolist()]
         self.map = tuple(b"".join(row).decode() for row in core.desc.tolist())
-        super().__init__(recipe, env, core.nrow, ground)
+        super().__init__(recipe, env, adapter, limit, core.nrow, ground)
         rewards = {
             ground[int(outcome.state[0])]: outcome.reward
             for number, row in enumerate(self._table)
@@ -185,22 +267,15 @@ class Lake(_Walk):
 class Cliff(_Walk):
     moves = ("up", "right", "down", "left")
 
-    def __init__(self, recipe: Recipe, env: Env) -> None:
+    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
         core: Any = env.unwrapped
         ground = ["cliff" if drop else "" for drop in core._cliff.ravel()]
-        super().__init__(recipe, env, core.shape[0], [*ground[:-1], "goal"])
+        super().__init__(recipe, env, adapter, limit, core.shape[0], [*ground[:-1], "goal"])
         self.summary = (
             "Walk to the goal. A step costs 1.",
             "The cliff costs 100, and leads back to the start.",
             self._slip_sentence(),
         )
-
-
-SIDE = 5
-STOPS = (0, 4, 20, 23)
-STOP_NAMES = ("top left", "top right", "bottom left", "bottom right")
-ABOARD = 4
-FEATURES = ("row", "column", "passenger", "destination")
 
 
 def _decoded(number: float) -> tuple[int, int, int]:
@@ -218,7 +293,6 @@ class Taxi(TableWorld):
     Gymnasium decides that in secret at the start. Deciding when it would show has the same odds.
     """
 
-    action_names = TAXI.actions
     moves = ("down", "up", "right", "left")
     mover = "taxi"
     tools = ("taxi", "passenger", "destination")
@@ -226,8 +300,8 @@ class Taxi(TableWorld):
     rows = columns = SIDE
     categories: tuple[int, ...] = (SIDE, SIDE, len(STOPS) + 1, len(STOPS))
 
-    def __init__(self, recipe: Recipe, env: Env) -> None:
-        super().__init__(recipe, env)
+    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
+        super().__init__(recipe, env, adapter, limit)
         core = self._core
         self.feature_ranges = np.array(self.categories) - 1.0
         self.fences = tuple(
@@ -240,6 +314,8 @@ class Taxi(TableWorld):
         if not 0 <= self._fickleness <= 1:
             raise InputError(f"fickle_probability is from 0 to 1, not {self._fickleness:g}.")
         chances = [] if self.deterministic else ["rain can push the taxi to one side"]
+        if self._hides_nothing:
+            self.hidden_draws = "none"
         if self._fickleness:
             self.lists_outcomes = self.deterministic = False
             chances.append("the passenger may change destination")
@@ -267,7 +343,7 @@ class Taxi(TableWorld):
             raise NotImplementedError("Taxi's table leaves out the fickle passenger")
         return super().outcomes(state, action)
 
-    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+    def step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
         outcome = super().step(state, action, rng)
         if not self._fickleness:
             return outcome
@@ -384,8 +460,15 @@ class _FickleRollout(FieldRollout):
         with world._lock:
             super().__init__(world, seed, state)
             self._will_change = bool(world._core.fickle_step)
+        self._fickleness = world._fickleness
 
-    def _outcome(self, action: int) -> Outcome:
+    def fork(self, luck: int | None = None) -> Self:
+        twin = super().fork(luck)
+        if luck is not None:
+            twin._will_change = twin._rng.random() < self._fickleness
+        return twin
+
+    def _outcome(self, action: Action) -> Outcome:
         outcome = super()._outcome(action)
         start, rider, _ = _decoded(self._state[0])
         cell, passenger, destination = _decoded(outcome.state[0])
@@ -396,3 +479,61 @@ class _FickleRollout(FieldRollout):
                 others = [stop for stop in range(len(STOPS)) if stop != destination]
                 destination = int(self._rng.choice(others))
         return outcome._replace(state=(_encoded(cell, passenger, destination), undecided))
+
+
+class Blackjack(Adapter):
+    actions = ("STICK", "HIT")
+    observations = ("hand", "dealer shows", "usable ace")
+    endings = MappingProxyType({"won": True, "drew": True, "lost": False})
+    hidden_draws = "none"
+    reads_core = True
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._is_bare = self.is_library and not wrappers(env)
+        self._may_show_more = env.observation_space != self.core.observation_space
+
+    def set_up(self, setup: Setup) -> None:
+        if self.is_library and not (setup.has_user_code and self._may_show_more):
+            setup.redraw = _deal_the_hidden_card
+
+    def summary(self, time_limit: int | None) -> tuple[str, ...]:
+        natural = self.core.natural and not self.core.sab
+        return (
+            "Get nearer to 21 than the dealer, without going over.",
+            f"A win earns 1{', or 1.5 with a natural' * natural}, and a loss costs 1.",
+            "The dealer draws to 17. An ace counts 1 or 11.",
+        )
+
+    def ending(self, core: Any, reward: float) -> str:
+        return "won" if reward > 0 else "lost" if reward < 0 else "drew"
+
+    def essence(self, run: Run) -> bytes | None:
+        """Hands with the same sum play alike, whatever their cards and suits."""
+        natural = sorted(run.core.player) == [1, 10]
+        return repr((natural, run.core.dealer)).encode() if self._is_bare else None
+
+    def readings(self, core: Any, numbers: Floats) -> tuple[Reading, ...] | None:
+        if not self.is_library:
+            return None
+        total, dealer, usable_ace = core._get_obs()
+        cards = " + ".join(map(_card, core.player))
+        texts = (f"{total} ({cards})", _card(dealer), "yes" if usable_ace else "no")
+        return tuple(map(Reading, self.observations, texts))
+
+    def clause(self, reading: Reading) -> str | None:
+        clauses = {
+            "hand": f"the hand were {reading.text}",
+            "dealer shows": f"the dealer showed {reading.text}",
+            "usable ace": f"it held {'a' if reading.text == 'yes' else 'no'} usable ace",
+        }
+        return clauses.get(reading.name)
+
+
+def _deal_the_hidden_card(core: Any, draw: int) -> None:
+    """From a stream of its own, so that a draw deals the other cards as it always has."""
+    core.dealer[1] = min(10, 1 + random.Random(draw).randrange(13))
+
+
+def _card(value: Any) -> str:
+    return "A" if value == 1 else str(value)
