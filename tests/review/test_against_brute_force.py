@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 import raccer
 from raccer.reviews import exact
@@ -111,7 +112,8 @@ class Oracle:
         firsts = self.changes(range(self.episode.steps))
         singles = [(first,) for first in firsts if self.changed([first])[0]]
         pairs = ((c, d) for c in firsts for d in self.changes(range(c[0] + c[2], self.horizon)))
-        return singles or [pair for pair in pairs if self.changed(pair)[0]]
+        found = singles or [pair for pair in pairs if self.changed(pair)[0]]
+        return [each for each in found if sum(each[-1][::2]) <= len(self.changed(each)[2])]
 
     def possible(self):
         def search(*actions):
@@ -177,6 +179,8 @@ def test_listed_worlds(goal, monkeypatch):
         met.add((review.status, len(rescues[0]) if rescues else 0))
         if review.status == "not-found":
             assert oracle.possible()
+        for step, chance, runs in map(astuple, review.curve):
+            assert (chance, runs) == (pytest.approx(oracle.chances(((step, 0, 0),))[1], abs=1e-8), 0)
         for rescue in review.rescues:
             chance, without = oracle.chances(plain(rescue))
             assert (rescue.chance, rescue.chance_without) == pytest.approx((chance, without))
@@ -187,8 +191,8 @@ def test_listed_worlds(goal, monkeypatch):
             pool = {c: both for c, both in chances.items() if both[0] - both[1] >= 0.1} or chances
             best = max(chance for chance, _ in pool.values())
             merit = {
-                changes: (-round(chance - without, 9), oracle.smallness(changes))
-                for changes, (chance, without) in pool.items()
+                changes: (-oracle.changed(changes)[1], changes[0][2], changes[0][0])
+                for changes, (chance, _) in pool.items()
                 if chance >= best - 0.02
             }
             assert merit[plain(review.rescues[0])] == min(merit.values())

@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 import raccer
+from raccer.core.choices import Actions
 from raccer.core.jobs import finish
-from raccer.reviews.many import reviewing_many
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Change, States, playing_changed, replaying
 from raccer.text import reviews as words
@@ -103,7 +103,7 @@ def test_an_optimal_agent_falls_into_a_hole_by_luck():
     for episode in falls:
         review = raccer.review(world, agent, episode)
         assert [rescue.verdict for rescue in review.rescues] == ["luck", "luck"]
-        assert "That was bad luck, not a mistake." in words.answer(review)
+        assert words.answer(review).startswith("Only luck would have saved it.")
 
 
 def test_cells_that_a_change_does_not_touch_regrow_as_before():
@@ -190,7 +190,7 @@ def test_snapshots_stay_as_they_were_and_can_be_saved(tmp_path):
 @pytest.mark.parametrize(
     ("goal", "cause"),
     [
-        ("landed", r"no goal in gridworld.*goal, time limit"),
+        ("landed", r"no goal here.*goal, time limit"),
         ("return>=lots", "finite number"),
         ("return>=nan", "finite number"),
         ("plays=JUMP@1", "no action 'JUMP'"),
@@ -224,15 +224,22 @@ def test_actions_as_people_type_them(text):
 
 
 def test_states_share_their_prefixes():
-    given, states = [(7,), (7, 1), (7, 1, 0), (3, 3), (3, 3), (7,)], States()
+    given, states = [(7,), (7, 1), (7, 1, 0), (3, 3), (3, 3), (7,)], States(0, "")
     for state in given:
         states.append(state)
     assert list(states) == given and states[-4:-2] == given[-4:-2]
 
 
-def test_the_stored_review_opens_and_replays_without_its_agent():
-    review = raccer.Review.open(STORED)
-    assert json.loads(review.to_json()) == json.loads(STORED.read_text())
+def includes(new, old):
+    if isinstance(old, dict):
+        return all(includes(new[key], value) for key, value in old.items() if key != "version")
+    return all(map(includes, new, old)) and len(new) == len(old) if isinstance(old, list) else new == old
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_review_opens_whole_and_replays_without_its_agent(version):
+    review = raccer.Review.open(path := STORED.with_name(f"review-{version}.json"))
+    assert includes(json.loads(review.to_json()), json.loads(path.read_text()))
     world = raccer.load_world(review.world.name, **review.world.arguments)
     assert finish(replaying(world, None, review.episode)).ending == "hole"
     assert (
@@ -244,12 +251,14 @@ def test_the_stored_review_opens_and_replays_without_its_agent():
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda doc: doc.update(version=2), "Upgrade"),
+        (lambda doc: doc.update(version=3), "Upgrade"),
         (lambda doc: doc["episode"]["actions"].pop(), "a reward for each"),
-        (lambda doc: doc["rescues"][0]["actions"].append(9), "an action is not"),
+        (lambda doc: doc["rescues"][0]["actions"].append(9), "an action does not fit"),
         (lambda doc: doc["rescues"][0].update(chance=None), "both chances"),
         (lambda doc: doc["rescues"][0]["changes"][0].update(step=-1), "outside"),
         (lambda doc: doc["trials"][0].__setitem__(0, -1), "outside"),
+        (lambda doc: doc.update(goal="fly"), "no goal"),
+        (lambda doc: doc["rescues"][0]["changes"][0].update(action=None, offset=[1]), "none of"),
         (lambda doc: doc.update(luck=None), "a number for each step"),
     ],
 )
@@ -258,41 +267,6 @@ def test_a_damaged_document_is_refused(damage, cause, tmp_path):
     (tmp_path / "review.json").write_text(json.dumps(document))
     with pytest.raises(raccer.InputError, match=cause):
         raccer.Review.open(tmp_path / "review.json")
-
-
-def test_groups_tell_late_rescues_from_early_ones():
-    stored = raccer.Review.open(STORED)
-
-    def crash(seed, steps, change, verdict="mistake"):
-        played = {"actions": (0,) * steps, "rewards": (0.0,) * steps}
-        return replace(
-            stored,
-            action_names=("NOOP", "LEFT", "MAIN", "RIGHT"),
-            endings={"crashed": False},
-            trials=(),
-            episode=replace(stored.episode, seed=seed, ending="crashed", **played),
-            rescues=(replace(stored.rescues[0], changes=(change,), verdict=verdict),),
-        )
-
-    crashes = [
-        crash(1, 100, Change(16, 2, 12)),
-        crash(2, 160, Change(144, 2, 12)),
-        crash(3, 120, Change(115, 2)),
-        crash(4, 120, Change(115, 2), "luck"),
-    ]
-    assert words.groups(crashes) == [
-        ("2 of 4 crashes: MAIN, in the last 16 steps", (2, 3)),
-        ("1 of 4 crashes: MAIN, from step 16", (1,)),
-        ("1 of 4 crashes: bad luck, not a mistake", (4,)),
-    ]
-    assert words.what_happened(crashes[1].episode, {}) == "It crashed at step 160."
-
-
-def test_a_rescue_that_works_at_any_time_is_not_called_late():
-    world, agent = loaded("gridworld", "novice")
-    episodes = [raccer.play(world, agent, seed) for seed in (1, 2)]
-    reviews = finish(reviewing_many(world, agent, episodes))
-    assert words.groups(reviews) == [("2 of 2 timeouts: CHOP, at almost any step", (1, 2))]
 
 
 def test_a_lander_crash_of_the_reference(shared):
@@ -348,8 +322,8 @@ def test_a_wound_lander_keeps_its_time_limit():
     [
         (0.5, 2, "too few runs"),
         (0.0, 4, "too few runs"),
-        (0.05, 64, "bad luck"),
-        (0.05, 0, "bad luck"),
+        (0.05, 64, "Only luck"),
+        (0.05, 0, "No mistake was found"),
     ],
 )
 def test_too_few_runs_are_not_called_bad_luck(chance, runs, remedy):
@@ -358,16 +332,16 @@ def test_too_few_runs_are_not_called_bad_luck(chance, runs, remedy):
         review.rescues[0], chance=chance, chance_without=0.0, verdict="luck", runs=runs
     )
     review = replace(review, rescues=(rescue,))
-    assert remedy in words.groups([review])[0].sentence and remedy in words.answer(review)
+    assert remedy in words.answer(review)
 
 
 def test_an_action_without_a_name_reads_as_one():
-    assert words.changes_label(("4", "5"), [Change(10, 1)]) == "action 5 at step 10"
+    assert words.changes_label(Actions(("4", "5")), [Change(10, 1)]) == "action 5 at step 10"
 
 
 def test_a_paused_review_uses_none_of_its_seconds(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("raccer.reviews.reviewer.perf_counter", lambda: now[0])
     world, agent = loaded("gridworld", "novice")
-    job = reviewing(world, agent, raccer.play(world, agent, 1))
+    job = reviewing(world, agent, raccer.play(world, agent, 1), None, raccer.Settings(seconds=9))
     assert finish(job, lambda _: now.insert(0, now[0] + 3_600)).complete

@@ -19,6 +19,8 @@ SURE = 0.95
 """The search for a surer rescue ends at a mistake whose rescue has this chance."""
 SIGNIFICANT = 2.58
 """Standard errors by which a gain must exceed none, to be a mistake."""
+SLIGHT_GAIN = 0.02
+"""Of what the leader adds to the return. A rescue that adds less is not worth racing."""
 RUNGS = (2, 4, 8, 16, 32)
 """A rescue gets the next number of runs for as long as it could still be the surest."""
 BASELINE_RUNS = 16
@@ -149,7 +151,7 @@ class Race:
     """Successive elimination among the rescues. The winner is then measured on other runs."""
 
     def __init__(self, what_ifs: WhatIfs, trials: Trials, luck: Luck, runs: int | None) -> None:
-        self._trials, self._wanted_runs = trials, runs
+        self._trials, self._wanted_runs, self._episode_total = trials, runs, what_ifs.episode.total
         self._picking, self._fresh, self._confirming = (
             Sampler(what_ifs, trials, luck, stream) for stream in (PICKING, MEASURING, CONFIRMING)
         )
@@ -247,7 +249,11 @@ class Race:
         if most > best.chance + NEAR or (best.verdict == "luck" and most_gain >= 3 * MISTAKE_GAIN):
             return True
         keeps_up = not tally.runs or tally.mean >= best.chance - NEAR
-        return keeps_up and self._trials.rank(holds) < self._trials.rank(leader)
+        if not keeps_up or self._trials.rank(holds) > self._trials.rank(leader):
+            return False
+        total, lead = (self._trials.rescues[each].total for each in (holds, leader))
+        is_slight = 0 < total - lead < SLIGHT_GAIN * abs(lead - self._episode_total)
+        return tally.is_final or not is_slight or self._trials.size(holds) < self._trials.size(leader)
 
     def measured(self, holds: Holds) -> Estimate | None:
         """From runs that played no part in choosing it."""

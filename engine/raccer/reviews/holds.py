@@ -81,7 +81,7 @@ class SampledSearch(_HoldSearch):
             yield from self._finding_pairs()
         if trials.rescues:
             yield from self._racing_briefly() if race.is_sure() else race.racing()
-            yield from self._improving()
+            yield from self._improving(IMPROVING_COST // (3 if scope == "surest" else 1))
         if scope == "surest" or self.impossible:
             return
         if trials.rescues:
@@ -175,13 +175,13 @@ class SampledSearch(_HoldSearch):
             yield from self._trying_near(best, [(s * shift, n * shift) for s, n in moves])
         yield from race.racing()
 
-    def _improving(self) -> Work[None]:
+    def _improving(self, budget: int) -> Work[None]:
         """The last-second fix is found first. An earlier one often returns more."""
         trials, race, what_ifs = self.trials, self._race, self._what_ifs
         if not trials.least_single:
             return
         self._begin("Looking for a higher return")
-        (leader,), limit = race.leader(), what_ifs.cost + IMPROVING_COST
+        (leader,), limit = race.leader(), what_ifs.cost + budget
         nearer = [leader.step - back for back in (1, 2, 4, 8, 16, 32, 64)]
         pairs = zip(nearer, cycle(self._spread(len(nearer))))
         steps = list(dict.fromkeys(chain.from_iterable(pairs)))
@@ -199,6 +199,8 @@ class SampledSearch(_HoldSearch):
                 batch = [holds for some in batches[first : first + 4] for holds in some]
                 yield from trials.trying(holds for holds in batch if trials.allows(holds[0]))
         yield from self._racing_briefly()
+        if budget < IMPROVING_COST and not self._are_few():
+            return
         length = race.leader()[0].steps
         cuts = {length // 3, 2 * length // 3, length - 1} - {0}
         yield from self._trying_near([race.leader()], [(0, -cut) for cut in sorted(cuts)])
