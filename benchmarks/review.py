@@ -4,7 +4,9 @@ python benchmarks/review.py [SHARED]          built-in worlds, scaling, and two 
 python benchmarks/review.py SHARED --lander   all 16 crashes, measured again in plain Gymnasium
 python benchmarks/review.py SHARED --highway  all nine crashes
 python benchmarks/review.py SHARED --all      all of the above
-python benchmarks/review.py SHARED --lander --scope surest --once    as when failures are grouped
+python benchmarks/review.py SHARED --lander --scope surest --once    as with --count
+
+continuous.py has the walkers, the continuous lander and Pong.
 """
 
 import argparse
@@ -21,15 +23,13 @@ import numpy as np
 import raccer
 from raccer.core.jobs import finish
 from raccer.reviews.reviewer import reviewing
-from raccer.text.reviews import changes_label, groups
+from raccer.text.reviews import changes_label
 
 HIGHWAY_CRASHES = (6, 9, 10, 12, 13, 17, 19, 21, 24)
 FRESH_RUNS = 200
-HIGHWAY_SECONDS = 10
-"""Its steps are slow, so that a review uses all the time that it is given."""
 
 
-def timed(world, agent, episode, options, scope="map", seconds=None):
+def timed(world, agent, episode, options, scope="map"):
     """The review; the seconds to its first rescue, its surest and its end; its longest gap."""
     clock = process_time if options.cpu else perf_counter
     began = last = clock()
@@ -44,7 +44,7 @@ def timed(world, agent, episode, options, scope="map", seconds=None):
             if not leaders or leaders[-1][0] != changes:
                 leaders.append((changes, now - began))
 
-    settings = raccer.Settings(seconds=options.seconds or seconds or raccer.Settings().seconds)
+    settings = raccer.Settings(seconds=options.seconds or raccer.Settings().seconds)
     review = finish(reviewing(world, agent, episode, None, settings, scope=scope), watch)
     whole = clock() - began
     if not leaders or leaders[-1][0] != review.rescues[0].changes:
@@ -158,11 +158,13 @@ def lander(options, count):
         if options.again:
             chances.append(landing_chance(env, agent, episode, surest.changes))
         if reference.get(seed) and options.scope != "surest":
-            matches.append((smallest.size, smallest.changes[0].step) == (1, int(reference[seed])))
+            matches.append(
+                [(c.steps, c.step) for c in smallest.changes] == [(1, int(reference[seed]))]
+            )
         print(
-            f"{line}{changes_label(world.action_names, surest.changes)}, {surest.chance} against "
+            f"{line}{changes_label(world.choices, surest.changes)}, {surest.chance} against "
             f"{surest.chance_without}{f', again {chances[-1]}' if chances else ''}; "
-            f"{smallest.kind} {changes_label(world.action_names, smallest.changes)}"
+            f"{smallest.kind} {changes_label(world.choices, smallest.changes)}"
             f"{'' if review.complete else '; stopped'}",
             flush=True,
         )
@@ -175,8 +177,6 @@ def lander(options, count):
         f"all together {sum(run[3] for run in runs):.0f} s; "
         f"longest gap between yields {1000 * max(run[4] for run in runs):.0f} ms"
     )
-    for group in groups(run[0] for run in runs):
-        print(f"  {group.sentence}")
 
 
 def highway(options):
@@ -188,13 +188,11 @@ def highway(options):
     print("highway-fast-v0: seconds to the first rescue and the end")
     for seed in (seeds := options.seeds or HIGHWAY_CRASHES):
         episode = raccer.play(world, agent, seed)
-        review, first, _, whole, _ = timed(
-            world, agent, episode, options, "surest", HIGHWAY_SECONDS
-        )
+        review, first, _, whole, _ = timed(world, agent, episode, options, "surest")
         line = f"  {seed:3}: {first:5.1f} {whole:5.1f}  {episode.steps} steps, "
         for rescue in review.rescues[:1]:
             averted += not replayed(env, seed, rescue.actions)[1]["crashed"]
-            line += f"{changes_label(world.action_names, rescue.changes)}, chance {rescue.chance}"
+            line += f"{changes_label(world.choices, rescue.changes)}, chance {rescue.chance}"
         print(line, flush=True)
     print(f"  {averted} of {len(seeds)} averted, replayed in plain Gymnasium")
 
@@ -208,17 +206,13 @@ def main():
     parser.add_argument("--highway", action="store_true")
     parser.add_argument("--all", action="store_true")
     parser.add_argument("--seeds", type=int, nargs="+", help="other seeds than the listed crashes")
-    parser.add_argument(
-        "--seconds", type=float, help=f"by default 30, and {HIGHWAY_SECONDS} on the highway"
-    )
+    parser.add_argument("--seconds", type=float, help="by default 30")
     parser.add_argument(
         "--scope", choices=("surest", "rescues", "map"), default="rescues", help="how far each goes"
     )
     parser.add_argument("--once", dest="again", action="store_false", help="skip the fresh runs")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     options = parser.parse_args()
-    if options.cpu:
-        raccer.reviews.reviewer.perf_counter = process_time
     if (options.all or options.lander or options.highway) and options.shared is None:
         parser.error("the lander and the highway need the shared folder")
     if options.all or options.lander:

@@ -180,7 +180,10 @@ def test_listed_worlds(goal, monkeypatch):
         if review.status == "not-found":
             assert oracle.possible()
         for step, chance, runs in map(astuple, review.curve):
-            assert (chance, runs) == (pytest.approx(oracle.chances(((step, 0, 0),))[1], abs=1e-8), 0)
+            assert (chance, runs) == (
+                pytest.approx(oracle.chances(((step, 0, 0),))[1], abs=1e-8),
+                0,
+            )
         for rescue in review.rescues:
             chance, without = oracle.chances(plain(rescue))
             assert (rescue.chance, rescue.chance_without) == pytest.approx((chance, without))

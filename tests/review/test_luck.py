@@ -212,7 +212,12 @@ def test_without_other_luck_there_is_no_chance_and_no_verdict():
     world, agent, episode = first_failure(Dial())
     review = raccer.review(world, agent, episode)
     rescue = review.rescues[0]
-    assert (rescue.chance, rescue.verdict, rescue.other_luck, review.curve) == (None, None, "none", ())
+    assert (rescue.chance, rescue.verdict, rescue.other_luck, review.curve) == (
+        None,
+        None,
+        "none",
+        (),
+    )
     assert "this episode alone" in words.answer(review) and "exact" not in words.review_text(review)
     assert [each.runs for each in raccer.consequences(world, agent, episode.states[0])] == [1, 1]
 

@@ -62,8 +62,13 @@ def test_reviews_are_saved_as_a_table_documents_or_steps(raccer_command, tmp_pat
     for row, review in zip(rows, reviews, strict=True):
         rescue, seed = review.rescues[0], review.episode.seed
         assert (row["seed"], row["runs"]) == (str(seed), "0")
-        assert float(row["chance_low"]) == rescue.chance and float(row["rescue_return"]) == rescue.total
-        states = raccer.play(world, raccer.load_agent("novice", world), seed, None, rescue.actions).states
+        assert (
+            float(row["chance_low"]) == rescue.chance
+            and float(row["rescue_return"]) == rescue.total
+        )
+        states = raccer.play(
+            world, raccer.load_agent("novice", world), seed, None, rescue.actions
+        ).states
         steps = saved["steps"][own := saved["seeds"] == seed]
         assert steps.tolist() == list(range(rescue.changes[0].step, rescue.changes[0].end))
         assert set(saved["actions"][own]) == {rescue.changes[0].action}
@@ -101,7 +106,9 @@ def test_finished_reviews_outlive_an_error_or_ctrl_c(fault, kept, raccer_command
     code, output, messages = raccer_command(*asked, "--out", tmp_path / "r.jsonl")
     assert [json.loads(line)["episode"]["seed"] for line in output.splitlines()] == kept
     assert [each.episode.seed for each in read_reviews(tmp_path / "r.jsonl")] == kept
-    assert (code, "Seed 12" in messages and "it broke" in messages) == ((2, True) if fault == "error" else (130, False))
+    assert (code, "Seed 12" in messages and "it broke" in messages) == (
+        (2, True) if fault == "error" else (130, False)
+    )
 
 
 def test_a_closed_pipe_does_not_lose_the_table(tmp_path):

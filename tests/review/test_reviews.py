@@ -233,7 +233,11 @@ def test_states_share_their_prefixes():
 def includes(new, old):
     if isinstance(old, dict):
         return all(includes(new[key], value) for key, value in old.items() if key != "version")
-    return all(map(includes, new, old)) and len(new) == len(old) if isinstance(old, list) else new == old
+    return (
+        all(map(includes, new, old)) and len(new) == len(old)
+        if isinstance(old, list)
+        else new == old
+    )
 
 
 @pytest.mark.parametrize("version", [1, 2])

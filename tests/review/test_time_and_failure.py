@@ -90,7 +90,9 @@ class Sprint(gymnasium.Env):
 def test_a_hold_ends_with_its_episode_and_the_curve_falls_to_nothing():
     world = raccer.load_world(Sprint())
     agent = playing(world, lambda seen: seen[0] < 2)
-    review = raccer.review(world, agent, raccer.play(world, agent, 0), None, raccer.Settings(simulations=32))
+    review = raccer.review(
+        world, agent, raccer.play(world, agent, 0), None, raccer.Settings(simulations=32)
+    )
     assert all(change.end <= 10 for rescue in review.rescues for change in rescue.changes)
     assert [(p.step, p.chance, p.runs) for p in review.curve] == [(t, 0, 32) for t in range(10)]
 
@@ -125,7 +127,9 @@ def test_long_holds_are_tried_unless_the_length_was_limited():
     episode = raccer.play(world, agent, 0)
     (change,) = finish(reviewing(world, agent, episode, scope="surest")).rescues[0].changes
     assert (change.step, change.action, change.steps) == (0, 1, 30)
-    limited = reviewing(world, agent, episode, None, raccer.Settings(max_actions=20), scope="surest")
+    limited = reviewing(
+        world, agent, episode, None, raccer.Settings(max_actions=20), scope="surest"
+    )
     assert all(c.steps <= 20 for rescue in finish(limited).rescues for c in rescue.changes)
 
 
@@ -275,7 +279,9 @@ def test_a_sampled_agent_repeats_by_its_seed_and_draws_afresh_under_other_luck()
     agent = raccer.Agent("coin", "", "", lambda seen: np.tile(logits, (len(seen), 1)), sampled=True)
     episodes = [raccer.play(world, agent, seed) for seed in range(200)]
     assert np.mean([each.total for each in episodes]) == pytest.approx(0.75, abs=0.1)
-    assert [raccer.play(world, agent, seed).total for seed in range(9)] == [e.total for e in episodes[:9]]
+    assert [raccer.play(world, agent, seed).total for seed in range(9)] == [
+        e.total for e in episodes[:9]
+    ]
     rescue = raccer.review(world, agent, next(e for e in episodes if not e.total)).rescues[0]
     assert (rescue.chance, rescue.chance_without) == pytest.approx((1, 0.75), abs=0.06)
     assert rescue.runs > 0

@@ -253,7 +253,9 @@ class Race:
             return False
         total, lead = (self._trials.rescues[each].total for each in (holds, leader))
         is_slight = 0 < total - lead < SLIGHT_GAIN * abs(lead - self._episode_total)
-        return tally.is_final or not is_slight or self._trials.size(holds) < self._trials.size(leader)
+        return (
+            tally.is_final or not is_slight or self._trials.size(holds) < self._trials.size(leader)
+        )
 
     def measured(self, holds: Holds) -> Estimate | None:
         """From runs that played no part in choosing it."""
