@@ -159,14 +159,13 @@ class _Reviewer:
             if graph is not None and not rollout.ending:
                 self._numbers.append(graph.numbers[rollout.state])
 
-        if graph is not None and not what_ifs.simulator.agent.sampled:
-            listed = zip(graph.states, graph.greedy.tolist(), strict=True)
-            what_ifs.simulator.listed_policy = dict(listed)
         if (yield from what_ifs.retracing(visit)):
             self._review = replace(self._review, status="already")
         self._inputs = np.array(inputs)
         self._graph_tells_all = yield from self._luck.preparing(graph)
         if graph is not None and self._graph_tells_all:
+            listed = zip(graph.states, graph.greedy.tolist(), strict=True)
+            what_ifs.simulator.listed_policy = dict(listed)
             skill = yield from skill_and_luck(what_ifs, graph, self._numbers)
             self._review = replace(self._review, **skill._asdict())
 
