@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.documents.reviews import read_reviews
 
 LAKE = ("--world", "FrozenLake-v1", "--agent", "optimal")
 GRID = ("--world", "gridworld", "--agent", "novice")
@@ -54,7 +53,7 @@ def test_all_failures_are_listed_and_workers_agree(raccer_command):
 def test_reviews_are_saved_as_a_table_documents_or_steps(raccer_command, tmp_path):
     for name in ("r.CSV", "r.jsonl", "r.npz"):
         assert raccer_command("review", *GRID, "--seeds", "1-2", "--out", tmp_path / name)[0] == 0
-    reviews = read_reviews(tmp_path / "r.jsonl")
+    reviews = raccer.Review.open_all(tmp_path / "r.jsonl")
     with (tmp_path / "r.CSV").open() as stream:
         rows = list(csv.DictReader(stream))
     saved, world = np.load(tmp_path / "r.npz"), raccer.load_world("gridworld")
@@ -105,7 +104,7 @@ def test_finished_reviews_outlive_an_error_or_ctrl_c(fault, kept, raccer_command
     asked += ["--seeds", "10-13", "--json", "--jobs", 1, "--simulations", 8]
     code, output, messages = raccer_command(*asked, "--out", tmp_path / "r.jsonl")
     assert [json.loads(line)["episode"]["seed"] for line in output.splitlines()] == kept
-    assert [each.episode.seed for each in read_reviews(tmp_path / "r.jsonl")] == kept
+    assert [each.episode.seed for each in raccer.Review.open_all(tmp_path / "r.jsonl")] == kept
     assert (code, "Seed 12" in messages and "it broke" in messages) == (
         (2, True) if fault == "error" else (130, False)
     )
@@ -122,7 +121,7 @@ def test_a_huge_review_is_refused_unread(tmp_path):
     with (tmp_path / "huge.json").open("wb") as stream:
         stream.truncate(60 * 2**20)
     with pytest.raises(raccer.InputError, match="MB"):
-        read_reviews(tmp_path / "huge.json")
+        raccer.Review.open_all(tmp_path / "huge.json")
 
 
 def test_a_dask_cluster_gives_the_same_reviews(raccer_command):
