@@ -64,17 +64,17 @@ def plain_run(name, agent, review, rng=None):
                 step + 1 == last or not terminated or (name.startswith("Biped") and reward > -100)
             )
             return lasted if last else terminated and reward == 100
+    return False
 
 
 def plain_rate(name, agent, clock):
     env, steps, began = gymnasium.make(name), 0, clock()
-    for seed in count():
-        seen, over = env.reset(seed=seed)[0], False
+    while steps < 2_000:
+        seen, over = env.reset(seed=steps)[0], False
         while not over:
             seen, _, *ends, _ = env.step(agent.policy(seen[None])[0].astype(np.float32))
             steps, over = steps + 1, any(ends)
-        if steps > 2_000:
-            return steps / (clock() - began)
+    return steps / (clock() - began)
 
 
 def timed(job, clock):
@@ -90,7 +90,8 @@ def timed(job, clock):
 
 
 def describe(review, first, whole):
-    line = f"  {review.episode.seed:3} ({review.episode.steps:4} steps): {first:4.1f} s, {whole:4.1f} s  "
+    line = f"  {review.episode.seed:3} ({review.episode.steps:4} steps): "
+    line += f"{first:4.1f} s, {whole:4.1f} s  "
     for rescue in review.rescues[:1]:
         line += f"{changes_label(review.choices, rescue.changes)}: {rescue.verdict}"
         if rescue.chance is not None:
@@ -126,7 +127,8 @@ def continuous(options, name, path):
     print(
         f"  {len(chances)} of {len(times)} rescued, {replayed} replay, and "
         f"{sum(chance >= 0.8 for chance in chances)} have a chance of 0.8 or more. Medians: "
-        f"{median(t[0] for t in times):.1f} s to a rescue, {median(t[1] for t in times):.1f} s in all"
+        f"{median(t[0] for t in times):.1f} s to a rescue, "
+        f"{median(t[1] for t in times):.1f} s in all"
     )
 
 

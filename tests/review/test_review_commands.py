@@ -78,7 +78,8 @@ FRAIL = """
 import gymnasium, numpy as np
 
 class Frail(gymnasium.Env):
-    observation_space, action_space = gymnasium.spaces.Box(0, np.inf, (2,)), gymnasium.spaces.Discrete(2)
+    observation_space = gymnasium.spaces.Box(0, np.inf, (2,))
+    action_space = gymnasium.spaces.Discrete(2)
 
     def __init__(self, fault):
         self.fault = fault

@@ -17,6 +17,8 @@ from raccer.simulate.branches import Branch
 STEPS_BACK = 5
 MOST_VALUES = 4_096
 """Of all inputs together, tried from those seen in play."""
+OTHER_STARTS = 32
+"""They show other values of an input that stays the same within an episode."""
 LATER_STEPS = 200
 """Of the rescue's run, in which values are seen."""
 
@@ -46,7 +48,12 @@ def flipping(what_ifs: WhatIfs, inputs: Floats, holds: Holds, run: Run) -> Work[
     if overridden is None:
         return None
 
-    step, in_play = overridden.rollout.steps, np.vstack([inputs, changed])
+    starts = []
+    for seed in range(OTHER_STARTS // min(world.step_cost, OTHER_STARTS)):
+        with suppress(InputError):
+            starts.append(world.inputs.read(world.rollout(seed).observation))
+        yield
+    step, in_play = overridden.rollout.steps, np.vstack([inputs, changed, *starts])
     spreads = np.nan_to_num(in_play, posinf=0.0, neginf=0.0).std(axis=0) + 1e-12
     earlier = {ago: changed[step - ago][:, None] for ago in range(1, min(STEPS_BACK, step) + 1)}
     for ago, values in (*earlier.items(), (None, _values_seen(in_play))):
