@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, ParamSpec
 
 from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, QTimer
-from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtGui import QDropEvent, QGuiApplication, QPainter
 from PySide6.QtWidgets import (
     QDialog,
     QFileDialog,
@@ -77,6 +77,10 @@ def choose_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -
     dialog.open()
 
 
+def dropped_paths(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
 def _file_dialog(parent: QWidget, title: str, kinds: str) -> QFileDialog:
     dialog = QFileDialog(parent, title, "", kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -136,6 +140,12 @@ _REASON = Qt.ItemDataRole.AccessibleDescriptionRole
 _Index = QModelIndex | QPersistentModelIndex
 
 
+CODE_WARNING = (
+    "The code will run on this computer, and can do whatever you can. Run it only if you wrote it "
+    "or trust its author."
+)
+
+
 class Choice(NamedTuple):
     title: str
     reason: str
@@ -172,20 +182,26 @@ class ChoiceDialog(Dialog):
     """A list with the best first and selected, so that Enter takes it."""
 
     def __init__(
-        self, parent: QWidget, title: str, verb: str, extras: tuple[Item, ...] = ()
+        self, parent: QWidget, title: str, verb: str, extras: tuple[Item, ...] = (), *below: Item
     ) -> None:
         super().__init__(parent, "Open")
         self.choices: list[Choice] = []
+        self._limit = LIST_HEIGHT
         self.list, self.lead = QListWidget(), label(role="muted", wrap=True)
         self.list.setAccessibleName(title)
         self.list.setStyleSheet("QListWidget { border: none; }")
         self.list.setItemDelegate(_TwoLines(self.list))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.itemDoubleClicked.connect(self._take)
+        self.list.itemDoubleClicked.connect(self._take_by_double_click)
         fix_size(self.list, WIDTH)
         self.take = button(verb, self._take, "primary")
         self.lay_out(
-            label(title, "title", wrap=True), self.lead, self.list, main=self.take, extras=extras
+            label(title, "title", wrap=True),
+            self.lead,
+            self.list,
+            *below,
+            main=self.take,
+            extras=extras,
         )
 
     def offer(self, lead: str, choices: Sequence[Choice]) -> None:
@@ -202,11 +218,18 @@ class ChoiceDialog(Dialog):
             item.setToolTip(tip(choice.title))
         titles = [choice.title for choice in choices]
         self.list.setCurrentRow(titles.index(picked) if picked in titles else 0)
-        height = min(LIST_HEIGHT, sum(_row_height(choice.reason) for choice in choices) + 6)
-        self.list.setFixedHeight(round(height * magnification_of(self)))
+        self.limit_list(self._limit)
         self.list.setVisible(bool(choices))
         self.take.setEnabled(bool(choices))
         self.list.setFocus()
+
+    def limit_list(self, limit: int) -> None:
+        self._limit = limit
+        height = min(limit, sum(_row_height(choice.reason) for choice in self.choices) + 6)
+        self.list.setFixedHeight(round(height * magnification_of(self)))
+
+    def _take_by_double_click(self) -> None:
+        self._take()
 
     def _take(self) -> None:
         if self.choices:
@@ -225,16 +248,12 @@ class ConsentDialog(Dialog):
         without: Callable[[], object] | None = None,
     ) -> None:
         super().__init__(parent, "Run Python code?")
-        warning = (
-            "The code will run on this computer, and can do whatever you can. Run it only if you "
-            "wrote it or trust its author."
-        )
         self.code = label("\n".join(name[:300] for name in code[:8]), "title", wrap=True)
         if len(code) > 8:
             self.code.setText(f"{self.code.text()}\nand {len(code) - 8} more")
         self.run = button("Run the code", lambda: self._answer(run), "primary")
         self.without = button("Open without running", lambda: self._answer(without))
-        texts = label(lead, wrap=True), self.code, label(warning, "muted", wrap=True)
+        texts = label(lead, wrap=True), self.code, label(CODE_WARNING, "muted", wrap=True)
         # Left out of the layout, the button would have no parent, and keep the dialog alive.
         self.lay_out(*texts, main=self.run, extras=(self.without,))
         self.without.setVisible(without is not None)

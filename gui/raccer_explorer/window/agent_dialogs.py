@@ -37,6 +37,7 @@ from raccer_explorer.shell.controls import (
 from raccer_explorer.shell.dialogs import Dialog
 from raccer_explorer.shell.selection import Selection, first_state, ready
 from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.window.agent_files import remember_reading
 from raccer_explorer.window.opening import Opener
 from raccer_explorer.window.world_dialogs import arguments_text, read_arguments, world_title
 
@@ -157,6 +158,7 @@ def _revised(
             values["name"] = typed["name"]
         arguments = checked_arguments({**agent.arguments, **values})
         agent = read_agent(agent.source or agent, world, arguments)
+        remember_reading(agent, world)
     return ready(world, agent, state)
 
 

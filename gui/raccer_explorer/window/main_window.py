@@ -24,7 +24,7 @@ from raccer.core.errors import InputError
 from raccer_assets import SPRITES
 from raccer_explorer.explain.workspace import ExplainWorkspace
 from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, panel
-from raccer_explorer.shell.dialogs import Notice, Remedy, choose_file
+from raccer_explorer.shell.dialogs import Notice, Remedy, choose_file, dropped_paths
 from raccer_explorer.shell.jobs import STALL_SECONDS
 from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
@@ -296,11 +296,11 @@ class MainWindow(QWidget):
             super().keyPressEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if dropped_paths(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        paths = dropped_paths(event)
         if paths and not self._files.open_together(paths):
             self.open(main_file(paths))
 

@@ -1,6 +1,5 @@
 """From a dropped file or a world's name to an explanation on screen."""
 
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,8 +13,7 @@ from PySide6.QtWidgets import QWidget
 from raccer.agents import READERS, code_in_agent, read_agent, runs_code
 from raccer.agents.matching_worlds import Fit, Spaces, fitting_worlds, signature_of
 from raccer.agents.python_objects import agents_in
-from raccer.api.reopening import SavedWorld, code_needed
-from raccer.core.agent import Agent
+from raccer.api.reopening import code_needed
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import World
@@ -39,13 +37,21 @@ from raccer_explorer.shell.selection import (
     selection_for,
 )
 from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.window.agent_files import (
+    TRYING,
+    AgentFileDialog,
+    agent_as_answered,
+    classes_in,
+    is_world,
+    python_files_beside,
+    seems_an_environment,
+    worlds_for,
+)
 from raccer_explorer.window.first_question import FirstQuestion, finding_question, finding_target
-from raccer_explorer.window.world_dialogs import LAKE, SUGGESTED, GymnasiumDialog, world_title
+from raccer_explorer.window.world_dialogs import LAKE, GymnasiumDialog, world_title
 
 AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
 FIRST_LAKE = ("SFFF", "FHFF", "FFFF", "FFFG")
-NEIGHBOURS_READ = 40
-SOURCE_LIMIT_MB = 1
 
 
 class Definitions(NamedTuple):
@@ -71,47 +77,6 @@ def fitting_definitions(file: Path, names: Sequence[str], source: str) -> Job[li
     return sorted(exact, key=lambda name: not exact[name])
 
 
-def worlds_for(source: str) -> Job[list[Fit]]:
-    """Best first. Code records nothing about its world, so it is tried in the common ones."""
-    yield Progress("Reading the agent", 0, 1)
-    if not runs_code(source):
-        return fitting_worlds(Path(source))
-    fits = []
-    for place, name in enumerate(SUGGESTED):
-        yield Progress(f"Trying it in {name}", place, len(SUGGESTED))
-        with suppress(InputError):
-            read_agent(source, load_world(name), {})
-            fits.append(Fit(name, {}, "It gives a score for each of this world's actions."))
-    return fits
-
-
-def with_open_world(fits: list[Fit], world: World) -> list[Fit]:
-    """For an agent that loads in the world on show. That leads if the user must have meant it."""
-    others = [fit for fit in fits if not is_world(world, fit.name, fit.arguments)]
-    if len(others) < len(fits) and not is_world(world, fits[0].name, fits[0].arguments):
-        return fits
-    own = Fit(world.name, dict(world.arguments), "It is open now, and the agent fits it.")
-    meant = imports_code(world.name, world.arguments) or not fits or fits[0].name == world.name
-    return [own, *others] if meant else [*others, own]
-
-
-def is_world(world: World, name: str, arguments: Mapping[str, Any]) -> bool:
-    loaded = not isinstance(world, SavedWorld)
-    return loaded and world.name == name and dict(world.arguments) == dict(arguments)
-
-
-def environment_files_beside(source: Path) -> list[Path]:
-    """Python files that seem to define an environment. They are read, not run."""
-    found = []
-    with suppress(OSError):
-        for file in sorted(source.parent.glob("*.py"))[:NEIGHBOURS_READ]:
-            with suppress(InputError):
-                text = read_bytes(file, SOURCE_LIMIT_MB)
-                if b"action_space" in text and b"def step" in text:
-                    found.append(file)
-    return found
-
-
 ANY_VERSION = 2**31
 
 
@@ -134,7 +99,6 @@ def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
     return code_needed(world, agent)
 
 
-TRYING = "trying the open world"
 Then = Callable[[], object] | None
 OnError = Callable[[Exception], object] | None
 
@@ -142,6 +106,7 @@ OnError = Callable[[Exception], object] | None
 class Opener:
     def __init__(self, window: QWidget, app: AppState) -> None:
         self._window, self._app, self._stage = window, app, app.stage
+        self._dropped_with: dict[str, Sequence[Path]] = {}
 
     def choose_world(
         self, name: str, arguments: Mapping[str, Any], then: Then = None, on_error: OnError = None
@@ -185,14 +150,38 @@ class Opener:
         self.select("Loading the lake", select, begin, None)
 
     def choose_agent(self, source: str | Path, then: Then = None, on_error: OnError = None) -> None:
-        world = self._stage.world
+        """In the world on show. If its file leaves a question open, the user is asked."""
+        world, _, state, _ = self._stage.scene
 
-        def show(agent: Agent) -> None:
-            state = self._stage.state
-            self._show((world, agent, state), then)
+        def show(selection: Selection) -> None:
+            _, agent, first = selection
+            self._show(
+                (world, agent, first if agent and agent.remembers else self._stage.state), then
+            )
 
-        job = as_job(partial(read_agent, source, world, {}))
-        self._app.load(f"Loading {Path(source).name}", job, show, on_error)
+        def load() -> Selection:
+            return ready(world, agent_as_answered(str(source), world, {}), state)
+
+        asking = self._or_ask(str(source), world.name, world.arguments, on_error)
+        self._app.load(f"Loading {Path(source).name}", as_job(load), show, asking)
+
+    def _or_ask(
+        self,
+        source: str,
+        name: str,
+        arguments: Mapping[str, Any],
+        on_error: OnError,
+        then: Then = None,
+    ) -> Callable[[Exception], None]:
+        def failed(error: Exception) -> None:
+            if not isinstance(error, UnclearAgent):
+                (on_error or self._app.jobs.failed.emit)(error)
+                return
+            if then is not None:
+                then()
+            self._offer(source, [Fit(name, arguments, "The world that you chose.")])
+
+        return failed
 
     def select(
         self, label: str, work: Callable[[], Selection], then: Then, on_error: OnError
@@ -246,63 +235,50 @@ class Opener:
 
     def _explain(self, keeping_state: bool) -> None:
         self._app.explain_wanted.emit()
-        if keeping_state:
+        agent = self._stage.agent
+        if keeping_state and not (agent is not None and agent.remembers):
             self._app.inquiry.ask()
         else:
             self.ask_something()
 
     def offer_worlds(self, source: str) -> None:
-        name = Path(source).name
-        self._app.load(f"Reading {name}", worlds_for(source), partial(self._offer, source))
+        def offer(fits: list[Fit]) -> None:
+            self._offer(source, fits, python_files_beside(source)).add_open_world()
 
-    def _offer(self, source: str, fits: list[Fit]) -> None:
-        name, world = Path(source).name, self._stage.world
+        self._app.load(f"Reading {Path(source).name}", worlds_for(source), offer)
 
-        def pair(world_name: str, arguments: Mapping[str, Any]) -> None:
-            dialog.wait(f"Loading {world_title(world_name)} and the agent…")
-            self._pair(source, world_name, arguments, *dialog.endings())
-
+    def _offer(self, source: str, fits: list[Fit], files: Sequence[Path] = ()) -> AgentFileDialog:
         def elsewhere(ask: Callable[[], object]) -> None:
             dialog.reject()
             ask()
 
         def by_id() -> None:
-            GymnasiumDialog(self._window, world, partial(self._pair, source)).open()
+            GymnasiumDialog(self._window, self._stage.world, partial(self._pair, source)).open()
 
-        def show(fits: list[Fit], misfit: str = "") -> None:
-            choices = [
-                Choice(_fit_title(fit), fit.reason, partial(pair, fit.name, fit.arguments))
-                for fit in fits
-            ]
-            for file in neighbours:
-                reason = "It lies beside the agent, and seems to define an environment."
-                take = partial(elsewhere, partial(self.open_code, file, source))
-                choices.append(Choice(file.name, reason, take))
-            lead = "These worlds fit it, the likeliest first."
-            if not fits:
-                lead = f"No common world fits it. {misfit or 'Choose the one it was trained in.'}"
-            dialog.offer(lead, choices)
-
-        def not_here(error: Exception) -> None:
-            # A world of the user's own was probably opened for this agent.
-            if imports_code(world.name, world.arguments):
-                show(fits, f"Nor does {world_title(world.name)}. {error}")
-
-        by_file = partial(self.pick_code, "world", source)
         extras = (
             button("Gymnasium id…", partial(elsewhere, by_id)),
-            button("Python file…", partial(elsewhere, by_file)),
+            button("Python file…", partial(elsewhere, partial(self.pick_code, "world", source))),
         )
-        neighbours = environment_files_beside(Path(source))
-        dialog = ChoiceDialog(self._window, f"Where does {name} play?", "Explain", extras)
-        show(fits)
-        self._open(dialog)
-        self._app.jobs.start(
-            TRYING,
-            as_job(partial(read_agent, source, world, {})),
-            dialog.unless_closed(lambda _: show(with_open_world(fits, world))),
-            on_error=dialog.unless_closed(not_here),
-        )
+        reason = "It lies beside the agent, and seems to define an environment."
+        others = [
+            Choice(file.name, reason, partial(elsewhere, partial(self.open_code, file, source)))
+            for file in filter(seems_an_environment, files)
+        ]
+        pair = partial(self._load_pair, source)
+        dialog = AgentFileDialog(self._window, self._app, source, pair, others, extras)
+        dialog.form.add_classes(self._dropped_with.get(source, ()))
+        dialog.offer_worlds(fits)
+        dialog.open()
+        return dialog
+
+    def open_together(self, source: str, code: Sequence[Path]) -> None:
+        """An agent's file, with the Python files of its world, of its network, or of both."""
+        self._dropped_with = {source: code}
+        worlds = [file for file in code if seems_an_environment(file) or not classes_in([file])]
+        if worlds:
+            self.open_code(max(worlds, key=seems_an_environment), source)
+        else:
+            self.offer_worlds(source)
 
     def _open(self, dialog: Dialog) -> None:
         """Closing it gives up whatever it was loading."""
@@ -313,15 +289,26 @@ class Opener:
     def _pair(
         self, source: str, name: str, arguments: Mapping[str, Any], then: Then, on_error: OnError
     ) -> None:
-        world, _, state, _ = self._stage.scene
-        same = is_world(world, name, arguments)
+        asking = self._or_ask(source, name, arguments, on_error, then)
+        self._load_pair(source, name, arguments, {}, then, asking)
+
+    def _load_pair(
+        self,
+        source: str,
+        name: str,
+        arguments: Mapping[str, Any],
+        reading: Mapping[str, Any],
+        then: Then,
+        on_error: OnError,
+    ) -> None:
+        shown, _, state, _ = self._stage.scene
+        same = is_world(shown, name, arguments)
         keeping_state = same and self._stage.in_use
 
         def load() -> Selection:
-            if same:
-                return world, read_agent(source, world, {}), state
-            other = load_world(name, **arguments)
-            return ready(other, read_agent(source, other, {}), first_state(other))
+            world = shown if same else load_world(name, **arguments)
+            agent = agent_as_answered(source, world, reading)
+            return ready(world, agent, state if same else first_state(world))
 
         def explain() -> None:
             self._explain(keeping_state)
@@ -393,14 +380,6 @@ class Opener:
         self._app.jobs.start(TRYING, job, dialog.unless_closed(show))
 
 
-def _fit_title(fit: Fit) -> str:
-    brief = [
-        f"{key}={text}" if len(text := json.dumps(value)) <= 24 else f"its {key}"
-        for key, value in fit.arguments.items()
-    ]
-    return world_title(fit.name) + (f", with {', '.join(brief)}" if brief else "")
-
-
 DEMO = "raccer-demo"
 KINDS = (
     f"Agents, Python files, saved work and demos (*.py {AGENT_PATTERNS});;"
@@ -421,13 +400,12 @@ class Files:
         self._window, self._app, self._opener, self._show = window, app, opener, show
 
     def open_together(self, paths: Sequence[Path]) -> bool:
-        """An agent's file with the Python file of its world. False if they are no such pair."""
+        """An agent's file with Python files. False if they are no such set."""
         code = [path for path in paths if is_python_file(str(path))]
         agents = [path for path in paths if _may_be_agent(path)]
-        paired = len(code) == 1 and bool(agents)
-        if paired:
-            self._opener.open_code(code[0], str(main_file(agents).absolute()))
-        return paired
+        if code and agents:
+            self._opener.open_together(str(main_file(agents).absolute()), code)
+        return bool(code and agents)
 
     def open(self, path: Path) -> None:
         if not os.path.exists(path):  # noqa: PTH110  Path.exists raises in a locked folder.
