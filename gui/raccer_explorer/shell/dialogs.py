@@ -100,7 +100,7 @@ class Dialog(QDialog):
 
     def lay_out(self, *items: Item, main: QPushButton, extras: tuple[Item, ...] = ()) -> None:
         main.setDefault(True)
-        buttons = row(*extras, None, self.close_button, main)
+        buttons = row(*extras, None, *dict.fromkeys([self.close_button, main]))
         layout = column(*items, self.message, buttons, gap=10)
         layout.setContentsMargins(16, 14, 16, 14)
         self.setLayout(layout)

@@ -1,8 +1,9 @@
 """What the workspaces share, and what the window asks of the one in front."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Signal
@@ -149,6 +150,8 @@ class Workspace(QWidget):
 
     uses_stage = True
     """Whether it is about the chosen world and agent."""
+    keys: Mapping[str, str] = MappingProxyType({})
+    """What each of its keys does, for F1."""
 
     def __init__(self, app: AppState) -> None:
         super().__init__()

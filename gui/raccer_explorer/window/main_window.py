@@ -28,6 +28,7 @@ from raccer_explorer.shell.dialogs import Notice, Remedy, choose_file, dropped_p
 from raccer_explorer.shell.jobs import STALL_SECONDS
 from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
+from raccer_explorer.window.help import HelpDialog
 from raccer_explorer.window.opening import DEMO, KINDS, Files, Opener, main_file
 from raccer_explorer.window.top_bar import Selectors, TopBar, menu_button
 
@@ -57,6 +58,15 @@ STALLED = (
     "world or the agent is stuck. You can wait, choose another world, or close the window."
 )
 NOTHING_TO_ADD = "There is no result on screen to add yet."
+KEYS = {
+    "F1": "This page",
+    "Ctrl+1, Ctrl+2, …": "Another workspace",
+    "Ctrl+O, Ctrl+S": "Open, save",
+    "Ctrl+E": "Export a figure",
+    "Ctrl+D": "Add what is on screen to your demo",
+    "F5, Esc": "Present, and leave",
+    "Ctrl+Q": "Quit",
+}
 LEAST_SIZE = QSize(1240, 600)
 """Fixed, or a magnified window could not go back to its earlier size in one step."""
 DESIGN_SIZE = QSize(1360, 740)
@@ -92,6 +102,7 @@ class MainWindow(QWidget):
         self.notice = Notice(self)
 
         self._bar.chosen.connect(self.show_workspace)
+        self._bar.help_wanted.connect(self.show_help)
         app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
         app.workspace_wanted.connect(self._send)
         app.open_wanted.connect(self.open)
@@ -137,6 +148,7 @@ class MainWindow(QWidget):
             "Ctrl+D": self.add_page,
             "Ctrl+E": self.export,
             "Ctrl+Q": self.close,
+            "F1": self.show_help,
             "F5": self.toggle_presentation,
         }
         for number, name in enumerate(WORKSPACES, 1):
@@ -163,6 +175,10 @@ class MainWindow(QWidget):
         self.add_button.setEnabled(name != "Demos")
         if self.presenting:
             self._show_presentation()
+
+    def show_help(self) -> None:
+        keys = {"In this workspace": self.workspace.keys, "Everywhere": KEYS}
+        HelpDialog(self, keys).open()
 
     def _send(self, name: str, request: object) -> None:
         self.show_workspace(name)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import READERS, code_in_agent, read_agent, runs_code
-from raccer.agents.matching_worlds import Fit, Spaces, fitting_worlds, signature_of
+from raccer.agents import READERS, code_in_agent, runs_code
+from raccer.agents.matching_worlds import Fit, Spaces, signature_of
 from raccer.agents.python_objects import agents_in
 from raccer.api.reopening import code_needed
 from raccer.core.errors import InputError

@@ -61,6 +61,7 @@ class TopBar(QFrame):
     """A tab for each of the `main` workspaces, and one with a menu for the others."""
 
     chosen = Signal(str)
+    help_wanted = Signal()
 
     def __init__(
         self,
@@ -92,6 +93,8 @@ class TopBar(QFrame):
     def _list_more(self, menu: QMenu) -> None:
         for name in self._more:
             menu.addAction(name, partial(self.chosen.emit, name))
+        menu.addSeparator()
+        menu.addAction("Keys and glossary\tF1", self.help_wanted.emit)
 
 
 MORE = "More"
