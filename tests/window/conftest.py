@@ -13,6 +13,7 @@ from raccer_explorer.explain import preferences
 from raccer_explorer.paint import theme
 from raccer_explorer.shell.playhead import INSTANT
 from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.window import agent_files
 from raccer_explorer.window import top_bar as mean_return
 from raccer_explorer.window.main_window import MainWindow
 
@@ -39,6 +40,7 @@ def no_training(monkeypatch):
 def in_window(qapp, qtbot, loop, monkeypatch):
     """Runs `async def scenario(user)` against a fresh window that shows the paper's Figure 2."""
 
+    monkeypatch.setattr(agent_files, "HINT_SECONDS", 0.02)
     for budget in ("QUICK_SECONDS", "THOROUGH_SECONDS"):
         monkeypatch.setattr(mean_return, budget, 0.1)
     monkeypatch.setattr(preferences, "LISTING_SECONDS", 0)

@@ -12,6 +12,7 @@ import pytest
 from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
+from safetensors.numpy import load_file as load_weights
 from safetensors.numpy import save_file
 
 import raccer
@@ -20,6 +21,7 @@ from raccer.storage.user_code import load_file
 from raccer_explorer.shell.controls import Card
 from raccer_explorer.shell.dialogs import ChoiceDialog, ConsentDialog
 from raccer_explorer.window.agent_dialogs import AgentDialog
+from raccer_explorer.window.agent_files import AgentFileDialog
 from raccer_explorer.window.documents import last_work_path
 from raccer_explorer.window.first_question import finding_question
 from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
@@ -220,29 +222,134 @@ def test_naming_the_agent_and_the_actions_keeps_the_question(in_window, ladders,
     in_window(scenario)
 
 
-def test_an_assumed_activation_is_said_and_can_be_changed(in_window, tmp_path):
+@pytest.fixture
+def unclear(tmp_path):
+    """A network whose file does not name its activation, and its scores under tanh."""
     dice = np.random.default_rng(0)
     first, last = dice.normal(size=(8, 4)), dice.normal(size=(2, 8))
     tensors = {"0.weight": first, "0.bias": np.zeros(8), "2.weight": last, "2.bias": np.zeros(2)}
     save_file(tensors, path := tmp_path / "cartpole.safetensors")
+    return path, lambda state: last @ np.tanh(first @ state)
+
+
+async def asked(user):
+    dialog = await user.opened(AgentFileDialog)
+    await user.idle()
+    return dialog, dialog.form
+
+
+def choose_reading(user, form, label):
+    [item] = form.list.findItems(label, Qt.MatchFlag.MatchFixedString)
+    form.list.scrollToItem(item)
+    user.click(form.list.viewport(), form.list.visualItemRect(item).center())
+
+
+def test_an_open_question_is_asked_in_the_dialog_and_its_answer_remembered(in_window, unclear):
+    path, scores = unclear
+
+    def is_read_with_tanh(stage):
+        found = stage.agent.scores(stage.world, [stage.state])[0]
+        return found == pytest.approx(scores(stage.state), abs=1e-5)
+
+    async def first_time(user):
+        user.drop(path)
+        dialog, form = await asked(user)
+        assert user.stage.agent.name == "careful" and form.reading.usual
+        assert form.list.topLevelItem(0).text(1).startswith("mean return")
+        choose_reading(user, form, "tanh")
+        user.click(dialog.take)
+        await user.until(lambda: user.inquiry.asked)
+        assert is_read_with_tanh(user.stage)
+
+    async def next_time(user):
+        user.drop(path)
+        user.click((await user.opened(AgentFileDialog)).take)
+        await user.until(lambda: user.inquiry.asked)
+        assert is_read_with_tanh(user.stage)
+        save_file({**load_weights(path), "2.bias": np.ones(2)}, path)
+        user.pick(user.window.selectors.agents, "Open a file")
+        user.choose_file(path)
+        _, form = await asked(user)
+        assert not any("before" in each.label for each in form.readings)
+
+    in_window(first_time)
+    in_window(next_time)
+
+
+def test_a_tables_bounds_are_typed_in_the_dialog(in_window, tmp_path):
+    table = np.random.default_rng(0).random((6, 6, 6, 6, 2))
+    np.save(path := tmp_path / "cartpole.npy", table)
 
     async def scenario(user):
         user.drop(path)
-        user.click((await user.opened(ChoiceDialog)).take)
-        await user.until(lambda: user.message and user.inquiry.asked)
-        assert "activation" in user.message
-        user.inquiry.cancel()
-        user.click(user.window.notice.remedy)
-        dialog = user.dialog(AgentDialog)
-        other = "relu" if dialog.fields["activation"].currentText() == "tanh" else "tanh"
-        user.pick(dialog.fields["activation"], other)
-        user.click(dialog.apply)
+        dialog, form = await asked(user)
+        user.type(form.fields["low"], "[-1, -2, -1, -2]")
+        user.type(form.fields["high"], "[1, 2, 1, 2]")
+        user.click(dialog.take)
+        await user.until(lambda: user.stage.world.name == "CartPole-v1")
+        assert user.stage.agent.arguments["low"] == [-1, -2, -1, -2]
+
+    in_window(scenario)
+
+
+TWO_HEADS = """
+import pathlib, torch
+pathlib.Path(__file__).with_suffix(".ran").touch()
+
+class Heads(torch.nn.Module):
+    def __init__(self, inputs):
+        super().__init__()
+        self.body = torch.nn.Linear(inputs, 3)
+        self.V, self.A = torch.nn.Linear(3, 1), torch.nn.Linear(3, 2)
+
+    def forward(self, x):
+        return self.V(self.body(x)) + self.A(self.body(x))
+"""
+
+
+def test_a_class_dropped_with_its_weights_runs_only_at_a_click_each_time(in_window, tmp_path):
+    (tmp_path / "code").mkdir()
+    (code := tmp_path / "code" / "model.py").write_text(TWO_HEADS)
+    dice, shapes = np.random.default_rng(0), {"body": (3, 4), "V": (1, 3), "A": (2, 3)}
+    tensors = {f"{name}.weight": dice.normal(size=shape) for name, shape in shapes.items()}
+    tensors |= {f"{name}.bias": np.zeros(shape[0]) for name, shape in shapes.items()}
+    save_file(tensors, weights := tmp_path / "cartpole.safetensors")
+
+    async def scenario(user):
+        user.drop(weights, code)
+        dialog, form = await asked(user)
+        user.type(form.fields["network"], "Heads(4)")
+        user.press(form.fields["network"], KEY.Key_Return)
+        user.press(dialog.list, KEY.Key_Return)
         await user.idle()
-        assert f"its activation is {other}" in user.message.lower()
-        hidden = first @ user.stage.state
-        expected = last @ (np.tanh(hidden) if other == "tanh" else hidden.clip(0))
-        scores = user.stage.agent.scores(user.stage.world, [user.stage.state])[0]
-        assert scores == pytest.approx(expected, abs=1e-5)
+        assert not has_run(code)
+        user.click(dialog.take)
+        await user.until(lambda: user.inquiry.revealed)
+        assert user.stage.agent.arguments["network"] == f"{code}:Heads(4)"
+        user.window.documents.save(tmp_path / "why.json")
+
+        code.write_text(TWO_HEADS + "\n")
+        code.with_suffix(".ran").unlink()
+        user.pick(user.window.selectors.worlds, "GridWorld")
+        await user.idle()
+        user.drop(weights)
+        dialog, form = await asked(user)
+        assert "before" in form.reading.label and dialog.take.text().startswith("Run the code")
+        dialog.reject()
+        user.drop(tmp_path / "why.json")
+        assert "model.py" in user.dialog(ConsentDialog).code.text() and not has_run(code)
+
+    in_window(scenario)
+
+
+def test_a_huge_review_is_refused_unread(in_window, tmp_path):
+    with (path := tmp_path / "review.json").open("wb") as stream:
+        stream.write(b'{"format": "raccer-review", "version": 1, "note": "')
+        stream.truncate(60 * 2**20)
+
+    async def scenario(user):
+        user.drop(path)
+        await user.until(lambda: "over the limit" in user.message)
 
     in_window(scenario)
 

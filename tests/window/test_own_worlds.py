@@ -10,6 +10,7 @@ import pytest
 
 import raccer
 from raccer.worlds.lake_maps import LETTERS, carried_cell, painted, resized
+from raccer_explorer.window.agent_dialogs import TrainingDialog
 from raccer_explorer.window.world_dialogs import RulesDialog
 
 pytestmark = pytest.mark.usefixtures("no_training")
@@ -89,3 +90,35 @@ def test_a_documents_world_never_replaces_a_kept_one_of_its_name(in_window, data
         assert maps == {"My lake": ["SFH", "FFF", "HFG"], "My lake 2": ["SH", "FG"]}
 
     in_window(scenario)
+
+
+def test_one_saved_file_takes_a_lake_and_its_trained_agent_to_another_computer(
+    in_window, tmp_path, monkeypatch
+):
+    handed_in = []
+
+    async def student(user):
+        await drawn_lake(user)
+        user.pick(user.window.selectors.agents, "Train")
+        user.type((training := user.dialog(TrainingDialog)).steps, "1000")
+        user.click(training.start)
+        await user.until(lambda: user.stage.agent.name == "mine")
+        training.reject()
+        await user.idle()
+        user.click(user.window.save_button)
+        user.choose_file(tmp_path / "homework.json")
+        handed_in.extend([user.stage.map, user.stage.agent.checksum])
+
+    async def teacher(user):
+        user.drop(tmp_path / "homework.json")
+        await user.idle()
+        selectors = user.window.selectors
+        assert [user.stage.map, user.stage.agent.checksum] == handed_in and not user.message
+        assert (selectors.worlds.currentText(), selectors.agents.currentText()) == (
+            "My lake",
+            "mine",
+        )
+
+    in_window(student)
+    monkeypatch.setenv("RACCER_HOME", str(tmp_path / "teacher"))
+    in_window(teacher)

@@ -1,21 +1,28 @@
 """The world and the agent of a document, as far as they can still be had."""
 
+import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from raccer.agents import code_in_agent, read_agent, runs_code
+from raccer.agents.trained import named_agents, user_folder
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import AgentName, WorldName
+from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
 from raccer.storage.user_code import is_python_file, split_source
 from raccer.whynot.judging import is_drawable
 from raccer.worlds import imports_code, load_world
+
+CARRIED_MB = 2
 
 
 class Reloaded(NamedTuple):
@@ -124,11 +131,31 @@ def _is_same_world(world: World, saved: WorldName) -> bool:
     return len(names) == 1 and dict(world.arguments) == saved.arguments
 
 
+def _received_folder() -> Path:
+    return data_folder().absolute() / "received-agents"
+
+
+def with_weights(agent: AgentName, world: World) -> AgentName:
+    """An agent that lives in the data folder has no file that its user could send along."""
+    path = named_agents(world).get(agent.source, Path(agent.source))
+    if path.parent in (user_folder(world), _received_folder()):
+        with suppress(InputError):  # Then it is named only, as other agents are.
+            return replace(agent, weights=read_bytes(path, CARRIED_MB))
+    return agent
+
+
 def _same_agent(saved: AgentName, world: World, folder: Path | None, trusted: bool) -> Agent:
     if not saved.source:
         raise InputError(f"The agent “{saved.name}” was a live Python object, so it is missing.")
     if (code := code_in_agent(saved.source, saved.arguments)) and not trusted:
         raise InputError(_needs_consent(code[0], "agent"))
+    if saved.weights:
+        with suppress(InputError):
+            return _same_agent(replace(saved, weights=b""), world, folder, trusted)
+        path = _received_folder() / f"{hashlib.sha256(saved.weights).hexdigest()[:16]}.safetensors"
+        write_bytes(make_folder(path.parent) / path.name, saved.weights)
+        named = saved.arguments | {"name": saved.name}
+        saved = replace(saved, source=str(path), arguments=named)
     # An agent that was sent along with its document lies beside it.
     file_name = _file_name(saved.source)
     moved = folder and file_name != saved.source and not runs_code(saved.source)

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -201,7 +202,16 @@ class _Header(Struct):
     version: int = 0
 
 
+_FORMAT_FIRST = re.compile(rb'\s*\{\s*"format"\s*:\s*"(raccer-[a-z-]+)"')
+
+
 def format_of(path: Path) -> str:
+    """Where the format comes first, as it is written, the rest is not read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                if found := _FORMAT_FIRST.match(stream.read(200)):
+                    return found[1].decode()
     return _shaped(path, next(_parsed(path, LARGEST_MB)), _Header).format
 
 

@@ -31,6 +31,8 @@ class AgentName(Struct, frozen=True, omit_defaults=True):
     arguments: dict[str, Any] = {}
     place: str = ""
     """In a file only: by this digest, the computer that wrote it finds the files that it names."""
+    weights: bytes = b""
+    """The file of an agent that was trained here, so that a document opens anywhere."""
 
     @classmethod
     def of(cls, agent: Agent) -> Self:

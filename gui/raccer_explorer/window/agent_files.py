@@ -12,14 +12,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
-from raccer.agents import UnclearAgent, code_in_agent, networks_in, read_agent, runs_code
+from raccer.agents import Reading, UnclearAgent, code_in_agent, networks_in, read_agent, runs_code
 from raccer.agents.matching_worlds import Fit, fitting_worlds
+from raccer.agents.python_objects import NETWORK_FORM
 from raccer.api.reopening import SavedWorld
 from raccer.cli.options import keys_and_values
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
-from raccer.core.world import Reading, World
+from raccer.core.world import World
 from raccer.simulate.returns import ReturnEstimate, estimated_return
 from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
 from raccer.worlds import imports_code, load_world
@@ -232,8 +233,6 @@ class ReadingForm(QWidget):
 
     def _offered(self, question: _Question) -> list[Reading]:
         readings, classes = list(question.readings), self._classes
-        if not classes and all(NETWORK in each.needs for each in readings):
-            classes = classes_in(python_files_beside(self._source))
         if classes:
             own = [
                 Reading(_class_label(each), {}, True, {NETWORK: each}, (NETWORK,))
@@ -270,9 +269,7 @@ class ReadingForm(QWidget):
         return arguments
 
     def _lacks_class(self, reading: Reading | None) -> bool:
-        if reading is None or NETWORK not in reading.needs:
-            return False
-        return not Path(reading.fields.get(NETWORK, "").partition(".py:")[0] + ".py").is_absolute()
+        return reading is not None and reading.fields.get(NETWORK) == NETWORK_FORM
 
     @property
     def runs_code(self) -> bool:
@@ -297,8 +294,9 @@ class ReadingForm(QWidget):
         self.pick_class.setVisible(self._lacks_class(reading))
         is_played = any(not each.needs for each in self.readings)
         note = CODE_WARNING if self.runs_code else HINT * is_played
-        if NETWORK in self.fields:
-            note = f"Write the arguments that it was made with. {note}"
+        if reading is not None and NETWORK in self.fields:
+            file = reading.fields[NETWORK].partition(".py:")[0]
+            note = f"Write the arguments that it was made with. It is in {file}.py. {note}"
         self._note.setText(note)
         self._note.setVisible(bool(note))
         self._changed()

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from msgspec.structs import replace
 from PySide6.QtCore import QObject, QSettings, Signal
 
-from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen
+from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen, with_weights
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.documents.explanations import Explanation
@@ -112,7 +113,10 @@ class Documents(QObject):
     def document(self) -> Document | None:
         if (explanation := self._app.inquiry.explanation()) is None:
             return None
-        return Document("the explanation", "explanation.json", explanation.save)
+        agent = with_weights(explanation.agent, self._app.stage.world)
+        return Document(
+            "the explanation", "explanation.json", replace(explanation, agent=agent).save
+        )
 
     def save(self, path: Path, document: Document | None = None) -> None:
         if (document := document or self.document()) is None:

@@ -9,6 +9,20 @@ from raccer_explorer.explain.terms import TERMS
 from raccer_explorer.shell.controls import column, label, magnification_of, row
 from raccer_explorer.shell.dialogs import Dialog
 
+OTHER_TERMS = {
+    "agent": "A trained policy: it sees an observation, and plays an action.",
+    "world": "The environment that the agent plays in.",
+    "state": "One situation of the world. The agent may see only a part of it, its observation.",
+    "episode": "One run of the agent, from a first state to an ending.",
+    "seed": "The number that fixes an episode's first state and its luck.",
+    "optimal": "The agent with the best possible return, worked out from the world's rules.",
+    "rescue": "A change to what the agent played that makes a failed episode meet its goal.",
+    "mistake": "A step where another action had a clearly better chance, also under other luck.",
+    "push": "A change to one dimension of a continuous action.",
+    "stuck": "The agent goes on without getting anywhere, until its time is up.",
+    "rule": "Conditions on what the agent sees, and what to play in its place when they hold.",
+}
+
 
 def _table(heading: str, entries: Mapping[str, str]) -> str:
     rows = "".join(
@@ -31,7 +45,9 @@ class HelpDialog(Dialog):
     def __init__(self, parent: QWidget, keys: Mapping[str, Mapping[str, str]]) -> None:
         """`keys` says what each key does, under a heading for each place where some work."""
         super().__init__(parent, "Keys and glossary")
-        terms = {term[0].upper() + term[1:]: meaning for term, meaning in TERMS.items()}
+        terms = {
+            term[0].upper() + term[1:]: meaning for term, meaning in (TERMS | OTHER_TERMS).items()
+        }
         self.glossary = _page("Glossary", _table("", dict(sorted(terms.items()))))
         self.keys = _page("Keys", "".join(_table(*each) for each in keys.items() if each[1]))
         pages = (

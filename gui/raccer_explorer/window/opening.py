@@ -10,18 +10,16 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import READERS, code_in_agent, runs_code
+from raccer.agents import READERS, UnclearAgent, code_in_agent, runs_code
 from raccer.agents.matching_worlds import Fit, Spaces, signature_of
 from raccer.agents.python_objects import agents_in
 from raccer.api.reopening import code_needed
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
-from raccer.core.world import World
 from raccer.documents.explanations import format_of, read_each
 from raccer.documents.paths import located
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import MANY_MB
-from raccer.storage.disk import read_bytes
 from raccer.storage.user_code import is_python_file
 from raccer.worlds import environments_in, imports_code, load_world
 from raccer.worlds.files import spaces_in
@@ -382,7 +380,7 @@ class Opener:
 
 DEMO = "raccer-demo"
 KINDS = (
-    f"Agents, Python files, saved work and demos (*.py {AGENT_PATTERNS});;"
+    f"Agents, Python files, saved work and demos (*.py *.jsonl {AGENT_PATTERNS});;"
     "Saved work and demos (*.json *.jsonl);;All files (*)"
 )
 
@@ -421,7 +419,7 @@ class Files:
         else:
             raise InputError(
                 f"{path.name} is not a kind of file that opens here. Drop an agent "
-                f"({', '.join(READERS)}), a .py file, or a saved explanation, review or demo."
+                f"({', '.join(READERS)}), a .py file, saved work or a demo."
             )
 
     def _open_document(self, path: Path, kind: str) -> None:
