@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QFontMetricsF, QImage, QPainter
 
 import raccer
@@ -75,9 +75,8 @@ class RecordingPen(Pen):
     def _write(self, area, text, colour, size, bold, flags):
         metrics = QFontMetricsF(theme.font(size, bold))
         ink = metrics.boundingRect(area, flags, text)
-        if flags & Qt.TextFlag.TextSingleLine.value:
-            margin = (ink.height() - size) / 2
-            ink.adjust(0, margin, 0, -margin)
+        margin = (metrics.height() - size) / 2
+        ink.adjust(0, margin, 0, -margin)
         self.bold_words += [text] * bold
         if text:
             self.texts.append((text, self.painter.transform().mapRect(ink)))

@@ -3,7 +3,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 import raccer
-from raccer_explorer.paint.board import Grid, draw_board_journey
+from raccer_explorer.paint.board import AHEAD_STRENGTH, Grid, draw_board_journey
 from raccer_explorer.paint.pen import Pen, inset
 from raccer_explorer.paint.theme import LIGHT
 from trees import recording
@@ -14,13 +14,14 @@ RIGHT, DOWN, LEFT, UP, CHOP, SHOOT = range(6)
 AREA = QRectF(0, 0, 250, 250)
 
 
-def colours_in(cell, name, boards, actions):
+def colours_in(cell, name, boards, actions, position=None):
     world, image = raccer.load_world(name), QImage(250, 250, QImage.Format.Format_RGB32)
     image.fill("white")
     states = [world.read_state(board) for board in boards]
     with QPainter(image) as painter:
         pen = Pen(painter, LIGHT)
-        draw_board_journey(pen, AREA, world, states, len(states) - 1, LIGHT.accent, actions)
+        position = len(actions) if position is None else position
+        draw_board_journey(pen, AREA, world, states, position, LIGHT.accent, actions)
     part = image.copy(inset(Grid(world, AREA).cell(cell), -2).toRect())
     return {part.pixelColor(x, y).name() for x in range(part.width()) for y in range(part.height())}
 
@@ -51,3 +52,12 @@ def test_may_grow_is_written_in_its_cell_at_the_end_of_the_run():
             draw_board_journey(pen, AREA, world, states, position, LIGHT.accent, [UP], [2])
         assert pen.words == words
         assert all(Grid(world, AREA).cell(2).contains(at) for _, at in pen.texts)
+
+
+def test_the_way_ahead_stays_drawn_when_a_path_plays_again():
+    rest = "/..W../..W../..W../..T.."
+    run = "gridworld", [f"A...D{rest}", f".A..D{rest}", f"..A.D{rest}"], [RIGHT, RIGHT]
+    faint = LIGHT.tint(LIGHT.accent, AHEAD_STRENGTH)
+    assert faint in colours_in(1, *run, position=0)
+    assert LIGHT.accent not in colours_in(1, *run, position=0)
+    assert LIGHT.accent in colours_in(1, *run)

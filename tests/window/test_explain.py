@@ -3,11 +3,12 @@
 import asyncio
 import subprocess
 import sys
+import time
 from unittest import mock
 
 import pytest
 from msgspec.structs import replace
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 
@@ -30,8 +31,10 @@ from asking import (
     timeless,
     use,
 )
+from raccer.core.jobs import Progress
 from raccer.core.settings import SETTINGS
 from raccer_explorer.explain import searches
+from raccer_explorer.export.dialog import ExportDialog
 from raccer_explorer.paint.board import Grid
 from raccer_explorer.shell import jobs as lingering
 
@@ -190,6 +193,120 @@ def test_a_refusal_goes_with_the_next_question_tab_or_key(in_window):
             assert build.message and build.board.refused_cell == 0
             next_move()
             assert (build.message, build.board.refused_cell) == ("", None)
+
+    in_window(scenario)
+
+
+@quick
+def test_a_click_that_can_only_move_ice_shows_where_it_came_from(in_window):
+    async def scenario(user):
+        world, build = raccer.load_world("frozen-lake"), user.window.explain.build
+        user.stage.select(world, None, world.read_state("0 24 3 7 11 17 20"))
+        await user.idle()
+        use(user, world.tools.index("ice"), 4)
+        assert board_text(user) == "0 24 4 7 11 17 20" and build.board.moved == (3, 4)
+        assert build.message == "There are always 5 cells of ice, so one moved here."
+        user.drag(build.board, *map(build.board.cell_centre, (4, 9)))
+        assert (build.message, build.board.moved) == ("", None)
+
+    in_window(scenario)
+
+
+@quick
+def test_a_drawn_lake_is_answered_after_each_stroke_beside_the_answer_before(in_window):
+    async def scenario(user):
+        explain, stage = user.window.explain, user.stage
+        world = raccer.load_world(
+            "FrozenLake-v1", desc=["SFFF"] + ["FFFF"] * 2 + ["FFFG"], is_slippery=False
+        )
+        user.inquiry.configure("raccer", raccer.Settings(max_actions=5, iterations=60))
+        stage.select(world, raccer.load_agent("optimal", world), (0,))
+        await ask(user, world.read_action("right"))
+        await user.idle()
+        first, board = explain.answer.result, explain.build.board
+        QTest.mousePress(board, Qt.MouseButton.LeftButton, pos=board.cell_centre(8).toPoint())
+        for cell in (9, 10):
+            await user.idle()
+            user.hover(board, board.cell_centre(cell))
+        QTest.mouseRelease(board, Qt.MouseButton.LeftButton, pos=board.cell_centre(10).toPoint())
+        await user.idle()
+        before = explain.answers.others["before"]
+        assert list(stage.map) == ["SFFF", "FFFF", "HHHF", "FFFG"]
+        assert before.isVisible() and (before.answer.world, before.answer.result) == (world, first)
+        second = explain.answer.result
+        assert second.actions != first.actions
+        user.click(explain.build.lake.slippery, QPointF(8, 8))
+        await user.idle()
+        assert before.answer.result is second and explain.answer.result not in (None, second)
+        user.click(explain.build.lake.larger)
+        await user.idle()
+        user.window.grab()
+        assert (before.answer.world.rows, explain.answer.answer.world.rows) == (4, 5)
+        for _ in range(3):
+            user.click(explain.build.undo)
+        assert stage.world is world
+        await ask(user, world.read_action("up"))
+        await user.idle()
+        assert not before.isVisible()
+
+    in_window(scenario)
+
+
+@quick
+def test_terms_are_explained_where_they_stand_and_the_growing_tree_is_one_click(in_window):
+    async def scenario(user):
+        explain = user.window.explain
+        await answered(user, RISKY, SHOOT)
+        user.inquiry.playback.seek(4 * 5 + 1)
+
+        def meanings(canvas):
+            found = (
+                canvas.meaning_at(QPointF(x, y))
+                for x in range(30, canvas.width(), 90)
+                for y in range(8, canvas.height(), 14)
+            )
+            return " ".join(found)
+
+        assert "Counterfactual: A state in which" in meanings(explain.headline)
+        beside_the_tree = meanings(explain.watch.inspector)
+        assert "Bonus: What makes" in beside_the_tree and "Select: Walk" in beside_the_tree
+        user.click(explain.watch.export)
+        dialog = user.dialog(ExportDialog)
+        await user.until(lambda: dialog.figure)
+        assert len(dialog.figure.frames) > 20 and dialog.file.formats.currentText() == "GIF"
+        dialog.close()
+
+    in_window(scenario)
+
+
+def test_stopped_training_offers_to_go_on(in_window, monkeypatch):
+    def endless(*_):
+        while True:
+            time.sleep(0.005)
+            yield Progress("Training", 0, 1)
+
+    monkeypatch.setattr(searches, "stored_model", lambda *_: None)
+    monkeypatch.setattr(searches, "train_model", endless)
+    monkeypatch.setattr(searches, "after_torch", lambda job: job)
+
+    async def scenario(user):
+        explain, training = user.window.explain, user.inquiry.training
+        await ask(user, SHOOT)
+        await user.until(lambda: len(training.progress) == 2 and user.inquiry.decided)
+        gan, prototype = explain.rivals[-2:]
+        user.click(prototype.close_button)
+        assert list(training.progress) == ["ganterfactual"]
+        user.press(explain.ask.bars, KEY.Key_Escape)
+        assert not training.progress and gan.canvas.next_step.text() == "Go on"
+        user.click(gan.canvas.next_step)
+        assert list(training.progress) == ["ganterfactual"] and gan.canvas.next_step.isHidden()
+
+        # Each change of the rules brings another agent, which may not be the last.
+        user.stage.revise("gridworld", {"tree_regrowth": 0.1})
+        await user.until(lambda: user.stage.revised and gan.canvas.next_step.isVisible())
+        assert not training.progress and gan.canvas.next_step.text() == "Train it"
+        user.click(gan.canvas.next_step)
+        assert list(training.progress) == ["ganterfactual"]
 
     in_window(scenario)
 

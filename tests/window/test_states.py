@@ -69,7 +69,11 @@ def written(world, width, height, state, since=()):
             wide = text_width(text, size, bold)
             share = 1 if flags & 2 else 0.5 if flags & 4 else 0
             left = area.x() + (area.width() - wide) * share
-            texts.append((text, QRectF(left, area.center().y() - size / 2, wide, size), size, bold))
+            box, placed = (
+                QRectF(left, area.center().y() - size / 2, wide, size),
+                self.painter.transform(),
+            )
+            texts.append((text, placed.mapRect(box), round(size * placed.m11()), bold))
 
     image = QImage(width, height, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:

@@ -65,7 +65,7 @@ ROW_HEIGHT = 286
 LEAST_WIDTH_FOR_SLIDER = 200
 TICKS_PER_ACTION = 20
 ACTION_SECONDS, LONGEST_WALK_SECONDS = 0.48, 6.0
-WIDEST_METRICS = 284
+WIDEST_METRICS, MOST_COLUMNS = 284, 4
 IN_ORDER = 10
 """Of more readings than this, those that changed come first."""
 CARD, CHANGES, METRICS = 10, 14, 7
@@ -138,9 +138,10 @@ class _Body(OfferingCanvas):
         inquiry, name = self._inquiry, self._card.method
         if name == inquiry.method:
             return super().offer()
-        stopped = inquiry.revealed and not inquiry.running and name not in inquiry.results
-        if stopped and self._stage.agent is not None and name != BEFORE:
-            return "Go on", partial(inquiry.run_method, name)
+        busy = name in inquiry.searches.progress or name in inquiry.training.progress
+        waits = inquiry.revealed and not busy and name not in (*inquiry.results, BEFORE)
+        if waits and self._stage.agent is not None and not self._card.answer:
+            return "Train it" if self._stage.revised else "Go on", partial(inquiry.run_method, name)
         return None
 
     def refresh(self) -> None:
@@ -217,11 +218,12 @@ class AnswerCard(Card):
 
     def scene(self) -> Scene | None:
         answer, run = self.answer, self.run
-        if answer is None or answer.result.counterfactual is None:
+        if answer is None or (answer.result.counterfactual is None and self.method != BEFORE):
             return None
         start = answer.question.state
         if run is None:
-            return Scene((start, answer.result.counterfactual), (), 0, answer.title, answer.caption)
+            end = answer.result.counterfactual or start
+            return Scene((start, end), (), 0, answer.title, answer.caption)
         states, position = (start, *run.path), self.playhead.position
         names = answer.question.action_names
         caption = run.caption or self._gain(answer) or answer.caption
@@ -261,9 +263,12 @@ class AnswerCard(Card):
             return f"{training.label}…", "Once for each agent. The result is kept."
         if progress := inquiry.searches.progress.get(self.method):
             return f"{progress.label}…", ""
+        if self._fixed_method and inquiry.revealed:
+            learned = inquiry.catalogue[self.method].learned
+            return "", "It needs a model of this agent." if learned else "It was stopped."
         if inquiry.running:
             return "Waiting…", ""
-        return "", "It was stopped." if inquiry.asked else "Its counterfactual will show here."
+        return "", "No answer." if inquiry.asked else "Its counterfactual will show here."
 
     def mark(self) -> tuple[str, str] | None:
         """The badge's text, and the name of its colour."""
@@ -381,15 +386,22 @@ class MetricsTable(ExplainedCanvas):
         width = min(WIDEST_METRICS, table_width(self.table()))
         return QSize(round(width * self.magnification), 0)
 
+    def _columns(self) -> list[str]:
+        """Where there are many, those that found nothing give up their room."""
+        names = self._inquiry.shown_cards
+        failed = [n for n in names if (shown := self._inquiry.answer(n).shown) and not shown.values]
+        crowded = len(names) > MOST_COLUMNS and len(failed) < len(names)
+        return [name for name in names if not (crowded and name in failed)]
+
     def rows(self) -> list[Row]:
-        held = [self._inquiry.answer(name) for name in self._inquiry.shown_cards]
+        held = [self._inquiry.answer(name) for name in self._columns()]
         answers = [None if each.dimmed else each.shown for each in held]
         if self.unfolded:
             return paper_rows([answer.result if answer else None for answer in answers])
         return plain_table(self._stage.world, [a.values if a else () for a in answers])
 
     def table(self) -> Table:
-        methods = [described(self._inquiry, name) for name in self._inquiry.shown_cards]
+        methods = [described(self._inquiry, name) for name in self._columns()]
         return metrics_table(methods, self.rows())._replace(least_column=44)
 
     def draw(self, pen: Pen, area: QRectF) -> None:

@@ -134,10 +134,14 @@ class Inquiry(QObject):
 
     @property
     def shown_cards(self) -> tuple[str, ...]:
-        """The methods', with the answer from before an edit beside the leading one."""
-        leading, *others = self.shown_methods
-        compares = self.answer(BEFORE).shown is not None and BEFORE not in self.closed
-        return (leading, *[BEFORE] * compares, *others)
+        """The methods', and after the searches, the answer from before an edit."""
+        names, searches = (
+            list(self.shown_methods),
+            len({self.method, self.opinion.with_card} - {None}),
+        )
+        if self.answer(BEFORE).shown is not None and BEFORE not in self.closed:
+            names.insert(searches, BEFORE)
+        return tuple(names)
 
     @property
     def closed_cards(self) -> list[str]:
@@ -274,7 +278,7 @@ class Inquiry(QObject):
         if self._problem is not None and name in self.catalogue.rivals(self._stage):
             self.searches.drop(name)
             if self._others_started:
-                self._start(self.catalogue[name])
+                self._start(self.catalogue[name], requested=True)
         self._announce()
 
     def _own_settings(self) -> Settings:
@@ -384,10 +388,11 @@ class Inquiry(QObject):
             self._start(method)
         self._announce()
 
-    def _start(self, method: Method) -> None:
+    def _start(self, method: Method, requested: bool = False) -> None:
+        """A world that is being edited changes again soon, so nothing trains for it unasked."""
         assert self._problem is not None
         wanted = method.name not in self.results and method.name not in self.closed
-        if wanted and not self.training.holds_up(method):
+        if wanted and not self.training.holds_up(method, requested or not self._stage.revised):
             self.searches.start(method.name, searching(self._problem, method))
 
     def _search_progressed(self, name: str) -> None:

@@ -156,13 +156,15 @@ class ModelTraining(QObject):
         """Of each method that is training."""
         stage.selection_changed.connect(self.cancel)
 
-    def holds_up(self, method: Method) -> bool:
-        """Whether the method must wait for a model. If so, its training is under way."""
+    def holds_up(self, method: Method, may_start: bool) -> bool:
+        """Whether the method must wait for a model, whose training this `may_start`."""
         world, agent, name = self._stage.world, self._stage.agent, method.name
         if name in self.progress:
             return True
         if agent is None or not method.learned or stored_model(name, world, agent):
             return False
+        if not may_start:
+            return True
         self.progress[name] = Progress("Getting ready", 0, 1)
         self._jobs.start(
             f"first use of {name}",

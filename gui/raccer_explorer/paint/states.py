@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
-from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import Reading, State, World
 from raccer_explorer.paint.board import board_bitmap, draw_board, draw_board_journey
-from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, fitted, inset, text_width
+from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset, text_width
 from raccer_explorer.paint.pictures import PICTURES, Rendering
+from raccer_explorer.paint.tables import CELL_GAP, Cell, Table, draw_table
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL
 
-COLUMN_GAP = 14
 MAX_COLUMNS = 4
 USUAL_NUMBER = "−0.00000"
 """Values get at least its room, so that the layout holds still while an episode plays."""
@@ -47,102 +47,57 @@ def _line(size: int) -> int:
 
 def _column_width(rows: Sequence[Change], size: int) -> float:
     values = max(text_width(text, size, True) for text in (USUAL_NUMBER, *(r.after for r in rows)))
-    return max(text_width(row.name, size) for row in rows) + values + size
+    return max(text_width(row.name, size) for row in rows) + values + 2 * CELL_GAP
 
 
-def table_size(rows: Sequence[Change], size: int, columns: int) -> QSizeF:
-    width = (_column_width(rows, size) + COLUMN_GAP) * columns - COLUMN_GAP
-    return QSizeF(width, math.ceil(len(rows) / columns) * _line(size))
+def _table_size(rows: Sequence[Change], size: int, columns: int) -> QSizeF:
+    return QSizeF(_column_width(rows, size) * columns, math.ceil(len(rows) / columns) * _line(size))
 
 
-def _columns_in(width: float, rows: Sequence[Change], size: int) -> int:
-    return min(MAX_COLUMNS, int((width + COLUMN_GAP) // (_column_width(rows, size) + COLUMN_GAP)))
-
-
-def draw_table(
+def _draw_readings(
     pen: Pen, area: QRectF, rows: Sequence[Change], colour: str, largest: int = BODY
 ) -> None:
     """In the largest type that holds every row. Failing that, changed rows go first."""
-    if not rows:
+    if not rows or area.height() < _line(SMALLEST_TYPE):
         return
-    least = SMALLEST_TYPE
-    for size in range(max(largest, least), least - 1, -1):
-        lines = int((area.height() + 0.5) // _line(size))
-        room = _columns_in(area.width() + 0.5, rows, size)
-        if lines * room >= len(rows):
+    for size in range(largest, SMALLEST_TYPE - 1, -1):
+        lines, width = int(area.height() // _line(size)), _column_width(rows, size)
+        columns = min(MAX_COLUMNS, int((area.width() + 0.5) // width))
+        if lines * columns >= len(rows):
             break
-    places = lines * max(1, room)
-    if not places:
-        return
-    shown = list(rows)
+    shown, places = list(rows), lines * max(1, columns)
     if places < len(rows):
+        counts = columns > 0 and places > 1
         kept = sorted(range(len(rows)), key=lambda place: not rows[place].changed)
-        shown = [rows[place] for place in sorted(kept[: max(1, places - 1)])]
-        if places > 1:
-            shown.append(Change(f"and {len(rows) - len(shown)} more", "", ""))
-    columns = math.ceil(len(shown) / lines)
-    lines = math.ceil(len(shown) / columns)
-    earlier = max(text_width(f"{r.before} → ", size) if r.changed else 0 for r in shown)
-    wanted = _column_width(rows, size) + earlier
-    width = min((area.width() + COLUMN_GAP) / columns - COLUMN_GAP, wanted + 2 * size)
-    block = QRectF(0, 0, (width + COLUMN_GAP) * columns - COLUMN_GAP, lines * _line(size))
-    block.moveCenter(area.center())
-    for place, row in enumerate(shown):
-        across, down = divmod(place, lines)
-        left, top = block.x() + across * (width + COLUMN_GAP), block.y() + down * _line(size)
-        _draw_row(pen, QRectF(left, top, width, _line(size)), row, colour, size, width >= wanted)
-
-
-def _draw_row(pen: Pen, strip: QRectF, row: Change, colour: str, size: int, roomy: bool) -> None:
-    name_width = text_width(row.name, size)
-    value_width = min(
-        text_width(row.after, size, row.changed) + 1,
-        strip.width() - min(name_width, strip.width() * 0.35) - size / 2,
-    )
-    rest = strip.adjusted(0, 0, -value_width - 2, 0)
-    pen.text(rest, row.name, pen.theme.muted, size)
-    value = strip.adjusted(strip.width() - value_width, 0, 0, 0)
-    pen.text(value, row.after, colour if row.changed else None, size, row.changed, RIGHT)
-    if row.changed and roomy:
-        pen.text(rest, f"{row.before} →", pen.theme.muted, size, align=RIGHT)
-
-
-def draw_card(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) -> None:
-    """A state that has no picture."""
-    pen.box(area, pen.theme.cell)
-    inner, least = inset(area, min(10, area.width() / 16)), SMALLEST_TYPE
-    if len(rows) == 1:
-        _draw_single(pen, inner, rows[0], colour)
-    elif rows and _columns_in(inner.width(), rows, least) and inner.height() >= 2 * _line(least):
-        draw_table(pen, inner, rows, colour, LARGE)
-    elif rows:
-        _draw_values(pen, inner, rows, colour)
-
-
-def _draw_single(pen: Pen, area: QRectF, row: Change, colour: str) -> None:
-    least = SMALLEST_TYPE
-    widest = area.width() * BODY / max(1.0, text_width(row.after, BODY, True))
-    size = max(least, int(min(44, area.height() * 0.42, widest)))
-    small = max(least, min(BODY, size // 2))
-    value = QRectF(area.x(), area.center().y() - _line(size) / 2, area.width(), _line(size))
-    pen.text(value, row.after, colour if row.changed else None, size, True, CENTRE)
-    if area.height() >= _line(size) + 2 * _line(small):
-        above = QRectF(area.x(), value.top() - _line(small), area.width(), _line(small))
-        pen.text(above, row.name, pen.theme.muted, small, align=CENTRE)
-        if row.changed:
-            below = above.translated(0, _line(small) + _line(size))
-            pen.text(below, f"was {row.before}", pen.theme.muted, small, align=CENTRE)
+        shown = [rows[place] for place in sorted(kept[: places - counts])]
+        shown += [Change(f"{len(rows) - len(shown)} more", "", "")] * counts
+    count = math.ceil(len(shown) / lines)
+    lines = math.ceil(len(shown) / count)
+    earlier = max(text_width(f"{row.before} →", size) + CELL_GAP + 1 for row in shown)
+    roomy = any(row.changed for row in shown) and count * (width + earlier) <= area.width()
+    width = min(area.width() / count, width + earlier * roomy + size)
+    block = QRectF(0, 0, width, lines * _line(size))
+    block.moveCenter(area.center() - QPointF(width * (count - 1) / 2, 0))
+    if not columns:
+        _draw_values(pen, block, shown, colour)
+        return
+    cells = [
+        [row.name, Cell(f"{row.before} →", "muted"), Cell(row.after, colour, bold=True)]
+        if row.changed
+        else [row.name, "", row.after]
+        for row in shown
+    ]
+    for place in range(count):
+        table = Table(cells[place * lines :][:lines], ruled=False).columns([1, 2][not roomy :])
+        draw_table(pen, block.translated(place * width, 0), table, size, _line(size))
 
 
 def _draw_values(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) -> None:
     """A thumbnail has no room for a table: a line for each value, named where that fits."""
     size = SMALLEST_TYPE
-    lines = int(area.height() // _line(size))
-    shown = rows if lines >= len(rows) else sorted(rows, key=lambda r: not r.changed)[:lines]
-    named = all(text_width(f"{r.name} {r.after}", size, True) <= area.width() for r in shown)
-    top = area.center().y() - len(shown) * _line(size) / 2
-    for place, row in enumerate(shown):
-        strip = QRectF(area.x(), top + place * _line(size), area.width(), _line(size))
+    named = all(text_width(f"{r.name} {r.after}", size, True) <= area.width() for r in rows)
+    for place, row in enumerate(rows):
+        strip = QRectF(area.x(), area.y() + place * _line(size), area.width(), _line(size))
         text = f"{row.name} {row.after}" if named else row.after
         pen.text(strip, text, colour if row.changed else None, size, row.changed, CENTRE)
 
@@ -227,10 +182,12 @@ class Presenter:
             frame, table = _arranged(area, self.aspect(state), rows)
             _draw_picture(pen, frame, rendering.picture)
             if table is not None:
-                draw_table(pen, table, rows, colour)
+                _draw_readings(pen, table, rows, colour)
         elif rendering.readings:
             frame = fitted(area, min(2.5, max(0.8, area.width() / max(1.0, area.height()))))
-            draw_card(pen, frame, self._rows(pen, rendering, since[0] if since else None), colour)
+            pen.box(frame, pen.theme.cell)
+            rows = self._rows(pen, rendering, since[0] if since else None)
+            _draw_readings(pen, inset(frame, min(10, frame.width() / 16)), rows, colour, LARGE)
         else:
             frame = fitted(area, CARD_ASPECT)
             pen.box(frame, pen.theme.cell)
@@ -249,7 +206,9 @@ class Presenter:
         colour: str | None = None,
     ) -> None:
         if (rendering := PICTURES.get(self.world, state, pen.painter.device())) is not None:
-            draw_table(pen, area, self._rows(pen, rendering, before), colour or pen.theme.accent)
+            _draw_readings(
+                pen, area, self._rows(pen, rendering, before), colour or pen.theme.accent
+            )
 
     def draw_journey(
         self,
@@ -364,7 +323,7 @@ def _arranged(area: QRectF, aspect: float, rows: Sequence[Change]) -> tuple[QRec
     if not rows or area.width() < LEAST_NUMBERED.width() or area.height() < LEAST_NUMBERED.height():
         return whole, None
     for size in range(SMALL, SMALLEST_TYPE - 1, -1):
-        tables = [table_size(rows, size, columns) for columns in range(1, MAX_COLUMNS + 1)]
+        tables = [_table_size(rows, size, columns) for columns in range(1, MAX_COLUMNS + 1)]
         splits = [
             *(_below(area, aspect, t.height()) for t in tables if t.width() <= area.width()),
             *(_beside(area, aspect, t.width()) for t in tables if t.height() <= area.height()),

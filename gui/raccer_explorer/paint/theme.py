@@ -40,7 +40,8 @@ class Theme:
         return self.named(described_method(name).colour)
 
     def named(self, colour: str) -> str:
-        value: str = getattr(self, colour)
+        """From one of the theme's names, such as "good", or from "#rrggbb"."""
+        value: str = colour if colour.startswith("#") else getattr(self, colour)
         return value
 
     def tint(self, colour: str, strength: float = 0.13) -> str:

@@ -98,7 +98,8 @@ class AgentDialog(Dialog):
             close()
             if only_names:
                 self._app.stage.edit(self._app.stage.state, origin=origin)
-            inquiry.set_target(min(target, len(self._app.stage.world.action_names) - 1))
+            if isinstance(target, int) and target < len(self._app.stage.world.action_names):
+                inquiry.set_target(target)
             if asked:
                 inquiry.ask(instant=True)
 

@@ -390,7 +390,7 @@ class _Narrator:
         if best is not None and tree.node_edge[best] in self._edges:
             lit = self._edges.index(tree.node_edge[best])
             text += f" {rows[lit][0]} is the best answer so far."
-        header = ("", "reach.", "+ fid. cost", "+ unc.", "= loss")
+        header = ("", "reach.", "+ fid.", "+ unc.", "= loss")
         return Narration(text, f"loss = {' + '.join(_terms(weights))}", header, rows, lit)
 
     def back_up(self) -> Narration:
