@@ -276,7 +276,7 @@ class AnswerCard(Card):
         if answer is None or (self.run and self.run.caption) or self.method == BEFORE:
             return None
         going = inquiry.answer(self.method).current and self.method not in inquiry.results
-        if going or answer.result.unfinished:
+        if answer.result.actions and (going or answer.result.unfinished):
             return "best so far", "muted"
         if self.method != inquiry.opinion.with_card or self.method == inquiry.method:
             return badge(answer.result, self.ruling)

@@ -1,5 +1,6 @@
 """Step 1: build a state, on a board or by typing and playing."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPointF, QRectF, Qt, QTimer, Signal
@@ -36,6 +37,7 @@ from raccer_explorer.shell.controls import (
     fix_size,
     grid,
     label,
+    literal,
     panel,
     quietly,
     row,
@@ -211,7 +213,7 @@ class BoardEditor(Canvas):
 
 
 MAX_FIELDS = 6
-MAX_BUTTONS = 9
+MAX_BUTTON_ROWS = 2
 LEAST_WIDTH = 264
 MAX_SEED, MAX_STEP = 2**31 - 1, 1_000_000
 _COMPACT = "padding: 2px 5px"
@@ -295,15 +297,26 @@ class StateFields(QWidget):
         self.observation.setVisible(free and not typed and not _sees_images(world))
         for needs_agent in (self.seed, self.step, self.observation):
             needs_agent.setEnabled(self._stage.agent is not None)
-        names = world.action_names[:MAX_BUTTONS]
+        if free:
+            self._offer_actions(world.action_names)
+        self._show_state()
+
+    def _offer_actions(self, names: Sequence[str]) -> None:
+        """As buttons or, where those would crowd out the picture, in a menu."""
         longest = max(text_width(name, SMALL, True) for name in names)
         columns = max(1, min(5, int(LEAST_WIDTH // (longest + 20))))
-        for action, name in enumerate(names if free else ()):
+        if len(names) > columns * MAX_BUTTON_ROWS:
+            opener = button("Play an action from here", lambda: None, "link")
+            opener.setMenu(menu := QMenu(opener))
+            for action, name in enumerate(names):
+                menu.addAction(literal(name), partial(self._stage.play, action))
+            self._actions.addWidget(opener, 0, 0)
+            return
+        for action, name in enumerate(names):
             play = button(name, partial(self._stage.play, action), "link", f"Play {name} from here")
             play.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._actions.addWidget(play, *divmod(action, columns))
             self.action_buttons.append(play)
-        self._show_state()
 
     def _show_state(self) -> None:
         for field, number in zip(self.fields, self._stage.state, strict=False):

@@ -42,6 +42,7 @@ TERMS = {
     "prefers": "The softmax of the agent's scores. It plays the action with the largest share.",
     "return": "The sum of the rewards to expect if it played this once, and then went on.",
     "bad end": "The chance that the episode ends badly if it plays this once, and then goes on.",
+    "own": "As a step of a path: the agent's own action, with no part of it changed.",
     "push": "The agent's own action, with one dimension moved by half its range.",
     "proved best": "The exact search has shown that no path has a lower loss.",
     "reached": "Whether some path within the limit on actions leads to this state.",

@@ -239,7 +239,7 @@ class ExplainWorkspace(Workspace):
     def _share_height(self) -> None:
         """A few actions leave their room to the state."""
         choices = self.app.stage.world.choices
-        rows = len(choices.names) if isinstance(choices, Actions) else len(choices.parts) + 1
-        asking = min(LOWER, ASK_HEADING + ASK_ACTION * rows)
+        rows = len(choices.names) if isinstance(choices, Actions) else 1 + 0.8 * len(choices.parts)
+        asking = min(LOWER, ASK_HEADING + round(ASK_ACTION * rows))
         self._left.setStretchFactor(self.build, UPPER + LOWER - asking)
         self._left.setStretchFactor(self.ask, asking)
