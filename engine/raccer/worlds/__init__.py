@@ -9,7 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
 from raccer.core.world import World, failure
-from raccer.storage.user_code import is_python_file, split_source
+from raccer.storage.user_code import Project, beside_its_data, is_python_file, split_source
 from raccer.worlds.builtin import BUILT_IN, built_in_world, register_built_in_worlds
 from raccer.worlds.files import choices, definition, environments_in, loaded, only_name
 from raccer.worlds.gym import LIVE, live_world, registered_world
@@ -19,6 +19,7 @@ from raccer.worlds.gym.making import (
     code_in,
     declares_determinism,
     find_spec,
+    projects_of,
     suggestion,
 )
 from raccer.worlds.gym.spaces import ACTION_NAMES, given_names
@@ -40,8 +41,7 @@ def load_world(source: Any, /, **arguments: Any) -> World:
             that makes an environment. Naming a file or a module runs its code.
         **arguments: The rules of a built-in world, or an environment's own arguments and any of
             `wrapper`, `max_episode_steps`, `deterministic`, `action_names` and
-            `observation_names`. With
-            `world_title`, the window lists it under that name.
+            `observation_names`. With `world_title`, the window lists it under that name.
     """
     if (title := arguments.pop(WORLD_TITLE, None)) is not None:
         if not (title := str(title).strip()).isprintable() or len(title) > LONGEST_TITLE:
@@ -62,35 +62,42 @@ def load_world(source: Any, /, **arguments: Any) -> World:
     place, name = split_source(source)
     module = loaded(place)
     name = name or only_name(module, place)
-    found = definition(module, name)
+    found, projects = definition(module, name), projects_of(module)
     if isinstance(found, EnvSpec):
         exact = found.id if found.id.lower() == name.lower() else name
-        return registered_world(f"{place}:{exact}", found, arguments)
+        return registered_world(f"{place}:{exact}", found, arguments, projects)
     if found is not None:
-        return _own_world(found, f"{place}:{name}", arguments)
+        world = _own_world(found, f"{place}:{name}", arguments, projects)
+        world.fingerprint = "".join(project.fingerprint for project in projects)
+        return world
     if is_python_file(place) and find_spec(name) is None:
         raise InputError(f"There is no environment {name!r}. {choices(module, place)}")
-    return _named_world(f"{place}:", name, arguments)
+    return _named_world(f"{place}:", name, arguments, projects)
 
 
-def _named_world(prefix: str, name: str, arguments: Mapping[str, Any]) -> World:
+def _named_world(
+    prefix: str, name: str, arguments: Mapping[str, Any], projects: tuple[Project, ...] = ()
+) -> World:
     for key, entry in BUILT_IN.items():
         if name.lower() in (key, entry.gymnasium_id.lower()):
             return built_in_world(key, arguments)
     if (spec := find_spec(name)) is not None:
-        return registered_world(f"{prefix}{spec.id}", spec, arguments)
+        return registered_world(f"{prefix}{spec.id}", spec, arguments, projects)
     raise InputError(
         f"There is no world {name!r}.{suggestion(name)} Give a Gymnasium id, FILE.py, "
         f"module:Name, or one of {', '.join(BUILT_IN)}."
     )
 
 
-def _own_world(kind: type[World], name: str, arguments: Mapping[str, Any]) -> World:
+def _own_world(
+    kind: type[World], name: str, arguments: Mapping[str, Any], projects: tuple[Project, ...]
+) -> World:
     own = {ACTION_NAMES, DETERMINISTIC} - (
         {DETERMINISTIC} & inspect.signature(kind).parameters.keys()
     )
     try:
-        world = kind(**{key: value for key, value in arguments.items() if key not in own})
+        options = {key: value for key, value in arguments.items() if key not in own}
+        world = beside_its_data(projects, lambda: kind(**options))
     except InputError:
         raise
     except TypeError as error:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import sys
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -32,7 +33,9 @@ def loaded(place: str) -> ModuleType:
         vars(module)[_SPECS] = {
             spec.id: dataclasses.replace(spec, entry_point=creator or spec.entry_point)
             for spec, creator in specs
-            if creator or before.get(spec.id) is not spec
+            if creator
+            or before.get(spec.id) is not spec
+            or str(spec.entry_point).startswith(f"{module.__name__}.")
         }
     return module
 
@@ -43,6 +46,11 @@ def _own_creator(spec: EnvSpec, module: ModuleType) -> Any:
     if not isinstance(entry, str):
         return entry if getattr(entry, "__module__", None) == module.__name__ else None
     place, _, name = entry.partition(":")
+    if (
+        getattr(found := getattr(sys.modules.get(place), name, None), "__module__", "")
+        == module.__name__
+    ):
+        return found
     stem = Path(getattr(module, "__file__", None) or "").stem
     is_own = place in (module.__name__, "__main__") or place.rpartition(".")[2] == stem
     return vars(module).get(name) if is_own and not place.startswith("gymnasium.") else None
@@ -84,9 +92,11 @@ def _is_own_environment(value: Any, module: ModuleType) -> bool:
     if issubclass(value, World | gymnasium.Env):
         return True
     # Agents and noise processes have a reset and a step too.
+    if not looks_like_environment(value):
+        return False
     methods = [m for kind in value.__mro__ for m in vars(kind).values() if inspect.isfunction(m)]
     sets_space = any("observation_space" in method.__code__.co_names for method in methods)
-    return looks_like_environment(value) and (sets_space or hasattr(value, "observation_space"))
+    return sets_space or hasattr(value, "observation_space")
 
 
 def environments_in(file: str) -> list[str]:
@@ -110,7 +120,12 @@ def spaces_in(file: str, name: str) -> tuple[Any, Any] | None:
 
 
 def only_name(module: ModuleType, place: str) -> str:
-    if len(names := names_in(module)) != 1:
+    # One that has no spaces is chosen too, so that its refusal says how to add them.
+    own = [
+        (n, v) for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+    ]
+    names = names_in(module) or [name for name, value in own if looks_like_environment(value)]
+    if len(names) != 1:
         raise InputError(choices(module, place))
     return names[0]
 

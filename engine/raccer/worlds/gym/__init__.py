@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import World
+from raccer.storage.user_code import Project
 from raccer.worlds.gym.adapter import Adapter, keep_pygame_off_screen, render_modes
 from raccer.worlds.gym.atari import Atari
 from raccer.worlds.gym.base import FieldWorld, GymWorld, not_deterministic
@@ -29,7 +29,7 @@ from raccer.worlds.gym.highway import Highway
 from raccer.worlds.gym.layers import (
     Adapted,
     Env,
-    is_current,
+    Modernising,
     layers,
     package_of,
     parts,
@@ -87,9 +87,11 @@ KNOWN: dict[str, tuple[type[Adapter], Callable[..., FieldWorld] | None]] = {
 """By the module of the class or of a base: its adapter, and the world that sets its fields."""
 
 
-def registered_world(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> World:
+def registered_world(
+    name: str, spec: EnvSpec, arguments: Mapping[str, Any], projects: tuple[Project, ...]
+) -> World:
     with _loading(name):
-        return _world(recipe_for(name, spec, arguments))
+        return _world(recipe_for(name, spec, arguments, projects))
 
 
 def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
@@ -114,17 +116,10 @@ def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
                 "since it was constructed is lost.",
             )
         marked = {**arguments, LIVE: uuid.uuid4().hex}
-        make = partial(_from_template, template)
+        make = Modernising(template.make)
         return _world(
             Recipe(name, marked, make, declares_determinism(arguments), notes, normalises)
         )
-
-
-def _from_template(template: Template) -> Env:
-    env = template.make()
-    if isinstance(env, gymnasium.Wrapper):
-        return env
-    return env if is_current(type(env), template.make) else Adapted(env)
 
 
 def _world(recipe: Recipe) -> World:
@@ -135,7 +130,7 @@ def _world(recipe: Recipe) -> World:
 
 
 def _checked_world(recipe: Recipe) -> GymWorld:
-    caller = Caller(recipe.name)
+    caller = Caller(recipe.name, recipe.projects)
     env, limit = _constructed(recipe, caller)
     modules = (
         kind.__module__.removeprefix("gymnasium.envs.") for kind in type(env.unwrapped).__mro__

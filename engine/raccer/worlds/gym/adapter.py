@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from raccer.core.arrays import Floats
 from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT
 from raccer.core.world import Inputs, Reading, State, WorldError
-from raccer.worlds.gym.layers import LIBRARIES, Env, package_of
+from raccer.worlds.gym.layers import LIBRARIES, Adapted, Env, package_of, takes
 from raccer.worlds.gym.restoring import Engine, Restorer, restorers
 from raccer.worlds.gym.runs import Run, Setup
 
@@ -150,9 +150,10 @@ def _render(core: Any, mode: str) -> Any:
     if mode not in render_modes(core):
         return None
     keep_pygame_off_screen()
-    before, core.render_mode = core.render_mode, mode
+    core = core.inner if isinstance(core, Adapted) else core
+    before, core.render_mode = getattr(core, "render_mode", None), mode
     try:
-        return core.render()
+        return core.render(mode=mode) if takes(core.render, "mode") else core.render()
     except NotImplementedError:
         return None
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:

@@ -49,6 +49,7 @@ class GymWorld(World):
     def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
         self.name, self.arguments, self.time_limit = recipe.name, recipe.arguments, limit
         self.normalises = recipe.normalises
+        self.fingerprint = "".join(project.fingerprint for project in recipe.projects)
         self._env, self._adapter = env, adapter
         self._core: Any = env.unwrapped
         self._layout = Layout(env.observation_space)

@@ -2,9 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import gymnasium
 import numpy as np
@@ -13,6 +13,8 @@ from gymnasium.wrappers import TimeLimit
 
 from raccer.core.errors import InputError
 from raccer.core.world import failure
+from raccer.storage.old_gym import Wrapper as OldWrapper
+from raccer.storage.old_gym import has_info
 
 Env = gymnasium.Env[Any, Any]
 
@@ -35,8 +37,6 @@ WITH_SPACES = """import gymnasium
 class {name}WithSpaces({name}):
     observation_space = gymnasium.spaces.Box(-float("inf"), float("inf"), shape=(4,))
     action_space = gymnasium.spaces.Discrete(2)"""
-
-_IS_CURRENT: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
 
 
 def layers(env: Env) -> Iterator[Env]:
@@ -106,30 +106,19 @@ def looks_like_environment(thing: Any) -> bool:
     return all(callable(getattr(thing, method, None)) for method in ("reset", "step"))
 
 
-class Adapted(gymnasium.Env[Any, Any]):
-    """An environment written for `gym`. It takes either form of `reset`, `step` and `render`."""
+class _Modern:
+    """Gymnasium's `reset` and `step`, from either form of each."""
 
-    def __init__(self, inner: Any) -> None:
-        self.inner = inner
-        self.action_space = _converted(inner, "action_space")
-        self.observation_space = _converted(inner, "observation_space")
-        self._takes_seed = _takes(inner.reset, "seed")
-        self._takes_mode = _takes(getattr(inner, "render", self.close), "mode")
-        described = getattr(inner, "metadata", None) or {}
-        modes = described.get("render_modes") or described.get("render.modes") or []
-        self.metadata = {**described, "render_modes": list(modes)}
+    inner: Any
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "inner":
-            raise AttributeError(name)
-        return getattr(self.inner, name)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        if not self._takes_seed and callable(getattr(self.inner, "seed", None)):
-            self.inner.seed(seed)
-        result = self.inner.reset(seed=seed) if self._takes_seed else self.inner.reset()
-        return result if _has_info(result) else (result, {})
+    def _reset(self, seed: int | None) -> tuple[Any, dict[str, Any]]:
+        if all(takes(layer.reset, "seed") for layer in layers(self.inner)):
+            result = self.inner.reset(seed=seed)
+        else:
+            if callable(getattr(self.inner, "seed", None)):
+                self.inner.seed(seed)
+            result = self.inner.reset()
+        return result if has_info(result) else (result, {})
 
     def step(self, action: Any) -> Any:
         result: Any = tuple(self.inner.step(action))
@@ -142,20 +131,58 @@ class Adapted(gymnasium.Env[Any, Any]):
         cut = bool(done and isinstance(info, dict) and info.get("TimeLimit.truncated"))
         return observation, reward, bool(done) and not cut, cut, info
 
-    def render(self) -> Any:
-        if self._takes_mode:
-            return self.inner.render(mode="rgb_array")
-        self.inner.render_mode = "rgb_array"
-        return self.inner.render()
+
+class Adapted(_Modern, gymnasium.Env[Any, Any]):
+    """An environment written for `gym`, or in its manner."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+        self.observation_space = _converted(inner, "observation_space")
+        self.action_space = _converted(inner, "action_space")
+        self.metadata = dict(getattr(inner, "metadata", None) or {})
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "inner":
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        return self._reset(seed)
 
 
-def is_current(kind: type, make: Callable[[], Any]) -> bool:
-    """Whether a class follows Gymnasium's interface, which one step of a spare instance shows."""
-    if package_of(kind) in LIBRARIES:
-        return True
-    if kind not in _IS_CURRENT:
-        _IS_CURRENT[kind] = _is_current(make())
-    return _IS_CURRENT[kind]
+class AdaptedWrappers(_Modern, gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Around wrappers written for `gym`, so that the environment inside them is still known."""
+
+    inner = property(lambda self: self.env)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        return self._reset(seed)
+
+
+class Modernising:
+    """Makes environments with Gymnasium's interface. A spare one's step shows what they need."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._is_current: bool | None = None
+
+    def __call__(self) -> Env:
+        if self._is_current is None:
+            if not user_classes(spare := self._made()):
+                self._is_current = True
+                return spare
+            self._is_current = _is_current(spare)
+        env = self._made()
+        if self._is_current:
+            return env
+        return AdaptedWrappers(env) if isinstance(env, gymnasium.Wrapper) else Adapted(env)
+
+    def _made(self) -> Env:
+        env: Env = self._make()
+        if not looks_like_environment(env):
+            raise InputError(f"That gives {type(env).__name__}, and not an environment.")
+        return env
 
 
 def _is_current(env: Any) -> bool:
@@ -164,16 +191,25 @@ def _is_current(env: Any) -> bool:
     own_spaces = [getattr(env, name, None) for name in ("action_space", "observation_space")]
     if not all(isinstance(space, spaces.Space) for space in own_spaces):
         return False
-    if not (_takes(env.reset, "seed") and _takes(env.reset, "options")):
-        return False
+    old = [type(w) for w in layers(env) if isinstance(w, OldWrapper) and not w.takes_four_values]
     method = "reset"
     try:
-        if not _has_info(first := env.reset(seed=0)):
-            return False
-        method = "step"
-        return len(env.step(_allowed_action(env, first[1]))) == 5
+        if all(
+            takes(layer.reset, "seed") and takes(layer.reset, "options") for layer in layers(env)
+        ):
+            if not has_info(first := env.reset(seed=0)):
+                return False
+            method = "step"
+            return len(env.step(_allowed_action(env, first[1]))) == 5
+        if old:
+            AdaptedWrappers(env).reset(seed=0)
+            env.step(_allowed_action(env, {}))
     except Exception as error:
-        raise failure(type(env).__name__, method, error) from error
+        if isinstance(error, OSError) or not old:
+            raise failure(type(env).__name__, method, error) from error
+        for kind in old:
+            kind.takes_four_values = True
+    return False
 
 
 def _allowed_action(env: Any, info: dict[str, Any]) -> Any:
@@ -185,13 +221,20 @@ def _allowed_action(env: Any, info: dict[str, Any]) -> Any:
     return int(space.start + np.argmax(masks() if callable(masks) else info.get(MASK, 0)))
 
 
-def _takes(method: Any, name: str) -> bool:
-    parameters = inspect.signature(method).parameters
+def takes(method: Any, name: str) -> bool:
+    parameters = _parameters(getattr(method, "__func__", method))
     return name in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
 
 
-def _has_info(result: Any) -> bool:
-    return isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+@lru_cache(maxsize=64)
+def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
+def own_globals(kind: type) -> dict[str, Any]:
+    """Of the module in which a class was written, which may go by another's name by now."""
+    methods = (value for value in vars(kind).values() if inspect.isfunction(value))
+    return next((m.__globals__ for m in methods if m.__module__ == kind.__module__), {})
 
 
 def _converted(env: Any, attribute: str) -> spaces.Space[Any]:

@@ -122,7 +122,7 @@ def copied(source: Source) -> Source:
     if isinstance(source, np.random.Generator):
         bits = type(source.bit_generator)(_ANY_SEED)
         bits.state = source.bit_generator.state
-        return np.random.Generator(bits)
+        return type(source)(bits)
     twin: Source
     if isinstance(source, np.random.RandomState):
         twin = np.random.RandomState(type(source._bit_generator)(_ANY_SEED))
@@ -171,7 +171,7 @@ class Luck:
             if not isinstance(source, np.random.Generator):
                 twin.sources.append(copied(source))
             elif (stream := streams.get(id(source.bit_generator))) is not None:
-                twin.sources.append(np.random.Generator(stream))
+                twin.sources.append(type(source)(stream))
             else:
                 twin.sources.append(rng := copied(source))
                 streams[id(source.bit_generator)] = rng.bit_generator

@@ -1,6 +1,7 @@
 """From an id, its arguments and its wrappers' names to an environment. Nothing is evaluated."""
 
 import ast
+import copy
 import dataclasses
 import difflib
 import importlib.util
@@ -10,7 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -23,8 +24,8 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from raccer.core.errors import InputError
 from raccer.core.rollouts import MOST_STEPS
-from raccer.storage.user_code import is_python_file, load_file, split_source
-from raccer.worlds.gym.layers import Adapted, Env, is_current, looks_like_environment
+from raccer.storage.user_code import Project, is_python_file, load_file, old_gym, split_source
+from raccer.worlds.gym.layers import LIBRARIES, Env, Modernising
 from raccer.worlds.gym.live import StackedFrames, ignoring_warnings
 from raccer.worlds.gym.spaces import ACTION_NAMES, OBSERVATION_NAMES
 
@@ -121,16 +122,19 @@ def imported(place: str) -> ModuleType:
     """A `.py` file, or a module that is installed or in the current folder."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # It would print into --json.
     package = place.partition(".")[0]
+    is_library = package in EXTRAS or place in TRUSTED_MODULES or package == "gymnasium"
     with ignoring_warnings():
         if is_python_file(place):
             return load_file(place)
-        if package not in EXTRAS and package != "gymnasium":
-            if Path(f"{place}.py").is_file():
-                return load_file(f"{place}.py")
-            if Path(package).is_dir() and str(Path.cwd()) not in sys.path:
-                sys.path.append(str(Path.cwd()))
+        if not is_library:
+            here = Path(*place.split("."))
+            for file in filter(Path.is_file, (here / "__init__.py", Path(f"{here}.py"))):
+                if str(Path.cwd()) not in sys.path:
+                    sys.path.append(str(Path.cwd()))
+                return load_file(str(file))
         try:
-            return import_module(place)
+            with nullcontext() if is_library else old_gym():
+                return import_module(place)
         except Exception as error:
             # One that is there, and fails on an import of its own, is not helped by installing it.
             missing = isinstance(error, ModuleNotFoundError) and error.name == package
@@ -147,7 +151,7 @@ def _creator_of(spec: EnvSpec) -> Any:
     if not isinstance(entry, str):
         return entry
     try:
-        with ignoring_warnings():
+        with ignoring_warnings(), nullcontext() if entry.startswith(LIBRARIES) else old_gym():
             creator = load_env_creator(entry)
     except (gymnasium.error.DependencyNotInstalled, ImportError):
         for package, extra in EXTRAS.items():
@@ -173,9 +177,13 @@ class Recipe(NamedTuple):
     """Whether the user declares that."""
     notes: tuple[str, ...] = ()
     normalises: bool = False
+    projects: tuple[Project, ...] = ()
+    """Of the user's files that it was made from."""
 
 
-def recipe_for(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> Recipe:
+def recipe_for(
+    name: str, spec: EnvSpec, arguments: Mapping[str, Any], projects: tuple[Project, ...]
+) -> Recipe:
     try:
         text = json.dumps(arguments, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
@@ -201,24 +209,29 @@ def recipe_for(name: str, spec: EnvSpec, arguments: Mapping[str, Any]) -> Recipe
         bases = getattr(creator, "__mro__", [creator])
         is_task = any(base.__module__.startswith("gymnasium.envs.") for base in bases)
         options["render_mode"] = "rgb_array" if "rgb_array" in modes and not is_task else None
-    spec = dataclasses.replace(spec, entry_point=partial(_created, creator))
+    keywords = spec.kwargs | options
+    created = Modernising(lambda: creator(**copy.deepcopy(keywords)))
+    spec = dataclasses.replace(spec, entry_point=lambda **_: created())
     limit = saved.get("max_episode_steps")
-    make = partial(_make, spec, limit, options, _wrapper_makers(saved))
-    return Recipe(name, saved, make, DETERMINISTIC in own and declares_determinism(saved))
+    make: Callable[[], Env] = partial(_make, spec, limit, options, _wrapper_makers(saved))
+    places = [_place_and_name(text)[0] for text in _wrapper_texts(saved) if not _is_trusted(text)]
+    projects = (*projects, *(each for place in places for each in projects_of(imported(place))))
+    is_declared = DETERMINISTIC in own and declares_determinism(saved)
+    return Recipe(
+        name, saved, Modernising(make) if places else make, is_declared, projects=projects
+    )
+
+
+def projects_of(module: ModuleType) -> tuple[Project, ...]:
+    """One, if it has a file."""
+    file = getattr(module, "__file__", None) or ""
+    return (Project(file),) if file.lower().endswith(".py") and Path(file).is_file() else ()
 
 
 def declares_determinism(arguments: Mapping[str, Any]) -> bool:
     if (value := arguments.get(DETERMINISTIC, False)) not in (True, False):
         raise InputError(f"The argument {DETERMINISTIC} is true or false, not {value!r}.")
     return bool(value)
-
-
-def _created(creator: Callable[..., Any], /, **options: Any) -> Env:
-    made = creator(**options)
-    if not looks_like_environment(made):
-        raise InputError(f"{creator.__name__} gives {type(made).__name__}, not an environment.")
-    env: Env = made
-    return env if is_current(type(made), partial(creator, **options)) else Adapted(made)
 
 
 def _make(

@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import sys
 import threading
 import time
 import weakref
@@ -24,7 +23,7 @@ from numpy.typing import NDArray
 from raccer.core.arrays import Bools
 from raccer.core.errors import InputError
 from raccer.core.world import State
-from raccer.worlds.gym.layers import Env, parts, user_classes
+from raccer.worlds.gym.layers import Env, own_globals, parts, user_classes
 from raccer.worlds.gym.luck import Luck, Source, is_source_type, position, sources_in
 from raccer.worlds.gym.runs import Run, Setup
 
@@ -473,9 +472,8 @@ class Check:
 
 def _outside_sources(env: Env) -> list[object]:
     """Where the generators stand that the user's classes and their modules hold."""
-    kinds = user_classes(env)
-    holders = [*kinds, *filter(None, (sys.modules.get(kind.__module__) for kind in kinds))]
-    return [position(source) for each in holders for source in sources_in(vars(each).values(), 0)]
+    holders = [held for kind in user_classes(env) for held in (vars(kind), own_globals(kind))]
+    return [position(source) for held in holders for source in sources_in(held.values(), 0)]
 
 
 def restorers(setup: Setup, env: Env, engine: Engine | None, pool_size: int) -> Iterator[Restorer]:

@@ -7,8 +7,10 @@ then those numbers. With a draw of 0 the environment's generators go on as they 
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +19,7 @@ from raccer.core.choices import Action
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.world import State, failure
+from raccer.storage.user_code import Project, inside
 from raccer.worlds.gym.layers import Env, package_of, parts, user_classes, wrappers
 from raccer.worlds.gym.luck import Luck, Source, global_sources, position, rewire, sources_in
 from raccer.worlds.gym.spaces import MAX_ACTIONS, ActionLayout
@@ -54,37 +57,55 @@ class Codes:
         return state[: 1 + max(0, steps) * self.stride]
 
 
-class UnseededDraw(Exception):
-    """An environment drew from a global generator that it had not been seen to use."""
+class StartAgain(Exception):
+    """A call showed what the environment needs around it, and has spoilt it on the way."""
 
 
 class Caller:
     """Calls into an environment, which neither prints nor moves the caller's generators."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.globals_used: frozenset[str] = frozenset()
-        """Only these are swapped, which is slow. The others are watched."""
+    def __init__(self, name: str, projects: Sequence[Project]) -> None:
+        self.name, self._projects = name, projects
+        self._globals_used: frozenset[str] = frozenset()
+        """Only these global generators are swapped, which is slow. The others are watched."""
+        self._folders: dict[str, Path] = {}
+        """Where each method is run that reads files beside its own."""
 
-    def call(self, luck: Luck, function: Callable[..., T], *arguments: Any) -> T:
-        used = self.globals_used
+    def call(self, method: str, luck: Luck, function: Callable[..., T], *arguments: Any) -> T:
+        for project in self._projects:
+            project.activate()
+        used, folder = self._globals_used, self._folders.get(method)
         watched = [(n, s, position(s)) for n, s in global_sources().items() if n not in used]
         try:
             with QUIET:
-                if not used:
+                if not (used or folder):
                     return function(*arguments)
-                with luck.in_globals(used):
+                with (
+                    inside(folder) if folder else nullcontext(),
+                    luck.in_globals(used) if used else nullcontext(),
+                ):
                     return function(*arguments)
+        except Exception as error:
+            self._look_elsewhere(method, error)
+            raise
         finally:
             if moved := {name for name, source, before in watched if position(source) != before}:
-                self.globals_used |= moved
-                raise UnseededDraw
+                self._globals_used |= moved
+                raise StartAgain
+
+    def _look_elsewhere(self, method: str, error: Exception) -> None:
+        if isinstance(error, FileNotFoundError) or isinstance(error.__cause__, FileNotFoundError):
+            folders = [None, *dict.fromkeys(f for each in self._projects for f in each.folders)]
+            for folder in folders[folders.index(self._folders.pop(method, None)) + 1 :]:
+                assert folder is not None
+                self._folders[method] = folder
+                raise StartAgain
 
     def constructed(self, make: Callable[[], Env]) -> Env:
         """A constructor that draws a map from the global generators draws the same each time."""
         try:
-            return self.call(Luck(), make)
-        except UnseededDraw:
+            return self.call("__init__", Luck(), make)
+        except StartAgain:
             return self.constructed(make)
 
 
@@ -145,7 +166,7 @@ class Run:
     def reset(self, seed: int) -> None:
         try:
             self._reset(seed)
-        except UnseededDraw:
+        except StartAgain:
             self._renew()
             self.reset(seed)
 
@@ -187,7 +208,7 @@ class Run:
                 self._step_with(action, draw)
             else:
                 self._step(action)
-        except UnseededDraw:
+        except StartAgain:
             state = tuple(self.history)
             self._renew()
             self.reset(int(state[0]))
@@ -235,12 +256,12 @@ class Run:
             if not self.setup.is_watched:
                 return function(*arguments)
             try:
-                return self.setup.caller.call(self.luck, function, *arguments)
-            except UnseededDraw:
+                return self.setup.caller.call(method, self.luck, function, *arguments)
+            except StartAgain:
                 if method in ("reset", "step"):
                     raise
                 return self.call(method, function, *arguments)
-        except (InputError, UnseededDraw):
+        except (InputError, StartAgain):
             raise
         except (Exception, SystemExit) as error:
             raise failure(self.setup.name, method, error) from error

@@ -1,6 +1,5 @@
 """Gymnasium's spaces as rows for agents, numbers for states, and names for people."""
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, EnumMeta
@@ -17,7 +16,7 @@ from raccer.core.choices import Action, Actions, Choices, Parts, Pushes
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.world import Inputs, whole_numbers
-from raccer.worlds.gym.layers import Env, offered, parts, user_classes, wrappers
+from raccer.worlds.gym.layers import Env, offered, own_globals, parts, user_classes, wrappers
 
 MAX_ACTIONS = 1_000
 MAX_FEATURES = 1_024
@@ -275,7 +274,7 @@ def _action_offers(env: Env, known: Sequence[str]) -> Iterator[Any]:
     yield env.unwrapped.metadata.get(ACTION_NAMES)
     yield known
     for kind in user_classes(env):
-        beside = vars(sys.modules[kind.__module__]) if kind.__module__ in sys.modules else {}
+        beside = own_globals(kind)
         if sum(_is_task_of(kind.__module__, value) for value in beside.values()) == 1:
             yield from (beside.get(name) for name in ACTION_ATTRIBUTES)
 
