@@ -3,7 +3,7 @@
 Only the names in `__all__` are public.
 """
 
-from raccer.agents import load_agent
+from raccer.agents import UnclearAgent, load_agent
 from raccer.api.evaluating import evaluate
 from raccer.api.explaining import explain, score
 from raccer.api.reviewing import play, review
@@ -35,6 +35,7 @@ __all__ = [
     "Result",
     "Review",
     "Settings",
+    "UnclearAgent",
     "World",
     "consequences",
     "evaluate",

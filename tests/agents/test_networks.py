@@ -16,6 +16,7 @@ from torch import nn
 
 from raccer import InputError, load_agent, load_world
 from raccer.agents import UnclearAgent
+from raccer.agents.matching_worlds import fitting_worlds
 
 SEEN = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
 
@@ -165,6 +166,10 @@ UNCLEAR = {
         "self.fc, self.V, self.A = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 2)",
         "self.V(self.fc(x)) + self.A(self.fc(x))",
     ),
+    "a value head": (
+        "self.fc, self.V, self.A = nn.Linear(4, 2), nn.Linear(2, 1), nn.Linear(2, 2)",
+        "self.V(self.fc(x)) + self.A(self.fc(x))",
+    ),
     "normalisation": (
         "self.net = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 2))",
         "self.net(x)",
@@ -175,6 +180,8 @@ UNCLEAR = {
         "x @ (self.net.w_mu + self.training * self.net.w_sigma * torch.randn(4, 2))",
     ),
 }
+UNSHAPED = ("convolution", "no linear layer")
+"""Their tensors do not show the world's shapes."""
 PLAIN = "self.net = nn.Linear(4, 2)", "self.net(x).sin()"
 
 
@@ -193,6 +200,7 @@ def test_the_class_that_is_asked_for_reads_the_network(reason, pole, tmp_path):
     with pytest.raises(UnclearAgent, match=reason) as unclear:
         load_agent(path, pole)
     [reading] = unclear.value.readings
+    assert [fit.name for fit in fitting_worlds(path)[:1]] == [pole.name] * (reason not in UNSHAPED)
     assert reading.needs == ("network",) and "weights_only" not in str(unclear.value)
     assert reading.fields == {"network": f"{tmp_path / 'model.py'}:Network()"}
     agent = load_agent(path, pole, network="model.py:Network")

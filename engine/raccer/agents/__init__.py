@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from raccer.agents.arguments import (
     GREEDY,
     NO_STATISTICS,
+    OWN_STATISTICS,
     SAMPLED,
     Arguments,
     Reading,
@@ -150,29 +151,19 @@ def read_agent(
     try:
         agent = _read(source, Loading(world, checked_arguments(arguments), mask))
     except UnclearAgent as unclear:
-        for agent in _readings(source, world, arguments, unclear) if checksum else ():
-            if agent.checksum == checksum:
-                return agent
+        for reading in unclear.readings if checksum else ():
+            answered = {**arguments, **reading.arguments}
+            if not reading.needs and answered != arguments:
+                with suppress(InputError):
+                    agent = read_agent(source, world, answered, mask, checksum)
+                    if agent.checksum == checksum:
+                        return agent
         raise
-    if checksum not in ("", agent.checksum) and agent.options.get("statistics") == "":
-        # The statistics inside a checkpoint were not always applied.
+    if checksum not in ("", agent.checksum) and agent.options.get("statistics") == OWN_STATISTICS:
+        # Documents of the last release were made without the statistics inside a checkpoint.
         bare = read_agent(source, world, {**arguments, "statistics": NO_STATISTICS})
         return bare if bare.checksum == checksum else agent
     return agent
-
-
-def _readings(
-    source: object, world: World, arguments: Arguments, unclear: UnclearAgent
-) -> Iterator[Agent]:
-    """The agent under each reading that needs nothing typed."""
-    for reading in unclear.readings:
-        answered = {**arguments, **reading.arguments}
-        if not reading.needs and answered != arguments:
-            with suppress(InputError):
-                try:
-                    yield read_agent(source, world, answered)
-                except UnclearAgent as further:
-                    yield from _readings(source, world, answered, further)
 
 
 def _read(source: object, loading: Loading) -> Agent:

@@ -36,6 +36,8 @@ PIXELS = {
 }
 GREEDY, SAMPLED = "greedy", "sampled"
 NO_STATISTICS = "none"
+OWN_STATISTICS = ""
+"""The option's value while a checkpoint's own are in use, which no argument need name."""
 IGNORE = "ignore"
 MAX_TEXT = 4_000
 MAX_READINGS = 40

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raccer.agents import networks
-from raccer.agents.arguments import NO_STATISTICS, Reading
+from raccer.agents.arguments import NO_STATISTICS, OWN_STATISTICS, Reading
 from raccer.agents.loading import Loading, digest
 from raccer.agents.networks import Ambiguous, Network, is_state_dict, words
 from raccer.agents.normalisation import (
@@ -269,7 +269,7 @@ def _with_saved_statistics(
     if len(saved) == 1:
         [(label, statistics)] = saved.items()
         note = f"Observations are normalised with the statistics {label} in {path.name}."
-        options = {**agent.options, "statistics": ""}
+        options = {**agent.options, "statistics": OWN_STATISTICS}
         return replace(normalising(agent, statistics), notes=(*agent.notes, note), options=options)
     named = recorded(fields, r"(obs|ob|observation|state)_?(rms|norm|normali[sz]er|scaler)")
     if saved or isinstance(named, dict | list | np.ndarray):

@@ -18,7 +18,7 @@ from raccer.agents.observations import ATARI_FRAMES, Shape, frame_stack, layout
 from raccer.agents.onnx import onnx_shapes, read_onnx_agent
 from raccer.agents.q_tables import keyed_table
 from raccer.agents.sb3 import choices_of, observation_spaces, read_sb3_agent, read_zip, unpickled
-from raccer.agents.training_records import Record, highway_config, letters, record_beside
+from raccer.agents.training_records import Record, highway_config, record_beside
 from raccer.core.choices import Pushes
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
@@ -179,9 +179,12 @@ def _of_text(path: Path) -> Signature:
 def _saved_match(path: Path, found: checkpoints.Found) -> Callable[[Spaces], Match | None] | None:
     if networks.is_state_dict(found.value):
         try:
-            return _layers_match(checkpoints.chained_network(path, found))
+            network = checkpoints.chained_network(path, found)
         except networks.Ambiguous:
             return _tensors_match(found.value)
+        # A single output may be a value head, which only happens to continue the chain.
+        other = _tensors_match(found.value) if len(network.layers[-1].weight) == 1 else None
+        return lambda spaces: _layers_match(network)(spaces) or (other(spaces) if other else None)
     if (array := as_array(found.value)) is not None:
         return lambda spaces: _array_match(array.shape, spaces)
     if checkpoints.kind_of(found.value) != "table":
@@ -285,17 +288,17 @@ def fitting_worlds(path: Path) -> list[Fit]:
     ranked = []
     for name, spaces in _candidates(f"{record.world} {names}", signature.is_atari).items():
         spellings = [
-            letters(name.removeprefix("ALE/")),
-            letters(name),
-            NICKNAMES.get(name, letters(name)),
+            _letters(name.removeprefix("ALE/")),
+            _letters(name),
+            NICKNAMES.get(name, _letters(name)),
         ]
-        is_recorded = letters(record.world) in spellings
-        is_named = any(spelling in letters(names) for spelling in spellings)
+        is_recorded = _letters(record.world) in spellings
+        is_named = any(spelling in _letters(names) for spelling in spellings)
         arguments = _lake_arguments(name, signature, names)
         reasons = [f"{recorder} records it"] * is_recorded
         reasons += ["its name or folder says so"] * is_named
-        recorded = dict(record.arguments) if letters(record.world) == letters(name) else {}
-        if record.wrappers and letters(record.world) == letters(name):
+        recorded = dict(record.arguments) if record.is_of(name) else {}
+        if record.wrappers and record.is_of(name):
             recorded["wrapper"] = ",".join(record.wrappers)
         if config and spaces is _HIGHWAY:
             recorded, spaces = recorded | {"config": config}, _configured(config)
@@ -321,26 +324,31 @@ def fitting_worlds(path: Path) -> list[Fit]:
     return [fit for _, fit in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 
 
+def _letters(world_name: str) -> str:
+    """Without case, marks or versions, so that LunarLander-v2 finds LunarLander-v3."""
+    return re.sub(r"[-_]v\d+|[^a-z0-9]", "", world_name.casefold())
+
+
 def _candidates(text: str, is_atari: bool) -> dict[str, Spaces | None]:
     """The known worlds, and any other whose whole id is in the text."""
     found: dict[str, Spaces | None] = dict(KNOWN_WORLDS)
     for pattern, spaces in _FAMILIES.items():
         found.update(dict.fromkeys(re.findall(pattern, text), spaces))
-    by_letters = {letters(name): spaces for name, spaces in KNOWN_WORLDS.items()}
+    by_letters = {_letters(name): spaces for name, spaces in KNOWN_WORLDS.items()}
     for game, version in re.findall(r"([A-Z][A-Za-z]+)(NoFrameskip-v4|-v5)", text):
         if is_atari:
             found[f"ALE/{game}-v5" if version == "-v5" else f"{game}{version}"] = None
     for name, spec in gymnasium.registry.items():
         # An id that Gymnasium has given up, such as Hopper-v3, has a function that raises.
         if name in text and isinstance(spec.entry_point, str):
-            found.setdefault(name, by_letters.get(letters(name)))
+            found.setdefault(name, by_letters.get(_letters(name)))
     return found
 
 
 def _lake_arguments(name: str, signature: Signature, names: str) -> dict[str, Any]:
     if not name.startswith("FrozenLake"):
         return {}
-    is_firm = re.search(r"(no|not|non)slip|slippery(false|0)", letters(names))
+    is_firm = re.search(r"(no|not|non)slip|slippery(false|0)", _letters(names))
     slippery = signature.arguments.get("is_slippery", False if is_firm else None)
     return {} if slippery is None else {"is_slippery": slippery}
 

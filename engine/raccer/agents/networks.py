@@ -178,6 +178,8 @@ def network_agent(
     if network.box_tensors and not is_box:
         raise InputError(f"{name} has continuous actions, and {loading.world.name} does not.")
     if outputs != loading.outputs and not is_binary:
+        if any(len(layer.weight) == loading.outputs for layer in network.layers) and outputs == 1:
+            raise Ambiguous("has a value head beside its scores, as a dueling network does")
         if outputs % loading.outputs == 0 and outputs >= (2 * loading.outputs if is_box else 20):
             raise Ambiguous(f"has {outputs} outputs for {actions_in_words(choices)}")
         raise InputError(

@@ -59,7 +59,12 @@ class Actor:
 
 
 def floats(array: NDArray[Any]) -> Tensor:
-    return torch.from_numpy(array.astype(np.float32))
+    return torch.from_numpy(_laid_out(array).astype(np.float32))
+
+
+def _laid_out(batch: NDArray[Any]) -> NDArray[Any]:
+    """`predict` convolves a single image as if its channels lay first in memory."""
+    return np.ascontiguousarray(batch) if len(batch) == 1 else batch
 
 
 def _weight(array: NDArray[Any]) -> Tensor:
@@ -176,5 +181,5 @@ def live_actor(policy: Any, use_expln: bool) -> tuple[Actor, str]:
 
 
 def _tensors(parts: Mapping[str, NDArray[Any]]) -> Any:
-    tensors = {key: torch.tensor(part) for key, part in parts.items()}
+    tensors = {key: torch.tensor(_laid_out(part)) for key, part in parts.items()}
     return tensors.get("", tensors)

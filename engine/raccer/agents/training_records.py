@@ -1,24 +1,25 @@
 """What the RL Zoo and the Hugging Face Hub keep beside an agent about its world."""
 
+import io
 import json
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from raccer.agents.arguments import argument_text, quoted
+from raccer.agents.arguments import MAX_TEXT, argument_text, quoted
 from raccer.agents.loading import Loading
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.data_files import parsed_json, reading
-from raccer.storage.disk import read_bytes
-from raccer.storage.pickles import bounded_tree
+from raccer.storage.disk import MEGABYTE, read_bytes
+from raccer.storage.pickles import TooLarge
 from raccer.worlds import LIVE
 
 LIMIT_MB = 1
-MAX_ARGUMENTS_TEXT = 4_000
 HIGHWAY_FIELDS = {"observation", "action", "lanes_count", "vehicles_count", "duration"}
 _LIBRARY_WRAPPER = re.compile(r"(gym|gymnasium|minigrid|gym_minigrid)\.wrappers\.|.*\.TimeFeature")
 
@@ -30,40 +31,51 @@ class Record(NamedTuple):
     arguments: Mapping[str, Any] = {}
     wrappers: tuple[str, ...] = ()
     """As `load_world` takes them. One that is no library's names its module, and so runs code."""
+    unread: tuple[str, ...] = ()
+    """The records that are there, but cannot be read."""
 
-
-def letters(world_name: str) -> str:
-    """Without case, marks or versions, so that LunarLander-v2 finds LunarLander-v3."""
-    return re.sub(r"[-_]v\d+|[^a-z0-9]", "", world_name.casefold())
+    def is_of(self, world_name: str) -> bool:
+        """In any version."""
+        return len({re.sub(r"-v\d+$", "", name) for name in (self.world, world_name)}) == 1
 
 
 def record_beside(path: Path) -> Record:
-    """A file that cannot be read records nothing, since it may be some other program's."""
+    unread: list[str] = []
+
+    def fields_of(file: Path) -> dict[str, Any]:
+        try:
+            return _fields(file)
+        except InputError:
+            # A JSON file may be any program's.
+            if file.suffix == ".yml" and os.path.isfile(file):  # noqa: PTH113
+                unread.append(file.name)
+            return {}
+
+    files = [path.with_suffix("") / "args.yml", path.with_name("args.yml")]
     with suppress(OSError):
-        below = list(path.parent.glob("*/args.yml"))
-        files = [path.with_suffix("") / "args.yml", path.with_name("args.yml")]
-        files += below * (len(below) == 1)
-        files += map(path.with_name, ("config.json", "results.json", "hyperparameters.json"))
-        for file in files:
-            fields = _fields(file)
-            names = [fields.get(key) for key in ("env", "env_id", "env_name")]
-            for name in names:
-                if isinstance(name, str) and re.fullmatch(r"[\w/-]{1,80}", name):
-                    settings = _fields(file.with_name("config.yml"))
-                    parts = (each.get("env_kwargs") for each in (settings, fields))
-                    given = {k: v for p in parts if isinstance(p, dict) for k, v in p.items()}
-                    return Record(name, file.name, given, _wrappers(settings))
-    return Record()
+        files += below if len(below := list(path.parent.glob("*/args.yml"))) == 1 else []
+    files += map(path.with_name, ("config.json", "results.json", "hyperparameters.json"))
+    for file in dict.fromkeys(files):
+        fields = fields_of(file)
+        for name in map(fields.get, ("env", "env_id", "env_name")):
+            if isinstance(name, str) and re.fullmatch(r"[\w/-]{1,80}", name):
+                settings = fields_of(file.with_name("config.yml"))
+                parts = (each.get("env_kwargs") for each in (settings, fields))
+                given = {k: v for part in parts if isinstance(part, dict) for k, v in part.items()}
+                return Record(name, file.name, given, _wrappers(settings), tuple(unread))
+    return Record(unread=tuple(unread))
 
 
 def _fields(file: Path) -> dict[str, Any]:
     """JSON values only."""
-    with suppress(InputError), reading(file):
-        content = read_bytes(file, LIMIT_MB)
+    content, text = read_bytes(file, LIMIT_MB), io.StringIO()
+    with reading(file):
         data = parsed_json(content) if file.suffix == ".json" else _parsed_yaml(content)
-        fields = json.loads(json.dumps(bounded_tree(data), default=str, skipkeys=True))
-        return fields if isinstance(fields, dict) else {}
-    return {}
+        for piece in json.JSONEncoder(skipkeys=True, default=str).iterencode(data):
+            if text.write(piece) and text.tell() > LIMIT_MB * MEGABYTE:  # YAML's aliases multiply.
+                raise TooLarge(f"unpacks to over the limit of {LIMIT_MB} MB")
+        fields = json.loads(text.getvalue())
+    return fields if isinstance(fields, dict) else {}
 
 
 def _parsed_yaml(content: bytes) -> Any:
@@ -96,26 +108,33 @@ def _wrappers(settings: Mapping[str, Any]) -> tuple[str, ...]:
         return ("atari",)
     if type(frames) is int and frames > 1:
         texts.append(f"FrameStackObservation(stack_size={frames}, padding_type='zero')")
-    return tuple(text[:MAX_ARGUMENTS_TEXT] for text in texts)
+    return tuple(text[:MAX_TEXT] for text in texts)
 
 
 def highway_config(path: Path) -> dict[str, Any]:
-    fields = _fields(path.with_name("config.json"))
-    return fields if HIGHWAY_FIELDS & fields.keys() else {}
+    with suppress(InputError):
+        if HIGHWAY_FIELDS & (fields := _fields(path.with_name("config.json"))).keys():
+            return fields
+    return {}
 
 
 def check_record(path: Path, loading: Loading) -> list[str]:
     """Refuses a world without the recorded wrappers. Gives notes on its other differences."""
     record, world = record_beside(path), loading.world
-    if letters(record.world) != letters(world.name) or LIVE in world.arguments:
-        return []
+    notes = [
+        f"The {name} beside {path.name} cannot be read, so what it records was not checked."
+        for name in record.unread
+    ]
+    if not record.is_of(world.name) or LIVE in world.arguments:
+        return notes
     if record.wrappers and not world.arguments.get("wrapper"):
         wrappers = ",".join(record.wrappers)
         loading.refuse_difference(
             f"The config.yml beside {path.name} records that it was trained under a wrapper that "
             f"this world lacks. Give --world-arg {quoted(f'wrapper={wrappers}')}."
         )
-    return world_notes(f"The {record.file} beside {path.name}", "", record.arguments, world)
+    recorder = f"The {record.file} beside {path.name}"
+    return notes + world_notes(recorder, "", record.arguments, world)
 
 
 def world_notes(recorder: str, name: str, arguments: Mapping[str, Any], world: World) -> list[str]:

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from raccer.agents import read_agent
-from raccer.agents.arguments import PROBABILITIES
+from raccer.agents.arguments import GREEDY, LOGITS, NO_STATISTICS, Q_VALUES
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.world import World
 from raccer.simulate.returns import estimated_return
+
+UNREMARKABLE = (Q_VALUES, LOGITS, GREEDY, NO_STATISTICS)
+"""Nearly every agent has these options, so they are no assumption worth a line."""
 
 
 def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | None = None) -> Agent:
@@ -18,10 +21,11 @@ def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | No
     agent = read_agent(source, world, arguments or {})
     for note in agent.notes:
         say(f"Note: {note}")
-    # Nearly every agent takes `scores`, but only probabilities are noted as an assumption.
-    settled = {"play", *(arguments or ())}
-    settled |= set() if agent.options.get("scores") == PROBABILITIES else {"scores"}
-    keys = [key for key in agent.options if key not in settled]
+    keys = [
+        key
+        for key, value in agent.options.items()
+        if key not in (arguments or ()) and value not in UNREMARKABLE
+    ]
     if agent.notes and keys:
         say(f"To change what was assumed, give --agent-arg KEY=VALUE for: {', '.join(keys)}.")
     if Path(agent.source).is_absolute():
