@@ -1,11 +1,13 @@
 """The one-sentence answer, against boards worked out by hand."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import raccer
+from raccer.core.board import DIRECTIONS
 from raccer.text import headline
 from raccer.text.metrics import plain_rows
 from raccer.text.wording import route
@@ -50,23 +52,156 @@ def test_a_slip_on_the_lake():
     assert [row.texts[0] for row in rows[:2]] == ["1", "50%"]
 
 
-def test_an_event_that_is_named_with_unless_accounts_for_every_failure():
-    world, rng, checked = raccer.load_world("gridworld"), np.random.default_rng(0), 0
-    agent = raccer.load_agent("careful", world)
-    state = world.read_state("....D/..W../A.W../..W../..T..")
-    for cell in (0, 1, 5, 6, 10, 11, 15, 16):
-        start = world.place(state, "agent", cell)
-        explanation = raccer.explain(world, agent, start, "SHOOT")
-        [result] = explanation.results
-        if "unless a tree grows between" not in headline.answer(world, explanation, result):
+def test_a_path_that_needs_a_slip_says_so():
+    world = raccer.load_world("FrozenLake-v1")
+    explanation = raccer.explain(world, raccer.load_agent("optimal", world), 4, "up")
+    sentence = headline.answer(world, explanation, explanation.results[0])
+    assert sentence == "It would after LEFT, but only if it slips down (33%)."
+
+
+def every_run(world, state, actions):
+    """As (chance, the states passed, whether the episode ended)."""
+    runs = [(1.0, [state], False)]
+    for action in actions:
+        runs = [run for run in runs if run[2]] + [
+            (chance * outcome.probability, [*states, outcome.state], outcome.ended)
+            for chance, states, ended in runs
+            for outcome in (() if ended else world.outcomes(states[-1], action))
+        ]
+    return runs
+
+
+def happens(clause, world, shown, actions, states, ended):
+    """What a reader takes the words to mean, worked out from rows and columns."""
+
+    def place(state, kind=world.mover):
+        return next(divmod(cell, world.columns) for cell, k in world.pieces(state) if k == kind)
+
+    if clause == "the episode ends on the way":
+        return ended
+    steps = list(zip(states, actions, states[1:], strict=False))
+    if grows := re.fullmatch(r"a (\w+) grows (.+)", clause):
+        (row, column), dragon = place(shown[-1]), place(shown[-1], "dragon")
+        for before, _, after in steps:
+            for cell, kind in set(world.pieces(after)) - set(world.pieces(before)):
+                r, c = divmod(cell, world.columns)
+                places = {
+                    "between it and the dragon": min((row, column), dragon)
+                    < (r, c)
+                    < max((row, column), dragon)
+                    and (r == row == dragon[0] or c == column == dragon[1]),
+                    "in its way": (r, c) in map(place, shown),
+                    "beside it": abs(r - row) + abs(c - column) == 1,
+                    "in the top row": r == 0,
+                    "in the bottom row": r == world.rows - 1,
+                    f"in row {r + 1}": True,
+                }
+                if kind == grows[1] and places.get(grows[2]):
+                    return True
+        return False
+    [way] = re.fullmatch(r"it (?:slips ?(?:on the ice|(\w*))|falls off the cliff)", clause).groups()
+    for before, action, after in steps:
+        move = tuple(np.subtract(place(after), place(before)))
+        meant = DIRECTIONS[world.moves[action]] if action < 4 else (0, 0)
+        aimed = np.clip(np.add(place(before), meant), 0, (world.rows - 1, world.columns - 1))
+        is_fall = world.name.startswith("Cliff") and (
+            sum(map(abs, move)) > 1 or (move == (0, 0) and (tuple(aimed) == (3, 1)))
+        )
+        slipped = (
+            place(after) != tuple(aimed) and not is_fall and (not way or move == DIRECTIONS[way])
+        )
+        if is_fall if "falls" in clause else slipped:
+            return True
+    return False
+
+
+WORDINGS = {
+    r"unless (?P<event>.+) \((?P<fails>.+)\)": lambda wins, losses: (wins, losses) == (0, 1),
+    r"but only if (?P<event>.+) \((?P<works>.+)\)": lambda wins, losses: (wins, losses) == (1, 0),
+    r"but only (?P<works>.+) of the time, and only when (?P<event>.+)": lambda wins, losses: (
+        wins == 1 > losses > 0
+    ),
+    r"(?P<works>.+) of the time: it helps if (?P<event>.+)": lambda wins, losses: wins > losses,
+    r"but (only (?P<works>.+) of the time: it fails|that fails (?P<fails>.+) of the time,) mostly when (?P<event>.+)": lambda wins, losses: (
+        losses > max(wins, 0.5)
+    ),
+    r"but (only (?P<works>.+) of the time: it fails|that fails (?P<fails>.+) of the time,) for example when (?P<event>.+)": lambda wins, losses: (
+        losses > wins
+    ),
+}
+"""What each claims of the shares of the successes, and of the failures, that have its event."""
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("gridworld", {"size": 4}),
+        ("frozen-lake", {"size": 3}),
+        ("frozen-lake-published", {"size": 3}),
+        ("FrozenLake-v1", {}),
+        ("CliffWalking-v1", {"is_slippery": True}),
+    ],
+)
+def test_the_wording_of_a_risk_is_true_of_every_run(name, arguments):
+    world, rng, met = raccer.load_world(name, **arguments), np.random.default_rng(0), set()
+    count, state = len(world.action_names), world.start(rng)
+    # Its action is an arbitrary function of what it sees.
+    mix = rng.normal(size=(world.observe([state]).size, count))
+    agent = raccer.load_agent(lambda seen: 3 * np.sin(7 * seen.reshape(len(seen), -1) @ mix), world)
+    for _ in range(60):
+        outcome = world.step(state, int(rng.integers(4)), rng)
+        state = world.start(rng) if outcome.ended else outcome.state
+        actions = rng.integers(count, size=rng.integers(1, 3)).tolist()
+        runs = every_run(world, state, actions)
+        played = [None if ended else agent.action(world, run[-1]) for _, run, ended in runs]
+        target = played[rng.integers(len(runs))]
+        if target in (None, agent.action(world, state)):
             continue
-        checked += 1
-        for _ in range(60):
-            end = start
-            for action in result.actions:
-                end = world.step(end, action, rng).state
-            assert (agent.action(world, end) == 5) == ((2, "tree") not in world.pieces(end))
-    assert checked >= 3
+        explanation = raccer.explain(world, agent, state, target, lambda *_, a=actions: a)
+        [result] = explanation.results
+        risk = headline.answer(world, explanation, result).partition(", ")[2].removesuffix(".")
+        chances, works = np.array([run[0] for run in runs]), np.equal(played, target)
+        assert (risk == "every time") == works.all()
+        for pattern, claim in WORDINGS.items():
+            if said := re.fullmatch(pattern, risk):
+                has = np.array(
+                    [happens(said["event"], world, result.path, actions, *run[1:]) for run in runs]
+                )
+                shares = (
+                    round(np.average(has[part], weights=chances[part]), 9)
+                    for part in (works, ~works)
+                )
+                assert claim(*shares), (state, actions, risk)
+                for figure, part in (("works", works), ("fails", ~works)):
+                    if text := said.groupdict().get(figure):
+                        assert abs(int(re.search(r"\d+", text)[0]) - 100 * chances[part].sum()) <= 1
+                met.add(pattern)
+    assert len(met) >= 2
+
+
+@pytest.mark.parametrize(
+    ("board", "settings", "note"),
+    [
+        ("A..D./...../...../...../.....", {}, "It cannot be reached: the dragon cannot move."),
+        (
+            "A.W.D/...../...../...../.....",
+            {},
+            "It cannot be reached: no wall ever gets to row 1, column 3.",
+        ),
+        (
+            "A...D/...../...../...../.....",
+            {"max_actions": 3},
+            "It is 4 actions away, and the limit is 3.",
+        ),
+    ],
+)
+def test_a_state_that_cannot_be_reached_says_why(board, settings, note):
+    world = raccer.load_world("gridworld")
+    agent = raccer.load_agent(lambda seen: np.outer(seen[:, 0] - 0.5, np.eye(6)[5]), world)
+    fact, answer = "....D/...../...../...../A....", raccer.At(board)
+    assert (
+        raccer.score(world, agent, fact, "SHOOT", answer, raccer.Settings(**settings)).note == note
+    )
 
 
 @pytest.mark.parametrize(

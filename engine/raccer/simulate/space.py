@@ -106,7 +106,8 @@ class SimulatedSpace(StateSpace):
         )
         self._fixed = np.full(self.scores.shape, ENDED)
         """(states, choices): the successor where the step drew nothing, or UNKNOWN."""
-        self._drawn: dict[tuple[int, int], list[int]] = defaultdict(list)
+        self._drawn: dict[tuple[int, int], dict[float, int]] = defaultdict(dict)
+        """Where the step drew: the successor under each draw."""
         self._numbers: dict[Hashable, int] = {}
         self._memories: list[Memory] = [None]
         """What the agent remembers once it has seen each state, if it has a memory."""
@@ -120,7 +121,7 @@ class SimulatedSpace(StateSpace):
         return number
 
     def chance(self, number: int, action: int, successor: int) -> float:
-        drawn = self._drawn.get((number, action), [self._fixed[number, action]])
+        drawn = list(self._drawn[number, action].values()) or [self._fixed[number, action]]
         return drawn.count(successor) / len(drawn)
 
     def successors(self, numbers: Ints, actions: Ints, uniform: Floats) -> Ints:
@@ -161,11 +162,15 @@ class SimulatedSpace(StateSpace):
     def _step_each(
         self, parents: list[int], choices: list[int], draws: list[float]
     ) -> Job[list[int]]:
-        """Equal draws give the world equal generators. A step that uses none is played once."""
+        """Equal draws give the world equal generators. No step is played twice with the same."""
         found, generator = [], self._rng.bit_generator
         unused: Any = generator.state | {"has_uint32": 0, "uinteger": 0}
         for parent, choice, draw in zip(parents, choices, draws, strict=True):
-            if (number := int(self._fixed[parent, choice])) == UNKNOWN:
+            if self.is_random:
+                number = self._drawn[parent, choice].get(draw, UNKNOWN)
+            else:
+                number = int(self._fixed[parent, choice])
+            if number == UNKNOWN:
                 unused["state"]["state"] = int(draw * 2**53) * SPREAD % 2**128
                 generator.state = unused
                 action = choice if self._is_discrete else self._action_of(parent, choice)
@@ -173,7 +178,7 @@ class SimulatedSpace(StateSpace):
                 [number] = self._numbered([parent], [outcome])
                 self.is_random = self.is_random or generator.state != unused
                 if self.is_random:
-                    self._drawn[parent, choice].append(number)
+                    self._drawn[parent, choice][draw] = number
                 else:
                     self._fixed[parent, choice] = number
                 if self._pace.due():

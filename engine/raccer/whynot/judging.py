@@ -24,6 +24,7 @@ from raccer.whynot.tree import Actions, Terms
 LISTED_ENDINGS, SAMPLED_ENDINGS = 64, 5
 """The most that a result keeps. What a sentence says of the risk needs all that are listed."""
 LEAST_RUNS = 10
+CHOICE_DRAWS, FINAL_DRAWS = 1, 2
 NO_OTHER_LUCK = (
     "It is scored on one run: the world drew from no generator within reach, and does not declare "
     "that it is deterministic."
@@ -61,11 +62,11 @@ def judging_paths(
         scorer = ExactScorer(problem, space)
         answers = [scored_exactly(problem, scorer, actions) for actions in sequences]
     else:
-        # No search draws from this seed, so there is no selection bias.
-        rng, answers = np.random.default_rng([problem.settings.seed, 0, 2]), []
+        answers, count = [], runs or fresh_runs(problem.world)
         for actions in sequences:
-            count = runs or fresh_runs(problem.world)
-            answers.append((yield from sampling(problem, space, actions, count, rng, out_of_time)))
+            answers.append(
+                (yield from sampling(problem, space, actions, count, out_of_time=out_of_time))
+            )
     result = judged(problem, method, space, answers)
     return replace(result, note=f"{_shortcoming(problem, result)} {result.note}".strip())
 
@@ -91,11 +92,15 @@ def sampling(
     space: StateSpace,
     actions: Actions,
     count: int,
-    rng: np.random.Generator,
+    purpose: int = FINAL_DRAWS,
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> Job[Scored]:
-    """It shows the commonest run that succeeds, or failing that, that gets furthest."""
-    settings, draws = problem.settings, rng.random((count, len(actions)))
+    """It shows the commonest run that succeeds, or failing that, that gets furthest.
+
+    No search uses these draws, so there is no selection bias. All sequences meet the same.
+    """
+    settings = problem.settings
+    draws = np.random.default_rng([settings.seed, 0, purpose]).random((len(actions), count)).T
     # A replayed world goes on with a run only while it has an environment to spare for each.
     most = count if isinstance(space, StateGraph) else 10 * problem.world.runs_per_sequence
     visited, tallies = np.empty(draws.shape, np.intp), np.empty(count)

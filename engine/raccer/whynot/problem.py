@@ -73,9 +73,9 @@ class Problem:
     def with_settings(self, settings: Settings) -> "Problem":
         return replace(self, settings=settings)
 
-    def is_met(self, space: StateSpace, numbers: Ints | list[int] | slice = slice(None)) -> Bools:
+    def is_met(self, space: StateSpace, numbers: Ints | list[int] | None = None) -> Bools:
         """Whether the agent plays the target in each of these states, or in all of a graph's."""
-        own = space.greedy[numbers]
+        own = space.greedy if numbers is None else space.greedy.take(numbers, axis=0)
         if isinstance(self.goal, Plays):
             return self.goal.met(own)
         return self.goal.met(own.reshape(-1, own.shape[-1])).reshape(own.shape[:-1])

@@ -17,6 +17,7 @@ from raccer.documents.results import Result
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.space import ENDED, StateSpace
 from raccer.whynot.judging import (
+    CHOICE_DRAWS,
     fresh_runs,
     judging_paths,
     never_played,
@@ -368,8 +369,8 @@ class _Search:
         for actions in dict.fromkeys(finalists):
             if is_late():
                 break
-            rng = np.random.default_rng([self._settings.seed, 0, 1])
-            terms = (yield from sampling(problem, self._space, actions, runs, rng, is_late)).terms
+            sample = yield from sampling(problem, self._space, actions, runs, CHOICE_DRAWS, is_late)
+            terms = sample.terms
             if is_certain_enough(self._settings, 1 - terms.uncertainty) and terms.loss < least:
                 winner, least = [actions], terms.loss
         return winner

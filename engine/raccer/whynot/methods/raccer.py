@@ -49,19 +49,17 @@ def search(problem: Problem) -> Job[Result]:
     elif is_exact or not space.is_random:
         result = judged(problem, NAME, space, answers)
     else:
-        result = yield from _on_fresh_runs(problem, space, answers, rng)
+        result = yield from _on_fresh_runs(problem, space, answers)
     if tree_search.iterations < settings.iterations:
         return ran_out_of_time(result, settings)
     return result
 
 
-def _on_fresh_runs(
-    problem: Problem, space: StateSpace, answers: list[Scored], rng: np.random.Generator
-) -> Job[Result]:
+def _on_fresh_runs(problem: Problem, space: StateSpace, answers: list[Scored]) -> Job[Result]:
     """They avoid the selection bias of the runs that chose the answer."""
     checks, fresh = fresh_runs(problem.world), []
     for answer in answers[: 1 if _is_timed(problem) else None]:
-        sample = yield from sampling(problem, space, answer.actions, checks, rng)
+        sample = yield from sampling(problem, space, answer.actions, checks)
         fresh.append(sample._replace(route=answer.route))
     front = [fresh[row] for row in short_list([each.terms for each in fresh]) if row]
     note = f"Chosen on {counted(answers[0].runs or 1, 'run')}, and scored on {checks} fresh ones"
