@@ -76,7 +76,7 @@ def counter(observations, memory):
 
 def follower(observations):
     lit = np.reshape(observations, (len(observations), -1))[:, :1]
-    return np.hstack([1 - lit, lit])
+    return 3 * np.hstack([1 - lit, lit])
 
 
 @settings(max_examples=40)

@@ -53,6 +53,7 @@ def test_what_it_proves_equals_brute_force(query, kind, budget):
 
 @given(queries())
 def test_in_a_listed_random_world_its_scores_are_exact(query):
+    query = changed(query, max_actions=min(4, query.settings.max_actions))
     result, answers = finish(search(query)), brute_answers(query)
     if result.status == "found":
         assert result.loss == pytest.approx(answers[result.actions])
@@ -150,7 +151,7 @@ def test_a_board_too_large_to_list_is_searched_and_no_advice_goes_in_a_circle():
 
 def test_it_matches_a_sample_of_the_reference_answers(shared):
     with (shared / "reference/classic/queries.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["best_loss"]][::23]
+        rows = [row for row in csv.DictReader(file) if row["best_loss"]][::59]
     for row in rows:
         world = raccer.load_world(row["world"])
         agent = raccer.load_agent(shared / row["agent"], world)

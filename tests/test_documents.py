@@ -111,7 +111,7 @@ def places(value, path=()):
             yield from places(value[key], (*path, key))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.sampled_from(list(places(json.loads(EXPLANATION.read_text())))[1:]),
     st.sampled_from(

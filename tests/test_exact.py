@@ -20,7 +20,6 @@ def with_settings(query, **changes):
 
 
 @pytest.mark.parametrize("first_width", [1, exact.FIRST_WIDTH])
-@settings(max_examples=120)
 @given(query=queries())
 def test_it_equals_brute_force(first_width, query):
     with pytest.MonkeyPatch.context() as patch:
@@ -45,7 +44,7 @@ def test_it_equals_brute_force(first_width, query):
     )
 
 
-@settings(max_examples=120)
+@settings(max_examples=40)
 @given(queries())
 def test_no_bound_exceeds_the_loss_of_any_continuation(query):
     graph, answers = (

@@ -115,19 +115,14 @@ def happens(clause, world, shown, actions, states, ended):
     return False
 
 
+FAILS = r"but (only (?P<works>.+) of the time: it fails|that fails (?P<fails>.+) of the time,)"
 WORDINGS = {
-    r"unless (?P<event>.+) \((?P<fails>.+)\)": lambda wins, losses: (wins, losses) == (0, 1),
-    r"but only if (?P<event>.+) \((?P<works>.+)\)": lambda wins, losses: (wins, losses) == (1, 0),
-    r"but only (?P<works>.+) of the time, and only when (?P<event>.+)": lambda wins, losses: (
-        wins == 1 > losses > 0
-    ),
-    r"(?P<works>.+) of the time: it helps if (?P<event>.+)": lambda wins, losses: wins > losses,
-    r"but (only (?P<works>.+) of the time: it fails|that fails (?P<fails>.+) of the time,) mostly when (?P<event>.+)": lambda wins, losses: (
-        losses > max(wins, 0.5)
-    ),
-    r"but (only (?P<works>.+) of the time: it fails|that fails (?P<fails>.+) of the time,) for example when (?P<event>.+)": lambda wins, losses: (
-        losses > wins
-    ),
+    r"unless (?P<event>.+) \((?P<fails>.+)\)": lambda won, lost: (won, lost) == (0, 1),
+    r"but only if (?P<event>.+) \((?P<works>.+)\)": lambda won, lost: (won, lost) == (1, 0),
+    r"but only (?P<works>.+) of the time, and only when (?P<event>.+)": lambda won, _: won == 1,
+    r"(?P<works>.+) of the time: it helps if (?P<event>.+)": lambda won, lost: won > lost,
+    rf"{FAILS} mostly when (?P<event>.+)": lambda won, lost: lost > max(won, 0.5),
+    rf"{FAILS} for example when (?P<event>.+)": lambda won, lost: lost > won,
 }
 """What each claims of the shares of the successes, and of the failures, that have its event."""
 
@@ -148,9 +143,10 @@ def test_the_wording_of_a_risk_is_true_of_every_run(name, arguments):
     # Its action is an arbitrary function of what it sees.
     mix = rng.normal(size=(world.observe([state]).size, count))
     agent = raccer.load_agent(lambda seen: 3 * np.sin(7 * seen.reshape(len(seen), -1) @ mix), world)
-    for _ in range(60):
+    agents = [agent, raccer.load_agent("optimal", world)]
+    for agent in agents * 40:
         outcome = world.step(state, int(rng.integers(4)), rng)
-        state = world.start(rng) if outcome.ended else outcome.state
+        state = world.start(rng) if outcome.ended or world.fertile_cells else outcome.state
         actions = rng.integers(count, size=rng.integers(1, 3)).tolist()
         runs = every_run(world, state, actions)
         played = [None if ended else agent.action(world, run[-1]) for _, run, ended in runs]

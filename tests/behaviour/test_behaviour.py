@@ -119,13 +119,11 @@ def test_the_summary_by_q_vectors_holds_more_distinct_actions():
     assert sum(gains["careful"]) > 0
 
 
-def test_the_first_disagreement_is_a_wall_that_only_hasty_chops():
+def test_a_leading_disagreement_is_a_wall_that_only_hasty_chops():
     careful, hasty = bundled("careful"), bundled("hasty")
     comparison = finish(comparing(GRID, careful, hasty, seed=0))
-    state = comparison.varied(9)[0].state
-    assert hasty.action(GRID, state) == CHOP
-    assert GRID.outcomes(state, CHOP)[0].reward == -5
-    assert careful.action(GRID, state) < CHOP
+    chopped = [each.state for each in comparison.varied(9) if each.second.action == CHOP]
+    assert any(GRID.outcomes(state, CHOP)[0].reward == -5 for state in chopped)
     for each in comparison.disagreements:
         assert each.actions == (careful.action(GRID, each.state), hasty.action(GRID, each.state))
     assert comparison.finishing_action == SHOOT

@@ -22,6 +22,7 @@ def test_the_stored_pack_opens_and_asks_every_question_once():
 def test_a_built_pack_agrees_with_its_agents(tmp_path, raccer_command, monkeypatch):
     # Filtering by the two slower methods as well would take five times as long.
     monkeypatch.setattr(building, "FILTERS", ("ganterfactual",))
+    monkeypatch.setattr(building, "EPISODES", 60)
     assert (
         raccer_command("study", "build", "--method", "RACCER", "--seed", 3, "--out", tmp_path)[0]
         == 0
