@@ -1,6 +1,7 @@
 """The demo format, the bundled course, and slides from the command line."""
 
 import json
+import math
 import re
 import shutil
 from pathlib import Path
@@ -11,15 +12,18 @@ from msgspec.structs import replace
 from PIL import Image
 
 import raccer
-from printing import printed_pages
+from printing import printed_pages, svg_text
 from raccer.api.demos import Library, gathered, packed, page_about, question_page
 from raccer.core.jobs import finish
 from raccer.documents import paths
-from raccer.documents.demos import Claims, Demo, as_typed, demo_files, read_demo
+from raccer.documents.demos import QUESTION_VIEWS, Claims, Demo, as_typed, demo_files, read_demo
 from raccer.text.captions import filled
+from raccer.whynot.tree import Replay
 from raccer_assets import DEMOS
 from raccer_explorer.cli import main
-from raccer_explorer.demos.pages import preparing
+from raccer_explorer.demos.pages import exporting_demo, preparing
+from raccer_explorer.explain.figures.making import LAYOUTS
+from raccer_explorer.export.files import Look
 
 STORED = Path(__file__).with_name("stored")
 COURSE = read_demo(DEMOS / "course.json")
@@ -64,14 +68,15 @@ def titled(words):
 def test_every_caption_of_the_course_is_true(qapp, library, page):
     prepared = finish(preparing(page, {}, library))
     caption = prepared.words(page).caption
-    assert page.claims != Claims() and not prepared.untrue
+    assert (page.view == "text" or page.claims != Claims()) and not prepared.untrue
     assert "$" not in caption and "–" not in caption
     assert all(words in caption for words in re.split(r"\$\w+", page.caption))
 
 
-def test_the_course_is_listed_first_and_has_its_seven_parts_in_order():
+def test_the_course_is_listed_first_and_has_its_parts_in_order():
     assert demo_files()[0] == DEMOS / "course.json"
-    parts = "The game.*One iteration.*against the GAN.*Risk.*impossible.*Two agents.*mistake.*luck"
+    parts = "^What is a counterfactual.*The game.*One iteration.*Exploration.*against the GAN.*Risk"
+    parts += ".*impossible.*Two agents.*mistake.*luck.*Summary$"
     assert re.search(parts, " ".join(page.title for page in COURSE.pages))
 
 
@@ -121,6 +126,7 @@ def test_each_agent_chops_what_its_caption_says(library, name, obstacle):
         {"changed": [0, 1]},
         {"verdict": "better"},
         {"phase": "select"},
+        {"explores": True},
         {"unreachable": ["raccer"]},
         {"ending": "goal"},
     ],
@@ -262,3 +268,60 @@ def test_the_command_runs_only_the_code_that_it_is_shown(qapp, tmp_path, monkeyp
     (code := tmp_path / "copy" / "shy.py").write_text(text)
     assert export(demo, "--export", tmp_path / "s.svg", "--agent", f"{code}:shy") == 0
     assert ran.exists() and "Select" in (tmp_path / "s-1.svg").read_text()
+
+
+def test_the_explored_action_wins_by_its_bonus_alone(qapp, library):
+    page = titled("Exploration changes")
+    values = finish(preparing(page, {}, library)).facts.values
+    explanation, tree = finish(library.answering(page, library.subject(page, {})))
+    (replay := Replay(tree)).seek(page.step)
+    means, scores = {}, {}
+    for edge in tree.node_edges[0]:
+        name = explanation.action_names[tree.edge_actions[edge][-1]]
+        means[name] = replay.edge_value[edge]
+        bonus = 0.7 * math.sqrt(math.log(replay.node_visits[0]) / replay.edge_visits[edge])
+        scores[name] = means[name] + bonus
+    assert max(means, key=means.get) == values["favourite"] != values["explored"]
+    assert scores[values["explored"]] == max(scores.values())
+
+
+PUSHER = "def push(seen):\n    return -2 * seen[:, 1:2]\n"
+
+
+@pytest.mark.parametrize("view", QUESTION_VIEWS)
+def test_a_question_on_a_continuous_action_at_a_step_is_a_page(qapp, tmp_path, view):
+    (tmp_path / "push.py").write_text(PUSHER)
+    page = {"view": view, "world": "Pendulum-v1", "agent": "push.py:push", "episode": [0, 3]}
+    page |= {"target": "torque>0.5", "caption": "$chosen; $target", "settings": {"budget": 40}}
+    page["methods"] = ["beam"]
+    demo, library = gathered(read_demo(written(tmp_path, page)), tmp_path), Library(trusted=True)
+    subject = library.subject(demo.pages[0], demo.files)
+    explanation, _ = finish(library.answering(demo.pages[0], subject))
+    assert (explanation.episode, explanation.step) == (0, 3) and explanation.results[0].valid
+    stored = replace(question_page(view, explanation, ["beam"]), caption=page["caption"])
+    Demo("Again", (packed(stored, files := {}),), files).save(tmp_path / "again.json")
+    again = read_demo(tmp_path / "again.json")
+    assert again.pages[0].explanation().fact.step == 3
+    for trusted in (True, False):
+        finish(exporting_demo(again, Library(trusted), tmp_path / "s.svg", Look()))
+        assert re.search(r"torque = \S+; torque > 0.5", svg_text(tmp_path / "s-1.svg"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_question_on_a_continuous_action_is_a_figure(qapp, tmp_path, layout):
+    (tmp_path / "push.py").write_text(PUSHER)
+    question = ["--world", "Pendulum-v1", "--agent", f"{tmp_path / 'push.py'}:push"]
+    question += [
+        "--episode",
+        0,
+        "--step",
+        3,
+        "--target",
+        "torque>0.5",
+        "--method",
+        "beam",
+        "--budget",
+        40,
+    ]
+    assert export(*question, "--layout", layout, "--export", tmp_path / "f.svg") == 0
+    assert "Why not torque > 0.5?" in svg_text(tmp_path / "f.svg")

@@ -18,6 +18,7 @@ from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
+from raccer.whynot.problem import stored_target
 from raccer.whynot.registry import Method
 from raccer_explorer.explain.figures.answers import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
@@ -131,7 +132,7 @@ def exporting(
     else:
         layout = (export.layout or LAYOUTS[0]).lower()
         check_among("layout", layout, LAYOUTS)
-        actions = [world.read_action(target) for target in export.targets]
+        actions = [stored_target(world, target) for target in export.targets]
         if animated or layout != "targets":
             document = yield from with_second_opinion(world, agent, document)
         making = making_figure(world, agent, document, layout, actions, animated, options, methods)

@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from raccer.agents import read_agent, runs_code
 from raccer.agents.normalisation import files_beside
 from raccer.agents.trained import named_agents, user_folder
-from raccer.api.explaining import explaining, growing, second_opinion_for
+from raccer.api.explaining import asking_again, explaining, growing, second_opinion_for
+from raccer.api.locating import state_in_episode
 from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
 from raccer.api.reviewing import read_actions
 from raccer.core.agent import Agent
@@ -32,7 +33,7 @@ from raccer.documents.reviews import Review
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Episode, playing
 from raccer.storage.disk import MEGABYTE
-from raccer.whynot.problem import Problem
+from raccer.whynot.problem import Problem, stored_target
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer.whynot.tree import SearchTree
 from raccer.worlds import load_world
@@ -64,15 +65,17 @@ def page_about(view: View, world: World, agent: Agent, state: State) -> Page:
 
 def question_page(view: View, explanation: Explanation, methods: Sequence[str]) -> Page:
     """`methods` are those on show, the leading one first."""
+    seed, step = explanation.episode, explanation.step
     return Page(
         view=view,
+        episode=None if seed is None or step is None else (seed, step),
         world=explanation.world,
         agent=explanation.agent,
         state=explanation.state,
         target=explanation.target,
         settings=explanation.settings,
         methods=tuple(methods),
-        answers=Answers(explanation.action_names, explanation.policy, explanation.results),
+        answers=Answers(*(getattr(explanation, name) for name in Answers.__struct_fields__)),
     )
 
 
@@ -137,12 +140,12 @@ class Library:
         if world is not None:
             return Subject(world, agent and replace_field(agent, name=saved.name), warning)
         if page.review is not None:
-            names, state = page.review.action_names, page.review.episode.start
+            choices, state = page.review.choices, page.review.episode.start
         elif (explanation := page.explanation()) is not None:
-            names, state = explanation.action_names, explanation.state
+            choices, state = explanation.choices, explanation.state
         else:
             raise InputError(warning)
-        return Subject(SavedWorld(saved_world, names, state), None, warning)
+        return Subject(SavedWorld(saved_world, choices, state), None, warning)
 
     def answering(self, page: Page, subject: Subject) -> Job[Answered]:
         """Its stored answers, or else new ones. A search page also has its tree grown again."""
@@ -151,7 +154,8 @@ class Library:
             known = self._answers[key] = Answered((yield from _explaining(page, subject)))
         leading = _installed().get(known.explanation.results[0].method)
         if page.view == "search" and not known.tree and subject.agent and leading:
-            tree = yield from growing(_problem(page, subject), leading)
+            problem = yield from asking_again(subject.world, subject.agent, known.explanation)
+            tree = yield from growing(problem, leading)
             known = self._answers[key] = known._replace(tree=tree)
         return known
 
@@ -181,7 +185,7 @@ def episode_of(page: Page, subject: Subject) -> Job[Episode]:
 
 
 def _question_key(page: Page) -> bytes:
-    question = (page.world, page.agent, page.state, page.target, page.settings)
+    question = (page.world, page.agent, page.state, page.episode, page.target, page.settings)
     return key_of(question, page.methods, page.answers)
 
 
@@ -190,11 +194,15 @@ def _installed() -> dict[str, Method]:
     return {method.name: method for method in available_methods()}
 
 
-def _problem(page: Page, subject: Subject) -> Problem:
-    world, state = subject.world, state_of(page, subject.world)
+def problem_of(page: Page, subject: Subject) -> Job[Problem]:
+    world, agent = subject.world, subject.needed_agent()
+    if (stored := page.explanation()) is not None:
+        return (yield from asking_again(world, agent, stored))
+    state = state_of(page, world)
+    if page.episode is not None:
+        state = yield from state_in_episode(world, agent, *page.episode)
     assert state is not None and page.target is not None
-    target = world.read_action(page.target)
-    return Problem(world, subject.needed_agent(), state, target, page.settings)
+    return Problem(world, agent, state, stored_target(world, page.target), page.settings)
 
 
 def _explaining(page: Page, subject: Subject) -> Job[Explanation]:
@@ -204,7 +212,7 @@ def _explaining(page: Page, subject: Subject) -> Job[Explanation]:
             here = replace(stored, world=WorldName.of(subject.world), agent=AgentName("", "", ""))
             reopen(here, None, subject.world)
         return stored
-    problem, known = _problem(page, subject), _installed()
+    problem, known = (yield from problem_of(page, subject)), _installed()
     names = list(dict.fromkeys(name.lower() for name in page.methods)) or [DEFAULT_METHOD.name]
     for name in names:
         if name not in known:

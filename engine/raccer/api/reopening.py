@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from raccer.agents import code_in_agent, read_agent, runs_code
 from raccer.agents.trained import named_agents, user_folder
 from raccer.core.agent import Agent
+from raccer.core.choices import Action, Choices
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
 from raccer.documents.explanations import Explanation
@@ -48,14 +49,18 @@ class Reopened(NamedTuple):
 class SavedWorld(World):
     """Stands in for a world that cannot be loaded. Its states show as numbers."""
 
-    def __init__(self, saved: WorldName, action_names: Sequence[str], state: State) -> None:
+    def __init__(self, saved: WorldName, choices: Choices, state: State) -> None:
         self.name, self.arguments = saved.name, saved.arguments
-        self.action_names, self._state = tuple(action_names), state
+        self._choices, self.action_names, self._state = choices, choices.names, state
+
+    @property
+    def choices(self) -> Choices:
+        return self._choices
 
     def start(self, rng: np.random.Generator) -> State:
         return self._state
 
-    def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
+    def step(self, state: State, action: Action, rng: np.random.Generator) -> Outcome:
         raise InputError(f"The world {self.name} is not loaded.")
 
     def checked(self, numbers: Sequence[float]) -> State:
@@ -106,7 +111,7 @@ def reopen(
     loaded = reload(explanation.world, explanation.agent, folder, world, agent, trusted)
     if loaded.world is not None:
         _check_fit(explanation, loaded.world)
-    stand_in = SavedWorld(explanation.world, explanation.action_names, explanation.state)
+    stand_in = SavedWorld(explanation.world, explanation.choices, explanation.state)
     return Reopened(explanation, loaded.world or stand_in, loaded.agent, loaded.warning)
 
 

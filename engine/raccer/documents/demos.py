@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr, replace
 
+from raccer.core.choices import Parts, Pushes
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings, as_stored
 from raccer.core.world import Numbers
@@ -44,6 +45,7 @@ QUESTION_VIEWS: tuple[View, ...] = ("search", "methods", "alternatives", "risk")
 FIELDS = (
     *("agent", "chosen", "target", "route", "length", "certainty", "loss", "changed", "note"),
     *("answer", "iteration", "steps", "return", "ending", "cells", "rescue", "without"),
+    *("favourite", "explored"),
 )
 """The live values that a caption may use. Each view has some of them."""
 _NEEDED: dict[View, tuple[str, ...]] = {
@@ -57,6 +59,7 @@ _NEEDED: dict[View, tuple[str, ...]] = {
 }
 
 Title = Annotated[str, Meta(max_length=LONGEST_TITLE)]
+Seed = Annotated[int, Meta(ge=0, le=MAX_SEED)]
 Range = tuple[float, float]
 
 
@@ -72,16 +75,19 @@ class Claims(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     changed: Range | None = None
     verdict: Literal["best", "better", "impossible", "mistake", "luck"] | None = None
     phase: Literal["select", "expand", "evaluate", "back up"] | None = None
+    explores: Literal[True] | None = None
     unreachable: tuple[str, ...] = ()
     ending: str | None = None
 
 
-class Answers(Struct, frozen=True, forbid_unknown_fields=True):
+class Answers(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The results that were on screen, so that no model has to be trained to show them again."""
 
     action_names: tuple[str, ...]
     policy: tuple[float, ...]
     results: Annotated[tuple[Result, ...], Meta(min_length=1)]
+    parts: Parts | Pushes | None = None
+    own_action: tuple[float, ...] | None = None
 
 
 class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -95,10 +101,12 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     agent: AgentName | None = None
     """An empty checksum stands for whichever agent the source holds."""
     state: str | Numbers | None = None
+    episode: tuple[Seed, Annotated[int, Meta(ge=0)]] | None = None
+    """The seed and the step that a question's state is from. It may stand in place of `state`."""
     target: str | int | None = None
     methods: Annotated[tuple[str, ...], Meta(max_length=8)] = ()
     settings: Settings = as_stored(Settings())
-    seed: Annotated[int, Meta(ge=0, le=MAX_SEED)] = 0
+    seed: Seed = 0
     actions: tuple[str | int, ...] = ()
     goal: str | None = None
     step: Annotated[int, Meta(ge=0)] | None = None
@@ -121,7 +129,9 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
 
     def check(self) -> Self:
         """For one that was read from a file."""
-        if missing := [name for name in _NEEDED[self.view] if getattr(self, name) is None]:
+        is_found = self.episode is not None and self.view in QUESTION_VIEWS
+        needed = [name for name in _NEEDED[self.view] if not (is_found and name == "state")]
+        if missing := [name for name in needed if getattr(self, name) is None]:
             raise InputError(f"the view {self.view} needs {', '.join(missing)}")
         for name in sorted(set(Template(self.caption).get_identifiers()) - set(FIELDS)):
             raise InputError(f"a caption cannot use ${name}, only ${', $'.join(FIELDS)}")
@@ -136,14 +146,17 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
         """Its stored answers, with their question."""
         if self.answers is None or self.world is None or self.agent is None:
             return None
-        if not isinstance(self.state, tuple) or not isinstance(self.target, int):
-            raise InputError("beside answers, the state and the target are numbers")
+        if not isinstance(self.state, tuple) or self.target is None:
+            raise InputError("beside answers, a page needs a target, and its state as numbers")
+        seed, step = self.episode or (None, None)
         return Explanation(
             world=self.world,
             agent=self.agent,
             state=self.state,
             target=self.target,
             settings=self.settings,
+            episode=seed,
+            step=step,
             **msgspec.structs.asdict(self.answers),
         )
 

@@ -1,6 +1,6 @@
 """A demo page's caption: its live values, and whether its claims are true."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from string import Template
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from raccer.documents.reviews import Review
 from raccer.simulate.episodes import EpisodeRecord
 from raccer.text import headline, reviews, wording
 from raccer.text.explanations import verdict
+from raccer.whynot.tree import Phase, Replay, TreeKind, better_sibling
 
 UNKNOWN = "–"
 
@@ -28,7 +29,7 @@ class Facts(NamedTuple):
 
 def question_facts(world: World, explanation: Explanation) -> Facts:
     """Of its first result. It calls the world."""
-    result, names = explanation.results[0], explanation.action_names
+    result = explanation.results[0]
     found, ruling = result.loss is not None, verdict(explanation, result)
     after = result.counterfactual or explanation.state
     changed = int((world.features(explanation.state) != world.features(after)).sum())
@@ -36,9 +37,9 @@ def question_facts(world: World, explanation: Explanation) -> Facts:
     settled = ruling.second if ruling and not found else result
     values = {
         "agent": explanation.agent.name,
-        "chosen": names[explanation.chosen],
-        "target": names[explanation.target],
-        "route": wording.route(names, result.actions) or UNKNOWN,
+        "chosen": explanation.chosen_name,
+        "target": explanation.target_name,
+        "route": wording.way(explanation, result.actions) or UNKNOWN,
         "length": counted(len(result.actions), "action"),
         "certainty": wording.percent(certainty) if found else UNKNOWN,
         "loss": f"{result.loss:.2f}" if found else UNKNOWN,
@@ -55,7 +56,7 @@ def question_facts(world: World, explanation: Explanation) -> Facts:
     ]
     return Facts(values).plus(
         {},
-        plays=explanation.chosen,
+        plays=explanation.action,
         status=result.status,
         uses=result.actions,
         length=len(result.actions),
@@ -64,6 +65,21 @@ def question_facts(world: World, explanation: Explanation) -> Facts:
         verdict=ruling and ruling.kind,
         unreachable=unreachable,
     )
+
+
+def search_facts(replay: Replay, names: Sequence[str]) -> Facts:
+    """Of the step that has just been done."""
+    if replay.iteration is None or replay.phase is None:
+        return Facts()
+    tree, phase = replay.tree, replay.phase.name.lower().replace("_", " ")
+    values = {"iteration": f"{replay.iteration_number:,}"}
+    selects = replay.phase == Phase.SELECT and tree.kind is TreeKind.UCT
+    for edge in (tree.node_edge[node] for node in replay.iteration.path[1:] if selects):
+        if (better := better_sibling(replay, edge)) is not None:
+            favourite, explored = (names[tree.edge_actions[each][-1]] for each in (better, edge))
+            values |= {"favourite": favourite, "explored": explored}
+            break
+    return Facts(values, {"phase": phase, "explores": "explored" in values})
 
 
 def episode_facts(agent_name: str, episode: EpisodeRecord) -> Facts:

@@ -327,3 +327,10 @@ def improvements(tree: SearchTree) -> list[tuple[int, int]]:
                 continue
             found.append((number * PHASES + Phase.EVALUATE + 1, best))
     return found
+
+
+def better_sibling(replay: Replay, edge: int) -> int | None:
+    """The action beside this one with the least mean loss, if that is less than its own."""
+    tree, values = replay.tree, replay.edge_value
+    best = max(tree.node_edges[tree.edge_parent[edge]], key=values.__getitem__)
+    return best if values[best] > values[edge] + TIE else None

@@ -8,7 +8,7 @@ from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.world import State, World
+from raccer.core.world import World
 from raccer.documents import demos, reviews
 from raccer.documents.explanations import Explanation, format_of
 from raccer.documents.reviews import Review
@@ -24,6 +24,7 @@ from raccer_explorer.export.files import numbered
 from raccer_explorer.exporting import Export, exporting, loaded_for
 from raccer_explorer.paint.layout import check_among
 from raccer_explorer.shell.selection import first_fitting_agent
+from raccer_explorer.window.first_question import finding_target
 
 
 def export_figures(request: Request, export: Export) -> None:
@@ -68,7 +69,7 @@ def _export_question(request: Request, export: Export) -> None:
     rivals = _ready_rivals(world, agent) if layout == "methods" and not request.methods else []
     methods = request.methods or [DEFAULT_METHOD, *rivals]
     for number, fact in enumerate(facts, 1):
-        target = targets[0] if targets else _second_choice(world, agent, fact)
+        target = targets[0] if targets else with_progress(finding_target(world, agent, fact))
         if ties := ties_note(world, agent.scores(world, [fact])[0]):
             say(ties if states is None else f"State {number}: {ties}")
         problem = Problem(world, agent, fact, target, request.settings)
@@ -86,16 +87,12 @@ def _export_question(request: Request, export: Export) -> None:
             say(f"No figure for state {number}. {error}")
 
 
-def _second_choice(world: World, agent: Agent, state: State) -> int:
-    return int((-agent.scores(world, [state])[0]).argsort(kind="stable")[:2][-1])
-
-
 def _ready_rivals(world: World, agent: Agent) -> list[Method]:
     """The learned methods that need no training first."""
     return [
         method
         for method in available_methods()
         if method.learned
-        and not method.unsupported(world)
+        and not method.unsupported(world, agent)
         and stored_model(method.name, world, agent)
     ]

@@ -12,6 +12,7 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.whynot.problem import stored_target
 from raccer.whynot.registry import Method, available_methods
 from raccer.worlds import load_world
 from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET, first_state
@@ -100,9 +101,9 @@ class Request:
             raise no_agent(world)
         return world.read_state(self.state.state)
 
-    def read_targets(self, world: World) -> list[int]:
+    def read_targets(self, world: World) -> list[int | str]:
         example = [EXAMPLE_TARGET] if self.is_example else []
-        return [world.read_action(target) for target in self.targets or example]
+        return [stored_target(world, target) for target in self.targets or example]
 
 
 def no_agent(world: World) -> InputError:

@@ -18,7 +18,7 @@ from raccer.documents.demos import DIGIT_SIDE, QUESTION_VIEWS, Demo, Page
 from raccer.documents.paths import Files
 from raccer.text import captions
 from raccer.text.captions import Facts
-from raccer.whynot.tree import PHASES, Phase
+from raccer.whynot.tree import Replay
 from raccer_explorer.diagnose.paint_policy_map import MapScene, map_slide
 from raccer_explorer.explain.figures.making import question_slide
 from raccer_explorer.explain.searches import worded
@@ -88,10 +88,10 @@ def _question(page: Page, subject: Subject, library: Library) -> Job[tuple[Slide
     presenter_of(world).load(explanation.state)
     slide = question_slide(page.view, world, explanation, answers, tree)
     facts = captions.question_facts(world, explanation)
-    if page.view == "search" and tree is not None and (step := slide.end(page.step)):
-        iteration, phase = divmod(step - 1, PHASES)
-        name = Phase(phase).name.lower().replace("_", " ")
-        facts = facts.plus({"iteration": f"{iteration + 1:,}"}, phase=name)
+    if page.view == "search" and tree is not None:
+        (replay := Replay(tree)).seek(slide.end(page.step))
+        values, measures = captions.search_facts(replay, explanation.action_names)
+        facts = facts.plus(values, **measures)
     return slide, facts
 
 

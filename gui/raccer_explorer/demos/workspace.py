@@ -8,13 +8,14 @@ from pathlib import Path
 from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
-from raccer.api.demos import Library, Subject, gathered, state_of
+from raccer.api.demos import Library, Subject, gathered, problem_of, state_of
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
-from raccer.documents.demos import LONGEST_TITLE, Demo, Page, demo_files, read_demo
+from raccer.documents.demos import LONGEST_TITLE, QUESTION_VIEWS, Demo, Page, demo_files, read_demo
 from raccer.documents.paths import LIMIT_MB, Files
 from raccer.simulate.episodes import replaying
 from raccer.storage.disk import check_writable
+from raccer.whynot.problem import stored_target
 from raccer_explorer.demos.model import UNTITLED, Drafts, OpenDemo, Preparer, is_draft, latest_draft
 from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.demos.views import TITLE_TOO_LONG, DemoShow, PageCard, PageEditor, PageStrip
@@ -250,8 +251,10 @@ def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[C
     subject = library.subject(page, files)
     world, agent = subject.world, subject.needed_agent()
     state, request = state_of(page, world) or first_state(world), None
-    target = None if page.target is None else world.read_action(page.target)
-    if page.view == "review":
+    target = None if page.target is None else stored_target(world, page.target)
+    if page.view in QUESTION_VIEWS:
+        state = (yield from problem_of(page, subject)).state
+    elif page.view == "review":
         review = yield from library.reviewing(page, subject)
         episode = yield from replaying(world, agent, review.episode)
         state, request = episode.start, ReviewRequest(episode, review.goal_value)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLayout
 
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
+from raccer.whynot.problem import needs_plain_play
 from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.paint.tables import Cell, Table
@@ -49,6 +50,9 @@ class Page(Workspace):
             self.cover.say(
                 *NO_AGENT, step=NextStep("Choose an agent", self.app.inquiry.agent_wanted.emit)
             )
+        elif obstacle := needs_plain_play(self.app.stage.world, agent):
+            why = f"It compares a fixed list of actions, state by state, and {obstacle}."
+            self.cover.say("This page does not apply", why)
         else:
             self.cover.show_content()
             self.refresh(agent)

@@ -69,7 +69,7 @@ def left_unticked(problem: Problem, methods: Sequence[Method]) -> Job[dict[str, 
     """By name, why a method that applies is not run unless the user asks for it."""
     second, reasons = (yield from second_opinion_for(problem)), {}
     for method in methods:
-        if method.unsupported(problem.world):
+        if method.unsupported(problem.world, problem.agent):
             continue
         if method.learned and not stored_model(method.name, problem.world, problem.agent):
             reasons[method.name] = "It trains a model first."
@@ -180,7 +180,7 @@ class ScoreboardWorkspace(Page):
             box = QCheckBox(literal(method.title))
             self._boxes.addWidget(box, *divmod(len(self.methods), BOXES_IN_A_ROW))
             self.methods[name] = box
-        refusal = method.unsupported(self.app.stage.world)
+        refusal = method.unsupported(self.app.stage.world, self.app.stage.agent)
         box.setEnabled(not refusal)
         box.setChecked(not (refusal or why_unticked))
         box.setToolTip(tip(refusal or why_unticked))

@@ -220,7 +220,7 @@ def opening_reviews(
 
 
 def stand_in_world(review: Review) -> SavedWorld:
-    return SavedWorld(review.world, review.action_names, review.episode.start)
+    return SavedWorld(review.world, review.choices, review.episode.start)
 
 
 def stopped(review: Review) -> Review:

@@ -98,7 +98,7 @@ class AppState(QObject):
     def take_to_explain(
         self,
         state: State,
-        target: int | None = None,
+        target: int | str | None = None,
         agent: Agent | None = None,
         origin: Origin | None = None,
     ) -> None:

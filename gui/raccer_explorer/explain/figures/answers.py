@@ -10,16 +10,17 @@ from itertools import accumulate, groupby, pairwise
 from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
-from raccer.core.english import action_name
+from raccer.core.choices import action_text
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
+from raccer.documents.questions import own_text
 from raccer.documents.results import Alternative, EndState, Result
 from raccer.text import headline, wording
 from raccer.text.events import happenings
 from raccer.text.explanations import NOTICEABLE_GAIN, verdict
 from raccer.text.headline import player, question
-from raccer.text.metrics import Row, Value, paper_rows, plain_table
+from raccer.text.metrics import Row, Value, paper_rows, plain_table, temperature_note
 from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import badge
 from raccer_explorer.explain.searches import Answer, worded
@@ -103,7 +104,7 @@ def _seen(world: World, explanation: Explanation, results: Sequence[Result]) -> 
 
 
 def _original(seen: Observations, explanation: Explanation) -> Panel:
-    state, chosen = explanation.state, action_name(explanation.action_names, explanation.chosen)
+    state, chosen = explanation.state, explanation.chosen_name
     return Panel("Original", seen.picture(state), f"It plays {chosen}", lines=seen.lines(state))
 
 
@@ -124,7 +125,7 @@ def _way_panel(
 ) -> Panel:
     states, position = (explanation.state, *way.path), min(position, len(way.path))
     picture = seen.journey(states, way.actions, position, colour, may_grow)
-    route = wording.route(explanation.action_names, way.actions)
+    route = wording.way(explanation, way.actions)
     return Panel("", picture, route, "", colour, seen.lines(states[round(position)], states[0]))
 
 
@@ -149,7 +150,7 @@ def _detailed(seen: Observations, answer: Answer, is_told: bool = False) -> Pane
     if result.counterfactual is None:
         return panel
     words = wording.sentence(seen.world, answer.question, result)
-    if is_told and wording.is_path(result) and result.uncertainty_interval is None:
+    if is_told and wording.is_path(result) and result.runs is None:
         words = ""
     unfinished = wording.BEST_SO_FAR if result.unfinished else ""
     return panel._replace(caption=f"{words} {unfinished}".strip())
@@ -233,6 +234,8 @@ def methods_figure(world: World, explanation: Explanation, options: FigureOption
             notes.append(ruling.reason)
         if on_paper and not size.is_narrow:
             notes += [f"{row.label}: {row.meaning[0].lower()}{row.meaning[1:]}" for row in rows]
+        if on_paper and any(result.actions for result in results):
+            notes.append(temperature_note(explanation.settings.temperature))
     body = seen.keyed(_compared(seen, shown, results, rows), ORIGINAL, " ".join(notes))
     return sheet(options, question(explanation), answer_caption(world, explanation, options), body)
 
@@ -241,16 +244,18 @@ def targets_figure(
     world: World, explanations: Sequence[Explanation], options: FigureOptions
 ) -> Figure:
     """One state, and the leading result of each explanation of it."""
-    first, names = explanations[0], explanations[0].action_names
+    first = explanations[0]
     leads = [(each, result) for each in explanations if (result := leading_result(each))]
     seen = _seen(world, first, [result for _, result in leads])
     shown = [_original(seen, first)]
     for each, result in leads:
         panel = _detailed(seen, worded(world, each, result))
         words = panel.caption if result is each.results[0] else f"{panel.caption} ({panel.title})"
-        heading = f"Why not {action_name(names, each.target)}?"
+        heading = f"Why not {each.target_name}?"
         shown.append(panel._replace(title=heading, caption=words))
-    title = f"{player(first)} plays {action_name(names, first.chosen)}. Why not another action?"
+    title = (
+        f"{player(first)} plays {action_text(first.choices, first.action)}. Why not another action?"
+    )
     body = panels(shown, seen.aspect, _least_width(seen, shown))
     return sheet(options, title, seen.keyed(body, ORIGINAL))
 
@@ -270,7 +275,7 @@ def step_ends(actions: Sequence[int], most: int) -> list[int]:
 
 
 def storyboard_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
-    result, names = path_result(explanation), explanation.action_names
+    result = path_result(explanation)
     states, size = (explanation.state, *result.path), options.size
     is_board, colour = (
         Observations(world, states[:1]).is_board,
@@ -280,12 +285,12 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
     ends = step_ends(result.actions, MOST_BOARDS if is_board else MOST_PICTURES - 2 * fewer)
     seen = Observations(world, [states[done] for done in (0, *ends)])
     shown = [_original(seen, explanation)._replace(title="Start")]
-    plays = f"It plays {action_name(names, explanation.target)}" if result.valid else ""
+    plays = f"It plays {explanation.target_name}" if result.valid else ""
     for start, end in pairwise([0, *ends]):
         actions, single = result.actions[start:end], end == start + 1
         shown.append(
             Panel(
-                f"{end if single else f'{start + 1}–{end}'}. {wording.route(names, actions)}",
+                f"{end if single else f'{start + 1}–{end}'}. {wording.way(explanation, actions)}",
                 seen.journey(states[start : end + 1], actions, len(actions), colour),
                 plays if end == ends[-1] else "",
                 happenings(world, states[start], actions[0], states[end]) if single else "",
@@ -336,7 +341,7 @@ def _playing(
     words, happened = "Start", ""
     if step:
         action = result.actions[step - 1]
-        words = f"{step} of {len(result.actions)}: {action_name(explanation.action_names, action)}"
+        words = f"{step} of {len(result.actions)}: {wording.way(explanation, [action])}"
         happened = happenings(seen.world, states[step - 1], action, states[step])
     way = _way_panel(seen, explanation, result, final.colour, position)
     return way._replace(title=final.title, headline=words, caption=happened)
@@ -408,8 +413,8 @@ def _ending(seen: Observations, explanation: Explanation, ending: EndState) -> P
     chance, start = f"{wording.percent(ending.chance)} of the time", explanation.state
     if ending.state is None or ending.action is None:
         return Panel(chance, _message("", "The episode ends on the way."), "✕ no action", "", "bad")
-    sign, colour = ("✓", "good") if ending.action == explanation.target else ("✕", "bad")
-    plays = f"{sign} plays {action_name(explanation.action_names, ending.action)}"
+    sign, colour = ("✓", "good") if explanation.is_met(ending.action) else ("✕", "bad")
+    plays = f"{sign} plays {own_text(explanation.choices, ending.action, explanation.goal)}"
     picture = seen.picture(ending.state, start, colour)
     return Panel(chance, picture, plays, "", colour, seen.lines(ending.state, start))
 

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from raccer.api.demos import Subject, question_page
-from raccer.api.explaining import answering, explaining, growing, second_opinion_for
+from raccer.api.explaining import answering, asking_again, explaining, growing, second_opinion_for
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
@@ -53,7 +53,7 @@ def making_figure(
     agent: Agent | None,
     explanation: Explanation,
     layout: str,
-    targets: Sequence[int] = (),
+    targets: Sequence[int | str] = (),
     animated: bool = False,
     options: FigureOptions = _DEFAULT_OPTIONS,
     methods: Sequence[Method] = (),
@@ -66,7 +66,7 @@ def making_figure(
     check_among("layout", layout, LAYOUTS)
     if layout == "tree":
         method = next((m for m in _used(explanation, methods) if m.grows_tree), DEFAULT_METHOD)
-        tree = yield from growing(_problem(world, agent, explanation), method)
+        tree = yield from growing((yield from _asking(world, agent, explanation)), method)
         if tree is None:
             raise NothingToDraw("search tree", explanation)
         return tree_figure(world, explanation, tree, None, options)
@@ -77,23 +77,30 @@ def making_figure(
         return storyboard_figure(world, explanation, options)
     if layout == "methods":
         return methods_figure(world, explanation, options)
-    others = [a for a in range(len(explanation.action_names)) if a != explanation.chosen]
+    others = _other_targets(explanation)
     explanations = []
     for target in dict.fromkeys(targets or (others if agent else [explanation.target])):
         explanations.append((yield from for_target(world, agent, explanation, target, methods)))
     return targets_figure(world, explanations or [explanation], options)
 
 
+def _other_targets(explanation: Explanation) -> list[int | str]:
+    """Every action but the agent's. Conditions on parts cannot be listed, so only the one asked."""
+    if explanation.parts is not None:
+        return [explanation.target]
+    return [each for each in range(len(explanation.action_names)) if each != explanation.chosen]
+
+
 def for_target(
     world: World,
     agent: Agent | None,
     explanation: Explanation,
-    target: int,
+    target: int | str,
     methods: Sequence[Method],
 ) -> Job[Explanation]:
     """The same question about another action, answered by the explanation's first method."""
     if target != explanation.target or not explanation.results:
-        problem = _problem(world, agent, replace(explanation, target=target))
+        problem = yield from _asking(world, agent, replace(explanation, target=target))
         explanation = yield from explaining(problem, [_first_method(explanation, methods)])
     return (yield from with_second_opinion(world, agent, explanation))
 
@@ -107,7 +114,7 @@ def with_second_opinion(
         return explanation
     if agent is None or agent.checksum != explanation.agent.checksum:
         return explanation
-    problem = _problem(world, agent, explanation)
+    problem = yield from _asking(world, agent, explanation)
     method = yield from second_opinion_for(problem)
     if any(result.method == method.name for result in explanation.results):
         return explanation
@@ -136,13 +143,13 @@ def _first_method(explanation: Explanation, given: Sequence[Method]) -> Method:
     return used[0]
 
 
-def _problem(world: World, agent: Agent | None, explanation: Explanation) -> Problem:
+def _asking(world: World, agent: Agent | None, explanation: Explanation) -> Job[Problem]:
     if agent is None or agent.checksum != explanation.agent.checksum:
         raise InputError(
             f"This figure needs a new search, and the agent {explanation.agent.name} is missing "
             "or has changed."
         )
-    return Problem(world, agent, explanation.state, explanation.target, explanation.settings)
+    return asking_again(world, agent, explanation)
 
 
 PAPER = "The paper's eight metrics"
@@ -165,7 +172,7 @@ def explanation_choices(
     titles = [described_method(result.method).title for result in results]
     others = [action for action in range(len(names)) if action != explanation.chosen]
     # A new size or title must not search again.
-    answered: dict[int, Explanation] = {}
+    answered: dict[int | str, Explanation] = {}
 
     def side_by_side(options: FigureOptions) -> Job[Figure]:
         ticked = (result for place, result in enumerate(results) if place in options.ticked)
@@ -195,8 +202,10 @@ def explanation_choices(
             [*zip(titles, _ticked_at_first(results, on_screen), strict=True), (PAPER, False)],
             [["Metric", *titles], *metric_rows(results)],
         ),
-        FigureChoice("Several targets", targets, [(names[a], a in ticked) for a in others]),
     ]
+    if explanation.parts is None:
+        listed = [(names[action], action in ticked) for action in others]
+        choices.append(FigureChoice("Several targets", targets, listed))
     if any(result.actions for result in results):
         storyboard = with_remarks(partial(storyboard_figure, world, explanation))
         choices += [offer("Storyboard of the path", storyboard), _animation(world, explanation)]

@@ -124,10 +124,10 @@ def _draw_best(
     line = QRectF(area.x(), area.center().y() - height / 2 - 42, area.width(), 22)
     if best is None:
         heading = "No answer found" if ended else "No answer yet"
-        words = f"It plays {explanation.action_names[explanation.chosen]}"
+        words = f"It plays {explanation.chosen_name}"
     else:
         heading = "The answer" if ended else "The best so far"
-        words = wording.route(explanation.action_names, tree.actions(best))
+        words = wording.way(explanation, tree.actions(best))
     pen.text(line, heading, pen.theme.method(tree.method), BODY + 2, True, CENTRE)
     picture = QRectF(area.x(), line.bottom() + 2, area.width(), height)
     draw_node_state(pen, picture, world, tree, best or ROOT)

@@ -18,7 +18,7 @@ from raccer.core.world import World
 from raccer.documents.questions import goal_of, own_text, target_text
 from raccer.text.events import Event, events, in_brief
 from raccer.text.wording import short_percent
-from raccer.whynot.tree import TIE, Phase, Replay, SearchTree, TreeKind
+from raccer.whynot.tree import Phase, Replay, SearchTree, TreeKind
 from raccer_explorer.paint.states import presenter_of
 
 
@@ -247,13 +247,6 @@ def ranked_by_uct(replay: Replay, node: int) -> list[int]:
     """A node's actions, beginning with the one that the search would select."""
     edges = replay.tree.node_edges[node]
     return sorted(edges, key=lambda edge: -(replay.edge_value[edge] + bonus(replay, edge)))
-
-
-def better_sibling(replay: Replay, edge: int) -> int | None:
-    """The action beside this one with the least mean loss, if that is less than its own."""
-    tree, values = replay.tree, replay.edge_value
-    best = max(tree.node_edges[tree.edge_parent[edge]], key=values.__getitem__)
-    return best if values[best] > values[edge] + TIE else None
 
 
 def backed_up(replay: Replay) -> dict[int, float]:

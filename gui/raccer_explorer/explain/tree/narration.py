@@ -11,11 +11,19 @@ from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.text.metrics import METRICS
 from raccer.text.wording import route
-from raccer.whynot.tree import ROOT, Iteration, Phase, Replay, SearchTree, Terms, TreeKind
+from raccer.whynot.tree import (
+    ROOT,
+    Iteration,
+    Phase,
+    Replay,
+    SearchTree,
+    Terms,
+    TreeKind,
+    better_sibling,
+)
 from raccer_explorer.explain.tree.branches import (
     Branches,
     backed_up,
-    better_sibling,
     bonus,
     ranked_by_uct,
 )

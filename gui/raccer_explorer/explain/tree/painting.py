@@ -8,8 +8,8 @@ from statistics import fmean
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from raccer.core.world import State, World
-from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, improvements
-from raccer_explorer.explain.tree.branches import Branch, Branches, Tip, backed_up, better_sibling
+from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, better_sibling, improvements
+from raccer_explorer.explain.tree.branches import Branch, Branches, Tip, backed_up
 from raccer_explorer.explain.tree.layout import (
     DIAMOND,
     LARGEST_BOARD,
