@@ -1,8 +1,10 @@
-"""The longest stall of the window in each part of a review. Needs a display.
+"""The window's longest stall in each part of a review, and a frame's time while panning.
 
 python benchmarks/review_window.py [SHARED] [--size 1920x1080]
 
-With the folder of shared agents, it also measures the lander and highway-env.
+It needs a display. With the folder of shared agents, it also measures the lander, the walker and
+highway-env. A frame is the processor time of one move of a drag, with its repaint. Beside it is
+that of repainting the whole window.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import json
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,26 +23,53 @@ from window import Watch
 SEARCH_SECONDS = 4
 
 
-def drifting(rows):
-    """Balances the pole, and lets the cart drift off the track."""
-    push = rows[:, 2] + 0.3 * rows[:, 3]
-    return np.stack([-push, push], axis=1)
+def flailing(rows):
+    """Swings the acrobot about, and never high enough."""
+    return np.sin(np.outer(rows[:, 4], [0, 40, 90]))
 
 
 def cases(shared):
     yield "gridworld, novice", "gridworld", {}, "novice"
-    yield "CartPole, long", "CartPole-v1", {"max_episode_steps": 1000}, drifting
+    yield "Acrobot, long", "Acrobot-v1", {"max_episode_steps": 1000}, flailing
     if shared is not None:
         lander, highway = shared / "zoo/a2c-LunarLander-v2", shared / "zoo/dqn-highway-fast-v0"
         config = json.loads((highway / "config.json").read_text("utf-8"))
         yield "LunarLander", "LunarLander-v3", {}, next(lander.glob("*.zip"))
+        walker = next((shared / "zoo/ppo-BipedalWalker-v3").glob("*.zip"))
+        yield "BipedalWalker", "BipedalWalker-v3", {}, walker
         yield "highway-env", "highway-fast-v0", {"config": config}, next(highway.glob("*.zip"))
+
+
+def frame_times(window, view):
+    """The median and the slowest twentieth while panning, and a whole repaint, in milliseconds."""
+    from PySide6.QtCore import QPoint, Qt
+    from PySide6.QtTest import QTest
+    from PySide6.QtWidgets import QApplication
+
+    def timed(work):
+        time.sleep(0.012)  # pyqtgraph drops moves that come faster.
+        began = time.thread_time()
+        work()
+        QApplication.processEvents()
+        return 1000 * (time.thread_time() - began)
+
+    (low, high), port, left = view.plot.whole, view.graphics.viewport(), Qt.MouseButton.LeftButton
+    view.look_at((low + 0.1 * (high - low), high - 0.1 * (high - low)))
+    view.show_cursor(None)
+    start, before = view.place_of((low + high) / 2, 0, view.timeline.map_lane).toPoint(), view.span
+    QTest.mousePress(port, left, pos=start)
+    moves = (start + QPoint(across, 0) for across in range(10, 110))
+    frames = [timed(partial(QTest.mouseMove, port, point)) for point in moves]
+    QTest.mouseRelease(port, left, pos=start + QPoint(110, 0))
+    assert view.span != before
+    return *np.percentile(frames, [50, 95]), np.median([timed(window.update) for _ in range(9)])
 
 
 async def measure(window, world, agent, folder):
     from raccer.simulate.episodes import Change
     from raccer_explorer.export.files import Look, saving
     from raccer_explorer.paint.layout import FigureOptions
+    from raccer_explorer.paint.pictures import PICTURES
     from raccer_explorer.shell.selection import first_state
 
     app = window.app
@@ -52,28 +82,25 @@ async def measure(window, world, agent, folder):
     async def listing():
         app.stage.select(world, agent, state)
         window.show_workspace("Review")
-        await until(lambda: not window.workspace.listing.playing, 2)
-        await until(lambda: window.workspace.listing.episodes, 120)
-        window.workspace.listing.stop()
+        await until(lambda: window.workspace.subject.busy and window.workspace.subject.happened, 5)
+        await until(lambda: window.workspace.episodes.episodes, 120)
+        if window.workspace.episodes.playing:
+            window.workspace.episodes.more.click()
 
     async def searching():
-        episode = space.subject.episode
-        if world.endings[episode.ending] is not False:
-            # The default goal would first play twenty episodes for their median.
-            await until(lambda: space.subject.happened, 120)
-            space.subject.set_goal(f"return>={episode.total + 1}")
         await asyncio.sleep(0.2)
         await until(lambda: space.subject.review and not space.subject.busy, SEARCH_SECONDS)
-        await until(lambda: space.subject.review, 120)
+        await until(lambda: space.subject.review and space.subject.review.trials, 120)
         space.subject.stop()
 
     async def playing():
-        steps = space.subject.episode.steps
-        space.lines.play((Change(steps // 2, 0, 2),))
+        scene = space.player.scene
+        steps = scene.happened.steps
+        space.player.play((Change.of(scene.choices, steps // 10, 1, 2),))
+        await until(lambda: space.player.playhead.playing, 20)
         await asyncio.sleep(1.2)
         for step in np.linspace(0, steps, 20).astype(int).tolist():
-            space.lines.seek(step)
-            space.watching.timeline.zoom(1.1, step)
+            space.player.seek(step)
             await asyncio.sleep(0.03)
 
     async def exporting():
@@ -85,18 +112,14 @@ async def measure(window, world, agent, folder):
         app.jobs.start("export", job(), lambda _: None)
         await until(lambda: not app.jobs.busy("export"), 20)
 
-    async def reviewing_all():
-        space.listing.review_all(None)
-        await until(lambda: not space.listing.reviewing, 1)
-        space.listing.stop()
-
     state, stalls = await asyncio.to_thread(first_state, world), []
-    for part in (listing, searching, playing, exporting, reviewing_all):
+    for part in (listing, searching, playing, exporting):
         watch = Watch()
         await part()
         stalls.append(watch.longest_ms())
         space = window.workspace
-    return space.subject.episode.steps, stalls
+    await until(lambda: not PICTURES.busy, 20)
+    return space.subject.happened.steps, [*stalls, *frame_times(window, space.timeline.view)]
 
 
 def main():
@@ -127,8 +150,8 @@ def main():
                 window.show_workspace("Review")
                 await asyncio.sleep(0.3)
                 print(f"Longest stall in first opening Review: {watch.longest_ms():.0f} ms\n")
-                print("| Longest stall | Steps | Listing | Searching | Playing | Export | All |")
-                print("| --- |" + " ---: |" * 6)
+                print("| | Steps | Listing | Searching | Playing | Export | Pan | 95% | Repaint |")
+                print("| --- |" + " ---: |" * 8)
                 for title, world, agent in loaded:
                     steps, stalls = await measure(window, world, agent, Path(home))
                     print(

@@ -22,7 +22,7 @@ from raccer.storage.disk import write_bytes
 
 FORMAT = "raccer-review"
 VERSION = 2
-MANY_MB = 40
+LIMIT_MB = 40
 
 Status = Literal["found", "not-found", "impossible", "already"]
 Kind = Literal["surest", "smallest"]
@@ -215,12 +215,12 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Read the file `path`. Neither its world nor its agent is loaded."""
-        return read_versioned(Path(path), FORMAT, VERSION, cls)._read_from(Path(path))
+        return read_versioned(Path(path), FORMAT, VERSION, cls, LIMIT_MB)._read_from(Path(path))
 
     @classmethod
     def open_all(cls, path: str | Path) -> list[Self]:
         """Read a file of one review or of several, as `raccer review --count --json` prints."""
-        reviews = read_each(Path(path), FORMAT, VERSION, cls, MANY_MB)
+        reviews = read_each(Path(path), FORMAT, VERSION, cls, LIMIT_MB)
         return [review._read_from(Path(path)) for review in reviews]
 
     def _read_from(self, path: Path) -> Self:

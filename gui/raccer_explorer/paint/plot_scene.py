@@ -34,8 +34,12 @@ from raccer_explorer.paint.theme import Theme, font
 
 REACH = 10
 """How near the pointer must be to a point, in pixels."""
-LONG_CURVE = 400
-"""With more points a curve is thin on screen, since Qt is slow to smooth a wide one."""
+SHORT_CURVE, LONG_CURVE = 30, 400
+THICKENING = ((0, -0.35), (-0.3, 0.25), (0.3, 0.25))
+"""Qt is slow to smooth a wide line. So on screen a curve with more points than a short one is a
+thin line, drawn at each of these shifts. A long one is drawn once."""
+LEAST_ROW = 9
+"""The height in pixels at which a row has its name."""
 MOST_ZOOM = 10_000
 NARROW = 36
 """In units of the type's size. A narrower plot has each lane's title above it, not beside it."""
@@ -63,7 +67,7 @@ def _stroke(colour: str, width: float = 1.0, dashed: bool = False) -> QPen:
     pen.setCapStyle(Qt.PenCapStyle.FlatCap)
     pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
     if dashed:
-        pen.setDashPattern([3.5, 2])
+        pen.setDashPattern([5 / width, 3.5 / width])
     return pen
 
 
@@ -104,18 +108,39 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
     def dress(self, theme: Theme, size: int) -> None:
         self.setPen(_stroke(theme.faint))
         self.setTextPen(_stroke(theme.muted))
-        self.setStyle(tickFont=font(size), tickLength=3, tickAlpha=255, hideOverlappingLabels=40)
+        self.setStyle(
+            tickFont=font(size), tickLength=3, tickAlpha=255, hideOverlappingLabels=3 * size
+        )
 
 
-class _Curve(pg.PlotCurveItem):  # type: ignore[misc]
-    """For a figure, where pyqtgraph's pens would stay as thin at any resolution."""
+class _Unmeasured:
+    """Its lane clips it. pyqtgraph would measure its bounds in pixels at each move of a drag."""
 
-    stroke: QPen
+    lane_bounds = QRectF()
 
-    def paint(self, painter: QPainter, *_: object) -> None:
-        path = painter.transform().map(self.getPath())
-        painter.resetTransform()
-        painter.strokePath(path, self.stroke)
+    def boundingRect(self) -> QRectF:
+        return self.lane_bounds
+
+    def viewTransformChanged(self) -> None:
+        pass
+
+
+class _Boxes(_Unmeasured, pg.BarGraphItem):  # type: ignore[misc]
+    pass
+
+
+class _Curve(_Unmeasured, pg.PlotCurveItem):  # type: ignore[misc]
+    shifts: Sequence[tuple[float, float]] = ((0, 0),)
+
+    def paint(self, painter: QPainter, *others: object) -> None:
+        placed = painter.transform()
+        if self.opts["pen"].isCosmetic():
+            for shift in self.shifts:
+                painter.setTransform(placed * QTransform.fromTranslate(*shift))
+                super().paint(painter, *others)
+        else:  # In a figure, a cosmetic pen would stay as thin at any resolution.
+            painter.resetTransform()
+            painter.strokePath(placed.map(self.getPath()), self.opts["pen"])
 
 
 def _item(mark: Mark, theme: Theme, whole: QRectF, in_figure: bool) -> Any:
@@ -125,18 +150,17 @@ def _item(mark: Mark, theme: Theme, whole: QRectF, in_figure: bool) -> Any:
     if isinstance(mark, Region):
         across = np.clip(mark.x, whole.left(), whole.right())
         up = np.clip(mark.y, whole.top(), whole.bottom())
-        return pg.BarGraphItem(x0=across[:1], x1=across[1:], y0=up[:1], y1=up[1:], **filled)
+        return _Boxes(x0=across[:1], x1=across[1:], y0=up[:1], y1=up[1:], **filled)
     if not known.any():
         return None
     if isinstance(mark, Curve):
-        thin = len(x) > LONG_CURVE and not in_figure
-        width = min(1.0, mark.width) if thin else mark.width
-        stroke = _stroke(colour, width * (0.75 if in_figure else 1), mark.dashed)
+        thin = len(x) > SHORT_CURVE and not in_figure
+        width = min(1.0, mark.width) if thin else mark.width * (0.75 if in_figure else 1)
+        stroke = _stroke(colour, width, mark.dashed)
         stroke.setCosmetic(not in_figure)
-        kind = _Curve if in_figure else pg.PlotCurveItem
-        curve = kind(x, y, pen=stroke, connect="finite", antialias=True)
-        curve.stroke = stroke
-        curve.setSegmentedLineMode("off" if thin or mark.dashed else "on")
+        curve = _Curve(x, y, pen=stroke, connect="finite", antialias=True)
+        if thin and mark.width > 1 and len(x) <= LONG_CURVE:
+            curve.shifts = THICKENING
         return curve
     if isinstance(mark, Band):
         band = pg.QtWidgets.QGraphicsPathItem(pg.arrayToQPath(x[known], y[known]))
@@ -150,23 +174,24 @@ def _item(mark: Mark, theme: Theme, whole: QRectF, in_figure: bool) -> Any:
         return pg.ScatterPlotItem(x[known], y[known], size=sizes, **style, **filled)
     assert isinstance(mark, Boxes)
     left, right, bottom, top = np.nan_to_num(mark.sides)
-    return pg.BarGraphItem(x0=left, x1=right, y0=bottom, y1=top, **filled)
+    return _Boxes(x0=left, x1=right, y0=bottom, y1=top, **filled)
 
 
 class _Words(QGraphicsItem):
     """What is drawn in pixels, over the lanes."""
 
-    def __init__(self, draw: Callable[[QPainter], None]) -> None:
+    def __init__(self, draw: Callable[[QPainter, QRectF], None]) -> None:
         super().__init__()
         self._draw = draw
         self.setZValue(1)
+        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
 
     def boundingRect(self) -> QRectF:
         return QRectF(0, 0, 1e4, 1e4)
 
-    def paint(self, painter: QPainter, *_: object) -> None:
-        self._draw(painter)
+    def paint(self, painter: QPainter, option: Any, *_: object) -> None:
+        self._draw(painter, option.exposedRect)
 
 
 class Lanes:
@@ -184,6 +209,8 @@ class Lanes:
         self.steered = in_figure
         """Whether the part in view was chosen, so that a plot's `first_x` no longer applies."""
         self._x_axis, self._words = _Axis("bottom"), _Words(self._draw_words)
+        # An index would keep a deleted item whose bounds had changed, and crash on it.
+        scene.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         scene.addItem(self._x_axis)
         scene.addItem(self._words)
 
@@ -237,6 +264,8 @@ class Lanes:
                     continue
                 else:
                     box.addItem(item, ignoreBounds=True)
+                item.prepareGeometryChange()
+                item.lane_bounds = whole
                 item.setZValue(depth)
                 self._items[mark] = box, item
         for box, item in old.values():
@@ -266,13 +295,15 @@ class Lanes:
         above = [height + size * (0.4 if height else 0.75) for height in above]
         self._title_above = not beside
         bottom = area.height() - line - 3 - (line if plot.x_title and not beside else 0)
-        share = max(1.0, bottom - sum(above)) / (sum(lane.height for lane in lanes) or 1)
+        heights = _heights(lanes, max(1.0, bottom - sum(above)))
         self.frames, top = [], 0.0
         self._legend: list[tuple[QRectF, Mark]] = []
-        parts = zip(lanes, above, keys, self.boxes, self._y_axes, strict=False)
-        for lane, gap, key, box, axis in parts:
-            self._legend += [(entry.translated(0, top), mark) for entry, mark in key]
-            frame = QRectF(left, top + gap, max(1.0, right - left), share * lane.height)
+        parts = zip(lanes, heights, above, keys, self.boxes, self._y_axes, strict=False)
+        for lane, height, gap, key, box, axis in parts:
+            self._legend += [
+                (entry.translated(0, top + size * 0.3 * bool(top)), mark) for entry, mark in key
+            ]
+            frame = QRectF(left, top + gap, max(1.0, right - left), height)
             self.frames.append(frame)
             top = frame.bottom()
             box.setGeometry(frame)
@@ -280,7 +311,7 @@ class Lanes:
                 SMALLEST_TYPE, min(size - 1, int(frame.height() / max(1, len(lane.rows))))
             )
             axis.names = [(row, _shortened(name)) for row, name in enumerate(lane.rows)]
-            axis.pitch = row_type * 0.85 if lane.rows else size * (2.2 if beside else 3.2)
+            axis.pitch = LEAST_ROW - 0.5 if lane.rows else size * (2.2 if beside else 3.2)
             axis.dress(self._theme, row_type if lane.rows else size)
             axis.setWidth(labels)
             axis.setGeometry(QRectF(left - labels + 1, frame.top(), labels, frame.height()))
@@ -307,7 +338,7 @@ class Lanes:
         rows: list[list[tuple[float, Mark]]] = [[]]
         for mark in marks:
             width = min(
-                right, text_width(mark.name, size) + size * (3 if isinstance(mark, Curve) else 2)
+                right, text_width(mark.name, size) + size * (3 if isinstance(mark, Curve) else 2.2)
             )
             taken = sum(each for each, _ in rows[-1]) + (indent if len(rows) == 1 else 0)
             if taken + width > right:
@@ -380,19 +411,29 @@ class Lanes:
                 self._words.update(QRectF(left, 0, 6, self._area.height()))
         self.cursor = x
 
-    def _draw_words(self, painter: QPainter) -> None:
-        pen, size, plot = Pen(painter, self._theme), self._size, self.plot
-        muted, line = pen.theme.muted, size * 1.5
+    def _draw_words(self, painter: QPainter, exposed: QRectF) -> None:
+        pen = Pen(painter, self._theme)
+        for place, frame in enumerate(self.frames):
+            if place < len(self.frames) - 1:
+                pen.line([frame.bottomLeft(), frame.bottomRight()], pen.theme.border)
+            self._draw_labels(pen, place)
+        if self.cursor is not None and self.frames:
+            draw_cursor(pen, self.frames, self.to_pixels(0).map(QPointF(self.cursor, 0)).x())
+        for box, mark in self._legend:
+            if box.intersects(exposed):
+                _draw_entry(pen, box, mark, self._size)
+        if self._title_above or exposed.left() < self._titles:
+            self._draw_titles(pen)
+
+    def _draw_titles(self, pen: Pen) -> None:
+        size, plot, muted, line = self._size, self.plot, pen.theme.muted, self._size * 1.5
         for place, (lane, frame) in enumerate(zip(plot.lanes, self.frames, strict=True)):
             if self._title_above:
-                top = self.frames[place - 1].bottom() if place else 0
+                top = self.frames[place - 1].bottom() + size * 0.3 if place else 0
                 pen.text(QRectF(0, top, self._area.width(), line), lane.title, muted, size)
             else:
                 beside = QRectF(0, frame.top() - 3, self._titles, frame.height() + 6)
                 pen.paragraph(beside, lane.title, muted, size, align=LEFT)
-            if place < len(plot.lanes) - 1:
-                pen.line([frame.bottomLeft(), frame.bottomRight()], pen.theme.border)
-            self._draw_labels(pen, place)
         if self.frames and plot.x_title:
             last = self.frames[-1]
             if self._title_above:
@@ -401,12 +442,6 @@ class Lanes:
             else:
                 beside = QRectF(0, last.bottom() + 3, self._titles, line)
                 pen.text(beside, plot.x_title, muted, size)
-        for box, mark in self._legend:
-            left = box.right() - min(text_width(mark.name, size) + 1, box.width() - size * 1.5)
-            _draw_sample(pen, QPointF(left - size * 1.1, box.center().y()), mark, size)
-            pen.text(QRectF(QPointF(left, box.top()), box.bottomRight()), mark.name, None, size)
-        if self.cursor is not None and self.frames:
-            draw_cursor(pen, self.frames, self.to_pixels(0).map(QPointF(self.cursor, 0)).x())
 
     def _draw_labels(self, pen: Pen, place: int) -> None:
         frame, size, lane = self.frames[place], self._size, self.plot.lanes[place]
@@ -417,7 +452,9 @@ class Lanes:
                     box = QRectF(at.x() - 200, at.y() - size, 400, 2 * size)
                     pen.text(box, mark.text, mark.shade(pen.theme), size, True, CENTRE)
             elif isinstance(mark, Region) and mark.text:
-                box = self._items[mark][1].boundingRect()
+                left, right = np.clip(mark.x, *self.plot.whole)
+                bottom, top = np.clip(mark.y, *lane.whole)
+                box = QRectF(left, bottom, right - left, top - bottom)
                 box = (self.to_pixels(place).mapRect(box) & frame).adjusted(5, 0, -2, -2)
                 if box.width() > 3 * size and box.height() > size:
                     box.setTop(max(box.top(), box.bottom() - size * 1.5))
@@ -425,11 +462,26 @@ class Lanes:
                     pen.text(box, mark.text, colour, size, True)
 
 
+def _heights(lanes: Sequence[Lane], room: float) -> list[float]:
+    """By their shares. The others give up some room if every row can then be named."""
+    shares = np.array([lane.height for lane in lanes], float)
+    heights = room * shares / (shares.sum() or 1)
+    needed = np.array([len(lane.rows) * LEAST_ROW for lane in lanes])
+    short = heights < needed
+    if short.any() and (rest := room - needed[short].sum()) > 0.6 * heights[~short].sum() > 0:
+        heights = np.where(short, needed, heights * rest / heights[~short].sum())
+    return list(heights.tolist())
+
+
 def _shortened(name: str) -> str:
     return name if len(name) <= 18 else f"{name[:14]}…{name[-3:]}"
 
 
-def _draw_sample(pen: Pen, at: QPointF, mark: Mark, size: int) -> None:
+def _draw_entry(pen: Pen, box: QRectF, mark: Mark, size: int) -> None:
+    """Of the legend."""
+    left = box.right() - min(text_width(mark.name, size) + 1, box.width() - size * 1.5)
+    pen.text(QRectF(QPointF(left, box.top()), box.bottomRight()), mark.name, None, size)
+    at = QPointF(left - size * 1.1, box.center().y())
     colour, half = mark.shade(pen.theme), QPointF(size * 0.75, 0)
     if isinstance(mark, Curve):
         pen.painter.setPen(_stroke(colour, 1.6, mark.dashed))
@@ -459,7 +511,6 @@ class Drawing(NamedTuple):
 
 def recorded(plot: Plot, theme: Theme, size: int, area: QRectF) -> Drawing:
     scene, picture = pg.GraphicsScene(), QPicture()
-    scene.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
     lanes = Lanes(scene, True, lambda: None)
     try:
         lanes.show(plot, theme, size, area)

@@ -170,16 +170,16 @@ class _Timelines:
     def __init__(self, scene: ReviewScene) -> None:
         self._scene, self._fitted = scene, cache(self._fit)
 
-    def _fit(self, room: float) -> tuple[Plot, float]:
-        timeline = Timeline(self._scene, room)
+    def _fit(self, room: float, narrow: bool) -> tuple[Plot, float]:
+        timeline = Timeline(self._scene, room, narrow)
         return timeline.plot(), timeline.height
 
     def part(self, cursor: float | None = None) -> Part:
         def lay_out(options: FigureOptions) -> Figure:
             width, room, size = options.size
             small, narrow = size - 1, options.size.is_narrow
-            plot, needed = self._fitted(0 if narrow else math.inf if room is None else room / small)
-            needed += 0.6 * narrow * len(plot.lanes)  # The titles stand above the lanes.
+            plot, needed = self._fitted(math.inf if room is None else room / small, narrow)
+            needed += narrow * len(plot.lanes)  # The titles stand above the lanes.
             height = 1.05 * needed * small if room is None else max(0.75 * needed * small, room)
             return Figure(width, height, partial(draw_plot, plot=plot, size=small, cursor=cursor))
 

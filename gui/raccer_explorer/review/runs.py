@@ -69,11 +69,13 @@ def draw_run(
         return
     last = run.states[-1]
     count = len(presenter.readings(last) or ()) if numbered and presenter.has_picture(last) else 0
-    picture = fitted(area.adjusted(0, 0, -READINGS_WIDTH - 8, 0), presenter.aspect(last))
+    spare = area.width() - fitted(area, presenter.aspect(last)).width() - 8
+    width = min(max(spare, READINGS_WIDTH), 1.7 * READINGS_WIDTH)
+    picture = fitted(area.adjusted(0, 0, -width - 8, 0), presenter.aspect(last))
     fits = 0 < count * READING_HEIGHT <= area.height() < 1.35 * picture.height()
     presenter.draw_journey(pen, picture if fits else area, run.states, step, colour, numbered=False)
     if fits:
-        table = QRectF(picture.right() + 8, area.top(), READINGS_WIDTH, area.height())
+        table = QRectF(picture.right() + 8, area.top(), width, area.height())
         presenter.draw_readings(pen, table, run.states[step])
 
 

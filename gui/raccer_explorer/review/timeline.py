@@ -53,7 +53,7 @@ HINT = "Scroll to zoom, drag to pan, point for values"
 _KEY = Qt.Key
 
 
-def differing_inputs(scene: ReviewScene) -> list[int]:
+def differing_inputs(scene: ReviewScene, count: int = CURVES) -> list[int]:
     """Those that differ most between the runs or, in one run, end farthest from their usual value.
 
     An input of two values, such as a leg's contact, always differs by its whole range, so it is
@@ -72,25 +72,29 @@ def differing_inputs(scene: ReviewScene) -> list[int]:
     graded = ((low < both) & (both < high)).any(axis=0)
     shares = gaps.mean(axis=0) / np.where(high > low, high - low, 1)
     order = np.lexsort((-shares, ~(graded & (shares > 0))))
-    return sorted(int(index) for index in order[high[order] > low[order]][:CURVES])
+    return sorted(int(index) for index in order[high[order] > low[order]][:count])
 
 
 class Timeline:
     """The lanes of a scene. Where they lack room, what it played is drawn inside the map."""
 
-    def __init__(self, scene: ReviewScene, room: float = math.inf) -> None:
-        """`room` is the height to fit, in units of the type's size."""
+    def __init__(self, scene: ReviewScene, room: float = math.inf, narrow: bool = False) -> None:
+        """`room` is the height to fit, in units of the type's size. A `narrow` one says less."""
         self.scene, self.steps = scene, scene.happened.steps
         self._first = 0 if isinstance(scene.choices, Actions) else 1
         self.rows = scene.choices.names[self._first :]
-        self.curves = differing_inputs(scene) if scene.curves is None else scene.curves
+        self.curves = (
+            differing_inputs(scene, 1 if narrow else CURVES)
+            if scene.curves is None
+            else scene.curves
+        )
         self._trials = self._mapped_trials()
         self._cells = self._cover()
         self._upper = [*self._chance(), *map(self._curve, self.curves), *self._skill()]
         self._played: Lane | None = self._played_lane()
-        if self.height > room and not isinstance(scene.choices, Pushes):
+        if (narrow or self.height > room) and not isinstance(scene.choices, Pushes):
             self._played = None
-        self._map = self._map_marks()
+        self._map = self._map_marks(narrow)
 
     @property
     def height(self) -> float:
@@ -138,7 +142,10 @@ class Timeline:
             marks.append(Dots(step, 100 * rescue.chance, size=8, colour="good"))
         return [
             Lane(
-                f"{words.chance_title(review.goal_value)}, %", marks, (-6, 114), height=CURVE_HEIGHT
+                f"{words.chance_title(review.goal_value)},\N{NO-BREAK SPACE}%",
+                marks,
+                (-6, 114),
+                height=CURVE_HEIGHT,
             )
         ]
 
@@ -217,20 +224,20 @@ class Timeline:
         ends = np.array([*(trial.step + trial.steps for trial in self._trials), 0])
         return np.where(steps < ends[covering], covering, -1)
 
-    def _map_marks(self) -> list[Mark]:
+    def _map_marks(self, narrow: bool) -> list[Mark]:
         review, marks = self.scene.review, list[Mark]()
         if review is not None and self._trials:
             met = np.array([*(trial.met for trial in self._trials), False])[self._cells]
             saving = cells(met, "good", name=words.goal_words(review.goal_value).lower())
             marks += [saving, cells((self._cells >= 0) & ~met, "bad", 0.17, "does not")]
             left, right, bottom, _ = saving.sides
-            narrow = right - left < self.steps * NARROW_CELL
-            middles = (left + right)[narrow] / 2, bottom[narrow] + 0.5
+            slight = right - left < self.steps * NARROW_CELL
+            middles = (left + right)[slight] / 2, bottom[slight] + 0.5
             marks.append(Dots(*middles, "square", 4, colour="good"))
         if self._played is None:
             left, right, bottom, top = cells(self._played_cells(), "ink").sides
             marks.append(Boxes(left, right, bottom + 0.36, top - 0.36, name="played"))
-        if review is not None and words.no_return_sentence(review):
+        if review is not None and not narrow and words.no_return_sentence(review):
             ends = [-0.5, len(self.rows) - 0.5]
             marks.append(Curve(review.no_return or 0, ends, True, 1.2, name="too late"))
         return marks

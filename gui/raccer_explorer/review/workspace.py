@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from PySide6.QtGui import QHideEvent, QKeySequence, QPainter, QPaintEvent, QShor
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from raccer.api.demos import Subject, review_page
+from raccer.api.reopening import with_weights
 from raccer.core.choices import Actions, Parts
 from raccer.core.english import action_name
 from raccer.core.goals import Satisfies
@@ -232,6 +234,19 @@ class RescuesCard(Card):
 
 
 class ReviewWorkspace(Workspace):
+    keys = MappingProxyType(
+        {
+            "K": "Play or pause",
+            ", .": "One step back or on",
+            "S": "Your own seed, actions or start",
+            "E": "Ask why not, in Explain",
+            "1 to 9": "Take over with that row of the map",
+            "← → Home End": "On the timeline: go to another step",
+            "↑ ↓ Enter": "On the timeline: pick a cell of the map, and play it",
+            "+ − 0": "On a plot: zoom in, zoom out, show all",
+        }
+    )
+
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
         self.subject = subject = EpisodeReview(app)
@@ -250,15 +265,15 @@ class ReviewWorkspace(Workspace):
         self.setLayout(column(self.cover))
         player.changed.connect(self._show)
         app.stage.selection_changed.connect(self._start_afresh)
-        keys: dict[str, Callable[[], object]] = {
+        shortcuts: dict[str, Callable[[], object]] = {
             "K": player.toggle,
             "E": self.rescues.take_to_explain,
             "S": self.episodes.seed.click,
             ",": lambda: player.seek(player.step - 1),
             ".": lambda: player.seek(player.step + 1),
         }
-        keys |= {str(choice + 1): partial(self._press, choice) for choice in range(9)}
-        for key, act in keys.items():
+        shortcuts |= {str(choice + 1): partial(self._press, choice) for choice in range(9)}
+        for key, act in shortcuts.items():
             QShortcut(QKeySequence(key), self).activated.connect(act)
 
     def _press(self, choice: int) -> None:
@@ -352,7 +367,12 @@ class ReviewWorkspace(Workspace):
     def document(self) -> Document | None:
         if (review := self.subject.review) is None:
             return None
-        return Document("the review", f"review-{review.episode.seed}.json", stopped(review).save)
+        world, name = self.app.stage.world, f"review-{review.episode.seed}.json"
+
+        def save(path: Path) -> None:
+            replace(stopped(review), agent=with_weights(review.agent, world)).save(path)
+
+        return Document("the review", name, save)
 
     def figures(self) -> list[FigureChoice]:
         scene = self.player.scene
