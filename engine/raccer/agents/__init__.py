@@ -37,6 +37,7 @@ from raccer.agents.python_objects import (
     unique_checksum,
 )
 from raccer.agents.q_tables import table_agent
+from raccer.agents.rules import read_rules, with_rules, without_rules
 from raccer.agents.sb3 import live_sb3_agent, read_sb3_agent
 from raccer.agents.trained import named_agents, read_trained_agent, training_command
 from raccer.agents.training_records import check_record
@@ -168,18 +169,22 @@ def read_agent(
 
 def _read(source: object, loading: Loading) -> Agent:
     given = loading.arguments
+    source, rules = without_rules(source) if isinstance(source, Agent) else (source, ())
+    if "rule" in given:
+        rules = (*read_rules(loading.world, str(given["rule"])), *rules)
     if isinstance(source, str | os.PathLike):
         agent = _stored_agent(os.fspath(source), loading)
     else:
         agent = _live_agent(source, loading)
     agent = _with_play(probed(agent, loading, loading.mask), loading)
-    for key in given.keys() - {"name", "play", "differences", *agent.options}:
+    for key in given.keys() - {"name", "rule", "play", "differences", *agent.options}:
         raise InputError(
             f"The argument {key} does not apply to the agent {agent.name}, which takes "
             f"{', '.join(['name', *agent.options])}."
         )
     if loading.questions:
         raise UnclearAgent(*loading.questions)
+    agent = with_rules(loading.world, agent, rules) if rules else agent
     arguments = {**given, **agent.arguments}
     agent = replace(agent, name=given.get("name") or agent.name, arguments=arguments)
     return agent if loading.mask is None else replace(agent, source="", checksum=unique_checksum())

@@ -51,6 +51,7 @@ class Argument(NamedTuple):
 
 ARGUMENTS = {
     "name": Argument("What to call the agent"),
+    "rule": Argument('Where to override it, as in "height<0.1, y speed<-0.1: MAIN"'),
     "key": Argument("Which table or network to use, in a file that holds several"),
     "activation": Argument("The function between a network's layers", tuple(ACTIVATIONS)),
     "network": Argument("Your own class for a state_dict, as FILE.py:Class(ARGUMENTS)"),
