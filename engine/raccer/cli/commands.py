@@ -4,6 +4,7 @@ from typer import Typer
 
 from raccer.cli import digits, study, train
 from raccer.cli.consequences import consequences
+from raccer.cli.diagnose import compare, diagnose
 from raccer.cli.explain import evaluate, explain
 from raccer.cli.review import episodes, review
 
@@ -17,6 +18,8 @@ app.command()(explain)
 app.command()(consequences)
 app.command()(episodes)
 app.command()(review)
+app.command()(diagnose)
+app.command()(compare)
 app.command()(evaluate)
 app.add_typer(train.app, name="train")
 app.add_typer(digits.app, name="digits")

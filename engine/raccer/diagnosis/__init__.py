@@ -1,1 +1,1 @@
-"""What an agent does over many states: its map, episodes, highlights and disagreements."""
+"""What an agent does over many episodes: its failures, its policy map, and how it compares."""

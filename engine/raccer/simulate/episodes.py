@@ -202,6 +202,7 @@ def playing(
     choices: Sequence[Choice] = (),
     *,
     to_setback_from: int | None = None,
+    most_steps: float = math.inf,
     keep_states: bool = True,
 ) -> Job[Episode]:
     """The given choices first, then the agent's own actions.
@@ -215,6 +216,7 @@ def playing(
         given=len(choices),
         from_state=state is not None,
         to_setback_from=to_setback_from,
+        most_steps=most_steps,
         keep_states=keep_states,
     )
     return episode

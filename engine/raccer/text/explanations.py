@@ -1,8 +1,5 @@
 """A whole explanation: what its second opinion says, its lines of text, and its notebook page."""
 
-from base64 import b64encode
-from collections.abc import Sequence
-from html import escape
 from typing import Literal, NamedTuple
 
 from raccer.core.agent import Agent
@@ -14,6 +11,7 @@ from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import headline, wording
 from raccer.text.metrics import LEAST_SOFTMAX, metric_rows, temperature_note
+from raccer.text.reports import FIGURE_GROUP, html_image, html_table, html_text
 from raccer.whynot.registry import described_method
 
 MOST_CHANGES = 8
@@ -64,30 +62,15 @@ def _changes(world: World, explanation: Explanation, result: Result) -> list[str
     return [f"Changed: {', '.join(changes)}"] if changes else []
 
 
-FIGURE_GROUP = "raccer.figures"
-"""The window's package draws figures. The engine may not import it, so it is a plug-in."""
-FIGURE_WIDTH = 680
-
-
 def explanation_html(explanation: Explanation) -> str:
     """`explain` leaves its world and agent in `__dict__`, as no name may bring them back."""
     world, agent = vars(explanation).get("live", (None, None))
     results = explanation.results
     header = ["", *(described_method(result.method).title for result in results)]
     answers = ["Answer", *(wording.headline(explanation, result) for result in results)]
-    body = "".join(_row(row, "td") for row in [answers, *metric_rows(results)])
-    table = f"<table><thead>{_row(header, 'th')}</thead><tbody>{body}</tbody></table>"
+    table = html_table([header, answers, *metric_rows(results)])
     note = temperature_note(explanation.settings.temperature)
     return f"<div>{_figure(explanation, world, agent)}{table}<p>{note}</p></div>"
-
-
-def _row(cells: Sequence[str], tag: str) -> str:
-    return f"<tr>{''.join(f'<{tag}>{_text(cell)}</{tag}>' for cell in cells)}</tr>"
-
-
-def _text(words: str) -> str:
-    """Notebooks typeset what stands between dollar signs, unless each has an element of its own."""
-    return escape(words).replace("$", "<span>$</span>")
 
 
 def _figure(explanation: Explanation, world: World | None, agent: Agent | None) -> str:
@@ -96,12 +79,11 @@ def _figure(explanation: Explanation, world: World | None, agent: Agent | None) 
     question = headline.question(explanation)
     for plug_in in entry_points(group=FIGURE_GROUP, name="png"):
         try:
-            picture = b64encode(plug_in.load()(explanation, world, agent)).decode()
+            picture = plug_in.load()(explanation, world, agent)
         except (ImportError, InputError) as error:
-            return f"<p>{_text(question)}</p><p>There is no figure: {_text(str(error))}</p>"
-        source = f"data:image/png;base64,{picture}"
-        return f'<img src="{source}" alt="{escape(question)}" width="{FIGURE_WIDTH}">'
-    return f"<p>{_text(question)}</p>"
+            return f"<p>{html_text(question)}</p><p>There is no figure: {html_text(str(error))}</p>"
+        return html_image(picture, question)
+    return f"<p>{html_text(question)}</p>"
 
 
 SAME_LOSS = 1e-6
