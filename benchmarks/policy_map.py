@@ -29,13 +29,16 @@ CASTS = (("gridworld", "careful"), ("frozen-lake", "trained"))
 
 async def time_edits(window):
     """Each edit is a new layout, made while the jobs of the one before may still run."""
-    window.show_workspace("Policy map")
+    window.show_workspace("Diagnose")
+    workspace = window.workspace
     stage, rng = window.app.stage, np.random.default_rng(0)
     print("| World | Window | Pace | Median | 95th percentile |\n| --- | --- | --- | ---: | ---: |")
     try:
         for name, agent in CASTS:
             world = raccer.load_world(name)
             stage.select(world, raccer.load_agent(agent, world), first_state(world))
+            workspace.stop.click()
+            workspace.entries.setCurrentRow(workspace.entries.count() - 1)
             for (width, height), pace in product(SIZES, PACES):
                 window.resize(width, height)
                 await asyncio.sleep(1)
@@ -43,7 +46,7 @@ async def time_edits(window):
                 for _ in range(EDITS):
                     state, began = world.start(rng), time.perf_counter()
                     stage.edit(state)
-                    while window.workspace.view.map.current is None:
+                    while workspace.map.view.map.current is None:
                         await asyncio.sleep(0.001)
                     QApplication.sendPostedEvents()  # Lays out and paints what the edit changed.
                     times.append(1000 * (time.perf_counter() - began))

@@ -72,9 +72,8 @@ async def screenshot(window):
 
 
 async def compare_screenshot(window):
-    window.show_workspace("Agent")
-    workspace = window.workspace
-    workspace.tabs.setCurrentIndex(workspace.pages.index(workspace.compare))
+    window.show_workspace("Diagnose")
+    window.workspace.compare_with("hasty")
     await settled(window)
     window.grab().save(str(IMAGES / "compare.png"))
 

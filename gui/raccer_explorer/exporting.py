@@ -15,11 +15,14 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
 from raccer.core.world import World
+from raccer.documents.diagnoses import Comparison, Diagnosis
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
+from raccer.text.reports import Pictures
 from raccer.whynot.problem import stored_target
 from raccer.whynot.registry import Method
+from raccer_explorer.diagnose.figures import drawing_report
 from raccer_explorer.explain.figures.answers import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.export.files import Look, format_of, png_of, saving
@@ -137,6 +140,13 @@ def exporting(
             document = yield from with_second_opinion(world, agent, document)
         making = making_figure(world, agent, document, layout, actions, animated, options, methods)
     return (yield from saving((yield from making), export.path, export.look))
+
+
+def report_pictures(
+    document: Diagnosis | Comparison, world: World | None, agents: Sequence[Agent]
+) -> Pictures:
+    ensure_application()
+    return finish(drawing_report(document, world, agents))
 
 
 def figure_png(explanation: Explanation, world: World | None, agent: Agent | None) -> bytes:

@@ -6,7 +6,7 @@ import pytest
 import raccer
 from raccer.batch.sampling import importance, watching
 from raccer.core.jobs import finish
-from raccer.diagnosis.disagreements import Comparison, Disagreement, comparing
+from raccer.diagnosis.comparing import disagreeing
 from raccer.diagnosis.policy_map import Choice, auditing, policy_map
 from raccer.study.highlights import highlighting, summarising
 
@@ -119,36 +119,15 @@ def test_the_summary_by_q_vectors_holds_more_distinct_actions():
     assert sum(gains["careful"]) > 0
 
 
-def test_a_leading_disagreement_is_a_wall_that_only_hasty_chops():
+def test_disagreements_by_hand():
     careful, hasty = bundled("careful"), bundled("hasty")
-    comparison = finish(comparing(GRID, careful, hasty, seed=0))
-    chopped = [each.state for each in comparison.varied(9) if each.second.action == CHOP]
-    assert any(GRID.outcomes(state, CHOP)[0].reward == -5 for state in chopped)
-    for each in comparison.disagreements:
-        assert each.actions == (careful.action(GRID, each.state), hasty.action(GRID, each.state))
-    assert comparison.finishing_action == SHOOT
-
-
-def test_stakes_by_hand_and_a_varied_choice():
-    def pair(first, second):
-        return Disagreement(Choice((), np.array(first)), Choice((), np.array(second)))
-
-    high, alike, other = (
-        pair([9, 1, 0], [0, 2, 1]),
-        pair([3, 0, 0], [0, 3, 0]),
-        pair([1, 0, 0], [0, 0, 1]),
-    )
-    assert [each.stakes for each in (high, alike, other)] == [4, 3, 1]
-    comparison = Comparison(3, [high, alike, other], finishing_action=0)
-    assert [each.stakes for each in comparison.varied(2)] == [4, 1]
-    assert comparison.question_for(high) == 2
-
-
-def test_disagreements_that_both_agents_score_alike_are_shown_once():
-    def at(place, first, second):
-        return Disagreement(Choice((place,), np.array(first)), Choice((place,), np.array(second)))
-
-    top, twin = at(0, [4.0, 0], [0, 4.0]), at(1, [3.9, 0], [0, 3.9])
-    other = at(2, [3.9, 0], [0, 1.0])
-    shown = Comparison(3, [top, twin, other], None).varied(9)
-    assert [each.state for each in shown] == [(0,), (2,)]
+    found = finish(disagreeing(GRID, careful, hasty, range(24), most=6))
+    assert len({each.state for each in found}) == 6
+    for each in found:
+        assert raccer.play(GRID, careful, each.seed).states[each.step] == each.state
+        mine, theirs = (agent.scores(GRID, [each.state])[0] for agent in (careful, hasty))
+        assert each.actions == (mine.argmax(), theirs.argmax())
+        losses = (mine.max() - mine[each.actions[1]]) * (theirs.max() - theirs[each.actions[0]])
+        assert each.stakes == pytest.approx(losses**0.5)
+    assert found == sorted(found, key=lambda each: -each.stakes)
+    assert any(each.actions[1] == CHOP for each in found)

@@ -19,30 +19,6 @@ def asked(user):
     return user.stage.state, user.inquiry.target
 
 
-def test_the_map_follows_edits_lights_cells_and_leads_to_explain(in_window, tmp_path):
-    async def scenario(user):
-        page, world, agent = await turn_to(user, "Policy map"), user.stage.world, user.stage.agent
-        assert page.view.scene.choices[1].action == CHOP
-        board = page.build.board
-        user.click(board, board.cell_centre(2), Qt.MouseButton.RightButton)
-        await user.until(lambda: page.view.map.current)
-        scene = page.view.scene
-        assert (scene.choices[1].action, scene.audits) == (SHOOT, {})
-        assert all(agent.action(world, c.state) == c.action for c in scene.choices.values())
-        await user.idle()
-        assert page.view.scene.audits.keys() == scene.choices.keys()
-        user.click(page.actions_asked[SHOOT])
-        assert "SHOOT in 8 of the 20 cells" in page.answer.text()
-        assert export_all(user, tmp_path) == 1
-        for key in (Qt.Key.Key_Right, Qt.Key.Key_Right):
-            user.press(page.view, key)
-        assert page.cell_title.text() == "Row 2, column 4"
-        user.click(page.view, page.view.cell_centre(20))
-        assert asked(user) == (world.read_state("....D/..W../..W../..W../A.T.."), SHOOT)
-
-    in_window(scenario)
-
-
 def test_a_highlight_opens_from_the_keyboard(in_window, tmp_path):
     async def scenario(user):
         page = await turn_to(user, "Highlights")
@@ -59,32 +35,6 @@ def test_a_highlight_opens_from_the_keyboard(in_window, tmp_path):
     in_window(scenario)
 
 
-def test_compare_opens_on_the_wall(in_window, tmp_path):
-    async def scenario(user):
-        page = await turn_to(user, "Compare")
-        careful, hasty = page.sides
-        assert hasty.title.text() == "hasty plays CHOP: wall chopped"
-        assert careful.title.text() in ("careful plays UP", "careful plays DOWN")
-        assert careful.labels() == ("Where it is now", "Where it would play SHOOT")
-        assert careful.result.valid
-        assert hasty.result.valid
-        assert export_all(user, tmp_path) == 2
-        user.click(page.gallery, page.gallery.areas()[1].center())
-        state = page.shown[1].state
-        user.click(hasty.explain)
-        assert (asked(user), user.stage.agent.name) == ((state, SHOOT), "hasty")
-        await turn_to(user, "Compare")
-        assert [(s.query.agent.name, s.query.state) for s in page.sides] == [
-            ("hasty", state),
-            ("careful", state),
-        ]
-        user.pick(page.rivals, "novice")
-        await user.idle()
-        assert page.sides[1].query.agent.name == "novice"
-
-    in_window(scenario)
-
-
 def test_the_scoreboard_agrees_with_evaluate_and_opens_the_worst_case(in_window, tmp_path):
     async def scenario(user):
         page = await turn_to(user, "Scoreboard")
@@ -93,7 +43,7 @@ def test_the_scoreboard_agrees_with_evaluate_and_opens_the_worst_case(in_window,
             user.press(page.methods[name], Qt.Key.Key_Space)
         user.type(page.count, "2")
         user.click(page.run)
-        await turn_to(user, "Policy map")
+        await turn_to(user, "Highlights", wait=False)
         await turn_to(user, "Scoreboard")
         rows = raccer.evaluate(user.stage.world, user.stage.agent, 2)
         failed = {row[:2] for row in page.rows if row.result.status != "found"}
@@ -115,11 +65,9 @@ def test_a_change_in_mid_job_shows_nothing_stale_and_hidden_pages_rest(in_window
         scoreboard = await turn_to(user, "Scoreboard")
         user.click(scoreboard.run)
         await user.until(lambda: scoreboard.rows)
-        await turn_to(user, "Compare", wait=False)
         page = await turn_to(user, "Highlights", wait=False)
-        assert not jobs.busy("compare")
         user.stage.select(world, hasty, user.stage.state)
-        assert not jobs.busy("scoreboard", "compare", "map audit")
+        assert not jobs.busy("scoreboard")
         await user.idle()
         assert not scoreboard.rows
         scores = hasty.scores(world, [choice.state for choice in page.choices])
@@ -135,31 +83,18 @@ def test_a_change_in_mid_job_shows_nothing_stale_and_hidden_pages_rest(in_window
     in_window(scenario)
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments", "verdict"),
-    [("Taxi-v4", {}, "stuck"), ("gridworld", {"size": 12}, "Not checked"), ("CartPole-v1", {}, "")],
-)
-def test_every_page_copes_with_other_worlds(in_window, tmp_path, name, arguments, verdict):
+@pytest.mark.parametrize("name", ["Taxi-v4", "CartPole-v1"])
+def test_highlights_cope_with_other_worlds(in_window, tmp_path, name):
     async def scenario(user):
-        world = raccer.load_world(name, **arguments)
+        world = raccer.load_world(name)
         phases = np.arange(len(world.action_names))
 
         def policy(rows):
             return np.sin(np.reshape(rows, (len(rows), -1)).sum(axis=1, keepdims=True) + phases)
 
         user.stage.select(world, raccer.load_agent(policy, world), first_state(world))
-        page = await turn_to(user, "Policy map")
-        assert verdict in page.verdict.text()
-        assert page.cover.title == ("" if verdict else "The map needs a board")
-        if not verdict:
-            user.click(page.cover.next_step)
-            assert user.window.workspace is user.window.workspaces["Highlights"]
-        counts = []
-        for title in PAGES:
-            await turn_to(user, title)
-            counts.append(export_all(user, tmp_path))
-        compared_with_optimal = 2 if name == "Taxi-v4" else 0
-        assert counts == [bool(verdict), 1, compared_with_optimal, 0]
+        await turn_to(user, "Highlights")
+        assert export_all(user, tmp_path) == 1
 
     in_window(scenario)
 

@@ -13,7 +13,6 @@ from agent_pages import export_all, turn_to
 from asking import RISKY, SHOOT, UP, answered, column
 from raccer.core.jobs import finish
 from raccer.core.world import Outcome
-from raccer.diagnosis import disagreements as comparison
 from raccer.study import highlights
 from raccer.whynot.registry import find_method
 from raccer_explorer.export.files import Look, saving
@@ -123,13 +122,7 @@ class Corridor(raccer.World):
 def test_no_page_calls_a_users_world_or_agent_on_the_windows_thread(
     in_window, tmp_path, monkeypatch
 ):
-    for module in (highlights, comparison):
-        monkeypatch.setattr(module, "EPISODES", 2)
-    (tmp_path / "rival.py").write_text(
-        "import numpy as np\n"
-        "def rival(seen):\n"
-        "    return np.where(seen[:, :1] >= 20, [3.0, 0, 0], [0, 0, 3.0])\n"
-    )
+    monkeypatch.setattr(highlights, "EPISODES", 2)
 
     async def scenario(user):
         world = Corridor()
@@ -141,16 +134,6 @@ def test_no_page_calls_a_users_world_or_agent_on_the_windows_thread(
         user.inquiry.configure("raccer", raccer.Settings(iterations=10, max_actions=20))
         user.stage.select(world, raccer.Agent("walker", "", "", scores), (0,))
         assert (await turn_to(user, "Highlights")).choices
-        user.window.grab()
-        page = await turn_to(user, "Compare")
-        user.click(page.waiting.next_step)
-        user.choose_file(tmp_path / "rival.py")
-        await user.idle()
-        place = [each.state for each in page.shown].index((0,))
-        user.click(page.gallery, page.gallery.areas()[place].center())
-        user.pick(page.target, world.action_names[BACK])
-        await user.idle()
-        assert [side.result.actions for side in page.sides] == [(FORWARD,) * 15, (FORWARD,) * 20]
         user.window.grab()
         page = await turn_to(user, "Scoreboard")
         assert page.methods["beam"].isChecked() and not page.methods["exact"].isEnabled()
@@ -166,38 +149,6 @@ def test_no_page_calls_a_users_world_or_agent_on_the_windows_thread(
     in_window(scenario)
 
 
-def test_the_map_asks_the_agent_off_the_windows_thread(in_window):
-    async def scenario(user):
-        callers = set()
-
-        def scores(seen):
-            callers.add(threading.current_thread())
-            return np.tile(np.arange(6.0), (len(seen), 1))
-
-        user.stage.select(user.stage.world, raccer.Agent("six", "", "", scores), user.stage.state)
-        page = await turn_to(user, "Policy map")
-        assert {choice.action for choice in page.view.scene.choices.values()} == {SHOOT}
-        assert threading.main_thread() not in callers
-
-    in_window(scenario)
-
-
-def test_compare_asks_the_second_opinion_where_raccer_finds_nothing(in_window):
-    async def scenario(user):
-        user.inquiry.configure("raccer", raccer.Settings(iterations=1))
-        page = await turn_to(user, "Compare")
-        user.click(page.gallery, page.gallery.areas()[0].center())
-        user.pick(page.target, "LEFT")
-        await user.idle()
-        query = page.sides[0].query
-        question = (query.world, query.agent, query.state, query.target)
-        alone, exact = raccer.explain(*question, ["raccer", "exact"], query.settings).results
-        assert alone.status == "not-found"
-        assert page.sides[0].result.actions == exact.actions != ()
-
-    in_window(scenario)
-
-
 def test_play_in_a_slow_world_is_cut_short(monkeypatch):
     class Slow(Corridor):
         steps = 0
@@ -207,13 +158,8 @@ def test_play_in_a_slow_world_is_cut_short(monkeypatch):
             time.sleep(0.02)
             return super().step(state, action, rng)
 
-    for module in (highlights, comparison):
-        monkeypatch.setattr(module, "SECONDS", 0.1)
+    monkeypatch.setattr(highlights, "SECONDS", 0.1)
     world = Slow()
-    waiter, walker = (
-        raccer.Agent("", "", "", lambda seen, row=row: np.tile(row, (len(seen), 1)))
-        for row in np.eye(3)[1:]
-    )
+    walker = raccer.Agent("", "", "", lambda seen: np.tile(np.eye(3)[2], (len(seen), 1)))
     assert finish(highlights.highlighting(world, walker, 12, 0))
-    assert finish(comparison.comparing(world, waiter, walker, 0)).disagreements
-    assert world.steps <= 3 * 7
+    assert world.steps <= 7

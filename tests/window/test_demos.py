@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMenu
 
 import raccer
+from agent_pages import open_map
 from printing import printed_pages
 from raccer.agents.trained import named_agents, user_folder
 from raccer.api.demos import Library
@@ -62,7 +63,7 @@ def test_a_demo_is_built_saved_and_given_on_another_computer(in_window, tmp_path
         await open_tab(user, watch.tabs, 2)
         await shortcut(user, KEY.Key_D)
         user.pick(window.selectors.agents, "pupil")
-        user.go_to("Policy map")
+        await open_map(user)
         await user.idle()
         user.click(window.add_button)
         user.go_to("Demos")

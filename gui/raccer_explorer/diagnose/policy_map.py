@@ -4,30 +4,35 @@ import time
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF, Qt, QTimer
-from PySide6.QtWidgets import QGridLayout, QPushButton
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QShowEvent
+from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 
 from raccer.api.demos import Subject, page_about
 from raccer.core.agent import Agent
-from raccer.core.board import BoardWorld
+from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.english import counted
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import State
 from raccer.diagnosis.policy_map import Audit, PolicyMap, auditing, policy_map
 from raccer.simulate.graph import why_not_listed
 from raccer.text.wording import percent
-from raccer_explorer.diagnose.map_view import MapView
-from raccer_explorer.diagnose.paint_policy_map import LEGEND_HEIGHT, MapScene, draw_map, map_slide
+from raccer_explorer.diagnose.paint_policy_map import (
+    MapScene,
+    draw_map,
+    map_grid,
+    map_part,
+    map_slide,
+    map_title,
+)
 from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.paint.decisions import draw_move, draw_scores, score_name
-from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, Part, offer, sheet
-from raccer_explorer.paint.pen import Pen
+from raccer_explorer.paint.layout import FigureChoice, offer, sheet
+from raccer_explorer.paint.pen import Pen, dim
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.papers.page import Page
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
-    NextStep,
     button,
     clear,
     column,
@@ -37,9 +42,10 @@ from raccer_explorer.shell.controls import (
     panel,
     row,
 )
-from raccer_explorer.shell.jobs import POLL_MS
+from raccer_explorer.shell.jobs import POLL_MS, Lingering, Priority
 from raccer_explorer.shell.workspace import AppState, Shown
 
+WORKSPACE = "Diagnose"
 MAPPING, AUDIT = "policy map", "map audit"
 PAUSE_SECONDS = 0.1
 
@@ -53,13 +59,101 @@ def _auditing_after_a_pause(
     return (yield from auditing(world, agent, choices))
 
 
-class MapPage(Page):
-    title = "Policy map"
-    purpose = "What the agent would do in every cell. Click one to explain it."
-    channels = (MAPPING, AUDIT)
+class MapView(Canvas):
+    pointed = Signal()
+    """At `cell`."""
+    picked = Signal(object, object)
+    """A cell's state, and the action to ask about there or None."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.map: Lingering[MapScene] = Lingering(self, self.update)
+        self.cell = 0
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAccessibleName("Policy map. Arrows move, and Enter explains the cell.")
+
+    @property
+    def scene(self) -> MapScene | None:
+        """The map on screen, which follows an edit by a moment."""
+        return self.map.shown
+
+    def cell_centre(self, cell: int) -> QPointF:
+        return (
+            map_grid(self.scene.world, self.area()).cell(cell).center() if self.scene else QPointF()
+        )
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        if self.scene is not None:
+            dim(pen, self.map.dimmed)
+            draw_map(pen, area, self.scene)
+            grid, colour = map_grid(self.scene.world, area), pen.theme.ink
+            box = grid.cell(self.cell).adjusted(-1, -1, 1, 1)
+            pen.box(box, line=colour, radius=grid.side / 10, width=2.5 if self.hasFocus() else 1.2)
+
+    def _point_at(self, cell: int | None) -> bool:
+        if self.scene is None or cell is None or cell not in self.scene.choices:
+            return False
+        if cell != self.cell:
+            self.cell = cell
+            self.update()
+            self.pointed.emit()
+        return True
+
+    def _pick(self) -> None:
+        """Asks about the highlighted action, or a rule's, or else about the optimal one."""
+        if (scene := self.map.current) is not None:
+            choice, audit = scene.choices[self.cell], scene.audits.get(self.cell)
+            ruled = scene.rule_action if self.cell in scene.marked else None
+            wishes = (scene.lit, ruled, audit.best if audit and audit.worse else None)
+            target = next((wish for wish in wishes if wish not in (None, choice.action)), None)
+            self.picked.emit(choice.state, target)
+
+    def show_scene(self, scene: MapScene) -> None:
+        """With the pointer on the agent's own cell."""
+        here = scene.world.agent_cell(scene.layout)
+        self.cell = (
+            here if here is not None and here in scene.choices else min(scene.choices, default=0)
+        )
+        self.map.set(scene)
+        self.update()
+
+    def _cell_under(self, event: QMouseEvent) -> int | None:
+        scene = self.scene
+        return map_grid(scene.world, self.area()).cell_at(self.point(event)) if scene else None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._point_at(self._cell_under(event))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._point_at(self._cell_under(event)):
+            self._pick()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = Qt.Key
+        arrows = (key.Key_Right, key.Key_Down, key.Key_Left, key.Key_Up)
+        if self.scene is not None and event.key() in arrows:
+            world = self.scene.world
+            down, right = list(DIRECTIONS.values())[arrows.index(key(event.key()))]
+            row, column = divmod(self.cell, world.columns)
+            for far in range(1, max(world.rows, world.columns)):
+                y, x = (row + down * far) % world.rows, (column + right * far) % world.columns
+                if self._point_at(y * world.columns + x):
+                    break
+        elif event.key() in (key.Key_Return, key.Key_Enter, key.Key_Space):
+            if self._point_at(self.cell):
+                self._pick()
+        else:
+            super().keyPressEvent(event)
+
+
+class MapPane(QWidget):
+    """It runs jobs only while it is visible, and maps again when it is next shown."""
 
     def __init__(self, app: AppState) -> None:
-        super().__init__(app)
+        super().__init__()
+        self.app, self._outdated = app, True
         self.build, self.view = StateCard(app.stage, app.inquiry), MapView()
         self.actions_asked: list[QPushButton] = []
         self._action_grid, self._lit = QGridLayout(), ""
@@ -71,37 +165,37 @@ class MapPage(Page):
         self._cell = Canvas(self._draw_cell)
         ask = Card(label("2  Ask “when does it play …?”", "title"), self._action_grid, self.answer)
         heading = row(label("3  Read the map", "title"), None, self.verdict)
-        left = panel(column((self.build, 1), ask))
-        left.setMinimumWidth(286)
-        cell = Card(self.cell_title, (self._cell, 1), self.cell_words)
-        self.lay_out(row((left, 23), (Card(heading, (self.view, 1)), 53), (cell, 24)))
+        left, cell = (
+            column((self.build, 1), ask),
+            column(self.cell_title, (self._cell, 1), self.cell_words),
+        )
+        sides = panel(left), panel(cell)
+        for side, width in zip(sides, (286, 200), strict=True):
+            fix_size(side, width)
+        self.setLayout(row(sides[0], (Card(heading, (row((self.view, 1), sides[1]), 1)), 1)))
         # The cell's card is redrawn one frame after the map, so that the map appears sooner.
         self._next_frame = QTimer(self, singleShot=True, interval=POLL_MS)
         self._next_frame.timeout.connect(self._describe_cell)
         self.view.pointed.connect(self._describe_cell)
-        self.view.picked.connect(self._explain_cell)
-        app.stage.state_changed.connect(self.outdate)
+        self.view.picked.connect(app.take_to_explain)
+        app.stage.state_changed.connect(self._outdate)
 
-    def forget(self) -> None:
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._outdated:
+            self._outdate()
+
+    def _outdate(self) -> None:
+        stage, agent = self.app.stage, self.app.stage.agent
+        self.app.jobs.cancel(MAPPING, AUDIT)
         self.view.map.outdate()
-
-    def refresh(self, agent: Agent) -> None:
-        stage = self.app.stage
-        if (world := presenter_of(stage.world).board) is None:
-            self.cover.say(
-                "The map needs a board",
-                f"{stage.world.name} has no cells to put the agent in.",
-                step=NextStep(
-                    "Show the highlights",
-                    lambda: self.app.workspace_wanted.emit("Highlights", None),
-                ),
-            )
+        self._outdated = not self.isVisible()
+        if self._outdated or agent is None or (world := presenter_of(stage.world).board) is None:
             return
         if self.view.scene is not None and self.view.scene.world is not world:
             self.view.map.set(None)
         job = as_job(partial(policy_map, world, agent, stage.state))
         mapped = partial(self._mapped, world, agent, stage.state)
-        self.app.jobs.start(MAPPING, job, mapped, on_error=self._failed)
+        self.app.jobs.start(MAPPING, job, mapped, on_error=self._failed, priority=Priority.NOW)
 
     def _failed(self, error: Exception) -> None:
         """The board stays, so that the edit that caused it can be changed."""
@@ -112,12 +206,12 @@ class MapPage(Page):
         self.app.jobs.failed.emit(error)
 
     def _mapped(self, world: BoardWorld, agent: Agent, layout: State, choices: PolicyMap) -> None:
-        here = world.agent_cell(layout)
-        self.view.cell = here if here in choices and here is not None else min(choices, default=0)
         lit = world.action_names.index(self._lit) if self._lit in world.action_names else None
-        self._show(MapScene(world, layout, choices, agent.has_values, {}, lit))
+        self.view.show_scene(scene := MapScene(world, layout, choices, agent.has_values, {}, lit))
+        self._show(scene)
         self.verdict.setText("Checking against optimal play…")
-        self.app.jobs.start(AUDIT, _auditing_after_a_pause(world, agent, choices), self._audited)
+        job = _auditing_after_a_pause(world, agent, choices)
+        self.app.jobs.start(AUDIT, job, self._audited, workspace=WORKSPACE)
 
     def _show(self, scene: MapScene) -> None:
         self.view.map.set(scene)
@@ -188,17 +282,7 @@ class MapPage(Page):
             pen, area.adjusted(0, height + 8, 0, 0), world, choice, score_name(scene.has_values)
         )
 
-    def _explain_cell(self) -> None:
-        """Asks about the highlighted action if there is one, or else about the optimal one."""
-        scene, cell = self.view.map.current, self.view.cell
-        if scene is None:
-            return
-        choice, audit = scene.choices[cell], scene.audits.get(cell)
-        wishes = (scene.lit, audit.best if audit and audit.worse else None)
-        target = next((wish for wish in wishes if wish not in (None, choice.action)), None)
-        self.app.take_to_explain(choice.state, target)
-
-    def shown(self, view: str = "") -> Shown | None:
+    def shown(self) -> Shown | None:
         scene, agent = self.view.map.current, self.app.stage.agent
         if scene is None or agent is None:
             return None
@@ -209,23 +293,5 @@ class MapPage(Page):
         scene, agent = self.view.map.current, self.app.stage.agent
         if scene is None or agent is None:
             return []
-        heading = f"What {agent.name} plays in each cell"
-        if scene.lit is not None:
-            heading = f"When does {agent.name} play {self._lit}?"
-        return [offer("The policy map", partial(map_figure, heading, scene))]
-
-
-MAP_CELL = 72
-"""The largest side of a cell on paper."""
-
-
-def map_figure(title: str, scene: MapScene, options: FigureOptions) -> Figure:
-    world = scene.world
-
-    def lay_out(room: FigureOptions) -> Figure:
-        width, height, size = room.size
-        side = min(MAP_CELL, width / max(world.columns, world.rows))
-        draw = partial(draw_map, scene=scene, size=size - 1)
-        return Figure(width, height or side * world.rows + LEGEND_HEIGHT, draw)
-
-    return sheet(options, title, Part(lay_out, 1))
+        title = map_title(scene, agent.name)
+        return [offer("The policy map", lambda options: sheet(options, title, map_part(scene)))]

@@ -149,7 +149,7 @@ def _pdf(figures: Sequence[Figure], look: Look) -> Job[bytes]:
     return bytes(buffer.data().data())
 
 
-def _gif(figure: Figure, look: Look) -> Job[bytes]:
+def gif_of(figure: Figure, look: Look) -> Job[bytes]:
     frames = figure.frames or [Frame(figure.draw, 1000)]
     if look.theme.transparent:
         # A GIF's transparency is all or nothing, which frays every edge.
@@ -170,7 +170,7 @@ def saving(figure: Figure, path: Path, look: Look) -> Job[Path]:
     extension = format_of(path)
     yield Progress("Drawing", 0, 1)
     if extension == "gif":
-        content = yield from _gif(figure, look)
+        content = yield from gif_of(figure, look)
     elif extension == "pdf":
         content = yield from _pdf([figure], look)
     else:

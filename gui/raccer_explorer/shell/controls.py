@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -84,6 +85,16 @@ def button(
     widget.setToolTip(tip(hint))
     widget.setProperty("role", role)
     widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def menu_button(text: str, fill: Callable[[QMenu], None]) -> QPushButton:
+    """Its menu is filled each time that it opens."""
+    widget = button(text, lambda: None, "menu")
+    menu = QMenu(widget)
+    menu.aboutToShow.connect(menu.clear)
+    menu.aboutToShow.connect(lambda: fill(menu))
+    widget.setMenu(menu)
     return widget
 
 

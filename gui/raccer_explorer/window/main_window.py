@@ -23,14 +23,14 @@ from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
 from raccer.core.errors import InputError
 from raccer_assets import SPRITES
 from raccer_explorer.explain.workspace import ExplainWorkspace
-from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, panel
+from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, menu_button, panel
 from raccer_explorer.shell.dialogs import Notice, Remedy, choose_file, dropped_paths
 from raccer_explorer.shell.jobs import STALL_SECONDS
 from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
 from raccer_explorer.window.help import HelpDialog
 from raccer_explorer.window.opening import DEMO, KINDS, Files, Opener, main_file
-from raccer_explorer.window.top_bar import Selectors, TopBar, menu_button
+from raccer_explorer.window.top_bar import Selectors, TopBar
 
 if TYPE_CHECKING:
     from raccer_explorer.demos.workspace import DemosWorkspace
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 TABS = {
     "Explain": "explain.workspace:ExplainWorkspace",
     "Review": "review.workspace:ReviewWorkspace",
+    "Diagnose": "diagnose.workspace:DiagnoseWorkspace",
     "Demos": "demos.workspace:DemosWorkspace",
 }
 UNDER_MORE = {
@@ -46,12 +47,11 @@ UNDER_MORE = {
     "Highlights": "papers.highlights:HighlightsWorkspace",
     "Scoreboard": "papers.scoreboard:ScoreboardWorkspace",
     "Study": "papers.study:StudyWorkspace",
-    "Policy map": "diagnose.policy_map:MapPage",
-    "Compare": "diagnose.compare:ComparePage",
 }
 WORKSPACES = TABS | UNDER_MORE
 """Each is imported when it is first shown, so that none delays the first paint."""
 OPENED_IN = {"raccer-review": "Review", DEMO: "Demos"}
+OPENED_IN |= dict.fromkeys(("raccer-diagnosis", "raccer-comparison"), "Diagnose")
 """The workspace for each format of document but explanations."""
 STALLED = (
     f"There has been no progress for {STALL_SECONDS} seconds: something is slow to load, or the "

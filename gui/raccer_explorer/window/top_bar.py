@@ -12,7 +12,6 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
     QMenu,
-    QPushButton,
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
@@ -28,7 +27,16 @@ from raccer.core.world import World
 from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer.worlds import WORLD_TITLE
 from raccer.worlds.builtin import BUILT_IN
-from raccer_explorer.shell.controls import GAP, button, fix_size, label, row, tip, with_role
+from raccer_explorer.shell.controls import (
+    GAP,
+    button,
+    fix_size,
+    label,
+    menu_button,
+    row,
+    tip,
+    with_role,
+)
 from raccer_explorer.shell.dialogs import choose_file
 from raccer_explorer.shell.jobs import Priority
 from raccer_explorer.shell.kept_worlds import title_in
@@ -45,16 +53,6 @@ from raccer_explorer.window.world_dialogs import (
     usual_arguments,
     world_title,
 )
-
-
-def menu_button(text: str, fill: Callable[[QMenu], None]) -> QPushButton:
-    """Its menu is filled each time that it opens."""
-    widget = button(text, lambda: None, "menu")
-    menu = QMenu(widget)
-    menu.aboutToShow.connect(menu.clear)
-    menu.aboutToShow.connect(lambda: fill(menu))
-    widget.setMenu(menu)
-    return widget
 
 
 class TopBar(QFrame):
