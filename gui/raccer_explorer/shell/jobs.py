@@ -93,7 +93,7 @@ class Jobs(QObject):
         self._futures: set[asyncio.Future[_Ending]] = set()
         self._closed = self._is_stalled = False
         self._front = ""
-        self._no_pictures_at = 0.0
+        self._pictures_since: float | None = None
         self._poller = QTimer(self, interval=POLL_MS)
         self._poller.timeout.connect(self._poll)
         self._polled = 0.0
@@ -126,7 +126,7 @@ class Jobs(QObject):
         run = self._runs[channel] = _Run(on_result, on_progress, on_error, priority, workspace)
         if not self._poller.isActive():
             self._poller.start()
-            self._polled = self._no_pictures_at = time.monotonic()
+            self._polled = time.monotonic()
         self._give_turns()
         self._gate.clear()
         future = asyncio.get_running_loop().run_in_executor(self._executor, self._drive, run, job)
@@ -202,8 +202,7 @@ class Jobs(QObject):
 
     def _give_turns(self) -> None:
         now = time.monotonic()
-        if not PICTURES.busy:
-            self._no_pictures_at = now
+        self._pictures_since = (self._pictures_since or now) if PICTURES.busy else None
         priorities = {
             run: run.priority if run.workspace in ("", self._front) else Priority.IDLE
             for run in self._runs.values()
@@ -215,7 +214,7 @@ class Jobs(QObject):
             if priority > Priority.IDLE and run.silent_since < math.inf
         ]
         least = max(claims, default=Priority.IDLE)
-        if 0 < now - self._no_pictures_at < HEAD_START_SECONDS[Priority.NOW]:
+        if self._pictures_since and now - self._pictures_since < HEAD_START_SECONDS[Priority.NOW]:
             least = Priority.NOW
         for run, priority in priorities.items():
             if priority >= least:
