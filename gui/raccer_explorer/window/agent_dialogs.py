@@ -300,7 +300,7 @@ class TrainingDialog(Dialog):
         method = self._methods.get(kind)
         title = method.training_curve if method else "Mean return, exploration included"
         curve = Curve(*zip(*self.curve, strict=True), colour=method.colour if method else "accent")
-        self._plot.show_plot(Plot([Lane(title, [curve])], "Steps", (0, self._bar.maximum())))
+        self._plot.show_plot(Plot([Lane(title, [curve])], "Steps", (0, 1.04 * self._bar.maximum())))
 
 
 def _until_set(job: Job[Weights], pause: threading.Event) -> Job[Weights | None]:

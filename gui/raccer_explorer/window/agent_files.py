@@ -33,6 +33,7 @@ from raccer_explorer.shell.controls import (
     label,
     panel,
     quietly,
+    with_role,
 )
 from raccer_explorer.shell.dialogs import (
     CODE_WARNING,
@@ -51,7 +52,8 @@ NEIGHBOURS_READ = 40
 SOURCE_LIMIT_MB = 1
 HINT_SECONDS = 0.5
 SHOWN_READINGS = 5
-SHORT_LIST = 130
+SHORT_LIST = 100
+LONGEST_HEADING = 90
 TRYING, TRYING_HERE, PLAYING = "trying the agent", "trying the open world", "playing each reading"
 NETWORK = "network"
 HINT = "The returns are only a hint: a weak agent may do better when it is misread."
@@ -186,13 +188,13 @@ class ReadingForm(QWidget):
         self.fields: dict[str, QLineEdit] = {}
         self._typed: dict[str, str] = {}
         self._classes: list[str] = []
-        self.lead, self._note = label(role="title", wrap=True), label(role="muted", wrap=True)
+        self.lead, self._note = label(wrap=True), label(role="muted", wrap=True)
         self.list = QTreeWidget(rootIsDecorated=False, columnCount=2, headerHidden=True)
         self.list.setAccessibleName("How to read the file")
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.list.header().setStretchLastSection(False)
-        self.list.currentItemChanged.connect(self._show_fields)
+        self.list.itemSelectionChanged.connect(self._show_fields)
         self._fields = column()
         self.pick_class = button("Choose its Python file…", self._pick_class)
         parts = self.lead, self.list, self._fields, self.pick_class, self._note
@@ -200,8 +202,7 @@ class ReadingForm(QWidget):
 
     @property
     def reading(self) -> Reading | None:
-        place = self.list.indexOfTopLevelItem(self.list.currentItem())
-        return self.readings[place] if self.readings and place >= 0 else None
+        return next((self.readings[index.row()] for index in self.list.selectedIndexes()), None)
 
     def add_classes(self, files: Sequence[Path]) -> bool:
         """Offer the networks of these files first. False if they define none."""
@@ -222,11 +223,12 @@ class ReadingForm(QWidget):
                     1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
                 )
             usual = [place for place, each in enumerate(self.readings) if each.usual]
-            if self.readings and (usual or len(self.readings) == 1):
-                self.list.setCurrentIndex(self.list.model().index(min(usual, default=0), 0))
+            if usual:
+                self.list.setCurrentIndex(self.list.model().index(usual[0], 0))
         if question is not None:
             self.lead.setText(question.text)
-            rows = min(len(self.readings), SHOWN_READINGS + 0.5)
+            with_role(self.lead, "title" if len(question.text) <= LONGEST_HEADING else "")
+            rows = min(len(self.readings), SHOWN_READINGS)
             self.list.setFixedHeight(round(rows * self.list.sizeHintForRow(0)) + 4)
             self._play()
         self._show_fields()
@@ -252,7 +254,7 @@ class ReadingForm(QWidget):
         suggested = reading.fields[key]
         if key == NETWORK:
             return self._typed.get(suggested, suggested.partition(".py:")[2])
-        return self._typed.get(key, suggested)
+        return self._typed.get(key, "" if key in reading.needs else suggested)
 
     def arguments(self, reading: Reading) -> dict[str, Any]:
         arguments = dict(reading.arguments)
@@ -285,6 +287,7 @@ class ReadingForm(QWidget):
         if reading is not None and not self._lacks_class(reading):
             for key, suggested in reading.fields.items():
                 field = self.fields[key] = QLineEdit(self._text(reading, key))
+                field.setPlaceholderText(f"Such as {suggested}")
                 slot = suggested if key == NETWORK else key
                 field.textEdited.connect(partial(self._typed.__setitem__, slot))
                 field.editingFinished.connect(self._play)
@@ -292,8 +295,7 @@ class ReadingForm(QWidget):
             rows = ((key.capitalize(), field) for key, field in self.fields.items())
             self._fields.addWidget(panel(form(*rows)))
         self.pick_class.setVisible(self._lacks_class(reading))
-        is_played = any(not each.needs for each in self.readings)
-        note = CODE_WARNING if self.runs_code else HINT * is_played
+        note = CODE_WARNING if self.runs_code else HINT * (len(self.readings) > 1)
         if reading is not None and NETWORK in self.fields:
             file = reading.fields[NETWORK].partition(".py:")[0]
             note = f"Write the arguments that it was made with. It is in {file}.py. {note}"
@@ -312,8 +314,7 @@ class ReadingForm(QWidget):
             self._show_return(place, "")
             with suppress(InputError):
                 arguments = self.arguments(reading)
-                is_typed = all(key in self._typed for key in reading.needs)
-                if is_typed and not code_in_agent(self._source, arguments):
+                if not code_in_agent(self._source, arguments):
                     playable[place] = arguments
                     self._show_return(place, "playing…")
 
