@@ -254,8 +254,7 @@ def replaying(
         to_setback_from=len(played) - 1 if episode.ending == world.setback else None,
         most_steps=len(played),
     )
-    is_whole = again.ending or world.setback
-    if again.actions != played or not (ends_alike(again, episode) if actions is None else is_whole):
+    if again.actions != played or (actions is None and not ends_alike(again, episode)):
         raise played_differently(world)
     return again
 

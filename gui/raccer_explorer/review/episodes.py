@@ -160,7 +160,7 @@ class EpisodesCard(Card):
         super().__init__(gap=5)
         self._app, self._subject = app, subject
         self.episodes: list[EpisodeRecord] = []
-        self._picked = self._previewed = False
+        self._picked = False
         self._shown_goal: object = ()
         self.tally, self.table = label(role="muted", wrap=True), EpisodeTable()
         self.histogram, self._bar = PlotView("The returns"), QProgressBar(textVisible=False)
@@ -207,7 +207,7 @@ class EpisodesCard(Card):
 
     def forget(self) -> None:
         self._app.jobs.cancel(PLAYING)
-        self.episodes, self._picked, self._previewed = [], False, False
+        self.episodes, self._picked = [], False
         self._show()
 
     def add(self, *episodes: EpisodeRecord) -> None:
@@ -220,6 +220,7 @@ class EpisodesCard(Card):
 
     def open(self, episode: EpisodeRecord | int, goal: Goal | None) -> None:
         self._picked = True
+        self._app.jobs.set_priority(PLAYING, Priority.LATER)
         self._subject.open(episode, goal)
 
     def _pick_nearest(self, spot: Spot) -> None:
@@ -231,9 +232,6 @@ class EpisodesCard(Card):
         worst, endings = self.episodes[0], self._app.stage.world.possible_endings
         if not self.playing or worst.setbacks or endings.get(worst.ending) is False:
             self.pick(worst)
-        elif not self._previewed:
-            self._previewed = True
-            self._subject.open(worst, None, search=False)
 
     def play_more(self) -> None:
         app, played = self._app, {episode.seed for episode in self.own}
@@ -265,14 +263,15 @@ class EpisodesCard(Card):
             show(None)
             app.jobs.failed.emit(error)
 
-        app.jobs.start(
-            PLAYING, job(), show, show, fail, priority=Priority.LATER, workspace=WORKSPACE
-        )
+        priority = Priority.LATER if self._picked else Priority.ANSWER
+        app.jobs.start(PLAYING, job(), show, show, fail, priority=priority, workspace=WORKSPACE)
         self._bar.setRange(0, len(seeds))
         self._bar.setValue(0)
         self._show()
         if world.setback and not self._picked:  # A whole game takes long.
             self.pick(seeds[0])
+        elif not self._picked:
+            self._subject.open(seeds[0], None, search=False)
 
     def _play_or_stop(self) -> None:
         if self.playing:
@@ -287,6 +286,7 @@ class EpisodesCard(Card):
 
     def _show_opened(self) -> None:
         self.add(*filter(None, [self._subject.listed]))
+        self._pick_for_the_user()
         self.table.scrollTo(self.table.currentIndex())
 
     def _show(self) -> None:

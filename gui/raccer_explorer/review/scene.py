@@ -1,5 +1,6 @@
 """The plain data from which a review is drawn, and the jobs that load it."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from raccer.simulate.episodes import (
     Change,
     Episode,
     EpisodeRecord,
+    played_differently,
     playing,
     playing_changed,
     replaying,
@@ -174,7 +176,11 @@ def loading_changed(scene: ReviewScene, agent: Agent | None, changes: Changes) -
         return Run((yield from playing_changed(world, agent, scene.episode, changes)), changes)
     if isinstance(world, SavedWorld):
         return Run(rescue, changes)
-    return Run((yield from replaying(world, agent, scene.episode, rescue.actions)), changes)
+    again = yield from replaying(world, agent, scene.episode, rescue.actions)
+    same_return = math.isclose(again.total, rescue.total, rel_tol=1e-4, abs_tol=1e-4)
+    if not same_return or rescue.ending not in ("", again.ending):
+        raise played_differently(world)
+    return Run(again, changes)
 
 
 def loading_scene(world: World, review: Review) -> Job[ReviewScene]:
