@@ -43,8 +43,11 @@ def sources_in(values: Iterable[Any], depth: int) -> Iterator[Source]:
 
 def global_sources() -> dict[str, Source]:
     """By library. Only code that has imported torch can draw from it."""
-    torch = getattr(sys.modules.get("torch"), "default_generator", None)
-    return _ALWAYS_THERE if torch is None else {**_ALWAYS_THERE, "torch": torch}
+    torch = sys.modules.get("torch")
+    # While another thread imports it, reading its generator crashes the process.
+    if torch is None or getattr(torch.__spec__, "_initializing", False):
+        return _ALWAYS_THERE
+    return {**_ALWAYS_THERE, "torch": torch.default_generator}
 
 
 def position(source: Source) -> object:
