@@ -325,3 +325,20 @@ def test_a_question_on_a_continuous_action_is_a_figure(qapp, tmp_path, layout):
     ]
     assert export(*question, "--layout", layout, "--export", tmp_path / "f.svg") == 0
     assert "Why not torque > 0.5?" in svg_text(tmp_path / "f.svg")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"wrapper": "planted.Wrap"}, {"config": {"other_vehicles_type": "planted.Car"}}],
+    ids=["wrapper", "config"],
+)
+def test_naming_a_world_is_no_consent_to_what_its_arguments_import(
+    qapp, tmp_path, monkeypatch, capsys, arguments
+):
+    (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    name = "FrozenLake-v1" if "wrapper" in arguments else "highway-fast-v0"
+    page = {"view": "game", "world": name, "world_arguments": arguments, "agent": "optimal"}
+    assert export(written(tmp_path, page), "--world", name, "--export", tmp_path / "s.svg") == 2
+    assert "not run: planted." in " ".join(capsys.readouterr().err.split())
+    assert not (tmp_path / "ran").exists()

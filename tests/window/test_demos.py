@@ -327,6 +327,7 @@ def test_a_page_holds_the_agent_that_was_shown_though_its_file_has_changed(in_wi
         shutil.copy(named_agents(world)["hasty"], file)
         await explained(user)
         user.click(user.window.add_button)
+        assert "holds a copy of latest.safetensors" in user.message
         user.window.demos.document().save(tmp_path / "demo.json")
 
     in_window(scenario)

@@ -21,7 +21,7 @@ from raccer.documents.questions import AgentName, WorldName
 from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
 from raccer.storage.user_code import is_python_file, split_source
 from raccer.whynot.judging import is_drawable
-from raccer.worlds import imports_code, load_world
+from raccer.worlds import code_in_world, load_world
 
 CARRIED_MB = 2
 
@@ -69,8 +69,7 @@ class SavedWorld(World):
 
 def code_needed(world: WorldName, agent: AgentName) -> list[str]:
     """What loading these would run, by name, to ask the user's consent for."""
-    needed = [world.name] if imports_code(world.name, world.arguments) else []
-    return needed + code_in_agent(agent.source, agent.arguments)
+    return code_in_world(world.name, world.arguments) + code_in_agent(agent.source, agent.arguments)
 
 
 def reload(
@@ -87,8 +86,8 @@ def reload(
     """
     try:
         if world is None or not _is_same_world(world, saved_world):
-            if imports_code(saved_world.name, saved_world.arguments) and not trusted:
-                raise InputError(_needs_consent(saved_world.name, "world"))
+            if (code := code_in_world(saved_world.name, saved_world.arguments)) and not trusted:
+                raise InputError(_needs_consent(code[0], "world"))
             world, agent = load_world(saved_world.name, **saved_world.arguments), None
     except InputError as error:
         return Reloaded(None, None, str(error))

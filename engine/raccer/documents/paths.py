@@ -29,6 +29,8 @@ LIMIT_MB = 40
 """For all the files of one demo together."""
 MOST_FILES = 500
 _NAME = re.compile(r"[0-9a-f]{16}(/(?!\.+(/|$))[^/\\:\x00]{1,255}){1,2}")
+_LABELS = ("world_title", "action_names", "observation_names")
+"""Arguments that are never files, whatever they look like."""
 _CODE = re.compile(r"\s*(.+?\.py)(:.*)", re.IGNORECASE | re.DOTALL)
 _CALL = re.compile(r"\s*[\w.:]+\(.*", re.DOTALL)
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
@@ -49,7 +51,7 @@ def with_files(world: WorldName, agent: AgentName, change: Callable[[str], str])
 
     def value(given: Any) -> Any:
         if isinstance(given, dict):
-            return {value(key): value(each) for key, each in given.items()}
+            return {value(k): each if k in _LABELS else value(each) for k, each in given.items()}
         if isinstance(given, list | tuple):
             return (list if isinstance(given, list) else tuple)(map(value, given))
         if not isinstance(given, str | os.PathLike):
@@ -59,9 +61,10 @@ def with_files(world: WorldName, agent: AgentName, change: Callable[[str], str])
             return path(code[1]) + call(code[2])
         return call(text) if _CALL.fullmatch(text) and text.rstrip().endswith(")") else path(text)
 
+    own_name = {key: each for key, each in agent.arguments.items() if key == "name"}
     return (
         WorldName(value(world.name), value(world.arguments)),
-        replace(agent, source=value(agent.source), arguments=value(agent.arguments)),
+        replace(agent, source=value(agent.source), arguments=value(agent.arguments) | own_name),
     )
 
 

@@ -24,7 +24,7 @@ from raccer.worlds.gym.making import (
 )
 from raccer.worlds.gym.spaces import ACTION_NAMES, given_names
 
-__all__ = ["LIVE", "WORLD_TITLE", "environments_in", "imports_code", "load_world"]
+__all__ = ["LIVE", "WORLD_TITLE", "code_in_world", "environments_in", "imports_code", "load_world"]
 
 WORLD_TITLE = "world_title"
 LONGEST_TITLE = 60
@@ -118,6 +118,11 @@ def _names_code(name: str) -> bool:
     return ":" in name or is_python_file(name)
 
 
+def code_in_world(name: str, arguments: Mapping[str, Any]) -> list[str]:
+    """All that loading this world would run, by name."""
+    return [name] * _names_code(name) + code_in(arguments)
+
+
 def imports_code(name: str, arguments: Mapping[str, Any]) -> bool:
     """Whether loading this world would run a file or a module that its name or arguments choose."""
-    return _names_code(name) or bool(code_in(arguments))
+    return bool(code_in_world(name, arguments))

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from raccer.api.demos import Library, code_in, gathered
+from raccer.api.reopening import code_needed
 from raccer.cli.console import say, with_progress
 from raccer.core.errors import InputError
 from raccer.documents.demos import Demo, read_demo
-from raccer.documents.paths import attached
+from raccer.documents.paths import attached, with_files
+from raccer.documents.questions import AgentName, WorldName
 from raccer.storage.user_code import split_source
 from raccer_explorer.cli.request import Request
 from raccer_explorer.demos.pages import exporting_demo
@@ -34,9 +36,10 @@ def export_demo(request: Request, file: Path, export: Export) -> None:
 
 def _has_consent(demo: Demo, request: Request) -> bool:
     """Naming code beside a demo consents to it, if the demo holds that very code."""
-    named = {
-        attached(split_source(source)[0], {}) for source in (request.world, request.agent) if source
-    }
+    world = WorldName(request.world or "", dict(request.world_arguments))
+    agent = AgentName("", request.agent or "", "", dict(request.agent_arguments))
+    own = code_needed(*with_files(world, agent, lambda file: attached(file, {})))
+    named = {split_source(name)[0] for name in own}
     needed = [name for name in code_in(demo.pages) if split_source(name)[0] not in named]
     if needed:
         files = ", ".join(Path(name).name for name in needed)

@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from raccer.api.demos import Library, Subject, gathered, problem_of, state_of
+from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.documents.demos import LONGEST_TITLE, QUESTION_VIEWS, Demo, Page, demo_files, read_demo
@@ -152,11 +153,14 @@ class DemosWorkspace(Workspace):
         if not (self._chosen or self.opened.history.canUndo()):
             self.begin_afresh()
         files, subject = self.opened.demo.used_files(), shown.subject
+        held = set(files)
         page = self.app.originals.packed(page, files, subject.world if subject else None)
         if subject is not None:
             self.preparer.library.lend(page, subject, shown.tree)
         self.opened.add(page, files)
         added = f"Added as page {self.opened.place + 1} of “{self.opened.demo.title}”, under Demos."
+        if new := [Path(name).name for name in files if name not in held]:
+            added += f" The demo now holds a copy of {in_words(new[:MOST_LISTED])}."
         warning = _left_behind(page, subject)
         told = " ".join(filter(None, [added, shown.lacking, warning]))
         (self.app.warned if warning else self.app.noticed).emit(told)
