@@ -26,7 +26,6 @@ class BoardWorld(World):
     hint: str
     """One line on how to edit this board."""
     sealed = True
-    hidden_draws = "none"
     mover = AGENT
     """The kind of the piece that the agent steers."""
     fertile_cells: frozenset[int] = frozenset()

@@ -107,7 +107,7 @@ def _naming_failures(name: str, method: Callable[..., Any]) -> Callable[..., Any
 _GUARDED = (
     *("start", "step", "step_many", "checked", "outcomes", "ending", "action_masks", "identity"),
     *("observe", "features", "from_features", "realistic", "picture", "readings"),
-    *("describe_change", "write_state", "show_state", "describe_state", "outcomes_key"),
+    *("describe_change", "write_state", "show_state", "describe_state"),
     *("least_states", "flat_observation", "rollout"),
 )
 
@@ -128,8 +128,6 @@ class World(ABC):
     """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
     deterministic = False
     """Declared, never inferred: no step draws a random number."""
-    hidden_draws: Literal["none", "kept", "unknown"] = "unknown"
-    """Whether a fork under other luck keeps earlier draws that the agent has not seen."""
     step_cost = 1
     """Roughly, in steps of LunarLander. A review spends less where it is high."""
     survival = False
@@ -175,10 +173,15 @@ class World(ABC):
         return Actions(tuple(self.action_names))
 
     @functools.cached_property
+    def hidden_draws(self) -> Literal["none", "kept", "unknown"]:
+        """Whether a fork under other luck keeps earlier draws that the agent has not seen."""
+        return "none" if type(self).observe is World.observe else "unknown"
+
+    @functools.cached_property
     def inputs(self) -> Inputs:
         """An image has none."""
         first = self.rollout(0).observation
-        count = len(self.flat_observation(first))
+        count = 0 if is_image(first) else len(self.flat_observation(first))
         names = self.observation_names or self.field_names
         return Inputs(names if len(names) == count else [f"input {n}" for n in range(count)])
 
@@ -214,10 +217,6 @@ class World(ABC):
 
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
         raise NotImplementedError(f"{self.name} does not list its transitions")
-
-    def outcomes_key(self, state: State, action: int) -> Hashable:
-        """Equal keys mean equal outcomes. A cheaper key saves listing those again."""
-        return tuple(self.outcomes(state, action))
 
     def step_many(
         self, states: Sequence[State], actions: Sequence[Action], rng: np.random.Generator
@@ -266,7 +265,7 @@ class World(ABC):
         """What the agent sees, as `--observation` takes it. None for an image."""
         row = self.observe([state])[0]
         numbers = self.flat_observation(row)
-        if not numbers.size or (np.ndim(row) >= 3 and row.dtype == np.uint8):
+        if not numbers.size or is_image(row):
             return None
         if row.dtype == np.float32:  # The fewest digits that give the same number: 0.1 stays 0.1.
             return tuple(float(str(number)) for number in numbers.astype(np.float32))
@@ -382,6 +381,10 @@ class SteppedRollout(Rollout):
         if luck is not None:
             twin._luck, twin.drew = (1, luck), False
         return twin
+
+
+def is_image(observation: NDArray[Any]) -> bool:
+    return observation.ndim >= 3 and observation.dtype == np.uint8
 
 
 def whole_numbers(numbers: Sequence[float], limit: int, what: str) -> tuple[int, ...]:

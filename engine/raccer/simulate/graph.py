@@ -2,8 +2,8 @@
 
 import copy
 import math
-from array import array
-from collections.abc import Hashable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_STATES = 20_000
+LISTING_BATCH = 16
 SUM_TOLERANCE = 1e-6
 
 
@@ -52,59 +53,94 @@ def why_not_listed(world: World) -> str:
     return f"more than {MAX_STATES:,} states can be reached from here"
 
 
+class Rows:
+    """A table that is being listed. Its states are numbered as they are met."""
+
+    def __init__(self, start: State, actions: int) -> None:
+        self.states: list[State] = [(), start]
+        self.row_of = [0] * actions
+        self._successors, self._chances, self._ends, self._rewards = [ENDED], [1.0], [0, 1], [0.0]
+        self._endings: list[tuple[str, int, float]] = []
+
+    def number(self, state: State) -> int:
+        """For a state that was not met before."""
+        self.states.append(state)
+        return len(self.states) - 1
+
+    def add(self, successors: Iterable[int], chances: Iterable[float], reward: float) -> int:
+        self._successors += successors
+        self._chances += chances
+        self._ends.append(len(self._chances))
+        self._rewards.append(reward)
+        return len(self._rewards) - 1
+
+    def note_ending(self, name: str, row: int, chance: float) -> None:
+        self._endings.append((name, row, chance))
+
+    def table(self) -> TransitionTable:
+        from scipy.sparse import csr_array  # Slow to import, so not before the first paint.
+
+        order = sorted(range(len(self.states)), key=self.states.__getitem__)
+        columns, shape = np.argsort(order)[self._successors], (len(self._rewards), len(order))
+        transitions = csr_array((np.array(self._chances), columns, self._ends), shape=shape)
+        transitions.sum_duplicates()
+        transitions.eliminate_zeros()
+        endings = {name: np.zeros(shape[0]) for name in {name for name, _, _ in self._endings}}
+        for name, row, chance in self._endings:
+            endings[name][row] += chance
+        states, rows = [self.states[n] for n in order], np.reshape(self.row_of, (shape[1], -1))
+        return TransitionTable(states, rows[order], transitions, np.array(self._rewards), endings)
+
+
+RowFinder = Callable[[State, int], int]
+"""The row of a state and an action, which it adds if that is new."""
+
+
+class ListsItself(ABC):
+    """A world that knows a faster way to its rows than through `outcomes`."""
+
+    @abstractmethod
+    def row_finder(self, rows: Rows) -> RowFinder: ...
+
+
+def _row_finder(world: World, rows: Rows) -> RowFinder:
+    numbers = {rows.states[1]: 1}
+    known: dict[tuple[Outcome, ...], int] = {}
+
+    def number(state: State) -> int:
+        return numbers.get(state) or numbers.setdefault(state, rows.number(state))
+
+    def row_of(state: State, action: int) -> int:
+        if (row := known.get(outcomes := tuple(world.outcomes(state, action)))) is None:
+            if not world.sealed:
+                check_outcomes(world, state, action, outcomes)
+            row = known[outcomes] = rows.add(
+                [ENDED if outcome.ended else number(outcome.state) for outcome in outcomes],
+                [float(outcome.probability) for outcome in outcomes],
+                sum(outcome.reward * outcome.probability for outcome in outcomes),
+            )
+            for outcome in outcomes:
+                if outcome.ended:
+                    rows.note_ending(world.ending(outcome), row, outcome.probability)
+        return row
+
+    return row_of
+
+
 def listing(world: World, start: State) -> Job[TransitionTable | TooManyStates]:
     """For a world that lists its outcomes."""
     if world.least_states(start) > MAX_STATES:
         return TooManyStates([start])
-    from scipy.sparse import csr_array  # Slow to import, so not before the window's first paint.
-
     actions = range(len(world.action_names))
-    states: list[State] = [(), start]
-    numbers = {start: 1}
-    known_rows: dict[Hashable, int] = {}
-    successors, chances, ends = array("q", [ENDED]), array("d", [1.0]), [0, 1]
-    rewards, row_of = [0.0], [0] * len(actions)
-    finals: list[tuple[str, int, float]] = []
-    done = 1
-    while done < len(states):
-        for action in actions:
-            row = known_rows.setdefault(world.outcomes_key(states[done], action), len(rewards))
-            if row == len(rewards):
-                expected = 0.0
-                for outcome in (outcomes := world.outcomes(states[done], action)):
-                    state, reward, ended, chance = outcome
-                    number = ENDED if ended else numbers.setdefault(state, len(states))
-                    if ended:
-                        finals.append((world.ending(outcome), row, chance))
-                    elif number == len(states):
-                        states.append(state)
-                    successors.append(number)
-                    chances.append(chance)
-                    expected += reward * chance
-                if not world.sealed:
-                    check_outcomes(world, states[done], action, outcomes)
-                rewards.append(expected)
-                ends.append(len(successors))
-            row_of.append(row)
-        done += 1
-        if len(states) > MAX_STATES + 1:
-            return TooManyStates(states[1:done])
-        if done % 16 == 0:
-            yield Progress("Listing the states", done, len(states))
-
-    order = sorted(range(len(states)), key=states.__getitem__)
-    transitions = csr_array(
-        (np.array(chances), np.argsort(order)[successors], ends), shape=(len(rewards), len(states))
-    )
-    transitions.sum_duplicates()
-    transitions.eliminate_zeros()
-    endings = {name: np.zeros(len(rewards)) for name in {name for name, _, _ in finals}}
-    for name, row, chance in finals:
-        endings[name][row] += chance
-    rows = np.reshape(row_of, (len(states), -1))[order]
-    return TransitionTable(
-        [states[number] for number in order], rows, transitions, np.array(rewards), endings
-    )
+    rows, done = Rows(start, len(actions)), 1
+    row_of = world.row_finder(rows) if isinstance(world, ListsItself) else _row_finder(world, rows)
+    while batch := rows.states[done : done + LISTING_BATCH]:
+        rows.row_of += [row_of(state, action) for state in batch for action in actions]
+        done += len(batch)
+        if len(rows.states) > MAX_STATES + 1:
+            return TooManyStates(rows.states[1:done])
+        yield Progress("Listing the states", done, len(rows.states))
+    return rows.table()
 
 
 def check_outcomes(world: World, state: State, action: int, outcomes: Sequence[Outcome]) -> None:

@@ -2,16 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from raccer.core.arrays import Floats
 from raccer.core.board import AGENT, BoardWorld, Piece
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
-from raccer.core.world import Outcome, State, whole_numbers
-from raccer.worlds.rules import Chance, FixedDrawsRollout, Reward, Rules, costs_or_earns, signed
+from raccer.core.world import Inputs, Outcome, State, whole_numbers
+from raccer.worlds.rules import (
+    Chance,
+    FixedDrawsRollout,
+    Reward,
+    Rules,
+    costs_or_earns,
+    moved_cell,
+    place_names,
+    signed,
+)
 
 EXIT = 4
 CACHED_OUTCOMES = 2_000
@@ -46,7 +57,7 @@ class FrozenLake(BoardWorld):
         self.feature_ranges = np.full(side + 2, self.cells - 1.0)
         self._fixed_ice = fixed_ice if len(fixed_ice) == side else ()
         self._recent_outcomes: dict[tuple[State, int], Sequence[Outcome]] = {}
-        self.summary = _summary(rules)
+        self.summary, self.inputs = _summary(rules), LakeInputs(side)
 
     def start(self, rng: np.random.Generator) -> State:
         ice = self._fixed_ice or rng.choice(self.cells, self.rows, replace=False).tolist()
@@ -129,6 +140,29 @@ class FrozenLake(BoardWorld):
     def _distance(self, first: int, second: int) -> int:
         side = self.columns
         return abs(first // side - second // side) + abs(first % side - second % side)
+
+
+class LakeInputs(Inputs):
+    """Rows and columns count from 1, as they do on the board."""
+
+    def __init__(self, side: int) -> None:
+        super().__init__([*place_names("agent", "goal"), "on ice"])
+        self._side = side
+
+    def read(self, observation: NDArray[Any]) -> Floats:
+        agent, goal, *ice = observation.tolist()
+        places = (n + 1 for cell in (agent, goal) for n in divmod(cell, self._side))
+        return np.array([*places, agent in ice], dtype=np.float64)
+
+    def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
+        """No one number of an observation says whether the agent is on ice."""
+        piece, axis = divmod(index, 2)
+        if (
+            piece > 1
+            or (cell := moved_cell(int(observation[piece]), axis, value, self._side)) is None
+        ):
+            return None
+        return super().changed(observation, piece, cell)
 
 
 def _summary(rules: LakeRules) -> tuple[str, ...]:

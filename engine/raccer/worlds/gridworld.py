@@ -1,22 +1,39 @@
 """Stochastic GridWorld: shoot the dragon past a hedge that grows back."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import filterfalse
 from types import MappingProxyType
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from raccer.core.arrays import Floats
 from raccer.core.board import ERASE, BoardWorld, Piece
 from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
-from raccer.core.world import Outcome, State, whole_numbers
-from raccer.worlds.rules import Chance, FixedDrawsRollout, Reward, Rules, costs_or_earns, signed
+from raccer.core.world import Inputs, Outcome, State, whole_numbers
+from raccer.simulate.graph import ListsItself, RowFinder, Rows
+from raccer.simulate.space import ENDED
+from raccer.worlds.rules import (
+    Chance,
+    FixedDrawsRollout,
+    Reward,
+    Rules,
+    costs_or_earns,
+    moved_cell,
+    place_names,
+    signed,
+)
 
 EMPTY, AGENT, DRAGON, TREE, WALL = range(5)
 KINDS = (ERASE, "agent", "dragon", "tree", "wall")
 LETTERS = ".ADTW"
+HEDGE_KINDS = ("nothing", "a tree", "a wall")
 CHOP, SHOOT = 4, 5
 
 Seedbeds = tuple[tuple[int, int, float], ...]
@@ -35,7 +52,7 @@ class GridRules(Rules, frozen=True, kw_only=True):
 PUBLISHED_GRID = GridRules(wall_regrowth=0.2, wall_reward=-1.0, hit_reward=1.0)
 
 
-class GridWorld(BoardWorld):
+class GridWorld(BoardWorld, ListsItself):
     action_names = ("RIGHT", "DOWN", "LEFT", "UP", "CHOP", "SHOOT")
     tools = (*KINDS[1:], ERASE)
     hint = "Click or drag. Obstacles grow in the middle column."
@@ -55,10 +72,12 @@ class GridWorld(BoardWorld):
             for row in range(side)
         )
         self.fertile_cells = frozenset(cell for cell, _, _ in self._hedge)
+        self._column = slice(side // 2, self.cells, side)
         self.summary = _summary(rules)
         self._neighbours = [
             [self.neighbour(cell, move) for move in range(4)] for cell in range(self.cells)
         ]
+        self.inputs = GridInputs(self)
 
     def start(self, rng: np.random.Generator) -> State:
         side = self.columns
@@ -71,51 +90,76 @@ class GridWorld(BoardWorld):
         return tuple(board)
 
     def step(self, state: State, action: int, rng: np.random.Generator) -> Outcome:
-        acted, seedbeds = self._act(state, action)
-        board = list(acted.state)
-        for cell, obstacle, chance in seedbeds:
-            if rng.random() < chance:
-                board[cell] = obstacle
-        return Outcome(tuple(board), acted.reward, acted.ended)
+        return self._stepped(state, action, lambda row: rng.random())
 
     def rollout(self, seed: int, state: State | None = None) -> Rollout:
         return FixedDrawsRollout(self, seed, state, self._drawn_step, self.rows)
 
     def _drawn_step(self, state: State, action: int, draws: Sequence[float]) -> Outcome:
         """`draws` has a number for each row, so one cell's luck never depends on another cell."""
-        acted, seedbeds = self._act(state, action)
-        for cell, obstacle, chance in seedbeds:
-            if draws[cell // self.columns] < chance:
-                grown = (*acted.state[:cell], obstacle, *acted.state[cell + 1 :])
-                acted = Outcome(grown, acted.reward, False)
-        return acted
+        return self._stepped(state, action, draws.__getitem__)
+
+    def _stepped(self, state: State, action: int, draw: Callable[[int], float]) -> Outcome:
+        state, reward, ended, chopped = self._act(state, action)
+        for row, (cell, obstacle, chance) in enumerate(() if ended else self._hedge):
+            if not state[cell] and cell != chopped and draw(row) < chance:
+                state = (*state[:cell], obstacle, *state[cell + 1 :])
+        return Outcome(state, reward, ended)
 
     def ending(self, outcome: Outcome) -> str:
         return GOAL
 
     def outcomes(self, state: State, action: int) -> Sequence[Outcome]:
-        return _regrown(*self._act(state, action))
+        acted, reward, ended, chopped = self._act(state, action)
+        if ended:
+            return (Outcome(acted, reward, True),)
+        ways = zip(*_regrown(self._hedge, acted[self._column], chopped), strict=True)
+        return tuple(Outcome(self._with(acted, hedge), reward, False, p) for hedge, p in ways)
 
-    def outcomes_key(self, state: State, action: int) -> Hashable:
-        return self._act(state, action)
+    def _with(self, state: State, hedge: State) -> State:
+        board = list(state)
+        board[self._column] = hedge
+        return tuple(board)
 
-    def _act(self, state: State, action: int) -> tuple[Outcome, Seedbeds]:
-        """What the action itself does, and where something may grow afterwards."""
-        board, agent = list(state), state.index(AGENT)
-        reward, chopped = self.rules.step_reward, None
+    def row_finder(self, rows: Rows) -> RowFinder:
+        """States are looked up by their hedge, so that each board is built only once."""
+        column, bare, start = self._column, (EMPTY,) * self.rows, rows.states[1]
+        numbers = {self._with(start, bare): {start[column]: 1}}
+        known: dict[tuple[State, float, bool, int | None], int] = {}
+
+        def row_of(state: State, action: int) -> int:
+            if (row := known.get(key := self._act(state, action))) is not None:
+                return row
+            acted, reward, ended, chopped = key
+            if ended:
+                rows.note_ending(GOAL, row := rows.add([ENDED], [1.0], reward), 1.0)
+            else:
+                hedges, chances = _regrown(self._hedge, acted[column], chopped)
+                met = numbers.setdefault(self._with(acted, bare), {})
+                for hedge in filterfalse(met.__contains__, hedges):
+                    met[hedge] = rows.number(self._with(acted, hedge))
+                row = rows.add(map(met.__getitem__, hedges), chances, reward)
+            known[key] = row
+            return row
+
+        return row_of
+
+    def _act(self, state: State, action: int) -> tuple[State, float, bool, int | None]:
+        """The board, reward and end by the action itself, and the cell that it chopped."""
+        agent, rules = state.index(AGENT), self.rules
         if action == SHOOT:
             if self._clear_shot(state, agent):
-                return Outcome(state, self.rules.hit_reward, True), ()
+                return state, rules.hit_reward, True, None
         elif action == CHOP:
-            chopped = min((c for c in self._neighbours[agent] if state[c] >= TREE), default=None)
-            if chopped is not None:
-                is_tree = state[chopped] == TREE
-                reward = self.rules.tree_reward if is_tree else self.rules.wall_reward
-                board[chopped] = EMPTY
+            for cell in sorted(self._neighbours[agent]):
+                if state[cell] >= TREE:
+                    reward = rules.tree_reward if state[cell] == TREE else rules.wall_reward
+                    return (*state[:cell], EMPTY, *state[cell + 1 :]), reward, False, cell
         elif state[ahead := self._neighbours[agent][action]] == EMPTY:
+            board = list(state)
             board[agent], board[ahead] = EMPTY, AGENT
-        seedbeds = tuple(bed for bed in self._hedge if not board[bed[0]] and bed[0] != chopped)
-        return Outcome(tuple(board), reward, False), seedbeds
+            state = tuple(board)
+        return state, rules.step_reward, False, None
 
     def _clear_shot(self, state: State, agent: int) -> bool:
         first, last = sorted((agent, state.index(DRAGON)))
@@ -212,14 +256,50 @@ def _summary(rules: GridRules) -> tuple[str, ...]:
     )
 
 
-def _regrown(acted: Outcome, seedbeds: Seedbeds) -> tuple[Outcome, ...]:
-    boards = [(acted.state, 1.0)]
-    for cell, obstacle, chance in seedbeds:
-        bare = [(board, p * (1 - chance)) for board, p in boards if chance < 1]
-        grown = [
-            ((*board[:cell], obstacle, *board[cell + 1 :]), p * chance)
-            for board, p in boards
-            if chance > 0
-        ]
-        boards = bare + grown
-    return tuple(Outcome(board, acted.reward, acted.ended, p) for board, p in boards)
+@lru_cache(maxsize=4_096)
+def _regrown(
+    beds: Seedbeds, hedge: State, chopped: int | None
+) -> tuple[tuple[State, ...], tuple[float, ...]]:
+    """Each way that the hedge can be after a step, and the chance of each."""
+    ways = [(hedge, 1.0)]
+    for row, (cell, obstacle, chance) in enumerate(beds):
+        if not hedge[row] and cell != chopped:
+            bare = [(way, p * (1 - chance)) for way, p in ways if chance < 1]
+            grown = [((*w[:row], obstacle, *w[row + 1 :]), p * chance) for w, p in ways if chance]
+            ways = bare + grown
+    hedges, chances = zip(*ways, strict=True)
+    return hedges, chances
+
+
+class GridInputs(Inputs):
+    """Rows and columns count from 1, as they do on the board."""
+
+    def __init__(self, world: GridWorld) -> None:
+        hedge = (f"hedge row {row + 1}" for row in range(world.rows))
+        super().__init__([*place_names("agent", "dragon"), *hedge])
+        self._side, self._hedge = world.columns, sorted(world.fertile_cells)
+
+    def read(self, observation: NDArray[Any]) -> Floats:
+        board = observation.tolist()
+        places = (n + 1 for kind in (AGENT, DRAGON) for n in divmod(board.index(kind), self._side))
+        hedge = (max(0, board[cell] - DRAGON) for cell in self._hedge)
+        return np.array([*places, *hedge], dtype=np.float64)
+
+    def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
+        board = np.array(observation)
+        if index >= 4:
+            cell = self._hedge[index - 4]
+            if board[cell] in (AGENT, DRAGON) or value not in range(len(HEDGE_KINDS)):
+                return None
+            board[cell] = value and value + DRAGON
+            return board
+        start = board.tolist().index(piece := (AGENT, DRAGON)[index // 2])
+        end, board[start] = moved_cell(start, index % 2, value, self._side), EMPTY
+        if end is None or board[end] != EMPTY:
+            return None
+        board[end] = piece
+        return board
+
+    def text(self, index: int, value: float) -> str:
+        is_kind = index >= 4 and value in range(len(HEDGE_KINDS))
+        return HEDGE_KINDS[int(value)] if is_kind else super().text(index, value)

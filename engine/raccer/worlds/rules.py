@@ -1,4 +1,4 @@
-"""The adjustable rules of the built-in worlds."""
+"""What the built-in worlds share: adjustable rules, and draws that no action shifts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -31,6 +31,18 @@ def changed_rules(rules: R, changes: Mapping[str, Any]) -> R:
         return msgspec.convert(values | dict(changes), type(rules), strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"Bad rule: {str(error).replace('$.', '')}.") from None
+
+
+def place_names(*pieces: str) -> list[str]:
+    return [f"{piece} {axis}" for piece in pieces for axis in ("row", "column")]
+
+
+def moved_cell(cell: int, axis: int, value: float, side: int) -> int | None:
+    """With its row or its column set to a value from 1, or None if that is off the board."""
+    if value not in range(1, side + 1):
+        return None
+    row, column = divmod(cell, side)
+    return row * side + int(value) - 1 if axis else (int(value) - 1) * side + column
 
 
 def signed(reward: float) -> str:

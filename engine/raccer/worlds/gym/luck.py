@@ -5,8 +5,9 @@ import random
 import sys
 import threading
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from types import ModuleType
 from typing import Any, Self, TypeAlias
 
@@ -50,7 +51,7 @@ def global_sources() -> dict[str, Source]:
     return {**_ALWAYS_THERE, "torch": torch.default_generator}
 
 
-def position(source: Source) -> object:
+def position(source: Source) -> Hashable:
     """Changes exactly when something is drawn."""
     if isinstance(source, np.random.Generator):
         return _memory(source.bit_generator)
@@ -185,7 +186,7 @@ class Luck:
         """Puts this run's luck into these global generators, and then the caller's back."""
         with _GLOBALS.held():
             sources = {name: source for name, source in global_sources().items() if name in names}
-            callers = [(source, _state_of(source)) for source in sources.values()]
+            callers = [(source, _state_at(source, position(source))) for source in sources.values()]
             for name, source in sources.items():
                 if name in self.globals:
                     _set_state(source, self.globals[name])
@@ -200,6 +201,12 @@ class Luck:
                     self.globals = self.globals | drawn
                 for source, state in callers:
                     _set_state(source, state)
+
+
+@lru_cache(maxsize=3)
+def _state_at(source: Source, position: Hashable) -> Any:
+    """The caller's generators seldom move between two steps, and numpy's state is slow to read."""
+    return _state_of(source)
 
 
 class _Turns:
