@@ -97,7 +97,7 @@ def test_a_click_on_a_part_s_value_asks_for_that_value(in_window):
     in_window(scenario)
 
 
-def test_a_step_of_an_episode_keeps_the_memory_and_the_clock(in_window):
+def test_a_step_of_an_episode_keeps_the_memory_and_the_clock(in_window, tmp_path):
     def policy(seen, memory):
         """It waits for ten steps, and then goes."""
         steps = 1 + (np.zeros((len(seen), 1)) if memory is None else memory)
@@ -124,6 +124,12 @@ def test_a_step_of_an_episode_keeps_the_memory_and_the_clock(in_window):
         user.click(explain.watch.trial.try_it)
         await user.idle()
         assert explain.answer.run.caption == "✓ This time it plays GO."
+        user.window.documents.save(tmp_path / "step.json")
+        user.type(explain.build.fields.step, "2")
+        await user.until(lambda: user.stage.state.step == 2)
+        user.window.open(tmp_path / "step.json")
+        await user.idle()
+        assert (user.stage.state.step, user.stage.state.memory) == (9, [[9]])
 
     in_window(scenario)
 

@@ -139,7 +139,7 @@ class _Body(OfferingCanvas):
         if name == inquiry.method:
             return super().offer()
         busy = name in inquiry.searches.progress or name in inquiry.training.progress
-        waits = inquiry.revealed and not busy and name not in (*inquiry.results, BEFORE)
+        waits = inquiry.decided and not busy and name not in (*inquiry.results, BEFORE)
         if waits and self._stage.agent is not None and not self._card.answer:
             return "Train it" if self._stage.revised else "Go on", partial(inquiry.run_method, name)
         return None
@@ -263,7 +263,7 @@ class AnswerCard(Card):
             return f"{training.label}…", "Once for each agent. The result is kept."
         if progress := inquiry.searches.progress.get(self.method):
             return f"{progress.label}…", ""
-        if self._fixed_method and inquiry.revealed:
+        if self._fixed_method and inquiry.decided:
             learned = inquiry.catalogue[self.method].learned
             return "", "It needs a model of this agent." if learned else "It was stopped."
         if inquiry.running:
@@ -378,7 +378,8 @@ class MetricsTable(ExplainedCanvas):
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
         self.unfolded = False
-        self._drawn: Table | None = None
+        self._shape: object = None
+        self._shown: object = None
         self.setAccessibleName("Metrics")
         inquiry.changed.connect(self.refresh)
 
@@ -405,7 +406,7 @@ class MetricsTable(ExplainedCanvas):
         return metrics_table(methods, self.rows())._replace(least_column=44)
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        table = self._drawn = self.table()
+        table = self.table()
         if not self.unfolded:
             draw_table(pen, area, table)
             return
@@ -422,10 +423,13 @@ class MetricsTable(ExplainedCanvas):
         return "" if (place := grid.row_at(point.y())) is None else self.rows()[place].meaning
 
     def refresh(self) -> None:
-        drawn, table = self._drawn, self.table()
-        if drawn is None or (drawn.header, len(drawn.rows)) != (table.header, len(table.rows)):
+        held = (self._inquiry.answer(name) for name in self._inquiry.shown_cards)
+        shape = self._columns(), self.unfolded, self._stage.world
+        if shape != self._shape:
             self.updateGeometry()
-        if table != drawn:
+        shown = [each.shown and not each.dimmed and each.shown.result for each in held]
+        if (shape, shown) != (self._shape, self._shown):
+            self._shape, self._shown = shape, shown
             self.update()
 
 

@@ -1,9 +1,12 @@
 """The question being asked, and the order in which its jobs run."""
 
+from time import sleep
+
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
+from raccer.core.jobs import Job
 from raccer.core.settings import AUTO, Settings
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import goal_of, target_text
@@ -38,6 +41,13 @@ PAINT_DELAY_MS = 120
 """Painting delays a search, so after an edit views hear nothing until the answer, or this long."""
 HEAD_START_MS = 1_000
 """Where states are listed, the leading search runs alone for up to this long."""
+SETTLE_SECONDS = 0.05
+"""The other methods wait this long after the answer, so that it is painted first."""
+
+
+def _choosing_second_opinion(problem: Problem, delay: float) -> Job[Method]:
+    sleep(delay)
+    return (yield from second_opinion_for(problem))
 
 
 class Inquiry(QObject):
@@ -72,7 +82,6 @@ class Inquiry(QObject):
         self.opinion = SecondOpinion(self.searches)
         self._problem: Problem | None = None
         """Set once the leading search has started."""
-        self._others_started = False
         self._before = Lingering[Answer](self, self._announce)
         self._undoes_to: Scene | None = None
         self._paint_delay = QTimer(self, singleShot=True, interval=PAINT_DELAY_MS)
@@ -92,7 +101,7 @@ class Inquiry(QObject):
         self.searches.progressed.connect(self._search_progressed)
         self.searches.ended.connect(self._search_ended)
         self._paint_delay.timeout.connect(self._announce)
-        self._head_start.timeout.connect(self._start_others)
+        self._head_start.timeout.connect(self._choose_second_opinion)
         self.training.progressed.connect(self.progressed)
         self.training.finished.connect(self.run_method)
         self.training.failed.connect(self._training_failed)
@@ -277,7 +286,7 @@ class Inquiry(QObject):
         """A rival answers afresh, as when it is new, newly trained, or was stopped."""
         if self._problem is not None and name in self.catalogue.rivals(self._stage):
             self.searches.drop(name)
-            if self._others_started:
+            if self.opinion.method is not None or self.revealed:
                 self._start(self.catalogue[name], requested=True)
         self._announce()
 
@@ -329,7 +338,7 @@ class Inquiry(QObject):
 
     def _outdate(self) -> None:
         self._start_no_more()
-        self._problem, self._others_started = None, False
+        self._problem = None
         for part in (self.playback, self.searches, self.opinion):
             part.outdate()
 
@@ -372,26 +381,26 @@ class Inquiry(QObject):
         if stage.world.lists_outcomes:
             self._head_start.start()
         else:
-            self._start_others()
+            self._choose_second_opinion()
 
-    def _start_others(self) -> None:
-        if self._problem is not None and not self._others_started:
-            self._others_started = True
-            self.jobs.start(CHOOSING, second_opinion_for(self._problem), self._start_second_opinion)
-            for name in self.catalogue.rivals(self._stage):
-                self._start(self.catalogue[name])
-            self.preferences.survey()
+    def _choose_second_opinion(self) -> None:
+        if self._problem is not None and not (self.opinion.method or self.jobs.busy(CHOOSING)):
+            job = _choosing_second_opinion(self._problem, SETTLE_SECONDS * self.revealed)
+            self.jobs.start(CHOOSING, job, self._start_others)
 
-    def _start_second_opinion(self, method: Method) -> None:
-        self.opinion.method = method.name
-        if method.name != self.method:
-            self._start(method)
+    def _start_others(self, second: Method) -> None:
+        self.opinion.method = second.name
+        if second.name != self.method:
+            self._start(second)
+        for name in self.catalogue.rivals(self._stage):
+            self._start(self.catalogue[name])
+        self.preferences.survey()
         self._announce()
 
     def _start(self, method: Method, requested: bool = False) -> None:
         """A world that is being edited changes again soon, so nothing trains for it unasked."""
         assert self._problem is not None
-        wanted = method.name not in self.results and method.name not in self.closed
+        wanted = method.name not in (*self.results, *self.searches.progress, *self.closed)
         if wanted and not self.training.holds_up(method, requested or not self._stage.revised):
             self.searches.start(method.name, searching(self._problem, method))
 
@@ -411,7 +420,7 @@ class Inquiry(QObject):
             self._head_start.stop()
             self.playback.conclude(self._problem, tree, self.instant)
             if self.results[name].status != "error":
-                self._start_others()
+                self._choose_second_opinion()
         self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:

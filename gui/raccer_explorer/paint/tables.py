@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -72,9 +72,18 @@ def metrics_table(methods: Sequence[Method], rows: Sequence[Row], explained: boo
     )
 
 
+def _hashable(table: Table) -> Table:
+    rows, header, lit, *rest = table
+    return Table._make((tuple(map(tuple, rows)), tuple(header), frozenset(lit), *rest))
+
+
 def _styled(table: Table) -> list[list[Cell]]:
     """The header, if there is one, and the rows, with each cell's colour and weight settled."""
+    return _styled_once(_hashable(table))
 
+
+@lru_cache(maxsize=32)
+def _styled_once(table: Table) -> list[list[Cell]]:
     def styled(row: int, column: int, given: str | Cell) -> Cell:
         cell, lit = Cell(given) if isinstance(given, str) else given, row in table.lit
         usual = table.colour if lit else "muted" if row < 0 or column == 0 else "ink"
@@ -86,7 +95,11 @@ def _styled(table: Table) -> list[list[Cell]]:
 
 def column_widths(table: Table, size: int, wrapped: bool = False) -> list[float]:
     """What each column needs. If `wrapped`, the header and long cells break between words."""
+    return _measured_once(_hashable(table), size, wrapped)
 
+
+@lru_cache(maxsize=64)
+def _measured_once(table: Table, size: int, wrapped: bool) -> list[float]:
     def need(row: int, column: int, cell: Cell) -> float:
         breaks = wrapped and ((table.header and not row) or len(cell.text) > LONGEST_UNBROKEN)
         pieces = cell.text.split() if breaks else [cell.text]

@@ -7,13 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QSettings, Signal
 
+from raccer.api.explaining import asking_again
 from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen, with_weights
 from raccer.core.errors import InputError
-from raccer.core.jobs import as_job
+from raccer.core.jobs import Job
 from raccer.documents.explanations import Explanation
 from raccer.storage.disk import data_folder, make_folder, writing
 from raccer_explorer.shell.edits import Autosave, Write, remove_abandoned_writes
-from raccer_explorer.shell.selection import ready
+from raccer_explorer.shell.selection import Selection, ready
 from raccer_explorer.shell.workspace import LOADING, AppState, Document
 
 RECENT_FILES = 8
@@ -64,20 +65,25 @@ class Documents(QObject):
         world = None if isinstance(app.stage.world, SavedWorld) else app.stage.world
         agent = app.stage.agent
 
-        def load() -> Reopened:
+        def load() -> Job[tuple[Reopened, Selection]]:
             opened = reopen(Explanation.open(path), path.parent, world, agent, trusted)
-            ready(opened.world, opened.agent, opened.explanation.state)
-            return opened
+            state = opened.explanation.fact
+            if opened.agent is not None:
+                state = (
+                    yield from asking_again(opened.world, opened.agent, opened.explanation)
+                ).state
+            return opened, ready(opened.world, opened.agent, state)
 
-        def show(opened: Reopened) -> None:
-            app.stage.select(opened.world, opened.agent, opened.explanation.state)
+        def show(loaded: tuple[Reopened, Selection]) -> None:
+            opened, selection = loaded
+            app.stage.select(*selection)
             app.inquiry.show_saved(opened.explanation)
             app.explain_wanted.emit()
             if opened.warning:
                 app.warned.emit(opened.warning)
             then(opened)
 
-        app.load(f"Opening {path.name}", as_job(load), show, on_error)
+        app.load(f"Opening {path.name}", load(), show, on_error)
 
     def restore(self) -> None:
         """The last work, or failing that, the question that the window starts with."""
