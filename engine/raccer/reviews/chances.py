@@ -28,8 +28,10 @@ OPTIMISM = 1.28
 """Standard errors, in the upper confidence bound that decides who gets more runs."""
 LEAST_RUNS, USUAL_RUNS, MOST_RUNS = 48, 64, 1_000
 """Behind a reported chance. One near 0 or 1 needs fewer, and short runs allow more."""
-DOUBTFUL_RUNS, DOUBTFUL_COST = 192, 30_000
-"""A gain that may lie on either side of a mistake's gets runs until it has had both."""
+COSTLY_RUNS, COSTLY = 32, 20_000
+"""This many do, if they have cost this much."""
+DOUBTFUL_COST = 50_000
+"""The most that goes to a gain which may lie on either side of a mistake's."""
 ENOUGH_PRECISION = 0.04
 SHORT_COST = 10_000
 """Runs count as short until they add up to this."""
@@ -91,7 +93,8 @@ class Tally:
         share = (self.wins + 2) / (self.runs + 4)  # Agresti and Coull's standard error.
         error = math.sqrt(share * (1 - share) / (self.runs + 4))
         precise = self.runs >= (LEAST_RUNS if error <= ENOUGH_PRECISION else USUAL_RUNS)
-        return precise and self.cost >= SHORT_COST
+        is_costly = self.runs >= COSTLY_RUNS and self.cost >= COSTLY
+        return is_costly or (precise and self.cost >= SHORT_COST)
 
     def bounds(self) -> tuple[float, float]:
         if self.is_final or not self.runs:
@@ -273,9 +276,9 @@ class Race:
             for holds in rescues:
                 sampler, pair = self._measurer(holds), (holds, hands_off(holds[0].step))
                 known, tally = sampler.estimate(holds), sampler.of(holds)
-                affordable = done <= DOUBTFUL_RUNS or tally.cost < DOUBTFUL_COST
+                affordable = done <= USUAL_RUNS or tally.cost < DOUBTFUL_COST
                 in_doubt = known is not None and known.in_doubt and affordable
-                if wanted or in_doubt or not all(sampler.of(each).is_enough for each in pair):
+                if wanted or in_doubt or not tally.is_enough:
                     for each in pair:
                         yield from sampler.sampling(each, done)
 
@@ -289,9 +292,16 @@ class Race:
         """Among the leaders, by what the race does not know."""
         self.withdrawn |= set(self._trials.rescues) - {winner}
 
-    def settling(self, smallest: Holds) -> Work[None]:
-        """If the smallest measures as the surer one, it leads, and is measured once more."""
+    def settling(self, smallest: Holds, runs: int | None) -> Work[None]:
+        """If the smallest measures as the surer one, it leads, and is measured once more.
+
+        With `runs`, it gets only so many, and never leads.
+        """
         leader = self.leader()
+        if runs is not None:
+            yield from self.measuring([leader])
+            yield from self.measuring([smallest], self._wanted_runs or runs)
+            return
         yield from self.measuring([leader, smallest])
         both = {h: estimate for h in (leader, smallest) if (estimate := self.measured(h))}
         if both and leader not in equally_sure(both):

@@ -13,21 +13,22 @@ from raccer.reviews.what_ifs import Hold, Holds
 
 STEPS_BACK = (8, 16, 24, 32, 48, 64, 96, 128, 192)
 """From the failure: where a change begins."""
+SINGLE_FIRST = 8
 SPREAD_STEPS = 6
 """Further steps, all over the episode."""
 RANDOM_OFFSETS, GENERATIONS, PARENTS, CHILDREN = 8, 2, 2, 3
 MUTATION = 0.35
 """Of half a dimension's range."""
-FINDING_COST, RACE_COST, STEP_RACE_COST, SHRINKING_COST = 60_000, 25_000, 12_000, 15_000
+FINDING_COST, RACE_COST, STEP_RACE_COST, SHRINKING_COST = 60_000, 20_000, 10_000, 8_000
 RUNGS = (2, 4, 8, 16)
 SLACK = 0.07
 """How much of its chance a rescue may seem to lose by being made smaller: one run in sixteen."""
 
 
 class PushSearch(Search):
-    curve_cost = 10_000
-    map_cost = 20_000
-    coarse_columns = 8
+    curve_cost, curve_runs = 22_000, 8
+    map_cost, coarse_columns, mapped_steps = 20_000, 8, STEPS_BACK[-1]
+    smallest_runs = RUNGS[-1]
 
     @property
     def _pushes(self) -> Pushes:
@@ -39,11 +40,15 @@ class PushSearch(Search):
         trials, race, what_ifs = self.trials, self._race, self._what_ifs
         race.rungs, steps = RUNGS, list(dict.fromkeys(self._first_steps()))
         self._rng = np.random.default_rng(self._settings.seed)
-        for self.done, step in enumerate(steps):
-            self.total = len(steps)
+        # Single pushes are easier to read, so offsets are bred only once those have fallen short.
+        rounds = [(step, False) for step in steps[:SINGLE_FIRST]] + [(step, True) for step in steps]
+        for self.done, (step, breeds) in enumerate(rounds):
+            self.total = len(rounds)
             if race.is_sure(GOOD_CHANCE) or (trials.rescues and what_ifs.cost > FINDING_COST):
                 break
-            yield from self._searching(step, self._usual_hold)
+            tried = yield from self._pushing(step, self._usual_hold)
+            if breeds:
+                yield from self._breeding(tried)
         for length in self._long_holds:
             if race.best().chance < GOOD_CHANCE:
                 trials.longest = length
@@ -79,9 +84,8 @@ class PushSearch(Search):
         self._race.allow(0, STEP_RACE_COST)
         yield from self._race.racing(GOOD_CHANCE)
 
-    def _searching(self, step: int, length: int) -> Work[None]:
-        """Single pushes are easier to read, so mixed offsets are bred only if none is good."""
-        tried = yield from self._pushing(step, length)
+    def _breeding(self, tried: list[Holds]) -> Work[None]:
+        """Random offsets from the same step, and then mutations of the best."""
         halves = np.array(self._pushes.half_ranges)
         offsets = self._rng.uniform(-1, 1, (RANDOM_OFFSETS, len(halves))) * halves
         for _ in range(1 + GENERATIONS):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from raccer.core.jobs import Work
+from raccer.core.rollouts import MOST_STEPS
 from raccer.core.settings import Settings, Unstated
 from raccer.documents.reviews import Chance, OtherLuck
 from raccer.reviews.chances import Estimate, Race, Sampler
@@ -34,9 +35,13 @@ class Search(ABC):
     """It can be stopped at any yield, and then holds its best so far."""
 
     curve_cost = 40_000
-    map_cost = 400_000
-    """No finer pass of either begins if it would pass this."""
+    map_cost = 250_000
+    """Each stays coarser, rather than cost more."""
     coarse_columns = COARSE_COLUMNS
+    mapped_steps = MOST_STEPS
+    """How far back from the end the map reaches."""
+    curve_runs = CURVE_RUNS
+    smallest_runs: int | None = None
 
     def __init__(
         self, what_ifs: WhatIfs, luck: Luck, settings: Settings, stuck_from: int | None
@@ -85,7 +90,7 @@ class Search(ABC):
         yield from trials.completing(leaders)
         race.choose(surest := min(leaders, key=trials.final_rank))
         if scope != "surest":
-            yield from race.settling(self.smallest())
+            yield from race.settling(self.smallest(), self.smallest_runs)
             yield from trials.completing([self.smallest()])
             return
         yield from race.measuring([surest], self._few_runs)
@@ -112,7 +117,9 @@ class Search(ABC):
         """Coarse to fine: each new point halves the gap in which the chance changes most."""
         self._begin("Measuring the agent's own chance")
         last = self.trials.starts - 1
-        waiting = [last, last // 2, 0, 3 * last // 4, last // 4]
+        lead = self.surest()[0].step if self.trials.rescues else last
+        waiting = [last, lead, 0, last // 2, 3 * last // 4, last // 4]
+        runs = self._settings.simulations or self.curve_runs
         while len(self._curve_steps) < min(points, last + 1):
             if len(self._curve_steps) >= 3 and self._own.cost > self.curve_cost:
                 return
@@ -120,9 +127,7 @@ class Search(ABC):
             if step not in self._curve_steps:
                 self._curve_steps.append(step)
                 self.done, self.total = len(self._curve_steps), points
-                yield from self._own.sampling(
-                    hands_off(step), self._settings.simulations or CURVE_RUNS
-                )
+                yield from self._own.sampling(hands_off(step), runs)
 
     def _widest_gap(self) -> int:
         steps = sorted(self._curve_steps)
@@ -138,12 +143,15 @@ class Search(ABC):
         """Coarse to fine. Each pass includes the surest's step, near which most was tried."""
         self.label, trials, began = "Filling in the map", self.trials, self._what_ifs.cost
         anchor = self.surest()[0].step if trials.rescues else 0
-        halvings = ((trials.starts - 1) // self.coarse_columns).bit_length()
-        end = trials.starts
+        first, end = max(0, trials.starts - self.mapped_steps), trials.starts
+        halvings = ((end - first - 1) // self.coarse_columns).bit_length()
         for power in range(halvings, max(-1, halvings - passes), -1):
+            columns = range(first + (anchor - first) % 2**power, end, 2**power)
             for length in reversed(lengths or self.holds()):
-                for steps in self._chunks(range(anchor % 2**power, end, 2**power)):
+                for steps in self._chunks(columns):
                     yield from trials.trying(trials.singles(length, steps))
+                    if self._what_ifs.cost - began > self.map_cost:
+                        return
             if 2 * (self._what_ifs.cost - began) > self.map_cost:
                 return
             if self._stuck_from is not None and not self._what_ifs.simulator.listed_policy:
