@@ -88,8 +88,8 @@ async def drag(window, frames, kind, rng):
     return waits, states
 
 
-async def idle(app):
-    while app.jobs.busy():
+async def idle(window):
+    while window.app.jobs.busy():
         await asyncio.sleep(0.02)
     await asyncio.sleep(0.03)
 
@@ -112,12 +112,12 @@ async def measure_piece(window, frames, world, agent_name, kind, drags):
         others = [a for a in range(len(world.action_names)) if a != agent.action(world, state)]
         target = int(rng.choice(others))
         app.stage.select(world, agent, state)
-        app.inquiry.set_target(target)
-        app.inquiry.ask(instant=True)
-        await idle(app)
+        window.inquiry.set_target(target)
+        window.inquiry.ask(instant=True)
+        await idle(window)
         frames.watching = True
         seconds, states = await drag(window, frames, kind, rng)
-        await idle(app)
+        await idle(window)
         frames.watching = False
         waits += seconds
         alone += searches_alone(world, agent_name, state, states, target)
@@ -125,7 +125,7 @@ async def measure_piece(window, frames, world, agent_name, kind, drags):
 
 
 async def measure(window, drags):
-    frames, rows = Frames(window.explain.answer, window.app.stage, window.app.inquiry), [HEADER]
+    frames, rows = Frames(window.explain.answer, window.app.stage, window.inquiry), [HEADER]
 
     def add_row(name, kind, waits, alone):
         wall, processor = np.transpose(waits)

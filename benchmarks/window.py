@@ -62,17 +62,17 @@ def gaps_ms(times):
     return [1000 * (later - earlier) for earlier, later in pairwise(times)]
 
 
-async def idle(app):
-    while app.jobs.busy() or app.inquiry.playback.playing:
+async def idle(window):
+    while window.app.jobs.busy() or window.inquiry.playback.playing:
         await asyncio.sleep(0.02)
 
 
 async def first_question(window):
-    while not window.app.inquiry.policy:
+    while not window.inquiry.policy:
         await asyncio.sleep(0.02)
     watch = Watch()
-    window.app.inquiry.ask()
-    await idle(window.app)
+    window.inquiry.ask()
+    await idle(window)
     name = "Longest stall in the first question, while torch is imported"
     return {name: f"{watch.longest_ms():.0f} ms"}
 
@@ -80,7 +80,7 @@ async def first_question(window):
 async def large_tree(window):
     import raccer
 
-    app, inquiry, view = window.app, window.app.inquiry, window.explain.watch.tree
+    app, inquiry, view = window.app, window.inquiry, window.explain.watch.tree
     draw, painted, spent = view.draw, [], []
 
     def timed_draw(*arguments):
@@ -93,13 +93,13 @@ async def large_tree(window):
 
     inquiry.cancel()
     app.stage.edit(app.stage.world.read_state(OPEN_BOARD))
-    await idle(app)
+    await idle(window)
     inquiry.configure("raccer", raccer.Settings(iterations=ITERATIONS))
     inquiry.set_target(CHOP)
     view.draw, watch = timed_draw, Watch()
     inquiry.ask()
     await asyncio.sleep(0.1)
-    await idle(app)
+    await idle(window)
     growing = f"while a search grows to {inquiry.playback.replay.nodes:,} nodes"
     figures = {
         f"Median time from frame to frame {growing}": f"{median(gaps_ms(painted)):.1f} ms",
@@ -118,13 +118,13 @@ async def large_tree(window):
     figures["Longest stall in jumping, stepping and zooming there"] = f"{watch.longest_ms():.0f} ms"
 
     inquiry.configure("raccer", raccer.Settings())
-    await idle(app)
+    await idle(window)
     firsts = []
     for _ in range(20):
         app.stage.randomise()
         await asyncio.sleep(0.02)
         spent.clear()
-        await idle(app)
+        await idle(window)
         firsts += [max(spent)] if spent else []
     figures["Median processor time to lay out and draw 300 iterations"] = f"{median(firsts):.1f} ms"
     view.draw = draw
@@ -144,10 +144,10 @@ async def exports(window, folder):
 
     app, slowest = window.app, 0.0
     app.stage.edit(app.stage.world.read_state(EXAMPLE))
-    app.inquiry.set_target(SHOOT)
-    app.inquiry.ask(instant=True)
+    window.inquiry.set_target(SHOOT)
+    window.inquiry.ask(instant=True)
     await asyncio.sleep(0.1)
-    await idle(app)
+    await idle(window)
     for choice in window.explain.figures():
         for extension in ("png", "svg", "pdf"):
             start = time.perf_counter()
@@ -157,7 +157,7 @@ async def exports(window, folder):
             slowest = max(slowest, time.perf_counter() - start)
     watch = Watch()
     app.jobs.start("gif", saving(figure, folder / "tree.gif", Look()), lambda _: None)
-    await idle(app)
+    await idle(window)
     return {
         "Slowest export of any layout as PNG, SVG or PDF": f"{1000 * slowest:.0f} ms",
         "Longest stall while a GIF of the tree is saved": f"{watch.longest_ms():.0f} ms",
@@ -172,7 +172,7 @@ async def memory(window):
         window.app.stage.randomise()
         await asyncio.sleep(0.06)
         if search % 100 == 0:
-            await idle(window.app)
+            await idle(window)
             sizes.append(f"{psutil.Process().memory_info().rss / 2**20:.0f}")
     return {"Memory after each 100 of 500 searches": f"{', '.join(sizes)} MB"}
 

@@ -58,7 +58,7 @@ def figures(world, agent):
 
 
 async def screenshot(window):
-    inquiry = window.app.inquiry
+    inquiry = window.inquiry
     window.resize(1440, 880)
     inquiry.set_target(window.app.stage.world.read_action(EXAMPLE_TARGET))
     inquiry.ask(instant=True)

@@ -16,7 +16,7 @@ LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 class User:
     def __init__(self, window, faults):
         self.window, self.app, self.faults = window, window.app, faults
-        self.stage, self.inquiry = window.app.stage, window.app.inquiry
+        self.stage, self.inquiry = window.app.stage, window.inquiry
 
     async def until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds

@@ -52,11 +52,11 @@ def in_window(qapp, qtbot, loop, monkeypatch):
             world = raccer.load_world("gridworld")
             agent = raccer.load_agent("careful", world)
             app = AppState(world, agent, world.read_state(FIGURE_2))
-            app.inquiry.playback.set_speed(INSTANT)
             app.jobs.failed.connect(
                 lambda error: isinstance(error, raccer.InputError) or faults.append(error)
             )
             window = MainWindow(app)
+            window.inquiry.playback.set_speed(INSTANT)
             window.resize(1280, 720)
             window.show()
             window.activateWindow()
@@ -65,7 +65,7 @@ def in_window(qapp, qtbot, loop, monkeypatch):
                 await scenario(User(window, faults))
             finally:
                 window.close()
-                app.inquiry.cancel()
+                window.inquiry.cancel()
                 stopped = await app.jobs.close(seconds=60)
                 window.deleteLater()
             assert stopped

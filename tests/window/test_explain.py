@@ -476,7 +476,7 @@ original = MainWindow.paintEvent
 def paint(window, event):
     MainWindow.paintEvent = original
     print("torch" in sys.modules)
-    playback = window.app.inquiry.playback
+    playback = window.inquiry.playback
     playback.replaced.connect(lambda: playback.replay and trees.append(playback.replay.tree))
     playback.replaced.connect(window.close)
 

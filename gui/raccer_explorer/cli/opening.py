@@ -67,7 +67,7 @@ def _selection_in_background(request: Request) -> Future[Selection]:
 
 def _begin(request: Request, window: MainWindow) -> None:
     world, _, state, _ = window.app.stage.scene
-    inquiry, named, targets = window.app.inquiry, request.state, request.read_targets(world)
+    inquiry, named, targets = window.inquiry, request.state, request.read_targets(world)
     searches = (m for m in request.methods if m.grows_tree and m is not DEFAULT_METHOD)
     for method in request.methods:
         inquiry.add_method(method)

@@ -269,7 +269,7 @@ def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[C
         if request is not None:
             app.take_to_review(request)
         else:
-            app.inquiry.configure(next(iter(page.methods), app.inquiry.method), page.settings)
-            app.take_to_explain(state, target)
+            method = next(iter(page.methods), None)
+            app.take_to_explain(state, target, method=method, settings=page.settings)
 
     return show

@@ -154,7 +154,7 @@ class MapPane(QWidget):
     def __init__(self, app: AppState) -> None:
         super().__init__()
         self.app, self._outdated = app, True
-        self.build, self.view = StateCard(app.stage, app.inquiry), MapView()
+        self.build, self.view = StateCard(app.stage), MapView()
         self.actions_asked: list[QPushButton] = []
         self._action_grid, self._lit = QGridLayout(), ""
         self.answer, self.verdict = label(role="muted", wrap=True), label(role="muted")

@@ -158,7 +158,7 @@ class DiagnoseWorkspace(Workspace):
         self._outdated, self._on_show = not self.isVisible(), None
         self._panes.setCurrentIndex(0)
         if stage.agent is None:
-            step = NextStep("Choose an agent", self.app.inquiry.agent_wanted.emit)
+            step = NextStep("Choose an agent", self.app.stage.agent_wanted.emit)
             self.cover.say(*NO_AGENT, step=step)
             return
         self.cover.show_content()

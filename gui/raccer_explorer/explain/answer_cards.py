@@ -106,7 +106,7 @@ class OfferingCanvas(ExplainedCanvas):
     def offer(self) -> Offer | None:
         stage, inquiry = self._stage, self._inquiry
         if stage.agent is None:
-            return None if inquiry.asked else ("Choose an agent", inquiry.agent_wanted.emit)
+            return None if inquiry.asked else ("Choose an agent", self._stage.agent_wanted.emit)
         if not inquiry.asked and inquiry.policy:
             return f"Why not {inquiry.target_name}?", inquiry.ask
         if inquiry.asked and inquiry.preferences.fault and stage.can_undo:

@@ -22,7 +22,6 @@ from raccer_explorer.explain.preferences import (
 )
 from raccer_explorer.explain.searches import (
     Answer,
-    MethodCatalogue,
     ModelTraining,
     Searches,
     SecondOpinion,
@@ -33,6 +32,7 @@ from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.jobs import Jobs, Lingering
 from raccer_explorer.shell.selection import Scene, Stage
+from raccer_explorer.shell.workspace import MethodCatalogue
 
 BEFORE = "before"
 """Names the card of the answer from before an edit, as a method's name does the others."""
@@ -60,13 +60,11 @@ class Inquiry(QObject):
     progressed = Signal()
     posed = Signal()
     """A question is being answered afresh."""
-    agent_wanted = Signal()
-    """The user should be offered the agents to choose from."""
 
-    def __init__(self, stage: Stage, jobs: Jobs) -> None:
+    def __init__(self, stage: Stage, jobs: Jobs, catalogue: MethodCatalogue) -> None:
         super().__init__()
         self._stage, self.jobs, self._world = stage, jobs, stage.world
-        self.method, self.settings = DEFAULT_METHOD.name, Settings()
+        self.method = DEFAULT_METHOD.name
         self.target = first_target(stage.world)
         """An action's index or, where actions have parts, text such as "main>0.5"."""
         self._stored_temperature: object = None
@@ -77,7 +75,7 @@ class Inquiry(QObject):
         self.closed: set[str] = set()
         """The cards that the user has closed. Their methods do not run."""
         self.playback, self.training = Playback(jobs), ModelTraining(stage, jobs)
-        self.catalogue, self.preferences = MethodCatalogue(jobs), Preferences(stage, jobs)
+        self.catalogue, self.preferences = catalogue, Preferences(stage, jobs)
         self.searches = Searches(stage, jobs, self.explanation)
         self.opinion = SecondOpinion(self.searches)
         self._problem: Problem | None = None
@@ -106,6 +104,10 @@ class Inquiry(QObject):
         self.training.finished.connect(self.run_method)
         self.training.failed.connect(self._training_failed)
         self._state_changed()
+
+    @property
+    def settings(self) -> Settings:
+        return self._stage.settings
 
     @property
     def policy(self) -> tuple[float, ...]:
@@ -239,7 +241,7 @@ class Inquiry(QObject):
             return
         if settings != self.settings:
             self.preferences.look(settings)
-        self.method, self.settings = method, settings
+        self.method, self._stage.settings = method, settings
         self._before.set(None)
         self._follow()
 
@@ -271,7 +273,7 @@ class Inquiry(QObject):
     def show_saved(self, explanation: Explanation) -> None:
         """The stage must hold its world and state, and either its very agent or none."""
         self._clear()
-        self.target, self.settings = explanation.target, explanation.settings
+        self.target, self._stage.settings = explanation.target, explanation.settings
         self._stored_temperature = explanation.settings.temperature
         watchable = [r.method for r in explanation.results if self.catalogue[r.method].grows_tree]
         self.method, *others = watchable or [DEFAULT_METHOD.name]
@@ -300,7 +302,11 @@ class Inquiry(QObject):
         self.asked = self.asked and (revised or world is self._world)
         if world.choices != self._world.choices:
             self.target, self._target_open = first_target(world), True
-        self._world, self.settings, self._stored_temperature = world, self._own_settings(), None
+        self._world, self._stage.settings, self._stored_temperature = (
+            world,
+            self._own_settings(),
+            None,
+        )
         if self.leading.unsupported(world, self._stage.agent):
             self.method = DEFAULT_METHOD.name
         if not revised:

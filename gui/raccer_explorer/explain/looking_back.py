@@ -9,6 +9,7 @@ from raccer.documents.reviews import Review
 from raccer.simulate.episodes import Episode, playing
 from raccer.text.reviews import changes_label
 from raccer.text.wording import percent
+from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import Card, button, label, row
 from raccer_explorer.shell.jobs import Priority
 from raccer_explorer.shell.workspace import AppState, ReviewRequest
@@ -19,12 +20,12 @@ SEARCHING = "looking back"
 class PastCard(Card):
     """For a question about a step of an episode. It searches only once it is asked to."""
 
-    def __init__(self, app: AppState) -> None:
+    def __init__(self, app: AppState, inquiry: Inquiry) -> None:
         self.question, self.answer = label(role="muted", wrap=True), label(role="title")
         self.evidence = label(role="muted", wrap=True)
         self.open = button("Open in Review", self._open, "link")
         super().__init__(self.question, row(self.answer, (self.evidence, 1), self.open), gap=3)
-        self._app = app
+        self._app, self._inquiry = app, inquiry
         self.review: Review | None = None
         self._episode: Episode | None = None
         self._question: object = None
@@ -33,7 +34,7 @@ class PastCard(Card):
         self.hide()
 
     def follow(self, wanted: bool) -> None:
-        app, origin, inquiry = self._app, self._app.origin, self._app.inquiry
+        app, origin, inquiry = self._app, self._app.origin, self._inquiry
         world, agent, settings = app.stage.world, app.stage.agent, inquiry.settings
         question = (world, agent, origin, inquiry.target, settings) if wanted else None
         if question == self._question:

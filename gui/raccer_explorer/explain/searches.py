@@ -21,7 +21,7 @@ from raccer.text.metrics import Value, plain_values
 from raccer.text.wording import BEST_SO_FAR, HEADLINES
 from raccer.whynot.judging import so_far
 from raccer.whynot.problem import Problem, finding_temperature
-from raccer.whynot.registry import METHODS, Method, available_methods, described_method, find_method
+from raccer.whynot.registry import Method
 from raccer.whynot.tree import SearchTree
 from raccer_explorer.shell.jobs import Jobs, Lingering, Priority, after_torch
 from raccer_explorer.shell.selection import Stage
@@ -97,49 +97,6 @@ def searching(problem: Problem, method: Method, watched: bool = False) -> Job[Fi
     job = answering(problem, method, watched)
     result = yield from relayed(after_torch(job) if method.needs_torch else job, gather)
     return Finished(worded(world, question, result), seen.tree)
-
-
-class MethodCatalogue(QObject):
-    added = Signal(str)
-
-    def __init__(self, jobs: Jobs) -> None:
-        super().__init__()
-        self._jobs = jobs
-        self._methods: dict[str, Method] = dict(METHODS)
-        # Finding plug-ins reads every installed package's metadata.
-        jobs.start("plug-ins", as_job(available_methods), self._add_installed)
-
-    def __getitem__(self, name: str) -> Method:
-        return self._methods.get(name) or described_method(name)
-
-    def add(self, method: Method) -> None:
-        self._methods[method.name] = method
-        self.added.emit(method.name)
-
-    def load(self, source: str, on_error: Callable[[Exception], object]) -> None:
-        """Add the function that FILE.py:function names. This runs the file."""
-        job = as_job(lambda: find_method(source))
-        self._jobs.start("loading a method", job, self.add, on_error=on_error)
-
-    def all(self) -> list[Method]:
-        return list(self._methods.values())
-
-    def watchable(self) -> list[Method]:
-        """One of these leads: its tree is shown, and its answer is in the headline."""
-        return [method for method in self._methods.values() if method.grows_tree]
-
-    def rivals(self, stage: Stage) -> list[str]:
-        """The others that apply. Each has a card beside the leading one."""
-        return [
-            name
-            for name, method in self._methods.items()
-            if not method.grows_tree and not method.unsupported(stage.world, stage.agent)
-        ]
-
-    def _add_installed(self, methods: list[Method]) -> None:
-        for method in methods:
-            if method.name not in self._methods:
-                self.add(method)
 
 
 class ModelTraining(QObject):

@@ -21,7 +21,6 @@ from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.world import EpisodeState, World
 from raccer.worlds.lake_maps import SIDES
-from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.paint.board import Grid, draw_sprite, draw_way
 from raccer_explorer.paint.pen import Pen, text_width
 from raccer_explorer.paint.states import draw_state, presenter_of
@@ -394,7 +393,7 @@ _NEXT_MOVES = (QEvent.Type.MouseButtonPress, QEvent.Type.KeyPress)
 
 
 class StateCard(Card):
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
+    def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self.board, self.fields = BoardEditor(stage), StateFields(stage)
         self.lake = LakeControls(stage)
@@ -418,14 +417,13 @@ class StateCard(Card):
         )
         fix_size(self._foot, height=RULES_HEIGHT)
         self._expiry = QTimer(self, singleShot=True, interval=MESSAGE_MS)
-        self._expiry.timeout.connect(self._withdraw_message)
+        self._expiry.timeout.connect(self.withdraw_message)
         self.tools = QButtonGroup(self)
         self.tools.idToggled.connect(self._tool_picked)
         self.board.tool_wanted.connect(lambda place: self.tools.button(place).click())
         for source in (self.board, self.fields, stage):
             source.refused.connect(partial(self._say, "bad"))
         self.board.remarked.connect(partial(self._say, "orange"))
-        inquiry.posed.connect(self._withdraw_message)
         stage.selection_changed.connect(self._show_world)
         stage.state_changed.connect(self._show_state)
         self._show_world()
@@ -466,7 +464,7 @@ class StateCard(Card):
             self.board.tool = self._kinds[place]
 
     def _show_state(self) -> None:
-        self._withdraw_message()
+        self.withdraw_message()
         self._show_foot()
         self.undo.setEnabled(self._stage.can_undo)
         self.redo.setEnabled(self._stage.can_redo)
@@ -487,7 +485,7 @@ class StateCard(Card):
             application.installEventFilter(self)
         self._show_foot()
 
-    def _withdraw_message(self) -> None:
+    def withdraw_message(self) -> None:
         if self.message:
             self.message = ""
             if (application := QCoreApplication.instance()) is not None:
@@ -497,8 +495,8 @@ class StateCard(Card):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in _NEXT_MOVES and event.spontaneous():
-            self._withdraw_message()
+            self.withdraw_message()
         return False
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._withdraw_message()
+        self.withdraw_message()

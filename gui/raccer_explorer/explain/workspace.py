@@ -30,7 +30,7 @@ from raccer_explorer.shell.controls import (
     tip,
 )
 from raccer_explorer.shell.selection import Stage
-from raccer_explorer.shell.workspace import AppState, Shown, Workspace
+from raccer_explorer.shell.workspace import AppState, ExplainRequest, Shown, Workspace
 
 HEADLINE_HEIGHT = 32
 QUESTION_SIZE, ANSWER_SIZE = LARGE + 2, LARGE - 1
@@ -133,14 +133,16 @@ ASK_HEADING, ASK_ACTION = 12, 7
 class ExplainWorkspace(Workspace):
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        stage, inquiry = app.stage, app.inquiry
+        stage = app.stage
+        self.inquiry = inquiry = Inquiry(stage, app.jobs, app.catalogue)
         self.headline = Headline(stage, inquiry)
         self.stop = button("Stop", inquiry.stop, "link", "Keep what has been found so far (Esc)")
         hint = "What should have gone differently earlier in this episode?"
         self.look_back = button("Look back", self._toggle_past, "link", hint)
         self.look_back.setCheckable(True)
-        self.past = PastCard(app)
-        self.build, self.ask = StateCard(stage, inquiry), QuestionCard(stage, inquiry)
+        self.past = PastCard(app, inquiry)
+        self.build, self.ask = StateCard(stage), QuestionCard(stage, inquiry)
+        inquiry.posed.connect(self.build.withdraw_message)
         self.watch, self.answers = SearchCard(stage, inquiry), AnswerRow(stage, inquiry)
         self.answer = self.answers.leading
         self._left = column(self.build, self.ask)
@@ -170,14 +172,22 @@ class ExplainWorkspace(Workspace):
     @property
     def rivals(self) -> list[AnswerCard]:
         """The other methods' cards."""
-        return [self.answers.others[name] for name in self.app.inquiry.shown_methods[1:]]
+        return [self.answers.others[name] for name in self.inquiry.shown_methods[1:]]
+
+    def receive(self, request: object) -> None:
+        assert isinstance(request, ExplainRequest)
+        inquiry = self.inquiry
+        inquiry.configure(request.method or inquiry.method, request.settings or inquiry.settings)
+        if request.target is not None:
+            inquiry.set_target(request.target)
+        inquiry.ask()
 
     def figures(self) -> list[FigureChoice]:
         from raccer_explorer.explain.figures.making import (
             explanation_choices,  # Not for the first paint.
         )
 
-        stage, inquiry = self.app.stage, self.app.inquiry
+        stage, inquiry = self.app.stage, self.inquiry
         explanation, replay = inquiry.explanation(), inquiry.current_replay
         if explanation is None or (not explanation.results and replay is None):
             return []
@@ -189,7 +199,7 @@ class ExplainWorkspace(Workspace):
 
     def _remarks(self) -> str:
         """What the screen says of the question, beyond its results."""
-        inquiry, origin, past = self.app.inquiry, self.app.origin, self.past
+        inquiry, origin, past = self.inquiry, self.app.origin, self.past
         remarks = []
         if second := inquiry.opinion.failure(inquiry.method):
             remarks.append(f"{inquiry.catalogue[second.method].title} found none either.")
@@ -204,14 +214,16 @@ class ExplainWorkspace(Workspace):
     def shown(self, view: str = "") -> Shown | None:
         from raccer_explorer.explain.figures.making import shown_question
 
-        return shown_question(self.app, view or list(PAGES)[self.watch.tabs.currentIndex()])
+        return shown_question(
+            self.app, self.inquiry, view or list(PAGES)[self.watch.tabs.currentIndex()]
+        )
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         escape = event.key() == Qt.Key.Key_Escape
         if escape and self.answers.metrics.unfolded:
             self.answers.toggle_metrics()
-        elif escape and self.app.inquiry.running:
-            self.app.inquiry.stop()
+        elif escape and self.inquiry.running:
+            self.inquiry.stop()
         else:
             super().keyPressEvent(event)
 
@@ -226,7 +238,7 @@ class ExplainWorkspace(Workspace):
             dialog.open()
 
     def _refresh(self) -> None:
-        inquiry, origin = self.app.inquiry, self.app.origin
+        inquiry, origin = self.inquiry, self.app.origin
         self.stop.setVisible(inquiry.running and not self._slow.isActive())
         has_past = bool(origin and origin.step and inquiry.asked and self.app.stage.agent)
         self.look_back.setVisible(has_past)

@@ -48,7 +48,7 @@ class Page(Workspace):
             return
         if (agent := self.app.stage.agent) is None:
             self.cover.say(
-                *NO_AGENT, step=NextStep("Choose an agent", self.app.inquiry.agent_wanted.emit)
+                *NO_AGENT, step=NextStep("Choose an agent", self.app.stage.agent_wanted.emit)
             )
         elif obstacle := needs_plain_play(self.app.stage.world, agent):
             why = f"It compares a fixed list of actions, state by state, and {obstacle}."

@@ -169,13 +169,13 @@ class ScoreboardWorkspace(Page):
         self.lay_out(column(Card(controls), (self.waiting, 1)))
         self.worst_of.activated.connect(self._show_worst)
         self.gallery.picked.connect(self._explain)
-        app.inquiry.catalogue.added.connect(self._offer)
-        for method in app.inquiry.catalogue.all():
+        app.catalogue.added.connect(self._offer)
+        for method in app.catalogue.all():
             self._offer(method.name)
 
     def _offer(self, name: str, why_unticked: str = "") -> None:
         """Give a method its tick box, as it applies to the present world."""
-        method = self.app.inquiry.catalogue[name]
+        method = self.app.catalogue[name]
         if (box := self.methods.get(name)) is None:
             box = QCheckBox(literal(method.title))
             self._boxes.addWidget(box, *divmod(len(self.methods), BOXES_IN_A_ROW))
@@ -194,10 +194,10 @@ class ScoreboardWorkspace(Page):
         self.gallery.show_tiles(())
 
     def refresh(self, agent: Agent) -> None:
-        stage, inquiry = self.app.stage, self.app.inquiry
-        problem = Problem(stage.world, agent, stage.state, 0, inquiry.settings)
+        stage = self.app.stage
+        problem = Problem(stage.world, agent, stage.state, 0, stage.settings)
         self.work(
-            PREPARING, left_unticked(problem, inquiry.catalogue.all()), self.cover, self._tick
+            PREPARING, left_unticked(problem, self.app.catalogue.all()), self.cover, self._tick
         )
 
     def _tick(self, unticked: dict[str, str]) -> None:
@@ -206,7 +206,7 @@ class ScoreboardWorkspace(Page):
 
     def _run_or_stop(self) -> None:
         world, agent, jobs = self.app.stage.world, self.app.stage.agent, self.app.jobs
-        catalogue = self.app.inquiry.catalogue
+        catalogue = self.app.catalogue
         methods = [catalogue[name] for name, box in self.methods.items() if box.isChecked()]
         if jobs.busy(CHANNEL):
             self._stop(f"Stopped after {counted(len(self.rows), 'answer')}")
@@ -221,7 +221,7 @@ class ScoreboardWorkspace(Page):
             self._bar.show()
             self.waiting.say("Getting ready…")
             self.count.interpretText()
-            job = scoring(world, agent, self.count.value(), methods, self.app.inquiry.settings)
+            job = scoring(world, agent, self.count.value(), methods, self.app.stage.settings)
             jobs.start(CHANNEL, job, self._finish, self._advance, self._fail)
 
     def _finish(self, standings: Standings) -> None:
@@ -281,8 +281,7 @@ class ScoreboardWorkspace(Page):
 
     def _explain(self, place: int) -> None:
         state, target, result = self.worst[place]
-        self.app.inquiry.configure(result.method, self.app.inquiry.settings)
-        self.app.take_to_explain(state, target)
+        self.app.take_to_explain(state, target, method=result.method)
 
     def table(self) -> list[list[str]]:
         titles = [method_title(method, short=True) for method in self.summaries]

@@ -146,7 +146,7 @@ class EpisodeReview(QObject):
         if not isinstance(episode, EpisodeRecord) or app.stage.agent is None:
             return
         app.jobs.cancel(SEARCHING)
-        key = (episode.record(), self.goal, settings := app.inquiry.settings)
+        key = (episode.record(), self.goal, settings := app.stage.settings)
         if key in self._known:
             self._show(self._known[key])
             return
@@ -187,7 +187,7 @@ class EpisodeReview(QObject):
 
     def resume(self) -> None:
         """A search repeats itself, so this one is given the time to get further."""
-        self.search(self.review and max(LONG_SECONDS, self._app.inquiry.settings.seconds))
+        self.search(self.review and max(LONG_SECONDS, self._app.stage.settings.seconds))
 
     def _fail(self, error: Exception) -> None:
         self.stop()

@@ -16,6 +16,7 @@ from raccer.core.board import ERASE, BoardWorld
 from raccer.core.choices import Action, Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
+from raccer.core.settings import Settings
 from raccer.core.world import State, World
 from raccer.simulate.branches import Simulator
 from raccer.worlds import WORLD_TITLE, imports_code, load_world
@@ -61,10 +62,14 @@ class Stage(QObject):
     state_changed = Signal()
     refused = Signal(str)
     """Why a state that was typed or played for cannot be shown."""
+    agent_wanted = Signal()
+    """The user should be offered the agents to choose from."""
 
     def __init__(self, world: World, agent: Agent | None, state: State, jobs: Jobs) -> None:
         super().__init__()
         self.scene = Scene(world, agent, state)
+        self.settings = Settings()
+        """Explain sets them, and every search uses them."""
         self.revised = False
         """Whether the world on show is the one before it, with another map or other rules."""
         self.kept = KeptWorlds(self)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu, QWidget
@@ -12,11 +12,14 @@ from PySide6.QtWidgets import QMenu, QWidget
 from raccer.api.demos import Originals, Subject
 from raccer.core.agent import Agent
 from raccer.core.goals import Goal
-from raccer.core.jobs import Job
+from raccer.core.jobs import Job, as_job
+from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.documents.demos import Page
 from raccer.simulate.episodes import EpisodeRecord
-from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.paint.layout import FigureChoice
+from raccer.whynot.registry import METHODS, Method, available_methods, described_method, find_method
+from raccer.whynot.tree import SearchTree
+from raccer_explorer.paint.layout import FigureChoice, Slide
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.selection import Origin, Stage
@@ -33,6 +36,57 @@ class ReviewRequest(NamedTuple):
     episode: EpisodeRecord | int
     """Or the seed of the agent's own."""
     goal: Goal | str | None = None
+
+
+class ExplainRequest(NamedTuple):
+    """What another workspace asks of Explain. What it leaves out stays as it is there."""
+
+    target: int | str | None = None
+    method: str | None = None
+    settings: Settings | None = None
+
+
+class MethodCatalogue(QObject):
+    added = Signal(str)
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self._methods: dict[str, Method] = dict(METHODS)
+        # Finding plug-ins reads every installed package's metadata.
+        jobs.start("plug-ins", as_job(available_methods), self._add_installed)
+
+    def __getitem__(self, name: str) -> Method:
+        return self._methods.get(name) or described_method(name)
+
+    def add(self, method: Method) -> None:
+        self._methods[method.name] = method
+        self.added.emit(method.name)
+
+    def load(self, source: str, on_error: Callable[[Exception], object]) -> None:
+        """Add the function that FILE.py:function names. This runs the file."""
+        job = as_job(lambda: find_method(source))
+        self._jobs.start("loading a method", job, self.add, on_error=on_error)
+
+    def all(self) -> list[Method]:
+        return list(self._methods.values())
+
+    def watchable(self) -> list[Method]:
+        """One of these leads: its tree is shown, and its answer is in the headline."""
+        return [method for method in self._methods.values() if method.grows_tree]
+
+    def rivals(self, stage: Stage) -> list[str]:
+        """The others that apply. Each has a card beside the leading one."""
+        return [
+            name
+            for name, method in self._methods.items()
+            if not method.grows_tree and not method.unsupported(stage.world, stage.agent)
+        ]
+
+    def _add_installed(self, methods: list[Method]) -> None:
+        for method in methods:
+            if method.name not in self._methods:
+                self.add(method)
 
 
 class AppState(QObject):
@@ -57,7 +111,7 @@ class AppState(QObject):
         PICTURES.serve_window()
         self.jobs.closing.connect(PICTURES.leave_window)
         self.stage = Stage(world, agent, state, self.jobs)
-        self.inquiry = Inquiry(self.stage, self.jobs)
+        self.catalogue = MethodCatalogue(self.jobs)
         self.originals = Originals()
         self.stage.selection_changed.connect(self._keep_originals)
         self._keep_originals()
@@ -101,33 +155,26 @@ class AppState(QObject):
         target: int | str | None = None,
         agent: Agent | None = None,
         origin: Origin | None = None,
+        method: str | None = None,
+        settings: Settings | None = None,
     ) -> None:
         """Show a state of the present world in Explain, and ask about it."""
         self.stage.select(self.stage.world, agent or self.stage.agent, state, origin)
-        if target is not None:
-            self.inquiry.set_target(target)
-        self.inquiry.ask()
-        self.explain_wanted.emit()
-
-
-if TYPE_CHECKING:
-    from raccer.documents.demos import Page
-    from raccer.whynot.tree import SearchTree
-    from raccer_explorer.paint.layout import Slide
+        self.workspace_wanted.emit("Explain", ExplainRequest(target, method, settings))
 
 
 class Shown(NamedTuple):
     """What is on screen: as a slide for Present, and as a page for a demo."""
 
-    slide: "Slide"
-    page: "Page | None"
+    slide: Slide
+    page: Page | None
     """None until the work on it has a result."""
     caption: str = ""
     step: int | None = None
     """Where the slide stands. None is its end."""
     playing: bool = False
-    subject: "Subject | None" = None
-    tree: "SearchTree | None" = None
+    subject: Subject | None = None
+    tree: SearchTree | None = None
     views: Sequence[str] = ()
     """What `Workspace.shown` can be asked for, beginning with this one."""
     seek: Callable[[int], object] | None = None

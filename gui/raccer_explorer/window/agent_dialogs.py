@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
@@ -78,7 +78,7 @@ class AgentDialog(Dialog):
         self.rejected.connect(app.stop_loading)
 
     def _apply(self) -> None:
-        inquiry, (world, agent, state, origin) = self._app.inquiry, self._app.stage.scene
+        inquiry, (world, agent, state, origin) = self._opener.inquiry, self._app.stage.scene
         asked, target = inquiry.asked, inquiry.target
         try:
             arguments = self._world_arguments(world)
@@ -170,11 +170,11 @@ NEW_AGENT = "agent"
 
 
 class TrainingDialog(Dialog):
-    def __init__(self, parent: QWidget, app: AppState, use_agent: Callable[[str], object]) -> None:
+    def __init__(self, parent: QWidget, app: AppState, opener: Opener) -> None:
         super().__init__(
             parent, f"Train in {world_title(app.stage.world.name, app.stage.world.arguments)}"
         )
-        self._app, self._use_agent = app, use_agent
+        self._app, self._opener = app, opener
         self.curve: list[tuple[int, float]] = []
         self._training: Job[Weights] | None = None
         self.kind = QComboBox()
@@ -285,9 +285,9 @@ class TrainingDialog(Dialog):
         self._status.setText("Done. It is kept in your data folder.")
         self._refresh()
         if weights.kind == NEW_AGENT:
-            self._use_agent(self.name.text().strip())
+            self._opener.choose_agent(self.name.text().strip())
         else:
-            self._app.inquiry.run_method(weights.kind)
+            self._opener.inquiry.run_method(weights.kind)
 
     def _failed(self, error: Exception) -> None:
         self._training = None
@@ -299,7 +299,8 @@ class TrainingDialog(Dialog):
         kind = self.kind.currentData()
         method = self._methods.get(kind)
         title = method.training_curve if method else "Mean return, exploration included"
-        curve = Curve(*zip(*self.curve, strict=True), colour=method.colour if method else "accent")
+        steps, values = zip(*self.curve, strict=True)
+        curve = Curve(steps, values, colour=method.colour if method else "accent")
         self._plot.show_plot(Plot([Lane(title, [curve])], "Steps", (0, 1.04 * self._bar.maximum())))
 
 

@@ -189,7 +189,9 @@ class ReadingForm(QWidget):
         self._typed: dict[str, str] = {}
         self._classes: list[str] = []
         self.lead, self._note = label(wrap=True), label(role="muted", wrap=True)
-        self.list = QTreeWidget(rootIsDecorated=False, columnCount=2, headerHidden=True)
+        self.list = QTreeWidget(columnCount=2)
+        self.list.setRootIsDecorated(False)
+        self.list.setHeaderHidden(True)
         self.list.setAccessibleName("How to read the file")
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)

@@ -13,6 +13,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.documents.explanations import Explanation
 from raccer.storage.disk import data_folder, make_folder, writing
+from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.edits import Autosave, Write, remove_abandoned_writes
 from raccer_explorer.shell.selection import Selection, ready
 from raccer_explorer.shell.workspace import LOADING, AppState, Document
@@ -29,9 +30,9 @@ class Documents(QObject):
     code_withheld = Signal(Path)
     """The last work is on show as it was saved, because restoring it whole would run code."""
 
-    def __init__(self, app: AppState) -> None:
+    def __init__(self, app: AppState, inquiry: Inquiry) -> None:
         super().__init__()
-        self._app = app
+        self._app, self._inquiry = app, inquiry
         self._settings = QSettings(str(data_folder() / "explorer.ini"), QSettings.Format.IniFormat)
         self._kept: Explanation | None = None
         self._closed = False
@@ -39,7 +40,7 @@ class Documents(QObject):
         """Whether the last-work file is known to hold nothing that would be lost with it."""
         self.autosave = Autosave(self._last_work, self)
         self.autosave.failed.connect(self._warn_of)
-        app.inquiry.changed.connect(self.autosave.note_edit)
+        inquiry.changed.connect(self.autosave.note_edit)
 
     def recent(self) -> list[Path]:
         names = self._settings.value("recent", [], list)
@@ -77,7 +78,7 @@ class Documents(QObject):
         def show(loaded: tuple[Reopened, Selection]) -> None:
             opened, selection = loaded
             app.stage.select(*selection)
-            app.inquiry.show_saved(opened.explanation)
+            self._inquiry.show_saved(opened.explanation)
             app.explain_wanted.emit()
             if opened.warning:
                 app.warned.emit(opened.warning)
@@ -93,12 +94,12 @@ class Documents(QObject):
         saved = opened.explanation
         self._may_replace = True
         if not saved.results:
-            self._app.inquiry.ask()
+            self._inquiry.ask()
         if opened.agent is None and code_needed(saved.world, saved.agent):
             self.code_withheld.emit(last_work_path())
 
     def _start_afresh(self, error: Exception) -> None:
-        self._app.inquiry.ask()
+        self._inquiry.ask()
         try:
             self._set_aside(error)
         except InputError as failure:
@@ -117,7 +118,7 @@ class Documents(QObject):
         self._may_replace = True
 
     def document(self) -> Document | None:
-        if (explanation := self._app.inquiry.explanation()) is None:
+        if (explanation := self._inquiry.explanation()) is None:
             return None
         agent = with_weights(explanation.agent, self._app.stage.world)
         return Document(
@@ -139,7 +140,7 @@ class Documents(QObject):
 
     def _last_work(self) -> Write | None:
         # An unfinished search is left out, so that the next start runs it again.
-        explanation = self._app.inquiry.explanation(unfinished=False)
+        explanation = self._inquiry.explanation(unfinished=False)
         # What shows while a document loads must not replace the work before it.
         if self._closed or self._app.jobs.busy(LOADING) or explanation in (None, self._kept):
             return None

@@ -79,17 +79,19 @@ class MainWindow(QWidget):
 
     def __init__(self, app: AppState) -> None:
         super().__init__()
-        self.app, self.documents = app, Documents(app)
+        self.app = app
         self.setWindowTitle("RACCER Explorer")
         self.setWindowIcon(QIcon(str(SPRITES / "icon.svg")))
         self.setAcceptDrops(True)
         self.setMinimumSize(LEAST_SIZE)
         self.explain = ExplainWorkspace(app)
+        self.inquiry = self.explain.inquiry
+        self.documents = Documents(app, self.inquiry)
         self.workspaces: dict[str, Workspace] = {"Explain": self.explain}
         self.workspace: Workspace = self.explain
         self.presentation: Presentation | None = None
         self._state_before_presenting: Qt.WindowState | None = None
-        self.opener = Opener(self, app)
+        self.opener = Opener(self, app, self.inquiry)
         self._files = Files(self, app, self.opener, partial(self._trying, self._show_document))
         self.selectors = Selectors(app, self.opener)
         self._bar = TopBar(list(TABS), list(UNDER_MORE), self.selectors, self._commands())
@@ -294,8 +296,8 @@ class MainWindow(QWidget):
             from raccer_explorer.window.presentation import Presentation
 
             page = self.presentation = self.presentation or Presentation(self.app.jobs)
-            if self.workspace is self.explain and not self.app.inquiry.asked:
-                self.app.inquiry.ask()
+            if self.workspace is self.explain and not self.inquiry.asked:
+                self.inquiry.ask()
             self.presentation.present(self.workspace)
         if self._modes.indexOf(page) < 0:
             self._modes.addWidget(page)

@@ -23,6 +23,7 @@ from raccer.documents.reviews import LIMIT_MB as REVIEWS_MB
 from raccer.storage.user_code import is_python_file
 from raccer.worlds import environments_in, imports_code, load_world
 from raccer.worlds.files import spaces_in
+from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import button
 from raccer_explorer.shell.dialogs import Choice, ChoiceDialog, ConsentDialog, Dialog, choose_file
 from raccer_explorer.shell.selection import (
@@ -102,8 +103,9 @@ OnError = Callable[[Exception], object] | None
 
 
 class Opener:
-    def __init__(self, window: QWidget, app: AppState) -> None:
+    def __init__(self, window: QWidget, app: AppState, inquiry: Inquiry) -> None:
         self._window, self._app, self._stage = window, app, app.stage
+        self.inquiry = inquiry
         self._dropped_with: dict[str, Sequence[Path]] = {}
 
     def choose_world(
@@ -203,8 +205,8 @@ class Opener:
 
         def ask(question: FirstQuestion) -> None:
             self._stage.select(world, agent, question.state, question.origin, continued=True)
-            self._app.inquiry.set_target(question.target)
-            self._app.inquiry.ask()
+            self.inquiry.set_target(question.target)
+            self.inquiry.ask()
 
         if agent is not None:
             self._app.jobs.start(MOVING, finding_question(world, agent), ask)
@@ -214,8 +216,8 @@ class Opener:
         world, agent, state, _ = self._stage.scene
 
         def ask(target: int | str) -> None:
-            self._app.inquiry.set_target(target)
-            self._app.inquiry.ask()
+            self.inquiry.set_target(target)
+            self.inquiry.ask()
 
         if agent is not None:
             self._app.jobs.start(MOVING, finding_target(world, agent, state), ask)
@@ -235,7 +237,7 @@ class Opener:
         self._app.explain_wanted.emit()
         agent = self._stage.agent
         if keeping_state and not (agent is not None and agent.remembers):
-            self._app.inquiry.ask()
+            self.inquiry.ask()
         else:
             self.ask_something()
 

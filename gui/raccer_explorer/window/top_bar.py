@@ -221,7 +221,7 @@ class Selectors(QWidget):
         fix_size(self.score, 132, 24)
         self.setLayout(row(self.worlds, label("with", "muted"), self.agents, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
-        app.inquiry.agent_wanted.connect(self.agents.showPopup)
+        app.stage.agent_wanted.connect(self.agents.showPopup)
         app.stage.kept.changed.connect(self._list_worlds)
         app.loading.connect(self._show_loading)
         self._refresh()
@@ -333,7 +333,7 @@ class Selectors(QWidget):
             *([("Name and assumptions…", self.show_assumptions)] if agent else []),
             ("Open a file…", self.pick_agent),
             ("Python file…", partial(self._opener.pick_code, "agent")),
-            ("Train…", lambda: TrainingDialog(self, self._app, self.choose_agent).open()),
+            ("Train…", lambda: TrainingDialog(self, self._app, self._opener).open()),
         ]
         self.agents.fill(entries, current)
         self.agents.setToolTip(tip(agent.source if agent else ""))

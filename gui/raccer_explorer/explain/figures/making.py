@@ -31,6 +31,7 @@ from raccer_explorer.explain.figures.answers import (
     targets_figure,
 )
 from raccer_explorer.explain.figures.tree import search_slide, tree_figure
+from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.paint.layout import (
     Figure,
@@ -259,9 +260,9 @@ def question_slide(
     )
 
 
-def shown_question(app: AppState, wanted: str) -> Shown | None:
+def shown_question(app: AppState, inquiry: Inquiry, wanted: str) -> Shown | None:
     """`wanted` is one of the views of a question."""
-    stage, inquiry, playback = app.stage, app.inquiry, app.inquiry.playback
+    stage, playback = app.stage, inquiry.playback
     explanation, replay = inquiry.explanation(), inquiry.current_replay
     answers = [each for name in inquiry.shown_methods if (each := inquiry.answer(name).current)]
     if explanation is None or not (answers or replay):
