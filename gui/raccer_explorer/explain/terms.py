@@ -43,7 +43,7 @@ TERMS = {
     "return": "The sum of the rewards to expect if it played this once, and then went on.",
     "bad end": "The chance that the episode ends badly if it plays this once, and then goes on.",
     "own": "As a step of a path: the agent's own action, with no part of it changed.",
-    "push": "The agent's own action, with one dimension moved by half its range.",
+    "push": "The agent's own action, with one dimension of it moved up or down.",
     "proved best": "The exact search has shown that no path has a lower loss.",
     "reached": "Whether some path within the limit on actions leads to this state.",
 }

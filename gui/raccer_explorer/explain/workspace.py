@@ -130,7 +130,24 @@ UPPER, LOWER = 56, 44
 ASK_HEADING, ASK_ACTION = 12, 7
 
 
+KEYS = {
+    "Ctrl+Z, Ctrl+Shift+Z": "Undo, redo",
+    "R": "A random state",
+    "Ctrl+Enter": "Ask again, and watch the search",
+    "Esc": "Stop the search, fold the metrics, or show the whole tree",
+    "K": "Play or pause the search",
+    ". and ,": "One phase on, or back",
+    "> and <": "One iteration on, or back",
+    "N, B": "The next expansion, the next better answer",
+    "On the board: arrows, Enter, Delete, digits": "Move, place, erase, pick a tool",
+    "On the actions: arrows, Enter": "Ask about another, watch its search",
+    "On the tree: arrows, + and −": "Walk through it, zoom",
+}
+
+
 class ExplainWorkspace(Workspace):
+    keys = KEYS
+
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
         stage = app.stage

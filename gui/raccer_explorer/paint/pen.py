@@ -175,6 +175,13 @@ class Pen:
         def height() -> float:
             return text_height(text, area.width(), size, bold)
 
+        if not text:
+            return 0.0
+        if (used := height()) <= min(area.height() + 1, 1.5 * size) and text_width(
+            text, size, bold
+        ) <= area.width():
+            self._write(area, text, colour, size, bold, align.value | _ONE_LINE)
+            return used
         while height() > area.height() + 1 and size > SMALLEST_TYPE:
             size -= 1
         while height() > area.height() + 1 and " " in text:

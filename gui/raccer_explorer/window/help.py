@@ -18,7 +18,6 @@ OTHER_TERMS = {
     "optimal": "The agent with the best possible return, worked out from the world's rules.",
     "rescue": "A change to what the agent played that makes a failed episode meet its goal.",
     "mistake": "A step where another action had a clearly better chance, also under other luck.",
-    "push": "A change to one dimension of a continuous action.",
     "stuck": "The agent goes on without getting anywhere, until its time is up.",
     "rule": "Conditions on what the agent sees, and what to play in its place when they hold.",
 }
