@@ -430,7 +430,7 @@ class MetricsTable(ExplainedCanvas):
         shown = [each.shown and not each.dimmed and each.shown.result for each in held]
         if (shape, shown) != (self._shape, self._shown):
             self._shape, self._shown = shape, shown
-            self.update()
+            self.update_after_answer()
 
 
 class ChangesTable(Canvas):

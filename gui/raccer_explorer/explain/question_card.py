@@ -127,7 +127,7 @@ class _TargetPicker(ExplainedCanvas):
         drawn = [(part.shown, part.dimmed) for part in parts], inquiry.target, preferences.fault
         if self.isVisible() and (drawn != self._drawn or not inquiry.policy):
             self._drawn = drawn
-            self.update()
+            self.update_after_answer()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         question = self._question

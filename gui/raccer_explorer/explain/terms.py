@@ -2,7 +2,7 @@
 
 import re
 
-from PySide6.QtCore import QEvent, QPointF, QRectF
+from PySide6.QtCore import QEvent, QPointF, QRectF, QTimer
 from PySide6.QtGui import QFontMetricsF, QHelpEvent, QImage, QPainter
 from PySide6.QtWidgets import QToolTip
 
@@ -10,6 +10,7 @@ from raccer.text.metrics import CERTAINTY, FIDELITY, LOSS, METRICS, TEMPERATURE
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pen import Pen, inset
 from raccer_explorer.shell.controls import Canvas, tip
+from raccer_explorer.shell.playhead import FRAME_MS
 
 _COSTS = ("reachability", "fidelity", "uncertainty")
 TERMS = {
@@ -73,6 +74,10 @@ class _TextFinder(Pen):
 
 class ExplainedCanvas(Canvas):
     """Its tooltip explains the terms in the text under the pointer."""
+
+    def update_after_answer(self) -> None:
+        """A frame later, so that a table does not hold up the path that an edit leads to."""
+        QTimer.singleShot(FRAME_MS, self, self.update)
 
     def meaning_at(self, point: QPointF) -> str:
         nowhere = QImage(1, 1, QImage.Format.Format_RGB32)

@@ -42,11 +42,13 @@ class Grid:
         self.world = world
         self.area = fitted(area, world.columns / world.rows)
         self.side = self.area.width() / world.columns
+        self._left, self._top = self.area.x(), self.area.y()
 
     def cell(self, cell: int) -> QRectF:
         row, column = divmod(cell, self.world.columns)
-        corner = self.area.topLeft() + QPointF(column, row) * self.side
-        return inset(QRectF(corner.x(), corner.y(), self.side, self.side), self.side * 0.03)
+        side, gap = self.side, self.side * 0.03
+        left, top = self._left + column * side + gap, self._top + row * side + gap
+        return QRectF(left, top, side - 2 * gap, side - 2 * gap)
 
     def cell_at(self, point: QPointF) -> int | None:
         if not self.side:

@@ -5,7 +5,7 @@ makes them a figure for a column, a page or a slide, and `Composed` draws them i
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -263,6 +263,7 @@ def _joined(
     return Figure(width, height, draw, frames, optional=optional)
 
 
+@lru_cache(maxsize=2048)
 def wrapped_height(text: str, width: float, size: int, bold: bool = False) -> float:
     """As `text_height`, and with the lines of words that are too long for one."""
     extra = sum(text_width(word, size, bold) // width for word in text.split())

@@ -169,7 +169,7 @@ class TableGrid:
         self._align = CENTRE if spans else RIGHT
         self._cells = dict(enumerate(_styled(table), -bool(table.header)))
         heights = {row: self._least_height(cells) for row, cells in self._cells.items()}
-        self.left_out = 0
+        self._least_heights, self.left_out = dict(heights), 0
         if height is None:
             padding = dict.fromkeys(heights, float(PADDING if table.ruled else 1))
         else:
@@ -220,15 +220,14 @@ class TableGrid:
                 ground = theme.tint(theme.named(table.colour), 0.11)
                 pen.box(strip.adjusted(0, 0.5, 0, -0.5), ground, radius=3)
             if row in self._cells:
-                self._draw_row(pen, strip, self._cells[row])
+                self._draw_row(pen, strip, self._cells[row], self._least_heights[row] + 1)
             else:
                 strip.adjust(_inset(table), 0, 0, 0)
                 pen.text(strip, f"and {self.left_out:,} more", theme.muted, self.size)
 
-    def _draw_row(self, pen: Pen, strip: QRectF, cells: Sequence[Cell]) -> None:
+    def _draw_row(self, pen: Pen, strip: QRectF, cells: Sequence[Cell], height: float) -> None:
         small = _note_size(self.size)
         foot = any(cell.note for cell in cells) * (small + 3)
-        height = self._least_height(cells) + 1
         top = strip.center().y() - height / 2
         boxes = [QRectF(strip.x() + x, top, width, height - foot) for x, width in self._spans]
         noted = [box for box, cell in zip(boxes[1:], cells[1:], strict=True) if cell.note]
