@@ -12,14 +12,16 @@ import torch
 from gymnasium import spaces
 from sb3_contrib import ARS, TQC, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
+from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
 
 from raccer import InputError, load_agent, load_world, play
 from raccer.agents import UnclearAgent
 from raccer.agents.matching_worlds import fitting_worlds
+from raccer.simulate.branches import Simulator
 
 BOX = spaces.Box(np.float32([-2, 0]), np.float32([1, 3]))
 SEEN = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
@@ -157,6 +159,30 @@ SMALL = {"features_extractor_kwargs": {"features_dim": 16}}
 def test_convolutions(algorithm, actions, observations, options, tmp_path):
     env = Drift(actions, observations)
     assert_same_episodes(made(algorithm, env, **options), env, tmp_path)
+
+
+def test_a_cnn_plays_atari_as_in_the_library_s_own_wrappers(tmp_path):
+    gymnasium.register_envs(pytest.importorskip("ale_py"))
+    envs = VecFrameStack(make_atari_env(game := "PongNoFrameskip-v4"), 4)
+    model = made(A2C, envs, "CnnPolicy", net_arch=[], **SMALL)
+    envs.seed(1)
+    # With their logits level in one frame, the actions hang on what moves.
+    level = model.policy.get_distribution(model.policy.obs_to_tensor(envs.reset())[0])
+    model.policy.action_net.bias.data -= level.distribution.logits[0].detach() + 1e-4 * torch.rand(
+        6
+    )
+    model.save(path := tmp_path / f"{game}.zip")
+    best = fitting_worlds(path)[0]
+    assert best[:2] == (game, {"wrapper": "atari"})
+    world = load_world(best.name, **best.arguments)
+    branch, played = Simulator(world, load_agent(path, world)).start(0), set()
+    envs.seed(0)
+    seen = envs.reset()
+    for _ in range(40):
+        action, _ = model.predict(seen, deterministic=True)
+        assert branch.step().action == action[0]
+        seen, played = envs.step(action)[0], played | {action[0]}
+    assert len(played) > 1
 
 
 @pytest.mark.parametrize("name", ["PPO", "SAC", "PPO squashed", "TQC gSDE"])

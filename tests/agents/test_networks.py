@@ -208,6 +208,17 @@ def test_the_class_that_is_asked_for_reads_the_network(reason, pole, tmp_path):
     assert load_agent(path, pole, **agent.arguments).checksum == agent.checksum
 
 
+def test_a_class_s_checksum_follows_the_modules_that_it_imports(pole, tmp_path):
+    network = defined(("self.net = nn.Linear(4, 2)", "self.net(x)"), tmp_path)
+    torch.save(network.state_dict(), tmp_path / "a.pt")
+    (tmp_path / "scaled.py").write_text("import gains\nfrom model import Network")
+    checksums = set()
+    for gain in (1, 20):
+        (tmp_path / "gains.py").write_text(f"GAIN = {gain}")
+        checksums.add(load_agent(tmp_path / "a.pt", pole, network="scaled.py:Network").checksum)
+    assert len(checksums) == 2
+
+
 @pytest.mark.parametrize(
     ("network", "message"),
     [

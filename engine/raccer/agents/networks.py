@@ -251,7 +251,8 @@ def _in_torch(
         if re.search(r"log_?(std|sigma)$", name) and tensor.size == len(layers[-1][1])
     ]
     stages = chain(layers[:-1], activations[:-1]), chain(layers[-1:], activations[-1:])
-    return replace(agent, policy=Actor(floats, *stages, *spreads[:1]), can_sample=bool(spreads))
+    actor = Actor(floats, *stages, spreads[0] if spreads else None)
+    return replace(agent, policy=actor, can_sample=bool(spreads))
 
 
 def _with_pixels_read(agent: Agent, network: Network, file: str, loading: Loading) -> Agent:

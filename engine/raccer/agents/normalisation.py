@@ -294,7 +294,8 @@ def _noted(agent: Agent, option: str, *notes: str) -> Agent:
 
 
 def normalising(agent: Agent, statistics: Statistics) -> Agent:
-    return replace(with_inputs(agent, statistics), checksum=digest(agent.checksum, *statistics))
+    checksum = digest(agent.checksum, *statistics)
+    return replace(with_inputs(agent, statistics.__call__), checksum=checksum)
 
 
 def with_statistics_beside(agent: Agent, path: Path, loading: Loading) -> Agent:

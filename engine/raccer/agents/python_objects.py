@@ -36,7 +36,7 @@ from raccer.core.arrays import Floats
 from raccer.core.choices import Actions, Pushes
 from raccer.core.errors import InputError
 from raccer.storage.disk import read_bytes
-from raccer.storage.user_code import load_file, load_object
+from raccer.storage.user_code import Project, load_file, load_object
 
 NETWORK_FORM = "FILE.py:Class(ARGUMENTS)"
 SOURCE_LIMIT_MB = 1
@@ -115,7 +115,8 @@ def _outputs_in(given: Any, shape: tuple[int, int], is_box: bool, noise: Any) ->
 
 def _with_outputs_read(agent: Agent, loading: Loading, usual: str | None = None) -> Agent:
     checked = probed(agent, loading)
-    if not np.allclose(*(first_outputs(checked, loading.observations) for _ in range(2))):
+    first, second = (first_outputs(checked, loading.observations) for _ in range(2))
+    if not np.allclose(first, second):
         kind = "actions" if isinstance(loading.choices, Pushes) else "scores"
         note = (
             f"{agent.name} gives other {kind} each time for the same observation, so answers will "
@@ -325,7 +326,8 @@ def own_network(text: str, folder: Path) -> tuple[Any, str, str]:
         raise InputError(f"{name}{brackets[:80]} cannot be made. {cause}") from error
     if not is_torch_module(module):
         raise InputError(f"{name}{brackets[:80]} is no torch module, so it takes no state_dict.")
-    return module, f"{file}:{name}{brackets}", digest(_text_of(file), name, repr((given, named)))
+    texts = sorted(_text_of(each) for each in Project(file).files if each.suffix.lower() == ".py")
+    return module, f"{file}:{name}{brackets}", digest(*texts, name, repr((given, named)))
 
 
 def fill(module: Any, tensors: Mapping[Any, Any], label: str) -> None:

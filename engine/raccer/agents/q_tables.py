@@ -242,7 +242,7 @@ def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form:
         return _from_edges(edges, shape, form or DIGITIZE, f"the edges saved in {name}")
     low, high, is_open = _bounds(shape, loading)
     fields = {"low": argument_text(_rounded(low)), "high": argument_text(_rounded(high))}
-    needs = ("low", "high") if is_open else ()
+    needs: tuple[str, ...] = ("low", "high") if is_open else ()
     text = f"{name} is a table of bins, and does not say how a number finds its bin."
     if is_open:
         text += f" {loading.world.name} has no bounds for some numbers: give those of training."

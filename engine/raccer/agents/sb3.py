@@ -324,7 +324,7 @@ def _playing_here(
             found = split(observations)
             return found | {key: statistics[key](found[key]) for key in statistics}
 
-        agent = with_inputs(network, parts)
+        agent = with_inputs(network, parts if statistics else split)
         agent = replace(agent, checksum=model.checksum(agent, statistics))
         return _with_actions_as_sent(agent, fields.get("start", 0), loading)
 

@@ -18,7 +18,6 @@ from torch.nn import functional
 
 from raccer.agents.arguments import CLIP, RESCALE, TANH
 from raccer.agents.observations import categorical
-from raccer.core.agent import Memory
 from raccer.core.arrays import Floats
 
 Stage = Callable[[Tensor], Tensor]
@@ -43,7 +42,7 @@ class Actor:
     """Of a sampled action, from the last hidden layer."""
     lstm: nn.LSTM | None = None
 
-    def __call__(self, inputs: Any, memory: Memory = None, noise: Floats | None = None) -> Any:
+    def __call__(self, inputs: Any, memory: Any = None, noise: Floats | None = None) -> Any:
         with torch.no_grad():
             values = self.features(inputs)
             if self.lstm is not None:
