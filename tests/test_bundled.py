@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import raccer
-from raccer.agents.trained import named_agents
+from raccer.agents.named import named_agents
 from raccer.api.models import stored_model
 from raccer.core.jobs import finish
 from raccer.simulate.graph_cache import state_graph

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from torch import nn
 
 from raccer.agents import load_agent
-from raccer.agents.trained import bundled_folder
+from raccer.agents.named import bundled_folder
 from raccer.batch import sampling
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError

@@ -165,19 +165,16 @@ def test_a_cnn_plays_atari_as_in_the_library_s_own_wrappers(tmp_path):
     gymnasium.register_envs(pytest.importorskip("ale_py"))
     envs = VecFrameStack(make_atari_env(game := "PongNoFrameskip-v4"), 4)
     model = made(A2C, envs, "CnnPolicy", net_arch=[], **SMALL)
-    envs.seed(1)
-    # With their logits level in one frame, the actions hang on what moves.
-    level = model.policy.get_distribution(model.policy.obs_to_tensor(envs.reset())[0])
-    model.policy.action_net.bias.data -= level.distribution.logits[0].detach() + 1e-4 * torch.rand(
-        6
-    )
+    envs.seed(0)
+    seen = envs.reset()
+    # With the logits nearly level in the first frame, the actions hang on what moves.
+    logits = model.policy.get_distribution(model.policy.obs_to_tensor(seen)[0]).distribution.logits
+    model.policy.action_net.bias.data -= logits[0].detach() + 1e-4 * torch.arange(6)
     model.save(path := tmp_path / f"{game}.zip")
     best = fitting_worlds(path)[0]
     assert best[:2] == (game, {"wrapper": "atari"})
     world = load_world(best.name, **best.arguments)
     branch, played = Simulator(world, load_agent(path, world)).start(0), set()
-    envs.seed(0)
-    seen = envs.reset()
     for _ in range(40):
         action, _ = model.predict(seen, deterministic=True)
         assert branch.step().action == action[0]

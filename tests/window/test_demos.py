@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 import raccer
 from agent_pages import open_map
 from printing import printed_pages
-from raccer.agents.trained import named_agents, user_folder
+from raccer.agents.named import named_agents, user_folder
 from raccer.api.demos import Library
 from raccer.documents.demos import demo_files, own_folder, read_demo
 from raccer_explorer.demos.model import latest_draft

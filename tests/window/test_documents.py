@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
 import raccer
-from raccer.agents.trained import named_agents
+from raccer.agents.named import named_agents
 from raccer_explorer.shell.edits import AUTOSAVE_MS
 from raccer_explorer.window.documents import last_work_path
 

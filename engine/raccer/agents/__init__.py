@@ -24,8 +24,15 @@ from raccer.agents.checkpoints import read_saved_agent
 from raccer.agents.csv_tables import read_csv_agent
 from raccer.agents.keras import read_keras_agent
 from raccer.agents.loading import Loading, Mask, digest, probed
+from raccer.agents.named import (
+    OPTIMAL,
+    has_optimal_agent,
+    named_agents,
+    optimal_agent,
+    read_trained_agent,
+    training_command,
+)
 from raccer.agents.onnx import read_onnx_agent
-from raccer.agents.optimal import OPTIMAL, has_optimal_agent, optimal_agent
 from raccer.agents.python_objects import (
     agents_in,
     function_agent,
@@ -39,7 +46,6 @@ from raccer.agents.python_objects import (
 from raccer.agents.q_tables import table_agent
 from raccer.agents.rules import read_rules, with_rules, without_rules
 from raccer.agents.sb3 import live_sb3_agent, read_sb3_agent
-from raccer.agents.trained import named_agents, read_trained_agent, training_command
 from raccer.agents.training_records import check_record
 from raccer.core.agent import Agent
 from raccer.core.choices import Pushes

@@ -13,8 +13,8 @@ import msgspec
 from msgspec.structs import replace
 
 from raccer.agents import read_agent, runs_code
+from raccer.agents.named import named_agents, user_folder
 from raccer.agents.normalisation import files_beside
-from raccer.agents.trained import named_agents, user_folder
 from raccer.api.explaining import asking_again, explaining, growing, second_opinion_for
 from raccer.api.locating import state_in_episode
 from raccer.api.reopening import SavedWorld, code_needed, reload, reopen

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from raccer.agents import agent_names
-from raccer.agents.trained import bundled_folder, user_folder
+from raccer.agents.named import bundled_folder, user_folder
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, stopped_early

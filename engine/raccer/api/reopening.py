@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from raccer.agents import code_in_agent, read_agent, runs_code
-from raccer.agents.trained import named_agents, user_folder
+from raccer.agents.named import named_agents, user_folder
 from raccer.core.agent import Agent
 from raccer.core.choices import Action, Choices
 from raccer.core.errors import InputError

@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from raccer.agents import agent_names, read_agent
-from raccer.agents.optimal import OPTIMAL
+from raccer.agents.named import OPTIMAL
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.core.agent import Agent
 from raccer.core.board import ERASE, BoardWorld

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from raccer.agents import agent_names, read_agent, runs_code
-from raccer.agents.optimal import OPTIMAL
+from raccer.agents.named import OPTIMAL
 from raccer.api.reopening import SavedWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job

@@ -12,7 +12,7 @@ import torch
 from raccer import InputError, load_agent, load_world, play
 from raccer.agents import UnclearAgent
 from raccer.agents.matching_worlds import KNOWN_WORLDS, Spaces, fitting_worlds
-from raccer.agents.trained import named_agents
+from raccer.agents.named import named_agents
 
 STACK = "FrameStackObservation(stack_size=4, padding_type='zero')"
 
