@@ -119,6 +119,21 @@ class InAModule(Greasy):
     rung = property(lambda self: GAME["rung"], lambda self, rung: GAME.update(rung=rung))
 
 
+DICE = np.random.default_rng()
+
+
+class ModuleDice(Greasy):
+    """It seldom slips, by a generator that it does not hold."""
+
+    def reset(self, *, seed=None, options=None):
+        global DICE
+        DICE = np.random.default_rng(seed)
+        return super().reset()
+
+    def slips(self):
+        return DICE.random() < 0.02
+
+
 class Guarded(Ladder):
     def action_masks(self):
         return [self.rung > 0, True]

@@ -34,7 +34,7 @@ def answer(raccer_command, world, *options):
     ],
 )
 def test_the_answer_is_three_rungs_up(raccer_command, world):
-    result = answer(raccer_command, world)
+    result = answer(raccer_command, world, "--world-arg", "deterministic=true", "--iterations", 20)
     assert result["actions"] == [1, 1, 1] and result["observation"] == [3]
     assert result["uncertainty"] == 0 and result["uncertainty_interval"] is None
     assert (result["sparsity"], result["proximity"]) == (1, pytest.approx(1 - 3 / 5))
@@ -47,7 +47,7 @@ def test_the_text_shows_what_the_agent_sees(raccer_command):
 
 
 def test_global_dice_give_the_same_answer_on_every_run(raccer_command):
-    options = ("--method", "beam", "--max-actions", 3)
+    options = ("--method", "beam", "--max-actions", 3, "--simulations", 20)
     first, second = (answer(raccer_command, "ladders.py:GlobalDice", *options) for _ in range(2))
     assert set(first["actions"]) == {1} and first["observation"] == [3]
     assert first | {"seconds": 0} == second | {"seconds": 0}
@@ -173,7 +173,6 @@ def test_wrappers_with_a_memory():
         ("CartPole-v1", {"action_names": "A,B,C"}, "needs 2 names"),
         ("CartPole-v1", {"action_names": "1,0"}, "not be numbers"),
         ("LunarLander-v2", {}, "LunarLander-v3, its current version"),
-        ("LunarLander-v3", {"continuous": True}, "has continuous actions"),
         ("missing.py", {}, "Cannot read"),
     ],
 )
@@ -183,10 +182,10 @@ def test_refusals(name, arguments, cause):
     assert not Path("x").exists()
 
 
-def test_several_actions_at_once_are_refused(ladders):
+def test_actions_of_mixed_kinds_are_refused(ladders):
     env = ladders.Ladder()
-    env.action_space = gymnasium.spaces.MultiDiscrete([2, 2])
-    with pytest.raises(InputError, match="several actions at once"):
+    env.action_space = gymnasium.spaces.Tuple([env.action_space] * 2)
+    with pytest.raises(InputError, match="are a Tuple"):
         load_world(env)
 
 
@@ -194,6 +193,8 @@ def test_several_actions_at_once_are_refused(ladders):
     ("name", "module", "command"),
     [
         ("LunarLander-v3", "gymnasium.envs.box2d.lunar_lander", "pip install box2d pygame-ce"),
+        ("Hopper-v5", "gymnasium.envs.mujoco.hopper_v5", "pip install mujoco imageio"),
+        ("ALE/Unknown-v5", "ale_py", "pip install ale-py opencv-python-headless"),
         ("highway-v99", "highway_env", "pip install highway-env"),
         ("MiniGrid-Unknown-v0", "minigrid", "pip install minigrid"),
     ],

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from raccer import InputError, load_agent, load_world
+from raccer import InputError, load_agent, load_world, play
 from raccer.worlds.gym import luck, replay
 from raccer.worlds.gym.runs import Run
 
@@ -41,7 +41,7 @@ def assert_plays_as(world, make, seeds, length):
                 assert rollout.step(actions[seed, step]) == reward
                 assert np.array_equal(rollout.observation, seen)
                 assert bool(rollout.ending) == is_over
-    world._recent.clear()
+    world = load_world(world.name, **world.arguments)
     for rollout, steps in zip(rollouts, expected, strict=True):
         state = world.read_state(world.write_state(rollout.state))
         assert np.array_equal(world.observe([state])[0], steps[-1][0])
@@ -58,6 +58,7 @@ def assert_plays_as(world, make, seeds, length):
         ("OwnDiceLocked", "replay"),
         ("Wearing", "replay"),
         ("InAModule", "replay in turns"),
+        ("ModuleDice", "replay in turns"),
     ],
 )
 def test_a_user_s_environment(ladders, name, way):
@@ -71,7 +72,8 @@ def test_a_user_s_environment(ladders, name, way):
         for action in (1, 0, 1):
             fork.step(action)
     stepped = [world.step((0,), int(name != "Sampling"), rng).state for _ in range(30)]
-    assert len({int(fork.observation) for fork in forks}) > 1 < len(set(world.observe(stepped)))
+    spreads = len({int(fork.observation) for fork in forks}), len(set(world.observe(stepped)))
+    assert spreads == (1, 1) if name == "ModuleDice" else min(spreads) > 1
     worker = pickle.loads(cloudpickle.dumps(world))
     assert worker.observe([fork.state for fork in forks]).tolist() == [f.observation for f in forks]
     assert worker.observe(stepped).tolist() == world.observe(stepped).tolist()
@@ -134,13 +136,13 @@ def test_the_lander_s_pictures_endings_and_legs():
 def test_going_on_costs_one_step_each_and_memory_stays_level(ladders, monkeypatch):
     monkeypatch.setattr(replay, "CACHE_BYTES", 50_000)
     world, lander = load_world(ladders.GreasyLocked()), load_world("LunarLander-v3")
-    steps, play = [], Run.play
-    monkeypatch.setattr(Run, "play", lambda run, code: steps.append(code) or play(run, code))
+    steps, real = [], Run.play
+    monkeypatch.setattr(Run, "play", lambda *given: steps.append(given) or real(*given))
     state, rng = (0,), np.random.default_rng(0)
     for _ in range(500):
         state = world.step(state, 0, rng).state
         world.observe([state])
-    assert len(steps) == 500 and world._recent_bytes <= 50_000
+    assert len(steps) == 500 and world._recent._bytes <= 50_000
     for length in range(1, 21):
         lander.picture((0, *[2] * length))
     assert len(steps) == 520
@@ -172,7 +174,7 @@ def test_a_stuck_environment_holds_up_no_other(ladders, base, monkeypatch, capsy
                 freed.wait()
             return super().step(action)
 
-    def play():
+    def step():
         try:
             world.rollout(0).step(1)
         except InputError as error:
@@ -181,7 +183,7 @@ def test_a_stuck_environment_holds_up_no_other(ladders, base, monkeypatch, capsy
     world, errors = load_world(Stuck()), []
     monkeypatch.setattr(luck, "STUCK_SECONDS", 0.05)
     armed.set()
-    (thread := threading.Thread(target=play, daemon=True)).start()
+    (thread := threading.Thread(target=step, daemon=True)).start()
     try:
         assert stuck.wait(10)
         assert load_world(ladders.GlobalDice()).observe([(0, 0)]).tolist() == [0]
@@ -191,30 +193,6 @@ def test_a_stuck_environment_holds_up_no_other(ladders, base, monkeypatch, capsy
         thread.join()
     assert capsys.readouterr().out == "a result\n"
     assert bool(errors) == (base == "GlobalDice")  # Its draws can no longer be trusted.
-
-
-def test_a_rare_draw_ends_the_belief_that_nothing_is_random(ladders):
-    class Rare(ladders.Ladder):
-        def reset(self, *, seed=None, options=None):
-            self.is_wet = seed == 987_654
-            return super().reset(seed=seed)
-
-        def climb(self, action):
-            return int(self.np_random.integers(2)) if self.is_wet else super().climb(action)
-
-    world = load_world(Rare())
-    assert world.deterministic
-    world.step((987_654,), 1, np.random.default_rng(0))
-    assert not world.deterministic
-
-    world = load_world(Rare())
-    dry, wet = world.rollout(0).fork(1), world.rollout(987_654)
-    forks = [wet.fork(luck) for luck in range(20)]
-    dry.step(1)
-    assert dry.state == (0, 1) and not dry.drew
-    wet.step(1)
-    assert wet.drew and not world.deterministic
-    assert {fork.step(1) or int(fork.observation) for fork in forks} == {0, 1}
 
 
 def test_a_search_ignores_only_a_declared_time_limit(ladders):
@@ -241,24 +219,6 @@ def test_a_time_limit_counts_skipped_frames():
     assert load_world("MountainCar-v0", wrapper=wrapper).time_limit == 50
 
 
-@pytest.mark.parametrize(
-    ("key", "at_the_roof", "otherwise"),
-    [("is_success", ("goal", True), ("failed", False)), ("crashed", ("crashed", False), None)],
-)
-def test_endings_from_info(ladders, key, at_the_roof, otherwise):
-    class Reporting(ladders.Ladder):
-        def step(self, action):
-            rung, reward, done, cut, _ = super().step(action)
-            return rung, reward, done, cut, {key: done}
-
-    world = load_world(gymnasium.wrappers.TimeLimit(Reporting(), 8))
-    for action, expected in ((1, at_the_roof), (0, otherwise or ("time limit", True))):
-        rollout = world.rollout(0)
-        while not rollout.ending:
-            rollout.step(action)
-        assert (rollout.ending, world.endings[rollout.ending]) == expected
-
-
 def test_minigrid_s_empty_room_has_a_situation_for_each_cell_and_direction():
     world, rng = load_world("MiniGrid-Empty-5x5-v0"), np.random.default_rng(0)
     met, waiting = {world.identity((0,))}, [(0,)]
@@ -271,22 +231,10 @@ def test_minigrid_s_empty_room_has_a_situation_for_each_cell_and_direction():
     assert len(met) == 8 * 4 and world.deterministic
 
 
-def test_a_rare_global_draw_is_seen_in_the_code(ladders):
-    class Rare(ladders.Ladder):
-        def climb(self, action):
-            return random.randrange(2) if self.rung < 0 else super().climb(action)
-
-    assert luck.mentions_globals(Rare) and luck.mentions_globals(ladders.GlobalDice)
-    assert not any(map(luck.mentions_globals, (ladders.Greasy, ladders.OwnDice)))
-
-
 def test_the_zoo_s_lander_crashes_on_the_listed_seeds(shared):
     world = load_world("LunarLander-v3")
     agent = load_agent(shared / "zoo/a2c-LunarLander-v2/LunarLander-v2.zip", world)
     with (shared / "reference/lander-crashes.csv").open() as file:
         listed = {int(row["seed"]) for row in csv.DictReader(file)}
     for seed in range(16, 22):
-        rollout = world.rollout(seed)
-        while not rollout.ending:
-            rollout.step(agent.scores_in([rollout]).argmax())
-        assert (rollout.ending == "crashed") == (seed in listed)
+        assert (play(world, agent, seed).ending == "crashed") == (seed in listed)

@@ -123,10 +123,10 @@ def test_a_batch_steps_as_gymnasium_does(name, changes, monkeypatch):
     env = gymnasium.make(name).unwrapped
     vars(env).update(changes)
     world, rng = load_world(copy.deepcopy(env)), np.random.default_rng(0)
-    low, high = np.clip(world._bounds(), -6, 6)
+    low, high = np.clip(world._adapter.bounds(), -6, 6)
     states = list(map(tuple, rng.uniform(low, high, (200, len(low))).tolist()))
     actions = rng.integers(env.action_space.n, size=200).tolist()
-    monkeypatch.delattr(type(world).__mro__[1], "step")
+    monkeypatch.setattr(world, "step", None)
     outcomes = world.step_many(states, actions, rng)
     observations = world.observe([outcome.state for outcome in outcomes])
     for state, action, outcome, row in zip(states, actions, outcomes, observations, strict=True):

@@ -179,3 +179,108 @@ def test_a_taxi_state_is_shown_decoded():
     assert world.show_state(world.read_state([3, 1, 2, 0])) == (
         "state 328 (taxi at row 4, column 2; passenger bottom left; destination top left)"
     )
+
+
+@pytest.mark.parametrize("wrapper", [None, "FlattenObservation", "ClipReward(0, 1)"])
+def test_taxi_s_inputs_are_decoded(wrapper):
+    world, env = load_world("Taxi-v4", wrapper=wrapper), gymnasium.make("Taxi-v4").unwrapped
+    row, column, passenger, destination = env.decode(env.reset(seed=5)[0])
+    inputs, seen = world.inputs, world.rollout(5).observation
+    assert inputs.names == ("row", "column", "passenger", "destination")
+    assert inputs.read(seen).tolist() == [row + 1, column + 1, passenger, destination]
+    aboard = inputs.changed(seen, 2, 4)
+    assert (aboard.argmax() if aboard.ndim else aboard) == env.encode(row, column, 4, destination)
+    assert inputs.text(2, 4) == "aboard" and inputs.changed(seen, 0, 6) is None
+
+
+@pytest.mark.parametrize("flattened", [False, True])
+def test_a_one_hot_input_is_one_number(ladders, flattened):
+    env = gymnasium.wrappers.FlattenObservation(ladders.Named()) if flattened else ladders.Named()
+    world = load_world(env)
+    inputs, (start, higher) = world.inputs, world.observe([(0,), (0, 1, 1)])
+    rung = inputs.names.index("rung")
+    assert inputs.read(higher)[rung] == 2 and inputs.changed(start, rung, 6) is None
+    assert np.array_equal(inputs.changed(start, rung, 2), higher)
+
+
+def test_a_board_s_inputs_are_its_pieces():
+    world = load_world("gridworld")
+    boards = ("..T../A..../..W../...../....D", "...../A..../..W../...../....D")
+    seen, cleared = world.observe(list(map(world.read_state, boards)))
+    inputs = world.inputs
+    assert inputs.names[:5] == (
+        "agent row",
+        "agent column",
+        "dragon row",
+        "dragon column",
+        "hedge row 1",
+    )
+    assert inputs.read(seen).tolist() == [2, 1, 5, 5, 1, 0, 2, 0, 0]
+    assert np.array_equal(inputs.changed(seen, 4, 0), cleared) and inputs.text(6, 2) == "a wall"
+    assert inputs.changed(inputs.changed(seen, 0, 3), 1, 3) is None
+    lake = load_world("frozen-lake").inputs
+    assert lake.read(lake.changed(np.array([0.0, 24, 3, 5, 6, 7, 8]), 1, 4)).tolist() == [
+        1,
+        4,
+        5,
+        5,
+        1,
+    ]
+
+
+def test_a_mask_in_info_is_the_world_s(ladders):
+    class Telling(ladders.Ladder):
+        def reset(self, **given):
+            return super().reset(**given)[0], {"action_mask": np.int8([0, 1])}
+
+        def step(self, action):
+            return *super().step(action)[:4], {"action_mask": [self.rung > 0, self.rung < 2]}
+
+    masks = load_world(Telling()).action_masks([(0,), (0, 1), (0, 1, 1)])
+    assert masks.tolist() == [[False, True], [True, True], [True, False]]
+
+
+def showing(ladders, space, view, **attributes):
+    env = type("Shown", (ladders.Ladder,), {"view": view, **attributes})()
+    env.observation_space = space
+    return load_world(env)
+
+
+@pytest.mark.parametrize(
+    ("space", "place"),
+    [
+        (gymnasium.spaces.Box(0, 1, (6, 4, 3)), lambda rung: (rung, 1, 2)),
+        (gymnasium.spaces.Box(0, 1, (2, 6, 4)), lambda rung: (1, rung, 1)),
+        (gymnasium.spaces.Box(0, 9, (6, 4), int), lambda rung: (rung, 1)),
+    ],
+)
+def test_a_small_board_is_drawn_where_there_is_no_picture(ladders, space, place):
+    def view(env):
+        board = np.zeros(space.shape, space.dtype)
+        board[place(env.rung)] = 1
+        return board
+
+    centres = showing(ladders, space, view).picture((0, 1, 1))[32::64, 32::64]
+    assert centres.shape == (6, 4, 3)
+    assert np.argwhere((centres != centres[0, 0]).any(axis=2)).tolist() == [[2, 1]]
+
+
+def test_a_table_of_measurements_is_no_board(ladders):
+    space = gymnasium.spaces.Box(-9, 9, (4, 4))
+    assert showing(ladders, space, lambda env: np.full((4, 4), 0.3)).picture((0,)) is None
+
+
+@pytest.mark.parametrize("modes", [["rgb_array"], ["rgb_array", "ansi"], ["ansi"]])
+def test_a_failing_render_gives_its_text_or_its_reason(ladders, modes):
+    def render(env):
+        if env.render_mode != "ansi":
+            raise RuntimeError("no video device")
+        return "\n".join("#" * (rung == env.rung) + "|" for rung in range(6))
+
+    space, metadata = gymnasium.spaces.Discrete(6), {"render_modes": modes}
+    world = showing(ladders, space, lambda env: env.rung, render=render, metadata=metadata)
+    if "ansi" in modes:
+        assert not np.array_equal(world.picture((0,)), world.picture((0, 1)))
+    else:
+        with pytest.raises(InputError, match=r"render of Shown fails. RuntimeError: no video"):
+            world.picture((0,))

@@ -127,7 +127,7 @@ def test_forgetting_snapshots_changes_nothing(monkeypatch):
     monkeypatch.setattr(replay, "CACHE_BYTES", 20_000)
     world = load_world("MiniGrid-Dynamic-Obstacles-5x5-v0")
     assert walk(world, 0) == expected
-    assert len(world._recent) < 10
+    assert len(world._recent._situations) < 10
 
 
 def test_a_live_environment_keeps_its_changes_and_is_left_alone():
@@ -210,7 +210,11 @@ def test_the_check_on_loading_names_the_cause():
     ("name", "arguments", "cause"),
     [
         ("Taxi-v3", {}, "Did you mean Taxi-v4"),
-        ("Pendulum-v1", {}, "Only a Discrete"),
+        ("Hopper-v3", {}, "no longer has Hopper-v3. Did you mean Hopper-v5"),
+        ("FrozenLake-v1", {"deterministic": True}, "go differently under other luck"),
+        ("CartPole-v1", {"deterministic": "yes"}, "true or false"),
+        ("CartPole-v1", {"wrapper": "atari"}, "is for Atari games"),
+        ("highway-v0", {"config": [["other_vehicles_type", "this.Car"]]}, "is a dict"),
         ("no_such_module:Thing-v0", {}, "PYTHONPATH"),
         ("CartPole-v1", {"colour": 1}, "colour"),
         ("CartPole-v1", {"wrapper": "HumanRendering"}, "no ObservationWrapper"),
@@ -249,6 +253,23 @@ def test_a_random_map_is_saved_with_its_world():
 )
 def test_imports_code(name, wrapper, expected):
     assert imports_code(name, {"wrapper": wrapper}) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"config": {"other_vehicles_type": "this.Car"}}, True),
+        ({"config": {"other_vehicles_type": "highway_env.__main__.Vehicle"}}, True),
+        ({"config": {"lanes": [{"class_path": "this.Lane"}]}}, True),
+        ({"config": {"other_vehicles_type": "highway_env.vehicle.behavior.IDMVehicle"}}, False),
+        ({"config": {"observation": {"type": "Kinematics"}}}, False),
+        ({"env_id": "this:Env-v0"}, True),
+        ({"xml_file": "robot.xml"}, True),
+        ({"wrapper": "atari, TimeFeatureWrapper"}, False),
+    ],
+)
+def test_an_argument_that_a_library_would_import_needs_consent(arguments, expected):
+    assert imports_code("highway-v0", arguments) == expected
 
 
 def test_a_module_registers_an_id(tmp_path, monkeypatch):
