@@ -17,11 +17,13 @@ from raccer.core.board import BoardWorld
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings, Unstated
+from raccer.core.world import EpisodeState
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.documents.states import MAX_STATES, read_states
 from raccer.text import wording
 from raccer.text.explanations import result_lines, second_opinion_in, verdict
+from raccer.text.headline import place_in_episode
 from raccer.text.metrics import metric_rows, summarize, summary_rows, temperature_note
 from raccer.text.wording import ties_note
 from raccer.whynot.problem import Problem, finding_temperature, stored_target
@@ -95,12 +97,14 @@ def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
     """What the user should know before trusting the answer."""
     world, agent, state = problem.world, problem.agent, problem.state
     meaning = world.describe_state(state)
-    if named.observation is not None:
+    if isinstance(state, EpisodeState):
+        meaning = place_in_episode(state.seed, state.step)
+    elif named.state is None:
         meaning = f'To name it again: --state "{world.write_state(state)}"'
     remarks = [meaning, ties_note(world, agent.scores(world, [state])[0])]
     if agent.sampled:
         remarks.append("This agent samples its actions. The question is about its likeliest one.")
-    if problem.longest < problem.settings.max_actions:
+    if 0 < problem.longest < problem.settings.max_actions:
         remarks.append(f"The episode has time for a path of {counted(problem.longest, 'action')}.")
     return list(filter(None, remarks))
 
@@ -128,7 +132,7 @@ def _show_table(explanation: Explanation) -> None:
 def _show_second_opinion(problem: Problem, explanation: Explanation) -> None:
     """On the first path search, unless the user asked for a search that can prove."""
     searches = [r for r in explanation.results if wording.is_path(r) and r.status != "already"]
-    if not searches or second_opinion_in(explanation) is not None:
+    if not searches or searches[0].proved or second_opinion_in(explanation) is not None:
         return
     method, first = with_progress(second_opinion_for(problem)), searches[0]
     if any(result.method == method.name for result in searches):

@@ -86,7 +86,8 @@ def target_text(choices: Choices, goal: Target) -> str:
     if isinstance(goal, Plays):
         return action_name(choices.names, goal.action)
     assert not isinstance(choices, Actions)
-    return f"{_part_name(choices, goal.part)} {goal.op} {goal.value:g}".replace(" -", " −")
+    op = "≈" if goal.op == "=" and goal.tolerance else goal.op
+    return f"{_part_name(choices, goal.part)} {op} {goal.value:g}".replace(" -", " −")
 
 
 def own_text(choices: Choices, action: Action, goal: Target) -> str:

@@ -151,7 +151,8 @@ class BeamSearch:
 
     def run(self) -> Job[None]:
         """The detail of its progress is each batch of Sequences that it has just scored."""
-        width = FIRST_WIDTH
+        # With parts there are many choices, and the margin is a good guide, so a dive comes first.
+        width = FIRST_WIDTH if isinstance(self._problem.target, int) else 1
         while self.expansions < self._settings.budget:
             set_aside = yield from self._pass(width)
             if self._needs_more_runs:
@@ -250,7 +251,8 @@ class BeamSearch:
         by_margin = np.argsort(-gaps.sum(axis=1) / alive.sum(axis=1), kind="stable")
         switches = (np.diff(candidates.actions, axis=1) != 0).sum(axis=1)
         chosen = np.zeros(count, dtype=bool)
-        chosen[by_margin[switches[by_margin] <= 1][: max(room // 2, min(room, 1))]] = True
+        if width > 1:
+            chosen[by_margin[switches[by_margin] <= 1][: max(room // 2, min(room, 1))]] = True
         places = min(width, room - int(chosen.sum()))
         for share, order in enumerate((by_margin, np.arange(count), self._rng.permutation(count))):
             chosen[order[~chosen[order]][: (places + 2 - share) // 3]] = True
@@ -391,7 +393,7 @@ class _Search:
         )
         advice = f"Try {'more seconds' if self._timed_out else 'a higher budget, or more actions'}."
         if beam.is_exhausted and isinstance(problem.target, int):
-            advice = "If the world is deterministic, declare that for a proof: deterministic=true."
+            advice = "Try more actions. For a proof, the world must be declared deterministic."
         elif beam.lower_bound == inf:
             advice = f"Try more actions{', or more simulations' * self._space.is_random}."
         return Result(method=NAME, status="not-found", note=note, advice=advice)
