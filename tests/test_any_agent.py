@@ -188,12 +188,15 @@ def test_a_generator_that_did_not_move_proves_nothing(method):
 def test_sticky_actions_give_no_proof():
     pytest.importorskip("ale_py")
     world = raccer.load_world("ALE/Breakout-v5", obs_type="ram")
-    # Byte 72 holds the paddle's place. It fires once the paddle has gone right.
-    start = float(world.observe([(0,)])[0, 72])
-    agent = raccer.load_agent(lambda ram: np.outer(start - 0.5 - ram[:, 72], [0, 1, 0, 0]), world)
+    steady = gymnasium.make("ALE/Breakout-v5", obs_type="ram", repeat_action_probability=0)
+    steady.reset(seed=0)
+    # Byte 72 holds the paddle's place. It fires once no frame of a step to the right has stuck.
+    moved = float(steady.step(2)[0][72])
+    agent = raccer.load_agent(lambda ram: np.outer(moved + 0.5 - ram[:, 72], [0, 1, 0, 0]), world)
     options = raccer.Settings(max_actions=1, temperature=1)
     [result] = raccer.explain(world, agent, [0], 1, "beam", options).results
-    assert result.valid and not result.proved and result.uncertainty_interval is not None
+    assert result.actions == (2,) and not result.proved and result.runs == 400
+    assert result.uncertainty == pytest.approx(0.25, abs=0.07)
 
 
 @pytest.mark.parametrize(("gap", "expected"), [(0.01, 0.005), (0.49, 0.24), (0.5, 1), (0, 1)])

@@ -45,6 +45,15 @@ def test_explanation_with_a_temperature_and_an_agents_arguments():
     assert reopen(explanation, STORED).agent.name == "the careful one"
 
 
+def test_explanation_of_a_step_with_continuous_actions():
+    explanation = raccer.Explanation.open(path := STORED / "explanation-3.json")
+    assert json.loads(explanation.to_json()) == json.loads(path.read_text())
+    assert (explanation.episode, explanation.step, explanation.target) == (3, 190, "torque<-0.5")
+    assert not explanation.is_met(explanation.action) and explanation.settings.exploration == 1.5
+    assert explanation.is_met(explanation.results[0].endings[0].action)
+    assert reopen(explanation, STORED).world.name == "Pendulum-v1"
+
+
 def test_digit_networks():
     explainer = load_explainer(STORED / "digits-1.safetensors")
     assert explainer.predict(sample_digits()) == list(range(10))

@@ -154,6 +154,42 @@ def test_another_file_is_left_as_it_is(change, damage, message, expected, raccer
     assert code == 2 and message in messages and path.read_bytes() == content
 
 
+@pytest.mark.parametrize("edited", ["rope.py", "rope_rules.py"])
+def test_no_row_outlives_an_edit_of_the_worlds_files(edited, raccer_command, tmp_path):
+    (tmp_path / "rope_rules.py").write_text("TOP = 3\n")
+    (tmp_path / "rope.py").write_text(
+        "import gymnasium\nfrom rope_rules import TOP\n"
+        "class Rope(gymnasium.Env):\n"
+        "    observation_space, action_space = map(gymnasium.spaces.Discrete, (9, 2))\n"
+        "    def reset(self, *, seed=None, options=None):\n"
+        "        self.at = 0\n"
+        "        return 0, {}\n"
+        "    def step(self, action):\n"
+        "        self.at += 1\n"
+        "        return self.at, 0.0, self.at == TOP, False, {}\n"
+    )
+    np.save(tmp_path / "table.npy", np.eye(2)[[0] + [1] * 8])
+    command = ["evaluate", "--world", tmp_path / "rope.py", "--agent", tmp_path / "table.npy"]
+    command += ["--sample", 2, "--iterations", 5, "--out", path := tmp_path / "rows.csv"]
+    assert raccer_command(*command)[0] == raccer_command(*command)[0] == 0
+    content, file = path.read_bytes(), tmp_path / edited
+    file.write_text(file.read_text().replace("= 3", "= 4").replace("+= 1", "+= 3"))
+    code, _, messages = raccer_command(*command)
+    assert code == 2 and "earlier version" in messages and path.read_bytes() == content
+
+
+def test_rows_show_an_automatic_temperature_and_resume_with_it(tmp_path):
+    world = load_world("frozen-lake")
+    given = (world, load_agent("novice", world), 2, "exact")
+    rows = evaluate(*given, out=(path := tmp_path / "rows.csv"))
+    content = path.read_bytes()
+    assert rows.temperature < 1 and untimed(path)[0]["run"].endswith(f"-T{rows.temperature}")
+    for settings in (Settings(), Settings(temperature=rows.temperature)):
+        assert len(evaluate(*given, settings, out=path)) == 8 and path.read_bytes() == content
+    with pytest.raises(InputError, match="temperature"):
+        evaluate(*given, Settings(temperature=1), out=path)
+
+
 def brittle_world(fail):
     class Brittle(raccer.World):
         name, action_names = "brittle", ("=STAY", "GO ON")

@@ -18,6 +18,7 @@ from raccer.core.world import World
 from raccer.storage.commands import command_line
 from raccer.storage.disk import check_writable, make_folder, save_or_rescue
 from raccer.storage.weights import Weights, read_weights, write_weights
+from raccer.whynot.problem import needs_plain_play
 from raccer.whynot.registry import METHODS
 
 AGENT_STEPS = 800_000
@@ -95,6 +96,8 @@ def new_agent_path(name: str, world: World) -> Path:
 def train_agent(
     world: World, out: Path, steps: int = AGENT_STEPS, seed: int = 0, stop: Stop = never
 ) -> Job[Weights]:
+    if reason := needs_plain_play(world, None):
+        raise InputError(f"Training makes a DQN, which needs discrete actions, but {reason}.")
     check_writable(make_folder(out.parent) / out.name)
     yield Progress("Loading torch", 0, steps)
     from raccer.whynot.training.agent import train

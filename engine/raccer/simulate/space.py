@@ -164,7 +164,7 @@ class SimulatedSpace(StateSpace):
     ) -> Job[list[int]]:
         """Equal draws give the world equal generators. No step is played twice with the same."""
         found, generator = [], self._rng.bit_generator
-        unused: Any = generator.state | {"has_uint32": 0, "uinteger": 0}
+        unused: Any = {**generator.state, "has_uint32": 0, "uinteger": 0}
         for parent, choice, draw in zip(parents, choices, draws, strict=True):
             if self.is_random:
                 number = self._drawn[parent, choice].get(draw, UNKNOWN)

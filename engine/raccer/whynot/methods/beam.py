@@ -92,7 +92,7 @@ class Sequences(NamedTuple):
         (count, width), choices = self.runs.numbers.shape, len(problem.choices.names)
         parents, played = np.divmod(np.arange(count * choices)[:, None], choices)
         before = self.runs.only(parents[:, 0])
-        draws = np.random.default_rng((settings.seed, length)).random(width)
+        draws = np.random.default_rng((settings.seed, length)).random(int(width))
         reached = yield from space.stepping(before.numbers, played, draws)
         runs = before.after(settings, space, played, reached)
         terms = np.empty((len(parents), 4))

@@ -27,7 +27,7 @@ ATTEMPTS = (PAPER, PAPER._replace(neighbours=3), PAPER._replace(neighbours=1))
 @on_one_thread
 def search(problem: Problem, weights: Weights) -> Job[Result]:
     world, categories = problem.world, problem.world.categories
-    assert categories is not None
+    assert categories is not None and isinstance(problem.target, int)
     try:
         network = state_autoencoder(sum(categories), len(world.action_names))
         network = restored(network, weights.tensors)
