@@ -192,7 +192,7 @@ def test_sticky_actions_give_no_proof():
     steady.reset(seed=0)
     # Byte 72 holds the paddle's place. It fires once no frame of a step to the right has stuck.
     moved = float(steady.step(2)[0][72])
-    agent = raccer.load_agent(lambda ram: np.outer(moved + 0.5 - ram[:, 72], [0, 1, 0, 0]), world)
+    agent = raccer.load_agent(lambda ram: np.outer(ram[:, 72] + 0.5 - moved, [0, 1, 0, 0]), world)
     options = raccer.Settings(max_actions=1, temperature=1)
     [result] = raccer.explain(world, agent, [0], 1, "beam", options).results
     assert result.actions == (2,) and not result.proved and result.runs == 400
