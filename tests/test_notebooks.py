@@ -34,6 +34,18 @@ def test_it_shows_as_its_figure_and_a_table_even_with_a_live_agent(qapp, grid):
     assert "<th>Exact search</th>" in page and "<td>UP ×2</td>" in page and "<b>" not in page
 
 
+def test_a_review_shows_as_its_figure_with_a_live_agent_and_from_its_file(qapp, tmp_path):
+    world = raccer.load_world("FrozenLake-v1")
+    agent = raccer.load_agent(raccer.load_agent("optimal", world).policy, world)
+    review = raccer.review(world, agent, raccer.play(world, agent, 0))
+    review.save(tmp_path / "review.json")
+    page = review._repr_html_()
+    [picture] = re.findall(r'base64,([^"]+)"', page)
+    assert Image.open(io.BytesIO(b64decode(picture))).width > 600
+    assert f"at step {review.episode.steps}" in page
+    assert raccer.Review.open(tmp_path / "review.json")._repr_html_() == page
+
+
 def test_an_evaluation_makes_a_flat_data_frame(grid):
     rows = raccer.evaluate(*grid, [BOARD], "exact")
     frame = pandas.DataFrame(rows.records()).set_index("target")

@@ -21,13 +21,14 @@ from raccer.simulate.consequences import Consequence, consequences
 from raccer.simulate.episodes import Episode
 from raccer.text.diagnoses import plain_text
 from raccer.text.explanations import explanation_html, short_text
-from raccer.text.reports import notebook_html
+from raccer.text.reports import notebook_html, review_html
 from raccer.whynot.methods.own import At
 from raccer.worlds import load_world
 
 as_text.register(Explanation, short_text)
 as_html.register(Explanation, explanation_html)
 as_text.register(Diagnosis | Comparison, plain_text)
+as_html.register(Review, review_html)
 as_html.register(Diagnosis | Comparison, notebook_html)
 
 __all__ = [

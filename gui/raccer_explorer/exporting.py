@@ -149,9 +149,12 @@ def report_pictures(
     return finish(drawing_report(document, world, agents))
 
 
-def figure_png(explanation: Explanation, world: World | None, agent: Agent | None) -> bytes:
-    """The picture that a notebook shows above its own table. It never searches."""
+def figure_png(document: Explanation | Review, world: World | None, agent: Agent | None) -> bytes:
+    """The picture that a notebook shows. It never searches."""
     ensure_application()
-    world = world or reopen(explanation, None).world
-    figure = methods_figure(world, explanation, FigureOptions(table=False))
+    world, options = world or loaded_for(document, None, None, None)[0], FigureOptions(table=False)
+    if isinstance(document, Review):
+        figure = finish(making_review_figure(world, agent, document, REVIEW_LAYOUTS[0], options))
+    else:
+        figure = methods_figure(world, document, options)
     return png_of(figure, Look(dpi=NOTEBOOK_DPI))

@@ -59,7 +59,9 @@ def review(
     """
     if not isinstance(episode, EpisodeRecord):
         raise InputError(f"A review takes an episode from raccer.play, not {episode!r}.")
-    return finish(reviewing(world, agent, episode, goal, settings))
+    found = finish(reviewing(world, agent, episode, goal, settings))
+    vars(found)["live"] = world, agent
+    return found
 
 
 def read_actions(world: World, given: str | Iterable[str | int]) -> tuple[int, ...]:

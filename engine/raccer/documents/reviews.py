@@ -15,7 +15,7 @@ from raccer.core.goals import Goal, Satisfies, read_goal
 from raccer.core.settings import Settings
 from raccer.documents.explanations import read_each, read_versioned
 from raccer.documents.paths import located, portable
-from raccer.documents.questions import AgentName, WorldName, stored_settings
+from raccer.documents.questions import AgentName, WorldName, as_html, stored_settings
 from raccer.simulate.episodes import Change, EpisodeRecord
 from raccer.simulate.intervals import Interval, wilson_interval
 from raccer.storage.disk import write_bytes
@@ -229,6 +229,9 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
             return replace(self, world=world, agent=agent).check()
         except InputError as error:
             raise InputError(f"{path.name} cannot be used: {error}") from None
+
+    def _repr_html_(self) -> str | None:
+        return as_html(self)
 
     def __repr__(self) -> str:
         lines = [repr(self.episode), f"Goal {self.goal}: {self.status}. {self.note}".strip()]

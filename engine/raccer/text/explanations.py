@@ -2,16 +2,14 @@
 
 from typing import Literal, NamedTuple
 
-from raccer.core.agent import Agent
 from raccer.core.board import BoardWorld
 from raccer.core.english import counted
-from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import headline, wording
 from raccer.text.metrics import LEAST_SOFTMAX, metric_rows, temperature_note
-from raccer.text.reports import FIGURE_GROUP, html_image, html_table, html_text
+from raccer.text.reports import figure_html, html_table
 from raccer.whynot.registry import described_method
 
 MOST_CHANGES = 8
@@ -63,27 +61,14 @@ def _changes(world: World, explanation: Explanation, result: Result) -> list[str
 
 
 def explanation_html(explanation: Explanation) -> str:
-    """`explain` leaves its world and agent in `__dict__`, as no name may bring them back."""
-    world, agent = vars(explanation).get("live", (None, None))
     results = explanation.results
     header = ["", *(described_method(result.method).title for result in results)]
     answers = ["Answer", *(wording.headline(explanation, result) for result in results)]
     table = html_table([header, answers, *metric_rows(results)])
     note = temperature_note(explanation.settings.temperature)
-    return f"<div>{_figure(explanation, world, agent)}{table}<p>{note}</p></div>"
-
-
-def _figure(explanation: Explanation, world: World | None, agent: Agent | None) -> str:
-    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
-
-    question = headline.question(explanation)
-    for plug_in in entry_points(group=FIGURE_GROUP, name="png"):
-        try:
-            picture = plug_in.load()(explanation, world, agent)
-        except (ImportError, InputError) as error:
-            return f"<p>{html_text(question)}</p><p>There is no figure: {html_text(str(error))}</p>"
-        return html_image(picture, question)
-    return f"<p>{html_text(question)}</p>"
+    return (
+        f"<div>{figure_html(explanation, headline.question(explanation))}{table}<p>{note}</p></div>"
+    )
 
 
 SAME_LOSS = 1e-6

@@ -10,7 +10,10 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents.diagnoses import Comparison, Diagnosis, Finding, Paired
+from raccer.documents.explanations import Explanation
+from raccer.documents.reviews import Review
 from raccer.text import diagnoses as words
+from raccer.text import reviews
 
 FIGURE_GROUP = "raccer.figures"
 """The window's package draws figures. The engine may not import it, so it is a plug-in."""
@@ -53,6 +56,26 @@ _COMPARISON_METHOD = (
     "The verdict is from a sign test of the episodes fixed against those broken, at 5%. If that "
     "does not decide, it is from a signed-rank test of the returns."
 )
+
+
+def figure_html(document: Explanation | Review, text: str) -> str:
+    """`text` stands in for a figure that cannot be drawn.
+
+    A fresh document has its world and agent in `__dict__`, as no name may bring them back.
+    """
+    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
+
+    for plug_in in entry_points(group=FIGURE_GROUP, name="png"):
+        try:
+            picture = plug_in.load()(document, *vars(document).get("live", (None, None)))
+        except (ImportError, InputError) as error:
+            return f"<p>{html_text(text)}</p><p>There is no figure: {html_text(str(error))}</p>"
+        return html_image(picture, text)
+    return f"<p>{html_text(text)}</p>"
+
+
+def review_html(review: Review) -> str:
+    return figure_html(review, f"{reviews.lead(review)} {reviews.answer(review)}")
 
 
 def drawn(
