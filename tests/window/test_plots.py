@@ -22,7 +22,7 @@ STEPS = np.arange(101)
 
 
 def lanes():
-    curve = Curve(STEPS, STEPS * 2, colour="bad", name=NAME, width=4)
+    curve = Curve(STEPS[::5], STEPS[::5] * 2, colour="bad", name=NAME, width=4)
     played = cells([STEPS < 50, STEPS >= 50], "good")
     return Plot(
         [Lane("height", [curve, Dots([20], [150])]), Lane("played", [played], rows=["UP", NAME])],

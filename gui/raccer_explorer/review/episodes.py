@@ -1,6 +1,7 @@
 """The episodes played so far, worst first, and the goal by which they fail."""
 
 from collections.abc import Callable, Sequence
+from time import monotonic
 
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
@@ -29,7 +30,7 @@ from raccer.text.reviews import tally
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.paint.plots import Curve, Lane, Mark, Plot, Spot, histogram
-from raccer_explorer.review.model import WORKSPACE, EpisodeReview
+from raccer_explorer.review.model import REPORT_SECONDS, WORKSPACE, EpisodeReview
 from raccer_explorer.review.scene import ending_colour, marked
 from raccer_explorer.shell.controls import (
     Card,
@@ -240,6 +241,7 @@ class EpisodesCard(Card):
             return
         seeds = [seed for seed in range(len(played) + BATCH) if seed not in played][:BATCH]
         arrived: list[object] = []
+        due = 0.0
 
         def gather(progress: Progress) -> Progress:
             """The window hears only of a job's latest event, so its thread keeps the details."""
@@ -251,6 +253,10 @@ class EpisodesCard(Card):
                 return (yield from relayed(playing_many(pool, seeds), gather))
 
         def show(_: object) -> None:
+            nonlocal due
+            if self.playing and monotonic() < due:
+                return
+            due = monotonic() + REPORT_SECONDS
             fresh = [arrived.pop(0) for _ in range(len(arrived))]
             self._bar.setValue(self._bar.value() + len(fresh))
             for broken in (each for each in fresh if isinstance(each, Broken)):

@@ -196,7 +196,7 @@ def _step_table(scene: ReviewScene) -> list[list[str]]:
     columns |= {"luck": review and review.luck}
     known = [(name, values) for name, values in columns.items() if values]
     if inputs is not None:
-        known += [(scene.happened.input_names[at], inputs[:, at]) for at in Timeline(scene).curves]
+        known += [(scene.happened.parts.names[at], inputs[:, at]) for at in Timeline(scene).curves]
     rows = [
         [str(step), action_text(scene.choices, action), *(f"{each[step]:.6g}" for _, each in known)]
         for step, action in enumerate(episode.actions)

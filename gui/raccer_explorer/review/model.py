@@ -33,7 +33,7 @@ REPLAYING, SEARCHING, READING_GOAL = "review episode", "review search", "review 
 CHOSEN, HOVERED = "review run", "review hover"
 LONG_SECONDS = 600.0
 REPORT_SECONDS = 0.25
-"""Between two showings of a search's progress. Painting takes time from the search."""
+"""Between two showings of a job's progress. Painting takes time from the job."""
 REMEMBERED = 24
 """Whole reviews, and changed runs, so that going back to one is instant."""
 HOVER_MS = 160
@@ -265,6 +265,12 @@ class Player(QObject):
 
     def _follow(self) -> None:
         rescues = self._subject.review.rescues if self._subject.review else ()
+        for rescue in rescues:  # One that was only played as far as its goal may be whole by now.
+            run = self._loaded.get(rescue.changes)
+            if run is not None and run.steps < len(rescue.actions):
+                del self._loaded[rescue.changes]
+                if rescue.changes == self.wanted:
+                    self._choose(rescue.changes, lambda: None, self.by_user)
         if self._following and rescues and rescues[0].changes != self.wanted:
             self._choose(rescues[0].changes, lambda: None)
         self._show()

@@ -14,7 +14,7 @@ from raccer.core.choices import Action, Choices
 from raccer.core.errors import InputError
 from raccer.core.goals import Endings, PlaysAt
 from raccer.core.jobs import Job, Progress
-from raccer.core.world import State, World
+from raccer.core.world import Inputs, State, World
 from raccer.documents.reviews import Rescue, Review, Trial
 from raccer.reviews.reviewer import to_first_setback
 from raccer.simulate.episodes import (
@@ -38,7 +38,8 @@ class Run(NamedTuple):
     played: EpisodeRecord | Rescue
     """An `Episode`, unless its world is not loaded."""
     changes: Changes = ()
-    input_names: Sequence[str] = ()
+    parts: Inputs = Inputs(())
+    """What its `inputs` stand for."""
 
     @property
     def actions(self) -> Sequence[Action]:
@@ -131,11 +132,13 @@ class ReviewScene(NamedTuple):
 
 
 def marked(ending: str, endings: Endings) -> str:
-    return {True: "✓ ", False: "✕ ", None: ""}[endings.get(ending)] + (ending or "goes on")
+    """A run with no ending was played only as far as it had to last."""
+    mark = {True: "✓ ", False: "✕ ", None: ""}[endings.get(ending)]
+    return mark + ending if ending else "✓ goes on"
 
 
 def ending_colour(ending: str, endings: Endings) -> str:
-    return {True: "good", False: "bad", None: "muted"}[endings.get(ending)]
+    return {True: "good", False: "bad", None: "muted"}[endings.get(ending) if ending else True]
 
 
 def outcome_words(played: EpisodeRecord | Rescue | Trial, endings: Endings) -> str:
@@ -164,7 +167,7 @@ def loading_episode(world: World, agent: Agent | None, episode: EpisodeRecord | 
     if not isinstance(episode, Episode):
         episode = yield from replaying(world, agent, episode)
     presenter_of(world).load(episode.states[-1])
-    return Run(episode, (), world.inputs.names)
+    return Run(episode, (), world.inputs)
 
 
 def loading_changed(scene: ReviewScene, agent: Agent | None, changes: Changes) -> Job[Run]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from operator import is_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +27,8 @@ from raccer_explorer.paint.plots import (
     Span,
     Spot,
     cells,
-    number,
 )
+from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.review.model import EpisodeReview, Player
 from raccer_explorer.review.scene import ReviewScene, Run, outcome_words
 from raccer_explorer.shell.controls import (
@@ -47,6 +48,8 @@ CURVE_HEIGHT, LANE_GAP, AXES_HEIGHT = 3.0, 0.75, 3.5
 """In units of the type's size, which is also the least height of a row."""
 AFTERMATH = 0.25
 """Of the episode's length: how far the changed run is shown beyond its end, at first."""
+LONG_EPISODE, LEAD_IN = 300, 60
+"""One with more steps is first shown from at least so many before its rescue."""
 NARROW_CELL = 1 / 300
 """Of the episode. A saving cell that is narrower has a dot too, or it would be missed."""
 HINT = "Scroll to zoom, drag to pan, point for values"
@@ -80,7 +83,7 @@ class Timeline:
 
     def __init__(self, scene: ReviewScene, room: float = math.inf, narrow: bool = False) -> None:
         """`room` is the height to fit, in units of the type's size. A `narrow` one says less."""
-        self.scene, self.steps = scene, scene.happened.steps
+        self.scene, self.room, self.steps = scene, room, scene.happened.steps
         self._first = 0 if isinstance(scene.choices, Actions) else 1
         self.rows = scene.choices.names[self._first :]
         self.curves = (
@@ -105,7 +108,13 @@ class Timeline:
 
     @property
     def first_x(self) -> Span:
-        return 0, max(4, min(self.scene.steps, self.steps + max(8, int(self.steps * AFTERMATH))))
+        """By the surest rescue, so that the map holds still as other changes are tried."""
+        review, end = self.scene.review, self.steps + max(8, int(self.steps * AFTERMATH))
+        if review is None or not review.rescues:
+            return 0, max(4, self.steps)
+        first, end = review.rescues[0].changes[0].step, min(end, len(review.rescues[0].actions))
+        start = first - max(LEAD_IN, self.steps - first) if self.steps > LONG_EPISODE else 0
+        return max(0, start), max(4, self.steps, end)
 
     @property
     def map_lane(self) -> int:
@@ -124,7 +133,9 @@ class Timeline:
         height = max(CURVE_HEIGHT, len(self.rows))
         what_if = Lane(title, [*self._map, *frames], rows=self.rows, height=height)
         lanes = [*self._upper, *filter(None, [self._played]), what_if]
-        span = (0, max(scene.steps, self.first_x[1])) if whole else self.first_x
+        start, end = self.first_x
+        start = min([start, *(change.step for change in changes)])
+        span = (0, max(scene.steps, end)) if whole else (start, end)
         return Plot(lanes, "Step", span, whole_x=True, describe=self.describe, first_x=self.first_x)
 
     def _chance(self) -> list[Lane]:
@@ -160,7 +171,7 @@ class Timeline:
             if run.inputs is not None
             for first in [run.changes[0].step if run.changes else 0]
         ]
-        return Lane(self.scene.happened.input_names[index], marks, height=CURVE_HEIGHT)
+        return Lane(self.scene.happened.parts.names[index], marks, height=CURVE_HEIGHT)
 
     def _skill(self) -> list[Lane]:
         """A cost hangs from zero, and bad luck from the cost."""
@@ -298,8 +309,12 @@ class Timeline:
         runs = [run for _, run in scene.runs if not run.changes or run.changes[0].step <= step]
         for index in self.curves:
             seen = [(run, run.inputs[step : step + 1]) for run in runs if run.inputs is not None]
-            values = [(run, number(each[0, index])) for run, each in seen if len(each)]
-            lines.append(_both(scene.happened.input_names[index], values))
+            values = [
+                (run, scene.happened.parts.text(index, each[0, index]))
+                for run, each in seen
+                if len(each)
+            ]
+            lines.append(_both(scene.happened.parts.names[index], values))
         if review is not None and review.costs and review.luck and step < self.steps:
             cost, luck = words.number(review.costs[step]), words.number(review.luck[step])
             lines.append(f"Cost of its choice: {cost}. Luck: {luck}")
@@ -346,7 +361,10 @@ class TimelineView(PlotView):
         """The axes are those of the chosen run, so the map holds still under the pointer."""
         scene, earlier = self._player.scene, self.timeline
         afresh = not (scene and earlier and scene.happened is earlier.scene.happened)
-        self.timeline = scene and Timeline(scene, self.height() / (12 * magnification_of(self)))
+        room = self.height() / (SMALL * magnification_of(self))
+        if scene and earlier and room == earlier.room and all(map(is_, scene, earlier.scene)):
+            return
+        self.timeline = scene and Timeline(scene, room)
         self._row = None if afresh else self._row
         self._show(afresh)
 
@@ -433,7 +451,7 @@ class TimelineCard(Card):
     def _show(self) -> None:
         self.view.show_scene()
         timeline, review = self.view.timeline, self._subject.review
-        names = timeline.scene.happened.input_names if timeline else ()
+        names = timeline.scene.happened.parts.names if timeline else ()
         self.curves.setVisible(bool(names))
         self.curves.setText(f"Curves: {len(timeline.curves) if timeline else 0} of {len(names)}")
         self.play.setEnabled(timeline is not None)
@@ -453,7 +471,7 @@ class TimelineCard(Card):
         if (timeline := self.view.timeline) is None:
             return
         shown = set(timeline.curves)
-        for index, name in enumerate(timeline.scene.happened.input_names):
+        for index, name in enumerate(timeline.scene.happened.parts.names):
             if index < MOST_OFFERED or index in shown:
                 show = partial(self._player.show_curves, sorted(shown ^ {index}))
                 entry = menu.addAction(literal(name), show)

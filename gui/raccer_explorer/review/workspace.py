@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 import numpy as np
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeySequence, QPainter, QPaintEvent, QShortcut, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
@@ -46,7 +46,14 @@ from raccer_explorer.shell.controls import (
     tip,
 )
 from raccer_explorer.shell.selection import Origin
-from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
+from raccer_explorer.shell.workspace import (
+    LOADING,
+    AppState,
+    Document,
+    ReviewRequest,
+    Shown,
+    Workspace,
+)
 
 RESCUES_WIDTH, PADDING = 300, 8
 ADVICE = {
@@ -94,7 +101,7 @@ class RescueButton(QAbstractButton):
         super().__init__(checkable=True)
         self.rescue: Rescue | None = None
         self.evidence = ""
-        policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(True)
         self.setSizePolicy(policy)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -162,9 +169,10 @@ class RescuesCard(Card):
         texts = self.flip_heading, self.flip, self.note
         for text in texts:
             text.setMinimumWidth(1)
+        parts = self.rescues[0], self.flip_heading, self.flip, self.rescues[1], self.note
         fix_size(self, width=RESCUES_WIDTH)
         self.body.addWidget(self.title)
-        self.body.addWidget(scrolling(panel(column(*self.rescues, *texts, None, gap=4))), 1)
+        self.body.addWidget(scrolling(panel(column(*parts, None, gap=4))), 1)
         self.body.addWidget(self.explain)
         for each in self.rescues:
             each.clicked.connect(partial(self._play, each))
@@ -265,6 +273,7 @@ class ReviewWorkspace(Workspace):
         self.setLayout(column(self.cover))
         player.changed.connect(self._show)
         app.stage.selection_changed.connect(self._start_afresh)
+        app.loading.connect(self._start_soon)
         shortcuts: dict[str, Callable[[], object]] = {
             "K": player.toggle,
             "E": self.rescues.take_to_explain,
@@ -331,8 +340,16 @@ class ReviewWorkspace(Workspace):
             self.episodes.play_more()
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._outdated:
-            self._start_afresh()
+        self._start_soon()
+
+    def _start_soon(self) -> None:
+        """Not while a file is opening, which may bring reviews of its own."""
+
+        def start() -> None:
+            if self._outdated and self.isVisible() and not self.app.jobs.busy(LOADING):
+                self._start_afresh()
+
+        QTimer.singleShot(0, self, start)
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self.player.playhead.playing:
