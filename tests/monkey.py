@@ -3,16 +3,19 @@
 import asyncio
 import random
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
+    QAbstractScrollArea,
     QAbstractSlider,
     QApplication,
     QComboBox,
     QDialog,
     QFileDialog,
+    QGraphicsView,
     QLineEdit,
     QMenu,
     QPlainTextEdit,
@@ -23,7 +26,9 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from driving import LEFT, NO_MODIFIER
+from raccer.core.choices import Actions
 from raccer_explorer.explain.state_card import BoardEditor
+from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.shell.controls import Canvas
 from raccer_explorer.shell.dialogs import ConsentDialog
 
@@ -32,13 +37,13 @@ KEYS = [
     getattr(KEY, f"Key_{name}")
     for name in (
         *("Left", "Right", "Up", "Down", "Return", "Delete", "Home", "End", "Escape", "Plus"),
-        *("Space", "Tab", "Comma", "Period", "PageDown", "PageUp", *"123RKBNESV"),
+        *("Space", "Tab", "Comma", "Period", "PageDown", "PageUp", "F1", *"123RKBNESV"),
     )
 ]
-SHORTCUTS = [(getattr(KEY, f"Key_{name}"), CONTROL) for name in "11112223455DDZZYSSEO"]
+SHORTCUTS = [(getattr(KEY, f"Key_{name}"), CONTROL) for name in "1111222334456781DDZZYSSEO"]
 TEXTS = [
     *("", "0", "1", "2", "3", "17", "-1", "0.5", "1e999", "nan", "0,1", "0 0.1 0 0", "[3]"),
-    *("return>=0", "plays=1@2", "UP UP", "<b>&{0}%s$x", "CartPole-v1", "size=4"),
+    *("return>=0", "plays=1@2", "UP UP", "<b>&{0}%s$x", "CartPole-v1", "size=4", "torque>0.5"),
     "..T.D/A.W../..W../..W../..T..",
 ]
 PAUSES = [*[None] * 30, 0, 0.005, 0.03]
@@ -61,6 +66,8 @@ class Monkey:
         self._in_dialogs = anywhere | {self.dismiss: 12}
         self._in_window = anywhere | {
             self.hover: 3,
+            self.scroll: 2,
+            self.draw_lake: 0.6,
             self.shortcut: 6,
             self.drag_piece: 2,
             self.interrupted_drag: 1,
@@ -123,25 +130,38 @@ class Monkey:
         )
         return next(usable, None)
 
+    def _surface(self, *kinds):
+        """What takes the pointer: of a list or a plot, that is its viewport."""
+        widget = self._any(*kinds, Canvas, QGraphicsView)
+        return widget.viewport() if isinstance(widget, QAbstractScrollArea) else widget
+
     def _spot(self, widget):
         return QPoint(*(self.random.randrange(max(1, side)) for side in widget.size().toTuple()))
 
     def click(self):
-        widget = self._any(QAbstractButton, QAbstractSlider, QTabBar, QAbstractItemView, Canvas)
+        widget = self._surface(QAbstractButton, QAbstractSlider, QTabBar, QAbstractItemView)
         if isinstance(widget, QPushButton) and widget.menu():
             # A click would wait in Qt's own loop until the menu is closed.
             widget.menu().popup(widget.mapToGlobal(QPoint()))
         elif widget is not None:
-            widget = widget.viewport() if isinstance(widget, QAbstractItemView) else widget
             click = QTest.mouseDClick if self.random.random() < 0.05 else QTest.mouseClick
             click(widget, LEFT, NO_MODIFIER, self._spot(widget))
 
     def hover(self):
-        if widget := self._any(Canvas):
+        if widget := self._surface():
             self.user.hover(widget, self._spot(widget))
 
+    def scroll(self):
+        if widget := self._surface():
+            at, turn = QPointF(self._spot(widget)), QPoint(0, self.random.choice([-960, 120, 960]))
+            still = Qt.MouseButton.NoButton, NO_MODIFIER, Qt.ScrollPhase.NoScrollPhase, False
+            QApplication.sendEvent(widget, QWheelEvent(at, at, QPoint(), turn, *still))
+
+    def draw_lake(self):
+        self.window.opener.draw_lake()
+
     def drag(self):
-        if widget := self._any(QAbstractSlider, Canvas):
+        if widget := self._surface(QAbstractSlider):
             self.user.drag(widget, *(self._spot(widget) for _ in range(3)))
 
     async def drag_piece(self):
@@ -158,7 +178,7 @@ class Monkey:
 
     async def interrupted_drag(self):
         """The other hand presses a key, or a world arrives, while the button is down."""
-        if widget := self._any(Canvas):
+        if widget := self._surface():
             QTest.mousePress(widget, LEFT, NO_MODIFIER, self._spot(widget))
             self.random.choice([self.shortcut, self.press, self.open_pair])()
             await asyncio.sleep(self.random.choice([0, 0.08]))
@@ -167,7 +187,8 @@ class Monkey:
                 QTest.mouseRelease(widget, LEFT, NO_MODIFIER, spot)
 
     def press(self):
-        widget = self._any(QAbstractSlider, QTabBar, QAbstractItemView, Canvas) or self.front
+        widget = self._any(QAbstractSlider, QTabBar, QAbstractItemView, Canvas, PlotView)
+        widget = widget or self.front
         self.user.press(widget, key := self.random.choice(KEYS))
         if not isinstance(widget, QTabBar):
             self._repeats = [(widget, key)] * self.random.choice(REPEATS)
@@ -237,7 +258,11 @@ class Monkey:
         opener.choose_world(world, {}, lambda: opener.choose_agent(agent, opener.ask_something))
 
     def ask(self):
-        self.user.inquiry.set_target(self.random.randrange(len(self.user.stage.world.action_names)))
+        choices = self.user.stage.world.choices
+        if isinstance(choices, Actions):
+            self.user.inquiry.set_target(self.random.randrange(len(choices.names)))
+        else:
+            self.user.inquiry.set_target(f"{self.random.choice(choices.parts)}>0")
         self.user.inquiry.ask(instant=self.random.random() < 0.7)
 
     async def wait(self):

@@ -154,3 +154,15 @@ def raising_agent(seen):
 def stuck_agent(seen):
     stuck()
     return timid(seen)
+
+
+def swinging(seen):
+    called()
+    return np.clip(seen[:, 2:], -2, 2)
+
+
+def counting(seen, memory):
+    """It turns back after three steps."""
+    called()
+    steps = np.zeros((len(seen), 1)) if memory is None else memory + 1
+    return np.hstack([steps - 2.5, 2.5 - steps]), steps

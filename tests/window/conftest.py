@@ -13,8 +13,7 @@ from raccer_explorer.explain import preferences
 from raccer_explorer.paint import theme
 from raccer_explorer.shell.playhead import INSTANT
 from raccer_explorer.shell.workspace import AppState
-from raccer_explorer.window import agent_files
-from raccer_explorer.window import top_bar as mean_return
+from raccer_explorer.window import agent_files, top_bar
 from raccer_explorer.window.main_window import MainWindow
 
 FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
@@ -42,7 +41,7 @@ def in_window(qapp, qtbot, loop, monkeypatch):
 
     monkeypatch.setattr(agent_files, "HINT_SECONDS", 0.02)
     for budget in ("QUICK_SECONDS", "THOROUGH_SECONDS"):
-        monkeypatch.setattr(mean_return, budget, 0.1)
+        monkeypatch.setattr(top_bar, budget, 0.1)
     monkeypatch.setattr(preferences, "LISTING_SECONDS", 0)
 
     def run(scenario):
@@ -75,6 +74,7 @@ def in_window(qapp, qtbot, loop, monkeypatch):
         loop.run_until_complete(live())
         qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         gc.collect()
+        gc.freeze()  # Or each test would look through all of the libraries' objects again.
         for fault in faults:
             raise fault
         assert not [t for t in threading.enumerate() if t.name.startswith("job")]

@@ -8,10 +8,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
+import raccer
 from driving import LEFT, NO_MODIFIER
+from raccer_explorer.diagnose import workspace as diagnose
 from raccer_explorer.explain.state_card import BoardEditor
 from raccer_explorer.paint.layout import message_slide
 from raccer_explorer.shell.playhead import SlideView
+from raccer_explorer.shell.selection import UNDO_AGENTS
 
 pytestmark = pytest.mark.usefixtures("no_training")
 
@@ -63,5 +66,32 @@ def test_closed_dialogs_are_freed(in_window, tmp_path):
             await user.until(lambda: not window.findChildren(QDialog))
         gc.collect()
         assert [type(dialog()).__name__ for dialog in closed if dialog()] == []
+
+    in_window(scenario)
+
+
+@pytest.mark.parametrize(("name", "agent"), [("CartPole-v1", None), ("CliffWalking-v1", "optimal")])
+def test_a_world_is_freed_once_undo_no_longer_leads_to_it(
+    in_window, no_training, monkeypatch, name, agent
+):
+    monkeypatch.setattr(diagnose, "SEEDS", range(4))
+
+    async def scenario(user):
+        stage, home = user.stage, user.stage.scene
+        world = raccer.load_world(name, max_episode_steps=15)
+        player = raccer.load_agent(agent or (lambda seen: seen[:, 2:3] * [-1, 1]), world)
+        stage.select(world, player, world.rollout(0).state)
+        user.window.opener.ask_something()
+        for workspace in ("Review", "Diagnose", "Highlights", "Explain"):
+            await user.idle()
+            user.go_to(workspace)
+            user.window.grab()
+        gone = [weakref.ref(world), weakref.ref(player)]
+        del world, player
+        for _ in range(UNDO_AGENTS + 1):
+            stage.select(home.world, raccer.load_agent("careful", home.world), home.state)
+        await user.idle()
+        gc.collect()
+        assert [each() for each in gone] == [None, None]
 
     in_window(scenario)

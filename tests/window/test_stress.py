@@ -22,6 +22,7 @@ import numpy as np
 import psutil
 import pytest
 from PySide6.QtWidgets import QApplication
+from safetensors.numpy import save_file
 
 import raccer
 from monkey import Monkey
@@ -29,6 +30,7 @@ from raccer.core.agent import Agent
 from raccer.documents.questions import WorldName
 from raccer.storage.user_code import load_file
 from raccer_assets import DEMOS
+from raccer_explorer.diagnose import workspace as diagnose
 from raccer_explorer.shell.selection import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process
 
@@ -39,7 +41,11 @@ TESTS = Path(__file__).parents[1]
 HANG_SECONDS = 90
 TROUBLE_EVENTS = 100
 """Worlds and agents break, stick or recover this often."""
-SLOW_TO_START = ("Train", "Train…", *(w for w in COMMON_WORLDS if w[:4] in ("Luna", "high")))
+SLOW_TO_START = (
+    "Train",
+    "Train…",
+    *(w for w in COMMON_WORLDS if w[:4] in ("Luna", "high", "Bipe")),
+)
 
 
 def users_files(folder):
@@ -48,6 +54,9 @@ def users_files(folder):
     np.save(table := folder / "ledge.npy", np.eye(2)[[1, 1, 1, 1, 0, 0, 0]])
     course = {"env_id": "FrozenLake-v1", "qtable": np.random.default_rng(0).random((16, 4))}
     (lake := folder / "lake.pkl").write_bytes(pickle.dumps(course))
+    dice = np.random.default_rng(0)
+    layers = {"0.weight": dice.normal(size=(3, 4)), "2.weight": dice.normal(size=(2, 3))}
+    save_file(layers | {"0.bias": np.zeros(3), "2.bias": np.zeros(2)}, folder / "pole.safetensors")
     (folder / "cut.json").write_text('{"format": "raccer-review", "version": 1, "wor')
     (folder / "noise.zip").write_bytes(bytes(range(256)))
     for stored in (TESTS / "stored").glob("*-?.json"):
@@ -55,6 +64,7 @@ def users_files(folder):
     files = [code, *sorted(folder.iterdir()), *sorted(DEMOS.glob("*.json"))]
     pairs = [("gridworld", "careful"), ("gridworld", "hasty"), ("frozen-lake", "novice")] * 2
     pairs += [("FrozenLake-v1", str(lake)), (f"{code}:UnrulyWorld", f"{code}:timid")]
+    pairs += [("Pendulum-v1", f"{code}:swinging"), (f"{code}:Ledge", f"{code}:counting")]
     for kind in ("", "Slow", "Raising", "Stuck"):
         agent = f"{kind.lower()}_agent" if kind else "timid"
         pairs += [(f"{code}:{kind}Ledge", str(table)), (f"{code}:Ledge", f"{code}:{agent}")]
@@ -112,6 +122,13 @@ class Inspector:
             fresh = await asyncio.to_thread(raccer.play, world, agent, episode.seed, start, given)
             assert fresh.actions == episode.actions
 
+    def check_diagnose(self):
+        page = self.user.window.workspaces.get("Diagnose")
+        if page is not None and page.isVisible() and page.diagnosis is not None:
+            self.compared["diagnoses"] += 1
+            agent = self.user.stage.agent
+            assert agent is None or page.diagnosis.agent.checksum == agent.checksum
+
     def check_demos(self):
         page = self.user.window.workspaces.get("Demos")
         if page is None or page.opened.page is None:
@@ -140,8 +157,8 @@ def watched_agents(monkeypatch):
     """Any agent, and not only one in a Python file, must be asked off the window's thread."""
 
     def watch(code):
-        scores = Agent.scores
-        monkeypatch.setattr(Agent, "scores", lambda *given: code.called() or scores(*given))
+        act = Agent.act
+        monkeypatch.setattr(Agent, "act", lambda *given: code.called() or act(*given))
 
     return watch
 
@@ -153,6 +170,7 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
         request.getfixturevalue("no_training")
     request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
     tune_process()
+    monkeypatch.setattr(diagnose, "SEEDS", range(12))
     monkeypatch.chdir(tmp_path)
     files, pairs, code = users_files(tmp_path)
     faults, seen, kinds, began = {}, Counter(), Counter(), time.monotonic()
@@ -175,6 +193,7 @@ def test_random_use_raises_nothing_hangs_nowhere_and_shows_nothing_stale(
         kinds[await monkey.act()] += 1
         await inspector.check_explain()
         await inspector.check_review()
+        inspector.check_diagnose()
         inspector.check_demos()
 
     async def scenario(user):
