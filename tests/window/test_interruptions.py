@@ -57,7 +57,7 @@ def test_closed_dialogs_are_freed(in_window, tmp_path):
             lambda: window.opener.open_code(tmp_path / "mine.py"),
             lambda: user.pick(window.selectors.agents, "Train"),
             lambda: user.pick(window.selectors.worlds, "Gymnasium id"),
-            lambda: user.pick(window.selectors.worlds, "Edit the rules"),
+            lambda: user.pick(window.selectors.worlds, "Rules and name"),
         ):
             opening()
             closed.append(weakref.ref(await user.opened(QDialog)))

@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from msgspec.structs import replace
 from PySide6.QtWidgets import QApplication
 from safetensors.numpy import save_file
 
@@ -31,7 +32,6 @@ from raccer.documents.questions import WorldName
 from raccer.storage.user_code import load_file
 from raccer_assets import DEMOS
 from raccer_explorer.diagnose import workspace as diagnose
-from raccer_explorer.shell.selection import COMMON_WORLDS
 from raccer_explorer.window.application import tune_process
 
 LONG = "RACCER_STRESS" in os.environ
@@ -41,11 +41,7 @@ TESTS = Path(__file__).parents[1]
 HANG_SECONDS = 90
 TROUBLE_EVENTS = 100
 """Worlds and agents break, stick or recover this often."""
-SLOW_TO_START = (
-    "Train",
-    "Train…",
-    *(w for w in COMMON_WORLDS if w[:4] in ("Luna", "high", "Bipe")),
-)
+SLOW_TO_START = ("Train", "Train…", "LunarLander-v3", "BipedalWalker-v3", "highway-fast-v0")
 
 
 def users_files(folder):
@@ -97,7 +93,9 @@ class Inspector:
             question = answer.question
             assert self._is_about_the_stage(question)
             assert (question.state, question.target) == (tuple(state), inquiry.target)
-            assert question.settings == inquiry.settings
+            in_use = question.settings.temperature
+            assert inquiry.settings.temperature in ("auto", in_use)
+            assert question.settings == replace(inquiry.settings, temperature=in_use)
         shown = inquiry.results.get("raccer")
         if agent is None or shown is None or shown.status == "error" or "stopped" in shown.note:
             return

@@ -105,7 +105,10 @@ class PlotView(QWidget):
 
     def _refresh(self) -> None:
         self.update()
-        if self.graphics is None or self._lanes is None or not self.isVisible():
+        if self.graphics is None or self._lanes is None:
+            return
+        # A hidden view still lets go of its last plot, which may hold a whole world.
+        if self.plot is not None and not self.isVisible():
             return
         self.graphics.setGeometry(self.rect())
         self.graphics.setVisible(self.plot is not None)

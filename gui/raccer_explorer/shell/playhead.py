@@ -319,7 +319,7 @@ class SlideView(Canvas):
         self.slide, self.playhead.long_step = slide, slide.long_step
         loop_after = HOLD_SECONDS if slide.loops else None
         self.playhead.span(slide.last, slide.seconds, slide.easing, loop_after)
-        if self.isVisible() and not self.playhead.playing:
+        if not (slide.last and slide.seconds):
             self._plays_until = None
         self.update()
 
