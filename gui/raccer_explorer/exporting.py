@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QApplication
 
-from raccer.api.reopening import reload, reopen
+from raccer.api.reopening import SavedWorld, reload, reopen
 from raccer.core.agent import Agent
+from raccer.core.choices import Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
 from raccer.core.world import World
@@ -22,15 +23,19 @@ from raccer.storage.disk import check_writable
 from raccer.text.reports import Pictures
 from raccer.whynot.problem import stored_target
 from raccer.whynot.registry import Method
-from raccer_explorer.diagnose.figures import drawing_report
+from raccer_explorer.diagnose.figures import drawing_report, playing_example, view_figure
+from raccer_explorer.diagnose.paint_policy_map import mapping_finding
+from raccer_explorer.diagnose.views import View
 from raccer_explorer.explain.figures.answers import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.export.files import Look, format_of, png_of, saving
-from raccer_explorer.paint.layout import FigureOptions, check_among, check_title, size_named
+from raccer_explorer.paint.layout import Figure, FigureOptions, check_among, check_title, size_named
 from raccer_explorer.review.figures import REVIEW_LAYOUTS, making_review_figure
 from raccer_explorer.review.scene import stand_in_world
 
 NOTEBOOK_DPI = 120
+
+Document = Explanation | Review | Diagnosis | Comparison
 
 
 class Export(NamedTuple):
@@ -60,7 +65,7 @@ def ensure_application() -> QCoreApplication:
 
 
 def export_figure(
-    explanation: Explanation | Review,
+    explanation: Document,
     path: str | Path,
     *,
     layout: str | None = None,
@@ -79,7 +84,8 @@ def export_figure(
     """Write a figure. It needs no display.
 
     Args:
-        explanation: What `raccer.explain` or `raccer.review` gave.
+        explanation: What `raccer.explain`, `review`, `diagnose` or `compare` gave. A diagnosis
+            shows its first finding, and as a GIF, one of its episodes.
         path: Its extension sets the format: .png, .svg, .pdf or .gif.
         layout: methods (the default), targets, storyboard or tree. As a GIF, tree shows the tree
             growing, methods the path playing beside the other answers, and the rest the path alone.
@@ -105,13 +111,15 @@ def export_figure(
 
 
 def loaded_for(
-    document: Explanation | Review, folder: Path | None, world: World | None, agent: Agent | None
+    document: Document, folder: Path | None, world: World | None, agent: Agent | None
 ) -> tuple[World, Agent | None, str]:
     """The document's world or a stand-in, its agent if that can be had, and a warning if not."""
     if isinstance(document, Explanation):
         return reopen(document, folder, world, agent)[1:]
     loaded = reload(document.world, document.agent, folder, world, agent)
     world = loaded.world
+    if not isinstance(document, Review):
+        return world or SavedWorld(document.world, Actions(()), ()), loaded.agent, loaded.warning
     if world is not None and len(world.action_names) != len(document.action_names):
         raise InputError(f"This review's actions are not those of {world.name}.")
     return world or stand_in_world(document), loaded.agent, loaded.warning
@@ -120,14 +128,18 @@ def loaded_for(
 def exporting(
     world: World,
     agent: Agent | None,
-    document: Explanation | Review,
+    document: Document,
     export: Export,
     methods: Sequence[Method] = (),
 ) -> Job[Path]:
     """`methods` are the user's own, for a layout that searches again."""
     ensure_application()
     options, animated = export.options, format_of(export.path) == "gif"
-    if isinstance(document, Review):
+    if isinstance(document, Diagnosis | Comparison):
+        if export.targets or export.layout:
+            raise InputError("The figure of a diagnosis or a comparison has no layouts or targets.")
+        making = _making_finding(world, agent, document, options, animated)
+    elif isinstance(document, Review):
         if export.targets:
             raise InputError("A review's figure takes no targets.")
         layout = (export.layout or REVIEW_LAYOUTS[0]).lower()
@@ -147,6 +159,22 @@ def report_pictures(
 ) -> Pictures:
     ensure_application()
     return finish(drawing_report(document, world, agents))
+
+
+def _making_finding(
+    world: World,
+    agent: Agent | None,
+    document: Diagnosis | Comparison,
+    options: FigureOptions,
+    animated: bool,
+) -> Job[Figure]:
+    finding = next(iter(document.findings), None) if isinstance(document, Diagnosis) else None
+    view, scene = View(document, finding), None
+    if agent is not None and isinstance(document, Diagnosis):
+        if animated and view.seeds:
+            return (yield from playing_example(view, world, [agent], options))
+        scene = yield from mapping_finding(world, agent, finding, view.seeds)
+    return view_figure(view, scene, None, options)
 
 
 def figure_png(document: Explanation | Review, world: World | None, agent: Agent | None) -> bytes:

@@ -20,11 +20,14 @@ from raccer.api.locating import state_in_episode
 from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
 from raccer.api.reviewing import read_actions
 from raccer.core.agent import Agent
+from raccer.core.choices import Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
+from raccer.diagnosis.diagnosing import diagnosing
 from raccer.documents import paths
 from raccer.documents.demos import Answers, Demo, Page, View
+from raccer.documents.diagnoses import Diagnosis, Finding
 from raccer.documents.explanations import Explanation, plain_value
 from raccer.documents.paths import Files, Names, attached, located, unpacked, with_files
 from raccer.documents.questions import AgentName, WorldName
@@ -83,6 +86,12 @@ def review_page(review: Review) -> Page:
     return Page(view="review", world=review.world, agent=review.agent, review=review)
 
 
+def diagnosis_page(diagnosis: Diagnosis, finding: Finding | None) -> Page:
+    place = diagnosis.findings.index(finding) if finding else 0
+    page = Page(view="diagnosis", diagnosis=diagnosis, finding=place)
+    return page.named(diagnosis.world, diagnosis.agent)
+
+
 def code_in(pages: Sequence[Page]) -> list[str]:
     """What showing these pages would run, by name."""
     needed = (code_needed(p.world, p.agent) for p in pages if p.world and p.agent)
@@ -103,6 +112,7 @@ class Library:
         self._subjects: dict[bytes, Subject] = {}
         self._answers: dict[bytes, Answered] = {}
         self._reviews: dict[bytes, Review] = {}
+        self._diagnoses: dict[bytes, Diagnosis] = {}
 
     def lend(self, page: Page, subject: Subject, tree: SearchTree | None = None) -> None:
         """What the user has loaded or searched already needs no loading, and no consent."""
@@ -143,6 +153,8 @@ class Library:
             choices, state = page.review.choices, page.review.episode.start
         elif (explanation := page.explanation()) is not None:
             choices, state = explanation.choices, explanation.state
+        elif page.diagnosis is not None:
+            choices, state = Actions(()), ()
         else:
             raise InputError(warning)
         return Subject(SavedWorld(saved_world, choices, state), None, warning)
@@ -172,6 +184,14 @@ class Library:
             review = yield from reviewing(world, agent, episode, page.goal, page.settings)
             self._reviews[key] = review
         return self._reviews[key]
+
+    def diagnosing(self, page: Page, subject: Subject) -> Job[Diagnosis]:
+        if page.diagnosis is not None:
+            return page.diagnosis
+        if (key := key_of(page.world, page.agent, page.seed, page.count)) not in self._diagnoses:
+            seeds, agent = range(page.seed, page.seed + page.count), subject.needed_agent()
+            self._diagnoses[key] = yield from diagnosing(subject.world, agent, seeds)
+        return self._diagnoses[key]
 
 
 def state_of(page: Page, world: World) -> State | None:

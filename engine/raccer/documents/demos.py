@@ -15,6 +15,7 @@ from raccer.core.choices import Parts, Pushes
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings, as_stored
 from raccer.core.world import Numbers
+from raccer.documents.diagnoses import Diagnosis, Kind
 from raccer.documents.explanations import LARGEST_MB, Explanation, plain_value, read_versioned
 from raccer.documents.paths import bundle_of, check_files, file_names, portable
 from raccer.documents.questions import AgentName, WorldName, stored_settings
@@ -27,7 +28,7 @@ from raccer_assets import DEMOS
 FORMAT = "raccer-demo"
 VERSION = 3
 MOST_PAGES, LONGEST_TITLE, LONGEST_CAPTION = 100, 100, 1_000
-DIGIT_SIDE = 28
+MOST_SEEDS, DIGIT_SIDE = 1_000, 28
 
 View = Literal[
     "search",
@@ -37,6 +38,7 @@ View = Literal[
     "game",
     "map",
     "review",
+    "diagnosis",
     "digits",
     "picture",
     "text",
@@ -45,7 +47,7 @@ QUESTION_VIEWS: tuple[View, ...] = ("search", "methods", "alternatives", "risk")
 FIELDS = (
     *("agent", "chosen", "target", "route", "length", "certainty", "loss", "changed", "note"),
     *("answer", "iteration", "steps", "return", "ending", "cells", "rescue", "without"),
-    *("favourite", "explored"),
+    *("favourite", "explored", "rule", "fixed", "broken"),
 )
 """The live values that a caption may use. Each view has some of them."""
 _NEEDED: dict[View, tuple[str, ...]] = {
@@ -53,6 +55,7 @@ _NEEDED: dict[View, tuple[str, ...]] = {
     "game": ("world", "agent"),
     "map": ("world", "agent", "state"),
     "review": ("world", "agent"),
+    "diagnosis": ("world", "agent"),
     "digits": ("digit", "target"),
     "picture": ("picture",),
     "text": (),
@@ -78,6 +81,8 @@ class Claims(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     explores: Literal[True] | None = None
     unreachable: tuple[str, ...] = ()
     ending: str | None = None
+    finding: Kind | None = None
+    broken: Range | None = None
 
 
 class Answers(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -107,6 +112,9 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     methods: Annotated[tuple[str, ...], Meta(max_length=8)] = ()
     settings: Settings = as_stored(Settings())
     seed: Seed = 0
+    count: Annotated[int, Meta(ge=1, le=MOST_SEEDS)] = 200
+    """Of the seeds that a diagnosis plays, from `seed` on."""
+    finding: Annotated[int, Meta(ge=0)] = 0
     actions: tuple[str | int, ...] = ()
     goal: str | None = None
     step: Annotated[int, Meta(ge=0)] | None = None
@@ -123,6 +131,7 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     picture: bytes | None = None
     answers: Answers | None = None
     review: Review | None = None
+    diagnosis: Diagnosis | None = None
 
     def __post_init__(self) -> None:
         force_setattr(self, "settings", as_stored(self.settings))
@@ -137,8 +146,8 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
             raise InputError(f"a caption cannot use ${name}, only ${', $'.join(FIELDS)}")
         if self.view == "digits" and str(self.target) not in list("0123456789"):
             raise InputError("the target of a digit is one of 0 to 9")
-        if self.review is not None:
-            self.review.check()
+        for stored in filter(None, (self.review, self.diagnosis)):
+            stored.check()
         self.explanation()
         return self
 
@@ -162,7 +171,8 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
 
     def named(self, world: WorldName, agent: AgentName) -> Self:
         review = self.review and replace(self.review, world=world, agent=agent)
-        return replace(self, world=world, agent=agent, review=review)
+        diagnosis = self.diagnosis and replace(self.diagnosis, world=world, agent=agent)
+        return replace(self, world=world, agent=agent, review=review, diagnosis=diagnosis)
 
     def file_names(self) -> list[str]:
         """Every text in its world and its agent that could name a file."""

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.documents.demos import FIELDS, Claims
+from raccer.documents.diagnoses import Diagnosis, Finding
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.simulate.episodes import EpisodeRecord
-from raccer.text import headline, reviews, wording
+from raccer.text import diagnoses, headline, reviews, wording
 from raccer.text.explanations import verdict
 from raccer.whynot.tree import Phase, Replay, TreeKind, better_sibling
 
@@ -109,6 +110,15 @@ def review_facts(review: Review) -> Facts:
     return facts.plus(values, certainty=rescue.chance, verdict=rescue.verdict)
 
 
+def diagnosis_facts(diagnosis: Diagnosis, finding: Finding | None) -> Facts:
+    if finding is None:
+        return Facts({"agent": diagnosis.agent.name, "answer": diagnoses.headline(diagnosis)[0]})
+    values = {"agent": diagnosis.agent.name, "answer": finding.text, "note": finding.evidence}
+    changes = {"rule": finding.rule, "fixed": finding.fixed, "broken": finding.broken}
+    values |= {name: str(value) for name, value in changes.items() if value is not None}
+    return Facts(values, {"finding": finding.kind, "broken": finding.broken})
+
+
 def untrue_claims(claims: Claims, facts: Facts, world: World | None) -> tuple[str, ...]:
     """By name. A claim about something that the page's view does not have is untrue."""
 
@@ -116,7 +126,7 @@ def untrue_claims(claims: Claims, facts: Facts, world: World | None) -> tuple[st
         measured = facts.measures.get("uses" if name == "avoids" else name)
         if measured is None:
             return False
-        if name in ("length", "certainty", "changed"):
+        if name in ("length", "certainty", "changed", "broken"):
             return bool(claimed[0] - 1e-9 <= measured <= claimed[1] + 1e-9)
         if name == "unreachable":
             return set(claimed) <= set(measured)

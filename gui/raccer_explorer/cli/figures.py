@@ -1,5 +1,6 @@
 """The command with --export: figures of a saved document, or of a question."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from raccer.api.explaining import explaining
@@ -10,6 +11,7 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents import demos, reviews
+from raccer.documents.diagnoses import COMPARISON, DIAGNOSIS, Comparison, Diagnosis
 from raccer.documents.explanations import Explanation, format_of
 from raccer.documents.reviews import Review
 from raccer.documents.states import read_states
@@ -21,10 +23,16 @@ from raccer_explorer.cli.slides import export_demo
 from raccer_explorer.explain.figures.answers import NothingToDraw
 from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
-from raccer_explorer.exporting import Export, exporting, loaded_for
+from raccer_explorer.exporting import Document, Export, exporting, loaded_for
 from raccer_explorer.paint.layout import check_among
 from raccer_explorer.shell.selection import first_fitting_agent
 from raccer_explorer.window.first_question import finding_target
+
+OPENERS: dict[str, Callable[[Path], Document]] = {
+    reviews.FORMAT: Review.open,
+    DIAGNOSIS: Diagnosis.open,
+    COMPARISON: Comparison.open,
+}
 
 
 def export_figures(request: Request, export: Export) -> None:
@@ -39,7 +47,7 @@ def _export_document(request: Request, file: Path, export: Export) -> None:
     if kind == demos.FORMAT:
         export_demo(request, file, export)
         return
-    document = Review.open(file) if kind == reviews.FORMAT else Explanation.open(file)
+    document = OPENERS.get(kind, Explanation.open)(file)
     world, agent, warning = loaded_for(document, file.parent, request.load_world(), None)
     if request.agent:
         given = announced_agent(request.agent, world, request.agent_arguments)

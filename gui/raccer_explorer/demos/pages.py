@@ -19,7 +19,9 @@ from raccer.documents.paths import Files
 from raccer.text import captions
 from raccer.text.captions import Facts
 from raccer.whynot.tree import Replay
-from raccer_explorer.diagnose.paint_policy_map import MapScene, map_slide
+from raccer_explorer.diagnose.figures import view_slide
+from raccer_explorer.diagnose.paint_policy_map import MapScene, map_slide, mapping_finding
+from raccer_explorer.diagnose.views import View
 from raccer_explorer.explain.figures.making import question_slide
 from raccer_explorer.explain.searches import worded
 from raccer_explorer.export.files import Look, saving_pages
@@ -122,6 +124,15 @@ def _review(page: Page, subject: Subject, library: Library) -> Job[tuple[Slide, 
     return review_slide(scene), captions.review_facts(review)
 
 
+def _diagnosis(page: Page, subject: Subject, library: Library) -> Job[tuple[Slide, Facts]]:
+    diagnosis = yield from library.diagnosing(page, subject)
+    finding = next(iter(diagnosis.findings[page.finding :]), None)
+    view, scene = View(diagnosis, finding), None
+    if subject.agent is not None:
+        scene = yield from mapping_finding(subject.world, subject.agent, finding, view.seeds)
+    return view_slide(view, scene), captions.diagnosis_facts(diagnosis, finding)
+
+
 def _digits(page: Page) -> Job[tuple[Slide, Facts]]:
     pixels = np.array(page.digit, dtype=np.float32).reshape(DIGIT_SIDE, DIGIT_SIDE)
     run = DigitRun(pixels, int(page.target or 0))
@@ -142,7 +153,7 @@ def picture_slide(content: bytes) -> Slide:
     return figure_slide(Figure(WIDTH, WIDTH * image.height() / image.width(), draw))
 
 
-_OTHERS = {"game": _game, "map": _map, "review": _review}
+_OTHERS = {"game": _game, "map": _map, "review": _review, "diagnosis": _diagnosis}
 
 
 def _figure(page: Page, slide: Slide, words: Words) -> Figure:

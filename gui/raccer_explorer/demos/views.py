@@ -259,6 +259,7 @@ VIEW_TITLES: dict[View, str] = {
     "game": "The agent playing",
     "map": "The policy map",
     "review": "A review",
+    "diagnosis": "A diagnosis",
     "digits": "Digits",
     "picture": "A picture",
     "text": "Text alone",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 
 from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
@@ -42,6 +43,14 @@ class DemosWorkspace(Workspace):
     """It begins with the latest draft or, if there is none, with the bundled course."""
 
     uses_stage = False
+    keys = MappingProxyType(
+        {
+            "← →": "Another page",
+            "Ctrl+← →": "On the thumbnails: move the page",
+            "Enter": "Edit the caption. Shift+Enter begins a new line",
+            ", .": "Set the page's step",
+        }
+    )
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -268,6 +277,8 @@ def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[C
         select()
         if request is not None:
             app.take_to_review(request)
+        elif page.view == "diagnosis":
+            app.workspace_wanted.emit("Diagnose", None)
         else:
             method = next(iter(page.methods), None)
             app.take_to_explain(state, target, method=method, settings=page.settings)

@@ -19,9 +19,11 @@ from raccer_explorer.diagnose.views import Axes, Chart, View
 from raccer_explorer.export.files import Look, gif_of, png_of
 from raccer_explorer.paint.layout import (
     LONGEST_TITLE,
+    Composed,
     Figure,
     FigureOptions,
     Part,
+    Slide,
     beside,
     caption,
     plot,
@@ -69,6 +71,14 @@ def view_figure(
     notes = [f"The lines are {view.hint}."] * bool(shows_trails) + [words.basis(view.document)]
     small_print = [] if is_slide else [caption(" ".join(notes), muted=True)]
     return sheet(options, view.sentence[:LONGEST_TITLE], caption(evidence), body, *small_print)
+
+
+def view_slide(view: View, scene: MapScene | None, axes: Axes | None = None) -> Slide:
+    main, numbers = _main(view, scene, axes, 2.2), table(view.table())
+    if main is None and (returns := view.returns()) is not None:
+        main = _plotted(returns, 1.7)
+    body = numbers if main is None else beside(main, numbers, 0.62)
+    return Slide(view.sentence, Composed(lambda _: body))
 
 
 def disagreements_figure(

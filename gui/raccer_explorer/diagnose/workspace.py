@@ -12,6 +12,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout
 
 from raccer.agents import READERS, agent_names, read_agent
+from raccer.api.demos import Subject, diagnosis_page
 from raccer.api.diagnosing import SEEDS
 from raccer.api.reopening import reload, with_weights
 from raccer.core.agent import Agent
@@ -31,6 +32,7 @@ from raccer_explorer.diagnose.figures import (
     drawing_report,
     playing_example,
     view_figure,
+    view_slide,
 )
 from raccer_explorer.diagnose.paint_policy_map import MapScene, mapping_finding
 from raccer_explorer.diagnose.policy_map import WORKSPACE, MapPane
@@ -384,7 +386,8 @@ class DiagnoseWorkspace(Workspace):
         def opening() -> Job[Callable[[], None]]:
             yield Progress("Opening", 0, 1)
             saved = (Comparison if format_of(path) == COMPARISON else Diagnosis).open(path)
-            world, agent, warning = reload(saved.world, saved.agent, path.parent, *here, trusted)
+            loaded = reload(saved.world, saved.agent, path.parent, *here, trusted)
+            world, agent, warning = loaded.world, loaded.agent, loaded.warning
             shown: Diagnosis | Compared = (
                 Compared(saved) if isinstance(saved, Comparison) else saved
             )
@@ -420,7 +423,22 @@ class DiagnoseWorkspace(Workspace):
             self.app.warned.emit(warning)
 
     def shown(self, view: str = "") -> Shown | None:
-        return self.map.shown() if self._panes.currentWidget() is self.map else None
+        if self._panes.currentWidget() is self.map:
+            return self.map.shown()
+        evidence, stage = self.evidence, self.app.stage
+        if self._on_show is None or (seen := evidence.view) is None or not seen.rows():
+            return None
+        if not isinstance(seen.document, Diagnosis):
+            return None  # A comparison is shown by its figure.
+        page = replace(
+            diagnosis_page(seen.document, seen.finding), caption="$note" * bool(seen.finding)
+        )
+        return Shown(
+            view_slide(seen, evidence.scene, evidence.chosen_axes),
+            page,
+            seen.finding.evidence if seen.finding else "",
+            subject=Subject(stage.world, stage.agent) if self._is_playable else None,
+        )
 
     def figures(self) -> list[FigureChoice]:
         if self._panes.currentWidget() is self.map:

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -99,6 +100,7 @@ class DigitInquiry(QObject):
 
 class DigitsWorkspace(Workspace):
     uses_stage = False
+    keys = MappingProxyType({"K": "Play or pause", ", .": "One step back or on"})
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
