@@ -13,6 +13,7 @@ from PIL import Image
 
 import raccer
 from printing import printed_pages, svg_text
+from raccer.agents.rules import holding
 from raccer.api.demos import Library, gathered, packed, page_about, question_page
 from raccer.core.jobs import finish
 from raccer.documents import paths
@@ -76,7 +77,7 @@ def test_every_caption_of_the_course_is_true(qapp, library, page):
 def test_the_course_is_listed_first_and_has_its_parts_in_order():
     assert demo_files()[0] == DEMOS / "course.json"
     parts = "^What is a counterfactual.*The game.*One iteration.*Exploration.*against the GAN.*Risk"
-    parts += ".*impossible.*Two agents.*mistake.*luck.*Summary$"
+    parts += ".*impossible.*Two agents.*mistake.*luck.*diagnosis.*Summary$"
     assert re.search(parts, " ".join(page.title for page in COURSE.pages))
 
 
@@ -127,6 +128,7 @@ def test_each_agent_chops_what_its_caption_says(library, name, obstacle):
         {"verdict": "better"},
         {"phase": "select"},
         {"explores": True},
+        {"finding": "rule"},
         {"unreachable": ["raccer"]},
         {"ending": "goal"},
     ],
@@ -188,14 +190,12 @@ def test_a_typed_dollar_sign_stays_as_typed():
     assert as_typed(as_typed(typed)) == as_typed(typed)
 
 
-def test_version_1_gives_the_captions_that_it_did_and_saves_whole(qapp, library, tmp_path):
+def test_version_1_gives_the_captions_that_it_did(qapp, library):
     demo = read_demo(STORED / "demo-1.json")
     assert [page.view for page in demo.pages] == ["search", "risk", "alternatives"]
     captions = [finish(preparing(page, {}, library)).words(page).caption for page in demo.pages]
     assert captions[0].endswith("UP ×2 gives a clean shot. But it works only 64% of the time.")
     assert not any("withheld" in caption for caption in captions)
-    demo.save(tmp_path / "again.json")
-    assert read_demo(tmp_path / "again.json") == demo
 
 
 def test_the_command_exports_slides_and_numbered_images(qapp, tmp_path):
@@ -205,10 +205,10 @@ def test_the_command_exports_slides_and_numbered_images(qapp, tmp_path):
         assert page.width / page.height == pytest.approx(16 / 9, abs=1e-3)
         assert page.smallest_type >= 11 and page.overflow <= 0
         assert words in page.text and '<b>&"x' in page.text
-    assert export(STORED / "demo-2.json", "--export", tmp_path / "s.png") == 0
-    for number in (1, 2, 3):
-        with Image.open(tmp_path / f"s-{number}.png") as image:
-            assert image.size == (1920, 1080)
+    text = written(tmp_path, {"view": "text", "caption": "Words alone."})
+    assert export(text, "--export", tmp_path / "s.png") == 0
+    with Image.open(tmp_path / "s-1.png") as image:
+        assert image.size == (1920, 1080)
 
 
 def test_an_agent_beside_a_written_demo_moves_into_it(qapp, tmp_path, monkeypatch):
@@ -342,3 +342,36 @@ def test_naming_a_world_is_no_consent_to_what_its_arguments_import(
     assert export(written(tmp_path, page), "--world", name, "--export", tmp_path / "s.svg") == 2
     assert "not run: planted." in " ".join(capsys.readouterr().err.split())
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_courses_stored_diagnosis_is_what_the_agent_does():
+    [start], [rule] = (titled(words).diagnosis.findings for words in ("failures share", "a rule"))
+    world, seeds = raccer.load_world("gridworld"), titled("a rule").diagnosis.test_seeds
+    plain, ruled = (
+        raccer.load_agent("novice", world, **more) for more in ({}, {"rule": rule.rule})
+    )
+    before = [raccer.play(world, plain, seed) for seed in seeds]
+    failed = np.array([each.ending != "goal" for each in before])
+    fails = np.array([raccer.play(world, ruled, seed).ending != "goal" for seed in seeds])
+    assert ((failed & ~fails).sum(), (fails & ~failed).sum()) == (rule.fixed, rule.broken)
+    begins_so = holding(start.conditions, np.array([each.inputs[0] for each in before]))
+    assert (begins_so.sum(), failed[begins_so].sum()) == (start.episodes, start.failures)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_every_stored_demo_exports(qapp, tmp_path, version):
+    demo = read_demo(STORED / f"demo-{version}.json")
+    assert export(STORED / f"demo-{version}.json", "--export", tmp_path / "s.svg") == 0
+    texts = [svg_text(path) for path in sorted(tmp_path.glob("s-*.svg"))]
+    assert len(texts) == len(demo.pages) and not any("withheld" in text for text in texts)
+    demo.save(tmp_path / "again.json")
+    assert read_demo(tmp_path / "again.json") == demo
+
+
+@pytest.mark.parametrize("kind", ["diagnosis", "comparison"])
+def test_the_command_draws_a_stored_diagnosis_or_comparison(qapp, tmp_path, kind):
+    file = STORED / f"{kind}-1.json"
+    assert export(file, "--size", "column", "--export", tmp_path / "f.svg") == 0
+    stored = json.loads(file.read_text())
+    expected = stored["findings"][0]["text"] if kind == "diagnosis" else stored["agents"][1]["name"]
+    assert expected in svg_text(tmp_path / "f.svg")

@@ -64,6 +64,13 @@ def test_demo():
     demo = read_demo(STORED / "demo-2.json")
     assert [page.view for page in demo.pages] == ["search", "risk", "review"]
     assert list(demo.files.values()) == [(STORED / "agent-1.safetensors").read_bytes()]
+    text, question, diagnosis = read_demo(STORED / "demo-3.json").pages
+    assert (text.view, question.explanation().target, question.episode) == (
+        "text",
+        "torque>0.5",
+        (0, 3),
+    )
+    assert diagnosis.diagnosis.findings[diagnosis.finding].kind == "start"
 
 
 def test_agent(lake):
@@ -95,7 +102,7 @@ def test_newer_versions_are_refused_by_name(lake, tmp_path):
     for name, old, new, read in (
         ("rows-1.csv", b",v1-", b",v2-", lambda path: raccer.evaluate(*lake, 2, out=path)),
         ("study-answers.csv", b"\nv1-", b"\nv2-", read_answers),
-        ("demo-2.json", b'"version": 2', b'"version": 3', read_demo),
+        ("demo-3.json", b'"version": 3', b'"version": 4', read_demo),
         (
             "agent-1.safetensors",
             b'"version":"1"',
@@ -104,5 +111,5 @@ def test_newer_versions_are_refused_by_name(lake, tmp_path):
         ),
     ):
         (tmp_path / name).write_bytes((STORED / name).read_bytes().replace(old, new))
-        with pytest.raises(raccer.InputError, match=r"(?s)version [23].*Upgrade"):
+        with pytest.raises(raccer.InputError, match=r"(?s)version [24].*Upgrade"):
             read(tmp_path / name)
