@@ -1,5 +1,9 @@
-"""Rebuilds the pictures of the README, docs/figures.md and docs/review-workspace.md."""
+"""Rebuilds the pictures of the README and the docs.
 
+Review and Diagnose show the bundled novice, or with --lander, an agent for LunarLander-v3.
+"""
+
+import argparse
 import asyncio
 import os
 import tempfile
@@ -8,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import raccer
-from raccer_explorer.exporting import export_figure
-from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET
+from raccer_explorer.exporting import ensure_application, export_figure
+from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET, first_state
 from raccer_explorer.window.application import run_window
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -31,7 +35,7 @@ def unlucky_review():
     return raccer.review(world, agent, failed)
 
 
-def figures(world, agent):
+def figures(world, agent, folder):
     question = world, agent, EXAMPLE_STATE, EXAMPLE_TARGET
     example = raccer.explain(*question, ["raccer", "ganterfactual", "prototype"])
     against_gan = raccer.explain(*question, ["raccer", "ganterfactual"])
@@ -54,51 +58,59 @@ def figures(world, agent):
         ("path.gif", against_gan, {"dpi": 120}),
         ("tree.gif", example, {"layout": "tree", "dpi": 120}),
     ):
-        export_figure(document, IMAGES / name, **({"dpi": 150} | options))
-
-
-async def screenshot(window):
-    inquiry = window.inquiry
-    window.resize(1440, 880)
-    inquiry.set_target(window.app.stage.world.read_action(EXAMPLE_TARGET))
-    inquiry.ask(instant=True)
-    while window.app.jobs.busy() or inquiry.playback.playing:
-        await asyncio.sleep(0.1)
-    await asyncio.sleep(2)  # For the path to play to its end.
-    window.grab().save(str(IMAGES / "explain.png"))
-    await compare_screenshot(window)
-    await review_screenshot(window)
-    window.close()
-
-
-async def compare_screenshot(window):
-    window.show_workspace("Diagnose")
-    window.workspace.compare_with("hasty")
-    await settled(window)
-    window.grab().save(str(IMAGES / "compare.png"))
-
-
-async def review_screenshot(window):
-    """The first of novice's failures."""
-    stage = window.app.stage
-    stage.select(stage.world, raccer.load_agent("novice", stage.world), stage.state)
-    window.show_workspace("Review")
-    await settled(window)
-    window.grab().save(str(IMAGES / "review.png"))
+        export_figure(document, folder / name, **({"dpi": 150} | options))
 
 
 async def settled(window):
-    await asyncio.sleep(0.3)
-    while window.app.jobs.busy():
+    await asyncio.sleep(0.5)
+    while window.app.jobs.busy() or window.inquiry.playback.playing:
         await asyncio.sleep(0.3)
+    await asyncio.sleep(2)  # For a path to play to its end, and for plots and pictures to load.
+
+
+async def screenshots(window, folder, failing):
+    """`failing` is the world and the agent for Review and Diagnose."""
+
+    async def take(name):
+        await settled(window)
+        window.notice.dismiss()
+        window.grab().save(str(folder / name))
+
+    try:
+        stage = window.app.stage
+        window.resize(1440, 880)
+        window.inquiry.set_target(stage.world.read_action(EXAMPLE_TARGET))
+        window.inquiry.ask(instant=True)
+        await take("explain.png")
+        stage.select(*failing, first_state(failing[0]))
+        for workspace in ("Review", "Diagnose"):
+            window.show_workspace(workspace)
+            await take(f"{workspace.lower()}.png")
+    finally:
+        window.close()
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=IMAGES, help="the folder to write to")
+    parser.add_argument("--lander", help="such as the RL Zoo's a2c/LunarLander-v2.zip")
+    parser.add_argument("--only", choices=("figures", "window"))
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
     world, tasks = raccer.load_world("gridworld"), []
     agent = raccer.load_agent("careful", world)
-    figures(world, agent)
-    selection = world, agent, world.read_state(EXAMPLE_STATE)
-    run_window(selection, lambda window: tasks.append(asyncio.ensure_future(screenshot(window))))
+    if given.only != "window":
+        figures(world, agent, given.out)
+    if given.only != "figures":
+        other = raccer.load_world("LunarLander-v3") if given.lander else world
+        failing = other, raccer.load_agent(given.lander or "novice", other)
+
+        def begin(window):
+            tasks.append(asyncio.ensure_future(screenshots(window, given.out, failing)))
+
+        ensure_application()
+        run_window((world, agent, world.read_state(EXAMPLE_STATE)), begin)
+        tasks[0].result()
 
 
 if __name__ == "__main__":

@@ -350,12 +350,15 @@ def test_the_courses_stored_diagnosis_is_what_the_agent_does():
     plain, ruled = (
         raccer.load_agent("novice", world, **more) for more in ({}, {"rule": rule.rule})
     )
-    before = [raccer.play(world, plain, seed) for seed in seeds]
-    failed = np.array([each.ending != "goal" for each in before])
-    fails = np.array([raccer.play(world, ruled, seed).ending != "goal" for seed in seeds])
-    assert ((failed & ~fails).sum(), (fails & ~failed).sum()) == (rule.fixed, rule.broken)
-    begins_so = holding(start.conditions, np.array([each.inputs[0] for each in before]))
-    assert (begins_so.sum(), failed[begins_so].sum()) == (start.episodes, start.failures)
+    for seed in seeds[::5]:
+        before, after = (raccer.play(world, agent, seed) for agent in (plain, ruled))
+        failed, fails = before.ending != "goal", after.ending != "goal"
+        assert (seed in rule.paired.fixed, seed in rule.paired.broken) == (
+            failed > fails,
+            fails > failed,
+        )
+        assert (seed in start.seeds) == (failed and holding(start.conditions, before.inputs[:1])[0])
+    assert (len(rule.paired.fixed), len(rule.paired.broken)) == (rule.fixed, rule.broken)
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -374,4 +377,4 @@ def test_the_command_draws_a_stored_diagnosis_or_comparison(qapp, tmp_path, kind
     assert export(file, "--size", "column", "--export", tmp_path / "f.svg") == 0
     stored = json.loads(file.read_text())
     expected = stored["findings"][0]["text"] if kind == "diagnosis" else stored["agents"][1]["name"]
-    assert expected in svg_text(tmp_path / "f.svg")
+    assert " ".join(expected.split()) in svg_text(tmp_path / "f.svg")

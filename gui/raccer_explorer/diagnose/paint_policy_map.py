@@ -59,8 +59,10 @@ def mapping_finding(
     """The board of one of the failures, where a finding first holds or else near its end."""
     if not isinstance(world, BoardWorld) or agent.remembers or not seeds:
         return None
+    conditions, names = finding.conditions if finding else (), dict(enumerate(world.inputs.names))
+    if any(names.get(each.index) != each.name for each in conditions):
+        return None  # A stored finding is about inputs that this world does not have.
     episode = yield from playing(world, agent, seeds[0])
-    conditions = finding.conditions if finding else ()
     assert episode.inputs is not None
     step = (
         int(holding(conditions, episode.inputs[:-1]).argmax()) if conditions else episode.steps - 1
