@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
-from raccer.core.choices import Action, Actions, Choices, Pushes
+from raccer.core.choices import Action, Choices, Pushes
 from raccer.core.errors import InputError
-from raccer.core.rollouts import Rollout
 from raccer.core.world import EpisodeState, State, World
 
 Policy = Callable[[NDArray[Any]], Floats]
@@ -120,15 +119,6 @@ class Agent:
     def scores(self, world: World, states: Sequence[State]) -> Floats:
         """The Q-values or logits of some states, as an array of shape (states, actions)."""
         return self.decisions(world, states).scores
-
-    def scores_in(self, rollouts: Sequence[Rollout]) -> Floats:
-        if self.state_policy is not None:
-            return self.state_policy([rollout.state for rollout in rollouts])
-        masks = None
-        if self.obeys_masks and rollouts[0].action_mask is not None:
-            masks = np.array([rollout.action_mask for rollout in rollouts])
-        seen = np.array([rollout.observation for rollout in rollouts])
-        return self.act(Actions(()), seen, [], masks).scores
 
     def action(self, world: World, state: State) -> Action:
         """The greedy action."""

@@ -1,19 +1,17 @@
 """How well an agent plays, by playing."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from raccer.core.agent import Agent
-from raccer.core.arrays import Floats
 from raccer.core.english import counted
 from raccer.core.jobs import Job, Pace, Progress
-from raccer.core.rollouts import Rollout
 from raccer.core.world import World
-from raccer.simulate.branches import Branch, Simulator
+from raccer.simulate.branches import Simulator
 
 ENOUGH_EPISODES = 30
 MOST_EPISODES = 200
@@ -52,16 +50,6 @@ class ReturnEstimate(NamedTuple):
 
 def _short(value: float, digits: int) -> str:
     return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
-
-
-def greedy_steps(agent: Agent, world: World, rollout: Rollout) -> Iterator[Floats]:
-    """Plays the episode to its end, and gives the scores behind each step."""
-    branch = Branch(Simulator(world, agent), rollout, 0, None)
-    while not rollout.ending:
-        scores = branch.decision.scores
-        assert scores is not None
-        branch.step()
-        yield scores
 
 
 def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[ReturnEstimate]:
