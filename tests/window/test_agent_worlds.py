@@ -51,9 +51,9 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
 
     async def scenario(user):
         explain, world, agent = user.window.explain, user.stage.world, user.stage.agent
-        user.inquiry.add_method(find_method(sources[0]))
+        user.inquiry.catalogue.add(find_method(sources[0]))
         page = await turn_to(user, "Scoreboard")
-        user.inquiry.add_method(find_method(sources[1]))
+        user.inquiry.catalogue.add(find_method(sources[1]))
         assert all(page.methods[name].isChecked() for name in names)
         tick_only(user, page, names)
         user.type(page.count, "2")

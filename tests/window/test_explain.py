@@ -34,6 +34,7 @@ from asking import (
 from raccer.core.jobs import Progress
 from raccer.core.settings import SETTINGS
 from raccer_explorer.explain import searches
+from raccer_explorer.explain.inquiry import BEFORE
 from raccer_explorer.export.dialog import ExportDialog
 from raccer_explorer.paint.board import Grid
 from raccer_explorer.shell import jobs as lingering
@@ -95,7 +96,7 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
         # Four cards leave each board its room, and fewer take that of the closed ones.
         use(user, TREE, 2)
         await user.idle()
-        before = explain.answers.others["before"]
+        before = explain.answers.others[BEFORE]
         assert before.isVisible() and before.scene().actions == (UP, UP)
         assert column(metrics, 1)["Loss"] == plain["Loss"] != column(metrics, 0)["Loss"]
         assert len(narrow := board_widths(explain)) == 4 and min(narrow) >= 140
@@ -230,7 +231,7 @@ def test_a_drawn_lake_is_answered_after_each_stroke_beside_the_answer_before(in_
             user.hover(board, board.cell_centre(cell))
         QTest.mouseRelease(board, Qt.MouseButton.LeftButton, pos=board.cell_centre(10).toPoint())
         await user.idle()
-        before = explain.answers.others["before"]
+        before = explain.answers.others[BEFORE]
         assert list(stage.map) == ["SFFF", "FFFF", "HHHF", "FFFG"]
         assert before.isVisible() and (before.answer.world, before.answer.result) == (world, first)
         second = explain.answer.result
@@ -371,7 +372,7 @@ def test_an_impossible_action_keeps_its_bar_and_says_why(in_window):
 def test_a_better_answer_stands_beside_the_first_with_its_gain(in_window):
     async def scenario(user):
         explain = user.window.explain
-        user.inquiry.show_card("before", False)
+        user.inquiry.show_card(BEFORE, False)
         await answered(user, RISKY, SHOOT)
         assert explain.answer.mark()[0] == "✓ proved best" and explain.rivals == []
         first = await answered(user, "....D/..W../..W../.AW../..T..", SHOOT)

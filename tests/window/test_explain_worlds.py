@@ -30,7 +30,7 @@ def test_the_beam_answers_where_raccer_finds_nothing_and_no_call_is_on_the_windo
 ):
     async def scenario(user):
         explain, world = user.window.explain, Corridor(extra_readings=119)
-        user.inquiry.add_method(find_method(lambda *_: raccer.At((25,))))
+        user.inquiry.catalogue.add(find_method(lambda *_: raccer.At((25,))))
         user.inquiry.configure("raccer", raccer.Settings(iterations=30))
         user.stage.select(world, walker(turning_at=20), (0,))
         await ask(user, BACK)
@@ -153,7 +153,7 @@ def test_a_path_method_from_a_file_and_a_state_method_get_a_card_and_a_column(in
         user.type(form.own_method, f"{tmp_path / 'mine.py'}:climb")
         user.press(form.own_method, Qt.Key.Key_Return)
         await user.idle()
-        user.inquiry.add_method(find_method(teleport))
+        user.inquiry.catalogue.add(find_method(teleport))
         await user.idle()
         await asyncio.sleep(0.02)
         climb, jump = explain.rivals

@@ -70,7 +70,7 @@ def _begin(request: Request, window: MainWindow) -> None:
     inquiry, named, targets = window.inquiry, request.state, request.read_targets(world)
     searches = (m for m in request.methods if m.grows_tree and m is not DEFAULT_METHOD)
     for method in request.methods:
-        inquiry.add_method(method)
+        inquiry.catalogue.add(method)
     inquiry.configure(next(searches, DEFAULT_METHOD).name, request.settings)
     if targets:
         inquiry.set_target(targets[0])

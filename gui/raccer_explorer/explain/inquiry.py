@@ -2,7 +2,7 @@
 
 from time import sleep
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from raccer.api.explaining import second_opinion_for
@@ -34,7 +34,7 @@ from raccer_explorer.shell.jobs import Jobs, Lingering
 from raccer_explorer.shell.selection import Scene, Stage
 from raccer_explorer.shell.workspace import MethodCatalogue
 
-BEFORE = "before"
+BEFORE = "before the edit"
 """Names the card of the answer from before an edit, as a method's name does the others."""
 CHOOSING = "choosing the second opinion"
 PAINT_DELAY_MS = 120
@@ -146,12 +146,9 @@ class Inquiry(QObject):
     @property
     def shown_cards(self) -> tuple[str, ...]:
         """The methods', and after the searches, the answer from before an edit."""
-        names, searches = (
-            list(self.shown_methods),
-            len({self.method, self.opinion.with_card} - {None}),
-        )
+        names = list(self.shown_methods)
         if self.answer(BEFORE).shown is not None and BEFORE not in self.closed:
-            names.insert(searches, BEFORE)
+            names.insert(1 + (self.opinion.with_card in names[1:]), BEFORE)
         return tuple(names)
 
     @property
@@ -207,10 +204,6 @@ class Inquiry(QObject):
     def _only_saved(self) -> bool:
         """A saved answer is on show without its agent, so it could not be found again."""
         return self.asked and self._stage.agent is None
-
-    def add_method(self, method: Method) -> None:
-        """It gets a card and a column, and answers the question on show."""
-        self.catalogue.add(method)
 
     def show_card(self, name: str, shown: bool = True) -> None:
         if shown:
@@ -273,7 +266,10 @@ class Inquiry(QObject):
     def show_saved(self, explanation: Explanation) -> None:
         """The stage must hold its world and state, and either its very agent or none."""
         self._clear()
-        self.target, self._stage.settings = explanation.target, explanation.settings
+        # A default that was stored is a default again, so that a review may go beyond it.
+        stored, defaults = asdict(explanation.settings), asdict(Settings())
+        chosen = {name: value for name, value in stored.items() if value != defaults[name]}
+        self.target, self._stage.settings = explanation.target, Settings(**chosen)
         self._stored_temperature = explanation.settings.temperature
         watchable = [r.method for r in explanation.results if self.catalogue[r.method].grows_tree]
         self.method, *others = watchable or [DEFAULT_METHOD.name]
@@ -302,11 +298,8 @@ class Inquiry(QObject):
         self.asked = self.asked and (revised or world is self._world)
         if world.choices != self._world.choices:
             self.target, self._target_open = first_target(world), True
-        self._world, self._stage.settings, self._stored_temperature = (
-            world,
-            self._own_settings(),
-            None,
-        )
+        self._stage.settings = self._own_settings()
+        self._world, self._stored_temperature = world, None
         if self.leading.unsupported(world, self._stage.agent):
             self.method = DEFAULT_METHOD.name
         if not revised:
@@ -329,7 +322,7 @@ class Inquiry(QObject):
         answer = self.path_answer().current
         if answer is not None and self._undoes_to is not earlier:
             edited = answer.world is not self._world or presenter_of(self._world).board
-            self._before.set(answer if edited else None)
+            self._before.set(answer if edited and self._stage.origin is None else None)
 
     def _follow(self) -> None:
         if self.asked:

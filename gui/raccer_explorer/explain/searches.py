@@ -236,7 +236,8 @@ class Searches(QObject):
             result = self.results[name] = Result(method=name, status="error", note=str(error))
             question, title = self._question(), HEADLINES["error"]
             words = "The search failed.", title, str(error)
-            self.answers[name].set(question and Answer(self._stage.world, question, result, *words))
+            world = self._stage.world
+            self.answers[name].set(Answer(world, question, result, *words) if question else None)
         self.ended.emit(name, None)
         self._jobs.failed.emit(error)
 

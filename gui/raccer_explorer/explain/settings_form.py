@@ -159,10 +159,11 @@ class WeightControls(QWidget):
         names = [f"Weight of {each.title.lower()}" for each in (LENGTH, FIDELITY, CERTAINTY)]
         self.sliders = [slider(0, LARGEST_SLID_WEIGHT * STEPS_PER_WEIGHT, name) for name in names]
         self.sliders.append(slider(0, 100, f"Least {CERTAINTY.title.lower()}"))
-        self.fields = [QLineEdit(accessibleName=each.accessibleName()) for each in self.sliders]
+        self.fields = [QLineEdit() for _ in self.sliders]
         table = grid(0)
         table.setHorizontalSpacing(22)
         for place, (field, control) in enumerate(zip(self.fields, self.sliders, strict=True)):
+            field.setAccessibleName(control.accessibleName())
             field.setStyleSheet("padding: 1px 5px")
             fix_size(field, width=60)
             table.addLayout(row(label(control.accessibleName(), "muted"), field, None), 0, place)

@@ -81,7 +81,7 @@ def _draw_readings(
     if not columns:
         _draw_values(pen, block, shown, colour)
         return
-    cells = [
+    cells: list[list[str | Cell]] = [
         [row.name, Cell(f"{row.before} →", "muted"), Cell(row.after, colour, bold=True)]
         if row.changed
         else [row.name, "", row.after]

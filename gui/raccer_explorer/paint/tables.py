@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
@@ -72,7 +72,7 @@ def metrics_table(methods: Sequence[Method], rows: Sequence[Row], explained: boo
     )
 
 
-def _hashable(table: Table) -> Table:
+def _hashable(table: Table) -> Any:
     rows, header, lit, *rest = table
     return Table._make((tuple(map(tuple, rows)), tuple(header), frozenset(lit), *rest))
 

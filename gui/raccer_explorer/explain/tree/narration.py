@@ -160,7 +160,7 @@ def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) 
     if narration.rows:
         _take(area, 3)
         lit = () if narration.lit_row is None else {narration.lit_row}
-        rows = [
+        rows: list[list[str | Cell]] = [
             [Cell(_on_one_line(name), "" if place in lit else "ink"), *numbers]
             for place, (name, *numbers) in enumerate(narration.rows)
         ]
