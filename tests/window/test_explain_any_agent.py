@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from PySide6.QtCore import Qt
 
 import raccer
@@ -67,12 +68,10 @@ def test_a_box_is_asked_about_by_a_click_a_key_or_typing(in_window):
             assert refusal in ask.message.text() and ask.message.isVisible() == bool(refusal)
         await user.idle()
         assert explain.answer.result.counterfactual == (-1,)
-        for tab in (2, 1, 0):
-            explain.watch.tabs.setCurrentIndex(tab)
-            user.click(explain.watch.transport.forward if tab == 0 else explain.watch.tabs.parent())
-            user.window.grab()
+        user.click(explain.watch.transport.forward)
         assert explain.watch.inspector.narration().caption == "the root · it plays horn = 0"
         explain.watch.tabs.setCurrentIndex(2)
+        user.window.grab()
         user.click(explain.watch.trial.try_it)
         await user.idle()
         assert explain.answer.run.caption.startswith("✓ This time it plays horn = −0.")
@@ -144,5 +143,37 @@ def test_a_path_needs_the_time_that_its_episode_has_left(in_window):
             await user.idle()
             assert user.inquiry.results["beam"].status == status
             assert ("It would after GO ×3" in headline(user)) == (status == "found")
+
+    in_window(scenario)
+
+
+def test_an_agent_that_sees_images_is_answered_in_pictures_with_nothing_to_type(in_window):
+    class Screen(Rail):
+        observation_space, field_names = Box(0, 255, (8, 8, 3), np.uint8), ()
+
+        def picture(self, state):
+            return np.full((8, 8, 3), (50 * min(5, int(state[0])), 0, 0), np.uint8)
+
+        def observe(self, states):
+            return np.array([self.picture(state) for state in states])
+
+        def readings(self, state):
+            return ()
+
+    def policy(seen):
+        return np.array([[1, frame[0, 0, 0] / 75] for frame in seen])
+
+    async def scenario(user):
+        explain = await begin(user, Screen(Actions(("WAIT", "GO"))), policy)
+        user.click(explain.ask.bars, explain.ask.bars.row_area(1).center())
+        await user.idle()
+        await user.until(lambda: not explain.answer.playhead.playing)
+        user.window.grab()
+        await user.idle()
+        assert "It would after GO ×2" in headline(user)
+        card = explain.answer.canvas.grab().toImage()
+        assert card.pixelColor(60, card.height() // 2).name() == "#640000"
+        assert explain.build.fields.observation.isHidden()
+        assert explain.answers.changes_card.isHidden()
 
     in_window(scenario)

@@ -14,7 +14,7 @@ from raccer.text.explanations import Verdict
 from raccer.text.wording import percent
 from raccer.whynot.registry import described_method
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
-from raccer_explorer.paint.states import draw_state, presenter_of
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
 
 NO_AGENT = ("No agent yet", "Open or train one from the Agent list above.")
@@ -79,22 +79,6 @@ def draw_scene(
         presenter.draw(pen, picture, end, [start], colour, numbered)
     used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, sizes[0], True)
     pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, sizes[1])
-
-
-def draw_counterfactual(
-    pen: Pen, area: QRectF, world: World, explanation: Explanation, result: Result
-) -> None:
-    """The state that a method found, with the way there if it searched for one."""
-    colour = pen.theme.method(result.method)
-    if result.counterfactual is None:
-        draw_message(pen, area, wording.headline(explanation, result), "", pen.theme.muted)
-    elif wording.is_path(result):
-        states = (explanation.state, *result.path)
-        presenter_of(world).draw_journey(
-            pen, area, states, len(result.path), colour, result.actions
-        )
-    else:
-        draw_state(pen, area, world, result.counterfactual, [explanation.state], colour)
 
 
 def badge(result: Result, verdict: Verdict | None) -> tuple[str, str] | None:

@@ -119,11 +119,6 @@ class Pen:
         self._style(fill, line, width)
         self.painter.drawEllipse(at, radius, radius)
 
-    def specks(self, points: Sequence[QPointF], colour: str, width: float) -> None:
-        """Many small dots, quickly."""
-        self._style(None, colour, width)
-        self.painter.drawPoints(QPolygonF(points))
-
     def polygon(self, points: Sequence[QPointF], fill: str, line: str | None = None) -> None:
         self._style(fill, line, 1)
         self.painter.drawPolygon(QPolygonF(points))

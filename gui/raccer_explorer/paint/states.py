@@ -1,7 +1,7 @@
 """How a world's states are drawn: as a board, or as a picture with its readings."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
@@ -152,10 +152,6 @@ class Presenter:
         """Whether the state is drawn as a picture, from which its numbers cannot be read."""
         return self.has_picture(state)
 
-    def prefetch(self, states: Sequence[State]) -> None:
-        """Have these ready, in this order. Off the window's thread it does nothing."""
-        PICTURES.prefetch(self.world, _ahead(states, 0, 2 * PREFETCHED))
-
     def load(self, state: State) -> None:
         """For a job to call, so that the state is drawn with no placeholder first."""
         PICTURES.get(self.world, state)
@@ -223,7 +219,8 @@ class Presenter:
     ) -> None:
         """A run through `states`, `position` actions in. With its `actions`, events are marked."""
         place = min(round(position), len(states) - 1)
-        PICTURES.prefetch(self.world, _ahead(states, place + 1, PREFETCHED))
+        ahead = range(place + 1, min(place + 1 + PREFETCHED, len(states)))
+        PICTURES.prefetch(self.world, (states[later] for later in ahead))
         if PICTURES.get(self.world, states[place], pen.painter.device()) is None:
             # A frame that is a little late is better than a blank one.
             recent = range(place, max(-1, place - PREFETCHED), -1)
@@ -265,9 +262,6 @@ class BoardPresenter(Presenter):
         bitmap = board_bitmap(ref(self.board), state, size.width(), size.height(), pen.theme)
         # Whole pixels keep the bitmap sharp.
         painter.drawImage(to_device.inverted()[0].mapRect(QRectF(corner, size)), bitmap)
-
-    def prefetch(self, states: Sequence[State]) -> None:
-        pass
 
     def load(self, state: State) -> None:
         pass
@@ -311,10 +305,6 @@ def draw_state(
     numbered: bool = True,
 ) -> None:
     presenter_of(world).draw(pen, area, state, since, colour, numbered)
-
-
-def _ahead(states: Sequence[State], first: int, count: int) -> Iterator[State]:
-    return (states[place] for place in range(first, min(first + count, len(states))))
 
 
 def _arranged(area: QRectF, aspect: float, rows: Sequence[Change]) -> tuple[QRectF, QRectF | None]:
