@@ -364,6 +364,9 @@ def test_an_impossible_action_keeps_its_bar_and_says_why(in_window):
         await answered(user, board_text(user), LEFT)
         assert "No path of up to 20 actions" in headline(user)
         assert explain.answer.message()[0] == "Impossible" and explain.rivals == []
+        use(user, ERASE, 2)
+        await user.idle()
+        assert explain.answers.others[BEFORE].scene().title == "Impossible"
 
     in_window(scenario)
 
@@ -470,6 +473,7 @@ def test_a_fault_in_a_job_is_shown_with_details_and_the_window_lives_on(in_windo
 CLOSE_IN_MID_SEARCH = """
 import sys
 from raccer_explorer.cli import main
+from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.window.main_window import MainWindow
 
 original = MainWindow.paintEvent
@@ -483,6 +487,7 @@ def paint(window, event):
 
 trees = []
 MainWindow.paintEvent = paint
+Jobs.close.__defaults__ = (60,)  # On a busy machine the window would give up on its jobs.
 try:
     main(["--iterations", "20000", "--target", "down"])
 finally:

@@ -218,6 +218,7 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
         target = user.stage.world.action_names[user.inquiry.target]
         assert (user.window.workspace, asked) == (user.window.explain, f"Why not {target} here?")
         assert user.stage.state == (plain_loop(seed)[0][2],)
+        assert (user.stage.state.seed, user.stage.state.step) == (seed, 2)
         user.inquiry.set_target(RIGHT)
         past = user.window.explain.past
         assert past.isHidden()

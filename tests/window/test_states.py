@@ -140,7 +140,7 @@ def test_a_placeholder_gives_way_to_the_picture_and_the_latest_request_loads_fir
         canvas.setParent(user.window)
         canvas.show()
         await user.until(lambda: reds)
-        presenter.prefetch([(10,), (11,)])
+        PICTURES.prefetch(world, [(10,), (11,)])
         assert canvas.grab().toImage().pixelColor(canvas.rect().center()).name() != "#c80000"
         assert presenter_of(Dial()).readings((5,)) is None
         world.free.set()

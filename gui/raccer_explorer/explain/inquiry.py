@@ -188,6 +188,15 @@ class Inquiry(QObject):
         leading = self.answer().shown
         return self.answer(None if leading and leading.result.actions else self.opinion.better)
 
+    def telling_answer(self) -> Lingering[Answer]:
+        """The leading search's, unless only the second opinion has settled the question."""
+        leading, ruling = self.answer().shown, self.opinion.ruling.shown
+        if ruling is not None and (leading is None or leading.result.status == "not-found"):
+            second = self.answer(ruling.method)
+            if second.shown is not None and second.shown.result.status in ("found", "impossible"):
+                return second
+        return self.answer()
+
     def explanation(self, unfinished: bool = True) -> Explanation | None:
         """The question with its results, the leading one first. Never an outdated one.
 
@@ -319,7 +328,7 @@ class Inquiry(QObject):
     def _keep_answer(self) -> None:
         """The rest of a stroke is undone with its start, and is compared with what that is."""
         earlier, self._undoes_to = self._undoes_to, next(iter(self._stage.history), None)
-        answer = self.path_answer().current
+        answer = self.telling_answer().current
         if answer is not None and self._undoes_to is not earlier:
             edited = answer.world is not self._world or presenter_of(self._world).board
             self._before.set(answer if edited and self._stage.origin is None else None)

@@ -15,7 +15,6 @@ from raccer_explorer.explain.looking_back import PastCard
 from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.explain.question_card import QuestionCard
 from raccer_explorer.explain.search_card import PAGES, SearchCard
-from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.paint.layout import FigureChoice
@@ -61,7 +60,7 @@ class Headline(ExplainedCanvas):
         pen.paragraph(area, f"{self.answer} {self.effect}".strip(), None, ANSWER_SIZE, align=LEFT)
 
     def _refresh(self) -> None:
-        telling = self._telling_answer()
+        telling = self._inquiry.telling_answer().shown
         found = telling is not None and telling.result.status == "found"
         shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed, found)
         if shown != (self.question, self.answer, self.effect, self._dimmed, self._found):
@@ -83,7 +82,7 @@ class Headline(ExplainedCanvas):
         inquiry, agent = self._inquiry, self._stage.agent
         if agent is not None and inquiry.preferences.fault:
             return f"{agent.name} has no action here.", inquiry.preferences.fault
-        if (answer := self._telling_answer()) is not None:
+        if (answer := self._inquiry.telling_answer().shown) is not None:
             sentence = answer.sentence
             if answer.result.status == "not-found" and inquiry.running and not inquiry.decided:
                 sentence = "The first search found no way. Looking further…"
@@ -108,16 +107,6 @@ class Headline(ExplainedCanvas):
             unasked,
             "Click another action for a counterfactual: a state where it would play that.",
         )
-
-    def _telling_answer(self) -> Answer | None:
-        """The leading search's, unless only the second opinion has something to say."""
-        inquiry = self._inquiry
-        leading, ruling = inquiry.answer().shown, inquiry.opinion.ruling.shown
-        if ruling is not None and (leading is None or leading.result.status == "not-found"):
-            second = inquiry.answer(ruling.method).shown
-            if second is not None and second.result.status in ("found", "impossible"):
-                return second
-        return leading
 
 
 SLOW_MS = 700
