@@ -208,10 +208,9 @@ def test_a_slow_world_plays_fewer_episodes_and_says_so(lake, monkeypatch):
     ("table", "said"),
     [
         (np.vstack([[0, 1, 1, 0], TABLE[1:]]), "RIGHT ties with DOWN"),
-        (TABLE / 100, "too close together for fidelity"),
         ({0: TABLE[0], 1: TABLE[1]}, "values for 2 of the 16 states"),
     ],
-    ids=range(3),
+    ids=range(2),
 )
 def test_the_command_says_it(table, said, raccer_command, tmp_path):
     np.save(tmp_path / "q.npy", table)

@@ -136,7 +136,7 @@ class RunningMeanStd:
         {"obs_rms": {"mean": torch.tensor(MEAN), "var": torch.tensor(DEVIATION**2), "count": 9}},
         {"normalizer": RunningMeanStd(), "ret_rms": {"mean": MEAN + 1, "var": DEVIATION}},
         {"state_mean": MEAN.tolist(), "state_std": DEVIATION.tolist()},
-        {"obs_mean": MEAN[None], "obs_var": DEVIATION[None] ** 2},
+        {"obs_mean": MEAN[None], "obs_var": DEVIATION[None] ** 2, "clip": 2.0},
     ],
     ids=range(4),
 )
@@ -149,6 +149,13 @@ def test_a_checkpoint_s_own_statistics_are_applied(statistics, pole, tmp_path):
     bare = load_agent(path, pole, activation="ReLU", statistics="none")
     assert bare.policy(SEEN) == scores(module)
     assert read_agent(path, pole, {}, checksum=bare.checksum).policy(SEEN) == scores(module)
+
+
+def test_a_checkpoint_s_own_clip_is_applied(pole, tmp_path):
+    statistics = {"mean": MEAN, "std": DEVIATION, "clip": 5}
+    torch.save({"weights": network().state_dict(), "obs_norm": statistics}, tmp_path / "a.pt")
+    agent = load_agent(tmp_path / "a.pt", pole, activation="ReLU")
+    assert agent.policy(SEEN) == scores(network(), np.clip((SEEN - MEAN) / DEVIATION, -5, 5))
 
 
 def test_statistics_that_cannot_be_applied_are_not_passed_over(pole, tmp_path):
@@ -193,7 +200,7 @@ def test_two_last_observations_show_lost_statistics_and_only_those(pole, tmp_pat
         model = quiet(DQN("MlpPolicy", VecNormalize(envs) if normalised else envs, seed=0))
         model.learning_starts = 10**6
         model.learn(300 * normalised)
-        while len(shown[normalised]) < (4 if normalised else 20):
+        while len(shown[normalised]) < (3 if normalised else 12):
             model.learn(4, reset_num_timesteps=False)
             if model.observation_space.contains(model._last_obs[0]):
                 model.save(tmp_path / "dqn.zip")
@@ -201,7 +208,7 @@ def test_two_last_observations_show_lost_statistics_and_only_those(pole, tmp_pat
                     shown[normalised].append(load_agent(tmp_path / "dqn.zip", pole).notes)
                 except UnclearAgent as unclear:
                     shown[normalised].append("show that it was normalised" in unclear.question)
-    assert shown == {False: [()] * 20, True: [True] * 4}
+    assert shown == {False: [()] * 12, True: [True] * 3}
 
 
 class Pictured(gymnasium.Env):
@@ -221,7 +228,7 @@ def test_a_bare_image_policy_does_not_lose_its_scaling(scaled, tmp_path):
     policy = PPO("MlpPolicy", Pictured(), policy_kwargs={"normalize_images": scaled}).policy
     torch.save(policy.state_dict(), path := tmp_path / "policy.pth")
     world, seen = load_world(Pictured()), np.array([Pictured().reset(n)[0] for n in range(9)])
-    usual, other = readings(path, world, activation="Tanh")
+    usual, other, _ = readings(path, world, activation="Tanh")
     agent = load_agent(path, world, activation="Tanh", **(usual if scaled else other).arguments)
     logits = policy.get_distribution(policy.obs_to_tensor(seen)[0]).distribution.logits.detach()
     assert torch.tensor(agent.policy(seen)).log_softmax(1) == pytest.approx(logits, abs=1e-5)

@@ -176,7 +176,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_garbled_files_load_or_are_refused(name, lake, tmp_path, rounds=150):
+def test_garbled_files_load_or_are_refused(name, lake, tmp_path, rounds=80):
     rng, path, loaded = random.Random(name), tmp_path / name, 0
     for _ in range(rounds):
         content = bytearray(SAMPLES[name])

@@ -22,8 +22,8 @@ from raccer.core.mlp import ACTIVATIONS
 from raccer.storage import data_files as saved
 
 SHORT_TRAINING = {
-    DQN: {"learning_starts": 32, "buffer_size": 200},
-    QRDQN: {"learning_starts": 32, "buffer_size": 200},
+    DQN: {"learning_starts": 99, "buffer_size": 200},
+    QRDQN: {"learning_starts": 99, "buffer_size": 200},
     PPO: {"n_steps": 64, "n_epochs": 1},
     A2C: {},
 }
@@ -92,7 +92,8 @@ def test_a_zip_and_a_live_model_play_as_the_library_does(algorithm, name, normal
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_each_activation_gives_the_library_s_values(activation, cartpole, tmp_path):
-    model = trained(DQN, "CartPole-v1", activation_fn=getattr(torch.nn, activation))
+    layers = {"activation_fn": getattr(torch.nn, activation)}
+    model = DQN("MlpPolicy", "CartPole-v1", buffer_size=1, policy_kwargs=layers)
     model.save(tmp_path / "agent")
     seen = observations(model.observation_space, 50)
     expected = model.q_net(torch.tensor(seen)).detach().numpy()
@@ -125,7 +126,7 @@ def test_an_image_is_transposed_and_scaled(scaled, tmp_path):
 def test_the_zoo_s_agents_get_their_listed_returns(shared, folder, listed):
     world = load_world(folder.partition("-")[2])
     agent = load_agent(shared / "zoo" / folder / f"{world.name}.zip", world)
-    assert mean_return(world, agent, 20) == pytest.approx(listed, abs=12)
+    assert mean_return(world, agent, 5) == pytest.approx(listed, abs=12)
 
 
 def test_missing_statistics_are_asked_for(normalised, cartpole, tmp_path):

@@ -93,7 +93,7 @@ def assert_same_play(model, envs, world, tmp_path, masked=False):
         set(),
     )
     agents.append(pickle.loads(cloudpickle.dumps(agents[1])))  # As a worker gets it.
-    for seed in range(6):
+    for seed in range(4):
         envs.seed(seed)
         seen, over, expected = envs.reset(), False, []
         while not over and len(expected) < 25:

@@ -268,7 +268,8 @@ def _with_saved_statistics(
     saved = _saved_statistics(fields, prod(loading.shape))
     if len(saved) == 1:
         [(label, statistics)] = saved.items()
-        note = f"Observations are normalised with the statistics {label} in {path.name}."
+        clip = "not clipped" if np.isinf(statistics.clip) else f"clipped at {statistics.clip:g}"
+        note = f"Observations are normalised with {label} in {path.name}, and {clip}."
         options = {**agent.options, "statistics": OWN_STATISTICS}
         return replace(normalising(agent, statistics), notes=(*agent.notes, note), options=options)
     named = recorded(fields, r"(obs|ob|observation|state)_?(rms|norm|normali[sz]er|scaler)")
@@ -284,13 +285,15 @@ def _with_saved_statistics(
 def _saved_statistics(fields: list[Found], size: int) -> dict[str, Statistics]:
     """Each mean with a variance or a deviation beside it, as in `obs_rms.mean` or `state_mean`."""
     values = {field.label.casefold(): field.value for field in fields}
-    clip = recorded(fields, r"clip_?(obs|max)?|obs_?clip")
-    clip = clip if type(clip) in (int, float) and clip >= 1 else np.inf
     found = {}
     for label, value in values.items():
         stem = re.fullmatch(r"(.*?)(mean|mu)(_?)", label)
         if not stem or not _OF_OBSERVATIONS.search(stem[1]) or _OF_OTHERS.search(stem[1]):
             continue
+        # A bare `clip` anywhere else may be that of the gradients.
+        clips = [values.get(f"{stem[1]}clip{ending}") for ending in ("", "_max", "_range")]
+        clips.append(recorded(fields, r"clip_?obs|obs_?clip"))
+        clip = next((each for each in clips if isinstance(each, int | float) and each > 1), np.inf)
         for ending, power in {"var": 1, "variance": 1, "std": 2, "sigma": 2}.items():
             mean, spread = as_array(value), as_array(values.get(f"{stem[1]}{ending}{stem[3]}"))
             if mean is not None and spread is not None and mean.size == spread.size == size:

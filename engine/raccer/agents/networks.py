@@ -259,9 +259,13 @@ def _with_pixels_read(agent: Agent, network: Network, file: str, loading: Loadin
     if not is_image(loading):
         return agent
     form = loading.arguments.get("pixels", "unchanged")
-    if _OF_SB3.search(network.layers[0].name):
+    space = loading.world.observation_space
+    is_full_range = not np.any(getattr(space, "low", 0)) and np.all(
+        getattr(space, "high", 255) == 255
+    )
+    if _OF_SB3.search(network.layers[0].name) and is_full_range:
         # The library moves the channels first, unless the first axis is the shortest already.
-        fitting = ["scaled-channels-first", "channels-first"]
+        fitting = ["scaled-channels-first", "channels-first", "unchanged"]
         fitting = fitting if np.argmin(loading.shape) else ["scaled", "unchanged"]
         text = (
             f"{file} is a policy of Stable-Baselines3 without its zip, so it does not say whether "

@@ -314,7 +314,7 @@ def _playing_here(
     elif "nvec" not in fields and _shape(model.action_space) and not network.obeys_masks:
         network = with_outputs(network, binary_scores)
     if network.obeys_masks and not loading.mask and loading.world.rollout(0).action_mask is None:
-        raise InputError(
+        loading.refuse_difference(
             f"{model.label} was trained with action masks, and {loading.world.name} gives none. "
             'Give the environment a method action_masks, or info["action_mask"].'
         )
