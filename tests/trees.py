@@ -105,5 +105,6 @@ def recording():
 
 def drawn(world, replay, target, width=670, height=280, size=11, **options):
     with recording() as pen:
-        draw_tree(pen, QRectF(0, 0, width, height), world, replay, target, size, **options)
+        arranger = painting.Arranger(world, replay.tree, target)
+        draw_tree(pen, QRectF(0, 0, width, height), arranger, replay, size, **options)
     return pen

@@ -12,7 +12,6 @@ from raccer.documents.results import EndState, Result
 from raccer.text import wording
 from raccer.text.explanations import Verdict
 from raccer.text.wording import percent
-from raccer.whynot.registry import described_method
 from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
@@ -35,11 +34,6 @@ class Scene(NamedTuple):
     title: str
     caption: str
     may_grow: Collection[int] = ()
-
-
-def method_title(method: str, short: bool = False) -> str:
-    described = described_method(method)
-    return described.short_title if short else described.title
 
 
 def draw_scene(

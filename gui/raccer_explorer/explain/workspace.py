@@ -35,6 +35,25 @@ HEADLINE_HEIGHT = 32
 QUESTION_SIZE, ANSWER_SIZE = LARGE + 2, LARGE - 1
 INDENT = 12
 FOUND = "Counterfactual"
+SLOW_MS = 700
+"""A quicker search gets no Stop button, which would only blink."""
+LEFT_WIDTH = 300
+UPPER, LOWER = 56, 44
+"""Shares of the height."""
+ASK_HEADING, ASK_ACTION = 12, 7
+KEYS = {
+    "Ctrl+Z, Ctrl+Shift+Z": "Undo, redo",
+    "R": "A random state",
+    "Ctrl+Enter": "Ask again, and watch the search",
+    "Esc": "Stop the search, fold the metrics, or show the whole tree",
+    "K": "Play or pause the search",
+    ". and ,": "One phase on, or back",
+    "> and <": "One iteration on, or back",
+    "N, B": "The next expansion, the next better answer",
+    "On the board: arrows, Enter, Delete, digits": "Move, place, erase, pick a tool",
+    "On the actions: arrows, Enter": "Ask about another, watch its search",
+    "On the tree: arrows, + and −": "Walk through it, zoom",
+}
 
 
 class Headline(ExplainedCanvas):
@@ -102,36 +121,8 @@ class Headline(ExplainedCanvas):
         if question.parts is not None:
             hint = "Click a value for a counterfactual: a state where it would play beyond that."
             return f"{headline.player(question)} plays these values.", hint
-        unasked = headline.question(replace(question, target=question.chosen))
-        return (
-            unasked,
-            "Click another action for a counterfactual: a state where it would play that.",
-        )
-
-
-SLOW_MS = 700
-"""A quicker search gets no Stop button, which would only blink."""
-
-
-LEFT_WIDTH = 300
-UPPER, LOWER = 56, 44
-"""Shares of the height."""
-ASK_HEADING, ASK_ACTION = 12, 7
-
-
-KEYS = {
-    "Ctrl+Z, Ctrl+Shift+Z": "Undo, redo",
-    "R": "A random state",
-    "Ctrl+Enter": "Ask again, and watch the search",
-    "Esc": "Stop the search, fold the metrics, or show the whole tree",
-    "K": "Play or pause the search",
-    ". and ,": "One phase on, or back",
-    "> and <": "One iteration on, or back",
-    "N, B": "The next expansion, the next better answer",
-    "On the board: arrows, Enter, Delete, digits": "Move, place, erase, pick a tool",
-    "On the actions: arrows, Enter": "Ask about another, watch its search",
-    "On the tree: arrows, + and −": "Walk through it, zoom",
-}
+        hint = "Click another action for a counterfactual: a state where it would play that."
+        return headline.question(replace(question, target=question.chosen)), hint
 
 
 class ExplainWorkspace(Workspace):

@@ -46,11 +46,11 @@ class Theme:
 
     def tint(self, colour: str, strength: float = 0.13) -> str:
         """An opaque mix with the card's colour: transparency turns into bitmaps in some files."""
-        return _mixed(colour, self.card, strength)
+        return mixed(colour, self.card, strength)
 
 
 @lru_cache(maxsize=512)
-def _mixed(top: str, ground: str, strength: float) -> str:
+def mixed(top: str, ground: str, strength: float) -> str:
     pairs = zip(bytes.fromhex(top[1:]), bytes.fromhex(ground[1:]), strict=True)
     return "#" + bytes(round(below + (above - below) * strength) for above, below in pairs).hex()
 

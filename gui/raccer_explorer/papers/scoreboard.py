@@ -21,7 +21,6 @@ from raccer.documents.rows import Row
 from raccer.text.metrics import METRICS, Summary, summarize, summary_rows
 from raccer.whynot.problem import Problem
 from raccer.whynot.registry import Method, described_method
-from raccer_explorer.explain.painting import method_title
 from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, caption, offer, sheet
 from raccer_explorer.paint.panels import Panel, states_figure
@@ -284,7 +283,7 @@ class ScoreboardWorkspace(Page):
         self.app.take_to_explain(state, target, method=result.method)
 
     def table(self) -> list[list[str]]:
-        titles = [method_title(method, short=True) for method in self.summaries]
+        titles = [described_method(method).short_title for method in self.summaries]
         return [["", *titles], *summary_rows(self.summaries)]
 
     def _with_bars(self) -> Table:

@@ -1,6 +1,5 @@
 """The search tree: as a figure, and as a slide beside the present step or the best answer."""
 
-from copy import copy
 from functools import partial
 
 import numpy as np
@@ -21,7 +20,7 @@ from raccer_explorer.explain.tree.narration import (
     narrate,
     tally,
 )
-from raccer_explorer.explain.tree.painting import draw_tree
+from raccer_explorer.explain.tree.painting import Arranger, draw_tree
 from raccer_explorer.paint.layout import (
     Figure,
     FigureOptions,
@@ -47,7 +46,7 @@ def tree_figure(
     options: FigureOptions,
 ) -> Figure:
     """The tree at a step, or at its end. Its frames show it grow to there."""
-    end = Replay(tree).last_step
+    end, arranger = Replay(tree).last_step, Arranger(world, tree, explanation.target)
     last, method = end if step is None else step, described_method(tree.method)
 
     def draw(size: int, at: int, pen: Pen, area: QRectF) -> None:
@@ -55,9 +54,7 @@ def tree_figure(
         replay.seek(at)
         line = QRectF(area.x(), area.y(), area.width(), size + 4)
         pen.text(line, f"{method.title} · {tally(replay)}", pen.theme.muted, size, align=RIGHT)
-        draw_tree(
-            pen, area.adjusted(0, line.height(), 0, 0), world, replay, explanation.target, size
-        )
+        draw_tree(pen, area.adjusted(0, line.height(), 0, 0), arranger, replay, size)
 
     def lay_out(room: FigureOptions) -> Figure:
         width, height, size = room.size
@@ -81,8 +78,7 @@ SECONDS, EASING = 9.0, 3.0
 
 
 def search_slide(world: World, explanation: Explanation, tree: SearchTree) -> Slide:
-    # Layouts are kept for each tree. A copy has its own, so slides can draw in different threads.
-    replay = Replay(copy(tree))
+    replay, arranger = Replay(tree), Arranger(world, tree, explanation.target)
     title, last = described_method(tree.method).title, replay.last_step
 
     def draw(pen: Pen, area: QRectF, moment: Moment) -> None:
@@ -93,7 +89,7 @@ def search_slide(world: World, explanation: Explanation, tree: SearchTree) -> Sl
         heading = QRectF(left.x(), left.y(), left.width(), 18)
         pen.text(heading, f"{title} · {tally(replay)}", pen.theme.muted, SMALL)
         left.setTop(heading.bottom())
-        draw_tree(pen, left, world, replay, explanation.target, SMALL, stepping=stepping)
+        draw_tree(pen, left, arranger, replay, SMALL, stepping=stepping)
         (_draw_step if stepping else _draw_best)(pen, side, world, explanation, replay)
 
     better = [step for step, _ in improvements(tree) if step <= last]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from statistics import fmean
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
@@ -20,7 +19,7 @@ from raccer_explorer.explain.tree.layout import (
 )
 from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, Pen, inset, text_width
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.paint.theme import Theme
+from raccer_explorer.paint.theme import Theme, mixed
 
 SHADES = 6
 KEY_LINE = 15.0
@@ -32,13 +31,7 @@ Mark = Callable[[Pen, QPointF], None]
 def shade(theme: Theme, colour: str, merit: float | None) -> str:
     """From grey for a merit of 0 towards `colour` for 1. None is a branch not yet evaluated."""
     level = round((merit or 0) * (SHADES - 1)) / (SHADES - 1)
-    return _between(theme.tint(theme.faint, 0.8), theme.tint(colour, 0.72), level)
-
-
-@lru_cache(maxsize=256)
-def _between(first: str, second: str, share: float) -> str:
-    pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
-    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()
+    return mixed(theme.tint(colour, 0.72), theme.tint(theme.faint, 0.8), level)
 
 
 def draw_chance(pen: Pen, at: QPointF) -> None:
@@ -143,9 +136,8 @@ LONGEST_WEDGE = 96.0
 def draw_tree(
     pen: Pen,
     area: QRectF,
-    world: World,
+    arranger: "Arranger",
     replay: Replay,
-    target: int | str,
     size: float = 12,
     key: bool = True,
     stepping: bool = False,
@@ -156,14 +148,13 @@ def draw_tree(
     """
     scale = scale_for(area.size(), size)
     room = area.size() / scale
-    arranger = _arranger(world, replay.tree, target)
     with pen.moved(area.topLeft(), scale):
         if key:
             legend = Key(arranger.branches, room.width(), stepping, shows_numbers(replay, stepping))
             room -= QSizeF(0, legend.height + 3)
             legend.draw(pen, QPointF(0, room.height() + 3))
         layout = arranger.layout(replay, room, stepping)
-        TreeDrawing(world, replay, layout, stepping).draw(pen)
+        TreeDrawing(arranger.branches.world, replay, layout, stepping).draw(pen)
 
 
 def scale_for(area: QSizeF, size: float) -> float:
@@ -232,9 +223,6 @@ class Arranger:
         if self._first_answer is None:
             self._first_answer = improvements(tree)[0][1]
         return tree.path(self._first_answer)
-
-
-_arranger = lru_cache(maxsize=2)(Arranger)
 
 
 class TreeDrawing:
