@@ -129,6 +129,14 @@ def test_numbered_actions(name, space, tmp_path):
     assert_same_episodes(made(algorithm, Drift(space), **options), Drift(space), tmp_path)
 
 
+def test_a_dqn_s_near_ties_go_as_in_the_library(tmp_path):
+    model = made(DQN, env := Drift(spaces.Discrete(9)), net_arch=[64])
+    last = model.q_net.q_net[-1]
+    last.weight.data = last.weight.data[:1] + 1e-8 * torch.randn(9, 64)
+    last.bias.data[:] = 1
+    assert_same_episodes(model, env, tmp_path)
+
+
 def test_masks_apply_to_each_part(tmp_path):
     class Masked(Drift):
         def action_masks(self):

@@ -154,7 +154,8 @@ def is_beyond_one_step(
     def seen(branch: Any) -> Floats:
         return np.ravel(split(branch.rollout.observation[None])[""]).astype(np.float64)
 
-    simulator, rng = Simulator(loading.world, probed(agent, loading)), np.random.default_rng(0)
+    simulator = Simulator(loading.world, probed(agent, loading), breaks_ties=False)
+    rng = np.random.default_rng(0)
     branch, deadline = simulator.start(0), thread_time() + COMPARING_SECONDS
     if (now := seen(branch)).shape != last.shape:
         return False

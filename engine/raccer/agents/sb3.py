@@ -3,8 +3,8 @@
 import base64
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,6 +57,8 @@ OWN_EXTRACTORS = [
     f"<class 'stable_baselines3.common.torch_layers.{name}'>"
     for name in ("FlattenExtractor", "CombinedExtractor", "NatureCNN")
 ]
+NEAR_TIE = 4e-6
+"""Of the largest Q-value. Rounding to float32 moves one by up to about this much."""
 
 
 class Family(NamedTuple):
@@ -133,6 +135,28 @@ class Model(NamedTuple):
     evidence: Evidence
     checksum: Callable[[Agent, ByKey], str]
     is_from_gym: bool = False
+    in_torch: Callable[[], Callable[..., Any]] | None = None
+    """Makes the policy of a DQN that runs in numpy, in the library's arithmetic."""
+
+
+@dataclass
+class _TieBreaker:
+    """A DQN that hovers sits where two Q-values cross, so some of its episodes hang on rounding."""
+
+    in_torch: Callable[[], Callable[..., Any]]
+    prepare: Callable[[Any], Batches]
+
+    @cached_property
+    def _policy(self) -> Callable[..., Any]:
+        return self.in_torch()
+
+    def __call__(self, observation: NDArray[Any], scores: Floats) -> int:
+        values = scores.tolist()
+        least = max(values) - NEAR_TIE * max(abs(value) for value in values if value > -np.inf)
+        tied = [action for action, value in enumerate(values) if value >= least]
+        if len(tied) == 1:
+            return tied[0]
+        return tied[int(self._policy(self.prepare(observation[None]))[0, tied].argmax())]
 
 
 def _fields(space: Any) -> Mapping[str, Any]:
@@ -324,7 +348,10 @@ def _playing_here(
             found = split(observations)
             return found | {key: statistics[key](found[key]) for key in statistics}
 
-        agent = with_inputs(network, parts if statistics else split)
+        agent = with_inputs(network, prepare := parts if statistics else split)
+        # A world that lists its states has one action for each, whoever asks.
+        if model.in_torch and not (loading.world.lists_outcomes or np.any(fields.get("start"))):
+            agent = replace(agent, tie_breaker=_TieBreaker(model.in_torch, prepare))
         agent = replace(agent, checksum=model.checksum(agent, statistics))
         return _with_actions_as_sent(agent, fields.get("start", 0), loading)
 
@@ -447,6 +474,7 @@ def _zipped_model(path: Path, data: Mapping[str, Any], content: bytes, loading: 
     summary = f"{activation} {any(space.is_image for space in taken.values())}"
     numbers = [part for layer in layers for part in layer]
     policy: Callable[..., Any]
+    in_torch = None
     if extras or remembers or isinstance(loading.choices, Pushes):
         policy = _torch_actor(family, tensors, layers, activation, taken, options)
         summary = digest(summary, output, *tensors.values())
@@ -454,6 +482,8 @@ def _zipped_model(path: Path, data: Mapping[str, Any], content: bytes, loading: 
         if len(layers[0][0]) != sum(sum(s.categories) or prod(s.shape) for s in taken.values()):
             raise ValueError("its network does not fit its observations")
         policy = partial(_in_numpy, Mlp(layers, ACTIVATIONS[activation]), taken)
+        if family.algorithm.endswith(".DQN"):
+            in_torch = partial(_torch_actor, family, {}, layers, activation, taken, {})
     agent = Agent(
         _name(path, _algorithm(data)),
         "",
@@ -472,7 +502,9 @@ def _zipped_model(path: Path, data: Mapping[str, Any], content: bytes, loading: 
         return digest(summary, *numbers, *(n for part in statistics.values() for n in part))
 
     is_from_gym = observation_space.module.startswith("gym.")
-    return Model(agent, path.name, taken, action_space, output, evidence, checksum, is_from_gym)
+    return Model(
+        agent, path.name, taken, action_space, output, evidence, checksum, is_from_gym, in_torch
+    )
 
 
 def _in_numpy(network: Mlp, taken: Mapping[str, Space], parts: Batches) -> Floats:

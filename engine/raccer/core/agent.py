@@ -60,6 +60,11 @@ class Agent:
     """Whether its policy is a distribution that actions can be drawn from."""
     sampled: bool = False
     """Whether it draws its actions in an episode, rather than playing the likeliest."""
+    tie_breaker: Callable[[NDArray[Any], Floats], int] | None = None
+    """From an observation and its scores to the action that the agent's library would play.
+
+    Where two scores nearly tie, that hangs on the library's rounding, which is slow to get.
+    """
     cache: dict[Any, Any] = field(default_factory=_Cache, init=False, repr=False)
     """What questions about this agent have worked out so far."""
 

@@ -115,8 +115,10 @@ def _block(seed: tuple[int, ...], kind: str, width: int) -> Floats:
 class Simulator:
     """A world and an agent. It asks the agent about many branches in one call."""
 
-    def __init__(self, world: World, agent: Agent) -> None:
+    def __init__(self, world: World, agent: Agent, breaks_ties: bool = True) -> None:
+        """A statistic needs no seed's very episode, and so no `Agent.tie_breaker`."""
         self.world, self.agent, self._space = world, agent, world.choices
+        self._tie_breaker = agent.tie_breaker if breaks_ties and not agent.sampled else None
         self.is_discrete = isinstance(self._space, Actions)
         self.listed_policy: Mapping[State, int] | None = None
         """The agent's action in every state, which spares asking it."""
@@ -165,8 +167,10 @@ class Simulator:
         groups = [[branch] for branch in waiting if alone and branch.luck is None]
         groups.append([branch for branch in waiting if not alone or branch.luck is not None])
         for group in filter(None, groups):
-            for branch, *decision in zip(group, *self._ask(group), strict=True):
-                branch._decision = Decision(*decision)
+            for branch, action, scores, memory in zip(group, *self._ask(group), strict=True):
+                if self._tie_breaker is not None and branch.luck is None:
+                    action = self._tie_breaker(branch.rollout.observation, scores)
+                branch._decision = Decision(action, scores, memory)
 
     def _ask(self, branches: Sequence[Branch]) -> Decisions:
         agent, rollouts, masks, noise = self.agent, [each.rollout for each in branches], None, None

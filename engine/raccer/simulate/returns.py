@@ -55,7 +55,7 @@ def _short(value: float, digits: int) -> str:
 def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[ReturnEstimate]:
     """From the episodes of seeds 0, 1, 2, …"""
     returns: list[float] = []
-    simulator, pace, started = Simulator(world, agent), Pace(), perf_counter()
+    simulator, pace, started = Simulator(world, agent, breaks_ties=False), Pace(), perf_counter()
     steps = 0
     while len(returns) < MOST_EPISODES:
         allowed = seconds if returns else seconds + FIRST_EPISODE_SECONDS

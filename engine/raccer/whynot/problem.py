@@ -157,7 +157,8 @@ def finding_temperature(world: World, agent: Agent, settings: Settings) -> Job[f
 
 def _gaps_in_play(world: World, agent: Agent) -> Job[tuple[list[float], list[State]]]:
     """The best allowed score minus the worst at each step, unless it is 0; and the first state."""
-    simulator, pace, deadline = Simulator(world, agent), Pace(), thread_time() + SECONDS
+    simulator = Simulator(world, agent, breaks_ties=False)
+    pace, deadline = Pace(), thread_time() + SECONDS
     episodes: dict[int, list[float]] = defaultdict(list)
     first: list[State] = []
     # Where episodes are cheap they go in lockstep. Either way, the first steps by seed count.
