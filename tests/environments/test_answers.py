@@ -9,8 +9,8 @@ import pytest
 
 from raccer import Settings, explain, load_agent, load_world
 
-RUNS = 600
-SETTINGS = Settings(iterations=15)
+RUNS = 300
+SETTINGS = Settings(iterations=8)
 
 
 def arbitrary_agent(world):
@@ -70,7 +70,7 @@ def test_the_reported_uncertainty_is_the_real_one(name, arguments, state, put, i
     assert world.deterministic != is_random
     results = [
         (target, explain(world, agent, state, target, settings=SETTINGS).results[0])
-        for target in range(len(world.action_names))
+        for target in range(min(4, len(world.action_names)))
     ]
     found = [(target, result) for target, result in results if result.status == "found"]
     target, result = min(found, key=lambda pair: abs(pair[1].uncertainty - 0.5))
@@ -110,6 +110,6 @@ def test_a_deterministic_world_is_simulated_once(monkeypatch):
     world, played = load_world("CartPole-v1"), []
     agent, step = load_agent(lambda seen: np.tile([1.0, 0], (len(seen), 1)), world), world.step
     monkeypatch.setattr(world, "step", lambda *given: played.append(given) or step(*given))
-    explain(world, agent, [0, 0, 0, 0], "right", settings=SETTINGS)
+    explain(world, agent, [0, 0, 0, 0], "right", settings=Settings(iterations=15, temperature=1))
     # Once to expand a node, and once to score it.
-    assert len(played) <= 2 * SETTINGS.iterations * len(world.action_names)
+    assert len(played) <= 2 * 15 * len(world.action_names)

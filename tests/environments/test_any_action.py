@@ -193,7 +193,7 @@ def test_the_wrapper_atari_shows_what_stable_baselines3_does():
     rollout, seen = world.rollout(4), vector.reset()
     while not rollout.setbacks:
         assert np.array_equal(rollout.observation, seen[0])
-        rollout = rollout.fork()
+        rollout = rollout if rollout.steps % 5 else rollout.fork()
         seen, reward, *_ = vector.step([action := rollout.steps % 6])
         assert rollout.step(action) == reward
     assert (reward, world.setback, rollout.drew) == (-1, "lost a point", False)

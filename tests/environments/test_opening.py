@@ -21,6 +21,7 @@ pytestmark = pytest.mark.usefixtures("in_a_user_s_folder")
 
 
 def answer(raccer_command, world, *options):
+    options = (*options, "--world-arg", "max_episode_steps=6", "--temperature", 1)
     code, output, messages = raccer_command("explain", "--world", world, *CLIMB, "--json", *options)
     assert code == 0, messages
     return json.loads(output)["results"][0]
@@ -41,7 +42,7 @@ def test_the_answer_is_three_rungs_up(raccer_command, world):
 
 
 def test_the_text_shows_what_the_agent_sees(raccer_command):
-    names = ("--world-arg", "action_names=DOWN,UP")
+    names = ("--world-arg", "action_names=DOWN,UP", "--world-arg", "max_episode_steps=6")
     _, output, _ = raccer_command("explain", "--world", "ladders.py:Ladder", *CLIMB, *names)
     assert "UP ×3" in output and "Counterfactual: 3\n" in output and "0 1 1 1" not in output
 

@@ -38,6 +38,7 @@ BOARD_COLOURS = np.array(
 )
 """The first is for an empty cell. The others differ also to the colour-blind."""
 GRID_COLOUR = 128
+ANSI_COLOURS = ("gray", "red", "green", "orange", "blue", "magenta", "darkcyan", "darkgray")
 LETTER_PIXELS = (14, 26)
 MAX_TEXT = (100, 50)
 """The columns and the lines of a text that are drawn."""
@@ -170,11 +171,11 @@ def text_picture(core: Any) -> Picture | None:
     text = text.getvalue() if hasattr(text, "getvalue") else text
     if not isinstance(text, str) or not text.strip():
         return None
-    plain = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text).expandtabs().strip("\n")
-    lines = [line[: MAX_TEXT[0]] for line in plain.splitlines()[: MAX_TEXT[1]]]
+    lines = [list(_coloured(line)) for line in text.expandtabs().strip("\n").splitlines()]
+    lines = [line[: MAX_TEXT[0]] for line in lines[: MAX_TEXT[1]]]
     (width, height), columns = LETTER_PIXELS, max(map(len, lines))
     size = (width * (columns + 2), height * (len(lines) + 1))
-    image = Image.new("RGB", size, tuple(BOARD_COLOURS[0].tolist()))
+    image = Image.new("RGB", size, "white")
     font: Any
     try:
         font = ImageFont.truetype("DejaVuSansMono.ttf", height - 4)
@@ -182,10 +183,25 @@ def text_picture(core: Any) -> Picture | None:
         font = ImageFont.load_default(height - 6)
     pen = ImageDraw.Draw(image)
     for row, line in enumerate(lines):
-        for column, letter in enumerate(line):
-            centre = (width * (column + 1.5), height * (row + 1))
-            pen.text(centre, letter, "black", font, anchor="mm")
+        for column, (letter, ink, paper) in enumerate(line):
+            left, top = width * (column + 1), height * (row + 0.5)
+            pen.rectangle((left, top, left + width, top + height), paper)
+            pen.text((left + width / 2, top + height / 2), letter, ink, font, anchor="mm")
     return np.asarray(image)
+
+
+def _coloured(line: str) -> Iterator[tuple[str, str, str]]:
+    """Each letter with its colour and its background. Often only these mark the agent."""
+    ink, paper = "black", "white"
+    for codes, letter in re.findall(r"\x1b\[([\d;]*)[A-Za-z]|(.)", line):
+        if letter:
+            yield letter, ink, paper
+        for code in () if letter else codes.split(";"):
+            if re.fullmatch("[34][0-7]", code):
+                colour = ANSI_COLOURS[int(code[1])]
+                ink, paper = (colour, paper) if code[0] == "3" else (ink, colour)
+            elif not code.strip("0"):
+                ink, paper = "black", "white"
 
 
 def board_picture(space: spaces.Space[Any], row: NDArray[Any]) -> Picture | None:

@@ -54,18 +54,24 @@ def global_sources() -> dict[str, Source]:
 def position(source: Source) -> Hashable:
     """Changes exactly when something is drawn."""
     if isinstance(source, np.random.Generator):
-        return _memory(source.bit_generator)
+        return _memory(source.bit_generator).raw
     if isinstance(source, np.random.RandomState):
-        return _memory(source), _memory(source._bit_generator)
+        return _memory(source).raw, _memory(source._bit_generator).raw
     if isinstance(source, random.Random):
-        return _memory(source), getattr(source, "gauss_next", None)
-    return source.get_state().numpy().tobytes()
+        return _memory(source).raw, getattr(source, "gauss_next", None)
+    state: bytes = source.get_state().numpy().tobytes()
+    return state
 
 
-def _memory(generator: object) -> bytes:
-    """The object's own bytes hold its state. Asking for that takes a hundred times as long."""
+@lru_cache(maxsize=64)
+def _memory(generator: object) -> ctypes.Array[ctypes.c_char]:
+    """The object's own bytes hold its state. Asking for that takes a hundred times as long.
+
+    They are only ever read, and only while the object is alive.
+    """
     header = object.__basicsize__
-    return ctypes.string_at(id(generator) + header, type(generator).__basicsize__ - header)
+    size = type(generator).__basicsize__ - header
+    return (ctypes.c_char * size).from_address(id(generator) + header)
 
 
 def _state_of(source: Source) -> Any:

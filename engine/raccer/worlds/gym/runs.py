@@ -75,7 +75,9 @@ class Caller:
         for project in self._projects:
             project.activate()
         used, folder = self._globals_used, self._folders.get(method)
-        watched = [(n, s, position(s)) for n, s in global_sources().items() if n not in used]
+        sources = global_sources()
+        watched = {name: sources[name] for name in sources.keys() - used} if used else sources
+        before = list(map(position, watched.values()))
         try:
             with QUIET:
                 if not (used or folder):
@@ -89,8 +91,9 @@ class Caller:
             self._look_elsewhere(method, error)
             raise
         finally:
-            if moved := {name for name, source, before in watched if position(source) != before}:
-                self._globals_used |= moved
+            if (after := list(map(position, watched.values()))) != before:
+                changes = zip(watched, before, after, strict=True)
+                self._globals_used |= {name for name, old, new in changes if old != new}
                 raise StartAgain
 
     def _look_elsewhere(self, method: str, error: Exception) -> None:
