@@ -30,7 +30,7 @@ def test_the_listed_spaces_are_the_real_ones(name):
         return
     world = load_world(name)
     shape = world.observe([world.start(np.random.default_rng(0))]).shape[1:]
-    real = Spaces(len(world.action_names), shape, world.observation_categories or ())
+    real = Spaces(len(world.action_names), shape, world.spaces.categories or ())
     assert KNOWN_WORLDS[name] == real
 
 

@@ -171,7 +171,7 @@ def test_an_index_is_sent_unshifted(tmp_path):
     model.save(tmp_path / "agent.zip")
     for source in (model, tmp_path / "agent.zip"):
         agent = load_agent(source, world)
-        assert agent.action(world, world.rollout(0).state) + world.first_action == 1
+        assert agent.action(world, world.rollout(0).state) + world.spaces.first_action == 1
         assert finish(estimated_return(world, agent, 0.1)).mean == 1
 
 

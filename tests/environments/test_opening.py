@@ -149,7 +149,7 @@ def test_a_frame_stack_with_arguments():
     env = gymnasium.wrappers.FrameStackObservation(env, 4, padding_type="zero")
     env.reset(seed=0)
     assert np.array_equal(world.observe([(0, 1)])[0], env.step(1)[0])
-    assert world.observation_names[2::12] == ("pole angle (t−3)", "pole angle")
+    assert world.spaces.names[2::12] == ("pole angle (t−3)", "pole angle")
     assert world.endings["fell"] is False and not imports_code(world.name, world.arguments)
 
 
@@ -243,7 +243,7 @@ def test_a_vec_env_shows_what_it_shows_its_agent(order):
         assert rollout.observation == pytest.approx(seen[0], abs=1e-6)
         rollout.step(action)
         seen = vector.step([action])[0]
-    assert world.normalises == ("n" in order) and world.time_limit == 500
+    assert world.spaces.is_normalised == ("n" in order) and world.time_limit == 500
 
 
 def test_what_was_set_after_construction_is_kept(ladders):

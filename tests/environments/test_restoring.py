@@ -119,7 +119,7 @@ def test_the_lander_s_pictures_endings_and_legs():
     for step in (36, 37, 39, 12, 30):
         assert np.array_equal(world.picture(states[step]), frames[step])
     first, second = env.unwrapped.legs
-    assert first.position[0] > second.position[0] and "right" in world.observation_names[6]
+    assert first.position[0] > second.position[0] and "right" in world.spaces.names[6]
 
     from gymnasium.envs.box2d.lunar_lander import heuristic
 

@@ -10,6 +10,7 @@ from raccer import InputError, Settings, explain, load_agent, load_world
 from raccer.api import locating
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.core.jobs import finish
+from raccer.core.world import observed_numbers
 
 
 def always(action, world):
@@ -36,7 +37,7 @@ def test_nested_observations_have_names(ladders):
     assert world.describe_state((7, 1, 1, 0)).startswith(
         "This state is the reset with seed 7, then UP ×2, DOWN. The agent sees "
     )
-    assert dict(zip(world.observation_names, world.feature_ranges, strict=True))["rung"] == 5
+    assert dict(zip(world.spaces.names, world.feature_ranges, strict=True))["rung"] == 5
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_masks_and_shifted_actions(ladders):
     env = ladders.Ladder()
     env.action_space, env.climb = gymnasium.spaces.Discrete(3, start=-1), int
     world = load_world(env)
-    assert world.first_action == -1 and world.observe([(0, 2, 2, 1, 0)]).tolist() == [1]
+    assert world.spaces.first_action == -1 and world.observe([(0, 2, 2, 1, 0)]).tolist() == [1]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_a_hand_of_blackjack(text):
     agent = load_agent(sticks_from_17, world)
     seed, *actions = state = finish(state_of_observation(world, agent, text))
     seen = [env.reset(seed=seed)[0], *(env.step(action)[0] for action in actions)][-1]
-    assert seen == (14, 10, 0) and world.observed_numbers(state) == seen
+    assert seen == (14, 10, 0) and observed_numbers(world, state) == seen
     cards = " + ".join(map(str, env.unwrapped.player)).replace("1 ", "A ")
     assert world.readings(state)[:2] == (("hand", f"14 ({cards})"), ("dealer shows", "10"))
 
@@ -123,7 +124,7 @@ def test_an_observation_that_is_never_met_is_refused_with_the_nearest(monkeypatc
         finish(state_of_observation(world, agent, "0,0.5,0,0,0,0,0,0"))
     nearest = str(refusal.value).split("met is ")[1].split(". Give")[0]
     state = finish(state_of_observation(world, agent, nearest))
-    assert world.observed_numbers(state) == pytest.approx(json.loads(f"[{nearest}]"), rel=1e-5)
+    assert observed_numbers(world, state) == pytest.approx(json.loads(f"[{nearest}]"), rel=1e-5)
     printed = repr(world.observe([state])[0])
     assert finish(state_of_observation(world, agent, printed)) == state
 

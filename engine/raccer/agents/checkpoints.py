@@ -263,7 +263,7 @@ def _with_saved_statistics(
     agent: Agent, path: Path, fields: list[Found], loading: Loading
 ) -> Agent:
     """Those in the checkpoint itself come before any beside it."""
-    if "statistics" in loading.arguments or loading.world.normalises:
+    if "statistics" in loading.arguments or loading.world.spaces.is_normalised:
         return with_statistics_beside(agent, path, loading)
     saved = _saved_statistics(fields, prod(loading.shape))
     if len(saved) == 1:

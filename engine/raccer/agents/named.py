@@ -14,11 +14,12 @@ from raccer.agents.loading import Loading
 from raccer.agents.observations import encoder
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.board import BoardWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.mlp import Mlp, linear_layers
 from raccer.core.world import State, World
-from raccer.simulate.graph import MAX_STATES, TransitionTable, listing, why_not_listed
+from raccer.simulate.graph import TransitionTable, is_too_large, listing, why_not_listed
 from raccer.simulate.values import backups, last_backup
 from raccer.storage.commands import command_line
 from raccer.storage.disk import data_folder
@@ -101,8 +102,8 @@ REMEMBERED_STATES = 100_000
 
 def has_optimal_agent(world: World) -> bool:
     """Calls none of the user's code, so a world of theirs may still prove too large."""
-    if world.lists_outcomes and world.sealed:
-        return world.least_states(world.start(np.random.default_rng(0))) <= MAX_STATES
+    if world.lists_outcomes and isinstance(world, BoardWorld):
+        return not is_too_large(world)
     return world.lists_outcomes
 
 

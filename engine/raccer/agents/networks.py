@@ -259,7 +259,7 @@ def _with_pixels_read(agent: Agent, network: Network, file: str, loading: Loadin
     if not is_image(loading):
         return agent
     form = loading.arguments.get("pixels", "unchanged")
-    space = loading.world.observation_space
+    space = loading.world.spaces.observation
     is_full_range = not np.any(getattr(space, "low", 0)) and np.all(
         getattr(space, "high", 255) == 255
     )
@@ -283,7 +283,7 @@ def _with_pixels_read(agent: Agent, network: Network, file: str, loading: Loadin
 
 
 def _encoder(inputs: int, name: str, loading: Loading) -> tuple[Encoder, str]:
-    sizes = loading.world.observation_categories
+    sizes = loading.world.spaces.categories
     if inputs == prod(loading.shape):
         return raw, "the observation's numbers"
     if sizes and inputs == sum(sizes):

@@ -228,7 +228,7 @@ def with_statistics(
             note = f"{label(file)} normalises only rewards, so no statistics were applied."
         return _noted(reading(statistics), label(file), note)
 
-    if loading.world.normalises:
+    if loading.world.spaces.is_normalised:
         return replace(agent := reading({}), notes=(*agent.notes, _BY_THE_WORLD))
     if given is not None and given.casefold() == NO_STATISTICS:
         return _noted(reading({}), NO_STATISTICS)

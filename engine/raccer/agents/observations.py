@@ -59,7 +59,7 @@ def mismatch_advice(taken: Shape, loading: Loading) -> str:
     if taken == ATARI_FRAMES and loading.shape == ATARI_SCREEN:
         return "For the usual preprocessing of Atari, give --world-arg wrapper=atari."
     wrapper = frame_stack(taken, loading.shape)
-    if wrapper is None or not isinstance(world.observation_space, spaces.Box):
+    if wrapper is None or not isinstance(world.spaces.observation, spaces.Box):
         return SAME_WORLD
     present = world.arguments.get("wrapper") or []
     wrappers = [*(present if isinstance(present, list) else [present]), wrapper]
@@ -78,7 +78,7 @@ def as_pixels(form: str, images: NDArray[Any]) -> NDArray[Any]:
 
 def bounds(world: World, size: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Of each number of an observation, flat, with infinity where it has none."""
-    space = world.observation_space
+    space = world.spaces.observation
     if not isinstance(space, spaces.Box):
         return np.full(size, -np.inf), np.full(size, np.inf)
     low, high = (limit.astype(np.float64).ravel() for limit in (space.low, space.high))
@@ -123,8 +123,8 @@ class Numbering(NamedTuple):
 
 def numbering(loading: Loading) -> Numbering | None:
     """None if the observations are not whole numbers."""
-    world, space = loading.world, loading.world.observation_space
-    if sizes := world.observation_categories:
+    world, space = loading.world, loading.world.spaces.observation
+    if sizes := world.spaces.categories:
         return Numbering(_flat, sizes, (0,) * len(sizes))
     is_flattened = isinstance(space, spaces.Dict | spaces.Tuple) and _is_flattening(space, loading)
     numbers = partial(_plain_numbers, space) if is_flattened else _flat
@@ -228,10 +228,10 @@ def encoding_for(world: World) -> str:
     """The name of the encoding that a new agent gets."""
     if (own := f"{family(world.name)}-offsets") in ENCODINGS:
         return own
-    return "one-hot" if world.observation_categories else "raw"
+    return "one-hot" if world.spaces.categories else "raw"
 
 
 def encoder(name: str, world: World) -> Encoder:
-    if name == "one-hot" and world.observation_categories:
-        return partial(categorical, world.observation_categories)
+    if name == "one-hot" and world.spaces.categories:
+        return partial(categorical, world.spaces.categories)
     return ENCODINGS["raw" if name == "one-hot" else name]

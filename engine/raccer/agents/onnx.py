@@ -76,7 +76,7 @@ class _OnnxPolicy:
         self._input, self._shape = inputs[0].name, inputs[0].shape
         kind = inputs[0].type.removeprefix("tensor(").removesuffix(")")
         self._type = {"float": "float32"}.get(kind, kind)
-        self._categories = world.observation_categories
+        self._categories = world.spaces.categories
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _OnnxPolicy, self._made_from

@@ -141,7 +141,7 @@ def module_agent(source: Any, loading: Loading, name: str = "", checksum: str = 
         )
     kind = next(module.parameters(), torch.zeros(1)).dtype
     looks_up = any(isinstance(layer, torch.nn.Embedding) for layer in module.modules())
-    if looks_up and loading.world.observation_categories:
+    if looks_up and loading.world.spaces.categories:
         kind = torch.int64
     network = _acting_part(module, name, loading)
     caller = _calling(name, network, torch.tensor, loading)
@@ -199,7 +199,7 @@ def _input_forms(loading: Loading) -> Iterator[tuple[Transform, str, dict[str, s
         yield partial(as_pixels, form), f"images {PIXELS[form]}", {"pixels": form}
         return
     yield np.asarray, "", {"pixels": "unchanged"} if has_planes else {}
-    if sizes := loading.world.observation_categories:
+    if sizes := loading.world.spaces.categories:
         yield partial(categorical, sizes), "each observation one-hot", {}
     if has_planes:
         words = "images with their channels first, and not divided by 255"

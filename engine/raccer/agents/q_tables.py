@@ -391,7 +391,7 @@ def table_agent(table: Any, name: str, loading: Loading, recorded_bins: Any = No
     if (table.values if isinstance(table, KeyedTable) else table).size > MAX_VALUES:
         raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
     is_binned = not loading.arguments.keys().isdisjoint(("bins", "low", "high", "shape"))
-    numbers = None if is_binned and not loading.world.observation_categories else numbering(loading)
+    numbers = None if is_binned and not loading.world.spaces.categories else numbering(loading)
     if numbers is None:
         agent = _binned_agent(table, name, loading, recorded_bins)
     elif isinstance(table, KeyedTable):
@@ -411,7 +411,7 @@ def _array_agent(table: NDArray[Any], name: str, loading: Loading, numbers: Numb
     shapes = [(prod(sizes),), sizes, *filter(None, [_board_shape(loading, sizes)])]
     if table.shape[-1:] != (actions,) or table.shape[:-1] not in shapes:
         is_indexed = table.ndim == len(sizes) + 1 and table.shape[-1] == actions
-        if is_indexed and not world.observation_categories:
+        if is_indexed and not world.spaces.categories:
             return _box_agent(table, name, loading, numbers)
         raise _misfit(table, name, loading, f"({prod(sizes)}, {actions})")
     return _numbered_agent(table.reshape(-1, actions), name, numbers._replace(sizes=sizes))

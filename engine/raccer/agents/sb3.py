@@ -224,7 +224,7 @@ def _ranges(low: NDArray[Any], high: NDArray[Any]) -> str:
 
 def _check_bounds(model: Model, loading: Loading) -> None:
     """The library refuses another observation space too. Bounds have changed since `gym`."""
-    world, own, given = loading.world, model.taken.get(""), loading.world.observation_space
+    world, own, given = loading.world, model.taken.get(""), loading.world.spaces.observation
     if own is None or own.low is None or own.high is None or not isinstance(given, spaces.Box):
         return
     ends = np.array([end.ravel() for end in (own.low, own.high, given.low, given.high)], np.float64)
@@ -233,7 +233,7 @@ def _check_bounds(model: Model, loading: Loading) -> None:
     is_earlier_lander = world.name.startswith("LunarLander") and ends[1, 0] in (1.5, 90)
     # Sorted, since images are transposed and stacked frames are laid out in two ways.
     is_same = np.allclose(np.sort(ends[:2]), np.sort(ends[2:]), rtol=0.01)
-    if is_same or is_earlier_lander or model.is_from_gym or world.normalises:
+    if is_same or is_earlier_lander or model.is_from_gym or world.spaces.is_normalised:
         return
     cause = "A wrapper such as RescaleObservation does that."
     if is_unbounded:
@@ -246,11 +246,11 @@ def _check_bounds(model: Model, loading: Loading) -> None:
 
 def _splitter(taken: Mapping[str, Space], name: str, loading: Loading) -> Callable[[Any], Batches]:
     """From a world's rows to the batches that the model's own environment gave it."""
-    world, space = loading.world, loading.world.observation_space
+    world, space = loading.world, loading.world.spaces.observation
     if "" in taken:
-        convert = _converter(taken[""], loading.shape, world.observation_categories)
+        convert = _converter(taken[""], loading.shape, world.spaces.categories)
         if convert is None:
-            given = world.observation_categories
+            given = world.spaces.categories
             advice = SAME_WORLD if given else mismatch_advice(taken[""].shape, loading)
             raise InputError(
                 f"{name} takes {_described(taken[''].shape, taken[''].categories)}, and "
@@ -366,7 +366,7 @@ def _playing_here(
 
 def _with_actions_as_sent(agent: Agent, start: Any, loading: Loading) -> Agent:
     """The library sends its index as the action, even if the space's `start` is not 0."""
-    if not np.any(start) or start != loading.world.first_action:
+    if not np.any(start) or start != loading.world.spaces.first_action:
         return agent
     indices = np.arange(loading.outputs) + start
     is_sent = (indices >= 0) & (indices < loading.outputs)
@@ -412,11 +412,11 @@ def live_sb3_agent(source: Any, loading: Loading) -> Agent:
     model = Model(agent, "This model", taken, action_space, output, evidence, checksum)
     wrapper, is_given = source.get_vec_normalize_env(), "statistics" in loading.arguments
     if wrapper is not None and not is_given:
-        own = {} if loading.world.normalises else live_statistics(wrapper)
+        own = {} if loading.world.spaces.is_normalised else live_statistics(wrapper)
         return _playing_here(model, loading, None, own)
     agent = _playing_here(model, loading, None)
     is_unsettled = evidence.is_normalised is None and last is None and not is_given
-    if is_unsettled and not agent.notes and not loading.world.observation_categories:
+    if is_unsettled and not agent.notes and not loading.world.spaces.categories:
         note = (
             f"No VecNormalize statistics were applied to this {name}. If it was trained with some, "
             "give their file as the agent's argument statistics."

@@ -12,7 +12,7 @@ from raccer.core.choices import Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish, timed
 from raccer.core.settings import Settings
-from raccer.core.world import EpisodeState, World
+from raccer.core.world import EpisodeState, World, observed_numbers
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import Result, plain_numbers
@@ -159,7 +159,7 @@ def explanation_of(problem: Problem, results: Iterable[Result]) -> Explanation:
         agent=AgentName.of(agent),
         action_names=choices.names,
         state=plain_numbers(state),
-        observation=world.observed_numbers(state),
+        observation=observed_numbers(world, state),
         policy=tuple(softmax(scores / problem.temperature).tolist()),
         target=problem.target,
         settings=problem.settings_in_use,

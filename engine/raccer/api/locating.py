@@ -61,18 +61,18 @@ def state_of_observation(world: World, agent: Agent, text: str) -> Job[State]:
     Where the observation is not the state itself, it is looked for by playing.
     """
     first = world.rollout(12_345)
-    size = len(world.flat_observation(first.observation))
+    size = len(world.spaces.flat(first.observation))
     if not size:
         raise InputError(
             f"The agent sees an image in {world.name}. Name the state by an episode and a step."
         )
     if _reads_back(world, first):
         with suppress(InputError):
-            text = ", ".join(_words(text, world.observation_names or world.field_names))
+            text = ", ".join(_words(text, world.spaces.names or world.field_names))
         return world.read_state(text)
-    words = _words(text, world.observation_names)
+    words = _words(text, world.spaces.names)
     if len(words) not in (size, first.observation.size):
-        names = world.observation_names
+        names = world.spaces.names
         listed = f" ({in_words(names)})" if 1 < len(names) <= 12 else ""
         raise InputError(
             f"An observation of {world.name} has {counted(size, 'number')}{listed}, "
@@ -84,7 +84,7 @@ def state_of_observation(world: World, agent: Agent, text: str) -> Job[State]:
 def _reads_back(world: World, rollout: Rollout) -> bool:
     """Whether an observation can be typed as a state."""
     with suppress(InputError):
-        state = world.read_state(world.flat_observation(rollout.observation).tolist())
+        state = world.read_state(world.spaces.flat(rollout.observation).tolist())
         return len(state) == len(rollout.state) and np.allclose(state, rollout.state, atol=1e-5)
     return False
 
@@ -137,7 +137,7 @@ def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[
         exploration = 0.0 if seed < GREEDY_EPISODES else EXPLORATION[seed % len(EXPLORATION)]
         while not rollout.ending and time.monotonic() < deadline:
             row: NDArray[Any] = rollout.observation
-            seen = world.flat_observation(row) if is_plain else np.ravel(row).astype(np.float64)
+            seen = world.spaces.flat(row) if is_plain else np.ravel(row).astype(np.float64)
             if wanted.is_in(seen):
                 return branch.state if agent.remembers else rollout.state
             if (distance := float((np.abs(seen - wanted.numbers) / scale).sum())) < nearest[0]:

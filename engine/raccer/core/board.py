@@ -19,13 +19,14 @@ class Piece(NamedTuple):
 
 
 class BoardWorld(World):
+    """Its rules are this project's own, and cannot change once it is made."""
+
     rows: int
     columns: int
     tools: tuple[str, ...]
     """The kinds of piece that a user may place, and perhaps ERASE."""
     hint: str
     """One line on how to edit this board."""
-    sealed = True
     mover = AGENT
     """The kind of the piece that the agent steers."""
     fertile_cells: frozenset[int] = frozenset()

@@ -82,6 +82,37 @@ class Reading(NamedTuple):
     text: str
 
 
+def _flat(observation: NDArray[Any]) -> Floats:
+    return np.ravel(observation).astype(np.float64)
+
+
+class Spaces(NamedTuple):
+    """What an agent that was trained in a Gymnasium environment needs to know of it."""
+
+    observation: Any = None
+    """Gymnasium's space. `observe` flattens a Dict or a Tuple in its order."""
+    categories: tuple[int, ...] | None = None
+    """How many values each number of an observation takes, in a Discrete or MultiDiscrete space."""
+    flat: Callable[[NDArray[Any]], Floats] = _flat
+    """A row of `observe` as people type it: flat, and with no part one-hot."""
+    names: tuple[str, ...] = ()
+    """A name for each of those numbers, where they are not the state's own."""
+    first_action: int = 0
+    """What the environment calls our action 0."""
+    is_normalised: bool = False
+    """Whether the world applies VecNormalize statistics itself, so that the agent must not."""
+
+
+class Effort(NamedTuple):
+    """How much the searches simulate in a world."""
+
+    samples_per_action: int = 20
+    runs_per_sequence: int = 10
+    """Runs that estimate a sequence's scores, unless `simulations` says otherwise."""
+    step_cost: int = 1
+    """Roughly, in steps of the lander. A review scales its counts by it."""
+
+
 class WorldError(InputError):
     """The world's own code failed, so the agent is not to blame."""
 
@@ -108,7 +139,7 @@ _GUARDED = (
     *("start", "step", "step_many", "checked", "outcomes", "ending", "action_masks", "identity"),
     *("observe", "features", "from_features", "realistic", "picture", "readings"),
     *("describe_change", "write_state", "show_state", "describe_state"),
-    *("least_states", "flat_observation", "rollout"),
+    "rollout",
 )
 
 
@@ -121,15 +152,11 @@ class World(ABC):
     """Changes when the user's files that define it do. Empty for a world of ours."""
     time_limit: int | None = None
     """The most steps in an episode, if the world declares that."""
-    samples_per_action = 20
-    runs_per_sequence = 10
-    """Runs that estimate a sequence's scores in a search, unless `simulations` says otherwise."""
+    effort = Effort()
     lists_outcomes = False
     """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
     deterministic = False
     """Declared, never inferred: no step draws a random number."""
-    step_cost = 1
-    """Roughly, in steps of LunarLander. A review spends less where it is high."""
     survival = False
     """Whether the task is to keep going, so that a review's default goal is to last."""
     setback = ""
@@ -138,8 +165,6 @@ class World(ABC):
     """The scale of each feature for proximity, or None where distance has no meaning."""
     categories: tuple[int, ...] | None = None
     """How many values each feature takes, if all are categories. Learned methods need them."""
-    observation_categories: tuple[int, ...] | None = None
-    """How many values each number of an observation takes, in a Discrete or MultiDiscrete space."""
     field_names: tuple[str, ...] = ()
     """A name for each number of a state, where a user can sensibly type them."""
     endings: Mapping[str, bool | None] = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
@@ -148,16 +173,7 @@ class World(ABC):
     """The rules of the game, in up to three short sentences."""
     notes: tuple[str, ...] = ()
     """What had to be assumed to load it, in sentences for the user."""
-    sealed = False
-    """Whether its rules are this project's own, and cannot change once it is made."""
-    observation_space: Any = None
-    """Gymnasium's space, if it has one. `observe` flattens a Dict or a Tuple in its order."""
-    first_action = 0
-    """What the environment calls our action 0."""
-    observation_names: tuple[str, ...] = ()
-    """A name for each number of `flat_observation`, where they are not the state's own."""
-    normalises = False
-    """Whether it applies VecNormalize statistics itself, so that the agent must not."""
+    spaces = Spaces()
 
     def __init_subclass__(cls, **options: Any) -> None:
         """An error in a user's world says which of its methods failed."""
@@ -181,8 +197,8 @@ class World(ABC):
     def inputs(self) -> Inputs:
         """An image has none."""
         first = self.rollout(0).observation
-        count = 0 if is_image(first) else len(self.flat_observation(first))
-        names = self.observation_names or self.field_names
+        count = 0 if is_image(first) else len(self.spaces.flat(first))
+        names = self.spaces.names or self.field_names
         return Inputs(names if len(names) == count else [f"input {n}" for n in range(count)])
 
     @property
@@ -245,10 +261,6 @@ class World(ABC):
         names = self.field_names if len(self.field_names) == len(state) else range(len(state))
         return tuple(Reading(str(n), f"{value:.4g}") for n, value in zip(names, state, strict=True))
 
-    def least_states(self, state: State) -> int:
-        """A cheap lower estimate of the states reachable from here, to refuse a huge world soon."""
-        return 1
-
     def identity(self, state: State) -> Hashable:
         """Equal for two states exactly when they are the same situation."""
         return state
@@ -256,20 +268,6 @@ class World(ABC):
     def observe(self, states: Sequence[State]) -> NDArray[Any]:
         """What the agent sees, one row for each state."""
         return np.array(states, dtype=np.float64)
-
-    def flat_observation(self, observation: NDArray[Any]) -> Floats:
-        """A row of `observe` as people type it: flat, and with no part one-hot."""
-        return np.ravel(observation).astype(np.float64)
-
-    def observed_numbers(self, state: State) -> tuple[float, ...] | None:
-        """What the agent sees, as `--observation` takes it. None for an image."""
-        row = self.observe([state])[0]
-        numbers = self.flat_observation(row)
-        if not numbers.size or is_image(row):
-            return None
-        if row.dtype == np.float32:  # The fewest digits that give the same number: 0.1 stays 0.1.
-            return tuple(float(str(number)) for number in numbers.astype(np.float32))
-        return tuple(int(n) if row.dtype.kind in "biu" else n for n in numbers.tolist())
 
     def features(self, state: State) -> Floats:
         """What proximity, sparsity and the learned methods work on."""
@@ -381,6 +379,17 @@ class SteppedRollout(Rollout):
         if luck is not None:
             twin._luck, twin.drew = (1, luck), False
         return twin
+
+
+def observed_numbers(world: World, state: State) -> tuple[float, ...] | None:
+    """What the agent sees, as `--observation` takes it. None for an image."""
+    row = world.observe([state])[0]
+    numbers = world.spaces.flat(row)
+    if not numbers.size or is_image(row):
+        return None
+    if row.dtype == np.float32:  # The fewest digits that give the same number: 0.1 stays 0.1.
+        return tuple(float(str(number)) for number in numbers.astype(np.float32))
+    return tuple(int(n) if row.dtype.kind in "biu" else n for n in numbers.tolist())
 
 
 def is_image(observation: NDArray[Any]) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from raccer.core.agent import Agent, softmax
 from raccer.core.arrays import Floats, Ints
+from raccer.core.board import BoardWorld
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import Outcome, State, World
@@ -102,6 +103,15 @@ class ListsItself(ABC):
     @abstractmethod
     def row_finder(self, rows: Rows) -> RowFinder: ...
 
+    @abstractmethod
+    def least_states(self) -> int:
+        """A cheap lower estimate of the states that can be reached."""
+
+
+def is_too_large(world: World) -> bool:
+    """Whether that shows before any state is listed."""
+    return isinstance(world, ListsItself) and world.least_states() > MAX_STATES
+
 
 def _row_finder(world: World, rows: Rows) -> RowFinder:
     numbers = {rows.states[1]: 1}
@@ -112,7 +122,7 @@ def _row_finder(world: World, rows: Rows) -> RowFinder:
 
     def row_of(state: State, action: int) -> int:
         if (row := known.get(outcomes := tuple(world.outcomes(state, action)))) is None:
-            if not world.sealed:
+            if not isinstance(world, BoardWorld):
                 check_outcomes(world, state, action, outcomes)
             row = known[outcomes] = rows.add(
                 [ENDED if outcome.ended else number(outcome.state) for outcome in outcomes],
@@ -129,7 +139,7 @@ def _row_finder(world: World, rows: Rows) -> RowFinder:
 
 def listing(world: World, start: State) -> Job[TransitionTable | TooManyStates]:
     """For a world that lists its outcomes."""
-    if world.least_states(start) > MAX_STATES:
+    if is_too_large(world):
         return TooManyStates([start])
     actions = range(len(world.action_names))
     rows, done = Rows(start, len(actions)), 1

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
+from raccer.core.board import BoardWorld
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
 from raccer.simulate.graph import StateGraph, TooManyStates, listing, scoring
@@ -77,13 +78,13 @@ class Dynamics:
     def _evidence(self, entry: _Listing) -> object:
         """A proof needs more than a refusal, which at worst leads to a search by simulation."""
         world, agent = self.world, self.agent
-        if world.sealed and agent.source:
+        if isinstance(world, BoardWorld) and agent.source:
             return None
         states = probed_states([state for state in entry.states if state])
-        outcomes = None if world.sealed else probe(world, states)
+        outcomes = None if isinstance(world, BoardWorld) else probe(world, states)
         if entry.graph is None:
             return outcomes
-        attributes = None if world.sealed else attribute_digest(world)
+        attributes = None if isinstance(world, BoardWorld) else attribute_digest(world)
         return outcomes, attributes, agent.scores(world, states).round(9).tobytes()
 
 

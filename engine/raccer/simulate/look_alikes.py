@@ -102,7 +102,7 @@ class LookAlikes:
         self._matched[seed] = max(self._matched[seed], matched)
         if matched <= step:
             self._differs.add(seed)
-        self._cost += (RESET_STEPS + matched) * self._world.step_cost
+        self._cost += (RESET_STEPS + matched) * self._world.effort.step_cost
         if self._pace.due():
             yield
 

@@ -12,7 +12,7 @@ from raccer.core.board import BoardWorld
 from raccer.core.english import action_name, counted, in_words
 from raccer.core.jobs import Job, Progress, finish, relayed
 from raccer.core.settings import Settings
-from raccer.core.world import State, World
+from raccer.core.world import State, World, observed_numbers
 from raccer.documents.results import Alternative, EndState, Result, plain_numbers
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.intervals import wilson_interval
@@ -46,7 +46,7 @@ class Scored(NamedTuple):
 
 def fresh_runs(world: World) -> int:
     """How many runs score an answer: 400, unless the world is slow to simulate."""
-    return 40 * world.runs_per_sequence
+    return 40 * world.effort.runs_per_sequence
 
 
 def judging_paths(
@@ -102,7 +102,7 @@ def sampling(
     settings = problem.settings
     draws = np.random.default_rng([settings.seed, 0, purpose]).random((len(actions), count)).T
     # A replayed world goes on with a run only while it has an environment to spare for each.
-    most = count if isinstance(space, StateGraph) else 10 * problem.world.runs_per_sequence
+    most = count if isinstance(space, StateGraph) else 10 * problem.world.effort.runs_per_sequence
     visited, tallies = np.empty(draws.shape, np.intp), np.empty(count)
     start, choices, done = space.number(problem.state), np.array(actions)[:, None, None], 0
 
@@ -267,7 +267,7 @@ def _state_metrics(problem: Problem, method: str, state: State, valid: bool) -> 
         method=method,
         status="found",
         counterfactual=plain_numbers(state),
-        observation=world.observed_numbers(state),
+        observation=observed_numbers(world, state),
         valid=valid,
         realistic=world.realistic(state),
         proximity=proximity(world, problem.state, state),

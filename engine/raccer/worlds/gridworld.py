@@ -168,7 +168,7 @@ class GridWorld(BoardWorld, ListsItself):
             return not any(state[first + 1 : last])
         return first % side == last % side and not any(state[first + side : last : side])
 
-    def least_states(self, state: State) -> int:
+    def least_states(self) -> int:
         return (self.cells - self.rows - 1) << sum(chance > 0 for _, _, chance in self._hedge)
 
     def checked(self, numbers: Sequence[float]) -> State:

@@ -232,7 +232,7 @@ def _text_field(name: str) -> QLineEdit:
 
 def _sees_images(world: World) -> bool:
     """Whether the agent sees a picture, which nobody can type."""
-    return len(getattr(world.observation_space, "shape", None) or ()) >= 3
+    return len(getattr(world.spaces.observation, "shape", None) or ()) >= 3
 
 
 class StateFields(QWidget):

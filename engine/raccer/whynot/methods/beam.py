@@ -278,7 +278,9 @@ class _Search:
 
     def __init__(self, problem: Problem, space: StateSpace, watched: bool) -> None:
         self._problem, self._settings, self._space = problem, problem.settings, space
-        runs = LISTED_RUNS if isinstance(space, StateGraph) else problem.world.runs_per_sequence
+        runs = (
+            LISTED_RUNS if isinstance(space, StateGraph) else problem.world.effort.runs_per_sequence
+        )
         self._beam = BeamSearch(problem, space, problem.settings.simulations or runs)
         self._recorder = _Recorder(problem, space) if watched else None
         self._is_exact = isinstance(space, StateGraph) and problem.settings.simulations is None

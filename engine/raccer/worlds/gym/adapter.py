@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
 from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT
-from raccer.core.world import Inputs, Reading, State, WorldError
+from raccer.core.world import Effort, Inputs, Reading, State, WorldError
 from raccer.worlds.gym.layers import LIBRARIES, Adapted, Env, package_of, takes
 from raccer.worlds.gym.restoring import Engine, Restorer, restorers
 from raccer.worlds.gym.runs import Run, Setup
@@ -59,8 +59,7 @@ class Adapter:
     hidden_draws: Literal["none", "kept", "unknown"] = "unknown"
     survival = False
     setback = ""
-    step_cost = 1
-    samples_per_action = 10
+    effort = Effort(samples_per_action=10)
     checked_episodes, checked_steps = 4, 24
     pool_size = 32
     """Environments that are kept for replaying in."""
@@ -207,7 +206,7 @@ def _coloured(line: str) -> Iterator[tuple[str, str, str]]:
 def board_picture(space: spaces.Space[Any], row: NDArray[Any]) -> Picture | None:
     """An observation that is an image or a grid of cells. Of a Dict, its first such part."""
     if isinstance(space, spaces.Dict):
-        seen = spaces.unflatten(space, row)
+        seen: Any = spaces.unflatten(space, row)
         pictures = (board_picture(part, seen[key]) for key, part in space.spaces.items())
         return next((picture for picture in pictures if picture is not None), None)
     colours = _cell_colours(space, np.asarray(row))
@@ -233,7 +232,7 @@ def _cell_colours(space: spaces.Space[Any], cells: NDArray[Any]) -> NDArray[Any]
     if min(rows, columns) < 3 or depth > MAX_BOARD_LAYERS:
         return None
     if depth == 3 and low == 0 and high in (1, 255):
-        return np.clip(cells * (255 / high), 0, 255)
+        return np.asarray(np.clip(cells * (255 / high), 0, 255))
     if max(rows, columns) > MAX_BOARD_SIDE:
         return cells[..., -1:].repeat(3, axis=2) if is_image else None
     if depth == 1 and (cells.dtype.kind in "biu" or (low, high) != (0, 1)):

@@ -66,7 +66,7 @@ class Console:
 class Atari(Adapter):
     endings = MappingProxyType({GAME_OVER: None, TIME_LIMIT: None})
     survival = True
-    step_cost = 15
+    effort = Adapter.effort._replace(step_cost=15)
     checked_episodes, checked_steps = 1, 48
     pool_size = 4
     film_steps = 1

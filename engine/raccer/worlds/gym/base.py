@@ -14,7 +14,7 @@ from raccer.core.arrays import Floats
 from raccer.core.choices import Action, Choices
 from raccer.core.errors import InputError
 from raccer.core.rollouts import Rollout
-from raccer.core.world import Inputs, Outcome, State, SteppedRollout, World, failure
+from raccer.core.world import Inputs, Outcome, Spaces, State, SteppedRollout, World, failure
 from raccer.worlds.gym.adapter import Adapter
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.luck import copied
@@ -48,22 +48,25 @@ class GymWorld(World):
 
     def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
         self.name, self.arguments, self.time_limit = recipe.name, recipe.arguments, limit
-        self.normalises = recipe.normalises
         self.fingerprint = "".join(project.fingerprint for project in recipe.projects)
         self._env, self._adapter = env, adapter
         self._core: Any = env.unwrapped
         self._layout = Layout(env.observation_space)
         self._actions = ActionLayout(self.name, env.action_space)
-        self.observation_space = self._layout.space
-        self.observation_categories = self._layout.categories
-        self.first_action = self._actions.start if self._actions.is_discrete else 0
-        self.step_cost = adapter.step_cost
+        self.effort = adapter.effort
 
         names = action_names(env, self._actions, adapter.actions)
         self._choices = self._actions.choices(self._named(ACTION_NAMES, names))
         self.action_names = self._choices.names
         names = observation_names(env, self._layout, adapter.observations)
-        self.observation_names = self._named(OBSERVATION_NAMES, names)
+        self.spaces = Spaces(
+            self._layout.space,
+            self._layout.categories,
+            self._layout.numbers,
+            self._named(OBSERVATION_NAMES, names),
+            self._actions.start if self._actions.is_discrete else 0,
+            recipe.normalises,
+        )
 
         self._hides_nothing = all(
             type(wrapper).__name__ in TRANSPARENT or isinstance(wrapper, gymnasium.RewardWrapper)
@@ -88,7 +91,7 @@ class GymWorld(World):
 
     @cached_property
     def inputs(self) -> Inputs:
-        layout, names = self._layout, self.observation_names
+        layout, names = self._layout, self.spaces.names
         outermost = next(iter(wrappers(self._env)), None)
         if isinstance(outermost, gymnasium.wrappers.FlattenObservation):
             layout = Layout(outermost.env.observation_space, is_flattened=True)
@@ -96,9 +99,6 @@ class GymWorld(World):
                 names = observation_names(outermost.env, layout, self._adapter.observations)
         plain = LayoutInputs(names, layout)
         return self._adapter.inputs(plain) if self._hides_nothing else plain
-
-    def flat_observation(self, observation: NDArray[Any]) -> Floats:
-        return self._layout.numbers(observation)
 
     def _ranges(self, widths: Floats) -> Floats:
         """The distance between each feature's bounds, or its spread in random play."""

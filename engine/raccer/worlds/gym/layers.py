@@ -69,7 +69,7 @@ def wrappers(env: Env) -> list[Any]:
 
 def has_own_step(wrapper: Any) -> bool:
     """Whether it does more than map an observation, an action or a reward."""
-    return type(wrapper).step.__module__ != "gymnasium.core"
+    return bool(type(wrapper).step.__module__ != "gymnasium.core")
 
 
 def simplified(env: Env) -> tuple[Env, int | None]:

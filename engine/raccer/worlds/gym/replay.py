@@ -128,16 +128,16 @@ class ReplayWorld(GymWorld):
             raise not_deterministic(self.name)
         is_declared = adapter.deterministic and not (setup.has_user_code or check.drew)
         self.deterministic = recipe.deterministic or is_declared
-        self.samples_per_action = adapter.samples_per_action
         if not (self.deterministic or self.restorer.takes_snapshots) and check.drew:
-            self.samples_per_action, self.runs_per_sequence = 1, 2  # Each one is a replay.
+            # Each one is a replay.
+            self.effort = self.effort._replace(samples_per_action=1, runs_per_sequence=2)
         self.time_limit = min(filter(None, [limit, *self._inner_limits()]), default=None)
         self._note_keys(check.reported)
         self.summary = adapter.summary(self.time_limit)
 
     def _clocks(self, run: Run) -> list[tuple[float, float]]:
         """The time gone and the time allowed, by each declared limit that is in its place."""
-        timers = (layer for layer in layers(run.env) if type(layer) is TimeLimit)
+        timers: Iterator[Any] = (layer for layer in layers(run.env) if type(layer) is TimeLimit)
         clocks = [(timer._elapsed_steps, timer._max_episode_steps) for timer in timers]
         return [*clocks, *filter(None, [self._adapter.clock(run.core)])]
 
@@ -309,7 +309,7 @@ class ReplayWorld(GymWorld):
     def features(self, state: State) -> Floats:
         seen = self.situation(state).moment.observation
         if self._adapter.has_distances:
-            return self.flat_observation(seen)
+            return self.spaces.flat(seen)
         return seen.astype(np.float64).ravel()
 
     @cached_property
@@ -394,13 +394,13 @@ class ReplayWorld(GymWorld):
             return frame
 
     def readings(self, state: State) -> tuple[Reading, ...]:
-        numbers = self.flat_observation(self.situation(state).moment.observation)
+        numbers = self.spaces.flat(self.situation(state).moment.observation)
         if self._adapter.reads_core:
             with self._visiting(state) as run:
                 own = self._adapter.readings(run.core, numbers)
         else:
             own = self._adapter.readings(self._core, numbers)
-        return own or tuple(map(Reading, self.observation_names, map(written, numbers.tolist())))
+        return own or tuple(map(Reading, self.spaces.names, map(written, numbers.tolist())))
 
     def show_state(self, state: State) -> str:
         readings, most = self.readings(state), self._adapter.readings_in_a_line

@@ -442,7 +442,8 @@ class Check:
     def _agrees(self, restorer: Restorer) -> bool:
         """Plays episodes unbroken, and then resumes each at several steps, all open at once."""
         deadline, codes = time.thread_time() + SLOW_SECONDS, self._setup.codes
-        self._played = played = []
+        played: list[_Played] = []
+        self._played = played
         for seed in range(MAX_CHECKED_EPISODES):  # Short episodes show less, so it takes more.
             enough = sum(len(each.moments) for each in played) > self._episodes * self._steps
             if enough or (seed >= 2 and time.thread_time() > deadline):

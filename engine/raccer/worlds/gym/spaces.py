@@ -104,7 +104,7 @@ class ActionLayout:
 
     def given(self, action: Action) -> Any:
         """A checked action, as the environment takes it."""
-        if self.is_discrete:
+        if isinstance(action, int):
             return self.start + action
         space = self._space
         if self._is_whole:
@@ -159,7 +159,7 @@ class Layout:
         self.names = tuple(name for field in fields for name in field.names)
         self.widths = np.array([width for field in fields for width in field.widths], dtype=float)
         """The distance between each feature's bounds."""
-        self._values = [each for f in fields for each in f.values or [None] * len(f.names)]
+        self._values = [each for f in fields for each in f.values or [range(0)] * len(f.names)]
         lengths = [len(each) if each and self._flattens else 1 for each in self._values]
         self._starts = np.cumsum([0, *lengths]).tolist()
         self._one_hot = [

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,7 @@ class Packed(Inputs):
 
     def read(self, observation: NDArray[Any]) -> Floats:
         number = int(self._plain.read(observation)[0])
-        return np.array(np.unravel_index(number, self._sizes)) + self._firsts
+        return np.asarray(np.unravel_index(number, self._sizes) + self._firsts)
 
     def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
         parts = self.read(observation) - self._firsts
@@ -62,7 +62,7 @@ class Packed(Inputs):
 
 class Table(Adapter):
     endings = REACHING
-    hidden_draws = "none"
+    hidden_draws: Literal["none", "kept", "unknown"] = "none"
     observations: tuple[str, ...] = ("cell",)
 
     def packed(self) -> Mapping[str, Sequence[str] | int]:
@@ -140,7 +140,7 @@ class TableWorld(FieldWorld, BoardWorld):
 
     def step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
         draw = rng.random()
-        for outcome in self._table[int(state[0])][action]:
+        for outcome in self._table[int(state[0])][int(action)]:
             draw -= outcome.probability
             if draw < 0:
                 break
