@@ -270,7 +270,7 @@ def first_outputs(agent: Agent, observations: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(agent.policy(inputs, None)[0] if agent.remembers else agent.policy(inputs))
 
 
-def with_inputs(agent: Agent, transform: Transform) -> Agent:
+def with_inputs(agent: Agent, transform: Callable[[NDArray[Any]], Any]) -> Agent:
     policy = agent.policy
     return replace(
         agent, policy=lambda seen, *memory, **noise: policy(transform(seen), *memory, **noise)

@@ -344,11 +344,12 @@ def _playing_here(
         )
 
     def reading(statistics: ByKey) -> Agent:
-        def parts(observations: NDArray[Any]) -> Any:
+        def parts(observations: Any, /) -> Batches:
             found = split(observations)
             return found | {key: statistics[key](found[key]) for key in statistics}
 
-        agent = with_inputs(network, prepare := parts if statistics else split)
+        prepare = parts if statistics else split
+        agent = with_inputs(network, prepare)
         # A world that lists its states has one action for each, whoever asks.
         if model.in_torch and not (loading.world.lists_outcomes or np.any(fields.get("start"))):
             agent = replace(agent, tie_breaker=_TieBreaker(model.in_torch, prepare))
