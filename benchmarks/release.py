@@ -50,7 +50,7 @@ def with_the_swing(seen):
 
 CASES = {
     "gridworld": ("gridworld", {}, "careful", 4, ON_BOARDS),
-    "frozen-lake": ("frozen-lake", {}, "trained", 6, ON_BOARDS),
+    "frozen-lake": ("frozen-lake", {}, "trained", 12, ON_BOARDS),
     "MountainCar": ("MountainCar-v0", {}, with_the_swing, 3, [("raccer", {}), ("beam", {})]),
     "replayed": (f"{__file__}:Rope", {}, climber, 12, IN_REPLAY),
     "replayed, random": (f"{__file__}:Rope", {"slip": 0.2}, climber, 2, IN_REPLAY),
@@ -70,6 +70,10 @@ def measure():
             warm = raccer.Settings(iterations=1, budget=1, temperature=1)
             raccer.explain(world, raccer.load_agent(policy, world), states[0], 0, method, warm)
             agent, settings = raccer.load_agent(policy, world), raccer.Settings(**options)
+            # This needs no search, only the automatic temperature, which is found once.
+            started = process_time()
+            raccer.explain(world, agent, states[0], agent.action(world, states[0]))
+            figures[f"{case} | before the first"] = 1000 * (process_time() - started), []
             started = process_time()
             results = [
                 raccer.explain(world, agent, state, target, method, settings).results[0]
@@ -83,21 +87,27 @@ def measure():
     print(json.dumps(figures))
 
 
-def run_in(checkout):
+def started_in(checkout):
     paths = os.pathsep.join(str(checkout / part) for part in ("engine", "assets"))
     environment = os.environ | {"PYTHONPATH": paths, "OMP_NUM_THREADS": "1"}
-    return json.loads(subprocess.check_output([sys.executable, __file__], env=environment))
+    return subprocess.Popen([sys.executable, __file__], env=environment, stdout=subprocess.PIPE)
+
+
+def side_by_side(*checkouts):
+    """At the same time, so that whatever else the machine does slows both alike."""
+    return [json.loads(run.communicate()[0]) for run in list(map(started_in, checkouts))]
 
 
 def main(other, count=3):
     here = Path(__file__).resolve().parents[1]
-    rounds = [(run_in(Path(other).resolve()), run_in(here)) for _ in range(int(count))]
+    rounds = [side_by_side(Path(other).resolve(), here) for _ in range(int(count))]
     print("| World | Search | There, ms | Here, ms | Same answers |")
     print("| --- | --- | ---: | ---: | ---: |")
     for case in rounds[0][0]:
         there, here = (min(pair[side][case] for pair in rounds) for side in (0, 1))
         same = sum(old == new for old, new in zip(there[1], here[1], strict=True))
-        print(f"| {case} | {there[0]:.1f} | {here[0]:.1f} | {same} of {len(here[1])} |")
+        answers = f"{same} of {len(here[1])}" if here[1] else ""
+        print(f"| {case} | {there[0]:.1f} | {here[0]:.1f} | {answers} |")
 
 
 if __name__ == "__main__":

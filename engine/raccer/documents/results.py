@@ -86,4 +86,7 @@ def gives_by_name(method: str) -> Literal["path", "state"]:
 
 def plain_numbers(values: Iterable[Any]) -> Numbers:
     """Python's own numbers in place of numpy's, which JSON does not take."""
-    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+    numbers = tuple(values)
+    if set(map(type, numbers)) <= {int, float}:
+        return numbers
+    return tuple(each.item() if isinstance(each, np.generic) else each for each in numbers)

@@ -155,8 +155,8 @@ class _TreeSearch:
         tree, space = self._tree, self._scorer.space
         if tree.node_valid[leaf] or depth == self._problem.longest:
             return range(0)
-        starts = np.full(len(self._sampled_actions), tree.node_number[leaf])
-        sampled = space.successors(starts, self._sampled_actions, self._rng.random(len(starts)))
+        draws = self._rng.random(len(self._sampled_actions))
+        sampled = space.successors(np.array(tree.node_number[leaf]), self._sampled_actions, draws)
         outcomes = [
             sorted(set(numbers) - {ENDED})
             for numbers in sampled.reshape(self._action_count, -1).tolist()
