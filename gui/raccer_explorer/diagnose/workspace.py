@@ -56,13 +56,13 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.jobs import Priority
 from raccer_explorer.shell.selection import Origin, Selection, first_state, ready
 from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
 
 T = TypeVar("T")
 
 REDRAW_MS = 250
+STARTING = Progress("Getting ready", 0, 1)
 DIAGNOSING, COMPARING, MAPPING, REPORTING = "diagnosis", "comparison", "finding's map", "report"
 OVERVIEW, MAP, COMPARED = "overview", "map", "compared"
 """The keys of the entries that are no findings."""
@@ -111,7 +111,7 @@ class DiagnoseWorkspace(Workspace):
         self._on_show: object = None
         self._is_playable = True
         """False for a document whose world or agent could not be loaded."""
-        self._fault = ""
+        self._fault, self._progress = "", STARTING
         self.headline = Line(LARGE, 32)
         self.entries, self.evidence, self.map = EntryList(), Evidence(), MapPane(app)
         self.gaps, self.doing = label(role="muted", wrap=True), Line()
@@ -180,29 +180,25 @@ class DiagnoseWorkspace(Workspace):
             self._show()
 
         self.diagnosis, self._fault = None, ""
-        self._run(DIAGNOSING, diagnosing(world, agent, SEEDS), finished, Priority.LATER)
+        self._run(DIAGNOSING, diagnosing(world, agent, SEEDS), finished)
 
-    def _run(
-        self, channel: str, job: Job[T], then: Callable[[T], object], priority: Priority
-    ) -> None:
+    def _run(self, channel: str, job: Job[T], then: Callable[[T], object]) -> None:
         def progressed(progress: Progress) -> None:
             if channel == COMPARING or not self.app.jobs.busy(COMPARING):
-                self.doing.say(f"{progress.label}: {progress.done:,} of {progress.total:,}")
-                self._bar.setValue(100 * progress.done // max(1, progress.total))
-            if isinstance(progress.best, Diagnosis) and progress.best is not self.diagnosis:
+                self._progress = progress
+            if isinstance(progress.best, Diagnosis):
                 self.diagnosis = progress.best
-                if not self._later.isActive():
-                    self._later.start()
+            if not self._later.isActive():
+                self._later.start()
 
         def failed(error: Exception) -> None:
             self._fault = str(error) if channel == DIAGNOSING else self._fault
             self._show()
             self.app.jobs.failed.emit(error)
 
-        self.doing.say("Getting ready…")
-        self._bar.setValue(0)
+        self._progress = STARTING
         jobs = self.app.jobs
-        jobs.start(channel, job, then, progressed, failed, priority=priority, workspace=WORKSPACE)
+        jobs.start(channel, job, then, progressed, failed, workspace=WORKSPACE)
         self._show()
 
     def _stop(self) -> None:
@@ -245,6 +241,9 @@ class DiagnoseWorkspace(Workspace):
         self.headline.say(sequel, answer)
         gaps = words.gaps(diagnosis, is_running) if diagnosis else []
         self.gaps.setText("\n".join([*gaps, *filter(None, [self._fault])]))
+        doing, done, total = self._progress[:3]
+        self.doing.say(f"{doing}: {done:,} of {total:,}" if total > 1 else f"{doing}…")
+        self._bar.setValue(100 * done // max(1, total))
         self._work.setVisible(jobs.busy(DIAGNOSING, COMPARING))
         is_whole = diagnosis is not None and not diagnosis.unfinished
         self.again.setVisible(self._is_playable and not is_running and not is_whole)
@@ -337,7 +336,7 @@ class DiagnoseWorkspace(Workspace):
     def compare_with(self, source: str | Path) -> None:
         if (agent := self.app.stage.agent) is not None:
             job = _comparing(self.app.stage.world, agent, str(source))
-            self._run(COMPARING, job, self._show_compared, Priority.ANSWER)
+            self._run(COMPARING, job, self._show_compared)
 
     def _show_compared(self, compared: Compared) -> None:
         self.compared, self._wish = compared, COMPARED
