@@ -20,13 +20,13 @@ from raccer.core.settings import Settings
 from raccer.core.world import World
 from raccer.diagnosis.comparing import BATCHES, LEVEL, failures_among, paired, sign_test
 from raccer.diagnosis.rule_search import RuleSearch
-from raccer.diagnosis.traces import Task, Thresholds, Trace, tracing
+from raccer.diagnosis.traces import Task, Thresholds, Trace, tracing, trying
 from raccer.documents.diagnoses import KINDS, Diagnosis, Finding, Kind, Played, Trail, Trails
 from raccer.documents.questions import AgentName, WorldName
-from raccer.documents.reviews import Flip
-from raccer.reviews.reviewer import reviewing
+from raccer.documents.reviews import Flip, Review
+from raccer.reviews.many import Broken, playing_many, reviewing_many
 from raccer.simulate.branches import Simulator
-from raccer.simulate.episodes import MAX_SEED, Change, playing
+from raccer.simulate.episodes import MAX_SEED, Change
 from raccer.text import diagnoses as words
 from raccer.text.reviews import gains_nothing
 
@@ -207,7 +207,7 @@ class _Diagnoser:
 
         def play(tasks: Sequence[tuple[Rule, int]]) -> Job[list[Trace]]:
             trials = [Task(seed, TRIAL_ROWS, rule, most_steps=patience) for rule, seed in tasks]
-            return self._playing("Trying rules", trials)
+            return self._pool.each("Trying rules", trying, trials)
 
         choices = Simulator(self._world, self._agent).choices
         search = RuleSearch(self._names, choices, self._first, self._fails, play)
@@ -273,11 +273,12 @@ class _Diagnoser:
         seeds = [each.seed for each in self._failures if each.stuck_from is None][:REVIEWED]
         if len(seeds) < LEAST_FAILURES:
             return
-        flips = yield from self._pool.each("Reviewing failures", _flipping, seeds)
+        played = yield from playing_many(self._pool, seeds)
+        records = [each for each in played if not isinstance(each, Broken)]
         by_input: dict[int, dict[int, Flip]] = defaultdict(dict)
-        for seed, flip in zip(seeds, flips, strict=True):
-            if flip is not None:
-                by_input[flip.index][seed] = flip
+        for review in (yield from reviewing_many(self._pool, records, None, REVIEW_SETTINGS)):
+            if isinstance(review, Review) and review.flip and not gains_nothing(review.rescues[0]):
+                by_input[review.flip.index][review.episode.seed] = review.flip
         for index, found in sorted(by_input.items()):
             if len(found) >= max(LEAST_FAILURES, len(seeds) / 2):
                 steps = {seed: flip.step for seed, flip in found.items()}
@@ -347,12 +348,6 @@ def _worsens_an_ending(
     moves = [move for move in zip(old, new, strict=True) if move[0] != move[1]]
     out_of, into = Counter(was for was, _ in moves), Counter(now for _, now in moves if now)
     return any(sign_test(into[ending], out_of[ending], "greater") < LEVEL for ending in into)
-
-
-def _flipping(subject: tuple[World, Agent], seed: int) -> Job[Flip | None]:
-    episode = yield from playing(*subject, seed)
-    review = yield from reviewing(*subject, episode, None, REVIEW_SETTINGS, scope="surest")
-    return None if review.flip is None or gains_nothing(review.rescues[0]) else review.flip
 
 
 def _around(row: int, count: int) -> Sequence[int]:

@@ -96,7 +96,8 @@ class RuleSearch:
         second = [
             rule
             for rule in others
-            if rule.choice != best.choice and len(self._fixed(rule) - self._fixed(best)) >= 3
+            if rule.choice != best.choice
+            and len(self._fixed(rule) - self._fixed(best)) > len(self._fixed(rule)) / 2
         ]
         second += [rule for rule in others if rule.choice == best.choice]
         return list(filter(self._is_suggested, [best, *second]))[:2]

@@ -13,6 +13,7 @@ from raccer.agents.rules import Condition, Rule, holding, with_rules
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.choices import Choices, Op, Parts, Pushes
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.reviews.goals import usual_play
@@ -89,6 +90,14 @@ def tracing(subject: tuple[World, Agent], task: Task) -> Job[Trace]:
     rows = episode.inputs[at], np.array(episode.actions)[at]
     ending = episode.ending or world.timeout
     return Trace(task.seed, episode.steps, episode.total, ending, at, *rows, stuck)
+
+
+def trying(subject: tuple[World, Agent], task: Task) -> Job[Trace]:
+    """A rule may lead where the world's own code fails. That counts as the worst of endings."""
+    try:
+        return (yield from tracing(subject, task))
+    except InputError:
+        return Trace(task.seed, 0, -math.inf, "error", np.zeros(0, int), np.zeros(0), np.zeros(0))
 
 
 def thinned(count: int, most: int) -> NDArray[np.int_]:

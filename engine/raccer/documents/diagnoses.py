@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from raccer.agents.rules import Condition
 from raccer.core.errors import InputError
-from raccer.documents.explanations import read_versioned
+from raccer.core.world import World
+from raccer.documents.explanations import LARGEST_MB, read_versioned
 from raccer.documents.paths import located, portable
 from raccer.documents.questions import AgentName, WorldName, as_html, as_text
 from raccer.storage.disk import write_bytes
@@ -158,7 +159,7 @@ class _Stored:
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Read the file `path`. Neither its world nor an agent is loaded."""
-        stored = read_versioned(Path(path), cls._FORMAT, VERSION, cls)
+        stored = read_versioned(Path(path), cls._FORMAT, VERSION, cls, LARGEST_MB)
         try:
             stored.check()
         except InputError as error:
@@ -236,6 +237,14 @@ class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
     @property
     def failures(self) -> int:
         return sum(each.failed for each in self.played)
+
+    def check_fit(self, world: World) -> None:
+        inputs, choices = range(len(world.inputs.names)), range(len(world.choices.names))
+        for each in self.findings:
+            if (each.action or 0) not in choices or any(
+                c.index not in inputs for c in each.conditions
+            ):
+                raise InputError(f"Its findings do not fit {world.name}.")
 
     def check(self) -> None:
         if not self.seeds or len(self.seeds) != len(self.test_seeds):

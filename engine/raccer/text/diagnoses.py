@@ -124,14 +124,16 @@ def headline(document: Diagnosis | Comparison) -> tuple[str, str]:
     if not document.findings:
         nothing = "Nothing that they share passed its test." * bool(failures)
         return first, "" if document.unfinished else nothing
-    if (best := document.findings[0]).kind != "rule":
-        return first, best.text
-    those = "failures" if bar is None else "episodes"
-    verb = "prevents" if bar is None else "improves"
-    return (
-        first,
-        f"One rule {verb} {best.fixed} of those {those}, and breaks {best.broken or 'none'}.",
-    )
+    best, verb = document.findings[0], "prevents" if bar is None else "improves"
+    those = f"{best.failures:,} of those {'failures' if bar is None else 'episodes'}"
+    sequels = {
+        "rule": f"One rule {verb} {those}, and breaks {best.broken or 'none'}.",
+        "start": f"One kind of start leads to {those}.",
+        "sampling": "Whether it samples its actions matters.",
+        "stuck": f"It is stuck in {those}.",
+        "input": "One input may mislead it.",
+    }
+    return first, sequels[best.kind]
 
 
 def _comparison_headline(comparison: Comparison) -> tuple[str, str]:

@@ -11,11 +11,12 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout
 
-from raccer.agents import READERS, agent_names, read_agent
+from raccer.agents import READERS, UnclearAgent, agent_names, read_agent
 from raccer.api.demos import Subject, diagnosis_page
 from raccer.api.diagnosing import SEEDS
 from raccer.api.reopening import reload, with_weights
 from raccer.core.agent import Agent
+from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import World
 from raccer.diagnosis.comparing import Disagreement, comparing, disagreeing
@@ -79,9 +80,13 @@ class Compared(NamedTuple):
     aspect: float = 1.0
 
 
-def _comparing(world: World, old: Agent, source: str) -> Job[Compared]:
+def _comparing(world: World, old: Agent, source: str | Path | Agent) -> Job[Compared]:
     yield Progress("Loading the other agent", 0, 1)
-    new = read_agent(source, world, {})
+    try:
+        new = source if isinstance(source, Agent) else read_agent(source, world, {})
+    except UnclearAgent as unclear:
+        advice = "Open it as the agent to answer that, and then compare with the earlier one."
+        raise InputError(f"{unclear.question} {advice}") from None
     return (
         yield from _with_states(world, old, new, (yield from comparing(world, old, new, SEEDS)))
     )
@@ -325,17 +330,20 @@ class DiagnoseWorkspace(Workspace):
 
     def _list_rivals(self, menu: QMenu) -> None:
         stage = self.app.stage
-        for name in agent_names(stage.world):
-            if stage.agent is not None and (name != stage.agent.source or stage.agent.arguments):
-                menu.addAction(literal(name), partial(self.compare_with, name))
+        earlier = [each.agent for each in stage.history if each.world is stage.world and each.agent]
+        rivals: dict[str, str | Agent] = {name: name for name in agent_names(stage.world)}
+        rivals.pop(stage.agent.name if stage.agent else "", None)
+        rivals |= {each.name: each for each in reversed(earlier) if each is not stage.agent}
+        for name, rival in rivals.items():
+            menu.addAction(literal(name), partial(self.compare_with, rival))
         kinds = f"Agents ({' '.join(f'*{suffix}' for suffix in READERS)})"
         kinds += ";;A Python file, whose code will run (*.py)"
         choose = partial(choose_file, self, "Compare with", kinds, self.compare_with)
         menu.addAction("From a file…", choose)
 
-    def compare_with(self, source: str | Path) -> None:
+    def compare_with(self, source: str | Path | Agent) -> None:
         if (agent := self.app.stage.agent) is not None:
-            job = _comparing(self.app.stage.world, agent, str(source))
+            job = _comparing(self.app.stage.world, agent, source)
             self._run(COMPARING, job, self._show_compared)
 
     def _show_compared(self, compared: Compared) -> None:
@@ -392,7 +400,9 @@ class DiagnoseWorkspace(Workspace):
             )
             if world is None or agent is None:
                 return partial(self._show_opened, shown, None, warning)
-            if isinstance(saved, Comparison):
+            if isinstance(saved, Diagnosis):
+                saved.check_fit(world)
+            else:
                 # The consent, if there was one, was for the first agent's code alone.
                 _, new, warning = reload(saved.world, saved.against, path.parent, world, agent)
                 if new is not None:
