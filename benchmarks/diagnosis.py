@@ -1,6 +1,6 @@
 """Whether a diagnosis finds planted flaws and, given the zoo, how its rules do on the landers.
 
-python benchmarks/diagnosis.py [--count N] [--jobs N] [ZOO]
+python benchmarks/diagnosis.py [--count N] [--jobs N] [--world NAME] [ZOO]
 
 A finding points at a flaw if it names an input that sets the flaw off, and if its conditions hold,
 in at least half of its failures, at a step where the flawed agent departs from the good one.
@@ -38,7 +38,7 @@ def rocking(seen):
 
 def braking(seen):
     """It fears speed on the way back."""
-    return np.where(seen[:, 1:] < -0.025, one_hot([2], 3), rocking(seen))
+    return np.where(seen[:, 1:] < -0.015, one_hot([2], 3), rocking(seen))
 
 
 def swinging(seen):
@@ -98,6 +98,8 @@ def timed_diagnosis(world, agent, options):
 
 def find_flaws(options):
     for flaw, world, *policies, inputs in planted():
+        if options.world not in world.name:
+            continue
         good, agent = (raccer.load_agent(policy, world) for policy in policies)
         diagnosis, cost = timed_diagnosis(world, agent, options)
         leading = diagnosis.findings[:2]
@@ -124,6 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("zoo", nargs="?", type=Path)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--world", default="", help="only the flaw that is planted there")
     options = parser.parse_args()
     find_flaws(options)
     if options.zoo:
