@@ -11,7 +11,7 @@ from raccer.batch.many import Pool
 from raccer.core.agent import Agent
 from raccer.core.choices import Action, Choices, Pushes
 from raccer.core.goals import Returns
-from raccer.core.jobs import Job, Pace, Progress, relayed
+from raccer.core.jobs import Job, Pace, Progress
 from raccer.core.world import State, World
 from raccer.diagnosis.traces import Task, Trace, tracing
 from raccer.documents.diagnoses import Comparison, Paired, Side
@@ -126,9 +126,7 @@ def disagreeing(
     """The step of each of the first agent's episodes where most is at stake, in distinct states."""
     found: dict[bytes, Disagreement] = {}
     for seed in seeds:
-        progress = Progress("Asking both agents", len(found), most)
-        job = _greatest_disagreement(world, first, second, seed)
-        if (each := (yield from relayed(job, lambda _, same=progress: same))) is not None:  # type: ignore[misc]
+        if (each := (yield from _greatest_disagreement(world, first, second, seed))) is not None:
             found.setdefault(world.observe([each.state]).tobytes(), each)
         if len(found) == most:
             break
@@ -142,7 +140,7 @@ def _greatest_disagreement(
     greatest, pace = None, Pace()
     while not leader.rollout.ending:
         if pace.due():
-            yield Progress("Playing", leader.rollout.steps, world.horizon)
+            yield Progress("Looking for disagreements", 0, 1)
         mine, theirs = leader.decision, follower.decision
         if mine.action != theirs.action:
             stakes = _stakes(world.choices, mine, theirs)
@@ -160,9 +158,10 @@ def _stakes(choices: Choices, one: Decision, other: Decision) -> float:
     """
     if isinstance(one.action, int) and isinstance(other.action, int):
         assert one.scores is not None and other.scores is not None
-        losses = [a.scores.max() - a.scores[b.action] for a, b in ((one, other), (other, one))]  # type: ignore[union-attr]
-        return math.sqrt(math.prod(losses)) if np.isfinite(losses).all() else 0.0
+        mine, theirs = one.scores, other.scores
+        losses = (mine.max() - mine[other.action]) * (theirs.max() - theirs[one.action])
+        return math.sqrt(losses) if np.isfinite(losses) else 0.0
     apart = np.abs(np.subtract(one.action, other.action))
-    return float(
-        np.max(apart / choices.half_ranges) if isinstance(choices, Pushes) else np.sum(apart > 0)
-    )
+    if isinstance(choices, Pushes):
+        return float(np.max(apart / choices.half_ranges))
+    return float(np.count_nonzero(apart))

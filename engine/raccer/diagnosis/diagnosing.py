@@ -155,11 +155,10 @@ class _Diagnoser:
 
         def chi_squared(failures: Floats, others: Floats) -> Floats:
             """Of the two-by-two table, where more fail inside than outside."""
-            inside, excess = (
-                failures + others,
-                (failures * count - (failures + others) * bad).clip(0),
-            )
-            return count * excess**2 / (inside * (count - inside) * bad * (count - bad) + 1e-9)
+            inside = failures + others
+            excess = (failures * count - inside * bad).clip(0)
+            scale: Floats = inside * (count - inside) * bad * (count - bad)
+            return count * np.square(excess) / (scale + 1e-9)
 
         thresholds = Thresholds(self._names, _distinct_starts(self._first))
         conditions = thresholds.best(failed, 1 - failed, chi_squared, most=2, gain=1.4)
@@ -168,7 +167,7 @@ class _Diagnoser:
         table = [[int((side & way).sum()) for way in (fails, ~fails)] for side in (inside, ~inside)]
         from scipy.stats import fisher_exact  # Slow to import.
 
-        if (p_value := fisher_exact(table, alternative="greater").pvalue) < LEVEL / HYPOTHESES:
+        if (p_value := fisher_exact(np.array(table), "greater").pvalue) < LEVEL / HYPOTHESES:
             self._confirm(
                 "start",
                 words.start_finding(self._world.inputs, conditions, table),
@@ -186,7 +185,7 @@ class _Diagnoser:
             return
         played: Counter[int] = Counter()
         for each in stuck if isinstance(self._world.choices, Actions) else ():
-            played.update(each.actions[each.at >= each.stuck_from].tolist())
+            played.update(each.actions[each.at >= (each.stuck_from or 0)].tolist())
         since = int(np.median([each.stuck_from or 0 for each in stuck]))
         self._confirm(
             "stuck",
@@ -237,7 +236,7 @@ class _Diagnoser:
         change = Change.of(world.choices, 0, rule.choice)
         self._confirm(
             "rule",
-            words.rule_finding(world, rule, result, share),
+            words.rule_finding(world, rule, result, float(share)),
             result.fixed,
             episodes=len(test),
             p_value=p_value,

@@ -49,15 +49,14 @@ class Trace(NamedTuple):
         if isinstance(choices, Pushes):
             offset = np.array(choices.offset(choice))
             moved = np.clip(self.actions + offset, *choices.bounds) - self.actions
-            changes: Floats = holds * np.abs(moved).sum(axis=1) / np.abs(offset).sum()
-            return changes
-        assert isinstance(choice, int)
-        if isinstance(choices, Parts):
+            change = np.abs(moved).sum(axis=1) / np.abs(offset).sum()
+        elif isinstance(choices, Parts):
+            assert isinstance(choice, int)
             part, value = choices.settings[choice - 1]
-            changes = 1.0 * (holds & (self.actions[:, part] != value))
+            change = self.actions[:, part] != value
         else:
-            changes = 1.0 * (holds & (self.actions != choice))
-        return changes
+            change = self.actions != choice
+        return np.where(holds, change, 0.0)
 
 
 class Task(NamedTuple):

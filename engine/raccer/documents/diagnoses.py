@@ -135,9 +135,6 @@ class _Stored:
     _AGENTS: ClassVar[tuple[str, ...]]
     """The fields that hold an `AgentName`."""
 
-    def check(self) -> None:
-        raise NotImplementedError
-
     def _renamed(self: Any, rename: Any, folder: Path | None) -> Any:
         named = {each: rename(self.world, getattr(self, each), folder) for each in self._AGENTS}
         agents = {each: agent for each, (_, agent) in named.items()}
@@ -159,7 +156,7 @@ class _Stored:
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Read the file `path`. Neither its world nor an agent is loaded."""
-        stored = read_versioned(Path(path), cls._FORMAT, VERSION, cls, LARGEST_MB)
+        stored: Any = read_versioned(Path(path), cls._FORMAT, VERSION, cls, LARGEST_MB)
         try:
             stored.check()
         except InputError as error:
@@ -200,9 +197,6 @@ class Comparison(_Stored, Paired, frozen=True, kw_only=True):
     endings: dict[str, bool | None]
     """The world's: True if an ending is good, False if bad, None if neither."""
     worst_return: float | None = None
-
-    def check(self) -> None:
-        Paired.check(self)
 
 
 class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
@@ -253,5 +247,6 @@ class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
         for finding in self.findings:
             if finding.kind in ("rule", "sampling") and finding.paired is None:
                 raise InputError(f"a finding of the kind {finding.kind} needs `paired`")
-            for part in filter(None, (finding.paired, finding.trails)):
-                part.check()
+            if finding.paired is not None:
+                finding.paired.check()
+            (finding.trails or Trails()).check()

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 from weakref import WeakKeyDictionary
 
 from raccer.core.agent import Agent
@@ -80,6 +80,13 @@ def goal_for(world: World, agent: Agent, episode: EpisodeRecord, given: GivenGoa
     return median if good or episode.total < median.least else Returns(episode.total, strictly=True)
 
 
+class Ended(Protocol):
+    @property
+    def ending(self) -> str: ...
+    @property
+    def total(self) -> float: ...
+
+
 class Failing(NamedTuple):
     """Tells which episodes are failures. Where no ending is good, those are also the worst."""
 
@@ -88,7 +95,7 @@ class Failing(NamedTuple):
     """A return up to this is among the worst. Infinite if all tied, so that there is no rate."""
 
     @classmethod
-    def of(cls, world: World, episodes: Sequence[EpisodeRecord]) -> Self:
+    def of(cls, world: World, episodes: Sequence[Ended]) -> Self:
         endings = world.possible_endings
         if any(endings.values()) or not episodes:
             return cls(endings)
@@ -101,7 +108,7 @@ class Failing(NamedTuple):
     def has_rate(self) -> bool:
         return self.bar != math.inf
 
-    def holds(self, episode: EpisodeRecord) -> bool:
+    def holds(self, episode: Ended) -> bool:
         rating = self.endings.get(episode.ending)
         return not rating if self.bar is None else rating is False or episode.total <= self.bar
 

@@ -46,7 +46,8 @@ def conditions_text(inputs: Inputs, conditions: Sequence[Condition]) -> str:
 
 
 def rule_finding(world: World, rule: Rule, result: Paired, share: float) -> Said:
-    deed = f"play {world.choices.label(rule.choice)}"
+    own = "" if isinstance(world.choices, Actions) else "its own action with "
+    deed = f"play {own}{world.choices.label(rule.choice)}"
     return (
         f"When {conditions_text(world.inputs, rule.conditions)}, {deed}.",
         f"Fixes {len(result.fixed):,} and breaks {len(result.broken):,} of {len(result.seeds):,}. "

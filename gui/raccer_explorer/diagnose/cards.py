@@ -112,7 +112,7 @@ class _EntryPainter(QStyledItemDelegate):
         scale, width = magnification_of(self._owner), self._owner.viewport().width()
         room = max(40.0, width / scale - 2 * PADDING - 2)
         lines = self._owner.entries[index.row()].lines()
-        height = sum(wrapped_height(text, room, *kind) + LINE_GAP for text, *kind in lines)  # type: ignore[arg-type]
+        height = sum(wrapped_height(text, room, *kind) + LINE_GAP for text, *kind in lines)
         return QSize(width, round((height + 2 * PADDING - LINE_GAP + ENTRY_GAP) * scale))
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
@@ -124,9 +124,9 @@ class _EntryPainter(QStyledItemDelegate):
         colours, chosen = pen.theme, bool(option.state & QStyle.StateFlag.State_Selected)
         with pen.moved(QRectF(whole).topLeft(), scale):
             box = QRectF(1, 1, whole.width() / scale - 2, whole.height() / scale - ENTRY_GAP)
-            fill, line = colours.tint(colours.accent), colours.accent
+            fill = colours.tint(colours.accent) if chosen else None
             width = 2 if chosen and self._owner.hasFocus() else 1
-            pen.box(box, *((fill, line) if chosen else (None, colours.border)), 8, width)
+            pen.box(box, fill, colours.accent if chosen else colours.border, 8, width)
             area = inset(box, PADDING).adjusted(0, 0, 0, PADDING)
             for text, size, bold in self._owner.entries[index.row()].lines():
                 height = pen.paragraph(area, text, None if bold else colours.muted, size, bold)
@@ -220,6 +220,11 @@ class Evidence(QWidget):
         self.trails.show_chart(view.trails(self.chosen_axes), waiting)
         hint = "; ".join(filter(None, [view.hint, "click one to review it" * can_play]))
         self._turn_to(self.trails, view.heading, hint if view.axis_names else "")
+
+    def forget_world(self) -> None:
+        """So that it can be freed."""
+        self.map.map.set(None)
+        self.gallery.show_tiles(())
 
     def show_map(self, scene: MapScene, seed: int) -> None:
         self.map.show_scene(scene)

@@ -45,7 +45,7 @@ class Chart(NamedTuple):
     """Of the episode that each of a mark's points belongs to."""
 
     def seed_at(self, spot: Spot) -> int | None:
-        return self.seeds[spot.mark][spot.item] if spot.mark in self.seeds else None
+        return self.seeds[spot.mark][spot.item] if spot.mark and spot.mark in self.seeds else None
 
 
 class View:
@@ -120,9 +120,9 @@ class View:
         if has_lines := self._kind != "start":
             x, y = np.hstack([np.c_[path, [np.nan, np.nan]] for path in paths])
             seeds = [each.seed for each in trails for _ in range(len(each.steps) + 1)]
-            notes = list(map({each.seed: self.describe(each.seed) for each in trails}.get, seeds))
+            notes = list(map(self.describe, seeds))
             strength = 0.75 if failed else 0.9
-            line = Curve(x, y, width=1, colour=colour, strength=strength, name=name, notes=notes)  # type: ignore[arg-type]
+            line = Curve(x, y, width=1, colour=colour, strength=strength, name=name, notes=notes)
             marks[line] = seeds
         x, y = np.array([path[:, -1] for path in paths]).T
         notes = [self.describe(each.seed) for each in trails]
@@ -134,10 +134,10 @@ class View:
     def _values(self, trail: Trail, axis: int) -> Sequence[float | None]:
         if axis < len(trail.values):
             return trail.values[axis]
+        if self._kind != "start":
+            return trail.steps
         played = self._played.get(trail.seed)
-        return (
-            [played and played.total] * len(trail.steps) if self._kind == "start" else trail.steps
-        )
+        return [None if played is None else played.total] * len(trail.steps)
 
     def _region(self, axes: Axes) -> list[Region]:
         conditions = self.finding.conditions if self.finding else ()
@@ -170,13 +170,8 @@ class View:
         seeds = self.paired.seeds if self.paired else sorted(self._played)
         is_rule = self.finding is not None and self.finding.kind == "rule"
         title = "With and without it" if is_rule else "Endings"
-        return title, words.seeds_text(seeds) if len(seeds) > 2 and not self._has_gaps(
-            seeds
-        ) else ""
-
-    @staticmethod
-    def _has_gaps(seeds: Sequence[int]) -> bool:
-        return seeds[-1] - seeds[0] != len(seeds) - 1
+        is_range = len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1
+        return title, words.seeds_text(seeds) if is_range else ""
 
     def rows(self) -> list[list[str]]:
         """With a header."""
@@ -200,7 +195,7 @@ class View:
             for name, rating in self.document.endings.items()
         }
         named = {True: "good", False: "bad", None: "ink"}
-        body = [
+        body: list[list[str | Cell]] = [
             [Cell(label, named[colours.get(label)]), *others, Cell(last, bold=True)]
             for label, *others, last in rows[1:]
         ]

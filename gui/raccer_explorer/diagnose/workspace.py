@@ -57,7 +57,7 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.selection import Origin, Selection, first_state, ready
+from raccer_explorer.shell.selection import Origin, Scene, Selection, first_state, ready
 from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
 
 T = TypeVar("T")
@@ -87,17 +87,36 @@ def _comparing(world: World, old: Agent, source: str | Path | Agent) -> Job[Comp
     except UnclearAgent as unclear:
         advice = "Open it as the agent to answer that, and then compare with the earlier one."
         raise InputError(f"{unclear.question} {advice}") from None
-    return (
-        yield from _with_states(world, old, new, (yield from comparing(world, old, new, SEEDS)))
-    )
+    comparison = yield from comparing(world, old, new, SEEDS)
+    return (yield from _with_states(world, old, new, comparison))
 
 
 def _with_states(world: World, old: Agent, new: Agent, comparison: Comparison) -> Job[Compared]:
     seeds = list(dict.fromkeys([*comparison.broken, *comparison.fixed, *comparison.seeds]))
     found = yield from disagreeing(world, old, new, seeds[:SEEDS_ASKED], DISAGREEMENTS)
-    return Compared(
-        comparison, (old, new), found, tile_aspect(world, found[0].state) if found else 1
-    )
+    aspect = tile_aspect(world, found[0].state) if found else 1.0
+    return Compared(comparison, (old, new), found, aspect)
+
+
+def _opening(
+    path: Path, here: Scene, trusted: bool
+) -> Job[tuple[Diagnosis | Compared, Selection | None, str]]:
+    """What to show, its world and agent if they can be had, and a warning if not."""
+    yield Progress("Opening", 0, 1)
+    saved = (Comparison if format_of(path) == COMPARISON else Diagnosis).open(path)
+    shown: Diagnosis | Compared = Compared(saved) if isinstance(saved, Comparison) else saved
+    loaded = reload(saved.world, saved.agent, path.parent, here.world, here.agent, trusted)
+    if (world := loaded.world) is None or (agent := loaded.agent) is None:
+        return shown, None, loaded.warning
+    if isinstance(saved, Diagnosis):
+        saved.check_fit(world)
+    else:
+        # The consent, if there was one, was for the first agent's code alone.
+        loaded = reload(saved.world, saved.against, path.parent, world, agent)
+        if loaded.agent is not None:
+            shown = yield from _with_states(world, agent, loaded.agent, saved)
+    state = here.state if world is here.world else first_state(world)
+    return shown, ready(world, agent, state), loaded.warning
 
 
 class DiagnoseWorkspace(Workspace):
@@ -111,7 +130,7 @@ class DiagnoseWorkspace(Workspace):
         self.compared: Compared | None = None
         self._kept: dict[str, Diagnosis] = {}
         self._world, self._outdated = app.stage.world, True
-        self._wish: object = None
+        self._chosen: object = None
         """The key of the entry that the user chose. Until then, the best one is on show."""
         self._on_show: object = None
         self._is_playable = True
@@ -158,9 +177,10 @@ class DiagnoseWorkspace(Workspace):
         self.app.jobs.cancel(DIAGNOSING, COMPARING, MAPPING)
         if stage.world is not self._world:
             self._world, self._kept, self.compared = stage.world, {}, None
+            self.evidence.forget_world()
         if self.compared is not None and stage.agent not in self.compared.agents:
             self.compared = None
-        self._wish = self._wish if self._wish in (MAP, COMPARED) else None
+        self._chosen = self._chosen if self._chosen in (MAP, COMPARED) else None
         self.diagnosis, self._is_playable, self._fault = None, True, ""
         self._outdated, self._on_show = not self.isVisible(), None
         self._panes.setCurrentIndex(0)
@@ -230,13 +250,13 @@ class DiagnoseWorkspace(Workspace):
 
     def _choose(self, place: int) -> None:
         if place >= 0:
-            self._wish = self.entries.entries[place].key
+            self._chosen = self.entries.entries[place].key
             self._show()
 
     def _show(self) -> None:
         entries, diagnosis, jobs = self._listed(), self.diagnosis, self.app.jobs
         keys = [entry.key for entry in entries]
-        key = self._wish if self._wish in keys else keys[0]
+        key = self._chosen if self._chosen in keys else keys[0]
         self.entries.show_entries(entries, keys.index(key))
         document = self.compared.comparison if self.compared and key == COMPARED else diagnosis
         is_running = jobs.busy(DIAGNOSING)
@@ -347,7 +367,7 @@ class DiagnoseWorkspace(Workspace):
             self._run(COMPARING, job, self._show_compared)
 
     def _show_compared(self, compared: Compared) -> None:
-        self.compared, self._wish = compared, COMPARED
+        self.compared, self._chosen = compared, COMPARED
         self._show()
 
     @property
@@ -387,31 +407,8 @@ class DiagnoseWorkspace(Workspace):
         return Document(f"the {name}", f"{name}.json", carried.save)
 
     def open_document(self, path: Path, trusted: bool) -> None:
-        stage = self.app.stage
-        self._stop()
-
-        def opening() -> Job[Callable[[], None]]:
-            yield Progress("Opening", 0, 1)
-            saved = (Comparison if format_of(path) == COMPARISON else Diagnosis).open(path)
-            loaded = reload(saved.world, saved.agent, path.parent, *here, trusted)
-            world, agent, warning = loaded.world, loaded.agent, loaded.warning
-            shown: Diagnosis | Compared = (
-                Compared(saved) if isinstance(saved, Comparison) else saved
-            )
-            if world is None or agent is None:
-                return partial(self._show_opened, shown, None, warning)
-            if isinstance(saved, Diagnosis):
-                saved.check_fit(world)
-            else:
-                # The consent, if there was one, was for the first agent's code alone.
-                _, new, warning = reload(saved.world, saved.against, path.parent, world, agent)
-                if new is not None:
-                    shown = yield from _with_states(world, agent, new, saved)
-            selection = ready(world, agent, state if world is here[0] else first_state(world))
-            return partial(self._show_opened, shown, selection, warning)
-
-        *here, state, _ = stage.scene
-        self.app.load(f"Opening {path.name}", opening(), lambda show: show())
+        job = _opening(path, self.app.stage.scene, trusted)
+        self.app.load(f"Opening {path.name}", job, lambda opened: self._show_opened(*opened))
 
     def _show_opened(
         self, shown: Diagnosis | Compared, selection: Selection | None, warning: str
@@ -419,7 +416,7 @@ class DiagnoseWorkspace(Workspace):
         if selection is not None:
             self.app.stage.select(*selection)
         self.app.jobs.cancel(DIAGNOSING, COMPARING)
-        self._outdated, self._is_playable, self._wish = False, selection is not None, None
+        self._outdated, self._is_playable, self._chosen = False, selection is not None, None
         self.cover.show_content()
         if isinstance(shown, Compared):
             self.diagnosis = self._kept.get(shown.comparison.agent.checksum)
