@@ -146,8 +146,9 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
             raise InputError(f"a caption cannot use ${name}, only ${', $'.join(FIELDS)}")
         if self.view == "digits" and str(self.target) not in list("0123456789"):
             raise InputError("the target of a digit is one of 0 to 9")
-        for stored in filter(None, (self.review, self.diagnosis)):
-            stored.check()
+        for stored in (self.review, self.diagnosis):
+            if stored is not None:
+                stored.check()
         self.explanation()
         return self
 

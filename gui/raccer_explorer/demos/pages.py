@@ -10,6 +10,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from raccer.api.demos import Library, Subject, episode_of, state_of
 from raccer.core.board import BoardWorld
+from raccer.core.choices import action_text
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
@@ -111,7 +112,7 @@ def _map(page: Page, subject: Subject, _: Library) -> Job[tuple[Slide, Facts]]:
     lit = None if page.target is None else world.read_action(page.target)
     audits = (yield from auditing(world, agent, choices)) or {}
     played, chosen = [choice.action for choice in choices.values()], agent.action(world, layout)
-    values = {"agent": agent.name, "chosen": world.action_names[chosen]}
+    values = {"agent": agent.name, "chosen": action_text(world.choices, chosen)}
     if lit is not None:
         values |= {"target": world.action_names[lit], "cells": counted(played.count(lit), "cell")}
     scene = MapScene(world, layout, choices, agent.has_values, audits, lit)

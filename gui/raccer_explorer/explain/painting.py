@@ -6,13 +6,10 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 
 from raccer.core.world import State, World
-from raccer.documents.explanations import Explanation
-from raccer.documents.questions import own_text
-from raccer.documents.results import EndState, Result
+from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.explanations import Verdict
-from raccer.text.wording import percent
-from raccer_explorer.paint.pen import CENTRE, Pen, draw_message, fitted, text_height
+from raccer_explorer.paint.pen import Pen, fitted, text_height
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
 
@@ -94,47 +91,3 @@ def badge(result: Result, verdict: Verdict | None) -> tuple[str, str] | None:
     if verdict.kind == "best":
         return f"✓ {verdict.label}", "good"
     return "not the best" if verdict.kind == "better" else verdict.label, "muted"
-
-
-ENDING_GAP = 30
-LEAST_SLOTS, MOST_ENDINGS = 2, 5
-ABOVE, BELOW = 26, 46
-
-
-def draw_endings(
-    pen: Pen, area: QRectF, world: World, question: Explanation, endings: Sequence[EndState]
-) -> None:
-    """Each with its chance above, and below, what the agent plays there."""
-    theme, presenter, start = pen.theme, presenter_of(world), question.state
-    endings = endings[:MOST_ENDINGS]
-    aspect, height = presenter.aspect(start), area.height() - ABOVE - BELOW
-    width = min(
-        height * aspect, (area.width() + ENDING_GAP) / max(LEAST_SLOTS, len(endings)) - ENDING_GAP
-    )
-    left = area.center().x() - (len(endings) * (width + ENDING_GAP) - ENDING_GAP) / 2
-    for place, ending in enumerate(endings):
-        frame = fitted(
-            QRectF(left + place * (width + ENDING_GAP), area.y() + ABOVE, width, height), aspect
-        )
-        worked = question.is_met(ending.action)
-        colour = theme.good if worked else theme.bad
-        above = QRectF(frame.x(), frame.top() - 24, width, 22)
-        pen.text(above, percent(ending.chance), None, BODY + 2, True, CENTRE)
-        if ending.state is None or ending.action is None:
-            draw_message(pen, frame, "", "The episode ends on the way.")
-            outcome = "✕ no action"
-        else:
-            presenter.draw(pen, frame, ending.state, [start], colour, numbered=False)
-            played = own_text(question.choices, ending.action, question.goal)
-            outcome = f"{'✓' if worked else '✕'} plays {played}"
-        pen.text(
-            QRectF(frame.x(), frame.bottom() + 3, width, 20), outcome, colour, BODY, True, CENTRE
-        )
-    foot, rest = (
-        QRectF(area.x(), area.bottom() - 18, area.width(), 18),
-        1 - sum(e.chance for e in endings),
-    )
-    if rest > 1e-6:
-        pen.text(foot, f"All other endings: {percent(rest)}", theme.muted, SMALL, align=CENTRE)
-    elif len(endings) == 1:
-        pen.text(foot, "No other ending was found.", theme.muted, SMALL, align=CENTRE)

@@ -15,11 +15,13 @@ from raccer.text import wording
 from raccer.text.metrics import CERTAINTY, FIDELITY, LENGTH, LOSS
 from raccer.text.wording import promise, short_percent
 from raccer_explorer.explain.answer_cards import Offer, OfferingCanvas, Walk
+from raccer_explorer.explain.figures.answers import endings
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.painting import NO_AGENT, draw_endings
+from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.settings_form import WeightControls
 from raccer_explorer.explain.tree.view import Inspector, Timeline, TreeView
+from raccer_explorer.paint.layout import Composed, Moment
 from raccer_explorer.paint.pen import Pen, dim
 from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.paint.plots import Dots, Label, Lane, Plot, Spot
@@ -178,9 +180,9 @@ class Endings(OfferingCanvas):
         if held.shown is None or not held.shown.result.endings:
             self.draw_empty(pen, area, "", "The ways that a path can turn out show here.")
             return
-        question, endings = held.shown.question, held.shown.result.endings
+        part = endings(held.shown.world, held.shown.question, held.shown.result, None)
         dim(pen, held.dimmed)
-        draw_endings(pen, area, held.shown.world, question, endings)
+        Composed(lambda _: part)(pen, area, Moment(0))
 
 
 def _trying(answer: Answer, agent: Agent, state: State, luck: int) -> Job[tuple[Walk, bool]]:

@@ -9,9 +9,10 @@ from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.world import State, World
 from raccer.diagnosis.policy_map import Choice
 from raccer_explorer.paint.board import Grid
-from raccer_explorer.paint.pen import CENTRE, RIGHT, SMALLEST_TYPE, Pen, text_width
+from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.paint.theme import BODY, SMALL
+from raccer_explorer.paint.tables import Cell, Table, draw_table
+from raccer_explorer.paint.theme import BODY
 
 _ARROW = ((0.5, 0), (0, 0.33), (0, 0.09), (-0.48, 0.09), (-0.48, -0.09), (0, -0.09), (0, -0.33))
 """Its corners, along and across the way that it points."""
@@ -61,22 +62,13 @@ def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | 
 
 def draw_scores(pen: Pen, area: QRectF, world: World, choice: Choice, heading: str) -> None:
     """A row for each action: its share of the softmax as a bar, and its score."""
-    theme, names = pen.theme, world.action_names
-    line = QRectF(area.x(), area.y(), area.width(), min(52.0, area.height() / (len(names) + 1)))
-    left = min(area.width() * 0.4, max(text_width(name, BODY, True) for name in names) + 10)
-    pen.text(line.adjusted(left, 0, 0, 0), "Confidence", theme.muted, SMALL)
-    pen.text(line, heading, theme.muted, SMALL, align=RIGHT)
-    for action, share in enumerate(softmax(choice.scores).tolist()):
-        line.translate(0, line.height())
-        chosen, score = action == choice.action, float(choice.scores[action])
-        pen.text(QRectF(line.x(), line.y(), left, line.height()), names[action], bold=chosen)
-        bar = QRectF(line.x() + left, line.center().y() - 5, max(4.0, line.width() - left - 98), 10)
-        pen.box(bar, theme.cell)
-        pen.text(line.adjusted(0, 0, -56, 0), f"{share:.0%}", theme.muted, SMALL, align=RIGHT)
-        bar.setWidth(max(4.0, bar.width() * share))
-        pen.box(bar, theme.ink if chosen else theme.faint, radius=min(5, bar.width() / 2))
-        text = signed(score, 2) if math.isfinite(score) else "masked"
-        pen.text(line, text, None, SMALL, chosen, RIGHT)
+    rows: list[list[str | Cell]] = [
+        [name, Cell(f"{share:.0%}", bar=share), signed(score, 2) if score > -math.inf else "masked"]
+        for name, share, score in zip(
+            world.action_names, softmax(choice.scores).tolist(), choice.scores.tolist(), strict=True
+        )
+    ]
+    draw_table(pen, area, Table(rows, ["", "Confidence", heading], [choice.action]), BODY)
 
 
 def score_name(has_values: bool) -> str:

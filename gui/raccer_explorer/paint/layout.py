@@ -39,6 +39,8 @@ FITS = (
 )
 """A slide takes the first of these at which its parts fit: the share of its height that pictures
 keep, and the scale of the type."""
+MOST_FOR_PICTURES = 0.7
+"""Of a lower area, such as a view in the window."""
 
 Picture = Callable[[Pen, QRectF], object]
 Optional = Literal["captions", "table"]
@@ -179,7 +181,8 @@ def sheet(options: FigureOptions, title: str, *parts: Part) -> Figure:
 def _laid_out(part: Part, options: FigureOptions, area: QRectF, fit: tuple[float, float]) -> Figure:
     share, scale = fit
     size = Size(area.width() / scale, area.height() / scale, BODY + 1)
-    return part.lay_out(options._replace(size=size, least_pictures=share * HEIGHT / scale))
+    least = min(share * HEIGHT, MOST_FOR_PICTURES * area.height())
+    return part.lay_out(options._replace(size=size, least_pictures=least / scale))
 
 
 def _fitted(part: Part, options: FigureOptions, area: QRectF) -> tuple[tuple[float, float], Figure]:

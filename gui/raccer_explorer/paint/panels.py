@@ -21,7 +21,6 @@ from raccer_explorer.paint.layout import (
     Picture,
     Size,
     keyed,
-    sheet,
     stack,
     wrapped_height,
 )
@@ -45,8 +44,6 @@ PICTURE_SHARE = 0.96
 """Of a panel's width, so that two boards side by side do not read as one."""
 LEAST_WORDS = 9
 """The width of words that stand beside their picture, in units of the type's size."""
-MOST_LISTED = 8
-"""States on a page, where each stands above its observation. The other sizes hold half."""
 MOST_LINES, MOST_LINES_WITHOUT_PICTURE = 10, 16
 EXCERPT_LINES = 6
 """Under a picture, where there are too many to list all."""
@@ -364,31 +361,3 @@ class Observations:
         task = f"{name}: {world.summary[0]}" if world.summary else f"The world is {name}."
         some = f"{listed} of the {count} values" if listed < count else "the values"
         return f"{task} Listed are {some} that the agent sees." if listed else task
-
-
-def states_figure(
-    title: str,
-    world: World,
-    shown: Sequence[Panel],
-    states: Sequence[State | None],
-    options: FigureOptions,
-    key: str = "",
-    since: State | None = None,
-) -> Figure:
-    """A gallery, with the state of each panel that has one. What differs `since` is marked.
-
-    `key` explains the panels' words to a reader who has not seen the window.
-    """
-    seen, count = Observations(world, [state for state in states if state is not None]), len(shown)
-    if not seen.is_board:
-        is_page = options.size.height is None and not options.size.is_narrow
-        shown = [
-            panel
-            if state is None
-            else panel._replace(picture=seen.picture(state), lines=seen.lines(state, since))
-            for panel, state in zip(shown[: MOST_LISTED // (2 - is_page)], states, strict=False)
-        ]
-    if len(shown) < count:
-        key += f" These are the first {len(shown)} of {count}."
-    grid = panels(shown, seen.aspect, least_width=90 if seen.is_board else 125)
-    return sheet(options, title, seen.keyed(grid, "the original state", key.strip()))

@@ -73,6 +73,7 @@ def metrics_table(methods: Sequence[Method], rows: Sequence[Row], explained: boo
 
 
 def _hashable(table: Table) -> Any:
+    """Views draw the same table in every frame, so what is measured is kept."""
     rows, header, lit, *rest = table
     return Table._make((tuple(map(tuple, rows)), tuple(header), frozenset(lit), *rest))
 
@@ -83,7 +84,7 @@ def _styled(table: Table) -> list[list[Cell]]:
 
 
 @lru_cache(maxsize=32)
-def _styled_once(table: Table) -> list[list[Cell]]:
+def _styled_once(table: Any) -> list[list[Cell]]:
     def styled(row: int, column: int, given: str | Cell) -> Cell:
         cell, lit = Cell(given) if isinstance(given, str) else given, row in table.lit
         usual = table.colour if lit else "muted" if row < 0 or column == 0 else "ink"
@@ -99,7 +100,7 @@ def column_widths(table: Table, size: int, wrapped: bool = False) -> list[float]
 
 
 @lru_cache(maxsize=64)
-def _measured_once(table: Table, size: int, wrapped: bool) -> list[float]:
+def _measured_once(table: Any, size: int, wrapped: bool) -> list[float]:
     def need(row: int, column: int, cell: Cell) -> float:
         breaks = wrapped and ((table.header and not row) or len(cell.text) > LONGEST_UNBROKEN)
         pieces = cell.text.split() if breaks else [cell.text]

@@ -332,10 +332,14 @@ class EncoderCard(Card):
 
     def _replot(self) -> None:
         run, encoder, colour = self._playhead.replay, self._encoder, COLOUR_OF[self._encoder]
-        if (plotted := run and (run, run.last_step)) != self._plotted:
+        if run is None:
+            self.terms.show_plot(None)
+            self.codes.show_plot(None)
+            return
+        if (plotted := (run, run.last_step)) != self._plotted:
             self._plotted = plotted
-            self.terms.show_plot(run and terms_plot(run.history(encoder, run.last_step)))
-        self.codes.show_plot(run and codes_plot(run.history(encoder, run.step), run.target, colour))
+            self.terms.show_plot(terms_plot(run.history(encoder, run.last_step)))
+        self.codes.show_plot(codes_plot(run.history(encoder, run.step), run.target, colour))
 
     def _draw_images(self, pen: Pen, area: QRectF) -> None:
         run, encoder = self._playhead.replay, self._encoder

@@ -12,8 +12,8 @@ from raccer.diagnosis.policy_map import Choice
 from raccer.study.highlights import Likeness, highlighting
 from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import FigureChoice, offer
-from raccer_explorer.paint.panels import Panel, states_figure
-from raccer_explorer.papers.page import Page, drop_down
+from raccer_explorer.paint.panels import Panel
+from raccer_explorer.papers.workspaces import AgentWorkspace, drop_down, states_figure
 from raccer_explorer.shell.controls import Card, Gallery, Placeholder, button, label, quietly, row
 from raccer_explorer.shell.workspace import AppState
 
@@ -35,7 +35,7 @@ def _finding(world: World, agent: Agent, seed: int, likeness: Likeness) -> Job[_
     return _Found(choices, tile_aspect(world, choices[0].state), has_distance)
 
 
-class HighlightsWorkspace(Page):
+class HighlightsWorkspace(AgentWorkspace):
     channels = (CHANNEL,)
 
     def __init__(self, app: AppState) -> None:

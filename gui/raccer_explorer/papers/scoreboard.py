@@ -23,10 +23,15 @@ from raccer.whynot.problem import Problem
 from raccer.whynot.registry import Method, described_method
 from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, caption, offer, sheet
-from raccer_explorer.paint.panels import Panel, states_figure
+from raccer_explorer.paint.panels import Panel
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.tables import Cell, Table, draw_table, table
-from raccer_explorer.papers.page import Page, drop_down, methods_table
+from raccer_explorer.papers.workspaces import (
+    AgentWorkspace,
+    drop_down,
+    methods_table,
+    states_figure,
+)
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -134,7 +139,7 @@ def worst_cases(rows: Sequence[Row], method: str) -> list[Row]:
     return sorted(own, key=lambda each: (bool(each.result.valid), -(each.result.loss or 0)))[:WORST]
 
 
-class ScoreboardWorkspace(Page):
+class ScoreboardWorkspace(AgentWorkspace):
     """The user starts a run, so unlike other pages' work it goes on while the page is hidden."""
 
     channels = (PREPARING,)

@@ -28,13 +28,13 @@ from raccer_explorer.paint.panels import Panel, grid_in
 from raccer_explorer.paint.pen import CENTRE, LEFT, TOP_CENTRE, Pen
 from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.paint.tables import Table, draw_table, table
-from raccer_explorer.papers.page import Page, drop_down, methods_table
 from raccer_explorer.papers.study_figures import (
     ratings_figure,
     ratings_plot,
     saving_pack_figures,
     screen_panels,
 )
+from raccer_explorer.papers.workspaces import AgentWorkspace, drop_down, methods_table
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -63,7 +63,7 @@ def _building(method: str, seed: int, folder: Path) -> Job[Path]:
     return folder
 
 
-class StudyWorkspace(Page):
+class StudyWorkspace(AgentWorkspace):
     """It is always on GridWorld, with the agents of its pack."""
 
     uses_stage = False

@@ -363,17 +363,17 @@ ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
 
 
 class Gallery(Canvas):
-    """A click or Enter picks a tile. In one that `selects`, arrows pick too, and the mark stays."""
+    """A click or Enter picks a tile."""
 
     picked = Signal(int)
 
-    def __init__(self, name: str, selects: bool = False) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__()
         self.tiles: Sequence[Panel] = ()
         self.current = 0
-        self._aspect, self._selects = 1.0, selects
+        self._aspect = 1.0
         self._hovered: int | None = None
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus if selects else Qt.FocusPolicy.TabFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"{name}. Arrows move, and Enter picks.")
@@ -396,9 +396,8 @@ class Gallery(Canvas):
     def draw(self, pen: Pen, area: QRectF) -> None:
         theme = pen.theme
         for place, box in enumerate(self.areas()):
-            if place == self.current and (self._selects or self.hasFocus()):
-                edge = theme.ink if self.hasFocus() else theme.accent
-                pen.box(box, line=edge, radius=8, width=2)
+            if place == self.current and self.hasFocus():
+                pen.box(box, line=theme.ink, radius=8, width=2)
             elif place == self._hovered:
                 pen.box(box, line=theme.faint, radius=8)
         if self.tiles:
@@ -435,5 +434,5 @@ class Gallery(Canvas):
             return
         self.current = (self.current + steps.get(event.key(), 0)) % count
         self.update()
-        if self._selects or event.key() in ENTER_KEYS:
+        if event.key() in ENTER_KEYS:
             self.picked.emit(self.current)

@@ -5,6 +5,7 @@ They are those of several methods or targets, a path's alternatives, its endings
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, groupby, pairwise
 
 from msgspec.structs import replace
@@ -396,17 +397,22 @@ def _values(way: Result | Alternative) -> list[Value]:
 def risk_slide(world: World, explanation: Explanation, result: Result) -> Slide:
     if not (result.actions and result.endings):
         return _without_path(explanation, result, "risk")
-    endings, colour = result.endings[:MOST_WAYS], described_method(result.method).colour
-    rest = 1 - sum(ending.chance for ending in endings)
-    others = f"All other endings: {wording.percent(rest)}" if rest > 1e-6 else ""
+    return _walking(explanation, partial(endings, world, explanation, result), [result])
 
-    def at(moment: Moment) -> Part:
-        seen = Observations(world, [explanation.state, *(e.state for e in endings if e.state)])
+
+def endings(world: World, explanation: Explanation, result: Result, moment: Moment | None) -> Part:
+    """The likeliest ways that a path turns out. At a `moment`, they stand beside it as it plays."""
+    likeliest = result.endings[: MOST_WAYS + (moment is None)]
+    seen = Observations(world, [explanation.state, *(end.state for end in likeliest if end.state)])
+    shown = [_ending(seen, explanation, ending) for ending in likeliest]
+    if moment is not None:
+        colour = described_method(result.method).colour
         path = _way_panel(seen, explanation, result, colour, moment.position)
-        shown = [path._replace(title="The path"), *(_ending(seen, explanation, e) for e in endings)]
-        return stack(panels(shown, seen.aspect), caption(others, True, CENTRE))
-
-    return _walking(explanation, at, [result])
+        shown.insert(0, path._replace(title="The path"))
+    others = "No other ending was found." if len(likeliest) == 1 else ""
+    if (rest := 1 - sum(ending.chance for ending in likeliest)) > 1e-6:
+        others = f"All other endings: {wording.percent(rest)}"
+    return stack(panels(shown, seen.aspect), caption(others, True, CENTRE))
 
 
 def _ending(seen: Observations, explanation: Explanation, ending: EndState) -> Panel:

@@ -22,18 +22,24 @@ from raccer_explorer.explain.tree.narration import (
 )
 from raccer_explorer.explain.tree.painting import Arranger, draw_tree
 from raccer_explorer.paint.layout import (
+    Composed,
     Figure,
     FigureOptions,
     Frame,
     Moment,
     Part,
     Slide,
+    beside,
     caption,
+    paragraph,
+    plot,
     sheet,
+    stack,
 )
-from raccer_explorer.paint.pen import CENTRE, RIGHT, TOP_CENTRE, Pen
+from raccer_explorer.paint.panels import Panel, panels
+from raccer_explorer.paint.pen import RIGHT, Pen
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.paint.theme import BODY, SMALL
+from raccer_explorer.paint.theme import SMALL
 
 FRAMES = 48
 
@@ -72,7 +78,6 @@ def tree_figure(
     return sheet(options, question(explanation), words, Part(lay_out, 1))
 
 
-STEP_WIDTH, BEST_WIDTH, TREE_GAP = 256, 190, 18
 SECONDS, EASING = 9.0, 3.0
 """Early steps shape the tree and later ones only add to it, so it gathers pace."""
 
@@ -81,20 +86,27 @@ def search_slide(world: World, explanation: Explanation, tree: SearchTree) -> Sl
     replay, arranger = Replay(tree), Arranger(world, tree, explanation.target)
     title, last = described_method(tree.method).title, replay.last_step
 
-    def draw(pen: Pen, area: QRectF, moment: Moment) -> None:
+    def at(moment: Moment) -> Part:
         replay.seek(int(moment.position))
         stepping = not moment.playing and replay.step < last
-        side = area.adjusted(area.width() - (STEP_WIDTH if stepping else BEST_WIDTH), 0, 0, 0)
-        left = area.adjusted(0, 0, -side.width() - TREE_GAP, 0)
-        heading = QRectF(left.x(), left.y(), left.width(), 18)
-        pen.text(heading, f"{title} · {tally(replay)}", pen.theme.muted, SMALL)
-        left.setTop(heading.bottom())
-        draw_tree(pen, left, arranger, replay, SMALL, stepping=stepping)
-        (_draw_step if stepping else _draw_best)(pen, side, world, explanation, replay)
+        drawing = plot(
+            lambda pen, area, _: draw_tree(pen, area, arranger, replay, SMALL, stepping=stepping), 2
+        )
+        left = stack(paragraph(f"{title} · {tally(replay)}", -2, colour="muted"), drawing, gap=2)
+        if stepping:
+            step = plot(lambda pen, area, _: _draw_step(pen, area, world, explanation, replay), 1)
+            return beside(left, step, 0.65)
+        return beside(left, _best(world, explanation, replay), 0.73)
 
     better = [step for step, _ in improvements(tree) if step <= last]
     return Slide(
-        question(explanation), draw, last, SECONDS, EASING, long_step=PHASES, landmarks=better
+        question(explanation),
+        Composed(at),
+        last,
+        SECONDS,
+        EASING,
+        long_step=PHASES,
+        landmarks=better,
     )
 
 
@@ -112,20 +124,14 @@ def _draw_step(
     draw_step(pen, area, told, OUTLINES[tree.kind], replay.phase, colour, board, aspect)
 
 
-def _draw_best(
-    pen: Pen, area: QRectF, world: World, explanation: Explanation, replay: Replay
-) -> None:
+def _best(world: World, explanation: Explanation, replay: Replay) -> Part:
     tree, best, ended = replay.tree, replay.best, replay.step == replay.last_step
-    height = min(area.height() - 90, area.width() / presenter_of(world).aspect(tree.state(ROOT)))
-    line = QRectF(area.x(), area.center().y() - height / 2 - 42, area.width(), 22)
     if best is None:
         heading = "No answer found" if ended else "No answer yet"
         words = f"It plays {explanation.chosen_name}"
     else:
         heading = "The answer" if ended else "The best so far"
         words = wording.way(explanation, tree.actions(best))
-    pen.text(line, heading, pen.theme.method(tree.method), BODY + 2, True, CENTRE)
-    picture = QRectF(area.x(), line.bottom() + 2, area.width(), height)
-    draw_node_state(pen, picture, world, tree, best or ROOT)
-    below = QRectF(area.x(), picture.bottom() + 6, area.width(), 54)
-    pen.paragraph(below, words, None, BODY, True, TOP_CENTRE)
+    picture = partial(draw_node_state, world=world, tree=tree, node=best or ROOT)
+    panel = Panel(heading, picture, words, colour=described_method(tree.method).colour)
+    return panels([panel], presenter_of(world).aspect(tree.state(ROOT)))

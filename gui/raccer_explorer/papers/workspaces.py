@@ -9,21 +9,27 @@ from PySide6.QtWidgets import QComboBox, QLayout
 
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
+from raccer.core.world import State, World
 from raccer.whynot.problem import needs_plain_play
 from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import NO_AGENT
+from raccer_explorer.paint.layout import Figure, FigureOptions, sheet
+from raccer_explorer.paint.panels import Observations, Panel, panels
 from raccer_explorer.paint.tables import Cell, Table
 from raccer_explorer.shell.controls import NextStep, Placeholder, column, panel
 from raccer_explorer.shell.workspace import AppState, Workspace
 
 T = TypeVar("T")
 
+MOST_LISTED = 8
+"""States on a page, where each stands above its observation. The other sizes hold half."""
 
-class Page(Workspace):
-    """A page runs jobs only while it is visible, and refreshes itself when it is next shown."""
+
+class AgentWorkspace(Workspace):
+    """It runs jobs only while it is visible, and refreshes itself when it is next shown."""
 
     channels: tuple[str, ...] = ()
-    """The channels of the jobs that are cancelled when the page is hidden."""
+    """The channels of the jobs that are cancelled when it is hidden."""
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -38,7 +44,7 @@ class Page(Workspace):
         """Drop all that depends on the world or the agent."""
 
     def refresh(self, agent: Agent) -> None:
-        """Fill the page again, after `forget`."""
+        """Fill it again, after `forget`."""
 
     def outdate(self) -> None:
         self.app.jobs.cancel(*self.channels)
@@ -92,10 +98,9 @@ class Page(Workspace):
             self._outdated = True
 
 
-def drop_down(name: str, width: int = 0) -> QComboBox:
+def drop_down(name: str) -> QComboBox:
     box = QComboBox()
     box.setAccessibleName(name)
-    box.setMinimumWidth(width)
     return box
 
 
@@ -103,3 +108,25 @@ def methods_table(rows: Sequence[Sequence[str]], methods: Sequence[str] = ()) ->
     """The first row is the header. `methods` give their colours to its titles."""
     colours = ["", *(described_method(method).colour for method in methods)]
     return Table(rows[1:], [Cell(*each) for each in zip_longest(rows[0], colours, fillvalue="")])
+
+
+def states_figure(
+    title: str,
+    world: World,
+    shown: Sequence[Panel],
+    states: Sequence[State],
+    options: FigureOptions,
+    key: str = "",
+) -> Figure:
+    """A gallery. `key` explains its words to a reader who has not seen the window."""
+    seen = Observations(world, states)
+    if not seen.is_board:
+        is_page = options.size.height is None and not options.size.is_narrow
+        shown = [
+            panel._replace(picture=seen.picture(state), lines=seen.lines(state))
+            for panel, state in zip(shown[: MOST_LISTED // (2 - is_page)], states, strict=False)
+        ]
+    if len(shown) < len(states):
+        key += f" These are the first {len(shown)} of {len(states)}."
+    grid = panels(shown, seen.aspect, least_width=90 if seen.is_board else 125)
+    return sheet(options, title, seen.keyed(grid, "", key.strip()))
