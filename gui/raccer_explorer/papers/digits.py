@@ -316,7 +316,8 @@ class EncoderCard(Card):
         super().__init__(
             row((self._images, 30), (self._numbers, 17), (terms, 28), (codes, 25), gap=14)
         )
-        self._plotted: object = None
+        self._plotted: tuple[object, ...] = ()
+        """The run, its last step and the step that the plots were built for."""
         self._replotter = QTimer(self, singleShot=True)
         self._replotter.timeout.connect(self._replot)
         inquiry.playhead.moved.connect(self._follow)
@@ -336,10 +337,11 @@ class EncoderCard(Card):
             self.terms.show_plot(None)
             self.codes.show_plot(None)
             return
-        if (plotted := (run, run.last_step)) != self._plotted:
-            self._plotted = plotted
+        before, self._plotted = self._plotted, (run, run.last_step, run.step)
+        if before[:2] != self._plotted[:2]:
             self.terms.show_plot(terms_plot(run.history(encoder, run.last_step)))
-        self.codes.show_plot(codes_plot(run.history(encoder, run.step), run.target, colour))
+        if before[::2] != self._plotted[::2]:
+            self.codes.show_plot(codes_plot(run.history(encoder, run.step), run.target, colour))
 
     def _draw_images(self, pen: Pen, area: QRectF) -> None:
         run, encoder = self._playhead.replay, self._encoder
