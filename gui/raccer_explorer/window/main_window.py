@@ -67,7 +67,7 @@ KEYS = {
     "F5, Esc": "Present, and leave",
     "Ctrl+Q": "Quit",
 }
-LEAST_SIZE = QSize(1240, 600)
+LEAST_SIZE = QSize(1270, 600)
 """Fixed, or a magnified window could not go back to its earlier size in one step."""
 DESIGN_SIZE = QSize(1360, 740)
 MAGNIFICATIONS = (1, 1.25, 1.5, 2)
