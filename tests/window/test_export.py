@@ -22,7 +22,7 @@ async def opened(user, target="SHOOT"):
 
 
 async def choose_layout(user, dialog, title):
-    [item] = dialog.layouts.findItems(title, Qt.MatchFlag.MatchStartsWith)
+    item = dialog.layouts.findItems(title, Qt.MatchFlag.MatchStartsWith)[0]
     user.click(dialog.layouts.viewport(), dialog.layouts.visualItemRect(item).center())
     await user.idle()
     dialog.preview.repaint()

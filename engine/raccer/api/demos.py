@@ -282,22 +282,22 @@ class Originals:
     """The files of worlds and agents as they were when loaded: training may overwrite them."""
 
     def __init__(self) -> None:
-        self._kept: WeakKeyDictionary[World, dict[str, tuple[Names, Files]]] = WeakKeyDictionary()
+        self._kept: WeakKeyDictionary[World, dict[bytes, tuple[Names, Files]]] = WeakKeyDictionary()
 
     def keep(self, world: World, agent: Agent) -> None:
         kept, files = self._kept.setdefault(world, {}), dict[str, bytes]()
-        if (known := kept.pop(agent.checksum, None)) is None:
+        if (known := kept.pop(key := key_of(agent.source, agent.checksum), None)) is None:
             page = packed(page_about("game", world, agent, ()), files, world)
             assert page.world and page.agent
             known = (page.world, page.agent), files
-        kept[agent.checksum] = known
+        kept[key] = known
         for oldest in list(kept)[:-KEPT_AGENTS]:
             del kept[oldest]
 
     def packed(self, page: Page, files: dict[str, bytes], world: World | None) -> Page:
         kept = self._kept.get(world, {}) if world else {}
-        if page.agent and page.agent.checksum in kept:
-            (world_name, agent_name), own = kept[page.agent.checksum]
+        if page.agent and (known := kept.get(key_of(page.agent.source, page.agent.checksum))):
+            (world_name, agent_name), own = known
             if _fits(files | dict(own)):
                 files.update(own)
                 return page.named(world_name, replace(agent_name, name=page.agent.name))
