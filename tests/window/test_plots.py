@@ -14,7 +14,7 @@ from raccer.core.jobs import finish
 from raccer_explorer.export.files import Look, image_of, saving
 from raccer_explorer.paint.layout import Figure
 from raccer_explorer.paint.plot_view import PlotView, draw_plot
-from raccer_explorer.paint.plots import Curve, Dots, Lane, Plot, cells, heat_map, histogram
+from raccer_explorer.paint.plots import Curve, Dots, Lane, Plot, cells, histogram
 from raccer_explorer.paint.theme import DARK, LIGHT
 
 NAME = "<b>a & b</b>"
@@ -130,9 +130,8 @@ def test_any_values_can_be_shown(view, values):
 
 def test_histograms_and_maps_hold_their_values():
     assert histogram([0, 1, 1, 5], [0, 2, 4, 6]).sides[3].tolist() == [3, 0, 1]
-    levels = heat_map([[0, 1, 1, np.nan]])
-    assert [side.tolist() for side in levels[-1].sides] == [[1], [3], [-0.5], [0.5]]
-    assert sum(len(level.sides[0]) for level in levels) == 2
+    sides = cells([[0, 1, 1, 0], [1, 0, 0, 1]], "good").sides
+    assert np.transpose(sides).tolist() == [[1, 3, -0.5, 0.5], [0, 1, 0.5, 1.5], [3, 4, 0.5, 1.5]]
 
 
 def test_pyqtgraph_is_not_imported_with_the_window():

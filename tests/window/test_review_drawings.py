@@ -97,7 +97,9 @@ def test_one_saving_step_in_a_thousand_is_seen_where_it_lies(novice):
         for step, action in np.ndindex(1000, 6)
     ]
     episode = replace(novice.review.episode, actions=(0, 1) * 500, rewards=(0,) * 1000)
-    review = replace(novice.review, episode=episode, trials=trials, curve=(), costs=None)
+    review = replace(
+        novice.review, episode=episode, trials=trials, curve=(), costs=None, no_return=None
+    )
     plot = Timeline(novice._replace(happened=Run(episode), changed=None, review=review)).plot()
     image = picture(600, 260, lambda pen, area: draw_plot(pen, area, plot))
     pixels = np.frombuffer(image.constBits(), np.uint32).reshape(260, 600)[130:]

@@ -186,7 +186,7 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
         if not all(0 <= point.chance <= 1 and point.runs >= 0 for point in self.curve):
             raise InputError("a chance is not from 0 to 1")
         marked = [(self.no_return or 1) - 1, self.stuck_from or 0]
-        marked += [each.step for each in (*self.trials, *self.curve)]
+        marked += [each.step for each in self.trials] + [each.step for each in self.curve]
         lengths = [*self.holds, *(trial.steps for trial in self.trials)]
         if not all(0 <= step < steps for step in marked) or min(lengths, default=0) < 1:
             raise InputError("its map lies outside the episode")

@@ -51,11 +51,13 @@ class PlotView(QWidget):
         self._cursor: float | None = None
         self._pressed: QPointF | None = None
         self._holds_cursor = False
-        self.readout = QLabel(self, textFormat=Qt.TextFormat.PlainText, visible=False, margin=5)
+        self.readout = QLabel(self, textFormat=Qt.TextFormat.PlainText, margin=5)
         self.readout.setObjectName("popup")
         self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.whole = QPushButton("Show all", self, visible=False, autoDefault=False)
+        self.whole = QPushButton("Show all", self, autoDefault=False)
         self.whole.setProperty("role", "link")
+        for control in (self.readout, self.whole):
+            control.hide()
         self.whole.clicked.connect(self.show_whole)
 
     def show_plot(self, plot: Plot | None, afresh: bool = False) -> None:

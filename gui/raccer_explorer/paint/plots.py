@@ -20,7 +20,6 @@ Numbers = NDArray[np.float64]
 Symbol = Literal["dot", "ring", "cross", "triangle", "square", "diamond"]
 
 EVERYWHERE: Span = (-math.inf, math.inf)
-HEAT_LEVELS = 10
 
 
 def numbers(*values: ArrayLike) -> list[Numbers]:
@@ -123,15 +122,6 @@ class Label(Mark):
     text: str
 
 
-def bars(
-    x: ArrayLike, heights: ArrayLike, width: float = 0.8, colour: str = "accent", name: str = ""
-) -> Boxes:
-    middles, tops = numbers(x, heights)
-    notes = [f"{name} {number(top)}".strip() for top in tops]
-    sides = middles - width / 2, middles + width / 2
-    return Boxes(*sides, 0, tops, colour=colour, name=name, notes=notes)
-
-
 def histogram(values: ArrayLike, edges: ArrayLike, colour: str = "faint", name: str = "") -> Boxes:
     """`edges` are as from `numpy.histogram_bin_edges`, so that several can share them."""
     counts, sides = np.histogram(numbers(values)[0], numbers(edges)[0])
@@ -148,12 +138,6 @@ def cells(chosen: ArrayLike, colour: str, strength: float = 1.0, name: str = "")
     edges = np.diff(np.asarray(chosen, np.int8), axis=1, prepend=0, append=0)
     (rows, left), (_, right) = np.nonzero(edges > 0), np.nonzero(edges < 0)
     return Boxes(left, right, rows - 0.5, rows + 0.5, colour=colour, strength=strength, name=name)
-
-
-def heat_map(shares: ArrayLike, colour: str = "accent") -> list[Boxes]:
-    """Cells that are stronger from 0 to 1. NaN is left empty."""
-    levels = np.rint(np.clip(np.asarray(shares, float), 0, 1) * (HEAT_LEVELS - 1)) + 1
-    return [cells(levels == n, colour, n / HEAT_LEVELS) for n in range(1, HEAT_LEVELS + 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,7 +48,9 @@ from raccer_explorer.shell.jobs import Priority
 from raccer_explorer.shell.workspace import AppState
 
 PLAYING, PLAYING_OWN = "review play many", "review seed"
-BATCH, BINS, WIDTH = 60, 14, 224
+BATCH, LEAST_BATCH = 60, 10
+"""The seeds that are played at a time. They are fewer where a step is slow."""
+BINS, WIDTH = 14, 224
 COLUMNS = {"Seed": 0.22, "Ending": 0.51, "Return": 0.27}
 """With each one's share of the width."""
 DEFAULT_GOAL = "(default)"
@@ -172,7 +174,7 @@ class EpisodesCard(Card):
         self.refusal = label(role="bad", wrap=True)
         for widget in (self.goal, self.refusal):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
-        self.more = button("Play more", self._play_or_stop, hint=f"{BATCH} more seeds")
+        self.more = button("Play more", self._play_or_stop, hint="The next seeds")
         self.seed = button("Seed…", self._ask, hint="Your own seed, actions or start (S)")
         fix_size(self, width=WIDTH)
         fix_size(self.histogram, height=84)
@@ -239,7 +241,8 @@ class EpisodesCard(Card):
         world, agent = app.stage.world, app.stage.agent
         if agent is None:
             return
-        seeds = [seed for seed in range(len(played) + BATCH) if seed not in played][:BATCH]
+        count = min(BATCH, max(LEAST_BATCH, BATCH // world.effort.step_cost))
+        seeds = [seed for seed in range(len(played) + count) if seed not in played][:count]
         arrived: list[object] = []
         due = 0.0
 
@@ -314,7 +317,7 @@ class EpisodesCard(Card):
         edges = np.histogram_bin_edges(totals, BINS)
         every, bad = histogram(totals, edges), histogram([e.total for e in failed], edges, "bad")
         marks: list[Mark] = [every, bad]
-        if listed in own:
+        if listed is not None and listed in own:
             marks.append(Curve(listed.total, [0, every.sides[3].max()], colour="accent"))
 
         def describe(spot: Spot) -> str:

@@ -144,7 +144,8 @@ def _figure(
     name = PurePath(name).name if is_python_file(name) else name
     notes += [f"Agent {review.agent.name} in {name}, seed {review.episode.seed}."]
     footnote = caption(" ".join(filter(None, notes)), muted=True)
-    return sheet(options, title_words(review), caption(answer_words(scene)), *parts, footnote)
+    title = title_words(review) if review.rescues else words.headline(review)
+    return sheet(options, title, caption(answer_words(scene)), *parts, footnote)
 
 
 def title_words(review: Review) -> str:
@@ -196,7 +197,9 @@ def _step_table(scene: ReviewScene) -> list[list[str]]:
     columns |= {"luck": review and review.luck}
     known = [(name, values) for name, values in columns.items() if values]
     if inputs is not None:
-        known += [(scene.happened.parts.names[at], inputs[:, at]) for at in Timeline(scene).curves]
+        known += [
+            (scene.happened.parts.names[at], tuple(inputs[:, at])) for at in Timeline(scene).curves
+        ]
     rows = [
         [str(step), action_text(scene.choices, action), *(f"{each[step]:.6g}" for _, each in known)]
         for step, action in enumerate(episode.actions)

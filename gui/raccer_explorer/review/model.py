@@ -187,7 +187,7 @@ class EpisodeReview(QObject):
 
     def resume(self) -> None:
         """A search repeats itself, so this one is given the time to get further."""
-        self.search(self.review and max(LONG_SECONDS, self._app.stage.settings.seconds))
+        self.search(max(LONG_SECONDS, self._app.stage.settings.seconds) if self.review else None)
 
     def _fail(self, error: Exception) -> None:
         self.stop()
@@ -235,7 +235,8 @@ class Player(QObject):
         happened, review = self._subject.happened, self._subject.review
         if happened is None:
             return None
-        hold = self._holds[0] if self._holds else review and first_hold(review)
+        holds = [each for each in self._holds if review and each in (None, *review.holds)]
+        hold = holds[0] if holds else first_hold(review) if review else None
         return ReviewScene(self._app.stage.world, happened, self.chosen, review, self.curves, hold)
 
     @property

@@ -182,8 +182,15 @@ class Timeline:
         sides, foot = (steps + 0.1, steps + 0.9), np.where(luck > 0, 0, -costs)
         marks = [
             Curve([0, self.steps], 0, width=1, colour="faint"),
-            Boxes(*sides, -costs, 0, colour="orange", name="cost"),
-            Boxes(*sides, foot, foot + luck, colour="purple", strength=0.45, name="luck"),
+            Boxes(*sides, -costs, 0, colour="orange", name="cost" * bool(costs.any())),
+            Boxes(
+                *sides,
+                foot,
+                foot + luck,
+                colour="purple",
+                strength=0.45,
+                name="luck" * bool(luck.any()),
+            ),
         ]
         return [Lane("Skill and luck", marks, height=CURVE_HEIGHT)]
 
@@ -191,7 +198,7 @@ class Timeline:
         choices, actions = self.scene.choices, np.array(self.scene.happened.actions)
         if isinstance(choices, Parts):
             return np.array([actions[:, part] == value for part, value in choices.settings])
-        return np.equal(actions, np.arange(len(self.rows))[:, None])
+        return np.array([actions == action for action in range(len(self.rows))])
 
     def _played_lane(self) -> Lane:
         choices, given = self.scene.choices, np.arange(self.steps) < self.scene.episode.given
@@ -211,13 +218,10 @@ class Timeline:
         """Each dimension spans its own row, from its least value at the foot."""
         first = run.changes[0].step if run.changes else 0
         shares = share_of_range(choices, run.actions[first:])
-        y = np.arange(len(choices.parts)) - (np.repeat(shares, 2, axis=0) - 0.5) * 0.84
-        x = first + np.arange(1, len(y) + 1) // 2
-        if len(shares) > 100:  # Steps would not show, and are twice the work.
-            x, y = x[::2], y[::2]
-        breaks = np.full((1, y.shape[1]), np.nan)
-        x, y = np.tile(np.r_[x, np.nan], y.shape[1]), np.vstack([y, breaks]).T.ravel()
-        return self._line(run, title, x, y)
+        heights = np.arange(len(choices.parts)) - (shares - 0.5) * 0.84
+        x = np.r_[first : run.steps, np.nan] + 0.5
+        y = np.vstack([heights, np.full(len(choices.parts), np.nan)])
+        return self._line(run, title, np.tile(x, len(choices.parts)), y.T.ravel())
 
     def _mapped_trials(self) -> list[Trial]:
         """The better one comes later: it meets the goal, is shorter, or returns more."""
@@ -237,20 +241,24 @@ class Timeline:
 
     def _map_marks(self, narrow: bool) -> list[Mark]:
         review, marks = self.scene.review, list[Mark]()
-        if review is not None and self._trials:
-            met = np.array([*(trial.met for trial in self._trials), False])[self._cells]
-            saving = cells(met, "good", name=words.goal_words(review.goal_value).lower())
-            marks += [saving, cells((self._cells >= 0) & ~met, "bad", 0.17, "does not")]
+        met = np.array([*(trial.met for trial in self._trials), False])[self._cells]
+        if review is not None and met.any():
+            goal = words.goal_words(review.goal_value)
+            saving = cells(met, "good", name=goal[:1].lower() + goal[1:])
             left, right, bottom, _ = saving.sides
             slight = right - left < self.steps * NARROW_CELL
             middles = (left + right)[slight] / 2, bottom[slight] + 0.5
-            marks.append(Dots(*middles, "square", 4, colour="good"))
+            marks += [saving, Dots(*middles, "square", 4, colour="good")]
+        if (unmet := (self._cells >= 0) & ~met).any():
+            marks.insert(1, cells(unmet, "bad", 0.17, "does not" if marks else "misses the goal"))
         if self._played is None:
             left, right, bottom, top = cells(self._played_cells(), "ink").sides
             marks.append(Boxes(left, right, bottom + 0.36, top - 0.36, name="played"))
         if review is not None and not narrow and words.no_return_sentence(review):
             ends = [-0.5, len(self.rows) - 0.5]
-            marks.append(Curve(review.no_return or 0, ends, True, 1.2, name="too late"))
+            # A saving cell may stretch beyond the step that was tried.
+            step = max([review.no_return or 0, *(np.flatnonzero(met.any(axis=0)) + 1)])
+            marks.append(Curve(step, ends, True, 1.2, name="too late"))
         return marks
 
     def _frame(self, change: Change, colour: str) -> list[Curve]:
@@ -328,17 +336,19 @@ class Timeline:
 
 
 def _both(name: str, values: Sequence[tuple[Run, str]]) -> str:
-    texts = [f"{text} with the change" if run.changes else text for run, text in values]
-    if len({text for _, text in values}) == 1 < len(values):
-        texts = texts[:1]
-    return f"{name}: {(', ' if sum(map(len, texts)) < 50 else chr(10)).join(texts)}" * bool(texts)
+    """A value in each run, unless they are alike."""
+    texts = {text: f"{text} with the change" if run.changes else text for run, text in values[::-1]}
+    listed = [texts[text] for text in dict.fromkeys(text for _, text in values)]
+    joint = ", " if sum(map(len, listed)) < 50 else "\n"
+    return f"{name}: {joint.join(listed)}" if listed else ""
 
 
 def share_of_range(choices: Pushes, actions: Sequence[object]) -> NDArray[np.float64]:
     """From 0 to 1, for each action and dimension."""
     sides = zip(choices.low, choices.half_ranges, strict=True)
     low = [-half if bound is None else bound for bound, half in sides]
-    return np.clip((np.array(actions, float) - low) / np.multiply(choices.half_ranges, 2), 0, 1)
+    shares = (np.array(actions, float) - low) / np.multiply(choices.half_ranges, 2)
+    return np.asarray(shares.clip(0, 1))
 
 
 class TimelineView(PlotView):
@@ -369,7 +379,7 @@ class TimelineView(PlotView):
         self._show(afresh)
 
     def _show(self, afresh: bool = False) -> None:
-        self.show_plot(self.timeline and self.timeline.plot(True, self._picked()), afresh)
+        self.show_plot(self.timeline.plot(True, self._picked()) if self.timeline else None, afresh)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().height() != event.oldSize().height():

@@ -202,12 +202,14 @@ class RescuesCard(Card):
             elif not words.is_about_saving(review):
                 title = "What would have met the goal"
             notes = [review.note] if review.rescues else [ADVICE.get(review.status, "")]
+            if review.status != "already" and not (review.rescues or words.is_about_saving(review)):
+                heading = words.question(review)
             notes = notes * (not self._subject.busy) + [words.skill_sentence(review)]
         self.title.setText(title)
         note = for_the_window(" ".join(filter(None, notes)))
-        for widget, text in ((self.flip_heading, heading), (self.flip, flip), (self.note, note)):
-            widget.setText(text)
-            widget.setVisible(bool(text))
+        for part, text in ((self.flip_heading, heading), (self.flip, flip), (self.note, note)):
+            part.setText(text)
+            part.setVisible(bool(text))
         self._show_question()
 
     def _question(self) -> tuple[int, int | str | None]:
