@@ -117,6 +117,15 @@ def test_a_figure_s_curves_take_its_theme_and_grow_with_its_resolution(loop):
     assert share(384) == pytest.approx(share(192), rel=0.2) != 0
 
 
+def test_a_plot_is_the_same_whatever_was_drawn_before_it(loop):
+    def after_a_dot(pen, area):
+        pen.dot(QPointF(-50, -50), 5, LIGHT.accent, LIGHT.bad, 6)
+        draw_plot(pen, area, lanes())
+
+    look = Look(dpi=96)
+    assert image_of(Figure(600, 300, after_a_dot), look) == image_of(figure_of(lanes()), look)
+
+
 @pytest.mark.parametrize("values", [[], [np.nan], [3.0], [1e15, 1e15], [-np.inf, 1e-9, 2e-9]])
 def test_any_values_can_be_shown(view, values):
     x = np.arange(len(values))

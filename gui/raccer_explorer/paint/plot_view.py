@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPointF, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QBrush, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QGraphicsView, QLabel, QPushButton, QSizePolicy, QWidget
 
 from raccer_explorer.paint import theme
@@ -212,6 +212,9 @@ def draw_plot(
         # Qt scales a picture by the resolution of the device that it is played on.
         scale = drawing.picture.logicalDpiX() / pen.painter.device().logicalDpiX()
         with _PLAYING, pen.moved(QPointF(), scale):
+            # It records only changes from a new painter's pen and brush.
+            pen.painter.setPen(QPen())
+            pen.painter.setBrush(QBrush())
             pen.painter.drawPicture(0, 0, drawing.picture)
         if cursor is not None and drawing.frames:
             (low, high), frame = plot.whole, drawing.frames[0]
