@@ -89,7 +89,7 @@ class Frail(gymnasium.Env):
         return np.float32([seed % 97, np.inf]), {}
 
     def step(self, action):
-        if action == 1 and self.number == 12:
+        if action == 1 and self.number == (7 if self.fault == "error" else 700):
             raise {"error": ValueError("it broke"), "interrupt": KeyboardInterrupt()}[self.fault]
         return np.float32([0, np.inf]), 0.0, True, False, {"is_success": action == 1}
 
@@ -98,15 +98,17 @@ def idle(seen):
 """
 
 
-@pytest.mark.parametrize(("fault", "kept"), [("error", [10, 11, 13]), ("interrupt", [10, 11])])
-def test_finished_reviews_outlive_an_error_or_ctrl_c(fault, kept, raccer_command, tmp_path):
+@pytest.mark.parametrize(
+    ("fault", "seeds", "kept"), [("error", "5-8", [5, 6, 8]), ("interrupt", "698-701", [698, 699])]
+)
+def test_finished_reviews_outlive_an_error_or_ctrl_c(fault, seeds, kept, raccer_command, tmp_path):
     (path := tmp_path / "frail.py").write_text(FRAIL)
     asked = ["review", "--world", path, "--world-arg", f"fault={fault}", "--agent", f"{path}:idle"]
-    asked += ["--seeds", "10-13", "--json", "--jobs", 1, "--simulations", 8]
+    asked += ["--seeds", seeds, "--json", "--jobs", 1, "--simulations", 8]
     code, output, messages = raccer_command(*asked, "--out", tmp_path / "r.jsonl")
     assert [json.loads(line)["episode"]["seed"] for line in output.splitlines()] == kept
     assert [each.episode.seed for each in raccer.Review.open_all(tmp_path / "r.jsonl")] == kept
-    assert (code, "Seed 12" in messages and "it broke" in messages) == (
+    assert (code, "Seed 7" in messages and "it broke" in messages) == (
         (2, True) if fault == "error" else (130, False)
     )
 

@@ -19,7 +19,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import finish
 from raccer.core.mlp import Mlp, linear_layers
 from raccer.core.world import State, World
-from raccer.simulate.graph import TransitionTable, is_too_large, listing, why_not_listed
+from raccer.simulate.graph import TransitionTable, is_too_large, listing, quickest, why_not_listed
 from raccer.simulate.values import backups, last_backup
 from raccer.storage.commands import command_line
 from raccer.storage.disk import data_folder
@@ -175,7 +175,7 @@ def optimal_values(table: TransitionTable) -> Floats:
         return np.asarray(table.rewards + DISCOUNT * (table.transitions @ values))[table.row_of]
 
     values = np.zeros(len(table.states))
-    series = backups(table.transitions, table.rewards, values, table.row_of, DISCOUNT)
+    series = backups(quickest(table.transitions), table.rewards, values, table.row_of, DISCOUNT)
     swept = last_backup(series, SWEEPS)
     q_values = swept.by_row[table.row_of]
     if not swept.settled:

@@ -26,7 +26,7 @@ Answer = TypeVar("Answer")
 
 class Workers(NamedTuple):
     executor: Executor
-    context: object
+    context: Any
     """As an argument of a task, it arrives as the bytes that all tasks share."""
     width: int
     """How many tasks to keep submitted."""

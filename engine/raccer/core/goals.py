@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.core.arrays import Bools
+from raccer.core.arrays import Bools, Floats
 from raccer.core.choices import (
     Action,
     Actions,
@@ -48,10 +48,10 @@ class PlaysPart:
     tolerance: float = 0.0
 
     def met(self, actions: Sequence[Action] | NDArray[Any]) -> Bools:
-        excess = np.asarray(actions, dtype=float)[:, self.part] - self.value
+        excess: Floats = np.asarray(actions, dtype=float)[:, self.part] - self.value
         if self.op == "=":
-            return np.abs(excess) <= self.tolerance
-        return excess > 0 if self.op == ">" else excess < 0
+            return np.less_equal(np.abs(excess), self.tolerance)
+        return np.greater(excess, 0) if self.op == ">" else np.less(excess, 0)
 
 
 Target: TypeAlias = Plays | PlaysPart

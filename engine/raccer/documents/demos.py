@@ -146,9 +146,10 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
             raise InputError(f"a caption cannot use ${name}, only ${', $'.join(FIELDS)}")
         if self.view == "digits" and str(self.target) not in list("0123456789"):
             raise InputError("the target of a digit is one of 0 to 9")
-        for stored in (self.review, self.diagnosis):
-            if stored is not None:
-                stored.check()
+        if self.review is not None:
+            self.review.check()
+        if self.diagnosis is not None:
+            self.diagnosis.check()
         self.explanation()
         return self
 

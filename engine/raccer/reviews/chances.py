@@ -94,7 +94,8 @@ class Tally:
         error = math.sqrt(share * (1 - share) / (self.runs + 4))
         precise = self.runs >= (LEAST_RUNS if error <= ENOUGH_PRECISION else USUAL_RUNS)
         is_costly = self.runs >= COSTLY_RUNS and self.cost >= COSTLY
-        return is_costly or (precise and self.cost >= SHORT_COST)
+        is_unanimous = self.runs >= USUAL_RUNS and self.wins in (0, self.runs)
+        return is_costly or is_unanimous or (precise and self.cost >= SHORT_COST)
 
     def bounds(self) -> tuple[float, float]:
         if self.is_final or not self.runs:
@@ -160,7 +161,7 @@ class Race:
         )
         self.finalists: dict[Holds, Estimate] = {}
         self.withdrawn: set[Holds] = set()
-        self.rungs = RUNGS
+        self.rungs: tuple[int, ...] = RUNGS
         self._winner: Holds | None = None
         self._most_runs = self._most_cost = 0
 
@@ -275,10 +276,14 @@ class Race:
             done = min(most, done + min(max(done, 2), LOCKSTEP))
             for holds in rescues:
                 sampler, pair = self._measurer(holds), (holds, hands_off(holds[0].step))
-                known, tally = sampler.estimate(holds), sampler.of(holds)
+                known, (tally, own) = sampler.estimate(holds), map(sampler.of, pair)
                 affordable = done <= USUAL_RUNS or tally.cost < DOUBTFUL_COST
                 in_doubt = known is not None and known.in_doubt and affordable
-                if wanted or in_doubt or not tally.is_enough:
+                if (
+                    wanted
+                    or in_doubt
+                    or not (tally.is_enough and (tally.cost >= SHORT_COST or own.is_enough))
+                ):
                     for each in pair:
                         yield from sampler.sampling(each, done)
 

@@ -185,7 +185,9 @@ def chain_for(what_ifs: WhatIfs, graph: StateGraph) -> Work[Chain | None]:
             return (yield from _chain_of_returns(what_ifs, graph, goal.least, most))
         case _:
             return None
-    wins = sum((graph.endings.get(name, 0.0) for name in good), np.zeros(len(graph.rewards)))
+    wins = np.zeros(len(graph.rewards))
+    for name in graph.endings.keys() & good:
+        wins += graph.endings[name]
     return Chain(graph.row_of, graph.transitions, wins, final, most)
 
 

@@ -186,7 +186,7 @@ class SampledSearch(_HoldSearch):
         pairs = zip(nearer, cycle(self._spread(len(nearer))))
         steps = list(dict.fromkeys(chain.from_iterable(pairs)))
         # Its own choice comes first, in case there is time for no more.
-        batches = [[(leader._replace(step=step),)] for step in steps]
+        batches: list[list[Holds]] = [[(leader._replace(step=step),)] for step in steps]
         batches += [
             trials.singles(length, [step]) for length in (1, leader.steps) for step in steps
         ]

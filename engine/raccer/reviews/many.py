@@ -59,10 +59,11 @@ def reviewing_many(
 def _reviewing(
     players: tuple[World, Agent], task: tuple[EpisodeRecord, Goal | None, Settings | None]
 ) -> Job[Review | Broken]:
+    (world, agent), (episode, goal, settings) = players, task
     try:
-        return (yield from reviewing(*players, *task, scope="surest"))
+        return (yield from reviewing(world, agent, episode, goal, settings, scope="surest"))
     except InputError as error:
-        return Broken(task[0].seed, str(error))
+        return Broken(episode.seed, str(error))
 
 
 def write_rescued_steps(path: Path, world: World, reviews: Sequence[Review]) -> None:

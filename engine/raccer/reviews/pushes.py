@@ -92,7 +92,9 @@ class PushSearch(Search):
             if not tried or self._race.is_sure(GOOD_CHANCE):
                 return
             hold = tried[0][0]
-            children = [(hold._replace(choice=_rounded(each, halves)),) for each in offsets]
+            children: list[Holds] = [
+                (hold._replace(choice=_rounded(each, halves)),) for each in offsets
+            ]
             yield from self._trying(children)
             tried = sorted([*tried, *children], key=self._merit, reverse=True)
             parents = np.array([self._pushes.offset(best[0].choice) for best in tried[:PARENTS]])
@@ -125,7 +127,7 @@ class PushSearch(Search):
         halves = np.array(self._pushes.half_ranges)
         offset = np.array(self._pushes.offset(hold.choice))
         sizes = np.abs(offset / halves)
-        pushed = np.count_nonzero(sizes)
+        pushed = int(np.count_nonzero(sizes))
         kept = [sizes >= np.sort(sizes)[-count] for count in sorted({1, (pushed + 1) // 2})]
         offsets = [_rounded(offset * each, halves) for each in kept if each.sum() < pushed]
         if sizes.max() > 0.25:

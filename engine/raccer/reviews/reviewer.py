@@ -19,7 +19,7 @@ from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import Kind, Rescue, Review
 from raccer.reviews.exact import ExactChances, chain_for, skill_and_luck
 from raccer.reviews.flips import flipping
-from raccer.reviews.goals import GivenGoal, UsualPlay, given_goal, goal_for, usual_play
+from raccer.reviews.goals import GivenGoal, given_goal, goal_for, usual_play
 from raccer.reviews.holds import ExactSearch, SampledSearch
 from raccer.reviews.luck import Luck
 from raccer.reviews.pushes import PushSearch
@@ -119,9 +119,7 @@ class _Reviewer:
         if self._review.status == "already":
             return replace(self._review, complete=True, note="It meets this goal as it is.")
         if self._inputs.size and may_be_stuck(what_ifs.world, what_ifs.episode):
-            usual = UsualPlay([], [])
-            if what_ifs.endings.get(what_ifs.episode.ending) is None:
-                usual = yield from usual_play(what_ifs.world, what_ifs.simulator.agent)
+            usual = yield from usual_play(what_ifs.world, what_ifs.simulator.agent)
             stuck = stuck_from(what_ifs.world, what_ifs.episode, self._inputs, usual)
             self._review = replace(self._review, stuck_from=stuck)
         yield from self._driving(self._choosing_search(graph), lambda: False)

@@ -116,7 +116,7 @@ class Change(Struct, frozen=True):
         elif isinstance(choices, Parts):
             if self.part is not None and self.value is not None:
                 return choices.choice(self.part, self.value)
-        elif self.action in range(len(choices.names)):
+        elif self.action is not None and self.action in range(len(choices.names)):
             return self.action
         raise InputError(f"a change is none of {', '.join(choices.names)}")
 
@@ -306,7 +306,7 @@ def _playing(
 ) -> Job[Episode]:
     world, agent, rollout = branch.simulator.world, branch.simulator.agent, branch.rollout
     start, states, pace = branch.fork(), States(branch.seed, agent.checksum), Pace()
-    actions, rewards, scores, inputs, setbacks = [], [], [], [], []
+    actions, rewards, scores, inputs, setbacks = [], [], [], [], list[int]()
     ending, held, read = rollout.ending, held or {}, world.inputs.read
     while True:
         inputs.append(read(rollout.observation))

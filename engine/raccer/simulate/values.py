@@ -50,7 +50,8 @@ def last_backup(series: Iterator[Backup], steps: int) -> Backup:
 
 def own_rows(graph: StateGraph) -> Ints:
     """The row of the agent's greedy action in each state."""
-    return graph.row_of[np.arange(len(graph.states)), graph.greedy]
+    rows: Ints = graph.row_of[np.arange(len(graph.states)), graph.greedy]
+    return rows
 
 
 def optimal_backups(graph: StateGraph) -> Iterator[Backup]:

@@ -399,11 +399,12 @@ class Check:
         """More play, as far as it is cheap, to meet the ways that episodes end."""
         deadline, played = time.thread_time() + SURVEY_SECONDS, 0
         for seed in range(MAX_CHECKED_EPISODES):
-            run = restorer.run_towards((MAX_CHECKED_EPISODES + seed,))
-            for _ in self._playing(run, SURVEY_STEPS, draws=False):
-                if (played := played + 1) > SURVEY_STEPS or time.thread_time() > deadline:
-                    return
-            restorer.release(run)
+            with suppress(InputError):  # It is reported if that seed is asked for.
+                run = restorer.run_towards((MAX_CHECKED_EPISODES + seed,))
+                for _ in self._playing(run, SURVEY_STEPS, draws=False):
+                    if (played := played + 1) > SURVEY_STEPS or time.thread_time() > deadline:
+                        return
+                restorer.release(run)
 
     def luck_matters(self, restorer: Restorer) -> bool:
         """Whether the checked episodes go otherwise with other draws."""
