@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from raccer.agents import read_agent
+from raccer.agents import read_agent, runs_code
 from raccer.agents.arguments import GREEDY, LOGITS, NO_STATISTICS, Q_VALUES
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
@@ -28,6 +28,6 @@ def announced_agent(source: str, world: World, arguments: Mapping[str, Any] | No
     ]
     if agent.notes and keys:
         say(f"To change what was assumed, give --agent-arg KEY=VALUE for: {', '.join(keys)}.")
-    if Path(agent.source).is_absolute():
+    if Path(agent.source).is_absolute() and not runs_code(agent.source):
         say(f"{agent.name}: {with_progress(estimated_return(world, agent)).text}.")
     return agent

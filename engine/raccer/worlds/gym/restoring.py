@@ -449,7 +449,11 @@ class Check:
             enough = sum(len(each.moments) for each in played) > self._episodes * self._steps
             if enough or (seed >= 2 and time.thread_time() > deadline):
                 break
-            played.append(self._unbroken(restorer, seed))
+            try:
+                played.append(self._unbroken(restorer, seed))
+            except InputError:  # An odd seed may raise, which is reported if it is asked for.
+                if seed >= 2 * len(played) + 1:
+                    raise
         resumed = []
         try:
             for state, moments, snapshots in reversed(played):
