@@ -40,8 +40,8 @@ KEPT_NUMBERS = 8_000_000
 """Of inputs and actions, over all the traces of one range of seeds."""
 TRIAL_ROWS = 24
 TRAIL_STEPS, TRAIL_EPISODES, TRAIL_INPUTS = 30, 40, 8
-REVIEW_SETTINGS = Settings(simulations=16, seconds=1e6)
-"""Few runs, since only the rescue is needed, and no limit that depends on the machine."""
+REVIEW_SETTINGS = Settings(max_actions=20, simulations=16, seconds=1e6)
+"""No long holds and few runs, since only a rescue is needed, and no limit by the clock."""
 
 
 def diagnosing(
@@ -272,12 +272,16 @@ class _Diagnoser:
         seeds = [each.seed for each in self._failures if each.stuck_from is None][:REVIEWED]
         if len(seeds) < LEAST_FAILURES:
             return
-        played = yield from playing_many(self._pool, seeds)
-        records = [each for each in played if not isinstance(each, Broken)]
         by_input: dict[int, dict[int, Flip]] = defaultdict(dict)
-        for review in (yield from reviewing_many(self._pool, records, None, REVIEW_SETTINGS)):
-            if isinstance(review, Review) and review.flip and not gains_nothing(review.rescues[0]):
-                by_input[review.flip.index][review.episode.seed] = review.flip
+        for some in (seeds[: REVIEWED // 2], seeds[REVIEWED // 2 :]):
+            played = yield from playing_many(self._pool, some)
+            records = [each for each in played if not isinstance(each, Broken)]
+            for each in (yield from reviewing_many(self._pool, records, None, REVIEW_SETTINGS)):
+                if isinstance(each, Review) and each.flip and not gains_nothing(each.rescues[0]):
+                    by_input[each.flip.index][each.episode.seed] = each.flip
+            # Reviews are dear, so the second half is worth it only after a promising first.
+            if 2 * max(map(len, by_input.values()), default=0) < len(some):
+                break
         for index, found in sorted(by_input.items()):
             if len(found) >= max(LEAST_FAILURES, len(seeds) / 2):
                 steps = {seed: flip.step for seed, flip in found.items()}
