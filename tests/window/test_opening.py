@@ -342,6 +342,26 @@ def test_a_class_dropped_with_its_weights_runs_only_at_a_click_each_time(in_wind
     in_window(scenario)
 
 
+def test_a_file_with_an_agent_and_a_function_that_makes_its_world(in_window, tmp_path):
+    (file := tmp_path / "both.py").write_text(
+        "import gymnasium\n"
+        "def make(render_mode=None): return gymnasium.make('Pendulum-v1', max_episode_steps=20)\n"
+        "def scaled(seen): return seen / 8\n"
+        "def agent(seen): return 2 * scaled(seen)[:, 2:]\n"
+    )
+
+    async def scenario(user):
+        user.drop(file)
+        user.click(user.dialog(ConsentDialog).run)
+        user.click((await user.opened(ChoiceDialog)).take)
+        user.click((await user.opened(AgentFileDialog)).take)
+        await user.until(lambda: user.inquiry.asked)
+        assert (user.stage.world.name, user.stage.agent.source) == (f"{file}:make", f"{file}:agent")
+        assert user.inquiry.target.startswith("torque")
+
+    in_window(scenario)
+
+
 def test_a_huge_review_is_refused_unread(in_window, tmp_path):
     with (path := tmp_path / "review.json").open("wb") as stream:
         stream.write(b'{"format": "raccer-review", "version": 1, "note": "')

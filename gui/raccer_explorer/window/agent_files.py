@@ -1,7 +1,9 @@
 """An agent's file: the worlds that it fits, and the dialog that asks where and how to read it."""
 
 import hashlib
+import inspect
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,7 +25,8 @@ from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import World
 from raccer.simulate.returns import ReturnEstimate, estimated_return
 from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
-from raccer.worlds import imports_code, load_world
+from raccer.storage.user_code import load_file, split_source
+from raccer.worlds import environments_in, imports_code, load_world
 from raccer_explorer.shell.controls import (
     Item,
     button,
@@ -65,13 +68,26 @@ Pair = Callable[
 """Loads a world, by its name and arguments, and the agent with these arguments."""
 
 
+def worlds_in(file: str) -> list[str]:
+    """Its environments, and the functions whose names say that they make one. It runs the file."""
+    makers = [
+        name
+        for name, value in vars(module := load_file(file)).items()
+        if inspect.isfunction(value)
+        and value.__module__ == module.__name__
+        and re.fullmatch(r"make|(?:(?:make|create|build|get)_\w*)?(?:env|environment|world)", name)
+    ]
+    return list(dict.fromkeys([*environments_in(file), *makers]))
+
+
 def worlds_for(source: str) -> Job[list[Fit]]:
     """Best first. Code records nothing about its world, so it is tried in the common ones."""
     yield Progress("Reading the agent", 0, 1)
     if not runs_code(source):
         return fitting_worlds(Path(source))
-    fits = []
-    for place, name in enumerate(SUGGESTED):
+    file = split_source(source)[0]
+    fits = [Fit(f"{file}:{name}", {}, "The same file defines it.") for name in worlds_in(file)]
+    for place, name in enumerate(() if fits else SUGGESTED):
         yield Progress(f"Trying it in {name}", place, len(SUGGESTED))
         with suppress(InputError):
             read_agent(source, load_world(name), {})

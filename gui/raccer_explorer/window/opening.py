@@ -1,6 +1,7 @@
 """From a dropped file or a world's name to an explanation on screen."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,7 +22,7 @@ from raccer.documents.paths import located
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import LIMIT_MB as REVIEWS_MB
 from raccer.storage.user_code import is_python_file
-from raccer.worlds import environments_in, imports_code, load_world
+from raccer.worlds import imports_code, load_world
 from raccer.worlds.files import spaces_in
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import button
@@ -45,6 +46,7 @@ from raccer_explorer.window.agent_files import (
     python_files_beside,
     seems_an_environment,
     worlds_for,
+    worlds_in,
 )
 from raccer_explorer.window.first_question import FirstQuestion, finding_question, finding_target
 from raccer_explorer.window.world_dialogs import LAKE, GymnasiumDialog, world_title
@@ -60,7 +62,8 @@ class Definitions(NamedTuple):
 
 def definitions_in(file: Path) -> Definitions:
     """Runs the file."""
-    return Definitions(environments_in(str(file)), agents_in(str(file)))
+    agents = sorted(agents_in(str(file)), key=lambda name: not re.search("agent|policy", name))
+    return Definitions(worlds_in(str(file)), agents)
 
 
 def fitting_definitions(file: Path, names: Sequence[str], source: str) -> Job[list[str]]:
@@ -351,7 +354,7 @@ class Opener:
 
         worlds = [Choice(n, "An environment", partial(as_world, n)) for n in found.worlds]
         agents = [Choice(n, "An agent", partial(as_agent, n)) for n in found.agents]
-        choices = {"world": worlds, "agent": agents}.get(role or "") or worlds + agents
+        choices = {"world": worlds, "agent": agents}.get(role or "") or agents + worlds
         if agent is not None:
             choices = worlds
         if not choices:

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
     QMenu,
+    QSizePolicy,
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
@@ -76,7 +77,8 @@ class TopBar(QFrame):
         self.tabs[MORE].setObjectName("more")
         for tab in self.tabs.values():
             tab.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        layout = row(row(*self.tabs.values(), gap=0), None, selectors, None, *commands, gap=6)
+        tabs = row(*self.tabs.values(), gap=0)
+        layout = row(tabs, None, (selectors, 20), None, *commands, gap=6)
         layout.setContentsMargins(GAP, 6, GAP, 6)
         self.setObjectName("bar")
         self.setLayout(layout)
@@ -170,11 +172,11 @@ SEPARATOR: Entry = ("", None)
 class _Menu(QComboBox):
     """A list whose entries are commands. It always shows what is in force, not what was clicked."""
 
-    def __init__(self, name: str, width: int) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(maxVisibleItems=24)
         self.setAccessibleName(name)
         self.setToolTip(name)
-        fix_size(self, width)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.view().setMinimumWidth(250)
         self._commands: list[Callable[[], object] | None] = []
         self._current = 0
@@ -214,12 +216,13 @@ class Selectors(QWidget):
         super().__init__()
         self._app, self._opener = app, opener
         self.choose_world, self.choose_agent = opener.choose_world, opener.choose_agent
-        self.worlds, self.agents = _Menu("World", 180), _Menu("Agent", 156)
+        self.worlds, self.agents = _Menu("World"), _Menu("Agent")
         self.score = button("", self.show_assumptions, "link")
         self._return, self.loading = MeanReturn(app), ""
         self._return.changed.connect(self._show_score)
         fix_size(self.score, 132, 24)
-        self.setLayout(row(self.worlds, label("with", "muted"), self.agents, self.score, gap=6))
+        lists = (self.worlds, 1), label("with", "muted"), (self.agents, 1)
+        self.setLayout(row(*lists, self.score, gap=6))
         app.stage.selection_changed.connect(self._refresh)
         app.stage.agent_wanted.connect(self.agents.showPopup)
         app.stage.kept.changed.connect(self._list_worlds)
