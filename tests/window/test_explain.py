@@ -37,7 +37,7 @@ from raccer_explorer.explain import searches
 from raccer_explorer.explain.inquiry import BEFORE
 from raccer_explorer.export.dialog import ExportDialog
 from raccer_explorer.paint.board import Grid
-from raccer_explorer.shell import jobs as lingering
+from raccer_explorer.shell import jobs
 
 KEY, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 quick = pytest.mark.usefixtures("no_training")
@@ -129,7 +129,7 @@ class Frames(QObject):
 
 @quick
 def test_the_answer_follows_a_drag_without_a_blank_frame(in_window, monkeypatch):
-    monkeypatch.setattr(lingering, "DIM_MS", 60_000)
+    monkeypatch.setattr(jobs, "DIM_MS", 60_000)
 
     async def scenario(user):
         await answered(user, RISKY, SHOOT)

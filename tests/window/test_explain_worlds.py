@@ -19,7 +19,7 @@ from asking import (
 )
 from corridors import BACK, FORWARD, Corridor, walker
 from raccer.whynot.registry import find_method
-from raccer_explorer.shell import jobs as lingering
+from raccer_explorer.shell import jobs
 from toys import TableWorld, table_agent
 
 pytestmark = pytest.mark.usefixtures("no_training")
@@ -94,8 +94,8 @@ def test_nan_from_the_agent_takes_the_old_answer_off_the_screen_and_out_of_save(
 
 
 def test_a_stuck_world_leaves_the_window_live_and_its_old_answer_fades(in_window, monkeypatch):
-    monkeypatch.setattr(lingering, "DIM_MS", 10)
-    monkeypatch.setattr(lingering, "DROP_MS", 10)
+    monkeypatch.setattr(jobs, "DIM_MS", 10)
+    monkeypatch.setattr(jobs, "DROP_MS", 10)
 
     async def scenario(user):
         explain, world = user.window.explain, Corridor()

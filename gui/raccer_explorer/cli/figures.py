@@ -1,30 +1,36 @@
-"""The command with --export: figures of a saved document, or of a question."""
+"""The command with --export: figures of a saved document or a question, or a demo's slides."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+from raccer.api.demos import Library, code_in, gathered
 from raccer.api.explaining import explaining
 from raccer.api.models import stored_model
+from raccer.api.reopening import code_needed
 from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents import demos, reviews
+from raccer.documents.demos import Demo, read_demo
 from raccer.documents.diagnoses import COMPARISON, DIAGNOSIS, Comparison, Diagnosis
 from raccer.documents.explanations import Explanation, format_of
+from raccer.documents.paths import attached, with_files
+from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import Review
 from raccer.documents.states import read_states
+from raccer.storage.user_code import split_source
 from raccer.text.wording import ties_note
 from raccer.whynot.problem import Problem
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer_explorer.cli.request import Request, no_agent
-from raccer_explorer.cli.slides import export_demo
+from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.explain.figures.answers import NothingToDraw
 from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
-from raccer_explorer.exporting import Document, Export, exporting, loaded_for
-from raccer_explorer.paint.layout import check_among
+from raccer_explorer.exporting import Document, Export, ensure_application, exporting, loaded_for
+from raccer_explorer.paint.layout import SIZES, check_among
 from raccer_explorer.shell.selection import first_fitting_agent
 from raccer_explorer.window.first_question import finding_target
 
@@ -104,3 +110,37 @@ def _ready_rivals(world: World, agent: Agent) -> list[Method]:
         and not method.unsupported(world, agent)
         and stored_model(method.name, world, agent)
     ]
+
+
+def export_demo(request: Request, file: Path, export: Export) -> None:
+    options = export.options
+    if export.layout or export.targets or not options.table or options.size == SIZES["column"]:
+        raise InputError(
+            "A demo's pages are slides, each with its own view. --layout, --target, --size and "
+            "--no-table do not apply."
+        )
+    demo = gathered(read_demo(file), file.parent)
+    if options.title is not None:
+        demo = Demo(options.title, demo.pages, demo.files)
+    ensure_application()
+    library = Library(_has_consent(demo, request))
+    job = exporting_demo(demo, library, export.path, export.look, options.captions)
+    notes = with_progress(job)
+    for note in notes:
+        say(note)
+
+
+def _has_consent(demo: Demo, request: Request) -> bool:
+    """Naming code beside a demo consents to it, if the demo holds that very code."""
+    world = WorldName(request.world or "", dict(request.world_arguments))
+    agent = AgentName("", request.agent or "", "", dict(request.agent_arguments))
+    own = code_needed(*with_files(world, agent, lambda file: attached(file, {})))
+    named = {split_source(name)[0] for name in own}
+    needed = [name for name in code_in(demo.pages) if split_source(name)[0] not in named]
+    if needed:
+        files = ", ".join(Path(name).name for name in needed)
+        say(
+            f"This demo holds Python code, which was not run: {files}. To run it, name your own "
+            "copy with --world or --agent, or export from the window."
+        )
+    return not needed

@@ -42,7 +42,7 @@ from raccer_explorer.shell.controls import (
     panel,
     row,
 )
-from raccer_explorer.shell.jobs import POLL_MS, Lingering, Priority
+from raccer_explorer.shell.jobs import POLL_MS, Priority, ShownValue
 from raccer_explorer.shell.workspace import AppState, Shown
 
 WORKSPACE = "Diagnose"
@@ -67,7 +67,7 @@ class MapView(Canvas):
 
     def __init__(self) -> None:
         super().__init__()
-        self.map: Lingering[MapScene] = Lingering(self, self.update)
+        self.map: ShownValue[MapScene] = ShownValue(self, self.update)
         self.cell = 0
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)

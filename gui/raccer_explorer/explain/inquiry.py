@@ -30,7 +30,7 @@ from raccer_explorer.explain.searches import (
 )
 from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.shell.jobs import Jobs, Lingering
+from raccer_explorer.shell.jobs import Jobs, ShownValue
 from raccer_explorer.shell.selection import Scene, Stage
 from raccer_explorer.shell.workspace import MethodCatalogue
 
@@ -80,7 +80,7 @@ class Inquiry(QObject):
         self.opinion = SecondOpinion(self.searches)
         self._problem: Problem | None = None
         """Set once the leading search has started."""
-        self._before = Lingering[Answer](self, self._announce)
+        self._before = ShownValue[Answer](self, self._announce)
         self._undoes_to: Scene | None = None
         self._paint_delay = QTimer(self, singleShot=True, interval=PAINT_DELAY_MS)
         self._head_start = QTimer(self, singleShot=True, interval=HEAD_START_MS)
@@ -179,16 +179,16 @@ class Inquiry(QObject):
         """The tree on show, unless it lingers from an earlier question."""
         return self.playback.replay if self.playback.is_current else None
 
-    def answer(self, method: str | None = None) -> Lingering[Answer]:
+    def answer(self, method: str | None = None) -> ShownValue[Answer]:
         """With BEFORE, the answer from before the board or the rules were last changed."""
         return self._before if method == BEFORE else self.searches.answers[method or self.method]
 
-    def path_answer(self) -> Lingering[Answer]:
+    def path_answer(self) -> ShownValue[Answer]:
         """The leading search's, unless only the second opinion found a path."""
         leading = self.answer().shown
         return self.answer(None if leading and leading.result.actions else self.opinion.better)
 
-    def telling_answer(self) -> Lingering[Answer]:
+    def telling_answer(self) -> ShownValue[Answer]:
         """The leading search's, unless only the second opinion has settled the question."""
         leading, ruling = self.answer().shown, self.opinion.ruling.shown
         if ruling is not None and (leading is None or leading.result.status == "not-found"):

@@ -25,7 +25,7 @@ from raccer.text.wording import ties_note
 from raccer.whynot.judging import impossible_targets
 from raccer.whynot.problem import Problem, finding_temperature
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.shell.jobs import Jobs, Lingering, Priority
+from raccer_explorer.shell.jobs import Jobs, Priority, ShownValue
 from raccer_explorer.shell.selection import Stage
 
 LISTING_SECONDS = 5.0
@@ -136,10 +136,10 @@ class Preferences(QObject):
     def __init__(self, stage: Stage, jobs: Jobs) -> None:
         super().__init__()
         self._stage, self._jobs = stage, jobs
-        self.situation = Lingering[Situation](self, self.changed.emit)
-        self.impossible = Lingering[dict[int, str]](self, self.changed.emit)
+        self.situation = ShownValue[Situation](self, self.changed.emit)
+        self.impossible = ShownValue[dict[int, str]](self, self.changed.emit)
         """Why, for each action that no path leads the agent to play."""
-        self.consequences = Lingering[tuple[Consequence, ...]](self, self.changed.emit)
+        self.consequences = ShownValue[tuple[Consequence, ...]](self, self.changed.emit)
         self.fault = ""
         """Why the agent could not be asked about this state."""
         self._problem: Problem | None = None

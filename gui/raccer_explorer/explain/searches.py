@@ -23,7 +23,7 @@ from raccer.whynot.judging import so_far
 from raccer.whynot.problem import Problem, finding_temperature
 from raccer.whynot.registry import Method
 from raccer.whynot.tree import SearchTree
-from raccer_explorer.shell.jobs import Jobs, Lingering, Priority, after_torch
+from raccer_explorer.shell.jobs import Jobs, Priority, ShownValue, after_torch
 from raccer_explorer.shell.selection import Stage
 
 
@@ -170,8 +170,8 @@ class Searches(QObject):
         self._stage, self._jobs, self._question = stage, jobs, question
         self.results: dict[str, Result] = {}
         """Those that are final, for the present question."""
-        self.answers: dict[str, Lingering[Answer]] = defaultdict(
-            lambda: Lingering(self, self.changed.emit)
+        self.answers: dict[str, ShownValue[Answer]] = defaultdict(
+            lambda: ShownValue(self, self.changed.emit)
         )
         """Also the best so far of a search that goes on."""
         self.progress: dict[str, Progress] = {}
@@ -283,7 +283,7 @@ class SecondOpinion(QObject):
         self._searches = searches
         self.method: str | None = None
         """Known once it is chosen for the present question."""
-        self.ruling = Lingering[Ruling](self, self.faded.emit)
+        self.ruling = ShownValue[Ruling](self, self.faded.emit)
 
     @property
     def verdict(self) -> Verdict | None:

@@ -281,8 +281,11 @@ DROP_MS = 800
 """Counted from the dimming."""
 
 
-class Lingering(Generic[T]):
-    """Views draw `shown`. Whatever is saved or acted on comes from `current`."""
+class ShownValue(Generic[T]):
+    """A value that stays on screen for a moment after it is outdated, so that nothing flickers.
+
+    Views draw `shown`. Whatever is saved or acted on comes from `current`.
+    """
 
     def __init__(self, owner: QObject, on_fade: Callable[[], object]) -> None:
         self.current: T | None = None
