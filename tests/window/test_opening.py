@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -18,12 +19,15 @@ from safetensors.numpy import save_file
 import raccer
 from raccer.core.jobs import finish
 from raccer.storage.user_code import load_file
+from raccer_explorer import cli
+from raccer_explorer.cli import opening as command
 from raccer_explorer.shell.controls import Card
 from raccer_explorer.shell.dialogs import ChoiceDialog, ConsentDialog
 from raccer_explorer.window.agent_dialogs import AgentDialog
 from raccer_explorer.window.agent_files import AgentFileDialog
 from raccer_explorer.window.documents import last_work_path
 from raccer_explorer.window.first_question import finding_question
+from raccer_explorer.window.help import HelpDialog
 from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
 
 pytestmark = pytest.mark.usefixtures("no_training")
@@ -481,6 +485,38 @@ def test_other_worlds_work_while_one_is_stuck(in_window, ladders, climber):
     in_window(scenario)
 
 
+@pytest.mark.parametrize(
+    ("flags", "question"),
+    [
+        ("--agent hasty --target chop --iterations 20", ("gridworld", "hasty", "CHOP", None, 20)),
+        (
+            "--world FrozenLake-v1 --world-arg is_slippery=false --agent optimal --agent-arg "
+            "name=best --episode 3 --step 2 --target left --method exact",
+            ("FrozenLake-v1", "best", "LEFT", (3, 2), 300),
+        ),
+        ("--world Taxi-v4 --state 328 --target 0", ("Taxi-v4", "optimal", "SOUTH", None, 300)),
+    ],
+)
+def test_the_commands_flags_open_the_window_on_their_question(
+    in_window, monkeypatch, flags, question
+):
+    started = []
+    monkeypatch.setattr(command, "run_window", lambda *given: started.extend(given))
+    with suppress(SystemExit):
+        cli.main(flags.split())
+    selection, begin = started
+
+    async def scenario(user):
+        user.stage.select(*selection)
+        begin(user.window)
+        await user.until(lambda: user.inquiry.revealed)
+        found, origin = user.inquiry.explanation(), user.stage.origin
+        named = found.world.name, found.agent.name, found.target_name
+        assert (*named, origin and origin[:2], found.settings.iterations) == question
+
+    in_window(scenario)
+
+
 CLOSE_WHEN_STUCK = """
 import sys
 from PySide6.QtCore import QTimer
@@ -569,6 +605,16 @@ def test_an_unusable_data_folder_is_one_message(in_window, tmp_path, monkeypatch
         await user.idle()
         user.window.documents.save(tmp_path / "why.json")
         assert raccer.Explanation.open(tmp_path / "why.json").agent.name == "hasty"
+
+    in_window(scenario)
+
+
+def test_f1_has_the_glossary_and_the_keys_of_the_workspace_in_front(in_window):
+    async def scenario(user):
+        user.press(user.window, KEY.Key_F1)
+        page = user.dialog(HelpDialog)
+        assert "Counterfactual" in page.glossary.toPlainText()
+        assert all(key in page.keys.toPlainText() for key in (*user.window.explain.keys, "Ctrl+E"))
 
     in_window(scenario)
 

@@ -70,9 +70,10 @@ Pair = Callable[
 
 def worlds_in(file: str) -> list[str]:
     """Its environments, and the functions whose names say that they make one. It runs the file."""
+    module = load_file(file)
     makers = [
         name
-        for name, value in vars(module := load_file(file)).items()
+        for name, value in vars(module).items()
         if inspect.isfunction(value)
         and value.__module__ == module.__name__
         and re.fullmatch(r"make|(?:(?:make|create|build|get)_\w*)?(?:env|environment|world)", name)
