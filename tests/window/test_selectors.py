@@ -142,7 +142,7 @@ def test_a_toy_text_world_with_a_q_table(in_window, tmp_path, no_training):
         user.choose_file(table)
         await user.idle()
         build = user.window.explain.build
-        user.click(build.board, build.board.cell_centre(1))
+        user.drag(build.board, *map(build.board.cell_centre, (0, 1)))
         await user.idle()
         assert user.stage.state == (1,) and user.inquiry.chosen == 1
 
