@@ -34,6 +34,11 @@ EPISODES = {
     "MiniGrid-DoorKey-5x5-v0": (0, 100, 10),
     "LunarLander-v3": (0, 50, 50),
     "highway-fast-v0": (4, 8, 3),
+    "Pendulum-v1": ((0.5,), 100, 20),
+    "LunarLanderContinuous-v3": ((0.2, 0.0), 50, 20),
+    "BipedalWalker-v3": ((0.0,) * 4, 50, 10),
+    "Walker2d-v5": ((0.0,) * 6, 50, 10),
+    "ALE/Breakout-v5": (1, 500, 2),
 }
 BATCH = 60_000
 
@@ -50,13 +55,14 @@ def print_row(*cells: str | float) -> None:
     print(f"| {' | '.join(texts)} |", flush=True)
 
 
-def time_episodes(name: str, action: int, steps: int, times: int) -> None:
+def time_episodes(name: str, action: Any, steps: int, times: int) -> None:
     world, env = raccer.load_world(name), gymnasium.make(name)
+    given = np.float32(action) if isinstance(action, tuple) else action
 
     def plain(seed: int) -> None:
         env.reset(seed=seed)
         for _ in range(steps):
-            env.step(action)
+            env.step(given)
 
     def played(seed: int, states: list[Any] | None = None) -> Any:
         rollout = world.rollout(seed)

@@ -61,7 +61,7 @@ def succeeds(env, agent, actions, target):
         ("MountainCar-v0", {}, [-0.5, 0.01], set_fields, False),
         ("Acrobot-v1", {}, [0.3, -0.2, 0.5, 0], set_fields, False),
         ("MiniGrid-DoorKey-5x5-v0", {}, [3, 0, 2], replay_from_seed, False),
-        ("MiniGrid-Dynamic-Obstacles-5x5-v0", {}, [4], replay_from_seed, True),
+        ("MiniGrid-Dynamic-Obstacles-5x5-v0", {"agent_view_size": 3}, [4], replay_from_seed, True),
     ],
 )
 def test_the_reported_uncertainty_is_the_real_one(name, arguments, state, put, is_random):

@@ -153,6 +153,14 @@ def test_a_bad_action_is_named(source, action, cause):
         world.step(rollout.state, action, np.random.default_rng(0))
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("name", ["BipedalWalker-v3", "Hopper-v5"])
+def test_a_live_environment_is_copied(name):
+    load_world(name)  # Imports Box2D without its warnings.
+    (used := gymnasium.make(name)).reset(seed=0)
+    assert_plays_as(load_world(used), gymnasium.make(name), 1, 15)
+
+
 def test_pendulum_reads_an_observation():
     assert load_world("Pendulum-v1").read_state("0, 1, 2") == pytest.approx((np.pi / 2, 2))
 

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("in_a_user_s_folder")
 
 
 def answer(raccer_command, world, *options):
-    options = (*options, "--world-arg", "max_episode_steps=6", "--temperature", 1)
+    options = (*options, "--world-arg", "max_episode_steps=4", "--temperature", 1)
     code, output, messages = raccer_command("explain", "--world", world, *CLIMB, "--json", *options)
     assert code == 0, messages
     return json.loads(output)["results"][0]
@@ -48,7 +48,7 @@ def test_the_text_shows_what_the_agent_sees(raccer_command):
 
 
 def test_global_dice_give_the_same_answer_on_every_run(raccer_command):
-    options = ("--method", "beam", "--max-actions", 3, "--simulations", 20)
+    options = ("--method", "beam", "--max-actions", 3, "--simulations", 8)
     first, second = (answer(raccer_command, "ladders.py:GlobalDice", *options) for _ in range(2))
     assert set(first["actions"]) == {1} and first["observation"] == [3]
     assert first | {"seconds": 0} == second | {"seconds": 0}

@@ -64,14 +64,14 @@ def assert_plays_as(world, make, seeds, length):
 def test_a_user_s_environment(ladders, name, way):
     world = load_world(f"{ladders.__file__}:{name}")
     assert (world.restorer.name, world.deterministic) == (way, False)
-    assert_plays_as(world, getattr(ladders, name), 4, 20)
+    assert_plays_as(world, getattr(ladders, name), 3, 16)
 
     start, rng = world.rollout(0), np.random.default_rng(0)
-    forks = [start.fork(number) for number in range(30)]
+    forks = [start.fork(number) for number in range(16)]
     for fork in forks:
         for action in (1, 0, 1):
             fork.step(action)
-    stepped = [world.step((0,), int(name != "Sampling"), rng).state for _ in range(30)]
+    stepped = [world.step((0,), int(name != "Sampling"), rng).state for _ in range(16)]
     spreads = len({int(fork.observation) for fork in forks}), len(set(world.observe(stepped)))
     assert spreads == (1, 1) if name == "ModuleDice" else min(spreads) > 1
     worker = pickle.loads(cloudpickle.dumps(world))

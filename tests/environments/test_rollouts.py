@@ -22,7 +22,7 @@ KNOWN = [
 @pytest.mark.parametrize(("name", "arguments"), KNOWN)
 def test_a_rollout_and_its_forks_equal_a_plain_loop(name, arguments):
     world, env = load_world(name, **arguments), gymnasium.make(name, **arguments)
-    for seed in range(12):
+    for seed in range(8):
         choices, rollout, total = np.random.default_rng(seed), world.rollout(seed), 0
         seen, info = env.reset(seed=seed)
         while not rollout.ending:

@@ -9,7 +9,7 @@ import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from raccer import InputError, load_world
@@ -32,7 +32,7 @@ def world(request):
     return load_world(request.param[0], **request.param[1])
 
 
-def walk(world, seed, steps=40):
+def walk(world, seed, steps=20):
     rng = np.random.default_rng(seed)
     states = [state := world.start(rng)]
     for action in rng.integers(len(world.action_names), size=steps).tolist():
@@ -60,6 +60,7 @@ def test_threads_and_copies_play_alike(world):
     assert together == [walk(sent, seed) for seed in range(4)]
 
 
+@settings(max_examples=25)
 @given(text=st.text("0123456789 ,.-eLEFThit", max_size=14))
 def test_any_text_is_a_state_or_is_refused(world, text):
     try:

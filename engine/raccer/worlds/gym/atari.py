@@ -65,7 +65,6 @@ class Console:
 
 class Atari(Adapter):
     endings = MappingProxyType({GAME_OVER: None, TIME_LIMIT: None})
-    survival = True
     effort = Adapter.effort._replace(step_cost=15)
     checked_episodes, checked_steps = 1, 48
     pool_size = 4
@@ -79,8 +78,10 @@ class Atari(Adapter):
         # A wrapper may idle for a random time in its reset, which the agent does not see.
         self.hidden_draws = "kept" if wrappers(env) else "none"
         self._counts_points = core._game in RALLIES
-        self._has_lives = core.ale.lives() > 0 and not self._counts_points
-        self.setback = "lost a point" if self._counts_points else "lost a life" * self._has_lives
+        if self._counts_points:
+            self.setback = "lost a point"
+        elif core.ale.lives():
+            self.setback = "lost a life"
         self.survival = bool(self.setback)
         self._stickiness = core.ale.getFloat(STICKINESS)
 

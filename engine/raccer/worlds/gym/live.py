@@ -16,7 +16,7 @@ from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
 from raccer.core.errors import InputError
-from raccer.worlds.gym.layers import Env, is_recorder, parts
+from raccer.worlds.gym.layers import Env, is_recorder, package_of, parts
 
 
 @contextmanager
@@ -86,6 +86,8 @@ class Template:
 
 def _copied(value: Any, memo: dict[int, Any]) -> Any:
     """A lambda that refers to the environment must refer to its copy."""
+    if package_of(type(value)) == "Box2D":  # A failed copy of one prints an error when it is freed.
+        raise TypeError
     if not (isinstance(value, FunctionType) and value.__closure__):
         return copy.deepcopy(value, memo)
     cells = tuple(

@@ -117,7 +117,8 @@ class ReplayWorld(GymWorld):
         self._is_judged = any(good is not None for good in self.endings.values())
         self._asks_for_masks = callable(offered(env, "action_masks"))
         self._has_masks = self._asks_for_masks
-        if any(map(has_own_step, wrappers(env))) and setup.has_user_code:
+        # A wrapper may end an episode, as Stable-Baselines3's does at a lost life.
+        if any(map(has_own_step, wrappers(env))) and (setup.has_user_code or self.setback):
             self.endings = {**self.endings, ENDED_UNNAMED: self.endings.get(ENDED_UNNAMED)}
 
         check = Check(setup, self.moment_of, adapter.checked_episodes, adapter.checked_steps)

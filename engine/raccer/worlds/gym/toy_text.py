@@ -485,7 +485,7 @@ class Blackjack(Adapter):
     actions = ("STICK", "HIT")
     observations = ("hand", "dealer shows", "usable ace")
     endings = MappingProxyType({"won": True, "drew": True, "lost": False})
-    hidden_draws = "none"
+    hidden_draws: Literal["none", "kept", "unknown"] = "none"
     reads_core = True
 
     def __init__(self, env: Env) -> None:
@@ -496,6 +496,8 @@ class Blackjack(Adapter):
     def set_up(self, setup: Setup) -> None:
         if self.is_library and not (setup.has_user_code and self._may_show_more):
             setup.redraw = _deal_the_hidden_card
+        else:
+            self.hidden_draws = "unknown"
 
     def summary(self, time_limit: int | None) -> tuple[str, ...]:
         natural = self.core.natural and not self.core.sab
