@@ -54,7 +54,7 @@ def weak_on_one_side(seen):
 
 def table_with(world, flawed, action):
     """The optimal table, and one that plays `action` in the `flawed` states."""
-    states = np.arange(world.observation_space.n)
+    states = np.arange(world.spaces.observation.n)
     good = raccer.load_agent("optimal", world).policy(states)
     wrong = np.isin(states, flawed)
     return good, np.where(wrong[:, None], one_hot([action], good.shape[1]), good)

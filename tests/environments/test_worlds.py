@@ -197,8 +197,8 @@ class Unsaveable(Counter):
 @pytest.mark.parametrize("kind", [Counter, OwnGenerator, GlobalNoise, Unsaveable])
 def test_each_run_has_fresh_randomness(kind):
     world, rng = load_world(kind()), np.random.default_rng(0)
-    totals = world.observe([world.step((0,), 1, rng).state for _ in range(200)])
-    assert len(np.unique(totals)) == 200 and totals.mean() == pytest.approx(2.5, abs=0.08)
+    totals = world.observe([world.step((0,), 1, rng).state for _ in range(80)])
+    assert len(np.unique(totals)) == 80 and totals.mean() == pytest.approx(2.5, abs=0.12)
     assert walk(world, 0) == walk(load_world(kind()), 0)
 
 

@@ -38,7 +38,7 @@ RESUMED_PER_EPISODE = 6
 SLOW_SECONDS = 2.0
 """A check that has taken this long starts no further episode."""
 SURVEY_STEPS = 2_000
-SURVEY_SECONDS = 0.15
+SURVEY_SECONDS = 0.1
 
 Attributes = list[dict[str, Any]]
 """Those of each part of an environment."""
