@@ -13,7 +13,7 @@ from raccer.core.jobs import finish
 from raccer.whynot.methods.beam import search
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Replay, SearchTree
-from toys import TableWorld, brute_answers, brute_terms, queries, table_agent
+from toys import FEW, TableWorld, brute_answers, brute_terms, queries, table_agent
 
 
 def changed(problem, **settings):
@@ -37,6 +37,7 @@ def without_chance(problem, kind):
     return replace(problem, world=world)
 
 
+@FEW
 @given(queries(), st.sampled_from([TableWorld, Unlisted]), st.sampled_from([1, 3, 8, 20_000]))
 def test_what_it_proves_equals_brute_force(query, kind, budget):
     query = changed(without_chance(query, kind), budget=budget)
@@ -51,6 +52,7 @@ def test_what_it_proves_equals_brute_force(query, kind, budget):
         assert result.status == ("found" if answers else "impossible")
 
 
+@FEW
 @given(queries())
 def test_in_a_listed_random_world_its_scores_are_exact(query):
     query = changed(query, max_actions=min(4, query.settings.max_actions))

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import raccer
 from raccer.core.jobs import finish
@@ -12,7 +12,7 @@ from raccer.whynot.methods import exact
 from raccer.whynot.methods.exact import BranchAndBound, bounds_for, search
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import SearchTree
-from toys import TableWorld, brute_answers, brute_terms, queries, runs_of, table_agent
+from toys import FEW, TableWorld, brute_answers, brute_terms, queries, runs_of, table_agent
 
 
 def with_settings(query, **changes):
@@ -44,7 +44,7 @@ def test_it_equals_brute_force(first_width, query):
     )
 
 
-@settings(max_examples=40)
+@FEW
 @given(queries())
 def test_no_bound_exceeds_the_loss_of_any_continuation(query):
     graph, answers = (
@@ -63,6 +63,7 @@ def test_no_bound_exceeds_the_loss_of_any_continuation(query):
         searcher.best_loss = math.inf  # With nothing cut, far more prefixes get checked.
 
 
+@FEW
 @given(queries())
 def test_stopped_early_its_gap_covers_the_best_answer(query):
     answers = brute_answers(query)
@@ -75,6 +76,7 @@ def test_stopped_early_its_gap_covers_the_best_answer(query):
             assert not (result.proved and answers)
 
 
+@FEW
 @given(queries())
 def test_watching_changes_nothing_and_the_tree_holds_the_answer(query):
     details = []

@@ -11,7 +11,7 @@ from raccer.simulate.space import SimulatedSpace
 from raccer.whynot.judging import judge_state
 from raccer.whynot.problem import Problem
 from raccer.whynot.scoring import NOTICEABLE, SHORT_LIST, ExactScorer, SimulatedScorer, short_list
-from toys import TableWorld, all_sequences, brute_terms, queries, runs_of, table_agent
+from toys import FEW, TableWorld, all_sequences, brute_terms, queries, runs_of, table_agent
 
 
 def graph_of(query):
@@ -30,6 +30,7 @@ def test_a_case_by_hand(fidelity, expected):
     assert terms == pytest.approx((0.5, expected, 0.75, 1.25 + expected))
 
 
+@FEW
 @given(queries())
 def test_exact_scores_equal_a_sum_over_all_runs(query):
     scorer = ExactScorer(query, graph_of(query))
@@ -37,6 +38,7 @@ def test_exact_scores_equal_a_sum_over_all_runs(query):
         assert scorer.terms(actions) == pytest.approx(brute_terms(query, actions)[:4], abs=1e-9)
 
 
+@FEW
 @given(queries(), st.booleans())
 def test_simulated_scores_approach_the_exact_ones(query, on_graph):
     space = (
@@ -50,6 +52,7 @@ def test_simulated_scores_approach_the_exact_ones(query, on_graph):
     )
 
 
+@FEW
 @given(queries())
 def test_a_state_is_judged_by_its_shortest_then_likeliest_then_best_sequence(query):
     for state in [(number,) for number in range(1, len(query.world.table))]:

@@ -12,7 +12,7 @@ from raccer.core.jobs import finish
 from raccer.whynot.methods.raccer import search
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Phase, Replay, SearchTree, improvements
-from toys import brute_answers, brute_terms, queries
+from toys import FEW, brute_answers, brute_terms, queries
 
 BOARD = "....D/A..../..W../...../..T.."
 
@@ -28,6 +28,7 @@ def steps_of(query):
     return (p.detail for p in search(query) if isinstance(p.detail, SearchTree))
 
 
+@FEW
 @given(queries())
 def test_answers_are_valid_reachable_and_scored_rightly(query):
     result = finish(search(query))
@@ -43,6 +44,7 @@ def test_answers_are_valid_reachable_and_scored_rightly(query):
             assert after in [o.state for o in query.world.outcomes(state, action) if not o.ended]
 
 
+@FEW
 @given(queries())
 def test_the_tree_follows_algorithm_1(query):
     *_, tree = steps_of(query)

@@ -3,11 +3,15 @@
 from itertools import product
 
 import numpy as np
+from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import raccer
 from raccer.core.world import Outcome
 from raccer.whynot.problem import Problem
+
+FEW = hypothesis_settings(max_examples=30)
+"""For tests that enumerate every sequence of each example."""
 
 
 class TableWorld(raccer.World):
