@@ -322,6 +322,7 @@ def test_a_class_dropped_with_its_weights_runs_only_at_a_click_each_time(in_wind
     async def scenario(user):
         user.drop(weights, code)
         dialog, form = await asked(user)
+        assert dialog.choices[0].title == "CartPole-v1"
         user.type(form.fields["network"], "Heads(4)")
         user.press(form.fields["network"], KEY.Key_Return)
         user.press(dialog.list, KEY.Key_Return)

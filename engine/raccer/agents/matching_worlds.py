@@ -145,10 +145,14 @@ def _tensors_match(tensors: Mapping[Any, Any]) -> Callable[[Spaces], Match | Non
     shapes = [t.shape for t in tensors.values() if isinstance(t, np.ndarray) and t.ndim > 1]
     if not shapes or any(len(shape) > 2 for shape in shapes):
         return None
+    # A safetensors file keeps no order, so a first layer is one that no other layer feeds.
+    widths = {inputs for _, inputs in shapes}
+    first = sorted(widths - {outputs for outputs, _ in shapes} or widths)
 
     def match(spaces: Spaces) -> Match | None:
         acts = any(outputs == spaces.actions for outputs, _ in shapes)
-        found = _network_match(shapes[0][1:], spaces) if acts else None
+        matches = (_network_match((inputs,), spaces) for inputs in first if acts)
+        found = next((each for each in matches if each is not None), None)
         return found and found._replace(is_exact=False)
 
     return match
