@@ -1,4 +1,4 @@
-"""Rebuilds the paper's Tables 2 and 3, and the same for the bundled agents, in docs/.
+"""Rebuilds the paper's Tables 2 and 3 in tables.md, and prints the same for the bundled agents.
 
 python benchmarks/tables.py REFERENCE_FOLDER
 """
@@ -12,7 +12,7 @@ import numpy as np
 import raccer
 from raccer.text.metrics import summarize, table_text
 
-DOCS = Path(__file__).parents[1] / "docs"
+HERE = Path(__file__).parent
 FIELDS = ("realistic", "proximity", "sparsity", "valid", "reachability", "fidelity", "uncertainty")
 HEADER = (
     "Found %",
@@ -63,14 +63,14 @@ COLOURS = {
 }
 INTRODUCTION = """# Result tables
 
-`python benchmarks/tables.py REFERENCE_FOLDER` writes this page and its plot.
-[Results](results.md) says where that folder comes from, and how to read the tables.
+`python benchmarks/tables.py REFERENCE` writes this page and its plot.
+[Benchmarks](README.md) says where that folder comes from, and how to read the tables.
 
 Each agent is asked, in 100 states, about every action that it does not choose, with `mean` fidelity
 and otherwise default settings. Metrics are means over the answers found. R, F and S are
 reachability, fidelity and uncertainty, and the loss is their sum.
 
-![Share found and mean loss of each method on the authors' agents](images/tables.svg)
+![Share found and mean loss of each method on the authors' agents](tables.svg)
 """
 
 
@@ -110,7 +110,7 @@ def plot(tables):
             plane.set(xlabel=label, xlim=(0, most), xticks=[])
             plane.spines[["top", "right", "bottom"]].set_visible(False)
     axes[0, 0].invert_yaxis()
-    figure.savefig(DOCS / "images" / "tables.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(HERE / "tables.svg", metadata={"Date": None, "Creator": None})
 
 
 def main(reference):
@@ -123,15 +123,13 @@ def main(reference):
         authors[f"{name}, {kind}"] = {method: table[method] for method in COLOURS}
     page = INTRODUCTION + "\n## The authors' agents (the paper's Tables 2 and 3)\n"
     page += "".join(section(title, table) for title, table in authors.items())
-    page += "\n## The bundled agents, in states sampled from their play\n"
+    plot(authors)
+    (HERE / "tables.md").write_text(page, encoding="utf-8")
     for name, agents in BUNDLED.items():
         world = raccer.load_world(name)
         for agent in agents:
-            page += section(
-                f"{name}, {agent}", measured(world, raccer.load_agent(agent, world), 100)
-            )
-    plot(authors)
-    (DOCS / "tables.md").write_text(page, encoding="utf-8")
+            table = measured(world, raccer.load_agent(agent, world), 100)
+            print(section(f"{name}, {agent}", table))
 
 
 if __name__ == "__main__":

@@ -9,21 +9,12 @@ import os
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 import raccer
 from raccer_explorer.exporting import ensure_application, export_figure
 from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET, first_state
 from raccer_explorer.window.application import run_window
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-FIGURE_2 = "..T.D/A.W../..W../..W../..T.."
-
-
-def balance(observations):
-    """Pushes the cart toward where the pole is falling."""
-    lean = observations[:, 2] + 0.2 * observations[:, 3]
-    return np.stack([-lean, lean], axis=1) * 20
 
 
 def unlucky_review():
@@ -38,24 +29,13 @@ def unlucky_review():
 def figures(world, agent, folder):
     question = world, agent, EXAMPLE_STATE, EXAMPLE_TARGET
     example = raccer.explain(*question, ["raccer", "ganterfactual", "prototype"])
-    against_gan = raccer.explain(*question, ["raccer", "ganterfactual"])
-    figure_2 = raccer.explain(world, agent, FIGURE_2, "SHOOT")
     lake = raccer.load_world("frozen-lake")
     skater = raccer.load_agent("trained", lake)
     detour = raccer.explain(lake, skater, "10 13 3 7 11 17 20", "EXIT", "exact")
-    pole = raccer.load_world("CartPole-v1")
-    balancer = raccer.load_agent(balance, pole)
-    leaning = raccer.explain(pole, balancer, "0 0 0.15 0", "LEFT")
-    paper = {"layout": "targets", "targets": ["CHOP", "SHOOT"], "size": "column", "dpi": 250}
     for name, document, options in (
         ("methods.png", example, {}),
-        ("targets.png", figure_2, paper),
         ("storyboard.png", detour, {"layout": "storyboard"}),
-        ("tree.png", example, {"layout": "tree"}),
-        ("dark.png", against_gan, {"style": "dark", "size": "slide", "dpi": 96}),
-        ("cart-pole.png", leaning, {"world": pole, "agent": balancer}),
         ("review-figure.png", unlucky_review(), {}),
-        ("path.gif", against_gan, {"dpi": 120}),
         ("tree.gif", example, {"layout": "tree", "dpi": 120}),
     ):
         export_figure(document, folder / name, **({"dpi": 150} | options))

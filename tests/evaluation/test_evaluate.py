@@ -279,6 +279,6 @@ def test_unusable_options(lake, raccer_command, monkeypatch):
 def test_the_documented_example_runs(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/evaluate.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    example, *_ = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, names := {})
-    assert len(names["rows"]) == len(untimed(tmp_path / "rows.csv")) == 40
+    assert len(names["rows"]) == len(untimed(tmp_path / "lake.csv")) == 40

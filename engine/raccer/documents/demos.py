@@ -96,7 +96,7 @@ class Answers(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One view of one question. docs/demos.md describes the fields."""
+    """One view of one question. docs/reference.md describes the fields."""
 
     view: View
     title: Title = ""

@@ -1,4 +1,10 @@
-"""Beam search for the sequence of least loss, in any world, from its simulator alone."""
+"""Beam search for the sequence of least loss, in any world, from its simulator alone.
+
+A pass extends every kept sequence by every choice, and drops those that are bounded or dominated.
+Sequences that switch action at most once get up to half of the budget's room. Of the rest it keeps
+a third each by the target's margin, by the policy's chance, and at random. Each later pass is
+wider. In a random world, the finalists are compared on further runs, and scored on fresh ones.
+"""
 
 from collections.abc import Hashable, Sequence
 from contextlib import closing

@@ -1,4 +1,10 @@
-"""The sequence of least loss, or a proof that there is none, by branch and bound."""
+"""The sequence of least loss, or a proof that there is none, by branch and bound.
+
+The bound on a prefix lets each later action see the state from one step earlier (the fast informed
+bound), which no blind sequence can beat. Its tables are filled once for each target. A pass extends
+the most promising prefixes of each length, cuts those that cannot beat the best answer, and merges
+those that lead to the same distribution. If it set a promising one aside, a wider pass follows.
+"""
 
 from collections.abc import Iterator
 from math import inf
