@@ -78,6 +78,9 @@ def test_a_demo_is_built_saved_and_given_on_another_computer(in_window, tmp_path
         await user.idle()
         user.click(editor, editor.field_areas()[1].center())
         editor.caption_field.selectAll()
+        QTest.keyClicks(editor.caption_field, "$targetis $chosen?")
+        assert editor.words.caption == "SHOOT is RIGHT?"
+        editor.caption_field.selectAll()
         QTest.keyClicks(editor.caption_field, 'For $US <b>&"x take')
         user.click(demos.card.values["route"])
         user.press(editor.caption_field, KEY.Key_Return)

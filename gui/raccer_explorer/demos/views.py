@@ -16,6 +16,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QSizePolicy, QWidget
 
 from raccer.documents.demos import (
+    FIELDS,
     LONGEST_CAPTION,
     LONGEST_TITLE,
     QUESTION_VIEWS,
@@ -235,7 +236,16 @@ class PageEditor(DemoShow):
                 return False
             self._close_fields()
             return True
+        if pressed and isinstance(event, QKeyEvent) and watched is self.caption_field:
+            self._end_value_before(event.text())
         return False
+
+    def _end_value_before(self, typed: str) -> None:
+        """A letter right after a live value's name would turn the value into plain text."""
+        start = self.caption_field.textCursor().selectionStart()
+        before = self.caption_field.toPlainText()[:start].replace("$$", "")
+        if typed.isalnum() and before.endswith(tuple(f"${name}" for name in FIELDS)):
+            self.caption_field.insertPlainText(" ")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         title, caption = (area.contains(event.position().toPoint()) for area in self.field_areas())
