@@ -145,14 +145,12 @@ def _answer_panel(seen: Observations, answer: Answer, position: float = math.inf
     return Panel(method.title, picture, answer.title, answer.caption, method.colour, lines)
 
 
-def _detailed(seen: Observations, answer: Answer, is_told: bool = False) -> Panel:
-    """With its whole sentence, unless it is a path that `is_told` above the panels."""
+def _detailed(seen: Observations, answer: Answer) -> Panel:
+    """With its whole sentence. A route alone would read as what the agent plays there."""
     panel, result = _answer_panel(seen, answer), answer.result
     if result.counterfactual is None:
         return panel
     words = wording.sentence(seen.world, answer.question, result)
-    if is_told and wording.is_path(result) and result.runs is None:
-        words = ""
     unfinished = wording.BEST_SO_FAR if result.unfinished else ""
     return panel._replace(caption=f"{words} {unfinished}".strip())
 
@@ -217,15 +215,13 @@ def _filled(rows: Sequence[Row]) -> list[Row]:
 
 
 def methods_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
-    answers, lead, size = _answers(world, explanation), leading_result(explanation), options.size
+    answers, size = _answers(world, explanation), options.size
     results = [answer.result for answer in answers]
     seen, on_paper = _seen(world, explanation, results), size.height is None
     shown = [_original(seen, explanation)]
     for answer in answers:
         is_brief = not on_paper and answer.result.gives == "state"
-        shown.append(
-            _brief(seen, answer) if is_brief else _detailed(seen, answer, answer.result is lead)
-        )
+        shown.append(_brief(seen, answer) if is_brief else _detailed(seen, answer))
     rows = plain_table(world, [answer.values for answer in answers])
     rows = _filled(paper_rows(results) if options.paper_metrics else rows)
     notes = []

@@ -131,7 +131,7 @@ def _best(world: World, explanation: Explanation, replay: Replay) -> Part:
         words = f"It plays {explanation.chosen_name}"
     else:
         heading = "The answer" if ended else "The best so far"
-        words = wording.way(explanation, tree.actions(best))
+        words = f"After {wording.way(explanation, tree.actions(best))}"
     picture = partial(draw_node_state, world=world, tree=tree, node=best or ROOT)
     panel = Panel(heading, picture, words, colour=described_method(tree.method).colour)
     return panels([panel], presenter_of(world).aspect(tree.state(ROOT)))
