@@ -234,7 +234,7 @@ def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
             taken = path[path.index(told.node) + 1]
             assert told.lit_row == 0
             assert told.rows[0][0] == world.action_names[tree.actions(taken)[-1]]
-            here = int(re.search(r"ln (\d+) visits", told.formula)[1])
+            here = int(re.search(r"ln\((\d+) visits", told.formula)[1])
             for visits, _, bonus, _ in map(numbers, told.rows):
                 assert bonus == pytest.approx(1.5 * np.sqrt(np.log(here) / visits), abs=0.0051)
             values = [numbers(row)[1] for row in told.rows]
@@ -249,6 +249,8 @@ def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
             told = told._replace(rows=[row[1:] for row in told.rows])
         elif replay.phase == Phase.EVALUATE and replay.expands:
             assert "takes the place of a random rollout" in told.text
+            losses = [numbers(row)[-1] for row in told.rows]
+            assert losses == sorted(losses)
             assert (
                 told.formula == "loss = 2 × reachability cost + fidelity cost + 0.5 × uncertainty"
             )

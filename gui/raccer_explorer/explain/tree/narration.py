@@ -172,7 +172,7 @@ def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) 
 Weights = Sequence[float]
 
 _EXPAND = Line("Expand", "it by every action")
-MEAN_LOSS = "Means over chance, not an answer's loss:"
+MEAN_LOSS = "A mean counts unlucky outcomes too:"
 OUTLINES = {
     TreeKind.UCT: (
         Line("Select", "a leaf: low loss or few visits"),
@@ -348,7 +348,7 @@ class _Narrator:
         ]
         formula = (
             f"bonus = {replay.tree.exploration:g} "
-            f"√(ln {replay.node_visits[fork]:,} visits here / its visits)"
+            f"√(ln({replay.node_visits[fork]:,} visits here) / its visits)"
         )
         header = ("", "visits", "−loss", "+ bonus", "= score")
         return Narration(text, formula, header, rows, edges.index(chosen), fork)
@@ -367,6 +367,8 @@ class _Narrator:
 
     def dead_end(self) -> Narration:
         if self._tree.node_valid[self._leaf] and self._tree.kind is TreeKind.UCT:
+            if self._replay.phase == Phase.EVALUATE:
+                return Narration("No node is new, so there is no loss to work out.")
             return Narration(f"The agent plays {self._target} here, so this leaf is not expanded.")
         if self._replay.descendants[self._leaf]:
             return Narration("Nothing is added. More runs have settled which answer is best.")
@@ -391,19 +393,23 @@ class _Narrator:
 
     def evaluate(self, weights: Weights) -> Narration:
         tree, best = self._tree, self._done.best
-        rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in self._edges]
+        edges = sorted(self._edges, key=lambda edge: tree.edge_terms[edge][3])
+        rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in edges]
         text, lit = "A short, likely, reliable way has the least loss.", None
         if tree.kind is TreeKind.UCT:
             text = "The loss takes the place of a random rollout."
-        if best is not None and tree.node_edge[best] in self._edges:
-            lit = self._edges.index(tree.node_edge[best])
+        if best is not None and tree.node_edge[best] in edges:
+            lit = edges.index(tree.node_edge[best])
             text += f" {rows[lit][0]} is the best answer so far."
         header = ("", "reach.", "+ fid.", "+ unc.", "= loss")
         return Narration(text, f"loss = {' + '.join(_terms(weights))}", header, rows, lit)
 
     def back_up(self) -> Narration:
         replay, tree = self._replay, self._tree
-        text = "A state takes its best action's loss, and an action the mean of its outcomes."
+        text = (
+            "A state takes its best action's loss, and an action the mean of its outcomes, "
+            "each counted once."
+        )
         rows = []
         for edge, old in backed_up(replay).items():
             losses = [_number(-replay.node_value[node]) for node in tree.edge_nodes[edge]]
@@ -413,7 +419,7 @@ class _Narrator:
             )
         ranked = ranked_by_uct(replay, ROOT)
         effect = f"The root would now select {self._name(ranked[0])}." if ranked else ""
-        return Narration(text, effect, ("Leaf first", "outcomes", "before", "after"), rows)
+        return Narration(text, effect, ("", "outcomes", "before", "after"), rows)
 
     def bound(self) -> Narration:
         replay = self._replay
