@@ -206,7 +206,7 @@ class TrainingDialog(Dialog):
         )
         self._plot.setMinimumSize(480, 220)
         self._bar = QProgressBar(textVisible=False)
-        self.start = button("Train", self._start_or_stop, "primary")
+        self.start = button("Train", self._start_or_pause, "primary")
         self._stop, self._time_left = threading.Event(), TimeLeft()
         self._pause = threading.Event()
         self.keep = button(
@@ -227,7 +227,7 @@ class TrainingDialog(Dialog):
             self.start.setFocus()  # Or it would pass from a disabled field to Close.
         for control in (self.kind, self.name, self.steps, self.seed):
             control.setEnabled(not begun)
-        self.start.setText("Stop" if running else "Go on" if begun else "Train")
+        self.start.setText("Pause" if running else "Go on" if begun else "Train")
         self.close_button.setText("Discard" if begun else "Close")
         self.keep.setEnabled(begun)
 
@@ -243,7 +243,7 @@ class TrainingDialog(Dialog):
             self.kind.currentData(), stage.world, stage.agent, seed, stop=stop
         )
 
-    def _start_or_stop(self) -> None:
+    def _start_or_pause(self) -> None:
         if self._app.jobs.busy(TRAINING):
             self._pause.set()
             return
@@ -265,7 +265,7 @@ class TrainingDialog(Dialog):
     def _keep(self) -> None:
         self._stop.set()
         if not self._app.jobs.busy(TRAINING):
-            self._start_or_stop()
+            self._start_or_pause()
 
     def _progressed(self, progress: Progress) -> None:
         self._status.setText(f"{progress.label}…  {self._time_left.text(progress)}")
@@ -278,7 +278,7 @@ class TrainingDialog(Dialog):
 
     def _done(self, weights: Weights | None) -> None:
         if weights is None:
-            self._status.setText(f"Stopped at step {self._bar.value():,}. It can go on from there.")
+            self._status.setText(f"Paused at step {self._bar.value():,}. It can go on from there.")
             self._refresh()
             return
         self._training = None
