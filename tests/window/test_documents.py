@@ -25,6 +25,8 @@ async def explained(user):
 def test_save_then_drop_loses_nothing(in_window, tmp_path):
     async def scenario(user):
         saved = await explained(user)
+        consequences = user.inquiry.preferences.consequences.current
+        assert consequences
         user.click(user.window.save_button)
         user.choose_file(tmp_path / "why.json")
         user.pick(user.window.selectors.worlds, "Frozen Lake")
@@ -33,6 +35,7 @@ def test_save_then_drop_loses_nothing(in_window, tmp_path):
         await user.idle()
         assert user.inquiry.explanation() == saved
         assert user.inquiry.playback.replay.best is not None
+        assert user.inquiry.preferences.consequences.current == consequences
         assert user.window.documents.recent() == [tmp_path / "why.json"]
 
     in_window(scenario)

@@ -31,9 +31,10 @@ from asking import (
     timeless,
     use,
 )
+from raccer.api.explaining import second_opinion_for
 from raccer.core.jobs import Progress
 from raccer.core.settings import SETTINGS
-from raccer_explorer.explain import searches
+from raccer_explorer.explain import inquiry, searches
 from raccer_explorer.explain.inquiry import BEFORE
 from raccer_explorer.export.dialog import ExportDialog
 from raccer_explorer.paint.board import Grid
@@ -298,7 +299,7 @@ def test_stopped_training_offers_to_go_on(in_window, monkeypatch):
         user.click(prototype.close_button)
         assert list(training.progress) == ["ganterfactual"]
         user.press(explain.ask.bars, KEY.Key_Escape)
-        assert not training.progress and gan.canvas.next_step.text() == "Go on"
+        assert not training.progress and gan.canvas.next_step.text() == "Train it"
         user.click(gan.canvas.next_step)
         assert list(training.progress) == ["ganterfactual"] and gan.canvas.next_step.isHidden()
 
@@ -367,6 +368,28 @@ def test_an_impossible_action_keeps_its_bar_and_says_why(in_window):
         use(user, ERASE, 2)
         await user.idle()
         assert explain.answers.others[BEFORE].scene().title == "Impossible"
+
+    in_window(scenario)
+
+
+@quick
+def test_a_failed_search_that_awaits_its_second_opinion_is_no_answer_before_an_edit(
+    in_window, monkeypatch
+):
+    def choosing(*_):
+        while True:
+            time.sleep(0.005)
+            yield Progress("Choosing", 0, 1)
+
+    async def scenario(user):
+        monkeypatch.setattr(inquiry, "second_opinion_for", choosing)
+        await ask(user, LEFT)
+        await user.until(lambda: user.inquiry.revealed)
+        assert user.inquiry.results["raccer"].status == "not-found"
+        monkeypatch.setattr(inquiry, "second_opinion_for", second_opinion_for)
+        use(user, ERASE, 2)
+        await user.idle()
+        assert BEFORE not in user.inquiry.shown_cards
 
     in_window(scenario)
 

@@ -65,7 +65,7 @@ ROW_HEIGHT = 286
 LEAST_WIDTH_FOR_SLIDER = 200
 TICKS_PER_ACTION = 20
 ACTION_SECONDS, LONGEST_WALK_SECONDS = 0.48, 6.0
-WIDEST_METRICS, MOST_COLUMNS = 284, 4
+WIDEST_METRICS, MOST_COLUMNS = 274, 4
 IN_ORDER = 10
 """Of more readings than this, those that changed come first."""
 CARD, CHANGES, METRICS = 10, 14, 7
@@ -141,7 +141,8 @@ class _Body(OfferingCanvas):
         busy = name in inquiry.searches.progress or name in inquiry.training.progress
         waits = inquiry.decided and not busy and name not in (*inquiry.results, BEFORE)
         if waits and self._stage.agent is not None and not self._card.answer:
-            return "Train it" if self._stage.revised else "Go on", partial(inquiry.run_method, name)
+            untrained = inquiry.training.is_needed(inquiry.catalogue[name])
+            return "Train it" if untrained else "Run it", partial(inquiry.run_method, name)
         return None
 
     def refresh(self) -> None:
@@ -264,8 +265,8 @@ class AnswerCard(Card):
         if progress := inquiry.searches.progress.get(self.method):
             return f"{progress.label}…", ""
         if self._fixed_method and inquiry.decided:
-            learned = inquiry.catalogue[self.method].learned
-            return "", "It needs a model of this agent." if learned else "It was stopped."
+            untrained = inquiry.training.is_needed(inquiry.catalogue[self.method])
+            return "", "It needs a model of this agent." if untrained else "It has no answer yet."
         if inquiry.running:
             return "Waiting…", ""
         return "", "No answer." if inquiry.asked else "Its counterfactual will show here."

@@ -329,7 +329,9 @@ class Inquiry(QObject):
         """The rest of a stroke is undone with its start, and is compared with what that is."""
         earlier, self._undoes_to = self._undoes_to, next(iter(self._stage.history), None)
         answer = self.telling_answer().current
-        if answer is not None and self._undoes_to is not earlier:
+        if answer is None or (answer.result.status == "not-found" and not self.decided):
+            return  # The second opinion might yet have found a path, or proved that none exists.
+        if self._undoes_to is not earlier:
             edited = answer.world is not self._world or presenter_of(self._world).board
             self._before.set(answer if edited and self._stage.origin is None else None)
 
@@ -429,6 +431,8 @@ class Inquiry(QObject):
             self.playback.conclude(self._problem, tree, self.instant)
             if self.results[name].status != "error":
                 self._choose_second_opinion()
+            if self.decided:  # As in a saved question, which came with its second opinion.
+                self.preferences.survey()
         self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:

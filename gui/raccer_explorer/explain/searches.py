@@ -113,12 +113,16 @@ class ModelTraining(QObject):
         """Of each method that is training."""
         stage.selection_changed.connect(self.cancel)
 
+    def is_needed(self, method: Method) -> bool:
+        world, agent = self._stage.world, self._stage.agent
+        return bool(agent and method.learned and not stored_model(method.name, world, agent))
+
     def holds_up(self, method: Method, may_start: bool) -> bool:
         """Whether the method must wait for a model, whose training this `may_start`."""
         world, agent, name = self._stage.world, self._stage.agent, method.name
         if name in self.progress:
             return True
-        if agent is None or not method.learned or stored_model(name, world, agent):
+        if agent is None or not self.is_needed(method):
             return False
         if not may_start:
             return True
