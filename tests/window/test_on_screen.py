@@ -78,7 +78,7 @@ def test_save_and_figures_hold_the_best_so_far_and_a_card_that_has_shown_stays(
         user.window.documents.save(tmp_path / "e.json")
         saved = raccer.Explanation.open(tmp_path / "e.json").results
         assert [(each.method, each.loss) for each in saved] == [("raccer", 1.53), ("beam", 1.51)]
-        assert all(BEST_SO_FAR in each.note for each in saved)
+        assert all(each.unfinished for each in saved)
         user.window.documents.autosave.flush()
         assert not raccer.Explanation.open(last_work_path()).results
 
@@ -108,7 +108,7 @@ def test_a_figure_has_the_headline_the_step_and_no_card_that_is_hidden(in_window
         ticked, text = await exported(user, tmp_path / "a.pdf")
         assert ticked == ["RACCER"] and "beam" in user.inquiry.results
         assert has(text, "It would after FORWARD ×2, every time.", effect, "step 0", "seed 7")
-        assert has(text, "Works: how often") and not has(text, "Proximity")
+        assert has(text, "Certainty: how often") and not has(text, "Proximity")
 
         user.click(user.window.export_button)
         dialog = user.dialog(ExportDialog)
