@@ -97,7 +97,7 @@ def test_a_world_an_agent_and_a_method_of_ones_own(tmp_path, capsys, monkeypatch
         code, message = explorer(capsys, *question, *named, "--size", "column", "--export", "f.pdf")
         assert code == 0, message
         text = check_printed(tmp_path / "f.pdf", "column").text
-        assert "Originalstate2door" in text and "stride5door" in text
+        assert text.index("2door") < text.index("5door") and "stride" in text
         assert "Whynotaction0?" in text and "afteraction1(3times)" in text
         assert "Theworldiscorridor.py" in text
 

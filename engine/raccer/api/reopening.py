@@ -130,8 +130,13 @@ def _is_same_world(world: World, saved: WorldName) -> bool:
     if isinstance(world, SavedWorld):
         return False
     names = {world.name, saved.name}
-    if is_python_file(saved.name) and not os.path.isfile(split_source(saved.name)[0]):  # noqa: PTH113
-        names = set(map(_file_name, names))
+    if is_python_file(saved.name) and is_python_file(world.name):
+        is_found = os.path.isfile(split_source(saved.name)[0])  # noqa: PTH113
+        sources = map(split_source, names)
+        names = {
+            f"{os.path.realpath(file) if is_found else _file_name(file)}:{name}"
+            for file, name in sources
+        }
     return len(names) == 1 and dict(world.arguments) == saved.arguments
 
 
