@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from time import thread_time
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -95,14 +95,14 @@ def watching(
 ) -> Job[Play]:
     """The agent's own play. With the same seed, all agents get the same starts.
 
-    No episode begins after `most_steps` steps in all. Play stops at once after `seconds` of the
-    processor's time.
+    No episode begins after `most_steps` steps in all. Play stops at once after `seconds`, which
+    leave out the time that the job is paused.
     """
-    simulator, pace, began = Simulator(world, agent), Pace(), thread_time()
+    simulator, pace, began = Simulator(world, agent), Pace(), perf_counter()
     play, steps = Play([], [], [], [], []), 0
     met: set[Hashable] = set()
     for each in np.random.default_rng(seed).integers(MAX_SEED, size=episodes).tolist():
-        if steps >= most_steps or thread_time() - began > seconds:
+        if steps >= most_steps or perf_counter() - began > seconds:
             break
         branch = simulator.start(each)
         rollout = branch.rollout
@@ -112,7 +112,7 @@ def watching(
                 met.add(situation)
                 play.states.append(branch.state if agent.remembers else rollout.state)
                 play.scores.append(branch.decision.scores)
-            action, steps, spent = branch.step().action, steps + 1, thread_time() - began
+            action, steps, spent = branch.step().action, steps + 1, perf_counter() - began
             if rollout.ending and rollout.steps < world.horizon:
                 play.last_actions.append(action)
             if spent > seconds:
@@ -120,6 +120,7 @@ def watching(
             if pace.due():
                 share = max(steps / most_steps, len(play.returns) / episodes, spent / seconds)
                 yield Progress(f"Watching {agent.name} play", min(100, int(100 * share)), 100)
+                began = perf_counter() - spent
         play.returns.append(rollout.total)
         play.lengths.append(rollout.steps)
     return play
