@@ -26,8 +26,8 @@ SLACK = 0.07
 
 
 class PushSearch(Search):
-    curve_cost, curve_runs = 22_000, 8
-    map_cost, coarse_columns, mapped_steps = 20_000, 8, STEPS_BACK[-1]
+    curve_cost, curve_runs = 10_000, 8
+    map_cost, coarse_columns, mapped_steps = 12_000, 6, STEPS_BACK[-1]
     smallest_runs = RUNGS[-1]
 
     @property

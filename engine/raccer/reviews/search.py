@@ -39,7 +39,7 @@ class Search(ABC):
     """Each stays coarser, rather than cost more."""
     coarse_columns = COARSE_COLUMNS
     mapped_steps = MOST_STEPS
-    """How far back from the end the map reaches."""
+    """How far back from the end the map and the curve reach."""
     curve_runs = CURVE_RUNS
     smallest_runs: int | None = None
 
@@ -118,9 +118,10 @@ class Search(ABC):
         self._begin("Measuring the agent's own chance")
         last = self.trials.starts - 1
         lead = self.surest()[0].step if self.trials.rescues else last
-        waiting = [last, lead, 0, last // 2, 3 * last // 4, last // 4]
+        first = max(0, self.trials.starts - self.mapped_steps)
+        waiting = [last, lead, first, (first + last) // 2]
         runs = self._settings.simulations or self.curve_runs
-        while len(self._curve_steps) < min(points, last + 1):
+        while len(self._curve_steps) < min(points, last + 1 - first):
             if len(self._curve_steps) >= 3 and self._own.cost > self.curve_cost:
                 return
             step = waiting.pop(0) if waiting else self._widest_gap()
