@@ -12,9 +12,9 @@ from raccer.api.demos import Library, gathered
 from raccer.api.reopening import reopen
 from raccer.api.reviewing import read_actions
 from raccer.cli.options import keys_and_values
-from raccer.core.goals import read_goal
 from raccer.core.jobs import finish
 from raccer.documents.demos import Demo, read_demo
+from raccer.reviews.goals import given_goal
 from raccer.text import reviews as words
 from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.export.files import Look
@@ -167,10 +167,17 @@ def test_a_goal_reads_back_from_its_own_text():
     world = raccer.load_world("FrozenLake-v1")
 
     def read(text):
-        goal = read_goal(world, text)
-        assert read_goal(world, goal.text) == goal
+        goal = given_goal(world, text)
+        assert given_goal(world, goal.text) == goal
 
-    samples = ["goal or time limit", "return>=0.5", "plays=LEFT@3", "plays=2@10"]
+    samples = [
+        "goal or time limit",
+        "return>=0.5",
+        "return>0",
+        "lasts>=9",
+        "plays=LEFT@3",
+        "plays=2@10",
+    ]
     check_reader(read, damaged_texts(samples, 1_000))
 
 

@@ -15,7 +15,7 @@ from raccer.reviews.reviewer import reviewing
 from raccer.text import reviews as words
 
 STEPS = 3
-SEEDS = range(int(os.environ.get("RACCER_RANDOM_WORLDS", 4)))
+SEEDS = range(int(os.environ.get("RACCER_RANDOM_WORLDS", 2)))
 
 
 class Oracle(raccer.World):

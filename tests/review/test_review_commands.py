@@ -86,7 +86,7 @@ class Frail(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         self.number = seed
-        return np.float32([seed % 97, np.inf]), {}
+        return np.float32([0, np.inf]), {}
 
     def step(self, action):
         if action == 1 and self.number == (7 if self.fault == "error" else 700):

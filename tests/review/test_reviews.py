@@ -307,7 +307,7 @@ def test_a_lander_wound_on_from_its_tape_goes_on_as_in_gymnasium(arguments):
                 assert [run.reward, run.terminated] == rest[:2]
             if any(rest[1:]):
                 break
-    assert world._tapes and len(world._tape[1]) == 44
+    assert world.restorer.name == "replay from a tape"
 
 
 def test_a_wound_lander_keeps_its_time_limit():

@@ -41,7 +41,7 @@ def test_an_agent_that_paces_for_ever_is_stuck_and_its_first_wrong_step_leads():
     agent = playing(world, lambda cell: cell != 3)
     episode = raccer.play(world, agent, 0)
     assert (episode.steps, episode.ending) == (10_000, "cut off")
-    review = raccer.review(world, agent, episode)
+    review = finish(reviewing(world, agent, episode, scope="surest"))
     rescue = review.rescues[0]
     assert (review.goal, review.stuck_from, review.complete) == ("return>0", 2, True)
     assert [(c.step, c.action, c.steps) for c in rescue.changes] == [(3, 1, 1)]

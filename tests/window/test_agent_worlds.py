@@ -78,7 +78,7 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
         assert teleport.isVisible() and teleport.mark()[0] == "✓ can be reached"
         table = explain.answers.metrics
         assert [cell.text for cell in table.table().header[1:]] == ["RACCER", *names]
-        assert column(table, 1)["Works"] == "64%"
+        assert column(table, 1)["Certainty"] == "64%"
         assert a_figure_names_both(user)
 
     in_window(scenario)

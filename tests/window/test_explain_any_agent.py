@@ -11,7 +11,7 @@ import raccer
 from asking import headline
 from raccer.core.agent import Agent
 from raccer.core.choices import Actions, Parts, Pushes
-from raccer.core.world import EpisodeState
+from raccer.core.world import EpisodeState, Spaces
 
 pytestmark = pytest.mark.usefixtures("no_training")
 KEY = Qt.Key
@@ -149,7 +149,7 @@ def test_a_path_needs_the_time_that_its_episode_has_left(in_window):
 
 def test_an_agent_that_sees_images_is_answered_in_pictures_with_nothing_to_type(in_window):
     class Screen(Rail):
-        observation_space, field_names = Box(0, 255, (8, 8, 3), np.uint8), ()
+        spaces, field_names = Spaces(observation=Box(0, 255, (8, 8, 3), np.uint8)), ()
 
         def picture(self, state):
             return np.full((8, 8, 3), (50 * min(5, int(state[0])), 0, 0), np.uint8)

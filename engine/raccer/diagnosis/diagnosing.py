@@ -158,7 +158,8 @@ class _Diagnoser:
             inside = failures + others
             excess = (failures * count - inside * bad).clip(0)
             scale: Floats = inside * (count - inside) * bad * (count - bad)
-            return count * np.square(excess) / (scale + 1e-9)
+            statistic: Floats = count * np.square(excess) / (scale + 1e-9)
+            return statistic
 
         thresholds = Thresholds(self._names, _distinct_starts(self._first))
         conditions = thresholds.best(failed, 1 - failed, chi_squared, most=2, gain=1.4)
