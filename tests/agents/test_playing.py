@@ -13,7 +13,7 @@ import pytest
 import raccer
 from raccer import InputError, load_agent, load_world
 from raccer.agents import agent_names, is_agent_file, runs_code
-from raccer.core.jobs import finish
+from raccer.core.jobs import Events, finish
 from raccer.simulate import returns
 from raccer.text.wording import ties_note
 
@@ -196,6 +196,14 @@ def test_a_quick_worlds_return_does_not_depend_on_the_machines_speed(monkeypatch
         monkeypatch.setattr(returns, "perf_counter", itertools.count(0, tick).__next__)
         estimates.add(finish(returns.estimated_return(world, load_agent("trained", world))))
     assert [estimate.episodes for estimate in estimates] == [returns.MOST_EPISODES]
+
+
+def test_waiting_for_other_work_does_not_cost_a_return_its_episodes(lake, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(returns, "perf_counter", lambda: clock[0])
+    for _ in (events := Events(returns.estimated_return(lake, load_agent("optimal", lake)))):
+        clock[0] += 60
+    assert clock[0] and events.result.episodes >= returns.ENOUGH_EPISODES
 
 
 def test_a_slow_world_plays_fewer_episodes_and_says_so(lake, monkeypatch):

@@ -53,7 +53,7 @@ def _short(value: float, digits: int) -> str:
 
 
 def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[ReturnEstimate]:
-    """From the episodes of seeds 0, 1, 2, …"""
+    """From the episodes of seeds 0, 1, 2, … Time that it waits for other work does not count."""
     returns: list[float] = []
     simulator, pace, started = Simulator(world, agent, breaks_ties=False), Pace(), perf_counter()
     steps = 0
@@ -71,7 +71,9 @@ def estimated_return(world: World, agent: Agent, seconds: float = 2.0) -> Job[Re
             if perf_counter() - started > allowed:
                 return ReturnEstimate.of(returns)
             if pace.due():
+                paused = perf_counter()
                 yield Progress("Playing", min(len(returns), ENOUGH_EPISODES), ENOUGH_EPISODES)
+                started += perf_counter() - paused
         returns.append(rollout.total)
         steps += rollout.steps
     return ReturnEstimate.of(returns)
