@@ -235,6 +235,12 @@ class Stage(QObject):
         return self._history.past()
 
     @property
+    def earlier_agents(self) -> dict[str, Agent]:
+        """The others that were chosen in this world, by name."""
+        agents = [each.agent for each in reversed(self.history) if each.world is self.world]
+        return {each.name: each for each in agents if each is not None and each is not self.agent}
+
+    @property
     def moving(self) -> bool:
         return self._jobs.busy(MOVING)
 

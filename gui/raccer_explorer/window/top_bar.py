@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
 from raccer.agents import agent_names, read_agent, runs_code
 from raccer.agents.named import OPTIMAL
 from raccer.api.reopening import SavedWorld
+from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.core.world import World
@@ -41,7 +42,7 @@ from raccer_explorer.shell.controls import (
 from raccer_explorer.shell.dialogs import choose_file
 from raccer_explorer.shell.jobs import Priority
 from raccer_explorer.shell.kept_worlds import title_in
-from raccer_explorer.shell.selection import COMMON_WORLDS
+from raccer_explorer.shell.selection import COMMON_WORLDS, ready
 from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.agent_dialogs import AgentDialog, TrainingDialog
 from raccer_explorer.window.opening import AGENT_PATTERNS, Opener
@@ -193,11 +194,11 @@ class _Menu(QComboBox):
         self.setCurrentIndex(current)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """A long name ends in an ellipsis, where Qt would cut it off."""
+        """A long name loses its middle, since its end may be all that tells it from another."""
         option = QStyleOptionComboBox()
         self.initStyleOption(option)
         option.currentText = self.fontMetrics().elidedText(
-            self.currentText(), Qt.TextElideMode.ElideRight, self.width() - 44
+            self.currentText(), Qt.TextElideMode.ElideMiddle, self.width() - 44
         )
         painter = QStylePainter(self)
         with painter:
@@ -324,8 +325,14 @@ class Selectors(QWidget):
         self._list_agents(agent_names(world))
 
     def _list_agents(self, names: list[str]) -> None:
-        agent = self._app.stage.agent
+        stage = self._app.stage
+        agent = stage.agent
         entries: list[Entry] = [(name, partial(self.choose_agent, name)) for name in names]
+        entries += [
+            (name, partial(self._go_back_to, earlier))
+            for name, earlier in stage.earlier_agents.items()
+            if name not in names and (agent is None or name != agent.name)
+        ]
         if agent is not None and agent.name == agent.source and agent.name in names:
             current = names.index(agent.name)
         else:
@@ -340,6 +347,11 @@ class Selectors(QWidget):
         ]
         self.agents.fill(entries, current)
         self.agents.setToolTip(tip(agent.source if agent else ""))
+
+    def _go_back_to(self, agent: Agent) -> None:
+        stage = self._app.stage
+        job = as_job(partial(ready, stage.world, agent, stage.state))
+        self._app.load(f"Loading {agent.name}", job, lambda selection: stage.select(*selection))
 
     def pick_agent(self) -> None:
         def open_agent(path: Path) -> None:
