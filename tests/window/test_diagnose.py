@@ -1,5 +1,7 @@
+import dataclasses
 import re
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 import flawed
 import raccer
 from agent_pages import choose_entry, export_all, open_map, turn_to
+from raccer.core.jobs import Progress
 from raccer.text.reports import report_html
 from raccer_explorer.exporting import report_pictures
 from raccer_explorer.shell.selection import first_state
@@ -90,6 +93,31 @@ def test_from_an_agent_to_its_rule_a_review_and_a_saved_diagnosis(in_window, tmp
         await user.idle()
         assert page.diagnosis.findings == expected.findings
         assert threading.main_thread() not in callers
+
+    in_window(scenario)
+
+
+def test_an_unfinished_diagnosis_waits_for_its_agent_to_be_chosen_again(in_window, monkeypatch):
+    def never_ending(self):
+        while True:
+            yield Progress("Waiting", 0, 1)
+            time.sleep(0.01)
+
+    monkeypatch.setattr("raccer.diagnosis.diagnosing._Diagnoser._rules", never_ending)
+    world, agent = flawed.pair(flawed.Ridge, flawed.one_sided)
+    other = dataclasses.replace(agent, name="other", checksum="other")
+
+    async def scenario(user):
+        select(user, world, agent)
+        page = await turn_to(user, "Diagnose", wait=False)
+        await user.until(lambda: "Every figure is from seeds 60 to 119" in page.gaps.text())
+        await user.until(lambda: page.diagnosis.findings)
+        found = page.diagnosis.findings
+        select(user, world, other)
+        user.pick(user.window.selectors.agents, agent.name)
+        await user.idle()
+        assert user.stage.agent is agent
+        assert page.diagnosis.findings == found and page.again.isVisible()
 
     in_window(scenario)
 

@@ -232,6 +232,11 @@ class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
     def failures(self) -> int:
         return sum(each.failed for each in self.played)
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether `played` holds the test seeds' episodes."""
+        return bool(self.played) and self.played[0].seed in self.test_seeds
+
     def check_fit(self, world: World) -> None:
         inputs, choices = range(len(world.inputs.names)), range(len(world.choices.names))
         for each in self.findings:

@@ -162,7 +162,7 @@ def basis(document: Diagnosis | Comparison) -> str:
     """Which seeds the figures are from, and what counts as a failure."""
     if isinstance(document, Comparison):
         text = f"Both played {seeds_text(document.seeds)}."
-    elif document.played and document.played[0].seed in document.test_seeds:
+    elif document.is_tested:
         text = (
             f"Suggested by {seeds_text(document.seeds)}. Every figure is from "
             f"{seeds_text(document.test_seeds)}, which tested them."

@@ -183,7 +183,7 @@ class Evidence(QWidget):
         numbers = Card(
             row(self.table_heading, self.table_hint, None),
             (self._numbers, 1),
-            row(self.use, self.review, None),
+            row(self.review, None, self.use),
         )
         below = row((numbers, 1), (Card(self.returns_heading, (self.returns, 1)), 1))
         self.setLayout(column((main, 58), (below, 42)))

@@ -180,7 +180,7 @@ class View:
             return words.paired_rows(self.paired, endings)
         columns = {"Episodes": list(self._played.values())}
         if self.finding is not None:
-            columns["Accounted for"] = [
+            columns["Failures it covers"] = [
                 e for e in columns["Episodes"] if e.seed in self.finding.seeds
             ]
         counts = [Counter(each.ending for each in episodes) for episodes in columns.values()]

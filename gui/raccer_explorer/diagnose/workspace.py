@@ -175,6 +175,8 @@ class DiagnoseWorkspace(Workspace):
     def _follow_stage(self) -> None:
         stage = self.app.stage
         self.app.jobs.cancel(DIAGNOSING, COMPARING, MAPPING)
+        if self.diagnosis is not None and self.diagnosis.findings and self._is_playable:
+            self._keep(self.diagnosis)  # Even if it is unfinished, as a finding takes minutes.
         if stage.world is not self._world:
             self._world, self._kept, self.compared = stage.world, {}, None
             self.evidence.forget_world()
@@ -194,13 +196,16 @@ class DiagnoseWorkspace(Workspace):
             self._start()
         self._show()
 
+    def _keep(self, diagnosis: Diagnosis) -> None:
+        self._kept = dict([*self._kept.items(), (diagnosis.agent.checksum, diagnosis)][-KEPT:])
+
     def _start(self) -> None:
         world, agent = self.app.stage.world, self.app.stage.agent
         if agent is None:
             return
 
         def finished(diagnosis: Diagnosis) -> None:
-            self._kept = dict([*self._kept.items(), (agent.checksum, diagnosis)][-KEPT:])
+            self._keep(diagnosis)
             self.diagnosis = diagnosis
             self._show()
 
@@ -263,8 +268,11 @@ class DiagnoseWorkspace(Workspace):
         answer, sequel = words.headline(document) if document else ("", "")
         if document is diagnosis and is_running and not (diagnosis and diagnosis.played):
             answer = "Playing the first episode…"
+        elif diagnosis and document is diagnosis and is_running and not diagnosis.is_tested:
+            sequel = "So far. Its findings will be tested on fresh seeds, and counted there."
         self.headline.say(sequel, answer)
         gaps = words.gaps(diagnosis, is_running) if diagnosis else []
+        gaps += [words.basis(diagnosis)] if diagnosis and diagnosis.is_tested else []
         self.gaps.setText("\n".join([*gaps, *filter(None, [self._fault])]))
         doing, done, total = self._progress[:3]
         self.doing.say(f"{doing}: {done:,} of {total:,}" if total > 1 else f"{doing}…")
@@ -300,7 +308,9 @@ class DiagnoseWorkspace(Workspace):
             self._show_disagreements(self.compared)
             return
         is_early = len(document.played) < len(document.seeds)
-        waiting = "" if is_early else "This agent sees an image, so there are no inputs to plot."
+        waiting = "This agent sees an image, so there are no inputs to plot."
+        if is_early:
+            waiting = f"They are plotted once all {len(document.seeds):,} have been played."
         evidence.show_view(view, self._is_playable, waiting)
         if agent is not None and self._is_playable and not is_early:
 
@@ -350,10 +360,9 @@ class DiagnoseWorkspace(Workspace):
 
     def _list_rivals(self, menu: QMenu) -> None:
         stage = self.app.stage
-        earlier = [each.agent for each in stage.history if each.world is stage.world and each.agent]
         rivals: dict[str, str | Agent] = {name: name for name in agent_names(stage.world)}
         rivals.pop(stage.agent.name if stage.agent else "", None)
-        rivals |= {each.name: each for each in reversed(earlier) if each is not stage.agent}
+        rivals |= stage.earlier_agents
         for name, rival in rivals.items():
             menu.addAction(literal(name), partial(self.compare_with, rival))
         kinds = f"Agents ({' '.join(f'*{suffix}' for suffix in READERS)})"
@@ -393,6 +402,7 @@ class DiagnoseWorkspace(Workspace):
             return path
 
         def save(path: Path) -> None:
+            self.app.noticed.emit(f"Drawing the pictures for {path.name}…")
             self.app.jobs.start(
                 REPORTING, writing(path), lambda _: self.app.noticed.emit(f"Saved {path}")
             )
