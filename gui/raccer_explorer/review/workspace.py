@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 from raccer.api.demos import Subject, review_page
 from raccer.api.reopening import with_weights
 from raccer.core.choices import Actions, Parts
-from raccer.core.english import action_name
 from raccer.core.goals import Satisfies
+from raccer.documents.questions import goal_of, target_text
 from raccer.documents.reviews import Rescue, Review
 from raccer.reviews.goals import given_goal
 from raccer.text import reviews as words
@@ -108,7 +108,8 @@ class RescueButton(QAbstractButton):
 
     def show_rescue(self, review: Review, rescue: Rescue, is_current: bool) -> None:
         """Only the current one gives its evidence, which leaves room for the rest."""
-        kind = "" if rescue is review.rescues[0] else f"{rescue.kind.capitalize()}: "
+        kind = "Smallest, then latest" if rescue.kind == "smallest" else rescue.kind.capitalize()
+        kind = "" if rescue is review.rescues[0] else f"{kind}: "
         sentences = [words.chances_sentence(review, rescue)] * bool(
             review.complete or rescue.verdict
         )
@@ -226,8 +227,8 @@ class RescuesCard(Card):
         step, target = self._question()
         self.explain.setVisible(target is not None)
         if target is not None:
-            names = self._app.stage.world.action_names
-            name = action_name(names, target) if isinstance(target, int) else target
+            choices = self._app.stage.world.choices
+            name = target_text(choices, goal_of(choices, target))
             where = "here" if step == self._player.step else f"at step {step}"
             self.explain.setText(literal(f"Why not {name} {where}?"))
 
