@@ -14,7 +14,7 @@ from raccer.core.jobs import finish
 from raccer.documents.reviews import Trial
 from raccer.simulate.episodes import Change
 from raccer_explorer.export.files import Look, saving
-from raccer_explorer.paint.layout import FigureOptions, Moment
+from raccer_explorer.paint.layout import SIZES, FigureOptions, Moment
 from raccer_explorer.paint.pen import Pen
 from raccer_explorer.paint.plot_view import draw_plot
 from raccer_explorer.paint.theme import LIGHT
@@ -65,6 +65,7 @@ def test_every_figure_prints_at_every_size_and_tells_the_story(request, tmp_path
     assert len(choices) == (5 if name == "novice" else 4)
     # Boards are slow to read back from a PDF, and the first layout holds the others' parts.
     check_every_size(choices[:1] if name == "novice" else choices, tmp_path)
+    assert printed_pages(tmp_path / "Both runs and the timeline-column.pdf")[0].height < 5
     [page] = printed_pages(tmp_path / "Both runs and the timeline-page.pdf")
     change = review.rescues[0].changes[0]
     facts = (f"atstep{review.episode.steps}.", f"step{change.step}", f"seed{review.episode.seed}")
@@ -73,6 +74,15 @@ def test_every_figure_prints_at_every_size_and_tells_the_story(request, tmp_path
     curves = differing_inputs(scene)
     assert len(curves) == 2 and "Chance" in page.text
     assert all(scene.happened.parts.names[each].replace(" ", "") in page.text for each in curves)
+
+
+def test_on_a_slide_the_boards_take_half_of_the_height(novice):
+    options = FigureOptions(SIZES["slide"])
+    figure = finish(making_review_figure(novice.world, None, novice.review, "review", options))
+    image = picture(1280, 720, figure.draw)
+    pixels = np.frombuffer(image.constBits(), np.uint32).reshape(720, 1280)[:, :400]
+    rows = np.flatnonzero((pixels == QColor(LIGHT.cell).rgb()).sum(axis=1) > 100)
+    assert np.ptp(rows) >= 360
 
 
 def test_the_gif_moves_and_needs_no_agent(pole, tmp_path):

@@ -20,6 +20,7 @@ from raccer.simulate.episodes import Episode
 from raccer.storage.user_code import is_python_file
 from raccer.text import reviews as words
 from raccer_explorer.paint.layout import (
+    MARGIN,
     Composed,
     Figure,
     FigureChoice,
@@ -64,7 +65,13 @@ BOARD_SHARE = 0.88
 """Of its panel's height. The key to its marks has the rest."""
 LEAST_CROP = 0.3
 """Of a picture's width and height, so that what moves keeps its surroundings."""
+WIDEST_CROP = 2.2
 LEAST_ON_SLIDE = 58
+RUNS_ON_SLIDE, STACKED_ON_SLIDE = 0.7, 0.48
+"""Shares of its width: for two boards or strips, and for one picture above the other."""
+LANES_ON_SLIDE = 2
+TALLEST_COLUMN = 4.95 * 96 - 2 * MARGIN
+"""Half a page. Below the runs, the timeline gives up lanes to keep to it."""
 STRAY_SHARE = 0.01
 """Of the changed pixels, which may lie outside the crop on each side: sparks and the like."""
 
@@ -114,23 +121,27 @@ def _is_board(scene: ReviewScene) -> bool:
 def _figure(
     scene: ReviewScene, layout: str, options: FigureOptions, zoomed: bool = False
 ) -> Figure:
+    captioned = partial(_sheet, scene, options)
+    if layout == "timeline" or not scene.happened.states:
+        return captioned(_timeline(scene))
+    if layout in (ANIMATION, "paths"):
+        return captioned(_side_by_side(scene, layout == ANIMATION, zoomed and layout == ANIMATION))
+    if layout == "strips":
+        return captioned(_strips(scene, zoomed))
+    runs = _side_by_side(scene) if _is_board(scene) else _strips(scene, zoomed)
+    if options.size.height is not None:
+        return captioned(beside(runs, _timeline(scene, LANES_ON_SLIDE), RUNS_ON_SLIDE))
+    for most_lanes in (None, 2, 1, 0):
+        figure = captioned(runs, _timeline(scene, most_lanes))
+        if figure.height <= TALLEST_COLUMN or not options.size.is_narrow:
+            break
+    return figure
+
+
+def _sheet(scene: ReviewScene, options: FigureOptions, *parts: Part) -> Figure:
     """The answer above the parts, and below them the evidence and whose episode it was."""
     review, rescue = scene.review, scene.rescue
     assert review is not None
-    if layout == "timeline" or not scene.happened.states:
-        parts = [_timeline(scene)]
-    elif layout in (ANIMATION, "paths"):
-        parts = [_side_by_side(scene, layout == ANIMATION, zoomed and layout == ANIMATION)]
-    elif layout == "strips":
-        parts = [_strips(scene, zoomed)]
-    else:
-        runs = _side_by_side(scene) if _is_board(scene) else _strips(scene, zoomed)
-        on_slide = options.size.height is not None
-        parts = (
-            [beside(runs, _timeline(scene), _share(scene))]
-            if on_slide
-            else [runs, _timeline(scene)]
-        )
     name, leads = review.world.name, rescue is not None and rescue is review.rescues[0]
     evidence = [words.chances_sentence, words.afterwards_sentence] if rescue else []
     notes = [sentence(review, rescue) for sentence in evidence if rescue]
@@ -168,11 +179,11 @@ def answer_words(scene: ReviewScene) -> str:
 class _Timelines:
     """A plot for each room, since a slide asks for the same one in every frame."""
 
-    def __init__(self, scene: ReviewScene) -> None:
-        self._scene, self._fitted = scene, cache(self._fit)
+    def __init__(self, scene: ReviewScene, most_lanes: int | None) -> None:
+        self._scene, self._most_lanes, self._fitted = scene, most_lanes, cache(self._fit)
 
     def _fit(self, room: float, narrow: bool) -> tuple[Plot, float]:
-        timeline = Timeline(self._scene, room, narrow)
+        timeline = Timeline(self._scene, room, narrow, self._most_lanes)
         return timeline.plot(), timeline.height
 
     def part(self, cursor: float | None = None) -> Part:
@@ -187,8 +198,8 @@ class _Timelines:
         return Part(lay_out, 1)
 
 
-def _timeline(scene: ReviewScene) -> Part:
-    return _Timelines(scene).part()
+def _timeline(scene: ReviewScene, most_lanes: int | None = None) -> Part:
+    return _Timelines(scene, most_lanes).part()
 
 
 def _step_table(scene: ReviewScene) -> list[list[str]]:
@@ -218,11 +229,6 @@ def _panels_at(scene: ReviewScene, position: float, region: QRect | None = None)
         return Panel(title, picture, *((step, "") if run.change_at(int(position)) else ("", step)))
 
     return [panel(title, run) for title, run in scene.runs]
-
-
-def _share(scene: ReviewScene) -> float:
-    """Of a slide's width, for both runs."""
-    return 0.62 if _is_board(scene) else 0.48
 
 
 def _aspect(scene: ReviewScene) -> float:
@@ -280,7 +286,7 @@ def moving_region(pictures: Sequence[QImage]) -> QRect:
         np.quantile(places, [STRAY_SHARE, 1 - STRAY_SHARE]) for places in (rows, columns)
     )
     width = max(1.35 * (right - left), LEAST_CROP * whole.width())
-    height = max(1.35 * (bottom - top), LEAST_CROP * whole.height(), width / 2.5)
+    height = max(1.35 * (bottom - top), LEAST_CROP * whole.height(), width / WIDEST_CROP)
     width, height = int(min(max(width, height), whole.width())), int(min(height, whole.height()))
     x = int(np.clip((left + right - width) / 2, 0, whole.width() - width))
     y = int(np.clip((top + bottom - height) / 2, 0, whole.height() - height))
@@ -320,17 +326,23 @@ def _strips(scene: ReviewScene, zoomed: bool) -> Part:
         if not (pictured := presenter.has_picture(start)):
             aspect = 2.4 if len(presenter.readings(start) or ()) <= 3 else aspect
         roomy = aspect > 2.5 or not pictured
-        count = (2 if roomy else 3) if options.size.is_narrow else (3 if roomy else 5)
-        shared = _strip_steps(scene, count - 1)
-        shots = [[*(step for step in shared if step < run.steps), run.steps] for _, run in runs]
-        region = None
-        if rows := _pictures(scene, shots):
-            pictures = [picture for row in rows for picture in row]
-            region = moving_region(pictures) if zoomed else pictures[0].rect()
-            aspect = region.width() / region.height()
-        cell = (width + GAP) / max(map(len, shots)) - GAP
+        most = (2 if roomy else 3) if options.size.is_narrow else (3 if roomy else 5)
+        least_height = pictured * options.least_pictures / len(runs)
+        for count in range(most, 0, -1):  # A slide has fewer pictures before it has small ones.
+            shared = _strip_steps(scene, count - 1)
+            shots = [[*(step for step in shared if step < run.steps), run.steps] for _, run in runs]
+            region = None
+            if rows := _pictures(scene, shots):
+                pictures = [picture for row in rows for picture in row]
+                region = moving_region(pictures) if zoomed else pictures[0].rect()
+                aspect = region.width() / region.height()
+            cell = (width + GAP) / max(map(len, shots)) - GAP
+            if cell / aspect >= least_height:
+                break
         around = (HEADING + 1.5) * size + GAP
-        tallest = 150 if room is None else max(LEAST_ON_SLIDE, room / len(runs) - around)
+        tallest = (
+            150 if room is None else max(LEAST_ON_SLIDE, least_height, room / len(runs) - around)
+        )
         height = min(cell / aspect, tallest)
 
         def draw(pen: Pen, area: QRectF) -> None:
@@ -371,11 +383,12 @@ def _shot_label(scene: ReviewScene, run: Run, step: int) -> tuple[str, str]:
 
 def review_slide(scene: ReviewScene) -> Slide:
     assert scene.review is not None
-    timelines = _Timelines(scene)
+    timelines = _Timelines(scene, LANES_ON_SLIDE if _is_board(scene) else None)
+    share = RUNS_ON_SLIDE if _is_board(scene) else STACKED_ON_SLIDE
 
     def parts(moment: Moment) -> Part:
         runs = panels(_panels_at(scene, moment.position), _aspect(scene))
-        return beside(runs, timelines.part(moment.position), _share(scene))
+        return beside(runs, timelines.part(moment.position), share)
 
     shorter = min(run.steps for _, run in scene.runs)
     easing = max(1.0, math.log(shorter / scene.steps, BOTH_RUNNING))

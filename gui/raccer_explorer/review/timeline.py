@@ -81,8 +81,17 @@ def differing_inputs(scene: ReviewScene, count: int = CURVES) -> list[int]:
 class Timeline:
     """The lanes of a scene. Where they lack room, what it played is drawn inside the map."""
 
-    def __init__(self, scene: ReviewScene, room: float = math.inf, narrow: bool = False) -> None:
-        """`room` is the height to fit, in units of the type's size. A `narrow` one says less."""
+    def __init__(
+        self,
+        scene: ReviewScene,
+        room: float = math.inf,
+        narrow: bool = False,
+        most_lanes: int | None = None,
+    ) -> None:
+        """`room` is the height to fit, in units of the type's size. A `narrow` one says less.
+
+        `most_lanes` limits those above the map, unless the user chose the curves.
+        """
         self.scene, self.room, self.steps = scene, room, scene.happened.steps
         self._first = 0 if isinstance(scene.choices, Actions) else 1
         self.rows = scene.choices.names[self._first :]
@@ -97,6 +106,9 @@ class Timeline:
         self._played: Lane | None = self._played_lane()
         if (narrow or self.height > room) and not isinstance(scene.choices, Pushes):
             self._played = None
+        if most_lanes is not None and scene.curves is None:
+            self._played = self._played if len(self._upper) < most_lanes else None
+            self._upper = self._upper[:most_lanes]
         self._map = self._map_marks(narrow)
 
     @property
@@ -251,7 +263,7 @@ class Timeline:
             marks += [saving, Dots(*middles, "square", 4, colour="good")]
         if (unmet := (self._cells >= 0) & ~met).any():
             marks.insert(1, cells(unmet, "bad", 0.17, "does not" if marks else "misses the goal"))
-        if self._played is None:
+        if self._played is None and not isinstance(self.scene.choices, Pushes):
             left, right, bottom, top = cells(self._played_cells(), "ink").sides
             marks.append(Boxes(left, right, bottom + 0.36, top - 0.36, name="played"))
         if review is not None and not narrow and words.no_return_sentence(review):
