@@ -269,10 +269,11 @@ class DiagnoseWorkspace(Workspace):
         if document is diagnosis and is_running and not (diagnosis and diagnosis.played):
             answer = "Playing the first episode…"
         elif diagnosis and document is diagnosis and is_running and not diagnosis.is_tested:
-            sequel = "So far. Its findings will be tested on fresh seeds, and counted there."
+            sequel = "So far. Fresh seeds will test the findings, and give the final count."
         self.headline.say(sequel, answer)
         gaps = words.gaps(diagnosis, is_running) if diagnosis else []
-        gaps += [words.basis(diagnosis)] if diagnosis and diagnosis.is_tested else []
+        if diagnosis is not None and diagnosis.is_tested:
+            gaps.insert(0, words.basis(diagnosis))
         self.gaps.setText("\n".join([*gaps, *filter(None, [self._fault])]))
         doing, done, total = self._progress[:3]
         self.doing.say(f"{doing}: {done:,} of {total:,}" if total > 1 else f"{doing}…")
