@@ -327,7 +327,7 @@ def _strips(scene: ReviewScene, zoomed: bool) -> Part:
             aspect = 2.4 if len(presenter.readings(start) or ()) <= 3 else aspect
         roomy = aspect > 2.5 or not pictured
         most = (2 if roomy else 3) if options.size.is_narrow else (3 if roomy else 5)
-        least_height = pictured * options.least_pictures / len(runs)
+        least_height = options.least_pictures / len(runs) if pictured else 0
         for count in range(most, 0, -1):  # A slide has fewer pictures before it has small ones.
             shared = _strip_steps(scene, count - 1)
             shots = [[*(step for step in shared if step < run.steps), run.steps] for _, run in runs]
