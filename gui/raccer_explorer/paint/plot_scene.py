@@ -456,7 +456,10 @@ class Lanes:
                 bottom, top = np.clip(mark.y, *lane.whole)
                 box = QRectF(left, bottom, right - left, top - bottom)
                 box = (self.to_pixels(place).mapRect(box) & frame).adjusted(5, 0, -2, -2)
-                if box.width() > 3 * size and box.height() > size:
+                if box.width() > 0 and box.height() > size:
+                    # The words may reach beyond a narrow region.
+                    box.setWidth(min(text_width(mark.text, size, True) + 2, frame.width()))
+                    box.moveRight(min(box.right(), frame.right()))
                     box.setTop(max(box.top(), box.bottom() - size * 1.5))
                     colour = Mark(colour=mark.colour).shade(pen.theme)
                     pen.text(box, mark.text, colour, size, True)
