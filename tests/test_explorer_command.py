@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -65,6 +66,8 @@ def test_the_command_and_python_take_the_same_choices(tmp_path, capsys):
 
 CORRIDOR = """
 import gymnasium
+import re
+
 import numpy as np
 
 class Corridor(gymnasium.Env):
@@ -97,7 +100,7 @@ def test_a_world_an_agent_and_a_method_of_ones_own(tmp_path, capsys, monkeypatch
         code, message = explorer(capsys, *question, *named, "--size", "column", "--export", "f.pdf")
         assert code == 0, message
         text = check_printed(tmp_path / "f.pdf", "column").text
-        assert text.index("2door") < text.index("5door") and "stride" in text
+        assert re.search("Original.{0,9}(door2|2door).*(door5|5door)", text) and "stride" in text
         assert "Whynotaction0?" in text and "afteraction1(3times)" in text
         assert "Theworldiscorridor.py" in text
 
