@@ -13,7 +13,8 @@ import raccer.digits
 import raccer_explorer.cli
 
 DOCS = Path(__file__).parents[1] / "docs"
-MANUAL = "".join(page.read_text(encoding="utf-8") for page in sorted(DOCS.glob("*.md")))
+FOR_USERS = sorted(set(DOCS.glob("*.md")) - {DOCS / "architecture.md"})
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in FOR_USERS)
 WORDS = set(re.findall(r"--[a-z-]+|\w+", MANUAL))
 
 SEARCH = (
