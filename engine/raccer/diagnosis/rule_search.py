@@ -33,7 +33,8 @@ CAUTIONS = (3.0, 30.0)
 FIRST_RACE = ((72, 3, 0), (20, 8, 4), (8, 16, 12))
 NEXT_RACES = ((24, 5, 0), (8, 12, 6), (3, 24, 24))
 """In each round: the rules, and each one's episodes of those to mend and of those to keep."""
-REFINEMENTS = 2
+REFINEMENTS = 1
+"""Of the best rule, after that of the boldest."""
 TRADE_COST = 8
 """How many fixed failures it takes to outweigh one more of any one bad ending."""
 MOST_STEPS = 800_000
@@ -87,12 +88,16 @@ class RuleSearch:
         rivals = [rule for rule in ranked if rule.choice != ranked[0].choice][:1]
         everywhere = ((3, POOL, POOL),)
         best, *others = yield from self._racing([*rivals, *ranked[:2]], strata, everywhere)
-        for _ in range(REFINEMENTS):
-            if sum(trial.steps for trial in self._trials.values()) > MOST_STEPS:
+        # A rule that fixes more but does some harm may be the better one, once it is refined.
+        boldest = max([best, *others], key=lambda rule: self._worth(rule, strata, trade_cost=0))
+        refined: set[Rule] = set()
+        for rule in (boldest, *[None] * REFINEMENTS):
+            spent = sum(trial.steps for trial in self._trials.values())
+            if (rule := rule or best) in refined or spent > MOST_STEPS:
                 break
-            if (better := (yield from self._refining(best))) == best:
-                break
-            best, others = better, [best, *others]
+            refined.add(rule)
+            rules = [best, *others, (yield from self._refining(rule))]
+            best, *others = yield from self._racing(rules, strata, ((len(rules), POOL, POOL),))
         second = [
             rule
             for rule in others
@@ -222,7 +227,7 @@ class RuleSearch:
             self._changed[rule] = {e.seed for e in pool if e.overridden(choices, rule).any()}
         return [each for each in stratum.episodes if each.seed in self._changed[rule]]
 
-    def _worth(self, rule: Rule, strata: Sequence[_Stratum]) -> float:
+    def _worth(self, rule: Rule, strata: Sequence[_Stratum], trade_cost: int = TRADE_COST) -> float:
         """How many failures fewer to expect. A further condition must be worth half of one."""
         worth, more = -0.5 * len(rule.conditions), defaultdict[str, float](float)
         for stratum in strata:
@@ -237,7 +242,7 @@ class RuleSearch:
                 more[before.ending] -= weight * self._fails(before)
                 more[after.ending] += weight * self._fails(after)
         # To trade one way of failing for another would not pass the test, whatever it fixes.
-        return worth - TRADE_COST * sum(max(0.0, each) for each in more.values())
+        return worth - trade_cost * sum(max(0.0, each) for each in more.values())
 
     def _weight(self, episode: Trace) -> float:
         return self._stands_for[self._fails(episode)]
