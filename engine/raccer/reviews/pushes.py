@@ -41,36 +41,34 @@ class PushSearch(Search):
         race.rungs, steps = RUNGS, list(dict.fromkeys(self._first_steps()))
         self._rng = np.random.default_rng(self._settings.seed)
         # Single pushes are easier to read, so offsets are bred only once those have fallen short.
-        rounds = [(step, False) for step in steps[:SINGLE_FIRST]] + [(step, True) for step in steps]
-        for self.done, (step, breeds) in enumerate(rounds):
+        usual, first = self._usual_hold, steps[:SINGLE_FIRST]
+        rounds = [(step, usual, False) for step in first]
+        rounds += [(step, length, False) for length in self._long_holds for step in first[1::2]]
+        rounds += [(step, usual, True) for step in steps]
+        for self.done, (step, length, breeds) in enumerate(rounds):
             self.total = len(rounds)
             if race.is_sure(GOOD_CHANCE) or (trials.rescues and what_ifs.cost > FINDING_COST):
                 break
-            tried = yield from self._pushing(step, self._usual_hold)
-            if breeds:
-                yield from self._breeding(tried)
-        for length in self._long_holds:
-            if race.best().chance < GOOD_CHANCE:
-                trials.longest = length
-                for step in steps[1::2]:
-                    limit = (2 if trials.rescues else 4) * FINDING_COST
-                    if not race.is_sure(GOOD_CHANCE) and what_ifs.cost < limit:
-                        yield from self._pushing(step, length)
+            if length <= usual or race.best().chance < GOOD_CHANCE:
+                trials.longest = max(trials.longest, length)
+                tried = yield from self._pushing(step, length)
+                if breeds:
+                    yield from self._breeding(tried)
         if trials.rescues:
             race.allow(0, 0 if race.is_sure(GOOD_CHANCE) else RACE_COST)
             yield from race.racing()
             yield from self._shrinking()
 
     def _first_steps(self) -> Iterator[int]:
-        """Back from a bad ending, on from getting stuck, and then anywhere."""
-        what_ifs, last = self._what_ifs, self.trials.starts - 1
-        if self._stuck_from is not None:
-            yield from (min(last, self._stuck_from + later) for later in (0, self._usual_hold))
-        elif (
-            what_ifs.endings.get(what_ifs.episode.ending) is False
-            or last < what_ifs.episode.steps - 1
-        ):
-            yield from (max(0, last + 1 - back) for back in STEPS_BACK)
+        """Back from the end where that was the failure, since late steps are cheap to try."""
+        what_ifs, last, stuck_from = self._what_ifs, self.trials.starts - 1, self._stuck_from
+        ended_badly = what_ifs.endings.get(what_ifs.episode.ending) is False
+        if ended_badly or last < what_ifs.episode.steps - 1:
+            # What ran out of time needs some time left.
+            spare = STEPS_BACK[-1] // 2 * (what_ifs.episode.ending == what_ifs.world.timeout)
+            yield from (max(0, last + 1 - spare - back) for back in STEPS_BACK)
+        if stuck_from is not None:
+            yield from (min(last, stuck_from + later) for later in (0, self._usual_hold))
         yield from (last * place // SPREAD_STEPS for place in range(SPREAD_STEPS))
 
     def _pushing(self, step: int, length: int) -> Work[list[Holds]]:
