@@ -13,6 +13,8 @@ from raccer.reviews.what_ifs import Hold, Holds
 
 STEPS_BACK = (8, 16, 24, 32, 48, 64, 96, 128, 192)
 """From the failure: where a change begins."""
+OPENING_STEPS = (64, 32, 96, 0)
+"""A long failure may have its cause in how the episode opened."""
 SINGLE_FIRST = 8
 SPREAD_STEPS = 6
 """Further steps, all over the episode."""
@@ -42,8 +44,11 @@ class PushSearch(Search):
         self._rng = np.random.default_rng(self._settings.seed)
         # Single pushes are easier to read, so offsets are bred only once those have fallen short.
         usual, first = self._usual_hold, steps[:SINGLE_FIRST]
+        opening = [step for step in OPENING_STEPS if step < min(first)]
+        lengths = (*self._long_holds[:1], usual, *self._long_holds[1:])
         rounds = [(step, usual, False) for step in first]
         rounds += [(step, length, False) for length in self._long_holds for step in first[1::2]]
+        rounds += [(step, length, False) for length in lengths for step in opening]
         rounds += [(step, usual, True) for step in steps]
         for self.done, (step, length, breeds) in enumerate(rounds):
             self.total = len(rounds)
