@@ -9,7 +9,7 @@ import pytest
 import raccer
 from raccer.core.board import DIRECTIONS
 from raccer.text import headline
-from raccer.text.metrics import plain_rows
+from raccer.text.metrics import plain_table, plain_values
 from raccer.text.wording import route
 
 
@@ -20,9 +20,8 @@ def told(world_name, agent_name, state, target, actions):
         world, agent, state, target, settings=raccer.Settings(iterations=1)
     )
     result = raccer.score(world, agent, state, target, actions)
-    return headline.answer(world, explanation, result), plain_rows(
-        world, explanation.state, [result]
-    )
+    rows = plain_table(world, [plain_values(world, explanation.state, result)])
+    return headline.answer(world, explanation, result), rows
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_a_review_as_text_and_as_a_document(raccer_command, tmp_path):
     start = "....D/...../.AT../...../....."
     asked = ("review", *GRID, "--episode", 2, "--state", start, "--actions", "LEFT LEFT")
     code, text, _ = raccer_command(*asked, "--goal", "RETURN >= 5")
-    assert code == 0 and "It could expect" in text and "Surest" in text
+    assert code == 0 and "The best play could expect" in text and "Surest" in text
     _, output, _ = raccer_command(*asked, "--goal", "return>=5", "--json")
     document = json.loads(output)
     assert (document["format"], document["version"]) == ("raccer-review", 2)

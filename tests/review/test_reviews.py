@@ -81,7 +81,7 @@ def test_cost_and_luck_by_hand():
     assert review.costs == pytest.approx([4 / 27, 0, 0])
     assert review.luck == pytest.approx([0, -6 / 27, -9 / 27])
     assert words.skill_sentence(review) == (
-        "It could expect 0.70. The mistakes cost 0.15, and bad luck 0.56."
+        "The best play could expect 0.70. The mistakes cost 0.15, and bad luck 0.56."
     )
 
 
@@ -137,7 +137,7 @@ def test_a_function_is_a_goal_and_sees_the_states():
 def test_given_actions_that_lose_an_episode_are_not_called_bad_luck():
     world, agent = loaded("FrozenLake-v1", "optimal", is_slippery=False)
     review = raccer.review(world, agent, raccer.play(world, agent, 0, actions="RIGHT DOWN"))
-    assert words.answer(review).endswith("the agent does as well: the given actions lost it.")
+    assert words.answer(review).endswith("the agent does about as well: the given actions lost it.")
 
 
 def test_a_masked_action_is_never_part_of_a_rescue():

@@ -101,7 +101,7 @@ def test_the_list_is_worst_first_and_every_rescue_plays_as_in_gymnasium(in_windo
         seed = expected[1][1]
         assert played(subject.happened) == plain_loop(seed)
         assert space.heading[0].startswith(f"It fell into a hole at step {subject.listed.steps}.")
-        assert space.rescues.note.text().startswith("It could expect 0.74.")
+        assert space.rescues.note.text().startswith("The best play could expect 0.74.")
         shown = [button for button in space.rescues.rescues if button.isVisible()]
         assert shown
         step = space.player.step

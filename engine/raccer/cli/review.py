@@ -28,6 +28,7 @@ from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import EpisodeRecord, playing
 from raccer.storage.disk import check_writable, save_or_rescue, write_bytes
 from raccer.text import reviews as words
+from raccer.text.wording import short_percent
 
 LISTED = 100
 USUAL_COUNT = 20
@@ -263,7 +264,7 @@ def _row(review: Review) -> list[str]:
     if not review.rescues:
         return [*cells, review.status]
     rescue = review.rescues[0]
-    chances = [c if c is None else words.percent(c) for c in (rescue.chance, rescue.chance_without)]
+    chances = [c if c is None else short_percent(c) for c in (rescue.chance, rescue.chance_without)]
     cells += [words.changes_label(review.choices, rescue.changes), words.number(rescue.total)]
     if words.gains_nothing(rescue):
         cells[-2:] = ["only luck", ""]

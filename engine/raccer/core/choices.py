@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from raccer.core.arrays import Floats
-from raccer.core.english import action_name
+from raccer.core.english import action_name, in_words
 from raccer.core.errors import InputError
 
 Action: TypeAlias = int | tuple[int | float, ...]
@@ -177,13 +177,22 @@ class Pushes(Struct, frozen=True, dict=True, tag="box", tag_field="kind"):
         return isinstance(action, tuple) and len(action) == len(self.parts)
 
     def label(self, choice: Choice) -> str:
-        """As in "more left hip, +0.6"."""
-        pushes = [
-            f"{self.names[1 + 2 * part + (amount < 0)]}, {amount:+.2g}".replace(", -", ", −")
-            for part, amount in enumerate(() if choice == OWN else self.offset(choice))
-            if amount
+        """As in "more left hip, +0.6" or, of several, "left hip +0.6 and right knee −0.3"."""
+        pushes = self.pushes(choice)
+        if len(pushes) == 1:
+            [(name, amount)] = pushes
+            return f"{'more' if amount.startswith('+') else 'less'} {name}, {amount}"
+        return in_words(list(map(" ".join, pushes))) or OWN_LABEL
+
+    def pushes(self, choice: Choice) -> list[tuple[str, str]]:
+        """Each dimension that it moves and by how much, the largest share of a range first."""
+        offset = self.offset(choice)
+        order = np.argsort(-np.abs(offset) / self.half_ranges, kind="stable").tolist()
+        return [
+            (action_name(self.parts, part), f"{offset[part]:+.2g}".replace("-", "−"))
+            for part in order
+            if offset[part]
         ]
-        return ", and ".join(pushes) or OWN_LABEL
 
     def check(self) -> None:
         sizes = {len(each) for each in (self.parts, self.low, self.high, self.half_ranges)}

@@ -13,6 +13,7 @@ from raccer.documents.reviews import Review
 from raccer.simulate.episodes import EpisodeRecord
 from raccer.text import diagnoses, headline, reviews, wording
 from raccer.text.explanations import verdict
+from raccer.text.metrics import changed_parts, part_noun
 from raccer.whynot.tree import Phase, Replay, TreeKind, better_sibling
 
 UNKNOWN = "–"
@@ -31,23 +32,26 @@ class Facts(NamedTuple):
 def question_facts(world: World, explanation: Explanation) -> Facts:
     """Of its first result. It calls the world."""
     result = explanation.results[0]
-    found, ruling = result.loss is not None, verdict(explanation, result)
-    after = result.counterfactual or explanation.state
-    changed = int((world.features(explanation.state) != world.features(after)).sum())
-    certainty = 1 - (result.uncertainty or 0)
-    settled = ruling.second if ruling and not found else result
+    ruling, after = verdict(explanation, result), result.counterfactual
+    settled = ruling.second if ruling and result.loss is None else result
     values = {
         "agent": explanation.agent.name,
         "chosen": explanation.chosen_name,
         "target": explanation.target_name,
-        "route": wording.way(explanation, result.actions) or UNKNOWN,
-        "length": counted(len(result.actions), "action"),
-        "certainty": wording.percent(certainty) if found else UNKNOWN,
-        "loss": f"{result.loss:.2f}" if found else UNKNOWN,
-        "changed": counted(changed, "number"),
         "note": ruling.reason if ruling else result.note,
         "answer": headline.answer(world, explanation, settled),
     }
+    # What a result does not have stays unknown, and no claim about it holds.
+    length = len(result.actions) or None
+    certainty = None if result.uncertainty is None else 1 - result.uncertainty
+    changed = None if after is None else changed_parts(world, explanation.state, after)
+    if length is not None:
+        values["route"] = wording.way(explanation, result.actions)
+        values["length"] = counted(length, "action")
+    if certainty is not None:
+        values |= {"certainty": wording.percent(certainty), "loss": f"{result.loss:.2f}"}
+    if changed is not None:
+        values["changed"] = counted(changed, part_noun(world))
     unreachable = [
         each.method
         for each in explanation.results
@@ -60,7 +64,7 @@ def question_facts(world: World, explanation: Explanation) -> Facts:
         plays=explanation.action,
         status=result.status,
         uses=result.actions,
-        length=len(result.actions),
+        length=length,
         certainty=certainty,
         changed=changed,
         verdict=ruling and ruling.kind,

@@ -12,7 +12,7 @@ from raccer.core.world import Inputs, World
 from raccer.documents.diagnoses import Comparison, Diagnosis, Finding, Kind, Paired
 from raccer.documents.reviews import Flip
 from raccer.storage.user_code import is_python_file
-from raccer.text.reviews import number
+from raccer.text.reviews import kept_playing, number
 from raccer.text.wording import percent
 
 TITLES: dict[Kind, str] = {
@@ -82,8 +82,7 @@ def sampling_finding(result: Paired, is_sampled: bool) -> Said:
 def stuck_finding(
     choices: Choices, stuck: int, failures: int, since: int, played: Counter[int]
 ) -> Said:
-    kept = [choices.label(action) for action, n in played.most_common() if 4 * n >= played.total()]
-    deed = f", mostly playing {in_words(kept)}" if kept and isinstance(choices, Actions) else ""
+    deed = kept_playing(choices, played, is_sample=True)
     return (
         f"It is stuck in {stuck:,} of {counted(failures, 'failure')}{deed}.",
         f"The median one is stuck from step {since:,} until time runs out. A count, not a test.",
@@ -121,7 +120,9 @@ def headline(document: Diagnosis | Comparison) -> tuple[str, str]:
     elif len({each.total for each in played}) == 1:
         first = f"Every episode of {len(played):,} returns {number(played[0].total)}."
     else:
-        first = f"It returns {number(bar)} or less in {failures:,} of {len(played):,} episodes."
+        badly = any(document.endings.get(each.ending) is False for each in played)
+        fails = f"{'ends badly or ' * badly}returns {number(bar)} or less"
+        first = f"It {fails} in {failures:,} of {counted(len(played), 'episode')}."
     if not document.findings:
         nothing = "Nothing that they share passed its test." * bool(failures)
         return first, "" if document.unfinished else nothing
@@ -170,9 +171,9 @@ def basis(document: Diagnosis | Comparison) -> str:
     else:
         text = "It stopped before the test seeds were played, so these are the first seeds."
     if (bar := document.worst_return) is not None:
-        text += (
-            f" No ending is named good, so a return of {number(bar)} or less counts as a failure."
-        )
+        badly = "a bad ending or " * (False in document.endings.values())
+        fails = f"{badly}a return of {number(bar)} or less"
+        text += f" No ending is named good, so {fails} counts as a failure."
     return text
 
 

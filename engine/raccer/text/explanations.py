@@ -1,10 +1,11 @@
 """A whole explanation: what its second opinion says, its lines of text, and its notebook page."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from raccer.core.board import BoardWorld
 from raccer.core.english import counted
-from raccer.core.world import World
+from raccer.core.world import Reading, World
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.text import headline, wording
@@ -32,9 +33,10 @@ def short_text(explanation: Explanation) -> str:
 def result_lines(world: World, explanation: Explanation, result: Result) -> list[str]:
     """All that follows a result's headline."""
     lines = [wording.sentence(world, explanation, result)]
-    if result.counterfactual is not None:
-        lines.append(f"Counterfactual: {world.show_state(result.counterfactual)}")
-        lines += _changes(world, explanation, result)
+    if (after := result.counterfactual) is not None:
+        lines.append(f"Counterfactual: {world.show_state(after)}")
+        if not isinstance(world, BoardWorld):
+            lines += _changes(world.readings(explanation.state), world.readings(after))
     if result.actions and result.note:
         lines.append(result.note)
     for other in result.alternatives:
@@ -47,13 +49,8 @@ def result_lines(world: World, explanation: Explanation, result: Result) -> list
     return lines
 
 
-def _changes(world: World, explanation: Explanation, result: Result) -> list[str]:
-    assert result.counterfactual is not None
-    if isinstance(world, BoardWorld):
-        return []
-    pairs = zip(
-        world.readings(explanation.state), world.readings(result.counterfactual), strict=False
-    )
+def _changes(before: Sequence[Reading], after: Sequence[Reading]) -> list[str]:
+    pairs = zip(before, after, strict=False)
     changes = [f"{old.name} {old.text} → {new.text}" for old, new in pairs if old != new]
     if len(changes) > MOST_CHANGES:
         changes[MOST_CHANGES:] = [f"and {len(changes) - MOST_CHANGES} more"]
@@ -86,40 +83,40 @@ class Verdict(NamedTuple):
     """How much lower its loss is, if both have an answer."""
 
 
+def _is_opinion(result: Result) -> bool:
+    return described_method(result.method).proves
+
+
 def second_opinion_in(explanation: Explanation) -> Result | None:
     """A proof if there is one, and otherwise the answer of least loss."""
     opinions = [
-        result
-        for result in explanation.results
-        if described_method(result.method).proves and result.status in ("found", "impossible")
+        r for r in explanation.results if _is_opinion(r) and r.status in ("found", "impossible")
     ]
     return min(opinions, key=lambda each: (not each.proved, each.loss or 0), default=None)
 
 
 def verdict(explanation: Explanation, result: Result) -> Verdict | None:
     """For the result of a path search, where the explanation holds a second opinion."""
-    second = second_opinion_in(explanation)
+    # An answer that does not work, or not as surely as asked, may well have a lower loss.
+    too_unsure = (result.uncertainty or 0) > 1 - explanation.settings.min_certainty + 1e-9
+    fails = not result.valid or (too_unsure and result.runs is None)
+    second, loss = second_opinion_in(explanation), None if fails else result.loss
     if second is None:
-        stopped = (
-            each
-            for each in explanation.results
-            if described_method(each.method).proves and each.unfinished
-        )
-        second = next(stopped, None)
-        return None if second is None or result.loss is None else _unchecked(second)
+        stopped = [r for r in explanation.results if r.unfinished and _is_opinion(r)]
+        return _unchecked(stopped[0]) if stopped and loss is not None else None
     if second.loss is None:
         return Verdict("impossible", "impossible", second.note, second)
-    if result.loss is None:
+    if loss is None:
         return Verdict("better", "an answer exists", f"Its loss is {second.loss:.2f}.", second)
-    gain = 0.0 if result.actions == second.actions else result.loss - second.loss
+    gain = 0.0 if result.actions == second.actions else loss - second.loss
     if gain > NOTICEABLE_GAIN + _sampling_error(explanation, result, second):
-        reason = f"Its loss is {second.loss:.2f}, against {result.loss:.2f}."
+        reason = f"Its loss is {second.loss:.2f}, against {loss:.2f}."
         return Verdict("better", "a better answer exists", reason, second, gain)
     if second.unfinished:
         return _unchecked(second, gain)
     if not second.proved and gain > NOTICEABLE_GAIN:
         reason = (
-            f"The losses {result.loss:.2f} and {second.loss:.2f} are estimates, and differ by less "
+            f"The losses {loss:.2f} and {second.loss:.2f} are estimates, and differ by less "
             "than their sampling error."
         )
         return Verdict("open", "as good as any found", reason, second, gain)
@@ -128,7 +125,7 @@ def verdict(explanation: Explanation, result: Result) -> Verdict | None:
         return Verdict("open", label, second.note, second, gain)
     if gain <= SAME_LOSS and (result.actions == second.actions or not result.uncertainty_interval):
         return Verdict("best", "proved best", second.note, second, 0.0)
-    reason = f"The least possible loss is {second.loss:.3f}, against {result.loss:.3f} here."
+    reason = f"The least possible loss is {second.loss:.3f}, against {loss:.3f} here."
     return Verdict("open", "nearly best", reason, second, gain)
 
 

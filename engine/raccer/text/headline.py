@@ -46,7 +46,7 @@ def answer(world: World, explanation: Explanation, result: Result) -> str:
     if len(route) > LONGEST_ROUTE:
         route = counted(len(result.actions), "action")
     if not result.valid:
-        return f"It would not after {route}."
+        return f"It would not after {route}{', in any run that was tried' * bool(result.runs)}."
     return f"It would after {route}{_risk(world, explanation, result)}."
 
 

@@ -21,6 +21,12 @@ LEAST_SOFTMAX = 1e-12
 TableStyle = Literal["csv", "markdown", "latex"]
 
 
+class Value(NamedTuple):
+    text: str = "–"
+    cost: float | None = None
+    """For ranking: the lowest is best."""
+
+
 class Metric(NamedTuple):
     field: str
     title: str
@@ -33,15 +39,14 @@ class Metric(NamedTuple):
     def label(self) -> str:
         return f"{self.title} {self.arrow}".strip()
 
-    def text(self, result: Result | None) -> str:
+    def value(self, result: Result | None) -> Value:
         value = getattr(result, self.field, None)
+        if value is None:
+            return Value()
         if isinstance(value, bool):
-            return "yes" if value else "no"
-        return "–" if value is None else f"{value:.{self.decimals}f}"
-
-    def leaders(self, results: Sequence[Result | None]) -> list[bool]:
-        texts = [self.text(result) for result in results]
-        return _leaders([float(t) if self.arrow and t != "–" else None for t in texts], self.arrow)
+            return Value("yes" if value else "no")
+        text = f"{value:.{self.decimals}f}"
+        return Value(text, -float(text) if self.arrow == "↑" else float(text))
 
 
 class Quantity(NamedTuple):
@@ -85,12 +90,6 @@ METRICS = (
 """The paper's. It minimises costs, which are the shortfalls of the quantities above."""
 
 
-class Value(NamedTuple):
-    text: str = "–"
-    cost: float | None = None
-    """For ranking: the lowest is best."""
-
-
 class Row(NamedTuple):
     """One line of a table that has a column for each method."""
 
@@ -101,10 +100,10 @@ class Row(NamedTuple):
 
 
 def plain_values(world: World, state: State, result: Result) -> tuple[Value, ...]:
-    """A result's column of `plain_rows`. It calls the world."""
+    """A result's column of `plain_table`. It calls the world."""
     if result.counterfactual is None:
         return ()
-    changed = _changed_parts(world, state, result.counterfactual)
+    changed = changed_parts(world, state, result.counterfactual)
     way = [Value("no way" if result.valid and result.reachability else "–"), Value(), Value()]
     if result.actions:
         way = [
@@ -119,52 +118,45 @@ def plain_values(world: World, state: State, result: Result) -> tuple[Value, ...
 
 
 def plain_table(world: World, columns: Sequence[Sequence[Value]]) -> list[Row]:
-    """From each method's `plain_values`, or () where it has none yet."""
-    parts = "Cells" if isinstance(world, BoardWorld) else "Values"
+    """The five rows that need no paper to read, from each method's `plain_values` or ()."""
+    parts = f"{part_noun(world).capitalize()}s"
     changed = Quantity(f"{parts} changed", "How much of what the agent sees differs in the answer.")
-    headings = (LENGTH, CERTAINTY, FIDELITY, changed, LOSS)
-    rows = []
-    for place, heading in enumerate(headings):
-        values = [column[place] if column else Value() for column in columns]
-        best = _leaders([value.cost for value in values], "↓")
-        rows.append(Row(*heading, tuple(value.text for value in values), tuple(best)))
-    return rows
-
-
-def plain_rows(world: World, state: State, results: Sequence[Result]) -> list[Row]:
-    """The five rows that need no paper to read. It calls the world."""
-    return plain_table(world, [plain_values(world, state, result) for result in results])
+    return [
+        _row(*heading, [column[place] if column else Value() for column in columns])
+        for place, heading in enumerate((LENGTH, CERTAINTY, FIDELITY, changed, LOSS))
+    ]
 
 
 def paper_rows(results: Sequence[Result | None]) -> list[Row]:
-    return [
-        Row(m.label, m.meaning, tuple(map(m.text, results)), tuple(m.leaders(results)))
-        for m in METRICS
-    ]
+    return [_row(each.label, each.meaning, list(map(each.value, results))) for each in METRICS]
+
+
+def metric_rows(results: Sequence[Result]) -> list[list[str]]:
+    return [[row.label, *row.texts] for row in paper_rows(results)]
+
+
+def _row(label: str, meaning: str, values: Sequence[Value]) -> Row:
+    """None is best if all are alike."""
+    costs = {value.cost for value in values if value.cost is not None}
+    best = (len(costs) > 1 and value.cost == min(costs) for value in values)
+    return Row(label, meaning, tuple(value.text for value in values), tuple(best))
 
 
 def _chance_value(chance: float) -> Value:
     return Value(short_percent(chance), -round(chance, 2))
 
 
-def _changed_parts(world: World, before: State, after: State) -> int | None:
+def part_noun(world: World) -> str:
+    """What `changed_parts` counts."""
+    return "cell" if isinstance(world, BoardWorld) else "value"
+
+
+def changed_parts(world: World, before: State, after: State) -> int | None:
+    """None for an image."""
     if isinstance(world, BoardWorld):
         return len(world.changed_cells(before, after))
     old, new = world.readings(before), world.readings(after)
     return sum(a != b for a, b in zip(old, new, strict=False)) if old else None
-
-
-def _leaders(values: Sequence[float | None], arrow: str) -> list[bool]:
-    """Which values are best. None is, if all are alike."""
-    known = {value for value in values if value is not None}
-    if len(known) < 2:
-        return [False] * len(values)
-    best = max(known) if arrow == "↑" else min(known)
-    return [value == best for value in values]
-
-
-def metric_rows(results: Sequence[Result]) -> list[list[str]]:
-    return [[metric.label, *map(metric.text, results)] for metric in METRICS]
 
 
 def temperature_note(temperature: float | str) -> str:

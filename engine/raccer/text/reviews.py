@@ -3,14 +3,15 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from raccer.core.choices import Actions, Choices, action_text
+from raccer.core.choices import Actions, Choices, Pushes, action_text
 from raccer.core.english import counted, in_words
-from raccer.core.goals import Endings, EndsIn, Goal, Lasts, PlaysAt, Returns, Satisfies
+from raccer.core.goals import ROUNDING, Endings, EndsIn, Goal, Lasts, PlaysAt, Returns, Satisfies
 from raccer.core.rollouts import CUT_OFF, TIME_LIMIT
 from raccer.documents.reviews import MISTAKE_GAIN, Rescue, Review
 from raccer.simulate.episodes import Change, EpisodeRecord
+from raccer.text.wording import short_percent
 
 
 class _EndingWords(NamedTuple):
@@ -40,6 +41,8 @@ _ENDINGS = {
 _PAST = {"fell": "fell", "drew": "drew", "hole": "fell into a hole", CUT_OFF: "was cut off"}
 OTHER_LUCK = "Other luck means fresh random draws, for what the agent had not yet seen."
 FEW_RUNS = 16
+MOST_PUSHES = 2
+"""That a sentence lists. Of more, it gives their number and the largest."""
 NO_GAIN = 0.005
 """An exact gain below this does not show in whole percents."""
 
@@ -54,16 +57,11 @@ def _capital(text: str) -> str:
 
 
 def number(value: float) -> str:
-    """A return, with as many decimals as its size calls for."""
-    text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}".removesuffix(".00")
-    return "0" if text == "-0" else text.replace("-", "−")
-
-
-def percent(chance: float) -> str:
-    """Never rounds a doubt away."""
-    if 1e-9 < chance < 0.005 or 0.995 <= chance < 1 - 1e-9:
-        return "<1%" if chance < 0.5 else ">99%"
-    return f"{chance:.0%}"
+    """A return, with as many decimals as its size calls for. Only nothing is 0."""
+    decimals = 0 if abs(value) >= 100 else 2
+    if ROUNDING < abs(value) < 0.005:
+        decimals = -math.floor(math.log10(abs(value)))
+    return f"{value:z,.{decimals}f}".removesuffix(".00").replace("-", "−")
 
 
 def _ended(ending: str, endings: Endings) -> str:
@@ -123,17 +121,21 @@ def question(review: Review) -> str:
     return f"What would have led it to {words.happen}?"
 
 
+def kept_playing(choices: Choices, played: Counter[Any], is_sample: bool = False) -> str:
+    """As in ", mostly playing RIGHT". Empty unless a few actions make up most of the play."""
+    total = played.total()
+    usual = {action: count for action, count in played.most_common(3) if count >= total / 5}
+    if not isinstance(choices, Actions) or sum(usual.values()) <= total / 2:
+        return ""
+    mostly = "mostly " if is_sample or len(usual) < len(played) else ""
+    return f", {mostly}playing {in_words(list(map(choices.label, usual)))}"
+
+
 def stuck_sentence(review: Review) -> str:
     """As in "It was stuck from step 12, playing RIGHT.", or empty."""
     if review.stuck_from is None:
         return ""
-    playing = ""
-    if isinstance(choices := review.choices, Actions):
-        played = review.episode.actions[review.stuck_from :]
-        usual = [a for a, count in Counter(played).most_common(3) if count >= len(played) / 5]
-        mostly = "mostly " * (len(usual) < len(set(played)))
-        if usual:
-            playing = f", {mostly}playing {in_words([action_text(choices, a) for a in usual])}"
+    playing = kept_playing(review.choices, Counter(review.episode.actions[review.stuck_from :]))
     return f"It was stuck from step {review.stuck_from:,}{playing}."
 
 
@@ -152,15 +154,22 @@ def headline(review: Review) -> str:
     return f"{lead(review)} {question(review)}"
 
 
-def changes_label(choices: Choices, changes: Iterable[Change]) -> str:
-    """As in "MAIN ×12 from step 152" or "NOOP at step 91"."""
-    return ", then ".join(change.label(choices) for change in changes)
+def changes_label(choices: Choices, changes: Iterable[Change], held: str = "×{}") -> str:
+    """As in "MAIN ×12 from step 152" or "NOOP at step 91". `held` words the number of steps."""
+
+    def label(change: Change) -> str:
+        what = choices.label(change.choice(choices))
+        if pushes := _many_pushes(choices, change):
+            what = f"{len(pushes)} pushes at once, led by {' '.join(pushes[0])}"
+        when = "at" if change.steps == 1 else f"{held.format(change.steps)} from"
+        return f"{what}{',' * (',' in what)} {when} step {change.step}"
+
+    return ", then ".join(map(label, changes))
 
 
-def _in_a_sentence(choices: Choices, change: Change) -> str:
-    what = choices.label(change.choice(choices))
-    when = "at" if change.steps == 1 else f"for {change.steps} steps from"
-    return f"{what}{',' * (',' in what)} {when} step {change.step}"
+def _many_pushes(choices: Choices, change: Change) -> list[tuple[str, str]]:
+    pushes = choices.pushes(change.choice(choices)) if isinstance(choices, Pushes) else []
+    return pushes if len(pushes) > MOST_PUSHES else []
 
 
 def is_unsure(rescue: Rescue) -> bool:
@@ -198,13 +207,15 @@ def verdict_sentence(review: Review, rescue: Rescue) -> str:
             return "The failure was avoidable."
         unlucky = rescue.chance_without >= 0.5
         return f"That was a mistake, {'and bad luck too' if unlucky else 'not bad luck'}."
+    if any(other.verdict == "mistake" for other in review.rescues):
+        return "Under other luck, this one gains little."
+    if rescue.chance_without < 0.5:
+        return "No mistake was found: no change that was tried raises its chance by much."
     if rescue.changes[0].step < review.episode.given:
         certain = not rescue.runs and rescue.chance_without == 1
         cause = "the given actions" if certain else "the given actions, or bad luck,"
-        return f"Left to itself from there, the agent does as well: {cause} lost it."
-    if rescue.chance_without >= 0.5:
-        return "That was bad luck, not a mistake."
-    return "No mistake was found: no change that was tried raises its chance by much."
+        return f"Left to itself from there, the agent does about as well: {cause} lost it."
+    return "That was bad luck, not a mistake."
 
 
 def rescue_sentence(review: Review) -> str:
@@ -215,7 +226,7 @@ def rescue_sentence(review: Review) -> str:
     if gains_nothing(rescue) and rescue.changes[0].step >= review.episode.given:
         outcome = "saved it" if is_about_saving(review) else f"let it {words.happen}"
         return f"Only luck would have {outcome}."
-    changes = ", then ".join(_in_a_sentence(review.choices, change) for change in rescue.changes)
+    changes = changes_label(review.choices, rescue.changes, "for {} steps")
     return f"With {changes}, it would have {words.happened}."
 
 
@@ -228,7 +239,7 @@ def answer(review: Review) -> str:
 def chances_sentence(review: Review, rescue: Rescue) -> str:
     if rescue.chance is None or rescue.chance_without is None:
         if rescue.other_luck == "none":
-            return "It has no chance to give, since nothing here can be drawn afresh."
+            return "Its chance is not known, since nothing here can be drawn afresh."
         return "Its chance under other luck has not been measured."
     shares, runs = (rescue.chance, rescue.chance_without), rescue.runs
     counts = [share * runs for share in shares]
@@ -237,16 +248,24 @@ def chances_sentence(review: Review, rescue: Rescue) -> str:
         figures = f"{changed} runs with it, {own} without"
     else:
         source = f"at least {counted(runs, 'run')} each" if runs else "exact"
-        figures = f"{percent(shares[0])} with it, {percent(shares[1])} without ({source})"
+        figures = (
+            f"{short_percent(shares[0])} with it, {short_percent(shares[1])} without ({source})"
+        )
     return f"{goal_words(review.goal_value)}, under other luck: {figures}."
 
 
-def afterwards_sentence(review: Review, rescue: Rescue) -> str:
-    """How the whole changed episode ends, where the goal was only to last. Otherwise empty."""
-    if not isinstance(review.goal_value, Lasts) or not rescue.ending:
-        return ""
-    ended = _ended(rescue.ending, review.endings)
-    return f"Played on, it {ended} at step {len(rescue.actions):,}."
+def details_sentence(review: Review, rescue: Rescue) -> str:
+    """What its label leaves out: all its pushes, and its ending where the goal was only to last."""
+    choices = review.choices
+    sentences = [
+        f"The pushes are {choices.label(change.choice(choices))}."
+        for change in rescue.changes
+        if _many_pushes(choices, change)
+    ]
+    if isinstance(review.goal_value, Lasts) and rescue.ending:
+        ended = _ended(rescue.ending, review.endings)
+        sentences.append(f"Played on, it {ended} at step {len(rescue.actions):,}.")
+    return " ".join(sentences)
 
 
 def flip_heading(review: Review) -> str:
@@ -274,11 +293,11 @@ def flip_sentence(review: Review) -> str:
 
 
 def skill_sentence(review: Review) -> str:
-    """As in "It could expect 0.82. Its mistakes cost 0.31, and bad luck 0.51.", or empty."""
+    """As in "The best play could expect 0.82. The mistakes cost 0.31, and bad luck 0.51." """
     if review.expected_return is None or review.costs is None or review.luck is None:
         return ""
     cost, luck = number(sum(review.costs)), number(abs(sum(review.luck)))
-    whose = "The" if review.episode.given else "Its"
+    whose = "The" if review.episode.given else "The agent's"
     skill = f"{whose} mistakes cost {cost}"
     if cost == "0":
         skill = f"{whose} choices cost nothing"
@@ -288,7 +307,7 @@ def skill_sentence(review: Review) -> str:
         fortune = f"and good luck gave it {luck}"
     else:
         fortune = f"and bad luck {'cost ' if cost == '0' else ''}{luck}"
-    return f"It could expect {number(review.expected_return)}. {skill}, {fortune}."
+    return f"The best play could expect {number(review.expected_return)}. {skill}, {fortune}."
 
 
 def no_return_sentence(review: Review) -> str:
@@ -302,7 +321,8 @@ def no_return_sentence(review: Review) -> str:
         return ""
     if not any(trial.step >= step for trial in review.trials):
         return ""
-    return f"From step {step} on, nothing that was tried could save it."
+    deed = "save it" if is_about_saving(review) else "meet the goal"
+    return f"From step {step} on, nothing that was tried could {deed}."
 
 
 def review_text(review: Review) -> str:
@@ -316,7 +336,7 @@ def review_text(review: Review) -> str:
         facts = [rescue.ending, f"return {number(rescue.total)}", verdict_word(rescue)]
         label = changes_label(review.choices, rescue.changes)
         lines.append(f"  {title}: {label} ({', '.join(filter(None, facts))})")
-        details = (chances_sentence(review, rescue), afterwards_sentence(review, rescue))
+        details = (chances_sentence(review, rescue), details_sentence(review, rescue))
         lines.append(f"    {' '.join(filter(None, details))}")
     if review.flip is not None:
         lines.append(f"{flip_heading(review)}: {flip_sentence(review)}")

@@ -143,7 +143,7 @@ def _sheet(scene: ReviewScene, options: FigureOptions, *parts: Part) -> Figure:
     review, rescue = scene.review, scene.rescue
     assert review is not None
     name, leads = review.world.name, rescue is not None and rescue is review.rescues[0]
-    evidence = [words.chances_sentence, words.afterwards_sentence] if rescue else []
+    evidence = [words.chances_sentence, words.details_sentence] if rescue else []
     notes = [sentence(review, rescue) for sentence in evidence if rescue]
     if options.size.height is None and not options.size.is_narrow:
         notes += [words.OTHER_LUCK] * bool(rescue and rescue.verdict)

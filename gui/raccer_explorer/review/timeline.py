@@ -15,6 +15,7 @@ from raccer.core.choices import Actions, Parts, Pushes, action_text
 from raccer.documents.reviews import Trial
 from raccer.simulate.episodes import Change
 from raccer.text import reviews as words
+from raccer.text.wording import short_percent
 from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.paint.plots import (
     Band,
@@ -324,7 +325,7 @@ class Timeline:
             source = f"of {point.runs:,} runs" if point.runs else "exactly"
             source += f", from step {point.step}" * (point.step != step)
             lines.append(
-                f"{words.chance_title(review.goal_value)}: {words.percent(point.chance)} {source}"
+                f"{words.chance_title(review.goal_value)}: {short_percent(point.chance)} {source}"
             )
         runs = [run for _, run in scene.runs if not run.changes or run.changes[0].step <= step]
         for index in self.curves:

@@ -115,7 +115,7 @@ class RescueButton(QAbstractButton):
         )
         sentences += (
             words.verdict_sentence(review, rescue),
-            words.afterwards_sentence(review, rescue),
+            words.details_sentence(review, rescue),
         )
         evidence = " ".join(filter(None, sentences))
         self.rescue, self.evidence = rescue, evidence if is_current else ""
