@@ -20,6 +20,8 @@ from raccer.documents.diagnoses import Comparison, Diagnosis
 from raccer.documents.explanations import Explanation
 from raccer.documents.reviews import Review
 from raccer.storage.disk import check_writable
+from raccer.study.answers import Analysis
+from raccer.study.pack import Pack
 from raccer.text.reports import Pictures
 from raccer.whynot.problem import stored_target
 from raccer.whynot.registry import Method
@@ -30,6 +32,7 @@ from raccer_explorer.explain.figures.answers import methods_figure
 from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, with_second_opinion
 from raccer_explorer.export.files import Look, format_of, png_of, saving
 from raccer_explorer.paint.layout import Figure, FigureOptions, check_among, check_title, size_named
+from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
 from raccer_explorer.review.figures import REVIEW_LAYOUTS, making_review_figure
 from raccer_explorer.review.scene import stand_in_world
 
@@ -159,6 +162,16 @@ def report_pictures(
 ) -> Pictures:
     ensure_application()
     return finish(drawing_report(document, world, agents))
+
+
+def saving_study_pack(pack: Pack, folder: Path) -> Job[None]:
+    ensure_application()
+    return saving_pack_figures(pack, folder)
+
+
+def saving_study_ratings(analysis: Analysis, path: Path) -> Job[Path]:
+    ensure_application()
+    return saving(ratings_figure(analysis, FigureOptions()), path, Look())
 
 
 def _making_finding(

@@ -4,9 +4,10 @@ import io
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import TextIO, TypeVar
 
 from typer import Typer
 
@@ -15,49 +16,54 @@ from raccer.core.jobs import Job, Progress, finish
 from raccer.text.wording import TimeLeft
 
 # rich is imported on first use, because it would delay the window's first paint.
-if TYPE_CHECKING:
-    from rich.console import Console
 
 T = TypeVar("T")
+UNLIMITED_WIDTH = 100_000
+_RESULTS: ContextVar[TextIO] = ContextVar("results")
 
 
-def _console(*, stderr: bool) -> "Console":
-    from rich.console import Console
-
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """What a user's environment, agent or method prints is no result, and would break --json."""
+    _RESULTS.set(sys.stdout)
+    with redirect_stdout(sys.stderr):
+        yield
 
 
 def say(message: str) -> None:
     """A message, not a result."""
-    _console(stderr=True).print(message)
+    print(message, file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:
-    _console(stderr=False).print(text)
+    print(text, file=_RESULTS.get(), flush=True)
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first row is the header. Cells wrap only in a terminal, so a pipe gets a row a line."""
     from rich.box import SIMPLE_HEAD
+    from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column, title in enumerate(header):
-        table.add_column(title, justify="right" if column else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    _console(stderr=False).print(table, soft_wrap=False)
-
-
-def users_output_aside() -> AbstractContextManager[object]:
-    """What a user's environment, agent or method prints is no result, and would break --json."""
-    return redirect_stdout(sys.stderr)
+    for column, title in enumerate(rows[0]):
+        table.add_column(Text(title), justify="right" if column else "left", overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))
+    stream = _RESULTS.get()
+    console = Console(file=stream, width=None if stream.isatty() else UNLIMITED_WIDTH)
+    with console.capture() as capture:
+        console.print(table)
+    show(capture.get().rstrip("\n"))
 
 
 def with_progress(job: Job[T]) -> T:
     """Run a job under a progress bar. In a log, a long job writes a line every ten seconds."""
     from rich import progress
+    from rich.console import Console
 
-    console = _console(stderr=True)
+    console = Console(stderr=True)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -82,7 +88,7 @@ def with_progress(job: Job[T]) -> T:
                     left=left,
                 )
             elif bar.get_time() > next_line:
-                console.print(f"{event.label}: {event.done:,} of {event.total:,}. {left}".strip())
+                say(f"{event.label}: {event.done:,} of {event.total:,}. {left}".strip())
                 next_line = bar.get_time() + 10
 
         return finish(job, report)

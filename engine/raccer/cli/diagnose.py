@@ -8,51 +8,37 @@ from typer import Exit, Option
 
 from raccer.api.diagnosing import SECONDS, SEEDS, within
 from raccer.cli import options
-from raccer.cli.agents import announced_agent
-from raccer.cli.console import (
-    say,
-    show,
-    show_table,
-    stopping_on_interrupt,
-    users_output_aside,
-    with_progress,
-)
+from raccer.cli.console import say, show, show_table, stopping_on_interrupt, with_progress
 from raccer.core.agent import Agent
-from raccer.core.errors import InputError
 from raccer.core.jobs import Progress, relayed
 from raccer.core.world import World
 from raccer.diagnosis.comparing import comparing
 from raccer.diagnosis.diagnosing import diagnosing
 from raccer.documents.diagnoses import Comparison, Diagnosis
-from raccer.storage.disk import check_writable, save_or_rescue, write_bytes
+from raccer.storage.disk import save_or_rescue, write_bytes
 from raccer.text import diagnoses as words
 from raccer.text.reports import drawn, report_html
 
-JsonOption = Annotated[bool, Option("--json", help="Print a document for the explorer.")]
 OutOption = Annotated[
     Path | None, Option(help="A report for a browser (.html), or the document (.json).")
 ]
 
 
+@options.command()
 def diagnose(
     *,
-    world: options.WorldOption,
-    agent: options.AgentOption,
-    count: options.CountOption = None,
-    seeds: options.SeedsOption = None,
-    world_arguments: options.WorldArguments = None,
-    agent_arguments: options.AgentArguments = None,
+    subject: options.Subject,
+    seeds: options.Seeds,
     seconds: Annotated[
         float, Option(help="Stop after this long, with what is confirmed. inf for no limit.")
     ] = SECONDS,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
     out: OutOption = None,
-    jobs: options.JobsOption = None,
-    scheduler: options.SchedulerOption = None,
+    workers: options.Workers,
 ) -> None:
     """Find what an agent's failures share in 200 episodes, and test it on the next 200."""
-    chosen = options.seeds_from_options(count, seeds) or SEEDS
-    _check_out(out)
+    chosen = seeds.read() or SEEDS
+    options.check_out(out, ".html", ".json")
     announced: set[str] = set()
 
     def announce(progress: Progress) -> Progress:
@@ -62,66 +48,50 @@ def diagnose(
                 say(f"Found: {finding.text}")
         return progress
 
-    with users_output_aside():
-        place = options.world_from_options(world, world_arguments)
-        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
-        job = relayed(diagnosing(place, player, chosen, jobs, scheduler), announce)
-        with stopping_on_interrupt() as interrupted:
-            diagnosis = with_progress(within(seconds, job, interrupted))
+    world, agent = subject.load()
+    job = relayed(diagnosing(world, agent, chosen, workers.jobs, workers.scheduler), announce)
+    with stopping_on_interrupt() as interrupted:
+        diagnosis = with_progress(within(seconds, job, interrupted))
     try:
         show(diagnosis.to_json() if as_json else words.plain_text(diagnosis))
     finally:
-        _save(diagnosis, out, place, [player])
+        _save(diagnosis, out, world, [agent])
     if diagnosis.unfinished and not interrupted():
         say(f"It stopped after {seconds:g} seconds. Give more --seconds, or fewer seeds.")
 
 
+@options.command()
 def compare(
     *,
-    world: options.WorldOption,
-    agent: Annotated[str, Option(help=f"The old agent. {options.AGENT_HELP}")],
-    against: Annotated[str, Option(help="The new agent, which the verdict is about.")],
-    count: options.CountOption = None,
-    seeds: options.SeedsOption = None,
-    world_arguments: options.WorldArguments = None,
-    agent_arguments: options.AgentArguments = None,
+    subject: options.Subject,
+    against: Annotated[str, Option(help="The new agent. --agent is the old one.")],
+    seeds: options.Seeds,
     against_arguments: Annotated[
         list[str] | None,
         Option("--against-arg", metavar="KEY=VALUE", help="As --agent-arg, for the new agent."),
     ] = None,
     check: Annotated[bool, Option("--check", help="Exit with 1 if the new one is worse.")] = False,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
     out: OutOption = None,
-    jobs: options.JobsOption = None,
-    scheduler: options.SchedulerOption = None,
+    workers: options.Workers,
 ) -> None:
     """Play two agents on the same 200 seeds, and test whether the new one is better."""
-    chosen = options.seeds_from_options(count, seeds) or SEEDS
-    _check_out(out)
-    with users_output_aside():
-        place = options.world_from_options(world, world_arguments)
-        old = announced_agent(agent, place, options.keys_and_values(agent_arguments))
-        new = announced_agent(against, place, options.keys_and_values(against_arguments))
-        comparison = with_progress(comparing(place, old, new, chosen, jobs, scheduler))
+    chosen = seeds.read() or SEEDS
+    options.check_out(out, ".html", ".json")
+    world, old = subject.load()
+    new = options.announced_agent(against, world, options.keys_and_values(against_arguments))
+    comparison = with_progress(comparing(world, old, new, chosen, workers.jobs, workers.scheduler))
     try:
         if as_json:
             show(comparison.to_json())
         else:
             show(f"{words.plain_text(comparison)}\n")
-            header, *rows = words.paired_rows(comparison, comparison.endings)
-            show_table(header, rows)
+            show_table(words.paired_rows(comparison, comparison.endings))
             show(f"\nVerdict: {comparison.verdict}")
     finally:
-        _save(comparison, out, place, [old, new])
+        _save(comparison, out, world, [old, new])
     if check and comparison.verdict == "worse":
         raise Exit(1)
-
-
-def _check_out(out: Path | None) -> None:
-    if out is not None:
-        if out.suffix.lower() not in (".html", ".json"):
-            raise InputError(f"{out.name} must end in .html or .json.")
-        check_writable(out)
 
 
 def _save(
@@ -133,7 +103,6 @@ def _save(
     if out.suffix.lower() == ".json":
         save_or_rescue(out, document.save)
     else:
-        with users_output_aside():
-            report = report_html(document, drawn(document, world, agents)).encode()
+        report = report_html(document, drawn(document, world, agents)).encode()
         save_or_rescue(out, lambda path: write_bytes(path, report))
     say(f"Saved {out}")

@@ -1,3 +1,5 @@
+"""`raccer digits`, and `raccer train digits`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,12 +7,11 @@ import numpy as np
 from typer import Argument, Option, Typer
 
 from raccer.cli.console import say, show, show_table, with_progress
-from raccer.cli.options import SeedOption
-from raccer.core.errors import InputError
+from raccer.cli.options import SeedOption, check_out, command
 from raccer.digits.api import BUNDLED, TRAINING_STEPS, compare_encoders, train_models
 from raccer.digits.datasets import read_digit, read_digits, write_digit
-from raccer.digits.results import DIGIT_METRICS
-from raccer.storage.disk import check_writable, save_or_rescue
+from raccer.digits.results import metric_rows
+from raccer.storage.disk import save_or_rescue
 
 app = Typer(help="Counterfactuals for handwritten digits.", no_args_is_help=True)
 
@@ -24,6 +25,7 @@ Models = Annotated[
 
 
 @app.command()
+@command()
 def explain(
     image: Annotated[Path, Argument(help="A picture of one digit, of any size.")],
     target: Annotated[int, Option(min=0, max=9, help="The digit that it should become.")],
@@ -34,7 +36,7 @@ def explain(
     models: Models = None,
 ) -> None:
     """Change a digit until the classifier reads it as the target, with both encoders."""
-    _check_output(out, ".png")
+    check_out(out, ".png")
     digit = read_digit(image)
     answers = with_progress(compare_encoders(digit, target, closest, models or BUNDLED))
     results = list(answers.values())
@@ -42,17 +44,15 @@ def explain(
         show(f"The classifier reads this as {target} already.")
     else:
         show(f"The classifier reads this as {results[0].predicted}. To read it as {target}:")
-        rows = [["Valid", *("yes" if result.valid else "no" for result in results)]]
-        for metric in DIGIT_METRICS:
-            rows.append([metric.label, *(metric.text(getattr(r, metric.field)) for r in results)])
-        rows.append(["Seconds", *(f"{result.seconds:.2f}" for result in results)])
-        show_table(["", *map(str.capitalize, answers)], rows)
+        seconds = ["Seconds", *(f"{result.seconds:.2f}" for result in results)]
+        show_table([["", *map(str.capitalize, answers)], *metric_rows(results), seconds])
     if out:
         write_digit(out, np.hstack([digit, *(result.counterfactual for result in results)]))
         say(f"Saved {out}")
 
 
 @app.command()
+@command()
 def evaluate(
     data: Annotated[Path, Option(help="A folder with MNIST's t10k IDX files.")],
     count: Annotated[int, Option(min=1, help="How many images to draw.")] = 200,
@@ -62,7 +62,7 @@ def evaluate(
     seed: SeedOption = 0,
 ) -> None:
     """Compare the supervised and the plain encoder on test images with random targets."""
-    _check_output(out, ".csv")
+    check_out(out, ".csv")
     digits = read_digits(data, "t10k")
     from raccer.digits import evaluation
     from raccer.digits.search import load_explainer
@@ -72,13 +72,13 @@ def evaluate(
         explainer = load_explainer(models or BUNDLED)
         questions = evaluation.draw_questions(explainer, digits, count, seed)
         answers = with_progress(evaluation.evaluate(explainer, digits, questions, closest))
-    header, *rows = evaluation.summary(answers)
-    show_table(header, rows)
+    show_table(evaluation.summary(answers))
     if out:
         save_or_rescue(out, lambda path: evaluation.write_csv(path, questions, answers))
         say(f"Saved {out}")
 
 
+@command()
 def train_digits(
     out: Annotated[Path, Option(help="A .safetensors file, for `raccer digits --models`.")] = Path(
         "digits.safetensors"
@@ -91,14 +91,6 @@ def train_digits(
     seed: SeedOption = 0,
 ) -> None:
     """Train the digit classifier, the paper's two autoencoders and those that judge them."""
-    _check_output(out, ".safetensors")
+    check_out(out, ".safetensors")
     with_progress(train_models(data, out, steps, seed))
     say(f"Saved {out}. Use it with --models.")
-
-
-def _check_output(path: Path | None, suffix: str) -> None:
-    """Refuse before the work, rather than after it."""
-    if path and path.suffix.lower() != suffix:
-        raise InputError(f"--out must name a {suffix} file, unlike {path}.")
-    if path:
-        check_writable(path)

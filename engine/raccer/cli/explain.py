@@ -8,15 +8,13 @@ from typer import Exit, Option
 
 from raccer.api.evaluating import check_evaluable, evaluating
 from raccer.api.explaining import answering, explanation_of, second_opinion_for
-from raccer.batch.executors import MAX_JOBS
 from raccer.batch.sampling import sampling_states
 from raccer.cli import options
-from raccer.cli.agents import announced_agent
-from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
+from raccer.cli.console import say, show, show_table, with_progress
 from raccer.core.board import BoardWorld
 from raccer.core.english import counted
 from raccer.core.errors import InputError
-from raccer.core.settings import Settings, Unstated
+from raccer.core.settings import SETTINGS, Settings, Unstated
 from raccer.core.world import EpisodeState
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
@@ -27,52 +25,42 @@ from raccer.text.headline import place_in_episode
 from raccer.text.metrics import metric_rows, summarize, summary_rows, temperature_note
 from raccer.text.wording import ties_note
 from raccer.whynot.problem import Problem, finding_temperature, stored_target
-from raccer.whynot.registry import Method, described_method, find_methods
+from raccer.whynot.registry import described_method, find_methods
 
 CHECK_SECONDS = 5.0
 """For a second opinion. Where there is no answer yet, or they are given, it has --seconds."""
 
 
-@options.with_search_options
+@options.command(*SETTINGS)
 def explain(
     *,
-    world: options.WorldOption,
-    agent: options.AgentOption,
-    state: options.StateOption = None,
-    observation: options.ObservationOption = None,
-    episode: options.EpisodeOption = None,
-    step: options.StepOption = None,
+    subject: options.Subject,
+    named: options.NamedState,
     target: Annotated[str, Option(help=options.TARGET_HELP)],
-    world_arguments: options.WorldArguments = None,
-    agent_arguments: options.AgentArguments = None,
     methods: options.MethodsOption = None,
-    as_json: Annotated[bool, Option("--json", help="Print a document for the explorer.")] = False,
+    as_json: options.JsonOption = False,
     settings: Settings,
 ) -> None:
     """Ask why the agent does not play an action in a state."""
-    named = options.NamedState(state, observation, episode, step).checked(required=True)
-    with users_output_aside():
-        chosen = find_methods(methods or "raccer")
-        place = options.world_from_options(world, world_arguments)
-        action = stored_target(place, target)
-        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
-        problem = Problem(
-            place, player, with_progress(named.finding(place, player)), action, settings
-        )
-        with_progress(finding_temperature(place, player, settings))
-        explanation = explanation_of(problem, ())
-        remarks = _remarks(problem, named)
+    named.check(required=True)
+    chosen = find_methods(methods or "raccer")
+    world = subject.load_world()
+    action = stored_target(world, target)
+    agent = subject.load_agent(world)
+    problem = Problem(world, agent, named.find(world, agent), action, settings)
+    with_progress(finding_temperature(world, agent, settings))
+    explanation = explanation_of(problem, ())
     if not as_json:
         show(_question(problem, explanation))
-    for remark in remarks:
+    for remark in _remarks(problem, named):
         (say if as_json else show)(remark)
     for method in chosen:
-        result = _answer(problem, method)
+        result = with_progress(answering(problem, method))
         explanation = replace(explanation, results=(*explanation.results, result))
         if not as_json:
             _show_result(problem, explanation, result, method.title)
     if as_json:
-        print(explanation.to_json())
+        show(explanation.to_json())
     else:
         _show_table(explanation)
         _show_second_opinion(problem, explanation)
@@ -86,11 +74,6 @@ def _question(problem: Problem, explanation: Explanation) -> str:
     where = f"In {shown}" if isinstance(world, BoardWorld) else f"Seeing {shown},"
     playing = explanation.chosen_name
     return f"{where if shown else 'Here'} the agent plays {playing}. Why not {problem.target_name}?"
-
-
-def _answer(problem: Problem, method: Method) -> Result:
-    with users_output_aside():
-        return with_progress(answering(problem, method))
 
 
 def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
@@ -110,8 +93,7 @@ def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
 
 
 def _show_result(problem: Problem, explanation: Explanation, result: Result, title: str) -> None:
-    with users_output_aside():
-        lines = result_lines(problem.world, explanation, result)
+    lines = result_lines(problem.world, explanation, result)
     show(f"\n{title}: {wording.headline(explanation, result)}")
     # Where another search follows by itself, advice to try one would be noise.
     if result.advice and described_method(result.method).proves:
@@ -125,7 +107,7 @@ def _show_table(explanation: Explanation) -> None:
     if any(result.status == "found" for result in results):
         show("")
         titles = [described_method(result.method).title for result in results]
-        show_table(["", *titles], metric_rows(results))
+        show_table([["", *titles], *metric_rows(results)])
         show(temperature_note(explanation.settings.temperature))
 
 
@@ -140,7 +122,7 @@ def _show_second_opinion(problem: Problem, explanation: Explanation) -> None:
     settings = problem.settings
     if first.valid and isinstance(settings.seconds, Unstated):
         settings = replace(settings, seconds=CHECK_SECONDS)
-    second = _answer(problem.with_settings(settings), method)
+    second = with_progress(answering(problem.with_settings(settings), method))
     explanation = replace(explanation, results=(*explanation.results, second))
     ruling, title = verdict(explanation, first), f"Second opinion, {method.title.lower()}"
     if ruling is not None and ruling.kind in ("best", "open"):
@@ -156,48 +138,40 @@ def _show_second_opinion(problem: Problem, explanation: Explanation) -> None:
             show(f"  {ruling.reason}")
 
 
-@options.with_search_options
+@options.command(*SETTINGS)
 def evaluate(
     *,
-    world: options.WorldOption,
-    agent: options.AgentOption,
+    subject: options.Subject,
     states: Annotated[
         Path | None, Option(help="A CSV, .npy or .npz file with a state in each row.")
     ] = None,
     sample: Annotated[
         int | None, Option(min=1, max=MAX_STATES, help="Take this many states from play.")
     ] = None,
-    world_arguments: options.WorldArguments = None,
-    agent_arguments: options.AgentArguments = None,
     methods: options.MethodsOption = None,
     out: Annotated[
         Path | None, Option(help="A CSV file for the rows. Run again to resume it.")
     ] = None,
-    jobs: Annotated[
-        int | None, Option(min=1, max=MAX_JOBS, help="Local processes. By default, every core.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    workers: options.Workers,
     settings: Settings,
 ) -> None:
     """Ask, in many states, about every action that the agent does not choose."""
     if (states is None) == (sample is None):
         raise InputError("Give either --states FILE or --sample N.")
-    with users_output_aside():
-        found = find_methods(methods or "raccer")
-        place = options.world_from_options(world, world_arguments)
-        chosen = read_states(states, place) if states else []
-        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
-        check_evaluable(place, player)
-        if sample is not None:
-            chosen = with_progress(sampling_states(place, player, sample, settings.seed))
-            if len(chosen) < sample:
-                say(f"Play met only {counted(len(chosen), 'distinct state')}.")
-        job = evaluating(place, player, chosen, found, settings, out, jobs, scheduler)
-        rows = with_progress(job)
+    found = find_methods(methods or "raccer")
+    world = subject.load_world()
+    chosen = read_states(states, world) if states else []
+    agent = subject.load_agent(world)
+    check_evaluable(world, agent)
+    if sample is not None:
+        chosen = with_progress(sampling_states(world, agent, sample, settings.seed))
+        if len(chosen) < sample:
+            say(f"Play met only {counted(len(chosen), 'distinct state')}.")
+    job = evaluating(world, agent, chosen, found, settings, out, workers.jobs, workers.scheduler)
+    rows = with_progress(job)
     summaries = summarize(rows)
-    show_table(["", *(described_method(name).title for name in summaries)], summary_rows(summaries))
+    titles = [described_method(name).title for name in summaries]
+    show_table([["", *titles], *summary_rows(summaries)])
     show(temperature_note(rows.temperature))
     for status in ("unsupported", "error"):
         if notes := [row.result.note for row in rows if row.result.status == status]:

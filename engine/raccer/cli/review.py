@@ -1,7 +1,6 @@
 """`raccer episodes` and `raccer review`: the worst episodes, and what would have saved them."""
 
 import statistics
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +9,9 @@ from typing import Annotated, TypeVar
 from typer import Option
 
 from raccer.api.reviewing import read_actions
-from raccer.batch.many import Pool, check_workers
+from raccer.batch.many import Pool
 from raccer.cli import options
-from raccer.cli.agents import announced_agent
-from raccer.cli.console import say, show, show_table, users_output_aside, with_progress
+from raccer.cli.console import say, show, show_table, with_progress
 from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
 from raccer.core.goals import Goal, Lasts
@@ -26,61 +24,53 @@ from raccer.reviews.goals import Failing, failures, given_goal, worst_first
 from raccer.reviews.many import Broken, Players, playing_many, reviewing_many, write_rescued_steps
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import EpisodeRecord, playing
-from raccer.storage.disk import check_writable, save_or_rescue, write_bytes
+from raccer.storage.disk import save_or_rescue, write_bytes
 from raccer.text import reviews as words
 from raccer.text.wording import short_percent
 
 LISTED = 100
 USUAL_COUNT = 20
-OUT_KINDS = (".csv", ".jsonl", ".npz")
 
 T = TypeVar("T")
 
 
+@options.command()
 def episodes(
     *,
-    world: options.WorldOption,
-    agent: options.AgentOption,
-    count: options.CountOption = None,
-    seeds: options.SeedsOption = None,
-    world_arguments: options.WorldArguments = None,
-    agent_arguments: options.AgentArguments = None,
+    subject: options.Subject,
+    seeds: options.Seeds,
     out: Annotated[
         Path | None, Option(help="A CSV file for each one's seed, steps, return and ending.")
     ] = None,
-    jobs: options.JobsOption = None,
-    scheduler: options.SchedulerOption = None,
+    workers: options.Workers,
 ) -> None:
     """Play many episodes, 20 unless told, and list them worst first."""
-    chosen = options.seeds_from_options(count, seeds) or range(USUAL_COUNT)
-    check_workers(jobs, scheduler)
-    if out is not None:
-        check_writable(out)
-    with users_output_aside():
-        place = options.world_from_options(world, world_arguments)
-        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
-        with Pool((place, player), jobs, scheduler) as pool:
-            played, broken = _apart(with_progress(playing_many(pool, chosen)))
+    chosen = seeds.read() or range(USUAL_COUNT)
+    options.check_out(out)
+    world, agent = subject.load()
+    with Pool((world, agent), workers.jobs, workers.scheduler) as pool:
+        played, broken = _apart(with_progress(playing_many(pool, chosen)))
     if played and out is not None:  # Before printing, which ends the program if a pipe closes.
         save_or_rescue(out, lambda path: write_episodes(path, played))
         say(f"Saved {counted(len(played), 'episode')} in {out}")
     if played:
-        _show_episodes(place, played)
+        _show_episodes(world, played)
     _raise_for(broken)
 
 
 def _show_episodes(world: World, played: Sequence[EpisodeRecord]) -> None:
     worst = worst_first(world, played)[:LISTED]
-    show_table(
-        ["Seed", "Steps", "Return", "Ending"],
-        ([str(e.seed), str(e.steps), words.number(e.total), e.ending] for e in worst),
-    )
+    show_table([["Seed", "Steps", "Return", "Ending"], *([*_cells(e), e.ending] for e in worst)])
     if len(played) > LISTED:
         show(f"These are the worst {LISTED}.")
     totals = [each.total for each in played]
     mean, median = (words.number(of(totals)) for of in (statistics.fmean, statistics.median))
     show(f"\n{words.tally(played)}. Mean return {mean}, median {median}.")
     say(f"To review the worst: raccer review --world … --agent … --episode {worst[0].seed}")
+
+
+def _cells(episode: EpisodeRecord) -> list[str]:
+    return [str(episode.seed), str(episode.steps), words.number(episode.total)]
 
 
 def _apart(answers: Sequence[T | Broken]) -> tuple[list[T], list[Broken]]:
@@ -96,16 +86,14 @@ def _raise_for(broken: Sequence[Broken]) -> None:
         raise InputError(f"{left_out} left out. {broken[0].error}")
 
 
-@options.with_options("max_actions", "simulations", "seed", "seconds")
+@options.command("max_actions", "simulations", "seed", "seconds")
 def review(
     *,
-    world: options.WorldOption,
-    agent: options.AgentOption,
+    subject: options.Subject,
     episode: Annotated[
         int | None, Option(metavar="SEED", min=0, help="Review the episode of this seed.")
     ] = None,
-    count: options.CountOption = None,
-    seeds: options.SeedsOption = None,
+    seeds: options.Seeds,
     step: Annotated[
         int | None, Option(min=0, help="In a game: review the first loss from this step on.")
     ] = None,
@@ -119,8 +107,6 @@ def review(
         str | None,
         Option(help="An ending, return>=R, return>R, lasts>=STEP or plays=ACTION@STEP."),
     ] = None,
-    world_arguments: options.WorldArguments = None,
-    agent_arguments: options.AgentArguments = None,
     as_json: Annotated[
         bool, Option("--json", help="Print a document for the explorer, a line for each review.")
     ] = False,
@@ -128,67 +114,56 @@ def review(
         Path | None,
         Option(help="A table (.csv), the documents (.jsonl), or the rescues' steps (.npz)."),
     ] = None,
-    jobs: options.JobsOption = None,
-    scheduler: options.SchedulerOption = None,
+    workers: options.Workers,
     settings: Settings,
 ) -> None:
     """Find what would have saved an episode, or each failure among many."""
-    chosen = options.seeds_from_options(count, seeds)
+    chosen = seeds.read()
     if (episode is None) == (chosen is None):
         raise InputError("Give one of --episode SEED, --count N and --seeds A-B.")
     if chosen is not None and (state, actions, step) != (None, None, None):
         raise InputError("--state, --actions and --step go with --episode, not with many.")
-    check_workers(jobs, scheduler)
-    if chosen is None and (jobs, scheduler) != (None, None):
+    if chosen is None and workers != options.Workers():
         say("One episode is reviewed in one process. --jobs and --scheduler go with --count.")
-    if out is not None:
-        if out.suffix.lower() not in OUT_KINDS:
-            raise InputError(f"--out takes a file that ends in {', '.join(OUT_KINDS)}.")
-        check_writable(out)
-    stdout, reviews, broken = sys.stdout, list[Review](), list[Broken]()
+    options.check_out(out, ".csv", ".jsonl", ".npz")
+    reviews, broken = list[Review](), list[Broken]()
 
     def keep(finished: Review) -> None:
         reviews.append(finished)
         if as_json:
             # With a file to write, the work goes on if a pipe closes.
             with suppress(*[BrokenPipeError] * (out is not None)):
-                print(finished.to_json(), file=stdout, flush=True)
+                show(finished.to_json())
 
-    with users_output_aside():
-        place = options.world_from_options(world, world_arguments)
-        aim = given_goal(place, goal)
-        start = None if state is None else place.read_state(state)
-        given = read_actions(place, actions or "")
-        if step is not None and not place.setback:
-            raise InputError(f"--step picks a lost life or point, and {place.name} has none.")
-        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
-        try:
-            if chosen is not None:
-                with Pool((place, player), jobs, scheduler) as pool:
-                    played, broken = _apart(with_progress(playing_many(pool, chosen)))
-                    broken += _review_all(pool, failures(place, played, aim), aim, settings, keep)
-            else:
-                until = (step or 0) if aim is None or isinstance(aim, Lasts) else None
-                job = playing(
-                    place,
-                    player,
-                    episode or 0,
-                    start,
-                    given,
-                    to_setback_from=until,
-                    keep_states=False,
-                )
-                keep(with_progress(reviewing(place, player, with_progress(job), aim, settings)))
-        except BaseException:
-            if out is not None and reviews:
-                _save(out, place, reviews)
-            raise
-        if out is not None:
-            _save(out, place, reviews)
+    world = subject.load_world()
+    aim = given_goal(world, goal)
+    start = None if state is None else world.read_state(state)
+    given = read_actions(world, actions or "")
+    if step is not None and not world.setback:
+        raise InputError(f"--step picks a lost life or point, and {world.name} has none.")
+    agent = subject.load_agent(world)
+    try:
+        if chosen is not None:
+            with Pool((world, agent), workers.jobs, workers.scheduler) as pool:
+                played, broken = _apart(with_progress(playing_many(pool, chosen)))
+                broken += _review_all(pool, failures(world, played, aim), aim, settings, keep)
+        else:
+            until = (step or 0) if aim is None or isinstance(aim, Lasts) else None
+            seed = episode or 0
+            job = playing(
+                world, agent, seed, start, given, to_setback_from=until, keep_states=False
+            )
+            keep(with_progress(reviewing(world, agent, with_progress(job), aim, settings)))
+    except BaseException:
+        if out is not None and reviews:
+            _save(out, world, reviews)
+        raise
+    if out is not None:
+        _save(out, world, reviews)
     if not as_json and chosen is None:
         show(words.review_text(reviews[0]))
     elif not as_json and played:
-        _show_many(played, reviews, None if aim else Failing.of(place, played), bool(broken))
+        _show_many(played, reviews, None if aim else Failing.of(world, played), bool(broken))
     _raise_for(broken)
 
 
@@ -250,7 +225,7 @@ def _show_many(
         return
     show("")
     header = ["Seed", "Steps", "Return", "Surest rescue", "Returns", "With", "Without", "Verdict"]
-    show_table(header, map(_row, reviews))
+    show_table([header, *map(_row, reviews)])
     if stuck := sum(each.stuck_from is not None for each in reviews):
         show(f"\nIt was stuck in {stuck:,} of these.")
     if stopped := sum(not each.complete for each in reviews):
@@ -259,8 +234,7 @@ def _show_many(
 
 
 def _row(review: Review) -> list[str]:
-    episode = review.episode
-    cells = [str(episode.seed), str(episode.steps), words.number(episode.total)]
+    cells = _cells(review.episode)
     if not review.rescues:
         return [*cells, review.status]
     rescue = review.rescues[0]

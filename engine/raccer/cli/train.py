@@ -8,11 +8,11 @@ from typer import Option, Typer
 
 from raccer.api import models
 from raccer.cli import options
-from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, stopping_on_interrupt, with_progress
 from raccer.cli.digits import train_digits
 from raccer.core.errors import InputError
 from raccer.whynot.registry import METHODS
+from raccer.worlds import load_world
 
 app = Typer(help="Train an agent, or the models that the methods need.", no_args_is_help=True)
 
@@ -20,6 +20,7 @@ Out = Annotated[Path | None, Option(help="A .safetensors file, instead of your d
 
 
 @app.command("agent")
+@options.command()
 def train_agent(
     world: options.WorldOption,
     name: Annotated[str | None, Option(help="Keep it in your data folder under this name.")] = None,
@@ -29,29 +30,22 @@ def train_agent(
     seed: options.SeedOption = 0,
 ) -> None:
     """Train a DQN agent with Stable-Baselines3. Ctrl-C stops early, and keeps it."""
-    place = options.world_from_options(world, world_arguments)
+    loaded = load_world(world, **options.keys_and_values(world_arguments))
     if (name is None) == (out is None) or (out and out.suffix != ".safetensors"):
         raise InputError("Give either --name NAME or --out FILE.safetensors.")
-    path = out or models.new_agent_path(name or "", place)
+    path = out or models.new_agent_path(name or "", loaded)
     with stopping_on_interrupt() as stop:
-        with_progress(models.train_agent(place, path, steps, seed, stop))
+        with_progress(models.train_agent(loaded, path, steps, seed, stop))
     say(f"Saved {path}")
 
 
 def _model_trainer(method: str) -> Callable[..., None]:
-    def train(
-        world: options.WorldOption,
-        agent: options.AgentOption,
-        out: Out = None,
-        world_arguments: options.WorldArguments = None,
-        agent_arguments: options.AgentArguments = None,
-        seed: options.SeedOption = 0,
-    ) -> None:
-        place = options.world_from_options(world, world_arguments)
-        player = announced_agent(agent, place, options.keys_and_values(agent_arguments))
+    @options.command()
+    def train(subject: options.Subject, out: Out = None, seed: options.SeedOption = 0) -> None:
+        world, agent = subject.load()
         with stopping_on_interrupt() as stop:
-            with_progress(models.train_model(method, place, player, seed, out, stop))
-        say(f"Saved {out or models.model_path(method, place, player)}")
+            with_progress(models.train_model(method, world, agent, seed, out, stop))
+        say(f"Saved {out or models.model_path(method, world, agent)}")
 
     return train
 

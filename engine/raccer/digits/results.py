@@ -1,5 +1,6 @@
 """What a search on a digit gives, and what there is to watch on the way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -38,9 +39,6 @@ class DigitMetric(NamedTuple):
     label: str
     meaning: str
 
-    def text(self, value: float) -> str:
-        return f"{value:#.3g}".rstrip(".")
-
 
 DIGIT_METRICS = (
     DigitMetric("gain", "Gain ↑", "How much the target's probability rose."),
@@ -55,6 +53,18 @@ DIGIT_METRICS = (
         "How far apart two autoencoders rebuild it: the target digit's, and that of all digits.",
     ),
 )
+
+
+def metric_rows(results: Sequence[DigitResult | None]) -> list[list[str]]:
+    """The body of a table, with a column for each result."""
+
+    def text(result: DigitResult | None, field: str) -> str:
+        if isinstance(value := getattr(result, field, None), bool):
+            return "yes" if value else "no"
+        return "–" if value is None else f"{value:#.3g}".rstrip(".")
+
+    labels = {"valid": "Valid"} | {metric.field: metric.label for metric in DIGIT_METRICS}
+    return [[label, *(text(each, field) for each in results)] for field, label in labels.items()]
 
 
 class Scene(NamedTuple):

@@ -4,7 +4,9 @@ import logging
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from html import escape
+from importlib import import_module
 from itertools import chain, repeat
+from types import ModuleType
 
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -15,8 +17,6 @@ from raccer.documents.reviews import Review
 from raccer.text import diagnoses as words
 from raccer.text import reviews
 
-FIGURE_GROUP = "raccer.figures"
-"""The window's package draws figures. The engine may not import it, so it is a plug-in."""
 FIGURE_WIDTH = 680
 OVERVIEW, EXAMPLE = "overview", "example"
 Pictures = Mapping[int | str, bytes]
@@ -58,20 +58,27 @@ _COMPARISON_METHOD = (
 )
 
 
+def figures() -> ModuleType:
+    """The window's package draws figures. The engine may not import it, so it is a plug-in."""
+    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
+
+    try:
+        plug_in, *_ = entry_points(group="raccer.figures")
+        return import_module(plug_in.module)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"What draws figures cannot be loaded: {error}") from None
+
+
 def figure_html(document: Explanation | Review, text: str) -> str:
     """`text` stands in for a figure that cannot be drawn.
 
     A fresh document has its world and agent in `__dict__`, as no name may bring them back.
     """
-    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
-
-    for plug_in in entry_points(group=FIGURE_GROUP, name="png"):
-        try:
-            picture = plug_in.load()(document, *vars(document).get("live", (None, None)))
-        except (ImportError, InputError) as error:
-            return f"<p>{html_text(text)}</p><p>There is no figure: {html_text(str(error))}</p>"
-        return html_image(picture, text)
-    return f"<p>{html_text(text)}</p>"
+    try:
+        picture = figures().figure_png(document, *vars(document).get("live", (None, None)))
+    except (ImportError, InputError) as error:
+        return _lines([text, f"There is no figure: {error}"])
+    return html_image(picture, text)
 
 
 def review_html(review: Review) -> str:
@@ -82,15 +89,12 @@ def drawn(
     document: Diagnosis | Comparison, world: World | None = None, agents: Sequence[Agent] = ()
 ) -> Pictures:
     """By the window's package. With the world and the agents, there is an example."""
-    from importlib.metadata import entry_points  # Slow, so not before the window's first paint.
-
     try:
-        for plug_in in entry_points(group=FIGURE_GROUP, name="report"):
-            pictures: Pictures = plug_in.load()(document, world, agents)
-            return pictures
+        pictures: Pictures = figures().report_pictures(document, world, agents)
     except (ImportError, InputError) as error:
         logging.getLogger("raccer").warning("There are no figures: %s", error)
-    return {}
+        return {}
+    return pictures
 
 
 def report_html(document: Diagnosis | Comparison, pictures: Pictures) -> str:

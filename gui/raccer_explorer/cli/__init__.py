@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from raccer.cli import options
 from raccer.cli.console import run_app
 from raccer.core.errors import InputError
-from raccer.core.settings import Settings
+from raccer.core.settings import SETTINGS, Settings
 from raccer.whynot.registry import find_methods
 from raccer_explorer.cli.request import Request
 
@@ -32,7 +32,7 @@ TITLE_HELP = 'In place of the layout\'s own title. "" leaves it out.'
 
 
 @app.command()
-@options.with_search_options
+@options.command(*SETTINGS)
 def explore(
     file: Annotated[Path | None, Argument(help=FILE_HELP)] = None,
     *,
@@ -40,10 +40,7 @@ def explore(
     world_arguments: options.WorldArguments = None,
     agent: Annotated[str | None, Option(help=options.AGENT_HELP)] = None,
     agent_arguments: options.AgentArguments = None,
-    state: options.StateOption = None,
-    observation: options.ObservationOption = None,
-    episode: options.EpisodeOption = None,
-    step: options.StepOption = None,
+    named: options.NamedState,
     targets: Annotated[list[str] | None, Option("--target", help=TARGETS_HELP)] = None,
     methods: options.MethodsOption = None,
     export: Annotated[Path | None, Option(help=EXPORT_HELP, metavar="OUT")] = None,
@@ -60,7 +57,7 @@ def explore(
     settings: Settings,
 ) -> None:
     """Open the explorer's window, or export a figure with no display."""
-    named = options.NamedState(state, observation, episode, step).checked(required=False)
+    named.check(required=False)
     if states is not None and (export is None or named.given):
         raise InputError("--states goes with --export, and in place of --state.")
     request = Request(
@@ -91,7 +88,7 @@ def explore(
     from raccer_explorer.paint.layout import FigureOptions, size_named
 
     chosen = FigureOptions(size_named(size or "page"), title, not no_captions, not no_table)
-    place = "" if episode is None else place_in_episode(episode, step or 0)
+    place = "" if named.episode is None else place_in_episode(named.episode, named.step or 0)
     chosen = chosen._replace(paper_metrics=paper_metrics, remarks=place)
     wanted = Export(export, layout, request.targets, chosen, Look(style, width, dpi)).checked()
     export_figures(request.resolved(in_window=False), wanted)

@@ -7,8 +7,8 @@ from raccer.api.demos import Library, code_in, gathered
 from raccer.api.explaining import explaining
 from raccer.api.models import stored_model
 from raccer.api.reopening import code_needed
-from raccer.cli.agents import announced_agent
 from raccer.cli.console import say, with_progress
+from raccer.cli.options import announced_agent
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import World
@@ -44,15 +44,13 @@ OPENERS: dict[str, Callable[[Path], Document]] = {
 def export_figures(request: Request, export: Export) -> None:
     if request.file is None:
         _export_question(request, export)
+    elif (kind := format_of(request.file)) == demos.FORMAT:
+        _export_demo(request, request.file, export)
     else:
-        _export_document(request, request.file, export)
+        _export_document(request, request.file, kind, export)
 
 
-def _export_document(request: Request, file: Path, export: Export) -> None:
-    kind = format_of(file)
-    if kind == demos.FORMAT:
-        export_demo(request, file, export)
-        return
+def _export_document(request: Request, file: Path, kind: str, export: Export) -> None:
     document = OPENERS.get(kind, Explanation.open)(file)
     world, agent, warning = loaded_for(document, file.parent, request.load_world(), None)
     if request.agent:
@@ -112,7 +110,7 @@ def _ready_rivals(world: World, agent: Agent) -> list[Method]:
     ]
 
 
-def export_demo(request: Request, file: Path, export: Export) -> None:
+def _export_demo(request: Request, file: Path, export: Export) -> None:
     options = export.options
     if export.layout or export.targets or not options.table or options.size == SIZES["column"]:
         raise InputError(
@@ -125,8 +123,7 @@ def export_demo(request: Request, file: Path, export: Export) -> None:
     ensure_application()
     library = Library(_has_consent(demo, request))
     job = exporting_demo(demo, library, export.path, export.look, options.captions)
-    notes = with_progress(job)
-    for note in notes:
+    for note in with_progress(job):
         say(note)
 
 

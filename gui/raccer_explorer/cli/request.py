@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from raccer.agents import is_agent_file, runs_code
-from raccer.cli.console import say, with_progress
+from raccer.cli.console import say
 from raccer.cli.options import NamedState
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -96,7 +96,7 @@ class Request:
             example = self.is_example
             return world.read_state(EXAMPLE_STATE) if example else first_state(world)
         if agent is not None:
-            return with_progress(self.state.finding(world, agent))
+            return self.state.find(world, agent)
         if self.state.state is None:
             raise no_agent(world)
         return world.read_state(self.state.state)

@@ -12,7 +12,7 @@ from raccer.core.arrays import Floats
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import DIGITS, Pixels
-from raccer.digits.results import DIGIT_METRICS, ENCODERS, TERMS, DigitResult, Encoder, Scene, View
+from raccer.digits.results import ENCODERS, TERMS, DigitResult, Encoder, Scene, View, metric_rows
 from raccer.whynot.registry import EXACT, PROTOTYPE
 from raccer_explorer.paint.layout import (
     Composed,
@@ -189,15 +189,6 @@ def codes_plot(history: Sequence[View], target: int, colour: str) -> Plot:
     return Plot([Lane("", marks)], zooms_y=True)
 
 
-def metric_texts(result: DigitResult | None) -> list[tuple[str, str]]:
-    if result is None:
-        return [(label, "–") for label in ("Valid", *(metric.label for metric in DIGIT_METRICS))]
-    values = [
-        (metric.label, metric.text(getattr(result, metric.field))) for metric in DIGIT_METRICS
-    ]
-    return [("Valid", "yes" if result.valid else "no"), *values]
-
-
 def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
     """At a step of the search. Its frames go from the start to the answers."""
     last, first_read = run.last_step, run.reading[0]
@@ -226,7 +217,7 @@ def comparison_figure(run: DigitRun, step: int, options: FigureOptions) -> Figur
     moments = [(shown(at), 2000 if at == last else 140) for at in steps]
     parts = [panels(shown(step), aspect=1, least_width=80, moments=moments)]
     if step == last:
-        rows, colours = metric_rows(run), [COLOUR_OF[each] for each in ENCODERS]
+        rows, colours = comparison_rows(run), [COLOUR_OF[each] for each in ENCODERS]
         down = Table(rows[1:], ["", *map(Cell, rows[0][1:], colours)])
         header, *across = zip(["", *rows[0][1:]], *rows[1:], strict=True)
         parts.append(table(down if is_narrow else Table(across, header)))
@@ -248,10 +239,9 @@ def maps_figure(run: DigitRun, step: int, options: FigureOptions) -> Figure:
     return sheet(options, f"The way to the digit {run.target} in the code space", *maps, key)
 
 
-def metric_rows(run: DigitRun) -> list[list[str]]:
-    columns = [metric_texts(run.results.get(encoder)) for encoder in ENCODERS]
-    rows = [[cells[0][0], *(value for _, value in cells)] for cells in zip(*columns, strict=True)]
-    return [["Metric", *(TITLES[encoder] for encoder in ENCODERS)], *rows]
+def comparison_rows(run: DigitRun) -> list[list[str]]:
+    results = [run.results.get(encoder) for encoder in ENCODERS]
+    return [["Metric", *(TITLES[encoder] for encoder in ENCODERS)], *metric_rows(results)]
 
 
 def digits_slide(run: DigitRun) -> Slide:

@@ -14,7 +14,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Progress, as_job
 from raccer.digits.api import CREDIT, sample_digits
 from raccer.digits.datasets import DIGITS, FORMATS, Pixels, as_digit, read_digit
-from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult, Encoder
+from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult, Encoder, metric_rows
 from raccer.documents.demos import Page
 from raccer.text.wording import percent
 from raccer_explorer.paint.layout import FigureChoice, offer
@@ -28,14 +28,13 @@ from raccer_explorer.papers.digit_figures import (
     DigitRun,
     codes_plot,
     comparison_figure,
+    comparison_rows,
     digits_slide,
     draw_difference,
     draw_digit,
     draw_neighbours,
     draw_probabilities,
     maps_figure,
-    metric_rows,
-    metric_texts,
     terms_plot,
 )
 from raccer_explorer.shell.controls import (
@@ -234,7 +233,7 @@ class DigitsWorkspace(Workspace):
     def figures(self) -> list[FigureChoice]:
         if (run := self.inquiry.playhead.replay) is None:
             return []
-        table = metric_rows(run)
+        table = comparison_rows(run)
         return [
             offer("Both autoencoders", partial(comparison_figure, run, run.step), table),
             offer(
@@ -367,7 +366,7 @@ class EncoderCard(Card):
         draw_probabilities(
             pen, bars, chances, run.target, pen.theme.named(COLOUR_OF[self._encoder])
         )
-        texts = metric_texts(run.results.get(self._encoder) if self._playhead.at_end else None)
+        texts = metric_rows([run.results.get(self._encoder) if self._playhead.at_end else None])
         rows = [[Cell(name), Cell(text, "bad" * (text == "no"))] for name, text in texts]
         draw_table(pen, area.adjusted(0, bars.bottom() + 6, 0, 0), Table(rows))
 
