@@ -224,7 +224,7 @@ def test_a_second_opinion_that_ran_out_of_time_says_so(raccer_command, tmp_path,
     question = ["explain", "--world", "MountainCar-v0", "--agent", f"{tmp_path}/lean.py:lean"]
     question += ["--state=-0.5,0.002", "--target", "left", "--temperature", "1"]
     clock = iter(range(0, 10**9, 100))
-    monkeypatch.setattr("raccer.whynot.methods.beam.perf_counter", lambda: next(clock))
+    monkeypatch.setattr("raccer.whynot.judging.perf_counter", lambda: next(clock))
     for options, seconds in (([], 5), (["--seconds", "30"], 30)):
         output = raccer_command(*question, *options)[1]
         assert "not fully checked" in output and f"out of time after {seconds} s" in output

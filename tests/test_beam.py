@@ -103,7 +103,7 @@ def test_it_gives_an_answer_early_and_its_tree_ends_on_the_last():
 
 def test_seconds_stop_it_and_the_note_says_so(monkeypatch):
     clock = iter(range(10**9))
-    monkeypatch.setattr("raccer.whynot.methods.beam.perf_counter", lambda: next(clock))
+    monkeypatch.setattr("raccer.whynot.judging.perf_counter", lambda: next(clock))
     result = finish(search(slippery_corridor(seconds=3)))
     assert result.status == "not-found" and "stopped after 3 s" in result.note
     assert "seconds" in result.advice

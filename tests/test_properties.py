@@ -8,7 +8,7 @@ from raccer.core.jobs import finish
 from raccer.simulate.graph_cache import state_graph
 from raccer.simulate.intervals import wilson_interval
 from raccer.simulate.space import SimulatedSpace
-from raccer.whynot.judging import judge_state
+from raccer.whynot.judging import judging_state
 from raccer.whynot.problem import Problem
 from raccer.whynot.scoring import NOTICEABLE, SHORT_LIST, ExactScorer, SimulatedScorer, short_list
 from toys import FEW, TableWorld, all_sequences, brute_terms, queries, runs_of, table_agent
@@ -56,7 +56,7 @@ def test_simulated_scores_approach_the_exact_ones(query, on_graph):
 @given(queries())
 def test_a_state_is_judged_by_its_shortest_then_likeliest_then_best_sequence(query):
     for state in [(number,) for number in range(1, len(query.world.table))]:
-        result, ranks = judge_state(query, "any", state), []
+        result, ranks = finish(judging_state(query, "any", state)), []
         for actions in all_sequences(query) if result.valid else ():
             if ranks and len(actions) > ranks[0][0]:
                 break
@@ -74,7 +74,7 @@ def test_proximity_and_sparsity_by_hand():
     world = raccer.load_world("gridworld")
     fact = world.read_state("..T.D/A.W../..W../..W../..T..")
     query = Problem(world, raccer.load_agent("careful", world), fact, 5, raccer.Settings())
-    result = judge_state(query, "any", world.read_state(".A..D/..W../..W../..W../..T.."))
+    result = finish(judging_state(query, "any", world.read_state(".A..D/..W../..W../..W../..T..")))
     assert (result.proximity, result.sparsity) == pytest.approx((1 - 5 / (26 * 24), 3 / 26))
     assert (result.valid, result.realistic, result.reachability) == (True, True, 0.15)
 

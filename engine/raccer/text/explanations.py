@@ -12,6 +12,7 @@ from raccer.text import headline, wording
 from raccer.text.metrics import LEAST_SOFTMAX, metric_rows, temperature_note
 from raccer.text.reports import figure_html, html_table
 from raccer.whynot.registry import described_method
+from raccer.whynot.scoring import falls_short
 
 MOST_CHANGES = 8
 
@@ -98,7 +99,7 @@ def second_opinion_in(explanation: Explanation) -> Result | None:
 def verdict(explanation: Explanation, result: Result) -> Verdict | None:
     """For the result of a path search, where the explanation holds a second opinion."""
     # An answer that does not work, or not as surely as asked, may well have a lower loss.
-    too_unsure = (result.uncertainty or 0) > 1 - explanation.settings.min_certainty + 1e-9
+    too_unsure = falls_short(explanation.settings, result.uncertainty)
     fails = not result.valid or (too_unsure and result.runs is None)
     second, loss = second_opinion_in(explanation), None if fails else result.loss
     if second is None:

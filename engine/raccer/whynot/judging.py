@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +12,14 @@ from msgspec.structs import replace
 from raccer.core.arrays import Floats, Ints
 from raccer.core.board import BoardWorld
 from raccer.core.english import action_name, counted, in_words
-from raccer.core.jobs import Job, Progress, finish, relayed
-from raccer.core.settings import Settings
+from raccer.core.jobs import Events, Job, Progress, relayed
 from raccer.core.world import State, World, observed_numbers
 from raccer.documents.results import Alternative, EndState, Result, plain_numbers
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.intervals import wilson_interval
 from raccer.simulate.space import ENDED, StateSpace
 from raccer.whynot.problem import Problem, longest_path
-from raccer.whynot.scoring import ExactScorer, Runs, shortest_sequence, terms_of
+from raccer.whynot.scoring import ExactScorer, Runs, falls_short, shortest_sequence, terms_of
 from raccer.whynot.tree import Actions, Terms
 
 LISTED_ENDINGS, SAMPLED_ENDINGS = 64, 5
@@ -171,11 +172,37 @@ def so_far(result: Result) -> Result:
     return replace(result, unfinished=True, note=note)
 
 
-def ran_out_of_time(result: Result, settings: Settings) -> Result:
-    stopped = (
-        f"It was stopped after {settings.seconds:g} s, so the same seed may give another result."
-    )
-    return replace(result, unfinished=True, note=f"{result.note} {stopped}".strip())
+class Deadline:
+    """The seconds that a search may take. Time for which its job is paused does not count."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._started = seconds, perf_counter()
+        self.was_missed = False
+
+    def is_past(self, share: float = 1) -> bool:
+        """Whoever is told so must cut their work short."""
+        late = self.share_used > share
+        self.was_missed |= late
+        return late
+
+    @property
+    def share_used(self) -> float:
+        return (perf_counter() - self._started) / self._seconds
+
+    def timing(self, job: Job[Result]) -> Job[Result]:
+        """The same job, whose result says so if it was cut short."""
+        with closing(Events(job)) as events:
+            for progress in events:
+                paused = perf_counter()
+                yield progress
+                self._started += perf_counter() - paused
+        if not self.was_missed:
+            return events.result
+        note = (
+            f"{events.result.note} It was stopped after {self._seconds:g} s, so the same seed may "
+            "give another result."
+        )
+        return replace(events.result, unfinished=True, note=note.strip())
 
 
 def _endings(space: StateSpace, answer: Scored) -> tuple[EndState, ...]:
@@ -195,19 +222,19 @@ def _shortcoming(problem: Problem, result: Result) -> str:
         return "These actions end the episode."
     if not result.valid:
         return f"These actions do not lead the agent to play {problem.target_name}."
-    if 1 - (result.uncertainty or 0) < problem.settings.min_certainty - 1e-9:
+    if falls_short(problem.settings, result.uncertainty):
         return "It falls short of the certainty that was asked for."
     return ""
 
 
-def judge_state(problem: Problem, method: str, state: State) -> Result:
+def judging_state(problem: Problem, method: str, state: State) -> Job[Result]:
     """The result of a method that gives a state but no way to get there."""
     valid = bool(problem.goal.met([problem.agent.action(problem.world, state)])[0])
     result = replace(_state_metrics(problem, method, state, valid), gives="state")
     worst = Terms(1.0, 1.0, 1.0, sum(problem.settings.weights))._asdict()
     if not valid:
         return replace(result, note=f"The agent does not play {problem.target_name} here.", **worst)
-    graph = finish(problem.graph())
+    graph = yield from problem.graph()
     if graph is None:
         return replace(result, note="This world's states cannot be listed to look for a path.")
     scorer, end = ExactScorer(problem, graph), graph.numbers.get(state)
@@ -325,6 +352,15 @@ def proved_impossible(problem: Problem, method: str, space: StateSpace) -> Resul
         if reason := impossible_targets(space, world, problem.state, limit).get(problem.target):
             return Result(method=method, status="impossible", proved=True, note=reason)
     return None
+
+
+def no_sequence(problem: Problem, method: str) -> Result:
+    """For a search that has ruled them all out."""
+    note = (
+        f"No sequence of up to {counted(problem.longest, 'action')} leads to a state where the "
+        f"agent plays {problem.target_name}{problem.how_surely}."
+    )
+    return Result(method=method, status="impossible", proved=True, note=note)
 
 
 def never_played(target: str, states: int) -> str:

@@ -57,6 +57,12 @@ class Problem:
     def target_name(self) -> str:
         return target_text(self.choices, self.goal)
 
+    @property
+    def how_surely(self) -> str:
+        """To follow the target in a sentence: " at least 99.5% of the time", or empty."""
+        certainty = self.settings.min_certainty
+        return f" at least {100 * certainty:.10g}% of the time" if certainty else ""
+
     @cached_property
     def longest(self) -> int:
         return longest_path(self.world, self.state, self.settings.max_actions)

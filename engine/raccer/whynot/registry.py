@@ -3,9 +3,8 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from importlib import import_module
 from typing import Literal
 
 from raccer.core.agent import Agent
@@ -13,15 +12,18 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.documents.results import Result
-from raccer.simulate.graph import why_not_listed
 from raccer.storage.user_code import is_python_file, load_object, split_source
 from raccer.storage.weights import Weights
-from raccer.whynot.methods import beam, exact, own, raccer
+from raccer.whynot.methods import beam, exact, ganterfactual, own, raccer
 from raccer.whynot.problem import Problem, needs_plain_play
 
 PLUG_IN_GROUP = "raccer.methods"
 
 Colour = Literal["accent", "teal", "orange", "purple", "pink"]
+
+
+def _not_installed(*_: object) -> Job[Result]:
+    raise InputError("This method is not installed here.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,95 +45,46 @@ class Method:
     model_title: str = ""
     training_curve: str = ""
     """What the value in its training's progress is."""
-
-    def unsupported(self, world: World, agent: Agent | None = None) -> str:
-        """The reason that it does not apply to a world and an agent, or "" if it does."""
-        return ""
-
-    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        raise NotImplementedError
+    unsupported: Callable[[World, Agent | None], str] = lambda *_: ""
+    """The reason that it does not apply to a world and an agent, or "" if it does."""
+    search: Callable[[Problem, bool, Weights | None], Job[Result]] = _not_installed
+    """It is told whether it is watched, and if it is `learned`, it gets its model."""
+    function: Callable[[], own.MethodFunction | None] = lambda: None
+    """Loads a user's function."""
 
     def checksum(self) -> str:
         """Of a user's code, so that the results of two versions are not mixed. Else empty."""
-        return ""
-
-    def is_same_as(self, other: "Method") -> bool:
-        return self is other
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Own(Method):
-    load: Callable[[], own.MethodFunction]
-
-    def _function(self) -> own.MethodFunction:
         try:
-            return self.load()
-        except Exception as error:
-            raise InputError(
-                f"The plug-in {self.name} cannot be loaded. {type(error).__name__}: {error}"
-            ) from error
-
-    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        return own.search(problem, self.name, self._function())
-
-    def checksum(self) -> str:
-        try:
-            source = inspect.getsource(self._function())
+            source = inspect.getsource(function) if (function := self.function()) else ""
         except (OSError, TypeError):
             return ""
-        return hashlib.sha256(source.encode()).hexdigest()
-
-    def is_same_as(self, other: Method) -> bool:
-        return isinstance(other, _Own) and self._function() is other._function()
+        return source and hashlib.sha256(source.encode()).hexdigest()
 
 
-class _Beam(Method):
-    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        return beam.search(problem, watched)
+def _why_not_learned(world: World, agent: Agent | None) -> str:
+    if reason := needs_plain_play(world, agent):
+        return f"It needs discrete actions and an agent with no memory, but {reason}."
+    if world.categories is None:
+        return f"It needs states made of categories, such as cells, and {world.name} has none."
+    return ""
 
 
-class _Raccer(Method):
-    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        return raccer.search(problem)
+def _prototype(problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
+    from raccer.whynot.methods import prototype  # It imports torch.
+
+    return prototype.search(problem, model)
 
 
-class _Exact(Method):
-    def unsupported(self, world: World, agent: Agent | None = None) -> str:
-        reason = needs_plain_play(world, agent) or (
-            "" if world.lists_outcomes else why_not_listed(world)
-        )
-        return reason and exact.refusal(reason)
-
-    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        return exact.search(problem, watched)
-
-
-class _Learned(Method):
-    """Its search and its training are imported on first use, because they may import torch."""
-
-    def unsupported(self, world: World, agent: Agent | None = None) -> str:
-        if reason := needs_plain_play(world, agent):
-            return f"It needs discrete actions and an agent with no memory, but {reason}."
-        if world.categories is None:
-            return f"It needs states made of categories, such as cells, and {world.name} has none."
-        return ""
-
-    def search(self, problem: Problem, watched: bool, model: Weights | None) -> Job[Result]:
-        job: Job[Result] = import_module(f"raccer.whynot.methods.{self.name}").search(
-            problem, model
-        )
-        return job
-
-
-RACCER = _Raccer(
+RACCER = Method(
     name="raccer",
     title="RACCER",
     short_title="RACCER",
     colour="accent",
     how="Searches a tree of actions",
     grows_tree=True,
+    search=lambda problem, watched, _: raccer.search(problem),
 )
-EXACT = _Exact(
+EXACT = Method(
     name="exact",
     title="Exact search",
     short_title="Exact",
@@ -139,8 +92,10 @@ EXACT = _Exact(
     colour="teal",
     grows_tree=True,
     proves=True,
+    unsupported=exact.unsupported,
+    search=lambda problem, watched, _: exact.search(problem, watched),
 )
-BEAM = _Beam(
+BEAM = Method(
     name="beam",
     title="Beam search",
     short_title="Beam",
@@ -148,8 +103,9 @@ BEAM = _Beam(
     colour="teal",
     grows_tree=True,
     proves=True,
+    search=lambda problem, watched, _: beam.search(problem, watched),
 )
-GANTERFACTUAL = _Learned(
+GANTERFACTUAL = Method(
     name="ganterfactual",
     title="GANterfactual-RL",
     short_title="GAN",
@@ -158,8 +114,10 @@ GANTERFACTUAL = _Learned(
     learned=True,
     model_title="This agent's GAN",
     training_curve="Share of outputs that the critic accepts",
+    unsupported=_why_not_learned,
+    search=lambda problem, _, model: ganterfactual.search(problem, model),
 )
-PROTOTYPE = _Learned(
+PROTOTYPE = Method(
     name="prototype",
     title="Prototype",
     short_title="Prototype",
@@ -169,6 +127,8 @@ PROTOTYPE = _Learned(
     needs_torch=True,
     model_title="This agent's autoencoder",
     training_curve="Loss",
+    unsupported=_why_not_learned,
+    search=_prototype,
 )
 DEFAULT_METHOD = RACCER
 METHODS = {method.name: method for method in (RACCER, EXACT, BEAM, GANTERFACTUAL, PROTOTYPE)}
@@ -180,7 +140,20 @@ GivenMethod = str | Method | own.MethodFunction
 def _own(name: str, load: Callable[[], own.MethodFunction]) -> Method:
     if name.lower() in METHODS:
         raise InputError(f"The name {name} is a built-in method's. Give your function another.")
-    return _Own(name=name, title=name, short_title=name, colour="pink", load=load)
+
+    def function() -> own.MethodFunction:
+        try:
+            return load()
+        except Exception as error:
+            raise InputError(
+                f"The plug-in {name} cannot be loaded. {type(error).__name__}: {error}"
+            ) from error
+
+    return replace(
+        described_method(name),
+        function=function,
+        search=lambda problem, *_: own.search(problem, name, function()),
+    )
 
 
 @cache
@@ -228,6 +201,7 @@ def find_methods(given: GivenMethod | Iterable[GivenMethod]) -> list[Method]:
     several = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     found: dict[str, Method] = {}
     for method in map(find_method, several or [""]):
-        if not found.setdefault(method.name, method).is_same_as(method):
+        first = found.setdefault(method.name, method)
+        if first is not method and first.function() is not method.function():
             raise InputError(f"Two different methods are called {method.name}. Rename one.")
     return list(found.values())

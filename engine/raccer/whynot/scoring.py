@@ -35,10 +35,10 @@ class Runs(NamedTuple):
 
     def after(self, settings: Settings, space: StateSpace, choices: Ints, reached: Ints) -> "Runs":
         """`choices` is a column. A run that ends has no product, but keeps its sum."""
-        liked = space.policy[self.numbers, choices]
+        by_policy = space.policy[self.numbers, choices]
         if settings.fidelity == "product":
-            return Runs(reached, self.tally * liked * (reached != ENDED), self.length + 1)
-        return Runs(reached, self.tally + liked, self.length + 1)
+            return Runs(reached, self.tally * by_policy * (reached != ENDED), self.length + 1)
+        return Runs(reached, self.tally + by_policy, self.length + 1)
 
     def chances(self, problem: Problem, space: StateSpace) -> Floats:
         """(2, sequences): the fidelity, and the chance of success."""
@@ -65,10 +65,10 @@ class Beliefs(NamedTuple):
         return Beliefs(self.chances[:, sequences], self.tally[:, sequences])
 
     def after(self, settings: Settings, graph: StateGraph, action: int) -> "Beliefs":
-        liked, chances = graph.policy[:, action], graph.push(self.chances, action)
+        by_policy, chances = graph.policy[:, action], graph.push(self.chances, action)
         if settings.fidelity == "mean":
-            return Beliefs(chances, self.tally + liked @ self.chances)
-        tally = graph.push((self.tally.T * liked).T, action)
+            return Beliefs(chances, self.tally + by_policy @ self.chances)
+        tally = graph.push((self.tally.T * by_policy).T, action)
         tally[ENDED] = 0
         return Beliefs(chances, tally)
 
@@ -147,10 +147,8 @@ class SimulatedScorer(Scorer):
     ) -> None:
         super().__init__(problem, space)
         self._rng, self._choices = rng, np.arange(len(problem.choices.names))[:, None]
-        self._start, self._shape = (
-            Runs.begun(self._settings, self.start, runs),
-            (len(self._choices), runs),
-        )
+        self._start = Runs.begun(self._settings, self.start, runs)
+        self._shape = len(self._choices), runs
         self._children: dict[Actions, Runs] = {}
 
     def _after(self, actions: Actions) -> Runs:
@@ -175,6 +173,11 @@ class SimulatedScorer(Scorer):
 
 def is_certain_enough(settings: Settings, success: Floats | float) -> Bools:
     return np.greater(success, max(0, settings.min_certainty - 1e-9))
+
+
+def falls_short(settings: Settings, uncertainty: float | None) -> bool:
+    """Of the certainty that was asked for, if any was."""
+    return 1 - (uncertainty or 0) < settings.min_certainty - 1e-9
 
 
 SHORT_LIST = 6

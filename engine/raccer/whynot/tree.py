@@ -153,8 +153,8 @@ class SearchTree:
 class Recorder:
     """Grows a tree for a search that works on whole sequences, with a node for each."""
 
-    def __init__(self, tree: SearchTree) -> None:
-        self.tree = tree
+    def __init__(self, method: str, kind: TreeKind, space: StateSpace, root: State) -> None:
+        self.tree = SearchTree(method, kind, space, space.number(root))
         self.nodes: dict[Actions, int] = {(): ROOT}
         self.best: int | None = None
 
@@ -321,10 +321,8 @@ def improvements(tree: SearchTree) -> list[tuple[int, int]]:
     """The step at which each better answer was found, and its node."""
     found: list[tuple[int, int]] = []
     for number, iteration in enumerate(tree.log[:]):
-        best = iteration.best
-        if best is not None and (not found or best != found[-1][1]):
-            if found and tree.terms(best).loss == tree.terms(found[-1][1]).loss:
-                continue
+        best, before = iteration.best, tree.terms(found[-1][1]).loss if found else None
+        if best is not None and tree.terms(best).loss != before:
             found.append((number * PHASES + Phase.EVALUATE + 1, best))
     return found
 

@@ -184,7 +184,7 @@ class TrainingDialog(Dialog):
         self._methods = {each.name: each for each in available_methods() if each.learned}
         for place, method in enumerate(self._methods.values(), 1):
             self.kind.addItem(method.model_title, method.name)
-            reason = method.unsupported(app.stage.world)
+            reason = method.unsupported(app.stage.world, None)
             reason = reason or ("" if app.stage.agent else "Choose an agent first.")
             model.item(place).setEnabled(not reason)
             model.item(place).setToolTip(tip(reason))

@@ -10,7 +10,6 @@ from collections.abc import Hashable, Sequence
 from contextlib import closing
 from functools import partial
 from math import inf
-from time import perf_counter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,23 +17,24 @@ from msgspec.structs import replace
 
 from raccer.core.arrays import Floats, Ints
 from raccer.core.english import counted
-from raccer.core.jobs import Events, Job, Progress
+from raccer.core.jobs import Job, Progress, relayed
 from raccer.documents.results import Result
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.space import ENDED, StateSpace
 from raccer.whynot.judging import (
     CHOICE_DRAWS,
+    Deadline,
     fresh_runs,
     judging_paths,
     never_played,
+    no_sequence,
     proved_impossible,
-    ran_out_of_time,
     sampling,
     so_far,
 )
 from raccer.whynot.problem import Problem
 from raccer.whynot.scoring import ExactScorer, Runs, is_certain_enough, short_list
-from raccer.whynot.tree import Actions, Recorder, SearchTree, Terms, TreeKind
+from raccer.whynot.tree import Actions, Recorder, Terms, TreeKind
 
 NAME = "beam"
 LABEL = "Searching"
@@ -56,7 +56,9 @@ def search(problem: Problem, watched: bool = False) -> Job[Result]:
     space = yield from problem.space()
     if proof := proved_impossible(problem, NAME, space):
         return proof
-    return (yield from _Search(problem, space, watched).run())
+    deadline = Deadline(problem.settings.seconds)
+    running = _Search(problem, space, watched, deadline)
+    return (yield from deadline.timing(relayed(running.run(), running.progress)))
 
 
 class Sequences(NamedTuple):
@@ -102,10 +104,8 @@ class Sequences(NamedTuple):
         reached = yield from space.stepping(before.numbers, played, draws)
         runs = before.after(settings, space, played, reached)
         terms = np.empty((len(parents), 4))
-        terms[:, 0], terms[:, 1:3] = (
-            length / settings.max_actions,
-            1 - runs.chances(problem, space).T,
-        )
+        terms[:, 0] = length / settings.max_actions
+        terms[:, 1:3] = 1 - runs.chances(problem, space).T
         terms[:, 3] = terms[:, :3] @ settings.weights
         bounds = _bounds(problem, length, 1 - terms[:, 1], (reached != ENDED).mean(axis=1))
         return Sequences(np.hstack([self.actions[parents[:, 0]], played]), runs, terms, bounds)
@@ -192,16 +192,16 @@ class BeamSearch:
             if nothing_known and not is_last and all(map(expanded.__contains__, situations)):
                 self.situations = len(expanded)
                 break
-            liking = children.runs.tally.mean(axis=1)
-            rows = self._undominated(children, situations, liking, expanded)
+            tallies = children.runs.tally.mean(axis=1)
+            rows = self._undominated(children, situations, tallies, expanded)
             if self._settings.fidelity == "product":
-                self._least_cost = self._settings.weights[1] * (1 - liking[rows].max(initial=0))
+                self._least_cost = self._settings.weights[1] * (1 - tallies[rows].max(initial=0))
             kept = rows[self._choose(children.only(rows), width, self._room(length))]
             dropped = np.setdiff1d(rows, kept)
             set_aside = min(set_aside, children.bounds[dropped].min(initial=inf))
             if not len(kept):
                 break
-            expanded.update((situations[row], liking[row]) for row in kept.tolist())
+            expanded.update((situations[row], tallies[row]) for row in kept.tolist())
             beam = children.only(kept)
         return float(set_aside)
 
@@ -235,22 +235,22 @@ class BeamSearch:
         self,
         children: Sequences,
         situations: list[Hashable],
-        liking: Floats,
+        tallies: Floats,
         expanded: dict[Hashable, float],
     ) -> Ints:
         """The promising rows, except those that another beats to the same situation."""
         # A longer sequence can have the better mean, so that compares only equal lengths.
         shorter = expanded if self._settings.fidelity == "product" else {}
-        order = np.argsort(-liking, kind="stable")
+        order = np.argsort(-tallies, kind="stable")
         order = order[children.bounds[order] < self.best_loss - TOLERANCE]
         leaders: dict[Hashable, int] = {}
-        for row, liked in zip(order.tolist(), liking[order].tolist(), strict=True):
-            if liked > shorter.get(situations[row], -1.0):
+        for row, tally in zip(order.tolist(), tallies[order].tolist(), strict=True):
+            if tally > shorter.get(situations[row], -1.0):
                 leaders.setdefault(situations[row], row)
         return np.array(list(leaders.values()), dtype=np.intp)
 
     def _choose(self, candidates: Sequences, width: int, room: int) -> Ints:
-        """Of rows that are sorted by liking. The nearest to the target come first."""
+        """Of rows that are sorted by fidelity. The nearest to the target come first."""
         count = len(candidates.actions)
         alive = candidates.runs.numbers != ENDED
         gaps = np.where(alive, self._problem.margins(self._space, candidates.runs.numbers), 0)
@@ -280,42 +280,28 @@ class BeamSearch:
 
 
 class _Search:
-    """Keeps the time, shows the best so far, and judges what the passes have found."""
+    """Shows the best so far, and judges what the passes have found."""
 
-    def __init__(self, problem: Problem, space: StateSpace, watched: bool) -> None:
+    def __init__(
+        self, problem: Problem, space: StateSpace, watched: bool, deadline: Deadline
+    ) -> None:
         self._problem, self._settings, self._space = problem, problem.settings, space
-        runs = (
-            LISTED_RUNS if isinstance(space, StateGraph) else problem.world.effort.runs_per_sequence
-        )
+        is_listed, self._deadline = isinstance(space, StateGraph), deadline
+        runs = LISTED_RUNS if is_listed else problem.world.effort.runs_per_sequence
         self._beam = BeamSearch(problem, space, problem.settings.simulations or runs)
         self._recorder = _Recorder(problem, space) if watched else None
-        self._is_exact = isinstance(space, StateGraph) and problem.settings.simulations is None
+        self._is_exact = is_listed and problem.settings.simulations is None
         # Where an action has parts, the choices are only some of the actions.
         self._can_prove = space.is_deterministic and isinstance(problem.target, int)
         self._best_so_far: Result | None = None
-        self._started, self._timed_out = perf_counter(), False
 
-    def run(self) -> Job[Result]:
-        """Time for which the job is paused does not count towards its seconds."""
-        with closing(Events(self._run())) as events:
-            for _ in events:
-                paused = perf_counter()
-                yield self._progress()
-                self._started += perf_counter() - paused
-        return events.result
-
-    def _progress(self) -> Progress:
+    def progress(self, _: Progress) -> Progress:
         tree = self._recorder.tree if self._recorder and self._recorder.tree.log else None
-        budget, elapsed = self._settings.budget, perf_counter() - self._started
-        done = max(self._beam.expansions, int(budget * elapsed / self._settings.seconds))
+        budget = self._settings.budget
+        done = max(self._beam.expansions, int(budget * self._deadline.share_used))
         return Progress(LABEL, min(done, budget), budget, None, tree, self._best_so_far)
 
-    def _is_past(self, share: float = 1) -> bool:
-        late = perf_counter() > self._started + share * self._settings.seconds
-        self._timed_out |= late
-        return late
-
-    def _run(self) -> Job[Result]:
+    def run(self) -> Job[Result]:
         beam, recorder, reported = self._beam, self._recorder, None
         with closing(beam.run()) as passes:
             for progress in passes:
@@ -327,14 +313,14 @@ class _Search:
                     self._best_so_far = yield from self._provisional(reported)
                 yield progress
                 samples = self._space.is_random and not self._is_exact
-                if self._is_past(SEARCH_SHARE if samples and reported else 1):
+                if self._deadline.is_past(SEARCH_SHARE if samples and reported else 1):
                     break
         result = yield from self._result()
         if recorder is not None and result.loss is not None:
             terms = Terms(*(getattr(result, name) for name in Terms._fields))
             yield from recorder.show_best(result.actions, beam.runs, terms)
             yield Progress(LABEL, 0, 1)
-        return ran_out_of_time(result, self._settings) if self._timed_out else result
+        return result
 
     def _provisional(self, actions: Actions) -> Job[Result | None]:
         judging = judging_paths(self._problem, NAME, self._space, [actions], PROVISIONAL_RUNS)
@@ -347,7 +333,9 @@ class _Search:
         beam, sequences = self._beam, (yield from self._best_and_alternatives())
         if not sequences:
             return self._without_answer()
-        judging = judging_paths(self._problem, NAME, self._space, sequences, None, self._is_past)
+        judging = judging_paths(
+            self._problem, NAME, self._space, sequences, None, self._deadline.is_past
+        )
         if not (result := (yield from judging)).valid:
             return self._without_answer()
         effort = counted(beam.expansions, "expansion")
@@ -375,7 +363,10 @@ class _Search:
         problem, winner, least = self._problem, finalists[:1], inf
         if len(set(finalists)) < 2:
             return winner
-        runs, is_late = fresh_runs(problem.world) // 4, partial(self._is_past, CHOICE_SHARE)
+        runs, is_late = (
+            fresh_runs(problem.world) // 4,
+            partial(self._deadline.is_past, CHOICE_SHARE),
+        )
         for actions in dict.fromkeys(finalists):
             if is_late():
                 break
@@ -386,20 +377,18 @@ class _Search:
         return winner
 
     def _without_answer(self) -> Result:
-        beam, problem, certainty = self._beam, self._problem, self._settings.min_certainty
+        beam, problem = self._beam, self._problem
         if self._can_prove and beam.is_exhausted:
-            note = (
-                f"No sequence of up to {counted(problem.longest, 'action')} leads to a state "
-                f"where the agent plays {problem.target_name}."
-            )
-            if beam.situations is not None:
-                note = never_played(problem.target_name, beam.situations)
-            return Result(method=NAME, status="impossible", proved=True, note=note)
-        surely = f" that works {certainty:.0%} of the time" if certainty else ""
-        note = (
-            f"No answer{surely} in {counted(beam.expansions, 'expansion')}, though one may exist."
-        )
-        advice = f"Try {'more seconds' if self._timed_out else 'a higher budget, or more actions'}."
+            proof = no_sequence(problem, NAME)
+            if beam.situations is None:
+                return proof
+            return replace(proof, note=never_played(problem.target_name, beam.situations))
+        surely = problem.how_surely and f" that works{problem.how_surely}"
+        effort = counted(beam.expansions, "expansion")
+        note = f"No answer{surely} in {effort}, though one may exist."
+        advice = "Try a higher budget, or more actions."
+        if self._deadline.was_missed:
+            advice = "Try more seconds."
         if beam.is_exhausted and isinstance(problem.target, int):
             advice = "Try more actions. For a proof, the world must be declared deterministic."
         elif beam.lower_bound == inf:
@@ -409,7 +398,7 @@ class _Search:
 
 class _Recorder(Recorder):
     def __init__(self, problem: Problem, space: StateSpace) -> None:
-        super().__init__(SearchTree(NAME, TreeKind.BEAM, space, space.number(problem.state)))
+        super().__init__(NAME, TreeKind.BEAM, space, problem.state)
         self._problem, self._space = problem, space
 
     def record(self, children: Sequences, best: Actions | None) -> None:

@@ -13,17 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from raccer.core.agent import Agent
 from raccer.core.arrays import Bools, Floats, Ints
 from raccer.core.english import counted
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import Settings
+from raccer.core.world import World
 from raccer.documents.results import Result
-from raccer.simulate.graph import StateGraph, quickest
+from raccer.simulate.graph import StateGraph, quickest, why_not_listed
 from raccer.simulate.space import ENDED
-from raccer.whynot.judging import judged, proved_impossible, scored_exactly
-from raccer.whynot.problem import Problem
+from raccer.whynot.judging import judged, no_sequence, proved_impossible, scored_exactly
+from raccer.whynot.problem import Problem, needs_plain_play
 from raccer.whynot.scoring import Beliefs, ExactScorer, short_list
-from raccer.whynot.tree import Actions, Recorder, SearchTree, TreeKind
+from raccer.whynot.tree import Actions, Recorder, TreeKind
 
 NAME = "exact"
 FIRST_WIDTH = 12
@@ -33,17 +35,22 @@ MAX_BATCH_ENTRIES = 2**23
 CHUNK_ENTRIES = 2**14
 TOLERANCE = 1e-7
 """Losses this close count as equal, so a proof holds to within it for each action."""
+REFUSAL = "No exact search, because {}. The method beam works in every world."
 
 
-def refusal(reason: str) -> str:
-    return f"No exact search, because {reason}. The method beam works in every world."
+def unsupported(world: World, agent: Agent | None) -> str:
+    """What is known before its states are listed, which may still prove to be too many."""
+    reason = needs_plain_play(world, agent) or why_not_listed(world) * (not world.lists_outcomes)
+    return reason and REFUSAL.format(reason)
 
 
 def search(problem: Problem, watched: bool = False) -> Job[Result]:
     """A watched search also grows a tree, which is the detail of its progress."""
     graph = yield from problem.graph()
     if graph is None:
-        return Result(method=NAME, status="unsupported", note=refusal(problem.why_not_listed))
+        return Result(
+            method=NAME, status="unsupported", note=REFUSAL.format(problem.why_not_listed)
+        )
     if proof := proved_impossible(problem, NAME, graph):
         return proof
     branching = BranchAndBound(graph, problem, (yield from bounds_for(graph, problem)))
@@ -58,16 +65,12 @@ def search(problem: Problem, watched: bool = False) -> Job[Result]:
 
 
 def _result(problem: Problem, graph: StateGraph, branching: "BranchAndBound") -> Result:
-    settings, effort = problem.settings, counted(branching.expansions, "expansion")
+    effort = counted(branching.expansions, "expansion")
     if branching.best is None:
         if not branching.proved:
             note = f"No answer in {effort}, though one may exist."
             return Result(method=NAME, status="not-found", note=note, advice="Raise the budget.")
-        note = (
-            f"No sequence of up to {counted(problem.longest, 'action')} leads to "
-            f"{problem.target_name} at least {settings.min_certainty:.0%} of the time."
-        )
-        return Result(method=NAME, status="impossible", proved=True, note=note)
+        return no_sequence(problem, NAME)
 
     scorer, sequences = ExactScorer(problem, graph), [branching.best, *_alternatives(branching)]
     answers = [scored_exactly(problem, scorer, actions) for actions in dict.fromkeys(sequences)]
@@ -125,8 +128,8 @@ class Bounds:
         for done in range(1, limit):
             success.append(self._one_earlier(success[-1][self._row_of]))
             if self._settings.fidelity == "product":
-                liked = self._policy[:, :, None] * following[-1][self._row_of]
-                following.append(self._one_earlier(liked))
+                by_policy = self._policy[:, :, None] * following[-1][self._row_of]
+                following.append(self._one_earlier(by_policy))
             else:
                 lengths = np.arange(limit - done + 1, limit + 1)
                 ahead = gains[-1][self._row_of] + self._policy[:, :, None] * (beta / lengths)
@@ -159,8 +162,8 @@ class Bounds:
 
         success = mean_of(self._success[transitions, : len(lengths)], chances)
         if self._settings.fidelity == "product":
-            liked = policy[:, :, None] * self._following[transitions, : len(lengths)]
-            agreement = mean_of(liked, beliefs.tally[occupied].T)
+            by_policy = policy[:, :, None] * self._following[transitions, : len(lengths)]
+            agreement = mean_of(by_policy, beliefs.tally[occupied].T)
             gain = beta * agreement + gamma * success
         else:
             agreement = (beliefs.tally.T + chances @ policy)[:, :, None] / lengths
@@ -303,10 +306,9 @@ class BranchAndBound:
 
 class _Recorder(Recorder):
     def __init__(self, problem: Problem, graph: StateGraph) -> None:
-        super().__init__(
-            SearchTree(NAME, TreeKind.BRANCH_AND_BOUND, graph, graph.number(problem.state))
-        )
-        self._problem, self._graph = problem, graph
+        super().__init__(NAME, TreeKind.BRANCH_AND_BOUND, graph, problem.state)
+        self._weights, self._is_met = problem.settings.weights, problem.is_met(graph)
+        self._graph = graph
         self._levels: list[Level] = []
 
     def record(self, level: Level, best: Actions | None) -> Iterator[None]:
@@ -328,18 +330,15 @@ class _Recorder(Recorder):
             return
         terms = level.extended.terms[row].copy()
         answers = np.isfinite(terms[:, 3])
-        terms[:, 3] = terms[:, :3] @ self._problem.settings.weights
+        terms[:, 3] = terms[:, :3] @ self._weights
         shown, first = [], len(tree.node_number)
         for action, is_answer in enumerate(answers):
             chances = graph.push(level.beliefs.chances[:, row], action)
             chances[ENDED] = 0
-            shown.append(
-                int((chances * self._problem.is_met(graph) if is_answer else chances).argmax())
-            )
+            shown.append(int((chances * self._is_met if is_answer else chances).argmax()))
         self.expand(prefix, shown, answers, terms, level.extended.bounds[row])
         for child in range(first, len(tree.node_number)):
-            if tree.node_valid[child] and (
-                self.best is None or tree.terms(child).loss < tree.terms(self.best).loss - 1e-12
-            ):
+            least = inf if self.best is None else tree.terms(self.best).loss
+            if tree.node_valid[child] and tree.terms(child).loss < least - 1e-12:
                 self.best = child
         self.log(self.nodes[prefix])

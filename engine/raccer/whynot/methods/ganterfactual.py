@@ -6,15 +6,15 @@ from raccer.core.jobs import Job
 from raccer.core.mlp import Mlp, likeliest_categories, linear_layers, one_hot
 from raccer.documents.results import Result
 from raccer.storage.weights import Weights
-from raccer.whynot.judging import judge_state
+from raccer.whynot.judging import judging_state
 from raccer.whynot.problem import Problem
 
 NAME = "ganterfactual"
 
 
-def search(problem: Problem, weights: Weights) -> Job[Result]:
+def search(problem: Problem, weights: Weights | None) -> Job[Result]:
     world = problem.world
-    assert world.categories is not None and isinstance(problem.target, int)
+    assert weights and world.categories is not None and isinstance(problem.target, int)
     if problem.target not in weights.tensors["domains"]:
         note = f"The GAN has no domain for {problem.target_name}: the agent never played it."
         return Result(method=NAME, status="unsupported", note=note)
@@ -23,6 +23,4 @@ def search(problem: Problem, weights: Weights) -> Job[Result]:
     generator = Mlp(linear_layers(weights.tensors, ""))
     scores = generator(np.hstack([encoded, wish])) + weights.tensors["skip"] * encoded
     state = world.from_features(likeliest_categories(scores, world.categories)[0].tolist())
-    # Listed here, where it can be cancelled, so that judging finds the graph ready.
-    yield from problem.graph()
-    return judge_state(problem, NAME, state)
+    return (yield from judging_state(problem, NAME, state))

@@ -12,7 +12,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State, World
 from raccer.documents.results import Result
-from raccer.whynot.judging import is_drawable, judge_state, judging_paths
+from raccer.whynot.judging import is_drawable, judging_paths, judging_state
 from raccer.whynot.problem import Problem
 from raccer.whynot.tree import Actions
 
@@ -35,18 +35,11 @@ MethodFunction = Callable[..., Answer | None]
 def search(problem: Problem, name: str, function: MethodFunction) -> Job[Result]:
     """A fault in the function is its result, so that the other methods' results are not lost."""
     yield Progress("Searching", 0, 1)
-    arguments = (
-        problem.world,
-        problem.agent,
-        problem.state,
-        problem.target,
-        problem.settings_in_use,
-    )
+    world, agent, settings = problem.world, problem.agent, problem.settings_in_use
     try:
-        answer = function(*arguments)
-        answer = (
-            list(answer) if isinstance(answer, Iterable) and not isinstance(answer, str) else answer
-        )
+        answer = function(world, agent, problem.state, problem.target, settings)
+        if isinstance(answer, Iterable) and not isinstance(answer, str):
+            answer = list(answer)
     except (Exception, SystemExit) as error:
         return Result(method=name, status="error", note=_failure(name, error))
     if answer is None or answer == []:
@@ -77,20 +70,16 @@ def read_answer(problem: Problem, answer: Any) -> Actions | At:
         return At(_read_any_state(world, answer.state))
     if isinstance(answer, str):
         # The names of pushes have spaces.
-        answer = (
-            answer.split(",")
-            if isinstance(problem.target, str)
-            else answer.replace(",", " ").split()
-        )
+        has_parts = isinstance(problem.target, str)
+        answer = answer.split(",") if has_parts else answer.replace(",", " ").split()
     if not isinstance(answer, Iterable):
         raise InputError(
             f"An answer is a list of actions, or raccer.At(state), not {type(answer).__name__}."
         )
     given = list(answer)
     if not 1 <= len(given) <= limit:
-        cause = (
-            "the setting max_actions" if limit == problem.settings.max_actions else "the time left"
-        )
+        by_time = limit < problem.settings.max_actions
+        cause = "the time left" if by_time else "the setting max_actions"
         raise InputError(f"A path has from 1 to {limit} actions ({cause}), not {len(given):,}.")
     return tuple(map(world.read_action, given))
 
@@ -113,6 +102,5 @@ def _read_any_state(world: World, given: Any) -> State:
 def scoring(problem: Problem, name: str, answer: Actions | At) -> Job[Result]:
     if not isinstance(answer, At):
         return (yield from judging_paths(problem, name, (yield from problem.space()), [answer]))
-    yield from problem.graph()
     assert isinstance(answer.state, tuple)
-    return judge_state(problem, name, answer.state)
+    return (yield from judging_state(problem, name, answer.state))

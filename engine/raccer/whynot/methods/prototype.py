@@ -13,21 +13,21 @@ from raccer.core.mlp import likeliest_categories, one_hot
 from raccer.core.world import State
 from raccer.documents.results import Result
 from raccer.storage.weights import Weights
-from raccer.whynot.judging import judge_state
+from raccer.whynot.judging import judging_state
 from raccer.whynot.methods.descent import PAPER, Model, Objective, descend, nearest_of_class
 from raccer.whynot.networks import on_one_thread, restored, state_autoencoder
 from raccer.whynot.problem import Problem
 
-METHOD = "prototype"
+NAME = "prototype"
 STEPS = 40
 ATTEMPTS = (PAPER, PAPER._replace(neighbours=3), PAPER._replace(neighbours=1))
 """A mean of states can lie where the agent plays otherwise, so later prototypes take fewer."""
 
 
 @on_one_thread
-def search(problem: Problem, weights: Weights) -> Job[Result]:
+def search(problem: Problem, weights: Weights | None) -> Job[Result]:
     world, categories = problem.world, problem.world.categories
-    assert categories is not None and isinstance(problem.target, int)
+    assert weights and categories is not None and isinstance(problem.target, int)
     try:
         network = state_autoencoder(sum(categories), len(world.action_names))
         network = restored(network, weights.tensors)
@@ -39,7 +39,7 @@ def search(problem: Problem, weights: Weights) -> Job[Result]:
     is_target = labels == problem.target
     if not is_target.any():
         note = f"The agent was never seen to play {problem.target_name}, so it has no prototype."
-        return Result(method=METHOD, status="unsupported", note=note)
+        return Result(method=NAME, status="unsupported", note=note)
 
     def states_of(items: Tensor) -> list[State]:
         rows = likeliest_categories(items.numpy(), categories).tolist()
@@ -60,8 +60,8 @@ def search(problem: Problem, weights: Weights) -> Job[Result]:
     answers = yield from descend(objective, ATTEMPTS, STEPS)
     if not answers.valid[0]:
         note = f"The agent plays {problem.target_name} in no state on the way to the prototype."
-        return Result(method=METHOD, status="not-found", note=note)
-    return judge_state(problem, METHOD, states_of(answers.items)[0])
+        return Result(method=NAME, status="not-found", note=note)
+    return (yield from judging_state(problem, NAME, states_of(answers.items)[0]))
 
 
 def encoded(features: NDArray[np.number], categories: Sequence[int]) -> Tensor:

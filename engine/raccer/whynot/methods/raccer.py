@@ -2,7 +2,6 @@
 
 import random
 from math import inf, log, prod, sqrt
-from time import perf_counter
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,16 +12,16 @@ from raccer.documents.results import Result
 from raccer.simulate.graph import StateGraph
 from raccer.simulate.space import ENDED, StateSpace
 from raccer.whynot.judging import (
+    Deadline,
     Scored,
     fresh_runs,
     judged,
     proximity,
-    ran_out_of_time,
     sampling,
     so_far,
 )
 from raccer.whynot.problem import Problem
-from raccer.whynot.scoring import ExactScorer, Scorer, SimulatedScorer, short_list
+from raccer.whynot.scoring import ExactScorer, Scorer, SimulatedScorer, falls_short, short_list
 from raccer.whynot.tree import ROOT, Actions, Iteration, Phase, SearchTree, TreeKind
 
 NAME = "raccer"
@@ -31,6 +30,14 @@ LABEL = "Searching"
 
 def search(problem: Problem) -> Job[Result]:
     """Yields after each phase of each iteration, with the tree as its detail."""
+    if isinstance(problem.target, int):
+        return _search(problem, None)
+    # The paper's search is bounded by iterations. With many parts, each can take seconds.
+    deadline = Deadline(problem.settings.seconds)
+    return deadline.timing(_search(problem, deadline))
+
+
+def _search(problem: Problem, deadline: Deadline | None) -> Job[Result]:
     world, settings = problem.world, problem.settings
     rng = np.random.default_rng(settings.seed)
     space = yield from problem.space()
@@ -42,50 +49,40 @@ def search(problem: Problem) -> Job[Result]:
         scorer = SimulatedScorer(problem, space, runs, rng)
     is_exact = isinstance(scorer, ExactScorer) or space.is_deterministic
     tree_search = _TreeSearch(problem, scorer, rng, None if is_exact else runs)
-    yield from tree_search.run()
+    yield from tree_search.run(deadline)
     answers = tree_search.answers()
     if not answers:
-        result = _not_found(problem, tree_search.iterations, isinstance(space, StateGraph))
-    elif is_exact or not space.is_random:
-        result = judged(problem, NAME, space, answers)
-    else:
-        result = yield from _on_fresh_runs(problem, space, answers)
-    if tree_search.iterations < settings.iterations:
-        return ran_out_of_time(result, settings)
-    return result
+        return _not_found(problem, tree_search.iterations, isinstance(space, StateGraph))
+    if is_exact or not space.is_random:
+        return judged(problem, NAME, space, answers)
+    return (yield from _on_fresh_runs(problem, space, answers[:1] if deadline else answers))
 
 
 def _on_fresh_runs(problem: Problem, space: StateSpace, answers: list[Scored]) -> Job[Result]:
     """They avoid the selection bias of the runs that chose the answer."""
     checks, fresh = fresh_runs(problem.world), []
-    for answer in answers[: 1 if _is_timed(problem) else None]:
+    for answer in answers:
         sample = yield from sampling(problem, space, answer.actions, checks)
         fresh.append(sample._replace(route=answer.route))
     front = [fresh[row] for row in short_list([each.terms for each in fresh]) if row]
     note = f"Chosen on {counted(answers[0].runs or 1, 'run')}, and scored on {checks} fresh ones"
     note += "." if isinstance(space, StateGraph) else f", because {problem.why_not_listed}."
-    if 1 - fresh[0].terms.uncertainty < problem.settings.min_certainty:
+    if falls_short(problem.settings, fresh[0].terms.uncertainty):
         note += " These fall short of the certainty asked for: use more simulations."
     return replace(judged(problem, NAME, space, [fresh[0], *front]), note=note)
-
-
-def _is_timed(problem: Problem) -> bool:
-    """The paper's search is bounded by iterations. With many parts, each can take seconds."""
-    return isinstance(problem.target, str)
 
 
 def _not_found(problem: Problem, iterations: int, listed: bool) -> Result:
     settings = problem.settings
     missed = (
         f"In {counted(iterations, 'iteration')} the search met no state where the agent "
-        f"plays {problem.target_name}"
+        f"plays {problem.target_name}{problem.how_surely}."
     )
     remedies = "more iterations" if iterations == settings.iterations else "more seconds"
     if settings.min_certainty:
-        missed += f" at least {settings.min_certainty:.0%} of the time"
         remedies = f"a lower certainty, {remedies}"
     advice = f"Try {remedies}, or the method {'exact' if listed else 'beam'}."
-    return Result(method=NAME, status="not-found", note=f"{missed}.", advice=advice)
+    return Result(method=NAME, status="not-found", note=missed, advice=advice)
 
 
 class _TreeSearch:
@@ -111,31 +108,26 @@ class _TreeSearch:
     def iterations(self) -> int:
         return len(self._tree.log)
 
-    def run(self) -> Job[None]:
+    def run(self, deadline: Deadline | None) -> Job[None]:
         """Simulation can be slow, so there the progress carries the best so far."""
         problem, tree, best, reported = self._problem, self._tree, None, None
         total = problem.settings.iterations * len(Phase)
         is_slow = not isinstance(self._scorer.space, StateGraph)
-        seconds = problem.settings.seconds if _is_timed(problem) else inf
         for step in range(0, total, len(Phase)):
+            if step and deadline and deadline.is_past():
+                return
             path = self._select()
             yield Progress(LABEL, step + 1, total, None, tree, best)
-            started = perf_counter()
             edges = self._expand(path[-1], depth=len(path) - 1)
-            seconds -= perf_counter() - started
             yield Progress(LABEL, step + 2, total, None, tree, best)
             if edges:
-                started = perf_counter()
                 self._evaluate(path[-1], edges)
-                seconds -= perf_counter() - started
             yield Progress(LABEL, step + 3, total, None, tree, best)
             self._back_up(path)
             if is_slow and self._best != reported and self._best is not None:
                 best = judged(problem, NAME, self._scorer.space, [self._scored(self._best)])
                 best, reported = so_far(best), self._best
             yield Progress(LABEL, step + 4, total, None, tree, best)
-            if seconds <= 0:
-                return
 
     def _select(self) -> list[int]:
         tree = self._tree

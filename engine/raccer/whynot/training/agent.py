@@ -11,7 +11,7 @@ from raccer.agents.observations import encoder, encoding_for
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.storage.weights import Weights
-from raccer.whynot.networks import on_one_thread
+from raccer.whynot.networks import on_one_thread, tensors_of
 from raccer.worlds.builtin import Observation, WorldEnv, family
 
 ENVIRONMENTS = 16
@@ -45,7 +45,7 @@ def train(world: World, steps: int, seed: int) -> Job[Weights]:
     model.exploration_schedule = lambda _: max(0.1, 1 - 3 * model.num_timesteps / steps)
     model.lr_schedule = lambda _: 1e-3 * max(0.02, 1 - model.num_timesteps / steps)
     # These arrays share their memory with the network, so they always hold what it has learnt.
-    tensors = {name: tensor.numpy() for name, tensor in model.q_net.q_net.state_dict().items()}
+    tensors = tensors_of(model.q_net.q_net)
     weights = Weights("agent", tensors, {"encoding": encoding, "world": family(world.name)})
     while model.num_timesteps < steps:
         model.learn(STEPS_PER_REPORT, reset_num_timesteps=False, log_interval=steps)

@@ -14,7 +14,7 @@ from raccer.core.jobs import Job, Progress
 from raccer.core.mlp import one_hot
 from raccer.core.world import World
 from raccer.storage.weights import Weights
-from raccer.whynot.networks import on_one_thread
+from raccer.whynot.networks import on_one_thread, tensors_of
 
 LABEL = "Training the GAN"
 BATCH = 128
@@ -59,8 +59,7 @@ def train(world: World, agent: Agent, seed: int) -> Job[Weights]:
         gan.train_action_head(*batch())
         yield Progress(LABEL, step, total)
     # These arrays share their memory with the generator, so they always hold what it has learnt.
-    tensors = {name: tensor.numpy() for name, tensor in gan.generator.state_dict().items()}
-    tensors |= {"domains": domains, "skip": np.array([SKIP])}
+    tensors = tensors_of(gan.generator) | {"domains": domains, "skip": np.array([SKIP])}
     right = gan.action_head(states).argmax(dim=1).numpy() == actions
     notes = {"held_out_accuracy": f"{right[~trains].mean():.3f}"} if not trains.all() else {}
     weights = Weights("ganterfactual", tensors, notes)
