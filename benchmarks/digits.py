@@ -55,7 +55,10 @@ def network_table(explainer: Explainer, digits: Labelled) -> list[list[str]]:
 
 
 def lambda_table(explainer: Explainer, digits: Labelled) -> list[list[str]]:
-    images, classifier = as_batch(mlxtend_digits().split()[0].pixels), explainer.networks.classifier
+    images, classifier = (
+        as_batch(mlxtend_digits().for_training().pixels),
+        explainer.networks.classifier,
+    )
     table = [["λ", "Accuracy", "Reconstruction error"]]
     for weight in LAMBDAS:
         network = paper_autoencoder(supervised=True).to(memory_format=torch.channels_last)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from raccer import InputError
 from raccer.core.jobs import finish
-from raccer.study.answers import Sitting, analysing, mann_whitney, read_answers
+from raccer.study.answers import Questionnaire, analysing, mann_whitney, read_answers
 from raccer.study.pack import closing_screen, read_pack
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -20,7 +20,7 @@ PACK = read_pack(STORED)
 
 def take(folder, name, method="raccer", mistakes=0, rating="3", wrong=(), stop=None):
     """A scripted participant, who gets the first `mistakes` predictions wrong."""
-    sitting = Sitting(replace(PACK, method=method), folder, name)
+    sitting = Questionnaire(replace(PACK, method=method), folder, name)
     while (screen := sitting.screen) and len(sitting.answers) != stop:
         answer = screen.expected or rating
         if screen.question in wrong or (screen.question.startswith("predict") and mistakes):
@@ -39,7 +39,7 @@ def test_the_stored_answers_open():
 
 def test_the_closing_screen_gives_the_score(tmp_path):
     take(tmp_path, "student", mistakes=3, wrong=["choose-quicker"])
-    screen = closing_screen(Sitting(PACK, tmp_path, "student").score)
+    screen = closing_screen(Questionnaire(PACK, tmp_path, "student").score)
     assert screen.title == "You predicted 17 of 20 actions correctly"
     assert "A: 7 of 10. Agent B: 10 of 10. Choosing between the agents: 1 of 2." in screen.text
 
@@ -156,7 +156,7 @@ def test_a_name_is_never_a_formula_and_always_resumes(tmp_path_factory, name):
     for delimiter in ",;\t":
         for row in csv.reader(io.StringIO(path.read_text("utf-8-sig")), delimiter=delimiter):
             assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
-    assert Sitting(PACK, folder, name).screen.question == "rules-3"
+    assert Questionnaire(PACK, folder, name).screen.question == "rules-3"
 
 
 def test_a_participant_who_is_interrupted_after_every_answer_loses_none(tmp_path):
@@ -169,7 +169,7 @@ def test_a_participant_who_is_interrupted_after_every_answer_loses_none(tmp_path
 
 def test_an_answer_that_cannot_be_saved_is_asked_again(tmp_path):
     path = take(tmp_path, "Ann", stop=1)
-    sitting = Sitting(PACK, tmp_path, "Ann")
+    sitting = Questionnaire(PACK, tmp_path, "Ann")
     path.parent.rename(tmp_path / "away")
     with pytest.raises(InputError, match="Cannot write"):
         sitting.go_on("yes")

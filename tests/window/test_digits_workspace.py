@@ -17,7 +17,7 @@ async def digits_workspace(user):
 
 
 async def finished(user, workspace):
-    playhead = workspace.inquiry.playhead
+    playhead = workspace.playhead
     await user.until(lambda: not user.app.jobs.busy() and playhead.replay and playhead.at_end)
     return playhead.replay
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 
 from printing import check_every_size
-from raccer_explorer.papers.study import SittingDialog
+from raccer_explorer.papers.study import QuestionnaireDialog
 
 STORED = Path(__file__).parents[1] / "stored"
 NAME = '=HYPERLINK("x") <b>&'
@@ -23,8 +23,8 @@ async def sit(user, page, count):
     await user.idle()
     user.type(page.name, NAME)
     user.click(page.start)
-    dialog, seen = user.dialog(SittingDialog), []
-    while dialog.sitting.screen and len(dialog.sitting.answers) < count:
+    dialog, seen = user.dialog(QuestionnaireDialog), []
+    while dialog.questionnaire.screen and len(dialog.questionnaire.answers) < count:
         await asyncio.sleep(0.002)
         screen = dialog.screen_shown
         seen.append(screen)

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, finish
 from raccer.digits.datasets import DIGITS, Labelled
 from raccer.digits.results import DIGIT_METRICS, ENCODERS, DigitResult, Encoder
-from raccer.digits.search import BATCH, STEPS, Explainer
+from raccer.digits.search import BATCH, Explainer
+from raccer.simulate.intervals import mean_interval
 from raccer.storage.disk import write_bytes
 from raccer.text.metrics import table_text
 
@@ -38,11 +38,7 @@ def draw_questions(explainer: Explainer, digits: Labelled, count: int, seed: int
 
 
 def evaluate(
-    explainer: Explainer,
-    digits: Labelled,
-    questions: Sequence[Question],
-    closest: bool = False,
-    steps: int = STEPS,
+    explainer: Explainer, digits: Labelled, questions: Sequence[Question], closest: bool = False
 ) -> Job[Answers]:
     pixels = digits.pixels
     answers: Answers = {encoder: [] for encoder in ENCODERS}
@@ -50,9 +46,7 @@ def evaluate(
         rows, targets = map(list, zip(*questions[done : done + BATCH], strict=True))
         for encoder in ENCODERS:
             yield Progress("Explaining digits", done, len(questions))
-            answers[encoder] += finish(
-                explainer.search(pixels[rows], targets, encoder, closest, steps)
-            )
+            answers[encoder] += finish(explainer.search(pixels[rows], targets, encoder, closest))
     return answers
 
 
@@ -85,6 +79,6 @@ def mean_text(values: Floats) -> str:
     """The mean ± half its 95% t interval, to the interval's second digit."""
     if len(values) < 2 or not np.ptp(values):
         return f"{values[0]:.3g}" if len(values) else "–"
-    margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    margin = np.ptp(mean_interval(values)) / 2
     decimals = int(np.clip(1 - np.floor(np.log10(margin)), 0, 6))
     return f"{values.mean():.{decimals}f} ± {margin:.{decimals}f}".replace("-", "−")

@@ -103,7 +103,7 @@ def _inert_name(name: str) -> str:
     return inert_text(re.sub(r'[,;|"]', " ", printable))
 
 
-class Sitting:
+class Questionnaire:
     """One participant's progress through a pack. A known name resumes after its last answer."""
 
     def __init__(self, pack: Pack, folder: Path, name: str) -> None:
@@ -111,9 +111,8 @@ class Sitting:
         if not self.name or len(name) > MAX_NAME:
             raise InputError(f"Give a name or a code of 1 to {MAX_NAME} characters.")
         key = self.name.casefold()
-        stem = "-".join(
-            [*re.findall("[a-z0-9]+", key), hashlib.sha256(key.encode()).hexdigest()[:8]]
-        )
+        digest = hashlib.sha256(key.encode()).hexdigest()[:8]
+        stem = "-".join([*re.findall("[a-z0-9]+", key), digest])
         self.path = make_folder(folder / FOLDER) / f"{stem}.csv"
         self.screens = screens(pack)
         self.answers = read_answers(self.path) if self.path.exists() else []
@@ -138,16 +137,8 @@ class Sitting:
         """Save the answer and move on. If it cannot be saved, raise and stay on the question."""
         screen, pack = self.screens[self.place], self._pack
         if screen.question:
-            chosen = _option(screen.question, answer)
-            given = Answer(
-                self._id,
-                self.name,
-                pack.method,
-                pack.seed,
-                screen.question,
-                chosen,
-                screen.expected,
-            )
+            who = self._id, self.name, pack.method, pack.seed
+            given = Answer(*who, screen.question, _option(screen.question, answer), screen.expected)
             rows = [each._replace(participant=self.name) for each in (*self.answers, given)]
             text = "".join(csv_line(map(str, row)) for row in (Answer._fields, *rows))
             # Excel needs the byte order mark to read a name's accents.
@@ -245,14 +236,13 @@ def analysing(paths: Sequence[Path]) -> Job[Analysis]:
     for done, path in enumerate(paths):
         yield Progress("Reading answers", done, len(paths))
         for answer in read_answers(path):
-            _file_away(sheets.setdefault(answer.sitting, {}), answer, path)
-    by_method: dict[str, list[Sheet]] = {method: [] for method in STUDY_METHODS}
-    seeds = set()
-    for sheet in sheets.values():
-        first = next(iter(sheet.values()))
-        by_method[first.method].append(sheet)
-        seeds.add(first.seed)
-    groups = {method: _group(members) for method, members in by_method.items() if members}
+            _add_to_sheet(sheets.setdefault(answer.sitting, {}), answer, path)
+    firsts = [(next(iter(sheet.values())), sheet) for sheet in sheets.values()]
+    groups = {
+        method: _group(members)
+        for method in STUDY_METHODS
+        if (members := [sheet for first, sheet in firsts if first.method == method])
+    }
     tests = {
         (one, other): {
             measure: mann_whitney(groups[one].scores[measure], groups[other].scores[measure])
@@ -260,11 +250,11 @@ def analysing(paths: Sequence[Path]) -> Job[Analysis]:
         }
         for one, other in combinations((name for name in groups if groups[name].size), 2)
     }
-    marks = [(next(iter(sheet.values())).participant, _mark(sheet)) for sheet in sheets.values()]
-    return Analysis(groups, tests, tuple(sorted(seeds)), marks)
+    marks = [(first.participant, _mark(sheet)) for first, sheet in firsts]
+    return Analysis(groups, tests, tuple(sorted({first.seed for first, _ in firsts})), marks)
 
 
-def _file_away(sheet: Sheet, answer: Answer, path: Path) -> None:
+def _add_to_sheet(sheet: Sheet, answer: Answer, path: Path) -> None:
     first, earlier = next(iter(sheet.values()), answer), sheet.setdefault(answer.question, answer)
     who = f"{path.name}: the sitting {answer.sitting[:40]}"
     if (first.method, first.seed) != (answer.method, answer.seed):

@@ -8,11 +8,9 @@ import numpy as np
 from raccer.batch.sampling import importance, score_vector, watching
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
-from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import World
 from raccer.diagnosis.policy_map import Choice
-from raccer.whynot.problem import needs_plain_play
 
 EPISODES = 200
 MOST_STEPS = 3_000
@@ -39,8 +37,6 @@ def highlighting(
     world: World, agent: Agent, size: int, seed: int, likeness: Likeness = "scores"
 ) -> Job[list[Choice]]:
     """Up to `size` states from greedy play, the most important first."""
-    if reason := needs_plain_play(world, None):
-        raise InputError(f"Highlights compare the scores of a few whole actions, but {reason}.")
     play = yield from watching(world, agent, EPISODES, MOST_STEPS, seed, SECONDS)
     choices = list(map(Choice, play.states, play.scores))
     if world.categories is None:

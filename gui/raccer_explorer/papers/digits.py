@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 import numpy as np
 from PIL import Image, ImageDraw
-from PySide6.QtCore import QObject, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QPushButton
 
@@ -54,7 +54,7 @@ from raccer_explorer.shell.controls import (
     tip,
 )
 from raccer_explorer.shell.dialogs import choose_file
-from raccer_explorer.shell.jobs import Jobs, after_torch
+from raccer_explorer.shell.jobs import after_torch
 from raccer_explorer.shell.playhead import RunPlayhead, Transport
 from raccer_explorer.shell.workspace import AppState, Shown, Workspace
 
@@ -63,48 +63,15 @@ EXAMPLE, EXAMPLE_TARGET = 3, 8
 SUFFIXES = [suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS]
 
 
-class DigitInquiry(QObject):
-    changed = Signal()
-
-    def __init__(self, jobs: Jobs) -> None:
-        super().__init__()
-        self._jobs = jobs
-        self.playhead: RunPlayhead[DigitRun] = RunPlayhead()
-        self.digit: Pixels | None = None
-        self.target, self.closest = 0, False
-
-    def ask(self, digit: Pixels | None, target: int, closest: bool) -> None:
-        """Start both searches, or with no digit, clear the last ones."""
-        self.digit, self.target, self.closest = digit, target, closest
-        self._jobs.cancel(CHANNEL)
-        self.playhead.show(None)
-        if digit is not None:
-            run = DigitRun(digit, target)
-
-            def begin(_: Progress) -> None:
-                if run.frames and self.playhead.replay is None:
-                    self.playhead.show(run)
-
-            def end(results: dict[Encoder, DigitResult]) -> None:
-                run.results = results
-                self.playhead.finish()
-
-            self._jobs.start(CHANNEL, after_torch(run.recording(closest)), end, begin, self._failed)
-        self.changed.emit()
-
-    def _failed(self, error: Exception) -> None:
-        self.ask(None, self.target, self.closest)
-        self._jobs.failed.emit(error)
-
-
 class DigitsWorkspace(Workspace):
     uses_stage = False
     keys = MappingProxyType({"K": "Play or pause", ", .": "One step back or on"})
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
-        self.inquiry = inquiry = DigitInquiry(app.jobs)
-        self.pad, self.transport = DigitPad(), Transport(inquiry.playhead)
+        self.playhead: RunPlayhead[DigitRun] = RunPlayhead()
+        self._digit: Pixels | None = None
+        self.pad, self.transport = DigitPad(), Transport(self.playhead)
         self.timeline, self._count = slider(0, 0, "Step"), label(role="muted")
         self._count.setMinimumWidth(110)
         self.reading = label(role="title")
@@ -112,22 +79,16 @@ class DigitsWorkspace(Workspace):
         samples = sample_digits()
         self._example = NextStep("Try a sample", partial(self._take, samples[EXAMPLE]))
         left = column((self._drawing_card(samples), 1), self._target_card())
-        heading = row(
-            label("3  Watch it change", "title"),
-            (self.timeline, 1),
-            self._count,
-            self.transport,
-            gap=16,
-        )
-        views = [(EncoderCard(inquiry, encoder), 1) for encoder in ENCODERS]
+        title = label("3  Watch it change", "title")
+        heading = row(title, (self.timeline, 1), self._count, self.transport, gap=16)
+        views = [(EncoderCard(self.playhead, encoder), 1) for encoder in ENCODERS]
         self.searches = Placeholder(panel(column(Card(heading), *views)))
         self.setLayout(row((left, 22), (self.searches, 78)))
 
         self.pad.started.connect(lambda: self._ask(None))
         self.pad.drawn.connect(self._read_drawing)
-        self.timeline.valueChanged.connect(inquiry.playhead.seek)
-        inquiry.playhead.moved.connect(self._show_step)
-        inquiry.changed.connect(self._show_question)
+        self.timeline.valueChanged.connect(self.playhead.seek)
+        self.playhead.moved.connect(self._show_step)
         self.targets.button(EXAMPLE_TARGET).setChecked(True)
         self._take(samples[EXAMPLE])
 
@@ -161,12 +122,34 @@ class DigitsWorkspace(Workspace):
             tip("Instead of the one of least loss. It is often a blend of two digits.")
         )
         for signal in (self.targets.idClicked, self.closest.toggled):
-            signal.connect(lambda: self._ask(self.inquiry.digit))
+            signal.connect(lambda: self._ask(self._digit))
         return Card(label("2  Ask “why not a …?”", "title"), table, self.closest, gap=8)
 
     def _ask(self, digit: Pixels | None) -> None:
-        self.app.jobs.cancel(READING)
-        self.inquiry.ask(digit, self.targets.checkedId(), self.closest.isChecked())
+        """Start both searches, or with no digit, clear the last ones."""
+        jobs, self._digit = self.app.jobs, digit
+        jobs.cancel(CHANNEL, READING)
+        self.playhead.show(None)
+        if digit is None:
+            advice = "Draw one on the pad, pick a sample, or open an image."
+            self.searches.say("No digit yet", advice, step=self._example)
+            return
+        run = DigitRun(digit, self.targets.checkedId())
+
+        def begin(_: Progress) -> None:
+            if run.frames and self.playhead.replay is None:
+                self.playhead.show(run)
+
+        def end(results: dict[Encoder, DigitResult]) -> None:
+            run.results = results
+            self.playhead.finish()
+
+        def fail(error: Exception) -> None:
+            self._ask(None)
+            jobs.failed.emit(error)
+
+        jobs.start(CHANNEL, after_torch(run.recording(self.closest.isChecked())), end, begin, fail)
+        self.searches.show_content()
 
     def _take(self, digit: Pixels | None) -> None:
         self.pad.show_digit(digit)
@@ -190,24 +173,16 @@ class DigitsWorkspace(Workspace):
             self._read_image(path)
         return is_image
 
-    def _show_question(self) -> None:
-        if self.inquiry.digit is None:
-            advice = "Draw one on the pad, pick a sample, or open an image."
-            self.searches.say("No digit yet", advice, step=self._example)
-        else:
-            self.searches.show_content()
-        self._show_step()
-
     def _reading_text(self, run: DigitRun | None) -> str:
         if run is None:
-            return " " if self.inquiry.digit is None else "Reading…"
+            return " " if self._digit is None else "Reading…"
         digit, chance = run.reading
         if digit == run.target:
             return f"Read as {digit} already: ask for another"
         return f"Read as {digit} ({percent(chance)} sure)"
 
     def _show_step(self) -> None:
-        run = self.inquiry.playhead.replay
+        run = self.playhead.replay
         self.reading.setText(self._reading_text(run))
         with quietly(self.timeline):
             self.timeline.setMaximum(run.last_step if run else 0)
@@ -215,7 +190,7 @@ class DigitsWorkspace(Workspace):
         self._count.setText(f"Step {run.step} of {run.last_step}" if run else "")
 
     def shown(self, view: str = "") -> Shown | None:
-        playhead = self.inquiry.playhead
+        playhead = self.playhead
         if (run := playhead.replay) is None:
             return None
         step = None if playhead.playing or playhead.at_end else run.step
@@ -223,7 +198,7 @@ class DigitsWorkspace(Workspace):
             view="digits",
             digit=tuple(run.original.clip(0, 1).astype(float).round(6).ravel().tolist()),
             target=run.target,
-            closest=self.inquiry.closest,
+            closest=self.closest.isChecked(),
             step=step,
             playing=step is None,
         )
@@ -231,16 +206,12 @@ class DigitsWorkspace(Workspace):
         return Shown(digits_slide(run), page, step=step, playing=replays, seek=playhead.seek)
 
     def figures(self) -> list[FigureChoice]:
-        if (run := self.inquiry.playhead.replay) is None:
+        if (run := self.playhead.replay) is None:
             return []
-        table = comparison_rows(run)
+        now, whole = (partial(comparison_figure, run, step) for step in (run.step, run.last_step))
         return [
-            offer("Both autoencoders", partial(comparison_figure, run, run.step), table),
-            offer(
-                "The change, animated",
-                partial(comparison_figure, run, run.last_step),
-                animated=True,
-            ),
+            offer("Both autoencoders", now, comparison_rows(run)),
+            offer("The change, animated", whole, animated=True),
             offer("The code space", partial(maps_figure, run, run.step)),
         ]
 
@@ -303,8 +274,8 @@ REPLOT_MS = 400
 class EncoderCard(Card):
     """One encoder's search, at the playhead."""
 
-    def __init__(self, inquiry: DigitInquiry, encoder: Encoder) -> None:
-        self._playhead, self._encoder = inquiry.playhead, encoder
+    def __init__(self, playhead: RunPlayhead[DigitRun], encoder: Encoder) -> None:
+        self._playhead, self._encoder = playhead, encoder
         self._images, self._numbers = Canvas(self._draw_images), Canvas(self._draw_numbers)
         self._numbers.setToolTip("".join(tip(f"{m.label}: {m.meaning}") for m in DIGIT_METRICS))
         self.terms, self.codes = PlotView("Loss terms", "Getting ready…"), PlotView("Codes")
@@ -319,8 +290,8 @@ class EncoderCard(Card):
         """The run, its last step and the step that the plots were built for."""
         self._replotter = QTimer(self, singleShot=True)
         self._replotter.timeout.connect(self._replot)
-        inquiry.playhead.moved.connect(self._follow)
-        inquiry.playhead.replaced.connect(self._replot)
+        playhead.moved.connect(self._follow)
+        playhead.replaced.connect(self._replot)
 
     def _follow(self) -> None:
         run = self._playhead.replay

@@ -17,7 +17,6 @@ from raccer_explorer.papers.workspaces import AgentWorkspace, drop_down, states_
 from raccer_explorer.shell.controls import Card, Gallery, Placeholder, button, label, quietly, row
 from raccer_explorer.shell.workspace import AppState
 
-CHANNEL = "highlights"
 SIZE = 12
 
 
@@ -36,7 +35,7 @@ def _finding(world: World, agent: Agent, seed: int, likeness: Likeness) -> Job[_
 
 
 class HighlightsWorkspace(AgentWorkspace):
-    channels = (CHANNEL,)
+    channel = "highlights"
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -67,7 +66,7 @@ class HighlightsWorkspace(AgentWorkspace):
 
     def refresh(self, agent: Agent) -> None:
         job = _finding(self.app.stage.world, agent, self._seed, self.likeness.currentData())
-        self.work(CHANNEL, job, self._waiting, self._show)
+        self.work(job, self._waiting, self._show)
 
     def _show(self, found: _Found) -> None:
         self.choices = choices = found.choices

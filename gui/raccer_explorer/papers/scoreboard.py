@@ -22,15 +22,16 @@ from raccer.text.metrics import METRICS, Summary, summarize, summary_rows
 from raccer.whynot.problem import Problem
 from raccer.whynot.registry import Method, described_method
 from raccer_explorer.paint.decisions import draw_move, tile_aspect
-from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, caption, offer, sheet
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.panels import Panel
 from raccer_explorer.paint.pen import Pen
-from raccer_explorer.paint.tables import Cell, Table, draw_table, table
+from raccer_explorer.paint.tables import Cell, Table, draw_table
 from raccer_explorer.papers.workspaces import (
     AgentWorkspace,
     drop_down,
     methods_table,
     states_figure,
+    table_figure,
 )
 from raccer_explorer.shell.controls import (
     Canvas,
@@ -51,7 +52,7 @@ from raccer_explorer.shell.controls import (
 from raccer_explorer.shell.jobs import after_torch
 from raccer_explorer.shell.workspace import AppState
 
-CHANNEL, PREPARING = "scoreboard", "scoreboard methods"
+CHANNEL = "scoreboard"
 MAX_STATES = 200
 BOXES_IN_A_ROW = 5
 WORST = 5
@@ -142,7 +143,7 @@ def worst_cases(rows: Sequence[Row], method: str) -> list[Row]:
 class ScoreboardWorkspace(AgentWorkspace):
     """The user starts a run, so unlike other pages' work it goes on while the page is hidden."""
 
-    channels = (PREPARING,)
+    channel = "scoreboard methods"
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -152,7 +153,7 @@ class ScoreboardWorkspace(AgentWorkspace):
         self.count = whole_field(1, MAX_STATES, 10)
         self.count.setAccessibleName("States to sample")
         self.methods: dict[str, QCheckBox] = {}
-        self._boxes, self._aspect, self._shared = grid(12), 1.0, 0
+        self._boxes, self._aspect = grid(12), 1.0
         self.run = button("Run", self._run_or_stop, "primary")
         self.run.setMinimumWidth(80)
         self.status, self._bar = label(role="muted"), QProgressBar(textVisible=False)
@@ -200,9 +201,7 @@ class ScoreboardWorkspace(AgentWorkspace):
     def refresh(self, agent: Agent) -> None:
         stage = self.app.stage
         problem = Problem(stage.world, agent, stage.state, 0, stage.settings)
-        self.work(
-            PREPARING, left_unticked(problem, self.app.catalogue.all()), self.cover, self._tick
-        )
+        self.work(left_unticked(problem, self.app.catalogue.all()), self.cover, self._tick)
 
     def _tick(self, unticked: dict[str, str]) -> None:
         for name in self.methods:
@@ -263,8 +262,8 @@ class ScoreboardWorkspace(AgentWorkspace):
             self._show(progress.detail)
 
     def _show(self, standings: Standings) -> None:
-        self.rows, self.summaries, self._shared, self._aspect = standings
-        self._basis.setText(self._basis_text())
+        self.rows, self.summaries, shared, self._aspect = standings
+        self._basis.setText(self._basis_text(shared))
         self.waiting.show_content()
         self._table.update()
         self._show_worst()
@@ -293,12 +292,9 @@ class ScoreboardWorkspace(AgentWorkspace):
 
     def _with_bars(self) -> Table:
         """Each mean is a bar, on the scale of its row."""
-        plain, metrics = (
-            methods_table(self.table(), [*self.summaries]),
-            {m.label: m for m in METRICS},
-        )
+        (header, *body), metrics = self.table(), {metric.label: metric for metric in METRICS}
         rows = []
-        for name, *texts in self.table()[1:]:
+        for name, *texts in body:
             cells = list(map(Cell, texts))
             if name in metrics:
                 means = [each.means[metrics[name].field] for each in self.summaries.values()]
@@ -308,14 +304,13 @@ class ScoreboardWorkspace(AgentWorkspace):
                     for text, method, mean in zip(texts, self.summaries, means, strict=True)
                 ]
             rows.append([Cell(name), *cells])
-        return plain._replace(rows=rows)
+        return methods_table([header], [*self.summaries])._replace(rows=rows)
 
-    def _basis_text(self) -> str:
+    def _basis_text(self, shared: int) -> str:
         answering = [each for each in self.summaries.values() if each.statuses["found"]]
         who = "all methods" if len(answering) == len(self.summaries) else "all methods with answers"
         who = who if len(self.summaries) > 1 else "it"
-        shared = counted(self._shared, "question")
-        return f"The metrics are means over the {shared} that {who} answered."
+        return f"The metrics are means over the {counted(shared, 'question')} that {who} answered."
 
     def _draw_table(self, pen: Pen, area: QRectF) -> None:
         if self.summaries:
@@ -326,15 +321,12 @@ class ScoreboardWorkspace(AgentWorkspace):
         if agent is None or not self.rows:
             return []
         heading, rows = f"Explaining {agent.name}: {self._extent()}", self.table()
-        basis = caption(self._basis_text(), muted=True)
-
-        def figure(content: Table, options: FigureOptions) -> Figure:
-            return sheet(options, heading, table(content, optional=False), basis)
-
-        plain = methods_table(rows, [*self.summaries])
         choices = [
-            offer("The metrics as bars", partial(figure, self._with_bars()), rows),
-            offer("The metrics as a table", partial(figure, plain), rows),
+            offer(name, partial(table_figure, heading, content, self._basis.text()), rows)
+            for name, content in (
+                ("The metrics as bars", self._with_bars()),
+                ("The metrics as a table", methods_table(rows, [*self.summaries])),
+            )
         ]
         if self.worst:
             title = f"Worst cases of {self.worst_of.currentText()}"

@@ -20,21 +20,21 @@ from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import SETTINGS
-from raccer.study.answers import FOLDER, MAX_NAME, Analysis, Sitting, analysing
+from raccer.study.answers import FOLDER, MAX_NAME, Analysis, Questionnaire, analysing
 from raccer.study.building import building
 from raccer.study.pack import FILE_NAME, STUDY_METHODS, Pack, Screen, closing_screen, read_pack
-from raccer_explorer.paint.layout import Figure, FigureChoice, FigureOptions, offer, sheet
+from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.panels import Panel, grid_in
 from raccer_explorer.paint.pen import CENTRE, LEFT, TOP_CENTRE, Pen
 from raccer_explorer.paint.plot_view import PlotView
-from raccer_explorer.paint.tables import Table, draw_table, table
+from raccer_explorer.paint.tables import draw_table
 from raccer_explorer.papers.study_figures import (
     ratings_figure,
     ratings_plot,
     saving_pack_figures,
     screen_panels,
 )
-from raccer_explorer.papers.workspaces import AgentWorkspace, drop_down, methods_table
+from raccer_explorer.papers.workspaces import drop_down, methods_table, run_under, table_figure
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
@@ -52,7 +52,7 @@ from raccer_explorer.shell.controls import (
     with_role,
 )
 from raccer_explorer.shell.dialogs import choose_files, choose_folder
-from raccer_explorer.shell.workspace import AppState
+from raccer_explorer.shell.workspace import AppState, Workspace
 
 BUILDING, ANALYSING = "study pack", "study analysis"
 
@@ -63,7 +63,7 @@ def _building(method: str, seed: int, folder: Path) -> Job[Path]:
     return folder
 
 
-class StudyWorkspace(AgentWorkspace):
+class StudyWorkspace(Workspace):
     """It is always on GridWorld, with the agents of its pack."""
 
     uses_stage = False
@@ -127,18 +127,8 @@ class StudyWorkspace(AgentWorkspace):
             "name resumes after its last answer."
         )
         title = label("2  Let someone take it", "title")
-        entry = row((self.name, 1), self.start)
-        return Card(
-            title,
-            label(about, wrap=True),
-            entry,
-            self.refusal,
-            label("How each one did", "muted"),
-            (self.marks, 1),
-        )
-
-    def outdate(self) -> None:
-        """Nothing to do: a pack has its own world and agents, whatever the window shows."""
+        entry, marks = row((self.name, 1), self.start), label("How each one did", "muted")
+        return Card(title, label(about, wrap=True), entry, self.refusal, marks, (self.marks, 1))
 
     def _build_or_stop(self) -> None:
         if self.app.jobs.busy(BUILDING):
@@ -195,15 +185,15 @@ class StudyWorkspace(AgentWorkspace):
     def _start(self) -> None:
         assert self.pack is not None
         try:
-            sitting = Sitting(self.pack, self._folder, self.name.text())
-            if sitting.screen is None:
+            questionnaire = Questionnaire(self.pack, self._folder, self.name.text())
+            if questionnaire.screen is None:
                 raise InputError("Someone of that name has finished already. Use another name.")
         except InputError as error:
             self.refusal.setText(str(error))
             return
         self.refusal.clear()
         self.name.clear()
-        dialog = SittingDialog(self, sitting)
+        dialog = QuestionnaireDialog(self, questionnaire)
         dialog.finished.connect(self._add_own_answers)
         dialog.open()
 
@@ -224,7 +214,7 @@ class StudyWorkspace(AgentWorkspace):
         self.clear.setEnabled(bool(files))
         if files:
             show = partial(self._show, files)
-            self.work(ANALYSING, analysing(files), self._waiting, show, add)
+            run_under(self._waiting, self.app.jobs, ANALYSING, analysing(files), show, add)
             return
         self._files = []
         self.app.jobs.cancel(ANALYSING)
@@ -255,18 +245,13 @@ class StudyWorkspace(AgentWorkspace):
         if (analysis := self.analysis) is None:
             return []
 
-        def figure(title: str, content: Table, options: FigureOptions) -> Figure:
-            return sheet(options, title, table(content, optional=False))
-
         means, tests = analysis.table(), analysis.test_table()
-        by_group = partial(figure, "The study", methods_table(means, [*analysis.groups]))
-        tested = offer(
-            "The tests", partial(figure, "One-tailed tests", methods_table(tests)), tests
-        )
+        by_group = partial(table_figure, "The study", methods_table(means, [*analysis.groups]), "")
+        tested = partial(table_figure, "One-tailed tests", methods_table(tests), "")
         return [
             offer("The ratings", partial(ratings_figure, analysis), means),
             offer("Each group's means", by_group, means),
-            *[tested] * bool(analysis.tests),
+            *[offer("The tests", tested, tests)] * bool(analysis.tests),
         ]
 
 
@@ -275,18 +260,18 @@ TEXT_WIDTH = 520
 TITLE_HEIGHT, TEXT_HEIGHT = 48, 40
 
 
-class SittingDialog(QDialog):
+class QuestionnaireDialog(QDialog):
     """Covers the window, whose other views would give the answers away.
 
     An answer takes a choice and then Next, so that a double click cannot answer unseen.
     """
 
-    def __init__(self, parent: QWidget, sitting: Sitting) -> None:
+    def __init__(self, parent: QWidget, questionnaire: Questionnaire) -> None:
         super().__init__(parent)
         self.setWindowTitle("Study")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setGeometry(parent.window().geometry())
-        self.sitting = sitting
+        self.questionnaire = questionnaire
         self.screen_shown, self._chosen = Screen("", ""), ""
         self._tiles: list[Panel] = []
         self.options: list[QPushButton] = []
@@ -302,32 +287,26 @@ class SittingDialog(QDialog):
         self.leave = button("Stop for now", self.reject, hint="Answers so far are saved.")
         for words in (self.message, self._keys):
             words.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        asking = column(
-            self.question,
-            self._scale,
-            row(None, self._option_row, self.next, None, gap=24),
-            self._keys,
-            self.message,
-        )
+        buttons = row(None, self._option_row, self.next, None, gap=24)
+        asking = column(self.question, self._scale, buttons, self._keys, self.message)
         # The question stands right above its buttons. Without a picture, both are centred.
-        layout = column(row(self._section, None, self._bar, self.leave, gap=14))
-        self._below = Canvas()
-        layout.addWidget(self._canvas, 1)
-        layout.addLayout(asking)
-        layout.addWidget(self._below, 1)
+        heading, self._below = row(self._section, None, self._bar, self.leave, gap=14), Canvas()
+        layout = column(heading, (self._canvas, 1), asking, (self._below, 1))
         layout.setContentsMargins(20, 14, 20, 8)
         self.setLayout(layout)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._show()
 
     def _show(self) -> None:
-        finished = self.sitting.screen is None
-        screen = self.screen_shown = self.sitting.screen or closing_screen(self.sitting.score)
+        finished = self.questionnaire.screen is None
+        screen = self.screen_shown = self.questionnaire.screen or closing_screen(
+            self.questionnaire.score
+        )
         self._tiles = screen_panels(screen)
         self._scale.setVisible(not self._tiles)
         self._below.setVisible(not self._tiles)
         self._section.setText(screen.section)
-        self._bar.setValue(100 * self.sitting.place // len(self.sitting.screens))
+        self._bar.setValue(100 * self.questionnaire.place // len(self.questionnaire.screens))
         self.question.setAccessibleName(f"{screen.title} {screen.text}")
         self.setFocus()
         clear(self._option_row)
@@ -352,11 +331,11 @@ class SittingDialog(QDialog):
         self.next.setEnabled(bool(chosen) or not self.options)
 
     def _go_on(self) -> None:
-        if self.sitting.screen is None:
+        if self.questionnaire.screen is None:
             self.accept()
             return
         try:
-            self.sitting.go_on(self._chosen)
+            self.questionnaire.go_on(self._chosen)
         except InputError as error:
             self.message.setText(f"This answer is not saved yet. {error}")
         else:

@@ -13,10 +13,11 @@ from raccer.core.world import State, World
 from raccer.whynot.problem import needs_plain_play
 from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import NO_AGENT
-from raccer_explorer.paint.layout import Figure, FigureOptions, sheet
+from raccer_explorer.paint.layout import Figure, FigureOptions, caption, sheet
 from raccer_explorer.paint.panels import Observations, Panel, panels
-from raccer_explorer.paint.tables import Cell, Table
+from raccer_explorer.paint.tables import Cell, Table, table
 from raccer_explorer.shell.controls import NextStep, Placeholder, column, panel
+from raccer_explorer.shell.jobs import Jobs
 from raccer_explorer.shell.workspace import AppState, Workspace
 
 T = TypeVar("T")
@@ -28,8 +29,8 @@ MOST_LISTED = 8
 class AgentWorkspace(Workspace):
     """It runs jobs only while it is visible, and refreshes itself when it is next shown."""
 
-    channels: tuple[str, ...] = ()
-    """The channels of the jobs that are cancelled when it is hidden."""
+    channel: str
+    """Of the job that is cancelled when it is hidden."""
 
     def __init__(self, app: AppState) -> None:
         super().__init__(app)
@@ -47,7 +48,7 @@ class AgentWorkspace(Workspace):
         """Fill it again, after `forget`."""
 
     def outdate(self) -> None:
-        self.app.jobs.cancel(*self.channels)
+        self.app.jobs.cancel(self.channel)
         self.forget()
         self._outdated = not self.isVisible()
         if self._outdated:
@@ -63,39 +64,40 @@ class AgentWorkspace(Workspace):
             self.cover.show_content()
             self.refresh(agent)
 
-    def work(
-        self,
-        channel: str,
-        job: Job[T],
-        cover: Placeholder,
-        then: Callable[[T], object],
-        after_failure: NextStep | None = None,
-    ) -> None:
-        """Run a job. `cover` shows its progress or its failure in place of the content."""
-
-        def finished(result: T) -> None:
-            cover.show_content()
-            then(result)
-
-        def failed(error: Exception) -> None:
-            cover.say(
-                "That did not work",
-                str(error),
-                step=after_failure or NextStep("Try again", self.outdate),
-            )
-            self.app.jobs.failed.emit(error)
-
-        cover.say("Getting ready…")
-        self.app.jobs.start(channel, job, finished, cover.show_progress, failed)
+    def work(self, job: Job[T], cover: Placeholder, then: Callable[[T], object]) -> None:
+        again = NextStep("Try again", self.outdate)
+        run_under(cover, self.app.jobs, self.channel, job, then, again)
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._outdated:
             self.outdate()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self.channels and self.app.jobs.busy(*self.channels):
-            self.app.jobs.cancel(*self.channels)
+        if self.app.jobs.busy(self.channel):
+            self.app.jobs.cancel(self.channel)
             self._outdated = True
+
+
+def run_under(
+    cover: Placeholder,
+    jobs: Jobs,
+    channel: str,
+    job: Job[T],
+    then: Callable[[T], object],
+    after_failure: NextStep,
+) -> None:
+    """`cover` shows the job's progress or its failure in place of the content."""
+
+    def finished(result: T) -> None:
+        cover.show_content()
+        then(result)
+
+    def failed(error: Exception) -> None:
+        cover.say("That did not work", str(error), step=after_failure)
+        jobs.failed.emit(error)
+
+    cover.say("Getting ready…")
+    jobs.start(channel, job, finished, cover.show_progress, failed)
 
 
 def drop_down(name: str) -> QComboBox:
@@ -108,6 +110,11 @@ def methods_table(rows: Sequence[Sequence[str]], methods: Sequence[str] = ()) ->
     """The first row is the header. `methods` give their colours to its titles."""
     colours = ["", *(described_method(method).colour for method in methods)]
     return Table(rows[1:], [Cell(*each) for each in zip_longest(rows[0], colours, fillvalue="")])
+
+
+def table_figure(title: str, content: Table, note: str, options: FigureOptions) -> Figure:
+    notes = [caption(note, muted=True)] if note else []
+    return sheet(options, title, table(content, optional=False), *notes)
 
 
 def states_figure(
