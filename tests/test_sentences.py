@@ -57,6 +57,27 @@ def test_a_second_rescue_does_not_deny_the_mistake_that_the_first_shows():
     assert reviews.verdict_sentence(review, lucky) == "Under other luck, this one gains little."
 
 
+def test_a_rescue_that_ends_well_early_is_not_said_to_last():
+    stored = raccer.Review.open(STORED / "review-1.json")
+    rescue = replace(stored.rescues[0], ending="won", verdict="mistake")
+    for more, words in ((0, f"lasted to step {len(rescue.actions)}."), (1, "won.")):
+        review = replace(stored, goal=f"lasts>={len(rescue.actions) + more}", rescues=(rescue,))
+        assert reviews.rescue_sentence(review).endswith(f"it would have {words}")
+
+
+def test_a_certainty_that_was_asked_for_is_not_rounded():
+    _, explanation = asked(
+        "frozen-lake",
+        "trained",
+        "0 1 0 7 12 18 20",
+        "EXIT",
+        "exact",
+        max_actions=1,
+        min_certainty=0.504,
+    )
+    assert explanation.results[0].note.endswith("at least 50.4% of the time.")
+
+
 def test_given_actions_are_not_blamed_where_the_agent_would_fail_too():
     stored = raccer.Review.open(STORED / "review-1.json")
     lucky = replace(stored.rescues[0], verdict="luck", chance=0.05, chance_without=0.02, runs=0)
@@ -126,3 +147,12 @@ def test_no_answer_has_no_length_and_no_certainty():
     assert captions.filled("$length, $changed, $certainty", facts.values) == "–, –, –"
     claims = Claims(length=(0, 3), certainty=(0.9, 1))
     assert captions.untrue_claims(claims, facts, world) == ("length", "certainty")
+
+
+def test_a_piped_table_keeps_each_row_on_one_line(raccer_command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    output = raccer_command("review", "--world", "gridworld", "--agent", "novice", "--seeds", "5")[
+        1
+    ]
+    [row] = [line for line in output.splitlines() if line.startswith("5 ")]
+    assert " step " in row and row.split()[-1] == "mistake"

@@ -72,10 +72,10 @@ def evaluate(
         explainer = load_explainer(models or BUNDLED)
         questions = evaluation.draw_questions(explainer, digits, count, seed)
         answers = with_progress(evaluation.evaluate(explainer, digits, questions, closest))
-    show_table(evaluation.summary(answers))
-    if out:
+    if out:  # Before printing, which ends the program if a pipe closes.
         save_or_rescue(out, lambda path: evaluation.write_csv(path, questions, answers))
         say(f"Saved {out}")
+    show_table(evaluation.summary(answers))
 
 
 @command()

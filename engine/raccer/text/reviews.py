@@ -227,7 +227,15 @@ def rescue_sentence(review: Review) -> str:
         outcome = "saved it" if is_about_saving(review) else f"let it {words.happen}"
         return f"Only luck would have {outcome}."
     changes = changes_label(review.choices, rescue.changes, "for {} steps")
+    if _ends_before_its_goal(review, rescue):
+        words = _words(rescue.ending)
     return f"With {changes}, it would have {words.happened}."
+
+
+def _ends_before_its_goal(review: Review, rescue: Rescue) -> bool:
+    """The goal to last to a step is also met by an earlier ending that is not bad."""
+    goal = review.goal_value
+    return isinstance(goal, Lasts) and bool(rescue.ending) and len(rescue.actions) < goal.step
 
 
 def answer(review: Review) -> str:

@@ -13,6 +13,7 @@ from raccer.core.jobs import Job, Progress, relayed
 from raccer.digits.api import compare_encoders
 from raccer.digits.datasets import DIGITS, Pixels
 from raccer.digits.results import ENCODERS, TERMS, DigitResult, Encoder, Scene, View, metric_rows
+from raccer.text.wording import short_percent
 from raccer.whynot.registry import EXACT, PROTOTYPE
 from raccer_explorer.paint.layout import (
     Composed,
@@ -140,7 +141,7 @@ def draw_probabilities(pen: Pen, area: QRectF, chances: Floats, target: int, col
             above = QRectF(
                 min(max(area.x(), left + pitch / 2 - 19), area.right() - 38), bar.top() - 15, 38, 14
             )
-            pen.text(above, f"{chance:.0%}", shade, SMALL - 1, align=CENTRE)
+            pen.text(above, short_percent(chance), shade, SMALL - 1, align=CENTRE)
 
 
 def terms_plot(history: Sequence[View]) -> Plot:
