@@ -240,7 +240,9 @@ def check_out(path: Path | None, *suffixes: str) -> None:
     """Refuse before the work, rather than after it."""
     if path is not None:
         if suffixes and path.suffix.lower() not in suffixes:
-            raise InputError(f"{path.name} must end in {' or '.join(suffixes)}.")
+            raise InputError(
+                f"{path.name} is not of a kind that this writes: {', '.join(suffixes)}."
+            )
         check_writable(path)
 
 
