@@ -32,8 +32,8 @@ from raccer_explorer.paint.layout import (
     Moment,
     Words,
     draw_slide,
-    frames_in,
     message_slide,
+    slide_areas,
 )
 from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, inset
 from raccer_explorer.paint.theme import SMALL
@@ -145,14 +145,14 @@ class PageEditor(DemoShow):
         shown = words._replace(caption=" ") if invites else words
         draw_slide(pen, frame, self.slide, shown, Moment(self.position, self.playing))
         if invites:
-            frames = frames_in(frame, shown)
+            frames = slide_areas(frame, shown)
             with pen.moved(frame.topLeft(), frames.scale):
                 pen.paragraph(frames.caption, NO_CAPTION, pen.theme.muted, CAPTION_TYPE)
 
     def field_areas(self) -> tuple[QRect, QRect]:
         """Of the title and the caption, in the widget's pixels."""
         frame = self.area()
-        frames = frames_in(frame, self.words)
+        frames = slide_areas(frame, self.words)
 
         def placed(part: QRectF) -> QRect:
             corner = (frame.topLeft() + part.topLeft() * frames.scale) * self.magnification
@@ -211,7 +211,7 @@ class PageEditor(DemoShow):
         self.caption_field.hide()
 
     def _place_fields(self) -> None:
-        scale = frames_in(self.area(), self.words).scale * self.magnification
+        scale = slide_areas(self.area(), self.words).scale * self.magnification
         look = theme.current()
         fields: tuple[QWidget, ...] = (self.title_field, self.caption_field)
         types = (

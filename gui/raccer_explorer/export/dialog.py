@@ -391,8 +391,8 @@ class ContentFields(QWidget):
         self.title.setEnabled(False)
 
     def show_figure(self, figure: Figure) -> None:
-        self.captions.setEnabled("captions" in figure.optional)
-        self.table.setEnabled("table" in figure.optional)
+        self.captions.setEnabled("captions" in figure.omissible)
+        self.table.setEnabled("table" in figure.omissible)
         self.title.setEnabled(self.has_title.isChecked())
         if figure.title != self._own_title:
             self._own_title, typed = figure.title, self._typed_titles.get(figure.title)

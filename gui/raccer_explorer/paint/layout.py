@@ -33,17 +33,24 @@ SLIDE_MARGIN = 20
 TITLE_TYPE, TEXT_TYPE, CAPTION_TYPE, FOOT_TYPE = 22, 21, 16, 10
 TITLE_HEIGHT, FOOT_HEIGHT = 30, 16
 LEAST_CAPTION, MOST_CAPTION = 40, 130
-FITS = (
-    *((0.515, scale) for scale in (1, 0.9, 0.8, 0.72)),
-    *((0.2, s) for s in (1, 0.8, 0.65, 0.55)),
-)
-"""A slide takes the first of these at which its parts fit: the share of its height that pictures
-keep, and the scale of the type."""
 MOST_FOR_PICTURES = 0.7
-"""Of a lower area, such as a view in the window."""
+"""The share of its height that pictures keep in an area lower than a slide, such as a view."""
 
 Picture = Callable[[Pen, QRectF], object]
-Optional = Literal["captions", "table"]
+Omissible = Literal["captions", "table"]
+
+
+class Fit(NamedTuple):
+    picture_share: float
+    """Of a slide's height, which its pictures keep."""
+    type_scale: float
+
+
+FITS = (
+    *(Fit(0.515, scale) for scale in (1, 0.9, 0.8, 0.72)),
+    *(Fit(0.2, scale) for scale in (1, 0.8, 0.65, 0.55)),
+)
+"""A slide takes the first of these at which its parts fit."""
 
 
 class Frame(NamedTuple):
@@ -61,8 +68,12 @@ class Figure(NamedTuple):
     """For a GIF. Without any, the GIF is a still."""
     title: str = ""
     """The layout's own title, even if the options replaced it."""
-    optional: frozenset[Optional] = frozenset()
+    omissible: Collection[Omissible] = ()
     """What this layout has that the options can leave out."""
+
+
+BLANK = Figure(0, 0, lambda pen, area: None)
+"""A part that is left out."""
 
 
 class Size(NamedTuple):
@@ -110,6 +121,14 @@ class FigureOptions(NamedTuple):
     """Sentences to follow an explanation's answer, of what its document does not hold."""
     least_pictures: float = 0
     """On a slide, the height that rows of pictures keep. The type gets smaller before they do."""
+    omissible: set[Omissible] | None = None
+    """Where `sheet` collects what its parts have asked `keeps` about."""
+
+    def keeps(self, what: Omissible) -> bool:
+        """For a part that has such content to ask, so that the dialog offers to leave it out."""
+        if self.omissible is not None:
+            self.omissible.add(what)
+        return self.captions if what == "captions" else self.table
 
     def within(self, width: float, height: float | None) -> "FigureOptions":
         return self._replace(size=self.size._replace(width=width, height=height))
@@ -145,11 +164,6 @@ class Part(NamedTuple):
     """Its share of the height that the other parts leave on a slide. With 0, it gets no height."""
 
 
-def blank(*optional: Optional) -> Figure:
-    """A part that is left out."""
-    return Figure(0, 0, lambda pen, area: None, optional=frozenset(optional))
-
-
 def check_title(title: str | None) -> None:
     if len(title or "") > LONGEST_TITLE:
         raise InputError(f"A figure's title has at most {LONGEST_TITLE} characters.")
@@ -159,36 +173,38 @@ def sheet(options: FigureOptions, title: str, *parts: Part) -> Figure:
     """A whole figure of the chosen size. `title` is the layout's own."""
     size, shown = options.size, title if options.title is None else options.title.strip()
     check_title(options.title)
+    omissible: set[Omissible] = set()
+    options = options._replace(omissible=omissible)
     if size.height is None:
         whole = stack(paragraph(shown, larger=2, bold=True), *parts, gap=0.7 * GAP)
-        return whole.lay_out(options)._replace(title=title)
-    frames = frames_in(QRectF(0, 0, size.width, size.height), Words(shown))
-    fit, content = _fitted(stack(*parts), options, frames.view)
-    if content.height * fit[1] > frames.view.height() + 0.5:
+        return whole.lay_out(options)._replace(title=title, omissible=omissible)
+    room = slide_areas(QRectF(0, 0, size.width, size.height), Words(shown)).view
+    fit, content = _first_fit(stack(*parts), options, room)
+    if content.height * fit.type_scale > room.height() + 0.5:
         raise InputError("This is too much for one slide. Choose the size page.")
 
     def draw(picture: Picture, pen: Pen, area: QRectF) -> None:
         def view(pen: Pen, room: QRectF, _: Moment) -> None:
-            _draw_centred(pen, room, content._replace(draw=picture), fit[1])
+            _draw_centred(pen, room, content._replace(draw=picture), fit.type_scale)
 
         draw_slide(pen, area, Slide(title, view), Words(shown), Moment(0))
 
-    timed = [Frame(partial(draw, frame.draw), frame.milliseconds) for frame in content.frames]
-    still = partial(draw, content.draw)
-    return Figure(size.width, size.height, still, timed, title, content.optional)
+    frames = [Frame(partial(draw, frame.draw), frame.milliseconds) for frame in content.frames]
+    return Figure(size.width, size.height, partial(draw, content.draw), frames, title, omissible)
 
 
-def _laid_out(part: Part, options: FigureOptions, area: QRectF, fit: tuple[float, float]) -> Figure:
+def _laid_out(part: Part, options: FigureOptions, area: QRectF, fit: Fit) -> Figure:
     share, scale = fit
     size = Size(area.width() / scale, area.height() / scale, BODY + 1)
     least = min(share * HEIGHT, MOST_FOR_PICTURES * area.height())
     return part.lay_out(options._replace(size=size, least_pictures=least / scale))
 
 
-def _fitted(part: Part, options: FigureOptions, area: QRectF) -> tuple[tuple[float, float], Figure]:
+def _first_fit(part: Part, options: FigureOptions, area: QRectF) -> tuple[Fit, Figure]:
+    """If none fits, the last."""
     for fit in FITS:
         figure = _laid_out(part, options, area, fit)
-        if figure.height * fit[1] <= area.height() + 0.5:
+        if figure.height * fit.type_scale <= area.height() + 0.5:
             break
     return fit, figure
 
@@ -205,14 +221,12 @@ def stack(*parts: Part, gap: float = GAP) -> Part:
     def lay_out(options: FigureOptions) -> Figure:
         width, room = options.size.width, options.size.height
         figures = [
-            blank()
-            if room is not None and part.stretch
-            else part.lay_out(options.within(width, None))
+            BLANK if room and part.stretch else part.lay_out(options.within(width, None))
             for part in parts
         ]
         slots = [figure.height for figure in figures]
         stretching = [place for place, part in enumerate(parts) if part.stretch]
-        if room is not None and stretching:
+        if room and stretching:
             gaps = gap * (sum(map(bool, slots)) + len(stretching) - 1)
             share = max(1.0, room - sum(slots) - gaps) / sum(part.stretch for part in parts)
             for place in stretching:
@@ -262,8 +276,7 @@ def _joined(
 
     timing = next((figure.frames for figure in figures if figure.frames), ())
     frames = [Frame(partial(draw, frame=n), frame.milliseconds) for n, frame in enumerate(timing)]
-    optional = frozenset(name for figure in figures for name in figure.optional)
-    return Figure(width, height, draw, frames, optional=optional)
+    return Figure(width, height, draw, frames)
 
 
 @lru_cache(maxsize=2048)
@@ -288,20 +301,17 @@ def paragraph(
         def draw(pen: Pen, area: QRectF) -> None:
             pen.paragraph(area, text, pen.theme.named(colour), size, bold, align)
 
-        return Figure(width, wrapped_height(text, width, size, bold), draw) if text else blank()
+        return Figure(width, wrapped_height(text, width, size, bold), draw) if text else BLANK
 
     return Part(lay_out)
 
 
 def caption(text: str, muted: bool = False, align: Qt.AlignmentFlag = TOP_LEFT) -> Part:
     """A paragraph that is left out with the captions. A muted one is small print."""
-
-    def lay_out(options: FigureOptions) -> Figure:
-        shown, colour = text if options.captions else "", "muted" if muted else "ink"
-        figure = paragraph(shown, -muted, colour=colour, align=align).lay_out(options)
-        return figure._replace(optional=frozenset(["captions"] if text else []))
-
-    return Part(lay_out)
+    words = paragraph(text, -muted, colour="muted" if muted else "ink", align=align)
+    return Part(
+        lambda options: words.lay_out(options) if text and options.keeps("captions") else BLANK
+    )
 
 
 def keyed(part: Part, meanings: Mapping[str, str], lead: str = "") -> Part:
@@ -324,10 +334,7 @@ def keyed(part: Part, meanings: Mapping[str, str], lead: str = "") -> Part:
 
 
 def plot(
-    draw: Callable[[Pen, QRectF, int], object],
-    aspect: float,
-    least_height: float = 120,
-    stretch: float = 1,
+    draw: Callable[[Pen, QRectF, int], object], aspect: float, least_height: float = 120
 ) -> Part:
     """A drawing that fills the width. `draw` also gets the size of its type.
 
@@ -339,7 +346,7 @@ def plot(
         height = max(least_height, width / aspect if room is None else room)
         return Figure(width, height, lambda pen, area: draw(pen, area, size))
 
-    return Part(lay_out, stretch)
+    return Part(lay_out, 1)
 
 
 class Moment(NamedTuple):
@@ -357,8 +364,9 @@ class Composed:
     def __call__(self, pen: Pen, area: QRectF, moment: Moment) -> None:
         part = self._parts(moment)
         if area != self._area:  # One fit serves every moment, so that the type holds still.
-            self._area, self._fit = QRectF(area), _fitted(part, FigureOptions(), area)[0]
-        _draw_centred(pen, area, _laid_out(part, FigureOptions(), area, self._fit), self._fit[1])
+            self._area, self._fit = QRectF(area), _first_fit(part, FigureOptions(), area)[0]
+        figure = _laid_out(part, FigureOptions(), area, self._fit)
+        _draw_centred(pen, area, figure, self._fit.type_scale)
 
 
 class Slide(NamedTuple):
@@ -393,7 +401,7 @@ class Words(NamedTuple):
         return TEXT_TYPE if self.alone else CAPTION_TYPE
 
 
-class Frames(NamedTuple):
+class SlideAreas(NamedTuple):
     """Where the parts of a slide go, in its own units."""
 
     scale: float
@@ -403,7 +411,7 @@ class Frames(NamedTuple):
     foot: QRectF
 
 
-def frames_in(area: QRectF, words: Words) -> Frames:
+def slide_areas(area: QRectF, words: Words) -> SlideAreas:
     scale = max(0.01, min(area.width() / WIDTH, area.height() / HEIGHT))
     width, bottom = area.width() / scale - 2 * SLIDE_MARGIN, area.height() / scale - FOOT_HEIGHT
     long_title = wrapped_height(words.title, width, CAPTION_TYPE, True)
@@ -415,17 +423,19 @@ def frames_in(area: QRectF, words: Words) -> Frames:
         below.setCoords(3 * SLIDE_MARGIN, title.bottom() + GAP, width - SLIDE_MARGIN, bottom - GAP)
     top = (below if words.caption else title).bottom() + 6 if words.title or words.caption else 6
     view = QRectF(SLIDE_MARGIN, top, width, bottom - top - 2)
-    return Frames(scale, title, below, view, QRectF(SLIDE_MARGIN, bottom, width, FOOT_HEIGHT - 2))
+    return SlideAreas(
+        scale, title, below, view, QRectF(SLIDE_MARGIN, bottom, width, FOOT_HEIGHT - 2)
+    )
 
 
 def draw_slide(pen: Pen, area: QRectF, slide: Slide, words: Words, moment: Moment) -> None:
-    frames = frames_in(area, words)
-    with pen.moved(area.topLeft(), frames.scale):
-        pen.paragraph(frames.title, words.title, None, TITLE_TYPE, True)
+    areas = slide_areas(area, words)
+    with pen.moved(area.topLeft(), areas.scale):
+        pen.paragraph(areas.title, words.title, None, TITLE_TYPE, True)
         align = LEFT if words.alone else TOP_LEFT
-        pen.paragraph(frames.caption, words.caption, None, words.caption_type, align=align)
-        pen.text(frames.foot, words.foot, pen.theme.muted, FOOT_TYPE, align=RIGHT)
-        slide.draw(pen, frames.view, moment)
+        pen.paragraph(areas.caption, words.caption, None, words.caption_type, align=align)
+        pen.text(areas.foot, words.foot, pen.theme.muted, FOOT_TYPE, align=RIGHT)
+        slide.draw(pen, areas.view, moment)
 
 
 def message_slide(heading: str, text: str = "") -> Slide:

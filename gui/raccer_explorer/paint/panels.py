@@ -16,7 +16,6 @@ from raccer_explorer.paint.layout import (
     Figure,
     FigureOptions,
     Frame,
-    Optional,
     Part,
     Picture,
     Size,
@@ -98,7 +97,7 @@ def panels(
     def lay_out(options: FigureOptions, columns: int | None = None) -> Figure:
         versions = [shown, *(each for each, _ in moments)]
         has_captions = any(panel.headline or panel.caption for each in versions for panel in each)
-        if not options.captions:
+        if has_captions and not options.keeps("captions"):
             versions = [[p._replace(headline="", caption="") for p in each] for each in versions]
         grid_of = partial(PanelGrid, versions, aspect, largest, options)
         if columns:
@@ -106,30 +105,27 @@ def panels(
         elif options.size.height is None:
             grid = grid_of(_columns_on_paper(shown, aspect, least_width, options))
         else:
-            grid = _largest(shown, grid_of, options)
+            grid = _largest_grid(shown, grid_of, options)
         frames = [
             Frame(partial(grid.draw, each), milliseconds)
             for each, (_, milliseconds) in zip(versions[1:], moments, strict=True)
         ]
-        optional: frozenset[Optional] = frozenset(["captions"] if has_captions else [])
-        return Figure(
-            grid.width, grid.height, partial(grid.draw, versions[0]), frames, "", optional
-        )
+        return Figure(grid.width, grid.height, partial(grid.draw, versions[0]), frames)
 
     def lay_out_with_numbers(content: Table, options: FigureOptions) -> Figure:
         width, _, size = options.size
         cell, body = (width + GAP) / len(shown) - GAP, content._replace(header=())
         size -= cell < 10 * size
         needs = column_widths(body, size)[1:]
-        if not options.table or cell < max(*needs, _least(shown, aspect, least_width, size)):
+        fits_under = cell >= max(*needs, _least_panel_width(shown, aspect, least_width, size))
+        if not (fits_under and options.keeps("table")):
             return stack(Part(lay_out, 1), table(content)).lay_out(options)
         spans = [
             (place * (cell + GAP) + (cell - need) / 2, need) for place, need in enumerate(needs, 1)
         ]
         under = ruled(TableGrid(body, width, size, spans=[(0, spans[0][0] - 4), *spans]))
         row = Part(partial(lay_out, columns=len(shown)), 1)
-        optional = under._replace(optional=frozenset(["table"]))
-        return stack(row, Part(lambda _: optional), gap=GAP / 2).lay_out(options)
+        return stack(row, Part(lambda _: under), gap=GAP / 2).lay_out(options)
 
     return Part(lay_out if numbers is None else partial(lay_out_with_numbers, numbers), 1)
 
@@ -138,7 +134,9 @@ def _lines_width(shown: Iterable[Panel], size: int, wrapped: bool = False) -> fl
     return max((table_width(p.table(), size, wrapped) for p in shown if p.lines), default=0)
 
 
-def _least(shown: Sequence[Panel], aspect: float | None, least_width: float, size: int) -> float:
+def _least_panel_width(
+    shown: Sequence[Panel], aspect: float | None, least_width: float, size: int
+) -> float:
     """The narrowest that a panel should be. A wide picture needs more width to be as legible."""
     return max(least_width * max(1.0, aspect or 1.0) ** 0.25, _lines_width(shown, size - 1))
 
@@ -149,17 +147,19 @@ def _columns_on_paper(
     """For the fewest rows. A fact and its answer stand side by side, however wide they are."""
     (width, _, size), count = options.size, len(shown)
     pair = 2 if _lines_width(shown, size - 1, wrapped=True) <= (width - GAP) / 2 else 1
-    most = max(pair, int((width + GAP) / (_least(shown, aspect, least_width, size) + GAP)))
+    most = max(
+        pair, int((width + GAP) / (_least_panel_width(shown, aspect, least_width, size) + GAP))
+    )
     return math.ceil(count / math.ceil(count / most))
 
 
 def grid_in(area: QRectF, shown: Sequence[Panel], aspect: float, size: int = BODY) -> "PanelGrid":
     """The grid that fills a view."""
     options = FigureOptions(Size(area.width(), area.height(), size))
-    return _largest(shown, partial(PanelGrid, [shown], aspect, math.inf, options), options)
+    return _largest_grid(shown, partial(PanelGrid, [shown], aspect, math.inf, options), options)
 
 
-def _largest(
+def _largest_grid(
     shown: Sequence[Panel], grid_of: Callable[..., "PanelGrid"], options: FigureOptions
 ) -> "PanelGrid":
     """Of the grids that fit a slide or a view, the one with the largest pictures."""

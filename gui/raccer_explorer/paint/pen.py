@@ -51,10 +51,10 @@ def text_height(text: str, width: float, size: int = BODY, bold: bool = False) -
     if not text:
         return 0.0
     room = QRectF(0, 0, width, 1e6)
-    return _metrics(size, bold).boundingRect(room, _WRAP, _bound(text)).height()
+    return _metrics(size, bold).boundingRect(room, _WRAP, _unbroken_counts(text)).height()
 
 
-def _bound(text: str) -> str:
+def _unbroken_counts(text: str) -> str:
     """No line may break between an action and its count."""
     return text.replace(" ×", "\N{NO-BREAK SPACE}×")
 
@@ -119,8 +119,8 @@ class Pen:
         self._style(fill, line, width)
         self.painter.drawEllipse(at, radius, radius)
 
-    def polygon(self, points: Sequence[QPointF], fill: str, line: str | None = None) -> None:
-        self._style(fill, line, 1)
+    def polygon(self, points: Sequence[QPointF], fill: str) -> None:
+        self._style(fill, None, 1)
         self.painter.drawPolygon(QPolygonF(points))
 
     def diamond(self, at: QPointF, radius: float, fill: str) -> None:
@@ -133,10 +133,8 @@ class Pen:
         self._style(None, colour, width, dashed)
         self.painter.drawPolyline(QPolygonF(points))
 
-    def curve(
-        self, path: QPainterPath, colour: str, width: float = 1, dashed: bool = False
-    ) -> None:
-        self._style(None, colour, width, dashed)
+    def curve(self, path: QPainterPath, colour: str, width: float) -> None:
+        self._style(None, colour, width)
         self.painter.drawPath(path)
 
     def text(
@@ -172,11 +170,10 @@ class Pen:
 
         if not text:
             return 0.0
-        if (used := height()) <= min(area.height() + 1, 1.5 * size) and text_width(
-            text, size, bold
-        ) <= area.width():
+        is_one_line = height() <= min(area.height() + 1, 1.5 * size)
+        if is_one_line and text_width(text, size, bold) <= area.width():
             self._write(area, text, colour, size, bold, align.value | _ONE_LINE)
-            return used
+            return height()
         while height() > area.height() + 1 and size > SMALLEST_TYPE:
             size -= 1
         while height() > area.height() + 1 and " " in text:
@@ -185,7 +182,7 @@ class Pen:
             flags = align.value | Qt.TextFlag.TextWrapAnywhere.value
         else:
             flags = align.value | _WRAP | Qt.TextFlag.TextDontClip.value
-        self._write(area, _bound(text), colour, size, bold, flags)
+        self._write(area, _unbroken_counts(text), colour, size, bold, flags)
         return height()
 
     def _write(

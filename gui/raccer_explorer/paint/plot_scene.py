@@ -105,7 +105,7 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
         """A figure's scene has no view to ask, and an axis is laid out in pixels anyway."""
         return point
 
-    def dress(self, theme: Theme, size: int) -> None:
+    def set_look(self, theme: Theme, size: int) -> None:
         self.setPen(_stroke(theme.faint))
         self.setTextPen(_stroke(theme.muted))
         self.setStyle(
@@ -177,7 +177,7 @@ def _item(mark: Mark, theme: Theme, whole: QRectF, in_figure: bool) -> Any:
     return _Boxes(x0=left, x1=right, y0=bottom, y1=top, **filled)
 
 
-class _Words(QGraphicsItem):
+class _Overlay(QGraphicsItem):
     """What is drawn in pixels, over the lanes."""
 
     def __init__(self, draw: Callable[[QPainter, QRectF], None]) -> None:
@@ -202,17 +202,17 @@ class Lanes:
         self.boxes: list[Any] = []
         self._y_axes: list[_Axis] = []
         self._items: dict[Mark, tuple[Any, Any]] = {}
-        self._look: object = None
+        self._items_theme: Theme | None = None
         self.plot = Plot(())
         self.frames: list[QRectF] = []
         self.cursor: float | None = None
         self.steered = in_figure
         """Whether the part in view was chosen, so that a plot's `first_x` no longer applies."""
-        self._x_axis, self._words = _Axis("bottom"), _Words(self._draw_words)
+        self._x_axis, self._overlay = _Axis("bottom"), _Overlay(self._draw_overlay)
         # An index would keep a deleted item whose bounds had changed, and crash on it.
         scene.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         scene.addItem(self._x_axis)
-        scene.addItem(self._words)
+        scene.addItem(self._overlay)
 
     def _add_lane(self) -> None:
         box, axis = pg.ViewBox(enableMenu=False, defaultPadding=0), _Axis("left")
@@ -247,12 +247,12 @@ class Lanes:
             y = kept[1] if kept and plot.zooms_y else lane.whole
             box.setRange(xRange=kept[0] if kept else first, yRange=y)
         self._fill()
-        self._words.update()
+        self._overlay.update()
 
     def _fill(self) -> None:
         """The items of marks that stay are kept."""
         plot, old, self._items = self.plot, self._items, {}
-        restyled, self._look = self._look != self._theme, self._theme
+        restyled, self._items_theme = self._items_theme != self._theme, self._theme
         for lane, box in zip(plot.lanes, self.boxes, strict=False):
             (left, right), (bottom, top) = plot.whole, lane.whole
             whole = QRectF(left, bottom, right - left, top - bottom)
@@ -312,13 +312,13 @@ class Lanes:
             )
             axis.names = [(row, _shortened(name)) for row, name in enumerate(lane.rows)]
             axis.pitch = LEAST_ROW - 0.5 if lane.rows else size * (2.2 if beside else 3.2)
-            axis.dress(self._theme, row_type if lane.rows else size)
+            axis.set_look(self._theme, row_type if lane.rows else size)
             axis.setWidth(labels)
             axis.setGeometry(QRectF(left - labels + 1, frame.top(), labels, frame.height()))
         axis = self._x_axis
         axis.names, axis.whole = list((plot.x_names or {}).items()), plot.whole_x
         axis.pitch = max((text_width(name, size) + 2 for _, name in axis.names), default=size * 5)
-        axis.dress(self._theme, size)
+        axis.set_look(self._theme, size)
         axis.setVisible(bool(lanes))
         axis.setHeight(line + 3)
         axis.setGeometry(QRectF(left, top - 1, max(1.0, right - left), line + 3))
@@ -408,10 +408,10 @@ class Lanes:
         for each in (self.cursor, x):
             if each is not None and self.frames:
                 left = self.to_pixels(0).map(QPointF(each, 0)).x() - 3
-                self._words.update(QRectF(left, 0, 6, self._area.height()))
+                self._overlay.update(QRectF(left, 0, 6, self._area.height()))
         self.cursor = x
 
-    def _draw_words(self, painter: QPainter, exposed: QRectF) -> None:
+    def _draw_overlay(self, painter: QPainter, exposed: QRectF) -> None:
         pen = Pen(painter, self._theme)
         for place, frame in enumerate(self.frames):
             if place < len(self.frames) - 1:
@@ -461,8 +461,7 @@ class Lanes:
                     box.setWidth(min(text_width(mark.text, size, True) + 2, frame.width()))
                     box.moveRight(min(box.right(), frame.right()))
                     box.setTop(max(box.top(), box.bottom() - size * 1.5))
-                    colour = Mark(colour=mark.colour).shade(pen.theme)
-                    pen.text(box, mark.text, colour, size, True)
+                    pen.text(box, mark.text, pen.theme.named(mark.colour), size, True)
 
 
 def _heights(lanes: Sequence[Lane], room: float) -> list[float]:

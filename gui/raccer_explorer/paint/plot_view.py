@@ -1,8 +1,8 @@
 """A plot in the window, where it zooms and pans, and the same plot in a figure."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPointF, QRectF, Qt, QTimer, Signal
@@ -15,8 +15,6 @@ from raccer_explorer.paint.plots import Plot, Span, Spot
 from raccer_explorer.paint.theme import BODY, SMALL
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from raccer_explorer.paint.plot_scene import Drawing, Lanes
 
 CLICK_PIXELS = 5
@@ -222,32 +220,21 @@ def draw_plot(
             draw_cursor(pen, drawing.frames, x)
 
 
-class _Messenger(QObject):
-    asked = Signal(object, object)
-
-    def answer(self, future: "Future[Drawing]", make: "Callable[[], Drawing]") -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(make())
-            except Exception as error:
-                future.set_exception(error)
-
-
-@cache
-def _messenger(application: QCoreApplication) -> _Messenger:
-    messenger = _Messenger()
-    messenger.moveToThread(application.thread())
-    messenger.asked.connect(messenger.answer, Qt.ConnectionType.QueuedConnection)
-    return messenger
-
-
-def _on_the_window_s_thread(make: "Callable[[], Drawing]") -> "Drawing":
+def _on_the_window_s_thread(make: Callable[[], "Drawing"]) -> "Drawing":
     """Qt's scenes belong there. If that thread handles no events, it uses no scene either."""
     application = QCoreApplication.instance()
     assert application is not None
     if application.thread().isCurrentThread() or not application.thread().loopLevel():
         return make()
     future: Future[Drawing] = Future()
-    _messenger(application).asked.emit(future, make)
+
+    def answer() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(make())
+            except Exception as error:
+                future.set_exception(error)
+
+    QTimer.singleShot(0, application, answer)
     wait([future], PATIENCE_SECONDS)
     return make() if future.cancel() else future.result()

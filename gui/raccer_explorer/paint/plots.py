@@ -38,8 +38,7 @@ class Mark:
     """What to say of each point or box under the pointer, in place of its values."""
 
     def shade(self, theme: Theme) -> str:
-        colour = self.colour if self.colour.startswith("#") else getattr(theme, self.colour)
-        return theme.tint(colour, self.strength)
+        return theme.tint(theme.named(self.colour), self.strength)
 
     @cached_property
     def points(self) -> list[Numbers]:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
 from raccer.text.metrics import Row
 from raccer.whynot.registry import Method
-from raccer_explorer.paint.layout import Figure, FigureOptions, Part, blank, stack, wrapped_height
+from raccer_explorer.paint.layout import BLANK, Figure, FigureOptions, Part, stack, wrapped_height
 from raccer_explorer.paint.pen import CENTRE, LEFT, RIGHT, SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.theme import SMALL
 
@@ -48,6 +48,10 @@ class Table(NamedTuple):
     least_column: float = 0
     """Keeps the columns still while their values change."""
 
+    def __hash__(self) -> int:
+        """Views draw an equal table in every frame, so what is measured of it is cached."""
+        return hash((*map(tuple, self.rows), tuple(self.header)))
+
     def columns(self, chosen: Sequence[int]) -> "Table":
         """The labels, and these columns."""
         header, *rows = ([row[c] for c in (0, *chosen) if row] for row in (self.header, *self.rows))
@@ -58,33 +62,22 @@ def method_cell(method: Method) -> Cell:
     return Cell(method.short_title, method.colour)
 
 
-def metrics_table(methods: Sequence[Method], rows: Sequence[Row], explained: bool = False) -> Table:
+def metrics_table(methods: Sequence[Method], rows: Sequence[Row]) -> Table:
     """A column for each method, with the best of each row in bold."""
-    return Table(
+    body: list[list[str | Cell]] = [
         [
-            [
-                Cell(row.label, "ink", note=row.meaning) if explained else row.label,
-                *(Cell(text, bold=best) for text, best in zip(row.texts, row.best, strict=True)),
-            ]
-            for row in rows
-        ],
-        ["", *map(method_cell, methods)],
-    )
-
-
-def _hashable(table: Table) -> Any:
-    """Views draw the same table in every frame, so what is measured is kept."""
-    rows, header, lit, *rest = table
-    return Table._make((tuple(map(tuple, rows)), tuple(header), frozenset(lit), *rest))
-
-
-def _styled(table: Table) -> list[list[Cell]]:
-    """The header, if there is one, and the rows, with each cell's colour and weight settled."""
-    return _styled_once(_hashable(table))
+            row.label,
+            *(Cell(text, bold=best) for text, best in zip(row.texts, row.best, strict=True)),
+        ]
+        for row in rows
+    ]
+    return Table(body, ["", *map(method_cell, methods)])
 
 
 @lru_cache(maxsize=32)
-def _styled_once(table: Any) -> list[list[Cell]]:
+def _styled(table: Table) -> list[list[Cell]]:
+    """The header, if there is one, and the rows, with each cell's colour and weight settled."""
+
     def styled(row: int, column: int, given: str | Cell) -> Cell:
         cell, lit = Cell(given) if isinstance(given, str) else given, row in table.lit
         usual = table.colour if lit else "muted" if row < 0 or column == 0 else "ink"
@@ -94,13 +87,10 @@ def _styled_once(table: Any) -> list[list[Cell]]:
     return [[styled(row, *each) for each in enumerate(cells)] for row, cells in rows if cells]
 
 
+@lru_cache(maxsize=64)
 def column_widths(table: Table, size: int, wrapped: bool = False) -> list[float]:
     """What each column needs. If `wrapped`, the header and long cells break between words."""
-    return _measured_once(_hashable(table), size, wrapped)
 
-
-@lru_cache(maxsize=64)
-def _measured_once(table: Any, size: int, wrapped: bool) -> list[float]:
     def need(row: int, column: int, cell: Cell) -> float:
         breaks = wrapped and ((table.header and not row) or len(cell.text) > LONGEST_UNBROKEN)
         pieces = cell.text.split() if breaks else [cell.text]
@@ -273,11 +263,10 @@ def table(content: Table, optional: bool = True) -> Part:
     """
 
     def lay_out(options: FigureOptions) -> Figure:
-        if optional and not options.table:
-            return blank("table")
+        if optional and not options.keeps("table"):
+            return BLANK
         pieces = _pieces(content, options.size.width, options.size.type_size - 1)
-        figure = stack(*(Part(partial(_spread, piece)) for piece in pieces)).lay_out(options)
-        return figure._replace(optional=frozenset(["table"] if optional else []))
+        return stack(*(Part(partial(_spread, piece)) for piece in pieces)).lay_out(options)
 
     return Part(lay_out)
 
@@ -306,10 +295,9 @@ def ruled(grid: TableGrid) -> Figure:
 
     def draw(pen: Pen, area: QRectF) -> None:
         grid.draw(pen, area)
-        for y in (
-            (grid.strips[0].top(), grid.height) if grid.table.ruled and grid.table.rows else ()
-        ):
-            ends = [area.topLeft() + QPointF(x, y) for x in (0, grid.width)]
-            pen.line(ends, pen.theme.muted, 0.7)
+        if grid.table.ruled and grid.table.rows:
+            for y in (grid.strips[0].top(), grid.height):
+                ends = [area.topLeft() + QPointF(x, y) for x in (0, grid.width)]
+                pen.line(ends, pen.theme.muted, 0.7)
 
     return Figure(grid.width, grid.height, draw)

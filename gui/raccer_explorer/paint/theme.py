@@ -161,7 +161,6 @@ def _style_sheet(t: Theme) -> str:
     QDialog, #bar {{ background: {t.card}; }}
     #bar {{ border-bottom: 1px solid {t.border}; }}
     #card {{ background: {t.card}; border: 1px solid {t.border}; border-radius: 9px; }}
-    #sheet {{ background: {t.card}; border: 1px solid {t.muted}; border-radius: 9px; }}
     #popup {{ background: {t.card}; border: 1px solid {t.muted}; }}
     #banner {{ background: {lit}; border: 1px solid {t.accent}; border-radius: 9px; }}
     #banner[role=bad] {{ background: {t.tint(t.bad)}; border-color: {t.bad}; }}

@@ -179,7 +179,7 @@ def _compared(
         elif len(shown) == 2 and not size.is_narrow and (seen.aspect or 1) < 2:
             body = beside(panels(shown, seen.aspect, least), table(numbers), 0.72)
         elif len(shown) > 3 and seen.is_board and size.height is not None:
-            body = _large_boards(seen, shown, rows if options.table else ())
+            body = _large_boards(seen, shown, rows if options.keeps("table") else ())
         elif len(shown) == 4 and seen.is_board and size.is_narrow:
             # Two rows of boards, each above its words, would fill most of a paper's column.
             titles = ["Original", *(described_method(r.method).short_title for r in results)]
@@ -194,8 +194,7 @@ def _compared(
             body = stack(panels(bare, seen.aspect, 65, numbers=numbers), *words, gap=4)
         else:
             body = panels(shown, seen.aspect, least, numbers=numbers)
-        figure = body.lay_out(options)
-        return figure._replace(optional=figure.optional | {"table"}) if rows else figure
+        return body.lay_out(options)
 
     return Part(lay_out, 1)
 
