@@ -74,7 +74,7 @@ def test_own_methods_reach_cards_a_figure_the_scoreboard_and_an_evaluation(in_wi
         await user.idle()
         await asyncio.sleep(0.02)
         climb, teleport = explain.rivals
-        assert climb.isVisible() and climb.scene().actions == (UP, UP)
+        assert climb.isVisible() and climb.scene().journey.actions == (UP, UP)
         assert teleport.isVisible() and teleport.mark()[0] == "✓ can be reached"
         table = explain.answers.metrics
         assert [cell.text for cell in table.table().header[1:]] == ["RACCER", *names]

@@ -3,7 +3,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 import raccer
-from raccer_explorer.paint.board import AHEAD_STRENGTH, Grid, draw_board_journey
+from raccer_explorer.paint.board import AHEAD_STRENGTH, Grid, Journey, draw_board_journey
 from raccer_explorer.paint.pen import Pen, inset
 from raccer_explorer.paint.theme import LIGHT
 from trees import recording
@@ -21,7 +21,7 @@ def colours_in(cell, name, boards, actions, position=None):
     with QPainter(image) as painter:
         pen = Pen(painter, LIGHT)
         position = len(actions) if position is None else position
-        draw_board_journey(pen, AREA, world, states, position, LIGHT.accent, actions)
+        draw_board_journey(pen, Grid(world, AREA), Journey(states, position, actions), LIGHT.accent)
     part = image.copy(inset(Grid(world, AREA).cell(cell), -2).toRect())
     return {part.pixelColor(x, y).name() for x in range(part.width()) for y in range(part.height())}
 
@@ -49,7 +49,9 @@ def test_may_grow_is_written_in_its_cell_at_the_end_of_the_run():
     states = [world.read_state(board) for board in boards]
     for position, words in ((0.5, []), (1, ["may", "grow"])):
         with recording() as pen:
-            draw_board_journey(pen, AREA, world, states, position, LIGHT.accent, [UP], [2])
+            draw_board_journey(
+                pen, Grid(world, AREA), Journey(states, position, [UP], [2]), LIGHT.accent
+            )
         assert pen.words == words
         assert all(Grid(world, AREA).cell(2).contains(at) for _, at in pen.texts)
 

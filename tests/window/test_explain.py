@@ -67,7 +67,7 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
             "careful plays UP. Why not SHOOT? "
             "It would after UP ×2, unless a tree grows between it and the dragon (36%)."
         )
-        assert explain.answer.scene().may_grow == (2,)
+        assert explain.answer.scene().journey.may_grow == (2,)
         methods = ["raccer", "ganterfactual", "prototype"]
         expected = raccer.explain(stage.world, stage.agent, RISKY, SHOOT, methods)
         shown = [card.result for card in (explain.answer, *explain.rivals)]
@@ -98,7 +98,7 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
         use(user, TREE, 2)
         await user.idle()
         before = explain.answers.others[BEFORE]
-        assert before.isVisible() and before.scene().actions == (UP, UP)
+        assert before.isVisible() and before.scene().journey.actions == (UP, UP)
         assert column(metrics, 1)["Loss"] == plain["Loss"] != column(metrics, 0)["Loss"]
         assert len(narrow := board_widths(explain)) == 4 and min(narrow) >= 140
         for card in (before, explain.rivals[1]):

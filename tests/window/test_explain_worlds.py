@@ -157,7 +157,7 @@ def test_a_path_method_from_a_file_and_a_state_method_get_a_card_and_a_column(in
         await user.idle()
         await asyncio.sleep(0.02)
         climb, jump = explain.rivals
-        assert climb.isVisible() and climb.scene().actions == (UP, UP)
+        assert climb.isVisible() and climb.scene().journey.actions == (UP, UP)
         assert jump.isVisible() and jump.mark()[0] == "✓ can be reached"
         table = explain.answers.metrics
         assert [cell.text for cell in table.table().header[1:]] == ["RACCER", "climb", "teleport"]

@@ -59,7 +59,7 @@ class Dial(World):
         return self.shape and np.full((*self.shape, 3), (state[0], 0, 0), np.uint8)
 
 
-def written(world, width, height, state, since=()):
+def written(world, width, height, state, before=None):
     """Each text that is drawn, as (text, its ink's box, size, bold)."""
     texts = []
 
@@ -77,13 +77,15 @@ def written(world, width, height, state, since=()):
 
     image = QImage(width, height, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
-        presenter_of(world).draw(Recorder(painter, theme.LIGHT), QRectF(image.rect()), state, since)
+        presenter_of(world).draw(
+            Recorder(painter, theme.LIGHT), QRectF(image.rect()), state, before
+        )
     return [each for each in texts if each[0]]
 
 
 @pytest.mark.parametrize("shape", [(30, 40), None])
 def test_what_changed_is_bold_and_is_shown_even_when_most_readings_have_no_room(qapp, shape):
-    texts = written(Dial(200, shape), 300, 220, (250,), [(249,)])
+    texts = written(Dial(200, shape), 300, 220, (250,), (249,))
     assert [text for text, _, _, bold in texts if bold] == ["250"]
     assert any(text.endswith("more") for text, *_ in texts)
 
@@ -93,7 +95,7 @@ def test_readings_stay_legible_apart_and_inside_at_any_size(qapp):
     for _ in range(150):
         world = Dial(dice.choice([1, 2, 4, 8, 25]), dice.choice([None, (30, 40), (10, 40)]))
         width, height = dice.randrange(30, 700), dice.randrange(30, 400)
-        texts = written(world, width, height, (250,), [(3,)])
+        texts = written(world, width, height, (250,), (3,))
         for _, box, size, _ in texts:
             assert size >= SMALLEST_TYPE and QRectF(-1, -1, width + 2, height + 2).contains(box)
         for (_, first, *_), (_, second, *_) in itertools.combinations(texts, 2):

@@ -22,6 +22,7 @@ from raccer_explorer.explain.inquiry import BEFORE, Inquiry
 from raccer_explorer.explain.painting import LEAST_PICTURE, Scene, badge, draw_scene
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.terms import ExplainedCanvas
+from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.pen import LEFT, Pen, dim, draw_message
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
@@ -224,7 +225,7 @@ class AnswerCard(Card):
         start = answer.question.state
         if run is None:
             end = answer.result.counterfactual or start
-            return Scene((start, end), (), 0, answer.title, answer.caption)
+            return Scene(Journey((start, end), 1), answer.title, answer.caption)
         states, position = (start, *run.path), self.playhead.position
         names = answer.question.action_names
         caption = run.caption or self._gain(answer) or answer.caption
@@ -237,9 +238,8 @@ class AnswerCard(Card):
         played, title = run.actions[: len(run.path)], wording.way(answer.question, run.actions)
         if len(title) > LONGEST_ROUTE:
             title = f"{counted(len(run.actions), 'action')}: {title}"
-        return Scene(
-            states, played, position, title, caption, () if run.caption else answer.may_grow
-        )
+        may_grow = () if run.caption else answer.may_grow
+        return Scene(Journey(states, position, played, may_grow), title, caption)
 
     def _gain(self, answer: Answer) -> str:
         leading = self._inquiry.answer().shown

@@ -1,14 +1,14 @@
 """An answer as the window and the slides draw it: its path, its badge and its endings."""
 
-from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
-from raccer.core.world import State, World
+from raccer.core.world import World
 from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.explanations import Verdict
+from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.pen import Pen, fitted, text_height
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
@@ -23,24 +23,20 @@ LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 110, 280
 class Scene(NamedTuple):
     """One moment of an answer."""
 
-    states: Sequence[State]
-    """From the state asked about, along the path or straight to the counterfactual."""
-    actions: Sequence[int]
-    """Empty if the method gave a state alone."""
-    position: float
+    journey: Journey
+    """If the method gave a state alone, it has no actions, and goes straight to that state."""
     title: str
     caption: str
-    may_grow: Collection[int] = ()
 
 
 def draw_scene(
-    pen: Pen, area: QRectF, world: World, scene: Scene, colour: str, numbered: bool = True
+    pen: Pen, area: QRectF, world: World, scene: Scene, colour: str, numbered: bool
 ) -> None:
     """The words stand beside the picture where that leaves it larger, and else below."""
-    presenter, (start, *_, end) = presenter_of(world), scene.states
+    presenter, (start, *_, end) = presenter_of(world), scene.journey.states
     aspect = presenter.aspect(start)
     needed = text_height(scene.title, area.width(), BODY, True) + CAPTION_HEIGHT
-    if not scene.actions:
+    if not scene.journey.actions:
         needed += text_height(scene.caption, area.width(), SMALL) + 2 - CAPTION_HEIGHT
     height = min(max(needed, WORDS_HEIGHT), max(CAPTION_HEIGHT, area.height() - LEAST_PICTURE - 5))
     picture, beside = (
@@ -55,19 +51,10 @@ def draw_scene(
         if words.width() >= ROOMY_WORDS_WIDTH:
             sizes = LARGE + 1, TITLE + 1
             words.adjust(10, max(0.0, words.height() / 2 - 2 * sizes[0]), 0, 0)
-    if scene.actions:
-        presenter.draw_journey(
-            pen,
-            picture,
-            scene.states,
-            scene.position,
-            colour,
-            scene.actions,
-            numbered,
-            scene.may_grow,
-        )
+    if scene.journey.actions:
+        presenter.draw_journey(pen, picture, scene.journey, colour, numbered)
     else:
-        presenter.draw(pen, picture, end, [start], colour, numbered)
+        presenter.draw(pen, picture, end, start, colour, numbered)
     used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, sizes[0], True)
     pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, sizes[1])
 

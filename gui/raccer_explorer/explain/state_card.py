@@ -23,7 +23,7 @@ from raccer.core.world import EpisodeState, World
 from raccer.worlds.lake_maps import SIDES
 from raccer_explorer.paint.board import Grid, draw_sprite, draw_way
 from raccer_explorer.paint.pen import Pen, text_width
-from raccer_explorer.paint.states import draw_state, presenter_of
+from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import (
     Canvas,
@@ -112,7 +112,7 @@ class BoardEditor(Canvas):
         return grid.cell(cell).center() if grid else QPointF()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        draw_state(pen, area, self._stage.world, self._stage.state, numbered=False)
+        presenter_of(self._stage.world).draw(pen, area, self._stage.state, numbered=False)
         if grid := self._grid():
             if self.hasFocus() and self._cursor_shown:
                 grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)
@@ -429,9 +429,14 @@ class StateCard(Card):
         self._show_world()
 
     @property
+    def _hint(self) -> str:
+        board = presenter_of(self._stage.world).board
+        return board.hint if board else "Type a state, or play your way there."
+
+    @property
     def rules(self) -> str:
         world, agent, state, _ = self._stage.scene
-        rules = " ".join(world.summary) or presenter_of(world).hint
+        rules = " ".join(world.summary) or self._hint
         if agent is not None and agent.remembers:
             rules = f"{agent.name} has a memory, so it is asked about a step of its own episodes."
         if isinstance(state, EpisodeState) and state.step and world.time_limit:
@@ -451,7 +456,7 @@ class StateCard(Card):
                 self.tools.removeButton(old)
             clear(self._tool_row)
             for place, kind in enumerate(kinds):
-                hint = f"{kind.capitalize()} ({place + 1}). {presenter_of(stage.world).hint}"
+                hint = f"{kind.capitalize()} ({place + 1}). {self._hint}"
                 tool = DrawnButton(partial(draw_sprite, kind=kind), hint, 30)
                 tool.setCheckable(True)
                 self.tools.addButton(tool, place)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 from weakref import ref
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
@@ -18,6 +19,18 @@ from raccer.text.events import Event, events
 from raccer_assets import SPRITES
 from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset, text_width
 from raccer_explorer.paint.theme import LIGHT, Theme
+
+LEGIBLE_SIDE = 26
+"""Cells narrower than this carry no text."""
+VISIBLE_SIDE = 9
+"""In pixels. In a thumbnail with smaller cells the agent has a ring, so that it can be found."""
+LONG_RUN = 20
+"""A longer run has no counts on its board, where they would pile up. `draw_key` gives them."""
+RECENT_STEPS = 5
+"""Of a long run, only these last steps show what grew or changed by itself."""
+AHEAD_STRENGTH = 0.4
+KEY_LINE = 16
+_KEY_WORDS = {"idle": "no effect"}
 
 # Figures are also drawn in worker threads, and a renderer is not safe to share.
 _rendering = threading.Lock()
@@ -80,26 +93,10 @@ class Grid:
                 pen.box(area, line=colour, radius=self.side * 0.1, width=width)
 
 
-def draw_board(
-    pen: Pen,
-    area: QRectF,
-    world: BoardWorld,
-    state: State,
-    since: Sequence[State] = (),
-    colour: str | None = None,
-) -> None:
-    """`since` holds the states that led here. What differs from its first is marked."""
-    grid, colour = Grid(world, area), colour or pen.theme.accent
+def draw_board(pen: Pen, grid: Grid, state: State) -> None:
     grid.draw_ground(pen)
-    for cell, kind in world.pieces(state):
+    for cell, kind in grid.world.pieces(state):
         draw_sprite(pen, grid.cell(cell), kind)
-    if since and (changed := world.changed_cells(since[0], state)):
-        pen.marks.add("outline")
-        grid.outline(pen, sorted(changed), colour)
-
-
-LEGIBLE_CELL = 9
-"""In pixels. In smaller cells the agent has a ring, so that it can be found."""
 
 
 @lru_cache(maxsize=64)
@@ -107,68 +104,53 @@ def board_bitmap(
     board: ref[BoardWorld], state: State, width: int, height: int, theme: Theme
 ) -> QImage:
     """The board is held weakly, so that the cache keeps no world alive."""
-    image, world = _ground(board, width, height, theme).copy(), board()
-    assert world is not None
-    grid = Grid(world, QRectF(image.rect()))
-    with QPainter(image) as painter:
-        pen = Pen(painter, theme)
-        for cell, kind in world.pieces(state):
-            draw_sprite(pen, grid.cell(cell), kind)
-        if grid.side < LEGIBLE_CELL and (at := world.agent_cell(state)) is not None:
-            pen.dot(grid.cell(at).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
-    return image
-
-
-@lru_cache(maxsize=8)
-def _ground(board: ref[BoardWorld], width: int, height: int, theme: Theme) -> QImage:
     image = QImage(max(1, width), max(1, height), QImage.Format.Format_ARGB32_Premultiplied)
     image.fill(0)
     world = board()
     assert world is not None
+    grid = Grid(world, QRectF(image.rect()))
     with QPainter(image) as painter:
-        Grid(world, QRectF(image.rect())).draw_ground(Pen(painter, theme))
+        draw_board(pen := Pen(painter, theme), grid, state)
+        if grid.side < VISIBLE_SIDE and (at := world.agent_cell(state)) is not None:
+            pen.dot(grid.cell(at).center(), grid.side / 2 + 1.5, None, theme.agent, 1.2)
     return image
 
 
-def draw_board_journey(
-    pen: Pen,
-    area: QRectF,
-    world: BoardWorld,
-    states: Sequence[State],
-    position: float,
-    colour: str,
-    actions: Sequence[int] = (),
-    may_grow: Collection[int] = (),
-) -> None:
-    """A run through `states`, `position` actions in. Between two states, things move and grow.
+class Journey(NamedTuple):
+    """One moment of a run."""
 
-    The way ahead of a short run is drawn faintly. With its `actions`, events are marked.
-    At its end, so are the cells of `may_grow`.
-    """
+    states: Sequence[State]
+    position: float
+    """How many actions are done. Between two states, things on a board move and grow."""
+    actions: Sequence[int] = ()
+    """With them, a board marks what happened."""
+    may_grow: Collection[int] = ()
+    """Cells to mark at the end."""
+
+
+def draw_board_journey(pen: Pen, grid: Grid, journey: Journey, colour: str) -> None:
+    """The way ahead of a short run is drawn faintly."""
+    world, (states, position, actions, may_grow) = grid.world, journey
     done = min(int(position), len(states) - 1)
     part = position - done
-    grid = Grid(world, area)
     if part <= 0 or done + 1 == len(states):
-        draw_board(pen, area, world, states[done])
+        draw_board(pen, grid, states[done])
         if done and (cell := world.agent_cell(states[done])) is not None:
             marked = {cell} if actions else world.changed_cells(states[0], states[done])
             grid.outline(pen, sorted(marked), colour)
     else:
-        grid.draw_ground(pen)
         _draw_change(pen, grid, states[done], states[done + 1], part * part * (3 - 2 * part))
     if done + 1 == len(states):
-        crossed = {world.agent_cell(state) for state in states}.union(
-            *(map(world.changed_cells, states, states[1:]) if may_grow else ())
-        )
-        draw_may_grow(pen, grid, may_grow, crossed)
+        _draw_may_grow(pen, grid, may_grow, states)
     elif len(states) <= LONG_RUN + 1:
         draw_way(pen, grid, _legs(world, states, ()), pen.theme.tint(colour, AHEAD_STRENGTH))
-    draw_run(pen, grid, states[: done + 1], actions, colour)
+    _draw_run(pen, grid, states[: done + 1], actions, colour)
 
 
 def _draw_change(pen: Pen, grid: Grid, before: State, after: State, part: float) -> None:
     world = grid.world
     old, new = world.pieces(before), world.pieces(after)
+    grid.draw_ground(pen)
     for piece in dict.fromkeys(old + new):
         if piece.kind != world.mover:
             size = 1.0 if piece in old and piece in new else part if piece in new else 1 - part
@@ -181,18 +163,7 @@ def _draw_change(pen: Pen, grid: Grid, before: State, after: State, part: float)
         draw_sprite(pen, grid.cell(start).translated(shift), world.mover)
 
 
-LEGIBLE_SIDE = 26
-"""Cells narrower than this carry no text."""
-LONG_RUN = 20
-"""A longer run has no counts on its board, where they would pile up. `draw_key` gives them."""
-AHEAD_STRENGTH = 0.4
-KEY_LINE = 16
-_KEY_WORDS = {"idle": "no effect"}
-RECENT_STEPS = 5
-"""Of a long run, only these last steps show what grew or changed by itself."""
-
-
-def draw_run(
+def _draw_run(
     pen: Pen, grid: Grid, states: Sequence[State], actions: Sequence[int], colour: str
 ) -> None:
     """Without `actions`, only the way can be drawn."""
@@ -235,7 +206,7 @@ def draw_key(
     actions: Sequence[int],
     colour: str,
 ) -> None:
-    """The marks that `draw_run` makes, the most frequent first, in as many lines as fit."""
+    """The marks of a run, the most frequent first, in as many lines as fit."""
     marks = [e for step in _marked_events(world, states, actions) for e in step]
     counts = Counter(event.kind for event in marks if event.kind != "moved").most_common()
     labels = {kind: _KEY_WORDS.get(kind, kind) + f" ×{n}" * (n > 1) for kind, n in counts}
@@ -264,10 +235,10 @@ def _draw_symbol(pen: Pen, at: QPointF, kind: str, colour: str) -> None:
         _draw_badge(pen, at, radius, kind, colour)
 
 
-def draw_may_grow(
-    pen: Pen, grid: Grid, cells: Collection[int], crossed: Collection[int | None]
-) -> None:
-    """Where the way crosses a cell, or words would not fit, a question mark stands for them."""
+def _draw_may_grow(pen: Pen, grid: Grid, cells: Collection[int], run: Sequence[State]) -> None:
+    """Where the run marks a cell, or words would not fit, a question mark stands for them."""
+    changed = map(grid.world.changed_cells, run, run[1:]) if cells else ()
+    crossed = set(map(grid.world.agent_cell, run)).union(*changed)
     for cell in cells:
         area = grid.cell(cell)
         worded = grid.side >= LEGIBLE_SIDE and cell not in crossed

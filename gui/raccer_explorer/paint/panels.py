@@ -11,6 +11,7 @@ from PySide6.QtCore import QRectF
 from raccer.api.reopening import SavedWorld
 from raccer.core.world import State, World
 from raccer.storage.user_code import is_python_file
+from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.layout import (
     GAP,
     Figure,
@@ -24,7 +25,7 @@ from raccer_explorer.paint.layout import (
     wrapped_height,
 )
 from raccer_explorer.paint.pen import CHIP_HEIGHT, TOP_CENTRE, TOP_LEFT, Pen, text_width
-from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.paint.states import compared, presenter_of
 from raccer_explorer.paint.tables import (
     Cell,
     Table,
@@ -312,23 +313,13 @@ class Observations:
 
     def picture(self, state: State, before: State | None = None, colour: str = "accent") -> Picture:
         def draw(pen: Pen, area: QRectF) -> None:
-            since = [] if before is None else [before]
-            self._presenter.draw(pen, area, state, since, pen.theme.named(colour), numbered=False)
+            self._presenter.draw(pen, area, state, before, pen.theme.named(colour), numbered=False)
 
         return draw
 
-    def journey(
-        self,
-        states: Sequence[State],
-        actions: Sequence[int],
-        position: float,
-        colour: str,
-        may_grow: Sequence[int] = (),
-    ) -> Picture:
+    def journey(self, journey: Journey, colour: str) -> Picture:
         def draw(pen: Pen, area: QRectF) -> None:
-            self._presenter.draw_journey(
-                pen, area, states, position, pen.theme.named(colour), actions, False, may_grow
-            )
+            self._presenter.draw_journey(pen, area, journey, pen.theme.named(colour))
 
         return draw
 
@@ -336,8 +327,10 @@ class Observations:
         """While the state is loading, its lines have no values."""
         if not self._places:
             return []
-        if (rows := self._presenter.changes(state if before is None else before, state)) is None:
+        old, new = map(self._presenter.readings, (before or state, state))
+        if old is None or new is None:
             return [Line(self._names[place], "") for place in self._places]
+        rows = compared(old, new)
         shown = (rows[place] for place in self._places if place < len(rows))
         return [Line(row.name, row.after, row.changed) for row in shown]
 

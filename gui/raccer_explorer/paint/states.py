@@ -1,7 +1,7 @@
 """How a world's states are drawn: as a board, or as a picture with its readings."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
@@ -10,7 +10,7 @@ from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import Reading, State, World
-from raccer_explorer.paint.board import board_bitmap, draw_board, draw_board_journey
+from raccer_explorer.paint.board import Grid, Journey, board_bitmap, draw_board, draw_board_journey
 from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset, text_width
 from raccer_explorer.paint.pictures import PICTURES, Rendering
 from raccer_explorer.paint.tables import CELL_GAP, Cell, Table, draw_table
@@ -123,7 +123,6 @@ class Presenter:
 
     board: BoardWorld | None = None
     """The world, if its states are edited by placing pieces on cells."""
-    hint = "Type a state, or play your way there."
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -143,11 +142,6 @@ class Presenter:
         rendering = PICTURES.get(self.world, state)
         return None if rendering is None else rendering.readings
 
-    def changes(self, before: State, after: State) -> list[Change] | None:
-        """Every reading in both states, changed or not."""
-        old, new = self.readings(before), self.readings(after)
-        return None if old is None or new is None else compared(old, new)
-
     def hides_readings(self, state: State) -> bool | None:
         """Whether the state is drawn as a picture, from which its numbers cannot be read."""
         return self.has_picture(state)
@@ -161,11 +155,11 @@ class Presenter:
         pen: Pen,
         area: QRectF,
         state: State,
-        since: Sequence[State] = (),
+        before: State | None = None,
         colour: str | None = None,
         numbered: bool = True,
     ) -> None:
-        """`since` holds the states that led here. What differs from its first is marked.
+        """What differs from `before` is marked.
 
         A picture has its readings beside or below it if it is `numbered` and they have room.
         """
@@ -174,7 +168,7 @@ class Presenter:
         if rendering is None:
             pen.box(fitted(area, _aspects.get(self.world, CARD_ASPECT)), pen.theme.cell)
         elif rendering.picture is not None:
-            rows = self._rows(pen, rendering, since[0] if since else None) if numbered else []
+            rows = self._rows(pen, rendering, before) if numbered else []
             frame, table = _arranged(area, self.aspect(state), rows)
             _draw_picture(pen, frame, rendering.picture)
             if table is not None:
@@ -182,7 +176,7 @@ class Presenter:
         elif rendering.readings:
             frame = fitted(area, min(2.5, max(0.8, area.width() / max(1.0, area.height()))))
             pen.box(frame, pen.theme.cell)
-            rows = self._rows(pen, rendering, since[0] if since else None)
+            rows = self._rows(pen, rendering, before)
             _draw_readings(pen, inset(frame, min(10, frame.width() / 16)), rows, colour, LARGE)
         else:
             frame = fitted(area, CARD_ASPECT)
@@ -193,39 +187,22 @@ class Presenter:
     def draw_thumbnail(self, pen: Pen, area: QRectF, state: State) -> None:
         self.draw(pen, area, state, numbered=False)
 
-    def draw_readings(
-        self,
-        pen: Pen,
-        area: QRectF,
-        state: State,
-        before: State | None = None,
-        colour: str | None = None,
-    ) -> None:
+    def draw_readings(self, pen: Pen, area: QRectF, state: State) -> None:
         if (rendering := PICTURES.get(self.world, state, pen.painter.device())) is not None:
-            _draw_readings(
-                pen, area, self._rows(pen, rendering, before), colour or pen.theme.accent
-            )
+            _draw_readings(pen, area, compared((), rendering.readings), pen.theme.accent)
 
     def draw_journey(
-        self,
-        pen: Pen,
-        area: QRectF,
-        states: Sequence[State],
-        position: float,
-        colour: str,
-        actions: Sequence[int] = (),
-        numbered: bool = True,
-        may_grow: Collection[int] = (),
+        self, pen: Pen, area: QRectF, journey: Journey, colour: str, numbered: bool = False
     ) -> None:
-        """A run through `states`, `position` actions in. With its `actions`, events are marked."""
-        place = min(round(position), len(states) - 1)
+        states = journey.states
+        place = min(round(journey.position), len(states) - 1)
         ahead = range(place + 1, min(place + 1 + PREFETCHED, len(states)))
         PICTURES.prefetch(self.world, (states[later] for later in ahead))
         if PICTURES.get(self.world, states[place], pen.painter.device()) is None:
             # A frame that is a little late is better than a blank one.
             recent = range(place, max(-1, place - PREFETCHED), -1)
             place = next((p for p in recent if PICTURES.loaded(self.world, states[p])), place)
-        self.draw(pen, area, states[place], [states[0]] if place else [], colour, numbered)
+        self.draw(pen, area, states[place], states[0] if place else None, colour, numbered)
 
     def _rows(self, pen: Pen, rendering: Rendering, before: State | None) -> list[Change]:
         earlier = None if before is None else PICTURES.get(self.world, before, pen.painter.device())
@@ -239,7 +216,7 @@ class BoardPresenter(Presenter):
 
     def __init__(self, world: BoardWorld) -> None:
         super().__init__(world)
-        self.board, self.hint = world, world.hint
+        self.board = world
 
     def aspect(self, state: State) -> float:
         return self.board.columns / self.board.rows
@@ -271,40 +248,23 @@ class BoardPresenter(Presenter):
         pen: Pen,
         area: QRectF,
         state: State,
-        since: Sequence[State] = (),
+        before: State | None = None,
         colour: str | None = None,
         numbered: bool = True,
     ) -> None:
-        draw_board(pen, area, self.board, state, since, colour)
+        draw_board(pen, grid := Grid(self.board, area), state)
+        if before is not None and (changed := self.board.changed_cells(before, state)):
+            pen.marks.add("outline")
+            grid.outline(pen, sorted(changed), colour or pen.theme.accent)
 
     def draw_journey(
-        self,
-        pen: Pen,
-        area: QRectF,
-        states: Sequence[State],
-        position: float,
-        colour: str,
-        actions: Sequence[int] = (),
-        numbered: bool = True,
-        may_grow: Collection[int] = (),
+        self, pen: Pen, area: QRectF, journey: Journey, colour: str, numbered: bool = False
     ) -> None:
-        draw_board_journey(pen, area, self.board, states, position, colour, actions, may_grow)
+        draw_board_journey(pen, Grid(self.board, area), journey, colour)
 
 
 def presenter_of(world: World) -> Presenter:
     return BoardPresenter(world) if isinstance(world, BoardWorld) else Presenter(world)
-
-
-def draw_state(
-    pen: Pen,
-    area: QRectF,
-    world: World,
-    state: State,
-    since: Sequence[State] = (),
-    colour: str | None = None,
-    numbered: bool = True,
-) -> None:
-    presenter_of(world).draw(pen, area, state, since, colour, numbered)
 
 
 def _arranged(area: QRectF, aspect: float, rows: Sequence[Change]) -> tuple[QRectF, QRectF | None]:

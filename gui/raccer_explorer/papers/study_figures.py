@@ -31,7 +31,7 @@ from raccer_explorer.paint.panels import Panel, panels
 from raccer_explorer.paint.pen import Pen, draw_message, fitted
 from raccer_explorer.paint.plot_view import draw_plot
 from raccer_explorer.paint.plots import Boxes, Lane, Plot
-from raccer_explorer.paint.states import draw_state
+from raccer_explorer.paint.states import presenter_of
 
 
 def screen_figure(screen: Screen) -> Figure:
@@ -98,7 +98,7 @@ def screen_panels(screen: Screen) -> list[Panel]:
     world, lesson = study_world(), screen.lesson
     if lesson is None:
         boards = [screen.board] if screen.board else []
-        return [Panel("", partial(draw_state, world=world, state=state_of(b))) for b in boards]
+        return [Panel("", partial(presenter_of(world).draw, state=state_of(b))) for b in boards]
     state, action = state_of(lesson.state), world.read_action(lesson.action)
     picture: Picture = partial(draw_move, world=world, state=state, action=action)
     tiles = [Panel(f"It plays {lesson.action}", picture)]
@@ -106,6 +106,6 @@ def screen_panels(screen: Screen) -> list[Panel]:
         if board is None:
             picture = partial(_draw_already, target=target)
         else:
-            picture = partial(draw_state, world=world, state=state_of(board), since=[state])
+            picture = partial(presenter_of(world).draw, state=state_of(board), before=state)
         tiles.append(Panel(f"It would {target}", picture))
     return tiles

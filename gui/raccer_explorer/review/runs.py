@@ -16,7 +16,7 @@ from raccer.core.goals import Endings
 from raccer.core.world import World
 from raccer.text.events import events
 from raccer.text.reviews import number
-from raccer_explorer.paint.board import KEY_LINE, draw_key
+from raccer_explorer.paint.board import KEY_LINE, Journey, draw_key
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL, TITLE
@@ -63,7 +63,7 @@ def draw_run(
         first = _trail_start(board, run, step)
         states, actions = run.states[first : step + 2], _marked_actions(board, run)[first:]
         picture, key = _beside_key(area, board)
-        presenter.draw_journey(pen, picture, states, position - first, colour, actions)
+        presenter.draw_journey(pen, picture, Journey(states, position - first, actions), colour)
         if key is not None:
             draw_key(pen, key, board, states[: step - first + 1], actions, colour)
         return
@@ -73,7 +73,7 @@ def draw_run(
     width = min(max(spare, READINGS_WIDTH), 1.7 * READINGS_WIDTH)
     picture = fitted(area.adjusted(0, 0, -width - 8, 0), presenter.aspect(last))
     fits = 0 < count * READING_HEIGHT <= area.height() < 1.35 * picture.height()
-    presenter.draw_journey(pen, picture if fits else area, run.states, step, colour, numbered=False)
+    presenter.draw_journey(pen, picture if fits else area, Journey(run.states, step), colour)
     if fits:
         table = QRectF(picture.right() + 8, area.top(), width, area.height())
         presenter.draw_readings(pen, table, run.states[step])

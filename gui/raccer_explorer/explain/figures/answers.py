@@ -25,6 +25,7 @@ from raccer.text.metrics import Row, Value, paper_rows, plain_table, temperature
 from raccer.whynot.registry import described_method
 from raccer_explorer.explain.painting import badge
 from raccer_explorer.explain.searches import Answer, worded
+from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.layout import (
     Composed,
     Figure,
@@ -125,7 +126,7 @@ def _way_panel(
     may_grow: Sequence[int] = (),
 ) -> Panel:
     states, position = (explanation.state, *way.path), min(position, len(way.path))
-    picture = seen.journey(states, way.actions, position, colour, may_grow)
+    picture = seen.journey(Journey(states, position, way.actions, may_grow), colour)
     route = wording.way(explanation, way.actions)
     return Panel("", picture, route, "", colour, seen.lines(states[round(position)], states[0]))
 
@@ -287,7 +288,7 @@ def storyboard_figure(world: World, explanation: Explanation, options: FigureOpt
         shown.append(
             Panel(
                 f"{end if single else f'{start + 1}–{end}'}. {wording.way(explanation, actions)}",
-                seen.journey(states[start : end + 1], actions, len(actions), colour),
+                seen.journey(Journey(states[start : end + 1], len(actions), actions), colour),
                 plays if end == ends[-1] else "",
                 happenings(world, states[start], actions[0], states[end]) if single else "",
                 colour,

@@ -27,6 +27,7 @@ from raccer_explorer.explain.tree.branches import (
     bonus,
     ranked_by_uct,
 )
+from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.pen import Pen, text_height, text_width
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.tables import LONGEST_UNBROKEN, Cell, Table, draw_table
@@ -97,7 +98,7 @@ def draw_node_state(pen: Pen, area: QRectF, world: World, tree: SearchTree, node
     if not is_one_run(tree, node):
         states = states[-1:]
     actions = tree.actions(node)[: len(states) - 1]
-    presenter_of(world).draw_journey(pen, area, states, len(actions), colour, actions, False)
+    presenter_of(world).draw_journey(pen, area, Journey(states, len(actions), actions), colour)
 
 
 def draw_overview(
