@@ -46,7 +46,7 @@ class Frames(QObject):
         self.stage, self.inquiry = stage, inquiry
         self.answered, self.blank = asyncio.Event(), 0
         self.shown_at, self.watching = clocks(), False
-        card.canvas.installEventFilter(self)
+        card.cover.installEventFilter(self)
 
     def eventFilter(self, _, event):
         if event.type() == QEvent.Type.Paint:

@@ -119,7 +119,7 @@ class Frames(QObject):
     def __init__(self, user):
         super().__init__()
         self.user, self.seen = user, []
-        user.window.explain.answer.canvas.installEventFilter(self)
+        user.window.explain.answer.cover.installEventFilter(self)
 
     def eventFilter(self, _, event):
         if event.type() == QEvent.Type.Paint:
@@ -299,15 +299,15 @@ def test_stopped_training_offers_to_go_on(in_window, monkeypatch):
         user.click(prototype.close_button)
         assert list(training.progress) == ["ganterfactual"]
         user.press(explain.ask.bars, KEY.Key_Escape)
-        assert not training.progress and gan.canvas.next_step.text() == "Train it"
-        user.click(gan.canvas.next_step)
-        assert list(training.progress) == ["ganterfactual"] and gan.canvas.next_step.isHidden()
+        assert not training.progress and gan.cover.next_step.text() == "Train it"
+        user.click(gan.cover.next_step)
+        assert list(training.progress) == ["ganterfactual"] and gan.cover.next_step.isHidden()
 
         # Each change of the rules brings another agent, which may not be the last.
         user.stage.revise("gridworld", {"tree_regrowth": 0.1})
-        await user.until(lambda: user.stage.revised and gan.canvas.next_step.isVisible())
-        assert not training.progress and gan.canvas.next_step.text() == "Train it"
-        user.click(gan.canvas.next_step)
+        await user.until(lambda: user.stage.revised and gan.cover.next_step.isVisible())
+        assert not training.progress and gan.cover.next_step.text() == "Train it"
+        user.click(gan.cover.next_step)
         assert list(training.progress) == ["ganterfactual"]
 
     in_window(scenario)
@@ -339,7 +339,7 @@ def test_an_empty_card_offers_the_question_and_a_long_search_can_be_stopped(in_w
         user.inquiry.configure("raccer", raccer.Settings(iterations=20_000))
         await user.idle()
         assert headline(user).startswith("careful plays RIGHT. Click another action")
-        offer = explain.answer.canvas.next_step
+        offer = explain.answer.cover.next_step
         assert offer.text() == f"Why not {user.stage.world.action_names[user.inquiry.target]}?"
         user.click(offer)
         await user.until(lambda: user.inquiry.playback.replay)

@@ -40,9 +40,9 @@ def test_the_beam_answers_where_raccer_finds_nothing_and_no_call_is_on_the_windo
         assert (second.result.method, second.result.actions) == ("beam", (FORWARD,) * 20)
         assert headline(user).endswith("It would after FORWARD ×20, every time.")
         assert own.scene().caption == "if cell were 25."
-        rows = explain.answers.changes.rows
+        rows = [[cell.text for cell in row] for row in explain.answers.changes.table.rows]
         assert explain.answers.changes.isVisible() and len(rows) == 120
-        assert rows[:2] == [["cell", "0", "20", "25"], ["sensor 0", "0", "", ""]]
+        assert rows[:2] == [["cell", "0", "20", "25"], ["sensor 0", "0", "same", "same"]]
         user.click(explain.watch.tabs, explain.watch.tabs.tabRect(2).center())
         user.click(explain.watch.trial.try_it)
         await user.idle()
@@ -86,7 +86,7 @@ def test_nan_from_the_agent_takes_the_old_answer_off_the_screen_and_out_of_save(
         assert user.inquiry.playback.replay is None and explain.figures() == []
         with pytest.raises(raccer.InputError):
             user.window.documents.save(tmp_path / "stale.json")
-        user.click(explain.answer.canvas.next_step)
+        user.click(explain.answer.cover.next_step)
         await user.idle()
         assert explain.answer.result.actions == (FORWARD, FORWARD)
 

@@ -202,7 +202,7 @@ def test_a_world_with_long_action_names_and_no_board(in_window):
         await load_environment(user, "Acrobot-v1")
         await asyncio.sleep(0.05)
         explain = user.window.explain
-        assert explain.watch.no_tree.words()[0] == "No agent yet"
+        assert explain.watch.no_tree.title == "No agent yet"
         for each in explain.build.fields.action_buttons:
             assert each.width() >= each.sizeHint().width()
 

@@ -1,25 +1,25 @@
 """The row of answers: a card for each method, what the agent sees, and the metrics."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QLayout, QPushButton, QSizePolicy, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
-from raccer.core.english import action_name, counted
-from raccer.core.world import Reading, State
+from raccer.core.english import counted
+from raccer.core.jobs import Progress
+from raccer.core.world import State
 from raccer.documents.results import Result
 from raccer.text import wording
-from raccer.text.events import happenings
 from raccer.text.explanations import NOTICEABLE_GAIN, Verdict
 from raccer.text.headline import LONGEST_ROUTE
 from raccer.text.metrics import TEMPERATURE, Row, paper_rows, plain_table
 from raccer.whynot.registry import Method
 from raccer_explorer.explain.inquiry import BEFORE, Inquiry
-from raccer_explorer.explain.painting import LEAST_PICTURE, Scene, badge, draw_scene
+from raccer_explorer.explain.painting import LEAST_PICTURE, Scene, badge, draw_scene, step_words
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.paint.board import Journey
@@ -40,12 +40,13 @@ from raccer_explorer.shell.controls import (
     Canvas,
     Card,
     GlyphButton,
+    NextStep,
+    Placeholder,
     button,
     clear,
     column,
     fix_size,
     label,
-    literal,
     magnification_of,
     panel,
     quietly,
@@ -57,7 +58,6 @@ from raccer_explorer.shell.controls import (
 from raccer_explorer.shell.playhead import Playhead
 from raccer_explorer.shell.selection import Stage
 
-BUTTON_ROOM = 44
 LINE_HEIGHT, HOW_HEIGHT = 22, 14
 MARGIN = 6
 LEAST_WIDTH = LEAST_PICTURE + 2 * MARGIN + 2
@@ -79,8 +79,6 @@ EARLIER = Method(
     how="The answer that it had then",
 )
 
-Offer = tuple[str, Callable[[], object]]
-
 
 class Walk(NamedTuple):
     """A path to play in place of the answer."""
@@ -90,73 +88,15 @@ class Walk(NamedTuple):
     caption: str
 
 
-class OfferingCanvas(ExplainedCanvas):
-    """While it is empty, it has a button for the step that would fill it."""
-
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
-        super().__init__()
-        self._stage, self._inquiry = stage, inquiry
-        self.next_step = button("", lambda: (offer := self.offer()) and offer[1](), "primary")
-        centred = column(None, row(None, self.next_step, None), None)
-        centred.setContentsMargins(0, BUTTON_ROOM + 12, 0, 0)
-        centred.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
-        self.setLayout(centred)
-        self.next_step.hide()
-        inquiry.changed.connect(self.refresh)
-
-    def offer(self) -> Offer | None:
-        stage, inquiry = self._stage, self._inquiry
-        if stage.agent is None:
-            return None if inquiry.asked else ("Choose an agent", self._stage.agent_wanted.emit)
-        if not inquiry.asked and inquiry.policy:
-            return f"Why not {inquiry.target_name}?", inquiry.ask
-        if inquiry.asked and inquiry.preferences.fault and stage.can_undo:
-            return "Undo the edit", stage.undo
-        return None
-
-    def show_offer(self) -> None:
-        if offer := self.offer():
-            self.next_step.setText(literal(offer[0]))
-        self.next_step.setVisible(offer is not None)
-
-    def refresh(self) -> None:
-        self.show_offer()
-        self.update()
-
-    def draw_empty(self, pen: Pen, area: QRectF, title: str, text: str) -> None:
-        draw_message(pen, area, title, text, room_below=BUTTON_ROOM * self.next_step.isVisible())
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.show_offer()
-
-
-class _Body(OfferingCanvas):
-    def __init__(self, card: "AnswerCard", stage: Stage, inquiry: Inquiry) -> None:
-        super().__init__(stage, inquiry)
-        self._card = card
-
-    def offer(self) -> Offer | None:
-        inquiry, name = self._inquiry, self._card.method
-        if name == inquiry.method:
-            return super().offer()
-        busy = name in inquiry.searches.progress or name in inquiry.training.progress
-        waits = inquiry.decided and not busy and name not in (*inquiry.results, BEFORE)
-        if waits and self._stage.agent is not None and not self._card.answer:
-            untrained = inquiry.training.is_needed(inquiry.catalogue[name])
-            return "Train it" if untrained else "Run it", partial(inquiry.run_method, name)
-        return None
-
-    def refresh(self) -> None:
-        """The card knows when there is something else to draw."""
-        self.show_offer()
-
-    def draw(self, pen: Pen, area: QRectF) -> None:
-        card = self._card
-        dim(pen, self._inquiry.answer(card.method).dimmed)
-        if card.answer is None or (scene := card.scene()) is None:
-            self.draw_empty(pen, area, *card.message())
-        else:
-            draw_scene(pen, area, card.answer.world, scene, card.colour(pen), card.numbered)
+def next_step(stage: Stage, inquiry: Inquiry) -> NextStep | None:
+    """What would fill an empty view."""
+    if stage.agent is None:
+        return None if inquiry.asked else NextStep("Choose an agent", stage.agent_wanted.emit)
+    if not inquiry.asked and inquiry.policy:
+        return NextStep(f"Why not {inquiry.target_name}?", inquiry.ask)
+    if inquiry.asked and inquiry.preferences.fault and stage.can_undo:
+        return NextStep("Undo the edit", stage.undo)
+    return None
 
 
 def described(inquiry: Inquiry, name: str) -> Method:
@@ -167,13 +107,14 @@ class AnswerCard(Card):
     """Without a `method`, it follows the leading search."""
 
     def __init__(self, stage: Stage, inquiry: Inquiry, method: str | None = None) -> None:
-        self._inquiry, self._fixed_method = inquiry, method
+        self._stage, self._inquiry, self._fixed_method = stage, inquiry, method
         self.numbered = True
         """Whether a picture comes with its readings."""
         self.run: Walk | None = None
         self.answer: Answer | None = None
         self._drawn: object = None
-        self.canvas, self._foot = _Body(self, stage, inquiry), ExplainedCanvas(self._draw_foot)
+        self.canvas, self._foot = ExplainedCanvas(self._draw), ExplainedCanvas(self._draw_foot)
+        self.cover = Placeholder(self.canvas)
         title, how = Canvas(self._draw_title), ExplainedCanvas(self._draw_how)
         self.playhead = Playhead()
         self.play = GlyphButton("play", "Play the path", self.replay_path, side=LINE_HEIGHT)
@@ -184,7 +125,7 @@ class AnswerCard(Card):
         for line, height in ((title, LINE_HEIGHT), (how, HOW_HEIGHT), (self._foot, LINE_HEIGHT)):
             fix_size(line, height=height)
         heading = row((title, 3), (self.position, 2), self.play, self.close_button, gap=4)
-        super().__init__(column(heading, how, gap=0), (self.canvas, 1), self._foot, gap=3)
+        super().__init__(column(heading, how, gap=0), (self.cover, 1), self._foot, gap=3)
         self.close_button.setVisible(method is not None and not inquiry.catalogue[method].proves)
         self.playhead.setParent(self)
         self.playhead.moved.connect(self._show_position)
@@ -192,7 +133,7 @@ class AnswerCard(Card):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         inquiry.changed.connect(self._refresh)
         inquiry.progressed.connect(self._show_progress)
-        self._play_run(None, animated=False)
+        self.show_run(None)
         self._refresh()
 
     def minimumSizeHint(self) -> QSize:
@@ -212,10 +153,17 @@ class AnswerCard(Card):
         return answer.result if answer else None
 
     @property
-    def ruling(self) -> Verdict | None:
+    def _verdict(self) -> Verdict | None:
         return self._inquiry.opinion.verdict if self.method == self._inquiry.method else None
 
-    def colour(self, pen: Pen) -> str:
+    @property
+    def _progress(self) -> Progress | None:
+        inquiry = self._inquiry
+        return inquiry.training.progress.get(self.method) or inquiry.searches.progress.get(
+            self.method
+        )
+
+    def _colour(self, pen: Pen) -> str:
         return pen.theme.named(described(self._inquiry, self.method).colour)
 
     def scene(self) -> Scene | None:
@@ -226,20 +174,16 @@ class AnswerCard(Card):
         if run is None:
             end = answer.result.counterfactual or start
             return Scene(Journey((start, end), 1), answer.title, answer.caption)
-        states, position = (start, *run.path), self.playhead.position
-        names = answer.question.action_names
+        position, may_grow = self.playhead.position, () if run.caption else answer.may_grow
+        journey = Journey((start, *run.path), position, run.actions, may_grow)
         caption = run.caption or self._gain(answer) or answer.caption
         if position < len(run.path):
-            step = max(0, math.ceil(position) - 1)
-            event = happenings(answer.world, states[step], run.actions[step], states[step + 1])
-            name = action_name(names, run.actions[step])
-            action = f"{step + 1} of {len(run.actions)}: {name}"
-            caption = ", ".join(filter(None, [action, event]))
-        played, title = run.actions[: len(run.path)], wording.way(answer.question, run.actions)
+            words = step_words(answer.world, answer.question, journey, max(1, math.ceil(position)))
+            caption = ", ".join(filter(None, words))
+        title = wording.way(answer.question, run.actions)
         if len(title) > LONGEST_ROUTE:
             title = f"{counted(len(run.actions), 'action')}: {title}"
-        may_grow = () if run.caption else answer.may_grow
-        return Scene(Journey(states, position, played, may_grow), title, caption)
+        return Scene(journey, title, caption)
 
     def _gain(self, answer: Answer) -> str:
         leading = self._inquiry.answer().shown
@@ -248,28 +192,40 @@ class AnswerCard(Card):
         return wording.advantages(answer.result, leading.result)
 
     def message(self) -> tuple[str, str]:
-        """A title and a text, for when there is no state to show."""
-        inquiry, answer, ruling = self._inquiry, self.answer, self.ruling
-        if answer is not None:
-            if ruling is not None and ruling.kind == "impossible":
-                return wording.HEADLINES["impossible"], ruling.reason
-            if self._fixed_method and answer.result.status == "already":
-                return answer.title, ""
-            if not self._fixed_method and (second := inquiry.opinion.failure(self.method)):
-                also = f"{inquiry.catalogue[second.method].title} found none either."
-                return answer.title, f"{answer.caption} {also} {second.advice}".strip()
-            advice = answer.result.advice if inquiry.decided and ruling is None else ""
-            return answer.title, f"{answer.caption} {advice}".strip()
-        if training := inquiry.training.progress.get(self.method):
-            return f"{training.label}…", "Once for each agent. The result is kept."
-        if progress := inquiry.searches.progress.get(self.method):
-            return f"{progress.label}…", ""
-        if self._fixed_method and inquiry.decided:
-            untrained = inquiry.training.is_needed(inquiry.catalogue[self.method])
-            return "", "It needs a model of this agent." if untrained else "It has no answer yet."
-        if inquiry.running:
-            return "Waiting…", ""
-        return "", "No answer." if inquiry.asked else "Its counterfactual will show here."
+        """A title and a text, for an answer that has no state to show."""
+        inquiry, answer, verdict = self._inquiry, self.answer, self._verdict
+        assert answer is not None
+        if verdict is not None and verdict.kind == "impossible":
+            return wording.HEADLINES["impossible"], verdict.reason
+        if self._fixed_method and answer.result.status == "already":
+            return answer.title, ""
+        if not self._fixed_method and (second := inquiry.opinion.failure(self.method)):
+            also = f"{inquiry.catalogue[second.method].title} found none either."
+            return answer.title, f"{answer.caption} {also} {second.advice}".strip()
+        advice = answer.result.advice if inquiry.decided and verdict is None else ""
+        return answer.title, f"{answer.caption} {advice}".strip()
+
+    def _say_why_empty(self) -> None:
+        inquiry, name, say = self._inquiry, self.method, self.cover.say
+        if training := inquiry.training.progress.get(name):
+            say(f"{training.label}…", "Once for each agent. The result is kept.")
+        elif progress := inquiry.searches.progress.get(name):
+            say(f"{progress.label}…")
+        elif self._fixed_method and inquiry.decided:
+            text, verb = "It has no answer yet.", "Run it"
+            if inquiry.training.is_needed(inquiry.catalogue[name]):
+                text, verb = "It needs a model of this agent.", "Train it"
+            can_run = self._stage.agent is not None and name not in inquiry.results
+            say(
+                "",
+                text,
+                step=NextStep(verb, partial(inquiry.run_method, name)) if can_run else None,
+            )
+        elif inquiry.running:
+            say("Waiting…")
+        else:
+            text = "No answer." if inquiry.asked else "Its counterfactual will show here."
+            say("", text, step=None if self._fixed_method else next_step(self._stage, inquiry))
 
     def mark(self) -> tuple[str, str] | None:
         """The badge's text, and the name of its colour."""
@@ -280,7 +236,7 @@ class AnswerCard(Card):
         if answer.result.actions and (going or answer.result.unfinished):
             return "best so far", "muted"
         if self.method != inquiry.opinion.with_card or self.method == inquiry.method:
-            return badge(answer.result, self.ruling)
+            return badge(answer.result, self._verdict)
         verdict = inquiry.opinion.verdict
         if verdict is not None and verdict.kind != "better":
             within_error = (verdict.gain or 0) > NOTICEABLE_GAIN
@@ -304,23 +260,29 @@ class AnswerCard(Card):
         if answer is not earlier:
             self._play_run(None, animated=not (inquiry.instant or self._fixed_method))
         notes = [answer.title, answer.caption, answer.result.note] if answer else []
-        notes.append(self.ruling.reason if self.ruling else "")
+        notes.append(self._verdict.reason if self._verdict else "")
         self.setToolTip(tip(" ".join(dict.fromkeys(filter(None, notes)))))
-        held, judged = inquiry.answer(self.method), inquiry.catalogue[self.method].grows_tree
-        opinion = inquiry.opinion.ruling.shown if judged else None
-        busy = self.method in inquiry.searches.progress
-        drawn = (self.method, id(answer), held.dimmed, self.message(), opinion, inquiry.asked, busy)
+        if answer is None:
+            self._say_why_empty()
+        else:
+            self.cover.show_content()
+        # A repaint would hold up the search that an edit starts, so it waits for a change.
+        words = answer and (self.message(), self.mark(), self._gain(answer))
+        drawn = (
+            self.method,
+            id(answer),
+            inquiry.answer(self.method).dimmed,
+            words,
+            not self._progress,
+        )
         if drawn != self._drawn:
             self._drawn = drawn
             self.update()
 
     def _show_progress(self) -> None:
-        inquiry = self._inquiry
-        busy = self.method in inquiry.searches.progress or self.method in inquiry.training.progress
-        if busy and not inquiry.answer(self.method).is_outdated:
+        if self._progress is not None and self.answer is None:
+            self._say_why_empty()
             self._foot.update()
-            if self.answer is None:
-                self.canvas.update()
 
     def _play_run(self, run: Walk | None, animated: bool) -> None:
         result = self.answer.result if self.answer else None
@@ -353,23 +315,28 @@ class AnswerCard(Card):
         self.body.setContentsMargins(side, MARGIN, side, MARGIN)
         self._show_player()
 
+    def _draw(self, pen: Pen, area: QRectF) -> None:
+        dim(pen, self._inquiry.answer(self.method).dimmed)
+        if self.answer and (scene := self.scene()):
+            draw_scene(pen, area, self.answer.world, scene, self._colour(pen), self.numbered)
+        elif self.answer:
+            draw_message(pen, area, *self.message())
+
     def _draw_how(self, pen: Pen, area: QRectF) -> None:
         pen.text(area, described(self._inquiry, self.method).how, pen.theme.muted, SMALL - 1)
 
     def _draw_title(self, pen: Pen, area: QRectF) -> None:
-        pen.text(area, described(self._inquiry, self.method).title, self.colour(pen), TITLE, True)
+        pen.text(area, described(self._inquiry, self.method).title, self._colour(pen), TITLE, True)
 
     def _draw_foot(self, pen: Pen, area: QRectF) -> None:
-        inquiry, name = self._inquiry, self.method
-        progress = inquiry.training.progress.get(name) or inquiry.searches.progress.get(name)
-        dim(pen, inquiry.answer(name).dimmed)
+        dim(pen, self._inquiry.answer(self.method).dimmed)
         if mark := self.mark():
             pen.chips(area, [(mark[0], pen.theme.named(mark[1]))])
-        elif progress is not None and self.answer is None:
+        elif (progress := self._progress) and self.answer is None:
             bar = QRectF(0, area.center().y() - 3, area.width(), 6)
             pen.box(bar, pen.theme.border, radius=3)
             bar.setWidth(bar.width() * min(1.0, progress.done / max(1, progress.total)))
-            pen.box(bar, self.colour(pen), radius=3)
+            pen.box(bar, self._colour(pen), radius=3)
 
 
 class MetricsTable(ExplainedCanvas):
@@ -438,63 +405,45 @@ class ChangesTable(Canvas):
     def __init__(self, inquiry: Inquiry) -> None:
         super().__init__()
         self._inquiry = inquiry
-        self.rows: list[list[str]] = []
-        self._methods: list[str] = []
+        self.table = Table((), ["", "Now"])
         self.setAccessibleName("What the agent sees")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         inquiry.changed.connect(self._refresh)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(
-            0, round(TableGrid(self._table(), self.area().width()).height * self.magnification)
-        )
+        height = TableGrid(self.table, self.area().width()).height
+        return QSize(0, round(height * self.magnification))
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        if not self.rows:
-            return
         seen = QRectF(self.visibleRegion().boundingRect())
         visible = QRectF(seen.topLeft() / self.magnification, seen.size() / self.magnification)
         dim(pen, self._inquiry.answer().dimmed)
-        TableGrid(self._table(), area.width(), height=area.height()).draw(pen, area, visible)
+        TableGrid(self.table, area.width(), height=area.height()).draw(pen, area, visible)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.updateGeometry()
 
-    def _table(self) -> Table:
-        """What changed is bold, and what did not says so."""
-        methods = [self._inquiry.catalogue[name] for name in self._methods]
-        rows = [
-            [
-                Cell(name, "ink" if any(answers) else "muted"),
-                Cell(present, "muted"),
-                *(
-                    Cell(text, method.colour, True) if text else Cell("same", "faint")
-                    for text, method in zip(answers, methods, strict=True)
-                ),
-            ]
-            for name, present, *answers in self.rows
-        ]
-        return Table(rows, ["", "Now", *map(method_cell, methods)])
-
     def _refresh(self) -> None:
+        """What changed is bold, and what did not says so."""
         inquiry, situation = self._inquiry, self._inquiry.preferences.situation.shown
         shown = (inquiry.answer(name).shown for name in inquiry.shown_methods)
         answers = [answer for answer in shown if answer is not None and answer.readings]
-        now = situation.readings if situation else ()
-        self._methods = [answer.result.method for answer in answers]
-        self.rows = [
-            [name, text, *(_if_changed(answer.readings, place, text) for answer in answers)]
-            for place, (name, text) in enumerate(now)
-        ]
-        if len(self.rows) > IN_ORDER:
-            self.rows.sort(key=lambda row: not any(row[2:]))
+        methods = [inquiry.catalogue[answer.result.method] for answer in answers]
+        rows = []
+        for place, (name, now) in enumerate(situation.readings if situation else ()):
+            texts = [a.readings[place].text if place < len(a.readings) else "–" for a in answers]
+            cells = (
+                Cell("same", "faint") if text == now else Cell(text, method.colour, True)
+                for text, method in zip(texts, methods, strict=True)
+            )
+            rows.append(
+                [Cell(name, "ink" if set(texts) - {now} else "muted"), Cell(now, "muted"), *cells]
+            )
+        if len(rows) > IN_ORDER:
+            rows.sort(key=lambda cells: not any(cell.bold for cell in cells))
+        self.table = Table(rows, ["", "Now", *map(method_cell, methods)])
         self.updateGeometry()
         self.update()
-
-
-def _if_changed(answer: Sequence[Reading], place: int, present: str) -> str:
-    text = answer[place].text if place < len(answer) else "–"
-    return "" if text == present else text
 
 
 class AnswerRow(QWidget):

@@ -1,13 +1,16 @@
-"""An answer as the window and the slides draw it: its path, its badge and its endings."""
+"""An answer as the window and the slides draw it: its path, its words and its badge."""
 
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF
 
 from raccer.core.world import World
-from raccer.documents.results import Result
+from raccer.documents.explanations import Explanation
+from raccer.documents.results import Alternative, Result
 from raccer.text import wording
+from raccer.text.events import happenings
 from raccer.text.explanations import Verdict
+from raccer.text.metrics import CERTAINTY, FIDELITY, LEAST_SOFTMAX, LENGTH, LOSS
 from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.pen import Pen, fitted, text_height
 from raccer_explorer.paint.states import presenter_of
@@ -18,6 +21,8 @@ WORDS_HEIGHT, CAPTION_HEIGHT = 52, 34
 LEAST_PICTURE = 140
 """Its height. The words give way to it, down to two lines."""
 LEAST_WORDS_WIDTH, ROOMY_WORDS_WIDTH = 110, 280
+
+Way = Result | Alternative
 
 
 class Scene(NamedTuple):
@@ -57,6 +62,30 @@ def draw_scene(
         presenter.draw(pen, picture, end, start, colour, numbered)
     used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, sizes[0], True)
     pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, sizes[1])
+
+
+def step_words(world: World, question: Explanation, journey: Journey, step: int) -> tuple[str, str]:
+    """The action of a step, counted from 1, and what came of it."""
+    action, (before, after) = journey.actions[step - 1], journey.states[step - 1 : step + 1]
+    name = f"{step} of {len(journey.actions)}: {wording.way(question, [action])}"
+    return name, happenings(world, before, action, after)
+
+
+def certainty_of(way: Way) -> float:
+    return 1 - (way.uncertainty or 0)
+
+
+def fidelity_of(way: Way) -> float:
+    return max(1 - (way.fidelity or 0), LEAST_SOFTMAX)
+
+
+def way_numbers(way: Way) -> dict[str, str]:
+    return {
+        LENGTH.title: str(len(way.actions)),
+        CERTAINTY.title: wording.short_percent(certainty_of(way)),
+        FIDELITY.title: wording.short_percent(fidelity_of(way)),
+        LOSS.title: f"{way.loss or 0:.2f}",
+    }
 
 
 def badge(result: Result, verdict: Verdict | None) -> tuple[str, str] | None:

@@ -9,17 +9,17 @@ from raccer.core.agent import Agent
 from raccer.core.jobs import Job, Progress
 from raccer.core.world import State
 from raccer.documents.questions import own_text
-from raccer.documents.results import Alternative, Result
 from raccer.simulate.branches import Simulator
 from raccer.text import wording
-from raccer.text.metrics import CERTAINTY, FIDELITY, LENGTH, LOSS
-from raccer.text.wording import promise, short_percent
-from raccer_explorer.explain.answer_cards import Offer, OfferingCanvas, Walk
+from raccer.text.metrics import CERTAINTY, FIDELITY, LENGTH
+from raccer.text.wording import promise
+from raccer_explorer.explain.answer_cards import Walk, next_step
 from raccer_explorer.explain.figures.answers import endings
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.painting import NO_AGENT
+from raccer_explorer.explain.painting import NO_AGENT, Way, certainty_of, fidelity_of, way_numbers
 from raccer_explorer.explain.searches import Answer
 from raccer_explorer.explain.settings_form import WeightControls
+from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.explain.tree.view import Inspector, Timeline, TreeView
 from raccer_explorer.paint.layout import Composed, Moment
 from raccer_explorer.paint.pen import Pen, dim
@@ -30,6 +30,8 @@ from raccer_explorer.paint.theme import BODY, SMALL
 from raccer_explorer.shell.controls import (
     Canvas,
     Card,
+    NextStep,
+    Placeholder,
     button,
     column,
     fix_size,
@@ -45,25 +47,16 @@ PAGES = {"search": "3  Watch the search", "alternatives": "Alternatives", "risk"
 INSPECTOR_WIDTH = 250
 TALLEST_ROW = 36
 
-Way = Result | Alternative
 
-
-def _certainty(way: Way) -> float:
-    return 1 - (way.uncertainty or 0)
-
-
-def _fidelity(way: Way) -> float:
-    return 1 - (way.fidelity or 0)
-
-
-class AlternativesList(OfferingCanvas):
+class AlternativesList(ExplainedCanvas):
     """The answer first, and then the paths that beat it in something."""
 
     run_wanted = Signal(object)
     """The Walk of the answer that is pointed at, or None."""
 
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
-        super().__init__(stage, inquiry)
+    def __init__(self, inquiry: Inquiry) -> None:
+        super().__init__()
+        self._inquiry = inquiry
         self.answers: list[Way] = []
         self.chart = PlotView("The alternatives, by length and certainty")
         self.chart.hide()
@@ -73,9 +66,10 @@ class AlternativesList(OfferingCanvas):
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Alternatives. Up and down play each.")
+        inquiry.changed.connect(self._refresh)
 
-    def refresh(self) -> None:
-        super().refresh()
+    def _refresh(self) -> None:
+        self.update()
         if self.isVisible() and (answer := self._inquiry.path_answer().shown) is not self._answer:
             result, self._answer, self._lit = answer.result if answer else None, answer, None
             self.answers = [result, *result.alternatives] if result and result.actions else []
@@ -84,7 +78,7 @@ class AlternativesList(OfferingCanvas):
             self.chart.show_whole()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.refresh()
+        self._refresh()
 
     def row_area(self, place: int) -> QRectF:
         return self._grid().strips.get(place, QRectF())
@@ -102,26 +96,18 @@ class AlternativesList(OfferingCanvas):
         rows = [
             [
                 Cell(text, "" if place == self._lit else "ink", bold=place == 0)
-                for text in (
-                    words,
-                    str(len(way.actions)),
-                    *map(short_percent, (_certainty(way), _fidelity(way))),
-                    f"{way.loss or 0:.2f}",
-                )
+                for text in (route, *way_numbers(way).values())
             ]
-            for place, (words, way) in enumerate(zip(self._routes(), self.answers, strict=True))
+            for place, (route, way) in enumerate(zip(self._routes(), self.answers, strict=True))
         ]
-        header = (
-            "Point at one to play it",
-            *(q.title for q in (LENGTH, CERTAINTY, FIDELITY, LOSS)),
-        )
+        header = ("Point at one to play it", *way_numbers(self.answers[0]))
         table, area = Table(rows, header, {self._lit or 0}, self._colour()), self.area()
         return TableGrid(table, area.width(), BODY, area.height(), TALLEST_ROW)
 
     def _plot(self) -> Plot:
         ways, colour = self.answers, self._colour()
-        x, y = [len(way.actions) for way in ways], [100 * _certainty(way) for way in ways]
-        sizes = [17 + 12 * _fidelity(way) for way in ways]
+        x, y = [len(way.actions) for way in ways], [100 * certainty_of(way) for way in ways]
+        sizes = [17 + 12 * fidelity_of(way) for way in ways]
         marks = [
             Dots(x, y, "dot", sizes, colour=colour, strength=0.25, notes=self._routes()),
             *(Label(*at, str(n), colour=colour) for n, at in enumerate(zip(x, y, strict=True), 1)),
@@ -133,7 +119,6 @@ class AlternativesList(OfferingCanvas):
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         if not self.answers:
-            self.draw_empty(pen, area, "", "Paths that beat the answer in one respect show here.")
             return
         dim(pen, self._inquiry.path_answer().dimmed)
         (grid := self._grid()).draw(pen, area)
@@ -168,21 +153,6 @@ class AlternativesList(OfferingCanvas):
             self._light(((self._lit or 0) + step) % len(self.answers))
         else:
             super().keyPressEvent(event)
-
-
-class Endings(OfferingCanvas):
-    def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
-        super().__init__(stage, inquiry)
-        self.setAccessibleName("The likeliest end states")
-
-    def draw(self, pen: Pen, area: QRectF) -> None:
-        held = self._inquiry.path_answer()
-        if held.shown is None or not held.shown.result.endings:
-            self.draw_empty(pen, area, "", "The ways that a path can turn out show here.")
-            return
-        part = endings(held.shown.world, held.shown.question, held.shown.result, None)
-        dim(pen, held.dimmed)
-        Composed(lambda _: part)(pen, area, Moment(0))
 
 
 def _trying(answer: Answer, agent: Agent, state: State, luck: int) -> Job[tuple[Walk, bool]]:
@@ -241,37 +211,6 @@ class Trial(QWidget):
             self._inquiry.jobs.start(f"trial {luck}", job, show, priority=Priority.NOW)
 
 
-class NoTree(OfferingCanvas):
-    """What stands where there is no tree."""
-
-    @property
-    def _needed_no_search(self) -> bool:
-        result = self._inquiry.results.get(self._inquiry.method)
-        settled = result is not None and result.status in ("impossible", "already")
-        return settled and self._stage.agent is not None
-
-    def offer(self) -> Offer | None:
-        another = ("Try another state", self._stage.randomise) if self._needed_no_search else None
-        return super().offer() or another
-
-    def words(self) -> tuple[str, str]:
-        inquiry = self._inquiry
-        result = inquiry.results.get(inquiry.method)
-        if self._stage.agent is None:
-            saved = "A saved answer", "The search cannot be shown without its agent."
-            return NO_AGENT if result is None else saved
-        if not inquiry.asked:
-            return "The search for a counterfactual grows its tree here", ""
-        if self._needed_no_search:
-            return "This needed no search", ""
-        if inquiry.preferences.fault or (result is not None and result.status != "found"):
-            return "There is no search to show", ""
-        return "Getting ready…", ""
-
-    def draw(self, pen: Pen, area: QRectF) -> None:
-        self.draw_empty(pen, area, *self.words())
-
-
 def _draw_divider(pen: Pen, area: QRectF) -> None:
     pen.box(area, pen.theme.border, radius=0)
 
@@ -282,7 +221,7 @@ class SearchCard(Card):
     export_wanted = Signal()
 
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
-        self._inquiry, playback = inquiry, inquiry.playback
+        self._stage, self._inquiry, playback = stage, inquiry, inquiry.playback
         self.tabs = QTabBar(expanding=False)
         self.transport = Transport(playback, "a whole iteration")
         hint = "Skip the iterations that add no node (N)"
@@ -291,7 +230,7 @@ class SearchCard(Card):
         for key, jump in (("N", playback.next_expansion), ("B", playback.next_better)):
             QShortcut(QKeySequence(key), self.transport).activated.connect(jump)
         self.tree, self.timeline = TreeView(playback), Timeline(playback)
-        self.inspector, self.no_tree = Inspector(playback), NoTree(stage, inquiry)
+        self.inspector = Inspector(playback)
         self.inspector.setMinimumWidth(INSPECTOR_WIDTH)
         divider = Canvas(_draw_divider)
         fix_size(divider, width=1)
@@ -299,22 +238,17 @@ class SearchCard(Card):
         hint = "The tree as it grows, or as a still"
         self.export = button("Export…", lambda: self.export_wanted.emit(), "link", hint)
         tree = column((self.tree, 1), row((self.timeline, 1), self.fit, self.export, gap=4), gap=0)
-        self._search = QStackedLayout()
-        self._search.addWidget(self.no_tree)
-        self._search.addWidget(panel(row((tree, 3), divider, (self.inspector, 1), gap=9)))
-        self.alternatives, self.weights = AlternativesList(stage, inquiry), WeightControls(inquiry)
-        self.trial = Trial(stage, inquiry)
+        self.no_tree = Placeholder(panel(row((tree, 3), divider, (self.inspector, 1), gap=9)))
+        self.alternatives, self.weights = AlternativesList(inquiry), WeightControls(inquiry)
+        ways = row((self.alternatives, 3), (self.alternatives.chart, 2), gap=16)
+        self._endings, self.trial = ExplainedCanvas(self._draw_endings), Trial(stage, inquiry)
+        self._endings.setAccessibleName("The likeliest end states")
+        self._no_ways, self._no_endings = Placeholder(panel(ways)), Placeholder(self._endings)
         self._pages = QStackedLayout()
-        pages = (
-            self._search,
-            column(
-                (row((self.alternatives, 3), (self.alternatives.chart, 2), gap=16), 1), self.weights
-            ),
-            column((Endings(stage, inquiry), 1)),
-        )
+        pages = self.no_tree, panel(column((self._no_ways, 1), self.weights)), self._no_endings
         for title, page in zip(PAGES.values(), pages, strict=True):
             self.tabs.addTab(title)
-            self._pages.addWidget(panel(page))
+            self._pages.addWidget(page)
         super().__init__(row(self.tabs, None, self.transport, self.trial), (self._pages, 1))
         self.body.setContentsMargins(12, 4, 12, 6)
         self.tabs.currentChanged.connect(self._turn_page)
@@ -323,7 +257,9 @@ class SearchCard(Card):
         self.alternatives.run_wanted.connect(self.run_wanted)
         self.trial.tried.connect(self.run_wanted)
         playback.replaced.connect(self._refresh)
+        inquiry.changed.connect(self._refresh)
         self._turn_page(0)
+        self._refresh()
 
     def _turn_page(self, place: int) -> None:
         page = list(PAGES)[place]
@@ -333,7 +269,42 @@ class SearchCard(Card):
         if page != "search" and self._inquiry.playback.replay is not None:
             self._inquiry.playback.skip_to_end()
         self.run_wanted.emit(None)
-        self._refresh()
 
     def _refresh(self) -> None:
-        self._search.setCurrentIndex(self._inquiry.playback.replay is not None)
+        inquiry, step = self._inquiry, next_step(self._stage, self._inquiry)
+        if inquiry.playback.replay is None:
+            self._say_why_no_tree(step)
+        else:
+            self.no_tree.show_content()
+        answer = inquiry.path_answer().shown
+        if answer and answer.result.actions:
+            self._no_ways.show_content()
+        else:
+            self._no_ways.say("", "Paths that beat the answer in one respect show here.", step=step)
+        if answer and answer.result.endings:
+            self._no_endings.show_content()
+            self._endings.update()
+        else:
+            self._no_endings.say("", "The ways that a path can turn out show here.", step=step)
+
+    def _say_why_no_tree(self, step: NextStep | None) -> None:
+        inquiry, say = self._inquiry, self.no_tree.say
+        result = inquiry.results.get(inquiry.method)
+        if self._stage.agent is None:
+            saved = "A saved answer", "The search cannot be shown without its agent."
+            say(*(NO_AGENT if result is None else saved), step=step)
+        elif not inquiry.asked:
+            say("The search for a counterfactual grows its tree here", step=step)
+        elif result is not None and result.status in ("impossible", "already"):
+            say("This needed no search", step=NextStep("Try another state", self._stage.randomise))
+        elif inquiry.preferences.fault or (result is not None and result.status != "found"):
+            say("There is no search to show", step=step)
+        else:
+            say("Getting ready…")
+
+    def _draw_endings(self, pen: Pen, area: QRectF) -> None:
+        held = self._inquiry.path_answer()
+        if (answer := held.shown) is not None:
+            part = endings(answer.world, answer.question, answer.result, None)
+            dim(pen, held.dimmed)
+            Composed(lambda _: part)(pen, area, Moment(0))

@@ -16,14 +16,14 @@ from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import own_text
-from raccer.documents.results import Alternative, EndState, Result
+from raccer.documents.results import EndState, Result
 from raccer.text import headline, wording
 from raccer.text.events import happenings
 from raccer.text.explanations import NOTICEABLE_GAIN, verdict
 from raccer.text.headline import player, question
-from raccer.text.metrics import Row, Value, paper_rows, plain_table, temperature_note
+from raccer.text.metrics import Row, paper_rows, plain_table, temperature_note
 from raccer.whynot.registry import described_method
-from raccer_explorer.explain.painting import badge
+from raccer_explorer.explain.painting import Way, badge, step_words, way_numbers
 from raccer_explorer.explain.searches import Answer, worded
 from raccer_explorer.paint.board import Journey
 from raccer_explorer.paint.layout import (
@@ -120,9 +120,9 @@ def _message(title: str, text: str = "") -> Picture:
 def _way_panel(
     seen: Observations,
     explanation: Explanation,
-    way: Result | Alternative,
+    way: Way,
     colour: str,
-    position: float = math.inf,
+    position: float,
     may_grow: Sequence[int] = (),
 ) -> Panel:
     states, position = (explanation.state, *way.path), min(position, len(way.path))
@@ -334,12 +334,9 @@ def _playing(
 ) -> Panel:
     if position >= len(result.actions):
         return final
-    states, step = (explanation.state, *result.path), math.ceil(position)
-    words, happened = "Start", ""
-    if step:
-        action = result.actions[step - 1]
-        words = f"{step} of {len(result.actions)}: {wording.way(explanation, [action])}"
-        happened = happenings(seen.world, states[step - 1], action, states[step])
+    journey = Journey((explanation.state, *result.path), position, result.actions)
+    step = math.ceil(position)
+    words, happened = step_words(seen.world, explanation, journey, step) if step else ("Start", "")
     way = _way_panel(seen, explanation, result, final.colour, position)
     return way._replace(title=final.title, headline=words, caption=happened)
 
@@ -366,28 +363,21 @@ def methods_slide(world: World, explanation: Explanation, answers: Sequence[Answ
 def alternatives_slide(world: World, explanation: Explanation, result: Result) -> Slide:
     if not result.actions:
         return _without_path(explanation, result, "alternative")
-    ways: list[Result | Alternative] = [result, *result.alternatives[: MOST_WAYS - 1]]
+    ways: list[Way] = [result, *result.alternatives[: MOST_WAYS - 1]]
     colour = described_method(result.method).colour
-    rows = plain_table(world, [_values(way) for way in ways])
 
     def at(moment: Moment) -> Part:
         seen = Observations(world, [explanation.state, *(way.path[-1] for way in ways)])
         shown = [
             _way_panel(seen, explanation, way, colour, moment.position)._replace(
                 title=f"Alternative {place}" if place else "The answer",
-                lines=[Line(row.label, row.texts[place]) for row in _filled(rows)],
+                lines=[Line(*each) for each in way_numbers(way).items()],
             )
             for place, way in enumerate(ways)
         ]
         return panels(shown, seen.aspect)
 
     return _walking(explanation, at, ways)
-
-
-def _values(way: Result | Alternative) -> list[Value]:
-    """Its column of the plain table, without the size of its change."""
-    chances = (wording.short_percent(1 - (cost or 0)) for cost in (way.uncertainty, way.fidelity))
-    return list(map(Value, (str(len(way.actions)), *chances, "–", f"{way.loss or 0:.2f}")))
 
 
 def risk_slide(world: World, explanation: Explanation, result: Result) -> Slide:
@@ -427,7 +417,7 @@ def _without_path(explanation: Explanation, result: Result, what: str) -> Slide:
 
 
 def _walking(
-    explanation: Explanation, parts: Callable[[Moment], Part], ways: Sequence[Result | Alternative]
+    explanation: Explanation, parts: Callable[[Moment], Part], ways: Sequence[Way]
 ) -> Slide:
     last = max((len(way.path) for way in ways), default=0)
     seconds = min(LONGEST_WALK, SECONDS_AN_ACTION * last)
