@@ -148,13 +148,13 @@ class AnswerCard(Card):
 
     @property
     def result(self) -> Result | None:
-        """For the present question. An outdated one may linger on screen."""
+        """For the present question. An outdated one may still be on screen."""
         answer = self._inquiry.answer(self.method).current
         return answer.result if answer else None
 
     @property
     def _verdict(self) -> Verdict | None:
-        return self._inquiry.opinion.verdict if self.method == self._inquiry.method else None
+        return self._inquiry.opinion.ruling.verdict if self.method == self._inquiry.method else None
 
     @property
     def _progress(self) -> Progress | None:
@@ -187,7 +187,11 @@ class AnswerCard(Card):
 
     def _gain(self, answer: Answer) -> str:
         leading = self._inquiry.answer().shown
-        if leading is None or leading is answer or self.method != self._inquiry.opinion.better:
+        if (
+            leading is None
+            or leading is answer
+            or self.method != self._inquiry.opinion.ruling.better_method
+        ):
             return ""
         return wording.advantages(answer.result, leading.result)
 
@@ -235,9 +239,9 @@ class AnswerCard(Card):
         going = inquiry.answer(self.method).current and self.method not in inquiry.results
         if answer.result.actions and (going or answer.result.unfinished):
             return "best so far", "muted"
-        if self.method != inquiry.opinion.with_card or self.method == inquiry.method:
+        if self.method != inquiry.opinion.ruling.card or self.method == inquiry.method:
             return badge(answer.result, self._verdict)
-        verdict = inquiry.opinion.verdict
+        verdict = inquiry.opinion.ruling.verdict
         if verdict is not None and verdict.kind != "better":
             within_error = (verdict.gain or 0) > NOTICEABLE_GAIN
             return "equal within sampling error" if within_error else "no better", "muted"

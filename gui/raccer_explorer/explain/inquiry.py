@@ -82,11 +82,12 @@ class Inquiry(QObject):
         """Set once the leading search has started."""
         self._before = ShownValue[Answer](self, self._announce)
         self._undoes_to: Scene | None = None
+        """It stays the same throughout a drag."""
         self._paint_delay = QTimer(self, singleShot=True, interval=PAINT_DELAY_MS)
         self._head_start = QTimer(self, singleShot=True, interval=HEAD_START_MS)
-        self._target_named = False
+        self._target_picked_here = False
         """Whether the target was picked for this very state."""
-        self._target_open = True
+        self._target_may_move = True
         """Whether the target moves to the runner-up, should the agent turn out to play it."""
         stage.selection_changed.connect(self._selection_changed)
         stage.state_changed.connect(self._state_changed)
@@ -94,7 +95,6 @@ class Inquiry(QObject):
         self.preferences.seen.connect(self._policy_known)
         self.preferences.failed.connect(self._clear)
         self.preferences.changed.connect(self._announce)
-        self.opinion.faded.connect(self._announce)
         self.searches.changed.connect(self._announce)
         self.searches.progressed.connect(self._search_progressed)
         self.searches.ended.connect(self._search_ended)
@@ -141,14 +141,14 @@ class Inquiry(QObject):
         """Those that have a card: the leading one, maybe the second opinion, and the rivals."""
         saved = [name for name in self.results if not self.catalogue[name].grows_tree]
         rivals = [n for n in (*self.catalogue.rivals(self._stage), *saved) if n not in self.closed]
-        return tuple(dict.fromkeys(filter(None, (self.method, self.opinion.with_card, *rivals))))
+        return tuple(dict.fromkeys(filter(None, (self.method, self.opinion.ruling.card, *rivals))))
 
     @property
     def shown_cards(self) -> tuple[str, ...]:
         """The methods', and after the searches, the answer from before an edit."""
         names = list(self.shown_methods)
         if self.answer(BEFORE).shown is not None and BEFORE not in self.closed:
-            names.insert(1 + (self.opinion.with_card in names[1:]), BEFORE)
+            names.insert(1 + (self.opinion.ruling.card in names[1:]), BEFORE)
         return tuple(names)
 
     @property
@@ -176,7 +176,7 @@ class Inquiry(QObject):
 
     @property
     def current_replay(self) -> Replay | None:
-        """The tree on show, unless it lingers from an earlier question."""
+        """The tree on show, unless it is still that of an earlier question."""
         return self.playback.replay if self.playback.is_current else None
 
     def answer(self, method: str | None = None) -> ShownValue[Answer]:
@@ -186,12 +186,14 @@ class Inquiry(QObject):
     def path_answer(self) -> ShownValue[Answer]:
         """The leading search's, unless only the second opinion found a path."""
         leading = self.answer().shown
-        return self.answer(None if leading and leading.result.actions else self.opinion.better)
+        return self.answer(
+            None if leading and leading.result.actions else self.opinion.ruling.better_method
+        )
 
-    def telling_answer(self) -> ShownValue[Answer]:
+    def headline_answer(self) -> ShownValue[Answer]:
         """The leading search's, unless only the second opinion has settled the question."""
-        leading, ruling = self.answer().shown, self.opinion.ruling.shown
-        if ruling is not None and (leading is None or leading.result.status == "not-found"):
+        leading, ruling = self.answer().shown, self.opinion.ruling
+        if ruling.method and (leading is None or leading.result.status == "not-found"):
             second = self.answer(ruling.method)
             if second.shown is not None and second.shown.result.status in ("found", "impossible"):
                 return second
@@ -229,8 +231,8 @@ class Inquiry(QObject):
         if not self._only_saved:
             if target != self.target:
                 self._before.set(None)
-            self.target, self._target_named, self._target_open = target, True, False
-            self._follow()
+            self.target, self._target_picked_here, self._target_may_move = target, True, False
+            self._answer_again()
 
     def configure(self, method: str, settings: Settings) -> None:
         """`method` leads if it grows a tree. Any other has its card already."""
@@ -245,20 +247,20 @@ class Inquiry(QObject):
             self.preferences.look(settings)
         self.method, self._stage.settings = method, settings
         self._before.set(None)
-        self._follow()
+        self._answer_again()
 
     def ask(self, instant: bool = False) -> None:
         if self._stage.agent is not None:
-            self.asked, self._target_open = True, not self._target_named
+            self.asked, self._target_may_move = True, not self._target_picked_here
             if self.preferences.fault:
                 self.preferences.look(self.settings)
-            self._pose(instant)
+            self._start_question(instant)
 
     def cancel(self) -> None:
         """Drop the question."""
         self.asked = False
         self._clear()
-        self.preferences.survey()
+        self.preferences.find_slower_facts()
         self.changed.emit()
 
     def stop(self) -> None:
@@ -284,7 +286,7 @@ class Inquiry(QObject):
         self.method, *others = watchable or [DEFAULT_METHOD.name]
         self.opinion.method = next((name for name in others if self.catalogue[name].proves), None)
         self.asked, self.instant = bool(explanation.results), True
-        self._target_named, self._target_open = True, False
+        self._target_picked_here, self._target_may_move = True, False
         self.preferences.show_saved(replace(explanation, results=()))
         self.searches.show_saved(self._world, explanation)
         self._announce()
@@ -306,7 +308,7 @@ class Inquiry(QObject):
         revised = self._stage.revised
         self.asked = self.asked and (revised or world is self._world)
         if world.choices != self._world.choices:
-            self.target, self._target_open = first_target(world), True
+            self.target, self._target_may_move = first_target(world), True
         self._stage.settings = self._own_settings()
         self._world, self._stored_temperature = world, None
         if self.leading.unsupported(world, self._stage.agent):
@@ -319,25 +321,25 @@ class Inquiry(QObject):
         if self._stage.agent is None:
             self.asked = False
             self._clear()
-        self._keep_answer()
-        self._target_named = False
-        self._target_open = self._target_open or not self.asked
+        self._keep_answer_from_before()
+        self._target_picked_here = False
+        self._target_may_move = self._target_may_move or not self.asked
         self.preferences.look(self.settings)
-        self._follow()
+        self._answer_again()
 
-    def _keep_answer(self) -> None:
-        """The rest of a stroke is undone with its start, and is compared with what that is."""
+    def _keep_answer_from_before(self) -> None:
+        """All edits of one drag are compared with the answer from before that drag."""
         earlier, self._undoes_to = self._undoes_to, next(iter(self._stage.history), None)
-        answer = self.telling_answer().current
+        answer = self.headline_answer().current
         if answer is None or (answer.result.status == "not-found" and not self.decided):
             return  # The second opinion might yet have found a path, or proved that none exists.
         if self._undoes_to is not earlier:
             edited = answer.world is not self._world or presenter_of(self._world).board
             self._before.set(answer if edited and self._stage.origin is None else None)
 
-    def _follow(self) -> None:
+    def _answer_again(self) -> None:
         if self.asked:
-            self._pose(instant=True)
+            self._start_question(instant=True)
         else:
             self.changed.emit()
 
@@ -356,29 +358,29 @@ class Inquiry(QObject):
         self._outdate()
         self._before.set(None)
         self.searches.clear()
-        self.opinion.ruling.set(None)
+        self.opinion.clear()
         self.playback.drop_outdated()
 
-    def _pose(self, instant: bool) -> None:
+    def _start_question(self, instant: bool) -> None:
         self._outdate()
         self.instant = instant
         if instant and self.answer().shown is not None and not self.answer().dimmed:
             self._paint_delay.start()
         if self.preferences.situation.current is not None:
             self._policy_known()
-        elif not (self._target_open or self.preferences.fault):
+        elif not (self._target_may_move or self.preferences.fault):
             self._start_leading()
         self.posed.emit()
         self._announce()
 
     def _policy_known(self) -> None:
-        if self._target_open and (situation := self.preferences.situation.current):
+        if self._target_may_move and (situation := self.preferences.situation.current):
             question = replace(situation.question, target=self.target)
             if question.is_met(question.action) or self.target == UNCHOSEN:
                 self.target = next_best_target(question)
-        self._target_open = False
+        self._target_may_move = False
         if not self.asked:
-            self.preferences.survey()
+            self.preferences.find_slower_facts()
         elif self._problem is None:
             self._start_leading()
 
@@ -404,15 +406,19 @@ class Inquiry(QObject):
             self._start(second)
         for name in self.catalogue.rivals(self._stage):
             self._start(self.catalogue[name])
-        self.preferences.survey()
+        self.preferences.find_slower_facts()
         self._announce()
 
     def _start(self, method: Method, requested: bool = False) -> None:
         """A world that is being edited changes again soon, so nothing trains for it unasked."""
         assert self._problem is not None
-        wanted = method.name not in (*self.results, *self.searches.progress, *self.closed)
-        if wanted and not self.training.holds_up(method, requested or not self._stage.revised):
-            self.searches.start(method.name, searching(self._problem, method))
+        searches, training = self.searches, self.training
+        if method.name in (*self.results, *searches.progress, *training.progress, *self.closed):
+            return
+        if not training.is_needed(method):
+            searches.start(method.name, searching(self._problem, method))
+        elif requested or not self._stage.revised:
+            training.start(method.name)
 
     def _search_progressed(self, name: str) -> None:
         watched = self.searches.progress[name].detail
@@ -432,7 +438,7 @@ class Inquiry(QObject):
             if self.results[name].status != "error":
                 self._choose_second_opinion()
             if self.decided:  # As in a saved question, which came with its second opinion.
-                self.preferences.survey()
+                self.preferences.find_slower_facts()
         self._announce()
 
     def _training_failed(self, method: str, error: Exception) -> None:
@@ -447,5 +453,5 @@ class Inquiry(QObject):
             return
         if self.answer().shown is None:
             self.playback.drop_outdated()
-        self.opinion.weigh(self.explanation(), self.method)
+        self.opinion.judge(self.explanation(), self.method)
         self.changed.emit()

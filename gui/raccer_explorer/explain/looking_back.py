@@ -17,7 +17,7 @@ from raccer_explorer.shell.workspace import AppState, ReviewRequest
 SEARCHING = "looking back"
 
 
-class PastCard(Card):
+class LookBackCard(Card):
     """For a question about a step of an episode. It searches only once it is asked to."""
 
     def __init__(self, app: AppState, inquiry: Inquiry) -> None:

@@ -48,7 +48,10 @@ def dragged_states(world: BoardWorld, state: State) -> list[State]:
 
 
 def listing_ahead(world: BoardWorld, agent: Agent, state: State) -> Job[None]:
-    """It stops before the cache would drop one of these graphs to hold the next."""
+    """Fills the cache with the graphs that a drag would need, so that its answers come sooner.
+
+    It stops before the cache would drop one of these graphs to hold the next.
+    """
     deadline = perf_counter() + LISTING_SECONDS
     present = yield from state_graph(world, agent, state)
     if present is None or len(present.states) > LARGEST_GRAPH:
@@ -67,7 +70,7 @@ def listing_ahead(world: BoardWorld, agent: Agent, state: State) -> Job[None]:
 
 UNCHOSEN = "0 = 0"
 """The target where actions have parts, until one is chosen."""
-LOOK, SURVEY, AHEAD = "preferences", "consequences", "listing ahead"
+LOOK, SLOWER, AHEAD = "preferences", "consequences", "listing ahead"
 
 
 class Situation(NamedTuple):
@@ -143,20 +146,20 @@ class Preferences(QObject):
         self.fault = ""
         """Why the agent could not be asked about this state."""
         self._problem: Problem | None = None
-        self._surveyed = False
+        self._has_slower_facts = False
         self._start_later = partial(jobs.start, priority=Priority.LATER, workspace="Explain")
 
     def forget(self) -> None:
-        """For another world or agent, where nothing may linger."""
-        self._jobs.cancel(LOOK, SURVEY, AHEAD)
+        """For another world or agent, of which nothing earlier may stay on screen."""
+        self._jobs.cancel(LOOK, SLOWER, AHEAD)
         self._problem = None
         for each in (self.situation, self.impossible, self.consequences):
             each.set(None)
 
     def look(self, settings: Settings) -> None:
         stage = self._stage
-        self._jobs.cancel(LOOK, SURVEY, AHEAD)
-        self.fault, self._surveyed = "", False
+        self._jobs.cancel(LOOK, SLOWER, AHEAD)
+        self.fault, self._has_slower_facts = "", False
         if stage.agent is None:
             self.forget()
             return
@@ -174,13 +177,13 @@ class Preferences(QObject):
         self.situation.set(Situation(question))
         self._jobs.start(LOOK, as_job(lambda: _situation(world, question)), self._seen)
 
-    def survey(self) -> None:
-        """Find the slower facts, unless they are known or under way."""
-        if self._problem is not None and not (self._surveyed or self._jobs.busy(SURVEY)):
-            self._start_later(SURVEY, _finding_impossible(self._problem), self._show_impossible)
+    def find_slower_facts(self) -> None:
+        """The impossible targets and then the consequences, unless they are known or under way."""
+        if self._problem is not None and not (self._has_slower_facts or self._jobs.busy(SLOWER)):
+            self._start_later(SLOWER, _finding_impossible(self._problem), self._show_impossible)
 
     def stop(self) -> None:
-        self._jobs.cancel(SURVEY, AHEAD)
+        self._jobs.cancel(SLOWER, AHEAD)
 
     def _seen(self, situation: Situation) -> None:
         self.situation.set(situation)
@@ -200,7 +203,7 @@ class Preferences(QObject):
         assert problem is not None
         self.impossible.set(impossible)
         job = finding_consequences(problem.world, problem.agent, problem.state, problem.settings)
-        self._start_later(SURVEY, job, self._show_consequences, self._show_estimate)
+        self._start_later(SLOWER, job, self._show_consequences, self._show_estimate)
         self.changed.emit()
 
     def _show_estimate(self, progress: Progress) -> None:
@@ -210,7 +213,7 @@ class Preferences(QObject):
 
     def _show_consequences(self, consequences: tuple[Consequence, ...]) -> None:
         self.consequences.set(consequences)
-        self._surveyed, stage = True, self._stage
+        self._has_slower_facts, stage = True, self._stage
         if (board := presenter_of(stage.world).board) and stage.agent is not None:
             # If the agent fails in a state that nobody has asked about, that is no news.
             job, ignore = listing_ahead(board, stage.agent, stage.state), lambda _: None

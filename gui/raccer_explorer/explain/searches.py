@@ -45,7 +45,7 @@ class Answer(NamedTuple):
 
 
 class Watched(NamedTuple):
-    """The detail of a search's progress. The window sees only the latest, so each has it all."""
+    """The detail of a search's progress. The window skips most, so each holds all there is."""
 
     tree: SearchTree | None = None
     best: Answer | None = None
@@ -117,15 +117,9 @@ class ModelTraining(QObject):
         world, agent = self._stage.world, self._stage.agent
         return bool(agent and method.learned and not stored_model(method.name, world, agent))
 
-    def holds_up(self, method: Method, may_start: bool) -> bool:
-        """Whether the method must wait for a model, whose training this `may_start`."""
-        world, agent, name = self._stage.world, self._stage.agent, method.name
-        if name in self.progress:
-            return True
-        if agent is None or not self.is_needed(method):
-            return False
-        if not may_start:
-            return True
+    def start(self, name: str) -> None:
+        world, agent = self._stage.world, self._stage.agent
+        assert agent is not None
         self.progress[name] = Progress("Getting ready", 0, 1)
         self._jobs.start(
             f"first use of {name}",
@@ -136,7 +130,6 @@ class ModelTraining(QObject):
             priority=Priority.LATER,
             workspace="Explain",
         )
-        return True
 
     def cancel(self, *methods: str) -> None:
         """These, or all."""
@@ -272,38 +265,36 @@ class Searches(QObject):
 
 
 class Ruling(NamedTuple):
-    method: str
-    verdict: Verdict | None
+    """What the second opinion makes of the leading search's answer."""
+
+    method: str | None = None
+    verdict: Verdict | None = None
     """None while the leading search has no result to judge."""
-    better: bool
-    has_card: bool
+    is_better: bool = False
+    """Also if its answer is the only one yet."""
+    has_card: bool = False
+    """A card that has shown stays, unless it repeats the leading answer or proves it best."""
+
+    @property
+    def better_method(self) -> str | None:
+        return self.method if self.is_better else None
+
+    @property
+    def card(self) -> str | None:
+        return self.method if self.has_card else None
 
 
-class SecondOpinion(QObject):
-    faded = Signal()
-
+class SecondOpinion:
     def __init__(self, searches: Searches) -> None:
-        super().__init__()
         self._searches = searches
         self.method: str | None = None
         """Known once it is chosen for the present question."""
-        self.ruling = ShownValue[Ruling](self, self.faded.emit)
+        self._ruling = ShownValue[Ruling](searches, searches.changed.emit)
 
     @property
-    def verdict(self) -> Verdict | None:
-        return self.ruling.shown.verdict if self.ruling.shown else None
-
-    @property
-    def better(self) -> str | None:
-        """The method's name, if its answer beats the leading search's or is the only one yet."""
-        ruling = self.ruling.shown
-        return ruling.method if ruling and ruling.better else None
-
-    @property
-    def with_card(self) -> str | None:
-        """A card that has shown stays, unless it repeats the leading answer or proves it best."""
-        ruling = self.ruling.shown
-        return ruling.method if ruling and ruling.has_card else None
+    def ruling(self) -> Ruling:
+        """As it is on screen."""
+        return self._ruling.shown or Ruling()
 
     def failure(self, leading: str) -> Result | None:
         """Its result, if neither it nor the leading search found anything."""
@@ -313,9 +304,12 @@ class SecondOpinion(QObject):
 
     def outdate(self) -> None:
         self.method = None
-        self.ruling.outdate()
+        self._ruling.outdate()
 
-    def weigh(self, explanation: Explanation | None, leading: str) -> None:
+    def clear(self) -> None:
+        self._ruling.set(None)
+
+    def judge(self, explanation: Explanation | None, leading: str) -> None:
         """A search that goes on is taken at its best so far."""
         if explanation is None or self.method is None:
             return
@@ -323,11 +317,11 @@ class SecondOpinion(QObject):
             return
         if (result := self._searches.results.get(leading)) is None:
             has_path = bool(second.result.actions)
-            self.ruling.set(Ruling(self.method, None, has_path, has_path))
+            self._ruling.set(Ruling(self.method, None, has_path, has_path))
             return
         pair = {leading: result, self.method: second.result}
         found = verdict(replace(explanation, results=tuple(pair.values())), result)
-        better, earlier = found is not None and found.kind == "better", self.ruling.current
+        better, earlier = found is not None and found.kind == "better", self._ruling.current
         differs = second.result.actions not in ((), result.actions) and not second.result.proved
         stays = earlier is not None and earlier.has_card and differs
-        self.ruling.set(Ruling(self.method, found, better, better or stays))
+        self._ruling.set(Ruling(self.method, found, better, better or stays))

@@ -11,7 +11,7 @@ from raccer.text import headline
 from raccer.text.headline import place_in_episode
 from raccer_explorer.explain.answer_cards import AnswerCard, AnswerRow
 from raccer_explorer.explain.inquiry import Inquiry
-from raccer_explorer.explain.looking_back import PastCard
+from raccer_explorer.explain.looking_back import LookBackCard
 from raccer_explorer.explain.painting import NO_AGENT
 from raccer_explorer.explain.question_card import QuestionCard
 from raccer_explorer.explain.search_card import PAGES, SearchCard
@@ -79,8 +79,8 @@ class Headline(ExplainedCanvas):
         pen.paragraph(area, f"{self.answer} {self.effect}".strip(), None, ANSWER_SIZE, align=LEFT)
 
     def _refresh(self) -> None:
-        telling = self._inquiry.telling_answer().shown
-        found = telling is not None and telling.result.status == "found"
+        answer = self._inquiry.headline_answer().shown
+        found = answer is not None and answer.result.status == "found"
         shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed, found)
         if shown != (self.question, self.answer, self.effect, self._dimmed, self._found):
             self.question, self.answer, self.effect, self._dimmed, self._found = shown
@@ -89,7 +89,7 @@ class Headline(ExplainedCanvas):
             self.update()
 
     def _effect(self) -> str:
-        """Never beside an answer that lingers, or from the consequences of an earlier state."""
+        """Never beside an outdated answer, or from the consequences of an earlier state."""
         inquiry = self._inquiry
         consequences = inquiry.preferences.consequences.current
         if not (inquiry.asked and consequences) or inquiry.answer().is_outdated:
@@ -101,7 +101,7 @@ class Headline(ExplainedCanvas):
         inquiry, agent = self._inquiry, self._stage.agent
         if agent is not None and inquiry.preferences.fault:
             return f"{agent.name} has no action here.", inquiry.preferences.fault
-        if (answer := self._inquiry.telling_answer().shown) is not None:
+        if (answer := self._inquiry.headline_answer().shown) is not None:
             sentence = answer.sentence
             if answer.result.status == "not-found" and inquiry.running and not inquiry.decided:
                 sentence = "The first search found no way. Looking further…"
@@ -137,7 +137,7 @@ class ExplainWorkspace(Workspace):
         hint = "What should have gone differently earlier in this episode?"
         self.look_back = button("Look back", self._toggle_past, "link", hint)
         self.look_back.setCheckable(True)
-        self.past = PastCard(app, inquiry)
+        self.past = LookBackCard(app, inquiry)
         self.build, self.ask = StateCard(stage), QuestionCard(stage, inquiry)
         inquiry.posed.connect(self.build.withdraw_message)
         self.watch, self.answers = SearchCard(stage, inquiry), AnswerRow(stage, inquiry)
@@ -180,9 +180,8 @@ class ExplainWorkspace(Workspace):
         inquiry.ask()
 
     def figures(self) -> list[FigureChoice]:
-        from raccer_explorer.explain.figures.making import (
-            explanation_choices,  # Not for the first paint.
-        )
+        """Figures are imported late throughout, since they would delay the first paint."""
+        from raccer_explorer.explain.figures.making import explanation_choices
 
         stage, inquiry = self.app.stage, self.inquiry
         explanation, replay = inquiry.explanation(), inquiry.current_replay
@@ -225,10 +224,11 @@ class ExplainWorkspace(Workspace):
             super().keyPressEvent(event)
 
     def _export_tree(self) -> None:
-        from raccer_explorer.explain.figures.making import GROWING_TREE  # Not for the first paint.
+        from raccer_explorer.explain.figures.making import GROWING_TREE
         from raccer_explorer.export.dialog import ExportDialog
 
-        titles = [choice.title for choice in choices] if (choices := self.figures()) else []
+        choices = self.figures()
+        titles = [choice.title for choice in choices]
         if GROWING_TREE in titles:
             dialog = ExportDialog(self.window(), self.app, choices)
             dialog.layouts.setCurrentRow(titles.index(GROWING_TREE))

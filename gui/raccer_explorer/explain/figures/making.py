@@ -9,11 +9,10 @@ from raccer.api.demos import Subject, question_page
 from raccer.api.explaining import answering, asking_again, explaining, growing, second_opinion_for
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job
+from raccer.core.jobs import Job, as_job
 from raccer.core.world import World
 from raccer.documents.demos import QUESTION_VIEWS, View
 from raccer.documents.explanations import Explanation
-from raccer.documents.results import Result
 from raccer.text import wording
 from raccer.text.metrics import metric_rows
 from raccer.whynot.problem import Problem
@@ -39,14 +38,12 @@ from raccer_explorer.paint.layout import (
     FigureOptions,
     Layout,
     Slide,
-    check_among,
     offer,
 )
 from raccer_explorer.shell.workspace import AppState, Shown
 
 GROWING_TREE = "The search tree, growing"
 LAYOUTS = ("methods", "targets", "storyboard", "tree")
-_DEFAULT_OPTIONS = FigureOptions()
 
 
 def making_figure(
@@ -54,9 +51,9 @@ def making_figure(
     agent: Agent | None,
     explanation: Explanation,
     layout: str,
-    targets: Sequence[int | str] = (),
-    animated: bool = False,
-    options: FigureOptions = _DEFAULT_OPTIONS,
+    targets: Sequence[int | str],
+    animated: bool,
+    options: FigureOptions,
     methods: Sequence[Method] = (),
 ) -> Job[Figure]:
     """`agent` is None if it is missing. `methods` are the user's own, to search again with.
@@ -64,7 +61,6 @@ def making_figure(
     An animation shows the tree growing, or the path: with the layout `methods` beside the other
     answers, and otherwise alone.
     """
-    check_among("layout", layout, LAYOUTS)
     if layout == "tree":
         method = next((m for m in _used(explanation, methods) if m.grows_tree), DEFAULT_METHOD)
         tree = yield from growing((yield from _asking(world, agent, explanation)), method)
@@ -78,10 +74,10 @@ def making_figure(
         return storyboard_figure(world, explanation, options)
     if layout == "methods":
         return methods_figure(world, explanation, options)
-    others = _other_targets(explanation)
+    others = _other_targets(explanation) if agent else [explanation.target]
     explanations = []
-    for target in dict.fromkeys(targets or (others if agent else [explanation.target])):
-        explanations.append((yield from for_target(world, agent, explanation, target, methods)))
+    for target in dict.fromkeys(targets or others):
+        explanations.append((yield from _for_target(world, agent, explanation, target, methods)))
     return targets_figure(world, explanations or [explanation], options)
 
 
@@ -92,7 +88,7 @@ def _other_targets(explanation: Explanation) -> list[int | str]:
     return [each for each in range(len(explanation.action_names)) if each != explanation.chosen]
 
 
-def for_target(
+def _for_target(
     world: World,
     agent: Agent | None,
     explanation: Explanation,
@@ -161,9 +157,9 @@ def explanation_choices(
     agent: Agent | None,
     explanation: Explanation,
     replay: Replay | None,
-    methods: Sequence[Method] = (),
-    on_screen: Collection[str] | None = None,
-    remarks: str = "",
+    methods: Sequence[Method],
+    on_screen: Collection[str],
+    remarks: str,
 ) -> list[FigureChoice]:
     """`replay` is the search on show, and `methods` are the user's own.
 
@@ -179,7 +175,7 @@ def explanation_choices(
         ticked = (result for place, result in enumerate(results) if place in options.ticked)
         chosen = replace(explanation, results=tuple(ticked))
         options = options._replace(paper_metrics=len(results) in options.ticked, remarks=remarks)
-        return making_figure(world, agent, chosen, "methods", options=options)
+        return as_job(partial(methods_figure, world, chosen, options))
 
     def targets(options: FigureOptions) -> Job[Figure]:
         chosen = [others[place] for place in options.ticked]
@@ -187,7 +183,9 @@ def explanation_choices(
             raise InputError("Tick at least one action.")
         for target in chosen:
             if target not in answered:
-                answered[target] = yield from for_target(world, agent, explanation, target, methods)
+                answered[target] = yield from _for_target(
+                    world, agent, explanation, target, methods
+                )
         return targets_figure(world, [answered[target] for target in chosen], options)
 
     def with_remarks(layout: Layout) -> Layout:
@@ -196,11 +194,17 @@ def explanation_choices(
     rest = (action for action in others if action != explanation.target)
     likeliest = max(rest, key=explanation.policy.__getitem__, default=None)
     ticked = {explanation.target, likeliest if agent else None}
+    # A proof that there is no answer has no card, but is told on that of the failed search.
+    shown = [
+        result.method in on_screen
+        or (result.status, results[0].status) == ("impossible", "not-found")
+        for result in results
+    ]
     choices = [
         FigureChoice(
             "Methods side by side",
             side_by_side,
-            [*zip(titles, _ticked_at_first(results, on_screen), strict=True), (PAPER, False)],
+            [*zip(titles, shown, strict=True), (PAPER, False)],
             [["Metric", *titles], *metric_rows(results)],
         ),
     ]
@@ -218,16 +222,6 @@ def explanation_choices(
     return choices
 
 
-def _ticked_at_first(results: Sequence[Result], on_screen: Collection[str] | None) -> list[bool]:
-    """A proof that there is no answer has no card, but is told on that of the failed search."""
-    return [
-        on_screen is None
-        or result.method in on_screen
-        or (result.status, results[0].status) == ("impossible", "not-found")
-        for result in results
-    ]
-
-
 def _animation(world: World, explanation: Explanation) -> FigureChoice:
     lead = path_result(explanation)
     others = [result for result in explanation.results if result is not lead]
@@ -235,7 +229,7 @@ def _animation(world: World, explanation: Explanation) -> FigureChoice:
 
     def make(options: FigureOptions) -> Job[Figure]:
         shown = replace(explanation, results=(lead, *(others[place] for place in options.ticked)))
-        return making_figure(world, None, shown, "methods", animated=True, options=options)
+        return as_job(partial(path_animation, world, shown, options))
 
     beside = [(f"Beside {described_method(r.method).title}", r is rival) for r in others]
     return FigureChoice("The path, animated", make, beside, animated=True)
@@ -248,16 +242,15 @@ def question_slide(
     answers: Sequence[Answer],
     tree: SearchTree | None,
 ) -> Slide:
-    """`answers` are those to show, the leading one first. With no tree, they are the search's."""
+    """`answers` are those to show, the leading one first. They stand in for a missing tree."""
     if view == "search" and tree is not None:
         return search_slide(world, explanation, tree)
     if view in ("search", "methods") or not answers:
         return methods_slide(world, explanation, answers)
     paths = [answer.result for answer in answers if answer.result.gives == "path"]
     result = next((each for each in paths if each.actions), answers[0].result)
-    return (alternatives_slide if view == "alternatives" else risk_slide)(
-        world, explanation, result
-    )
+    slide = alternatives_slide if view == "alternatives" else risk_slide
+    return slide(world, explanation, result)
 
 
 def shown_question(app: AppState, inquiry: Inquiry, wanted: str) -> Shown | None:
@@ -277,12 +270,11 @@ def shown_question(app: AppState, inquiry: Inquiry, wanted: str) -> Shown | None
         methods = [name for name in inquiry.shown_methods if name in inquiry.results]
         page = question_page(view, explanation, methods)
         page = replace(page, step=step, playing=playing, caption="" if stepping else "$answer")
-    settled = [each for each in answers if each.result.gives == "path"]
-    settled = [each for each in settled if each.result.status != "not-found"] or answers
+    told = inquiry.headline_answer().current or next(iter(answers), None)
     return Shown(
         question_slide(view, stage.world, explanation, answers, tree),
         page,
-        "" if view == "search" or not answers else settled[0].sentence,
+        told.sentence if told and view != "search" else "",
         step,
         playing,
         Subject(stage.world, stage.agent),
