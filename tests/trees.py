@@ -103,8 +103,9 @@ def recording():
         yield RecordingPen(painter)
 
 
-def drawn(world, replay, target, width=670, height=280, size=11, **options):
-    with recording() as pen:
+def drawn(world, replay, target, width=670, height=280, size=11, key=True, **options):
+    draw_key = painting.Key.draw if key else mock.Mock()
+    with recording() as pen, mock.patch.object(painting.Key, "draw", draw_key):
         arranger = painting.Arranger(world, replay.tree, target)
         draw_tree(pen, QRectF(0, 0, width, height), arranger, replay, size, **options)
     return pen

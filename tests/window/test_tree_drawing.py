@@ -7,17 +7,18 @@ from PySide6.QtCore import QRectF, QSizeF
 
 import raccer
 from raccer.whynot.tree import PHASES, ROOT, Phase, next_expansion
+from raccer_explorer.explain.tree import narration
 from raccer_explorer.explain.tree.branches import Tip
 from raccer_explorer.explain.tree.narration import (
-    OUTLINES,
     describe,
-    draw_step,
+    draw_narration,
     narrate,
     overview,
-    tally,
+    progress_line,
 )
 from raccer_explorer.explain.tree.painting import Arranger, TreeDrawing
 from raccer_explorer.paint.pen import inset
+from raccer_explorer.paint.states import BoardPresenter, Presenter
 from trees import Corridor, drawn, recording, searched
 
 pytestmark = pytest.mark.usefixtures("qapp")
@@ -144,7 +145,7 @@ def test_every_node_is_drawn_or_counted_exactly_once():
         for step in range(0, replay.last_step + 1, 37):
             replay.seek(step)
             layout = Arranger(world, replay.tree, SHOOT).layout(replay, QSizeF(600, 250))
-            drawing = TreeDrawing(world, replay, layout)
+            drawing = TreeDrawing(replay, layout, selecting=False)
             folded = sum(
                 drawing.folded(b) for b in drawing.branches if b.tip in (Tip.WEDGE, Tip.BEAD)
             )
@@ -177,7 +178,7 @@ def test_the_selected_path_never_enters_a_fold():
         replay.seek(iteration * PHASES)
         path = replay.iteration.path
         layout = Arranger(world, replay.tree, SHOOT).layout(replay, QSizeF(600, 250), stepping=True)
-        drawing = TreeDrawing(world, replay, layout, selecting=True)
+        drawing = TreeDrawing(replay, layout, selecting=True)
         folded = {node for b in drawing.branches if b.tip is Tip.WEDGE for node in b.nodes}
         assert folded.isdisjoint(path)
         across = [drawing.place_of(node).x() for node in path]
@@ -195,7 +196,7 @@ def test_the_bound_phase_gives_one_number_for_an_action(method):
         replay.seek(step)
         told = narrate(replay, world, SHOOT)
         layout = Arranger(world, tree, SHOOT).layout(replay, QSizeF(900, 400), stepping=True)
-        drawing = TreeDrawing(world, replay, layout, selecting=True)
+        drawing = TreeDrawing(replay, layout, selecting=True)
         cut = {}
         for edge, (name, bound, verdict) in zip(replay.new_edges, told.rows, strict=True):
             assert name == world.action_names[tree.edge_actions[edge][-1]]
@@ -215,7 +216,7 @@ def test_nodes_are_not_counted_as_states():
     _, replay = in_gridworld(REGROWTH)
     nodes = replay.tree.node_number
     assert len(set(nodes)) < len(nodes)
-    assert tally(replay) == f"Iteration 300 · {len(nodes):,} nodes"
+    assert progress_line(replay) == f"Iteration 300 · {len(nodes):,} nodes"
 
 
 def test_the_arithmetic_adds_up_and_picks_what_the_search_picked():
@@ -268,7 +269,7 @@ def test_the_path_shows_its_numbers_and_back_up_changes_them_from_leaf_to_root()
     def on_path(step, carried=np.inf):
         replay.seek(step)
         layout = Arranger(world, tree, SHOOT).layout(replay, QSizeF(900, 300), stepping=True)
-        drawing = TreeDrawing(world, replay, layout, selecting=True)
+        drawing = TreeDrawing(replay, layout, selecting=True)
         path = [each for each in drawing.branches if each.on_path and each.edges]
         return [drawing.numbers(each, carried) for each in path]
 
@@ -307,17 +308,19 @@ def test_next_expansion_stops_at_every_step_that_adds_nodes_and_no_other():
 
 
 @pytest.mark.parametrize("name", ["gridworld", "corridor"])
-def test_the_inspector_s_texts_keep_apart(name):
+def test_the_inspector_s_texts_keep_apart(name, monkeypatch):
+    def board(pen, frame, world, *_):
+        pen.note_board(frame, world, ())
+
+    monkeypatch.setattr(narration, "draw_node_state", board)
+    for presenter in (Presenter, BoardPresenter):
+        monkeypatch.setattr(presenter, "aspect", lambda *_: 1.5)
+    area = QRectF(0, 0, 250, 290)
     for world, replay, target in searches(name, np.random.default_rng(1)):
         for step in range(0, min(replay.last_step, 70), 3):
             replay.seek(step)
             told = describe(replay, world, target, replay.nodes - 1), narrate(replay, world, target)
-            for narration, area in zip(told, [QRectF(0, 0, 250, 290)] * 2, strict=True):
+            for each in told:
                 with recording() as pen:
-                    outline = OUTLINES[replay.tree.kind]
-
-                    def board(frame, pen=pen, world=world):
-                        pen.note_board(frame, world, ())
-
-                    draw_step(pen, area, narration, outline, 0, "accent", board, 1.5)
+                    draw_narration(pen, area, world, replay.tree, each, 0)
                 assert_nothing_overlaps(pen, area)

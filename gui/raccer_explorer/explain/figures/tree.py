@@ -14,11 +14,10 @@ from raccer.whynot.registry import described_method
 from raccer.whynot.tree import PHASES, ROOT, Replay, SearchTree, improvements
 from raccer_explorer.explain.figures.answers import answer_caption
 from raccer_explorer.explain.tree.narration import (
-    OUTLINES,
+    draw_narration,
     draw_node_state,
-    draw_step,
     narrate,
-    tally,
+    progress_line,
 )
 from raccer_explorer.explain.tree.painting import Arranger, draw_tree
 from raccer_explorer.paint.layout import (
@@ -59,7 +58,9 @@ def tree_figure(
         replay = Replay(tree)
         replay.seek(at)
         line = QRectF(area.x(), area.y(), area.width(), size + 4)
-        pen.text(line, f"{method.title} · {tally(replay)}", pen.theme.muted, size, align=RIGHT)
+        pen.text(
+            line, f"{method.title} · {progress_line(replay)}", pen.theme.muted, size, align=RIGHT
+        )
         draw_tree(pen, area.adjusted(0, line.height(), 0, 0), arranger, replay, size)
 
     def lay_out(room: FigureOptions) -> Figure:
@@ -92,9 +93,14 @@ def search_slide(world: World, explanation: Explanation, tree: SearchTree) -> Sl
         drawing = plot(
             lambda pen, area, _: draw_tree(pen, area, arranger, replay, SMALL, stepping=stepping), 2
         )
-        left = stack(paragraph(f"{title} · {tally(replay)}", -2, colour="muted"), drawing, gap=2)
+        left = stack(
+            paragraph(f"{title} · {progress_line(replay)}", -2, colour="muted"), drawing, gap=2
+        )
         if stepping:
-            step = plot(lambda pen, area, _: _draw_step(pen, area, world, explanation, replay), 1)
+            told = narrate(replay, world, explanation.target, explanation.settings.weights)
+            step = plot(
+                lambda pen, area, _: draw_narration(pen, area, world, tree, told, replay.phase), 1
+            )
             return beside(left, step, 0.65)
         return beside(left, _best(world, explanation, replay), 0.73)
 
@@ -108,20 +114,6 @@ def search_slide(world: World, explanation: Explanation, tree: SearchTree) -> Sl
         long_step=PHASES,
         landmarks=better,
     )
-
-
-def _draw_step(
-    pen: Pen, area: QRectF, world: World, explanation: Explanation, replay: Replay
-) -> None:
-    tree = replay.tree
-    told = narrate(replay, world, explanation.target, explanation.settings.weights)
-    node = told.node or ROOT
-    board = partial(draw_node_state, pen, world=world, tree=tree, node=node)
-    aspect, colour = (
-        presenter_of(world).aspect(tree.state(node)),
-        described_method(tree.method).colour,
-    )
-    draw_step(pen, area, told, OUTLINES[tree.kind], replay.phase, colour, board, aspect)
 
 
 def _best(world: World, explanation: Explanation, replay: Replay) -> Part:

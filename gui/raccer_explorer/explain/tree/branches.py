@@ -81,7 +81,7 @@ class Branches:
         self.below: dict[int, int] = {}
         """How many descendants each expanded node has."""
         self._events: dict[tuple[int, int, int], list[Event]] = {}
-        self._luck: dict[int, str] = {}
+        self._chance_words: dict[int, str] = {}
         self._chances: dict[int, float] = {}
 
     def catch_up(self) -> None:
@@ -100,12 +100,6 @@ class Branches:
     def largest(self, nodes: Sequence[int]) -> int:
         """The node that stands for a group: the one searched most, or else an answer."""
         return max(nodes, key=lambda node: (self.below.get(node, 0), self.tree.node_valid[node]))
-
-    def children(self, node: int) -> range:
-        if node not in self.below:
-            return range(0)
-        edges, nodes = self.tree.node_edges[node], self.tree.edge_nodes
-        return range(nodes[edges[0]].start, nodes[edges[-1]].stop)
 
     def name(self, edge: int) -> str:
         return self.world.action_names[self.tree.edge_actions[edge][-1]]
@@ -126,17 +120,17 @@ class Branches:
         nodes = self.tree.edge_nodes[edge]
         return len(nodes) > 1 or self.chance(nodes[0]) < 1 - 1e-9
 
-    def luck(self, node: int) -> str:
+    def chance_words(self, node: int) -> str:
         """What chance did on the way into a node, such as "tree grew"."""
         if self.tree.kind is not TreeKind.UCT:
             return ""
-        if node not in self._luck:
+        if node not in self._chance_words:
             happened = self._by_chance(node)
             mixed = len({event.piece for event in happened if event.kind == "grew"}) > 1
-            self._luck[node] = f"{len(happened)} regrew" if mixed else in_brief(happened)
-        return self._luck[node]
+            self._chance_words[node] = f"{len(happened)} regrew" if mixed else in_brief(happened)
+        return self._chance_words[node]
 
-    def is_a_draw(self, node: int) -> bool:
+    def never_repeats(self, node: int) -> bool:
         """Whether its action's outcomes never came up twice, as where states are continuous.
 
         Their shares of the draws are then no estimate of a chance.
@@ -147,9 +141,9 @@ class Branches:
         return max(map(self.chance, outcomes)) <= 1 / self.world.effort.samples_per_action + 1e-9
 
     def outcome_label(self, node: int) -> str:
-        if self.is_a_draw(node):
+        if self.never_repeats(node):
             return f"outcome {self.tree.edge_nodes[self.tree.node_edge[node]].index(node) + 1}"
-        return f"{self.luck(node)} {self._percent(self.chance(node))}".strip()
+        return f"{self.chance_words(node)} {self._percent(self.chance(node))}".strip()
 
     def action(self, edge: int) -> Branch:
         return Branch(self.name(edge), self.tree.edge_nodes[edge], [edge])
@@ -178,7 +172,7 @@ class Branches:
         """Likeliest first, on at most `most` lines. Those that read `alike` can share one."""
         by_words: dict[object, list[int]] = defaultdict(list)
         for node in nodes:
-            by_words[(alike and self.luck(node)) or node].append(node)
+            by_words[(alike and self.chance_words(node)) or node].append(node)
         groups = sorted(
             by_words.values(), key=lambda group: (-round(self._total(group), 9), -self.size(group))
         )
@@ -188,19 +182,19 @@ class Branches:
 
     def _group_label(self, nodes: Sequence[int]) -> str:
         if len(nodes) == 1:
-            return f"{self._ordinary(nodes[0])} {self.outcome_label(nodes[0])}".strip()
-        if self.is_a_draw(nodes[0]):
+            return f"{self._uneventful_words(nodes[0])} {self.outcome_label(nodes[0])}".strip()
+        if self.never_repeats(nodes[0]):
             return counted(len(nodes), "outcome")
-        words = {self.luck(node) for node in nodes}
+        words = {self.chance_words(node) for node in nodes}
         shared = words.pop() if len(words) == 1 else ""
         if not shared and all(e.kind == "grew" for n in nodes for e in self._by_chance(n)):
-            shared = "regrowth" if all(map(self.luck, nodes)) else ""
+            shared = "regrowth" if all(map(self.chance_words, nodes)) else ""
         return f"{shared or 'else'} {self._percent(self._total(nodes))}"
 
-    def _ordinary(self, node: int) -> str:
+    def _uneventful_words(self, node: int) -> str:
         """Words for the outcome in which chance did nothing. On the path, its board shows that."""
         board = presenter_of(self.world).board
-        if board is None or self.luck(node) or self.is_a_draw(node):
+        if board is None or self.chance_words(node) or self.never_repeats(node):
             return ""
         return "none grew" if board.fertile_cells else in_brief(self._happened(node))
 

@@ -38,7 +38,7 @@ NUMBERS = 62.0
 MOST_OUTCOMES = 3
 MOST_ROWS = 60
 LINES_TO_OPEN_GROUP = 12
-"""Spare rows: so many that actions which share a stub part only in a zoomed view."""
+"""The spare rows that a group of actions needs to open. Only a zoomed view has so many."""
 AIR = 0.07
 """The share of the height that opened subtrees leave free."""
 PATH_LIFT = 4.5
@@ -49,7 +49,7 @@ def label_width(label: str, bold: bool = False) -> float:
     return min(LONGEST_LABEL, text_width(label, TYPE, bold) + 1) if label else 0.0
 
 
-class Needs(NamedTuple):
+class ColumnWidths(NamedTuple):
     """The least widths of a column."""
 
     before_board: float
@@ -59,19 +59,21 @@ class Needs(NamedTuple):
         return max(self.in_all, self.before_board + board.width())
 
 
-def needs(branches: Branches, node: int, onward: int | None, numbered: bool) -> Needs:
+def _least_widths(
+    branches: Branches, node: int, onward: int | None, numbered: bool
+) -> ColumnWidths:
     """Of the column after `node`, whose path goes on to the node `onward`, if any."""
     tree = branches.tree
     longest = max(label_width(branches.name(edge), True) for edge in tree.node_edges[node])
     if onward is None:
-        return Needs(0, BEND + longest + 5 + (NUMBERS if numbered else TAIL + 8))
+        return ColumnWidths(0, BEND + longest + 5 + (NUMBERS if numbered else TAIL + 8))
     names = BEND + max(longest, NUMBERS * numbered) + 5
     if not branches.has_chance(edge := tree.node_edge[onward]):
-        return Needs(names + 6, names + TAIL + 8)
+        return ColumnWidths(names + 6, names + TAIL + 8)
     others = [other for other in tree.edge_nodes[edge] if other != onward]
     labels = [label_width(branch.label) + 4 for branch in branches.outcomes(others, 1)]
     ours = label_width(branches.outcome_label(onward)) + 10
-    return Needs(names + ours, names + CHANCE_BEND + max([TAIL, *labels]))
+    return ColumnWidths(names + ours, names + CHANCE_BEND + max([TAIL, *labels]))
 
 
 class Fan:
@@ -123,7 +125,7 @@ class Fan:
         top = source.actions(node, max(1, int(free // STACKED_ROW) - bool(others)), taken)
         action = next(branch for branch in top if taken in branch.edges)
         action.on_path, board_left = True, self._column.right() - self._board.width()
-        least = needs(source, node, onward, self._numbered).width(self._board)
+        least = _least_widths(source, node, onward, self._numbered).width(self._board)
         slack = self._column.right() - left - least
         self._spread(top, left, min(LONGEST_BEND, BEND + max(0.0, slack) * 0.3))
         self.onward = action
@@ -322,21 +324,22 @@ class TreeLayout:
         path: Sequence[int],
         size: QSizeF,
         aspect: float,
-        unfolded: Collection[int] = (),
-        balanced: bool = True,
-        largest_board: float = LARGEST_BOARD,
-        numbered: bool = False,
+        unfolded: Collection[int],
+        balanced: bool,
+        largest_board: float,
+        numbered: bool,
     ) -> None:
         """Lays out the tree around `path`, with boards of this `aspect`.
 
         The fans of the `unfolded` nodes come first, that of the path's last node included.
         """
-        self._source, self.path, self.size = branches, list(path), size
+        self.world, self.path, self.size = branches.world, list(path), size
+        self._source = branches
         self.numbered = numbered
         """Whether branches have room for their mean losses and visits."""
         self._aspect, self._balanced, self._largest_board = aspect, balanced, largest_board
         self._last_fans = path[-1] in branches.below and (path[-1] in unfolded or len(path) == 1)
-        self._needs: dict[int, Needs] = {}
+        self._widths: dict[int, ColumnWidths] = {}
         self.branches: list[Branch] = []
         self.boards: dict[int, QRectF] = {}
         self.captions: dict[int, list[Label]] = {}
@@ -376,9 +379,9 @@ class TreeLayout:
 
     def _fan_width(self, step: int) -> float:
         onward = self.path[step + 1] if step + 1 < len(self.path) else None
-        if step not in self._needs:
-            self._needs[step] = needs(self._source, self.path[step], onward, self.numbered)
-        return self._needs[step].width(QSizeF(0, 0) if onward is None else self._slot(onward))
+        if step not in self._widths:
+            self._widths[step] = _least_widths(self._source, self.path[step], onward, self.numbered)
+        return self._widths[step].width(QSizeF(0, 0) if onward is None else self._slot(onward))
 
     def _columns(self, wide: Collection[int]) -> list[tuple[list[int], bool, float]]:
         """Each column's steps, whether it is a fan, and its least width."""
@@ -414,23 +417,18 @@ class TreeLayout:
         steps, source = len(self.path) - 1, self._source
         wide: set[int] = set()
 
-        def urgency(step: int) -> tuple[bool, bool, bool, float, int]:
+        def priority(step: int) -> tuple[bool, bool, bool, float, int]:
             risk = 1 - source.chance(self.path[step + 1])
             distance = min((abs(step - other) for other in wide), default=0)
-            return (
-                self.path[step] in unfolded,
-                step == 0,
-                step == steps - 1,
-                round(risk, 1),
-                distance,
-            )
+            is_unfolded = self.path[step] in unfolded
+            return is_unfolded, step == 0, step == steps - 1, round(risk, 1), distance
 
         waiting = set(range(steps))
         if self._width(waiting) <= self.size.width():
             return waiting
         refusals = 0
         while waiting and refusals < 3:
-            waiting.remove(step := max(waiting, key=urgency))
+            waiting.remove(step := max(waiting, key=priority))
             if self._width(wide | {step}) <= self.size.width():
                 wide.add(step)
             else:
@@ -543,7 +541,7 @@ class TreeLayout:
                 lines.append((words, node))
 
         def step(node: int) -> tuple[str, str]:
-            return source.name(source.tree.node_edge[node]), source.luck(node)
+            return source.name(source.tree.node_edge[node]), source.chance_words(node)
 
         for (name, luck), run in groupby(nodes, step):
             alike = list(run)

@@ -1,7 +1,7 @@
 """Each step of a search in words, with its formula and its real numbers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from raccer.core.english import counted
 from raccer.core.world import World
 from raccer.text.metrics import METRICS
 from raccer.text.wording import route
+from raccer.whynot.registry import described_method
 from raccer.whynot.tree import (
     ROOT,
     Iteration,
@@ -34,16 +35,14 @@ from raccer_explorer.paint.tables import LONGEST_UNBROKEN, Cell, Table, draw_tab
 from raccer_explorer.paint.theme import BODY, SMALL
 
 TIGHTEST_ROW, LOOSEST_ROW = 14.0, 24.0
-OUTLINE_WIDTH = 92.0
+OUTLINE_WIDTH, LEAST_READINGS = 92.0, 38.0
 LEAST_PICTURE, LARGEST_PICTURE = 76.0, 230.0
 HINT = "Point at a node to see it, click to open it, and scroll to zoom."
 TEXT_AND_TABLE = 182.0
 """The height kept under the board, the same in every phase so that the board stays put."""
 
 
-class Line(NamedTuple):
-    """Of an algorithm."""
-
+class PhaseWords(NamedTuple):
     name: str
     detail: str
 
@@ -61,63 +60,52 @@ class Narration(NamedTuple):
     """What stands beside the board in place of the algorithm."""
 
 
-def draw_step(
-    pen: Pen,
-    area: QRectF,
-    narration: Narration,
-    outline: Sequence[Line],
-    phase: int | None,
-    colour: str,
-    draw_node: Callable[[QRectF], None],
-    aspect: float,
-) -> QRectF:
-    """`draw_node` draws the narration's node, of this `aspect`. Returns the room left over.
+def draw_narration(
+    pen: Pen, area: QRectF, world: World, tree: SearchTree, narration: Narration, phase: int | None
+) -> None:
+    """Under the node that it is about, or else under the whole algorithm. `phase` is lit."""
+    area, muted, colour = QRectF(area), pen.theme.muted, described_method(tree.method).colour
+    outline = OUTLINES[tree.kind]
+    if narration.node is None:
+        pen.text(_take(area, 22), "Each iteration", None, BODY, True)
+        lines = _take(area, min(LOOSEST_ROW + 2, area.height() / 12) * len(outline))
+        _draw_outline(pen, lines, outline, phase, colour, detailed=True)
+        _take(area, 8)
+        _draw_arithmetic(pen, area, narration, colour)
+        hint = text_height(HINT, area.width(), SMALL)
+        if narration.rows and area.height() >= hint + 4:
+            pen.paragraph(area.adjusted(0, area.height() - hint, 0, 0), HINT, muted, SMALL)
+        return
+    beside = _draw_board(pen, area, world, tree, narration.node)
+    if not narration.facts:
+        _draw_outline(pen, beside, outline, phase, colour, detailed=False)
+    for fact in narration.facts:
+        if beside.height() >= 14:
+            _take(beside, pen.paragraph(beside, fact, muted, SMALL) + 3)
+    pen.text(_take(area, 21), narration.caption, muted, SMALL)
+    _draw_arithmetic(pen, area, narration, colour)
+    # Pictures of nearby states look alike, so their numbers follow where there is room.
+    presenter, state = presenter_of(world), tree.state(narration.node)
+    if area.height() >= LEAST_READINGS and presenter.hides_readings(state):
+        presenter.draw_readings(pen, area.adjusted(5, 8, -5, 0), state)
 
-    `colour` is the name of one of the theme's.
-    """
-    area, theme = QRectF(area), pen.theme
+
+def _draw_board(pen: Pen, area: QRectF, world: World, tree: SearchTree, node: int) -> QRectF:
+    """In a strip that it cuts off the top. Returns the room beside it."""
+    aspect = presenter_of(world).aspect(tree.state(node))
     height = min(LARGEST_PICTURE, max(LEAST_PICTURE, area.height() - TEXT_AND_TABLE - 18))
     width = min(height * aspect, area.width() - OUTLINE_WIDTH - 10)
     top = _take(area, max(LEAST_PICTURE, width / aspect))
-    draw_node(QRectF(top.x(), top.y(), width, top.height()))
-    beside = top.adjusted(width + 10, 0, 0, 0)
-    if narration.facts:
-        for fact in narration.facts:
-            if beside.height() >= 14:
-                _take(beside, pen.paragraph(beside, fact, theme.muted, SMALL) + 3)
-    else:
-        _draw_outline(pen, beside, outline, phase, colour, detailed=False)
-    pen.text(_take(area, 21), narration.caption, theme.muted, SMALL)
-    _draw_arithmetic(pen, area, narration, colour)
-    return area
+    draw_node_state(pen, QRectF(top.x(), top.y(), width, top.height()), world, tree, node)
+    return top.adjusted(width + 10, 0, 0, 0)
 
 
 def draw_node_state(pen: Pen, area: QRectF, world: World, tree: SearchTree, node: int) -> None:
     """With the way there, if its states are those of one run."""
-    states, colour = [tree.state(each) for each in tree.path(node)], pen.theme.method(tree.method)
-    if not is_one_run(tree, node):
-        states = states[-1:]
-    actions = tree.actions(node)[: len(states) - 1]
-    presenter_of(world).draw_journey(pen, area, Journey(states, len(actions), actions), colour)
-
-
-def draw_overview(
-    pen: Pen,
-    area: QRectF,
-    narration: Narration,
-    outline: Sequence[Line],
-    phase: int | None,
-    colour: str,
-) -> None:
-    area = QRectF(area)
-    pen.text(_take(area, 22), "Each iteration", None, BODY, True)
-    row = min(LOOSEST_ROW + 2, area.height() / 12)
-    _draw_outline(pen, _take(area, row * len(outline)), outline, phase, colour, detailed=True)
-    _take(area, 8)
-    _draw_arithmetic(pen, area, narration, colour)
-    hint = text_height(HINT, area.width(), SMALL)
-    if narration.rows and area.height() >= hint + 4:
-        pen.paragraph(area.adjusted(0, area.height() - hint, 0, 0), HINT, pen.theme.muted, SMALL)
+    path = tree.path(node) if _is_one_run(tree, node) else [node]
+    steps = len(path) - 1
+    journey = Journey([tree.state(each) for each in path], steps, tree.actions(node)[:steps])
+    presenter_of(world).draw_journey(pen, area, journey, pen.theme.method(tree.method))
 
 
 def _take(area: QRectF, height: float) -> QRectF:
@@ -128,7 +116,12 @@ def _take(area: QRectF, height: float) -> QRectF:
 
 
 def _draw_outline(
-    pen: Pen, area: QRectF, outline: Sequence[Line], phase: int | None, colour: str, detailed: bool
+    pen: Pen,
+    area: QRectF,
+    outline: Sequence[PhaseWords],
+    phase: int | None,
+    colour: str,
+    detailed: bool,
 ) -> None:
     theme, height = pen.theme, min(LOOSEST_ROW + 2, area.height() / len(outline))
     indent = 16 + max(text_width(line.name, BODY, True) for line in outline) + 6
@@ -172,32 +165,32 @@ def _draw_arithmetic(pen: Pen, area: QRectF, narration: Narration, colour: str) 
 
 Weights = Sequence[float]
 
-_EXPAND = Line("Expand", "it by every action")
+_EXPAND = PhaseWords("Expand", "it by every action")
 MEAN_LOSS = "A mean counts unlucky outcomes too:"
 OUTLINES = {
     TreeKind.UCT: (
-        Line("Select", "a leaf: low loss or few visits"),
+        PhaseWords("Select", "a leaf: low loss or few visits"),
         _EXPAND,
-        Line("Evaluate", "each, with no rollout"),
-        Line("Back up", "the losses to the root"),
+        PhaseWords("Evaluate", "each, with no rollout"),
+        PhaseWords("Back up", "the losses to the root"),
     ),
     TreeKind.BRANCH_AND_BOUND: (
-        Line("Select", "a promising sequence"),
+        PhaseWords("Select", "a promising sequence"),
         _EXPAND,
-        Line("Evaluate", "each exactly"),
-        Line("Bound", "what could follow"),
+        PhaseWords("Evaluate", "each exactly"),
+        PhaseWords("Bound", "what could follow"),
     ),
     TreeKind.BEAM: (
-        Line("Select", "a sequence of the beam"),
+        PhaseWords("Select", "a sequence of the beam"),
         _EXPAND,
-        Line("Evaluate", "each by playing it"),
-        Line("Bound", "what could follow"),
+        PhaseWords("Evaluate", "each by playing it"),
+        PhaseWords("Bound", "what could follow"),
     ),
 }
 COSTS = [each.title.lower() for each in METRICS if each.field in Terms._fields[:3]]
 
 
-def tally(replay: Replay) -> str:
+def progress_line(replay: Replay) -> str:
     """Nodes, not states: the search meets one state along many paths."""
     return f"Iteration {replay.iteration_number:,} · {counted(replay.nodes, 'node')}"
 
@@ -215,10 +208,10 @@ def narrate(
         text = "The tree starts as one node: the state that you asked about."
         return Narration(text, node=ROOT, caption=_caption(branches, ROOT))
     narrator = _Narrator(replay, done, branches)
-    sampled = replay.tree.kind is TreeKind.UCT
+    is_uct = replay.tree.kind is TreeKind.UCT
     if replay.phase == Phase.SELECT:
-        told = narrator.select(fork) if sampled else narrator.pick()
-    elif replay.phase == Phase.BACK_UP and sampled:
+        told = narrator.select(fork) if is_uct else narrator.pick()
+    elif replay.phase == Phase.BACK_UP and is_uct:
         told = narrator.back_up()
     elif not replay.expands:
         told = narrator.dead_end()
@@ -236,25 +229,20 @@ def overview(replay: Replay, world: World) -> Narration:
     edges = [edge for edge in tree.node_edges[ROOT] if edge < len(replay.edge_value)]
     if not edges:
         return Narration("")
-    sampled = tree.kind is TreeKind.UCT
+    is_uct = tree.kind is TreeKind.UCT
     edges.sort(key=lambda edge: -replay.edge_visits[edge])
     rows = [
         (
             world.action_names[tree.edge_actions[edge][-1]],
-            f"{replay.edge_visits[edge] - (not sampled):,}",
-            _number(-replay.edge_value[edge]) if sampled else _bound(tree.edge_bound[edge]),
+            f"{replay.edge_visits[edge] - (not is_uct):,}",
+            _number(-replay.edge_value[edge]) if is_uct else _bound(tree.edge_bound[edge]),
         )
         for edge in edges
     ]
-    header = ("First action", *(("visits", "mean loss") if sampled else ("tried", "bound")))
+    header = ("First action", *(("visits", "mean loss") if is_uct else ("tried", "bound")))
     first = None if replay.best is None else tree.node_edge[tree.path(replay.best)[1]]
-    return Narration(
-        MEAN_LOSS if sampled else "",
-        "",
-        header,
-        rows,
-        edges.index(first) if first in edges else None,
-    )
+    lit = edges.index(first) if first in edges else None
+    return Narration(MEAN_LOSS if is_uct else "", "", header, rows, lit)
 
 
 def describe(
@@ -280,17 +268,15 @@ def describe(
     return Narration(text, "", (), rows, len(rows) - 1, node, caption, facts)
 
 
-def is_one_run(tree: SearchTree, node: int) -> bool:
+def _is_one_run(tree: SearchTree, node: int) -> bool:
     """Whether each state on the way to a node can follow the one before.
 
     A sequence is shown by its likeliest state, which need not come from its parent's.
     """
     if tree.kind is TreeKind.UCT:
         return True
-    chances = [tree.chance(child) for _, child in pairwise(tree.path(node))]
-    return all(
-        chance > (0 if tree.kind is TreeKind.BRANCH_AND_BOUND else 0.5) for chance in chances
-    )
+    least = 0 if tree.kind is TreeKind.BRANCH_AND_BOUND else 0.5
+    return all(tree.chance(each) > least for each in tree.path(node)[1:])
 
 
 def _caption(branches: Branches, node: int) -> str:
@@ -314,10 +300,8 @@ def _terms(weights: Weights) -> list[str]:
 
 
 def _weighted(terms: Terms, weights: Weights) -> list[str]:
-    return [
-        *(_number(w * term) for w, term in zip(weights, terms, strict=False)),
-        _number(terms[3]),
-    ]
+    costs = (weight * term for weight, term in zip(weights, terms, strict=False))
+    return [_number(each) for each in (*costs, terms.loss)]
 
 
 class _Narrator:
@@ -376,12 +360,14 @@ class _Narrator:
         return Narration("This leaf is as deep as allowed, or every action ends the episode.")
 
     def expand(self) -> Narration:
-        tree, sampled = self._tree, self._tree.kind is TreeKind.UCT
+        tree, is_uct = self._tree, self._tree.kind is TreeKind.UCT
         rows: list[tuple[str, ...]] = []
         for edge in self._edges:
             nodes, name = tree.edge_nodes[edge], self._name(edge)
             hits = sum(tree.node_valid[nodes.start : nodes.stop])
-            rows.append((name, str(len(nodes)), str(hits)) if sampled else (name, _yes(hits)))
+            rows.append(
+                (name, str(len(nodes)), str(hits)) if is_uct else (name, "yes" if hits else "no")
+            )
         text = {
             TreeKind.UCT: "Try every action. Each distinct outcome becomes a node.",
             TreeKind.BRANCH_AND_BOUND: "Each action moves the whole distribution over states on.",
@@ -389,12 +375,12 @@ class _Narrator:
         }[tree.kind]
         if len(rows) < len(self._world.action_names):
             text += " One that ends the episode is dropped."
-        header = ("", "outcomes", f"play {self._target}") if sampled else ("", "an answer")
+        header = ("", "outcomes", f"play {self._target}") if is_uct else ("", "an answer")
         return Narration(text, "", header, rows)
 
     def evaluate(self, weights: Weights) -> Narration:
         tree, best = self._tree, self._done.best
-        edges = sorted(self._edges, key=lambda edge: tree.edge_terms[edge][3])
+        edges = sorted(self._edges, key=lambda edge: tree.edge_terms[edge].loss)
         rows = [(self._name(e), *_weighted(tree.edge_terms[e], weights)) for e in edges]
         text, lit = "A short, likely, reliable way has the least loss.", None
         if tree.kind is TreeKind.UCT:
@@ -423,14 +409,10 @@ class _Narrator:
         return Narration(text, effect, ("", "outcomes", "before", "after"), rows)
 
     def bound(self) -> Narration:
-        replay = self._replay
-        going_on = "kept" if self._tree.kind is TreeKind.BRANCH_AND_BOUND else "may go on"
+        replay, tree = self._replay, self._tree
+        going_on = "kept" if tree.kind is TreeKind.BRANCH_AND_BOUND else "may go on"
         rows = [
-            (
-                self._name(e),
-                _bound(self._tree.edge_bound[e]),
-                "cut" if replay.is_cut(e) else going_on,
-            )
+            (self._name(e), _bound(tree.edge_bound[e]), "cut" if replay.is_cut(e) else going_on)
             for e in self._edges
         ]
         rule = "cut if no answer can follow"
@@ -439,7 +421,3 @@ class _Narrator:
         return Narration(
             "The bound is the least loss that could follow.", rule, ("", "bound", ""), rows
         )
-
-
-def _yes(hits: int) -> str:
-    return "yes" if hits else "no"

@@ -7,7 +7,7 @@ from statistics import fmean
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from raccer.core.world import State, World
-from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, better_sibling, improvements
+from raccer.whynot.tree import ROOT, Replay, SearchTree, TreeKind, better_sibling
 from raccer_explorer.explain.tree.branches import Branch, Branches, Tip, backed_up
 from raccer_explorer.explain.tree.layout import (
     DIAMOND,
@@ -25,7 +25,7 @@ SHADES = 6
 KEY_LINE = 15.0
 _KEY_MARK, _KEY_GAP = 17.0, 9.0
 
-Mark = Callable[[Pen, QPointF], None]
+KeyMark = Callable[[Pen, QPointF], None]
 
 
 def shade(theme: Theme, colour: str, merit: float | None) -> str:
@@ -60,27 +60,27 @@ def draw_small_state(pen: Pen, frame: QRectF, world: World, state: State) -> Non
 
 
 class Key:
-    """Wraps to the width that it is given."""
+    """What the tree's marks mean. It wraps to the width that it is given."""
 
     def __init__(self, branches: Branches, width: float, selecting: bool, numbered: bool) -> None:
         world, tree, target = branches.world, branches.tree, branches.target_name
-        self._method, sampled = tree.method, tree.kind is TreeKind.UCT
+        self._method, is_uct = tree.method, tree.kind is TreeKind.UCT
         estimated = not (world.lists_outcomes or world.deterministic)
         chance = "chance (≈ partial sample)" if estimated else "chance"
-        sizes: list[tuple[Mark, str]] = [
-            (self._widths, "more visits" if sampled else "more tries"),
-            (self._shades, "lower loss" if sampled else "lower bound"),
+        sizes: list[tuple[KeyMark, str]] = [
+            (self._widths, "more visits" if is_uct else "more tries"),
+            (self._shades, "lower loss" if is_uct else "lower bound"),
             (self._wedge, "folded nodes"),
         ]
-        entries: list[tuple[Mark, str]] = [
+        entries: list[tuple[KeyMark, str]] = [
             (self._best_path, "best"),
             *([(self._selected_path, "selected")] if selecting else []),
             *([(self._numbers, "mean loss (visits)")] if numbered else sizes),
-            (self._node, "state" if sampled else "sequence"),
-            (draw_chance, chance) if sampled else (draw_cut, "cut"),
+            (self._node, "state" if is_uct else "sequence"),
+            (draw_chance, chance) if is_uct else (draw_cut, "cut"),
             (draw_answer, f"plays {target}"),
         ]
-        self._entries: list[tuple[Mark, str, QRectF]] = []
+        self._entries: list[tuple[KeyMark, str, QRectF]] = []
         x = y = 0.0
         for mark, words in entries:
             lead = 10 if mark in (self._node, draw_chance, draw_cut, draw_answer) else _KEY_MARK
@@ -138,8 +138,7 @@ def draw_tree(
     area: QRectF,
     arranger: "Arranger",
     replay: Replay,
-    size: float = 12,
-    key: bool = True,
+    size: float,
     stepping: bool = False,
 ) -> None:
     """The tree at `replay.step`, filling `area`, in type of this `size`.
@@ -149,12 +148,10 @@ def draw_tree(
     scale = scale_for(area.size(), size)
     room = area.size() / scale
     with pen.moved(area.topLeft(), scale):
-        if key:
-            legend = Key(arranger.branches, room.width(), stepping, shows_numbers(replay, stepping))
-            room -= QSizeF(0, legend.height + 3)
-            legend.draw(pen, QPointF(0, room.height() + 3))
-        layout = arranger.layout(replay, room, stepping)
-        TreeDrawing(arranger.branches.world, replay, layout, stepping).draw(pen)
+        key = Key(arranger.branches, room.width(), stepping, shows_numbers(replay, stepping))
+        room -= QSizeF(0, key.height + 3)
+        key.draw(pen, QPointF(0, room.height() + 3))
+        TreeDrawing(replay, arranger.layout(replay, room, stepping), stepping).draw(pen)
 
 
 def scale_for(area: QSizeF, size: float) -> float:
@@ -174,7 +171,6 @@ class Arranger:
     def __init__(self, world: World, tree: SearchTree, target: int | str) -> None:
         self.branches = Branches(world, tree, target)
         self.branches.catch_up()
-        self._first_answer: int | None = None
         self._kept: tuple[object, TreeLayout] | None = None
 
     def layout(
@@ -217,32 +213,28 @@ class Arranger:
     def _path_ahead(self) -> list[int]:
         """Before any answer: to the first that is to come, or else to the busiest first step."""
         branches, tree = self.branches, self.branches.tree
-        known, children = branches.iterations, branches.children(ROOT)
-        if not known or tree.log[known - 1].best is None:
-            return [ROOT, branches.largest(children)] if children else [ROOT]
-        if self._first_answer is None:
-            self._first_answer = improvements(tree)[0][1]
-        return tree.path(self._first_answer)
+        known = tree.log[: branches.iterations]
+        if known and known[-1].best is not None:
+            return tree.path(next(done.best for done in known if done.best is not None))
+        edges = tree.node_edges[ROOT] if ROOT in branches.below else ()
+        children = [node for edge in edges for node in tree.edge_nodes[edge]]
+        return [ROOT, branches.largest(children)] if children else [ROOT]
 
 
 class TreeDrawing:
     """One frame, in the layout's units."""
 
-    def __init__(
-        self, world: World, replay: Replay, layout: TreeLayout, selecting: bool = False
-    ) -> None:
+    def __init__(self, replay: Replay, layout: TreeLayout, selecting: bool) -> None:
         """When `selecting`, the layout's path is one that the search or the user has chosen."""
-        self._world, self._replay, self._tree, self.layout = world, replay, replay.tree, layout
+        self._replay, self._tree, self.layout = replay, replay.tree, layout
         self._best = set(self._tree.path(replay.best)) if replay.best is not None else set()
         self._selecting = selecting
         self.branches = [branch for branch in layout.branches if branch.nodes[0] < replay.nodes]
         self.boards = {node: at for node, at in layout.boards.items() if node < replay.nodes}
         self._values = {branch: self._value(branch) for branch in self.branches}
         known = [value for value in self._values.values() if value is not None]
-        self._worst, self._span = (
-            min(known, default=0),
-            max(known, default=0) - min(known, default=0),
-        )
+        self._worst = min(known, default=0)
+        self._span = max(known, default=0) - self._worst
 
     def place_of(self, node: int) -> QPointF | None:
         """Where a node is drawn by itself, if it is."""
@@ -332,11 +324,11 @@ class TreeDrawing:
                 for place, pair in enumerate(self.numbers(branch, carried))
                 for text in ([" ".join(pair).strip()] if wide else pair)
             ]
-            for place, (text, news) in enumerate(lines[-max(1, int(area.height() // LINE)) :]):
+            for place, (text, is_new) in enumerate(lines[-max(1, int(area.height() // LINE)) :]):
                 line = QRectF(area.x(), area.y() + place * LINE, area.width(), LINE)
-                ink = theme.orange if news else theme.ink if branch.on_path else theme.muted
-                arrow = "→" if news and changed and wide else ""
-                pen.text(line, arrow + text, ink, TYPE, news, align)
+                ink = theme.orange if is_new else theme.ink if branch.on_path else theme.muted
+                arrow = "→" if is_new and changed and wide else ""
+                pen.text(line, arrow + text, ink, TYPE, is_new, align)
         if carried < changed:
             self._draw_carried(pen, carried)
 
@@ -387,11 +379,10 @@ class TreeDrawing:
         return pen.theme.method(self._tree.method) if on_best else pen.theme.muted
 
     def _colour(self, pen: Pen, branch: Branch) -> str:
-        colour = pen.theme.method(self._tree.method)
         if branch.on_path and self._selecting:
             return pen.theme.orange
         if not self._best.isdisjoint(branch.nodes):
-            return colour
+            return pen.theme.method(self._tree.method)
         return self._shade(pen, branch)
 
     def _shade(self, pen: Pen, branch: Branch) -> str:
@@ -455,7 +446,7 @@ class TreeDrawing:
         valid = tree.node_valid[node]
         ink = theme.good if valid else theme.ink if node == ROOT else self._path_ink(pen, [node])
         pen.box(frame, theme.card, radius=4)
-        draw_small_state(pen, frame, self._world, tree.state(node))
+        draw_small_state(pen, frame, self.layout.world, tree.state(node))
         pen.box(frame, None, ink, 4, 1.3)
         for place, (words, area, _) in enumerate(self.layout.captions.get(node, ())):
             if valid and not place:

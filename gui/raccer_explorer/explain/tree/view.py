@@ -1,26 +1,21 @@
 """The growing search tree, its timeline, and the panel that explains each step."""
 
 import math
-from functools import partial
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, QTimer, QVariantAnimation, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
-from raccer.whynot.registry import described_method
 from raccer.whynot.tree import ROOT, Phase, Replay, improvements
 from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.explain.tree.branches import backed_up
 from raccer_explorer.explain.tree.layout import BOARD_SHARES, LARGEST_BOARD
 from raccer_explorer.explain.tree.narration import (
-    OUTLINES,
     Narration,
     describe,
-    draw_node_state,
-    draw_overview,
-    draw_step,
+    draw_narration,
     narrate,
     overview,
-    tally,
+    progress_line,
 )
 from raccer_explorer.explain.tree.painting import (
     Arranger,
@@ -32,7 +27,6 @@ from raccer_explorer.explain.tree.painting import (
 from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.pen import RIGHT, Pen
 from raccer_explorer.paint.pictures import PICTURES
-from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import fix_size, tip
 
@@ -90,12 +84,14 @@ class TreeView(ExplainedCanvas):
 
     def _moved(self) -> None:
         """A step takes the tree and the inspector back from the user's node."""
-        step = self._playback.replay.step if self._playback.replay else 0
-        if step != self._shown_step and (self.selected, self._hovered) != (None, None):
-            replay = self._playback.replay
-            if self._playback.stepping or replay is None or (self.selected or 0) >= replay.nodes:
-                self.select(None)
+        replay = self._playback.replay
+        step = replay.step if replay else 0
         if step != self._shown_step:
+            is_gone = replay is None or (self.selected or ROOT) >= replay.nodes
+            if (self.selected, self._hovered) != (None, None) and (
+                self._playback.stepping or is_gone
+            ):
+                self.select(None)
             self._start_carrying(forwards=step == self._shown_step + 1)
         self._shown_step = step
         self.update()
@@ -126,7 +122,7 @@ class TreeView(ExplainedCanvas):
         self._zoom_by(0)
 
     def _arrange(self) -> TreeDrawing | None:
-        replay, playback, arranger = self._playback.replay, self._playback, self._arranger
+        playback, replay, arranger = self._playback, self._playback.replay, self._arranger
         if replay is None or arranger is None:
             return None
         seen, taller = self._window.size(), math.sqrt(self.zoom)
@@ -137,8 +133,7 @@ class TreeView(ExplainedCanvas):
         settled = playback.finished or not playback.playing
         layout = arranger.layout(replay, room, playback.stepping, self.selected, settled, board)
         self._pan_to(self._window.topLeft(), room)
-        world = arranger.branches.world
-        self.drawing = TreeDrawing(world, replay, layout, self._selecting(replay))
+        self.drawing = TreeDrawing(replay, layout, self._selecting(replay))
         return self.drawing
 
     def _selecting(self, replay: Replay) -> bool:
@@ -335,7 +330,7 @@ class Timeline(ExplainedCanvas):
             pen.diamond(place(step), 5.5, theme.good)
         pen.dot(place(replay.step), 5.5, colour if self.hasFocus() else theme.card, colour, 2)
         label = QRectF(track.right() + 12, 0, LABEL_WIDTH - 12, area.height())
-        pen.text(label, tally(replay), theme.muted, SMALL, align=RIGHT)
+        pen.text(label, progress_line(replay), theme.muted, SMALL, align=RIGHT)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._playback.scrubbing = True
@@ -364,7 +359,6 @@ class Timeline(ExplainedCanvas):
 
 
 GLANCE_MS = 120
-LEAST_READINGS = 38
 DESIGN_WIDTH, DESIGN_HEIGHT, MOST_ENLARGED = 270, 400, 1.2
 
 
@@ -419,19 +413,7 @@ class Inspector(ExplainedCanvas):
         if told is None or (replay := playback.replay) is None or playback.problem is None:
             return
         scale = min(MOST_ENLARGED, area.width() / DESIGN_WIDTH, area.height() / DESIGN_HEIGHT)
-        scale, world = max(1.0, scale), playback.problem.world
-        tree, inner = replay.tree, QRectF(0, 0, area.width() / scale, area.height() / scale)
-        colour, outline = described_method(tree.method).colour, OUTLINES[tree.kind]
-        phase, presenter = replay.phase if playback.readable else None, presenter_of(world)
+        scale, phase = max(1.0, scale), replay.phase if playback.readable else None
         with pen.moved(area.topLeft(), scale):
-            if told.node is None:
-                draw_overview(pen, inner, told, outline, phase, colour)
-                return
-            state = tree.state(told.node)
-            board = partial(draw_node_state, pen, world=world, tree=tree, node=told.node)
-            rest = draw_step(
-                pen, inner, told, outline, phase, colour, board, presenter.aspect(state)
-            )
-            # Pictures of nearby states look alike, so their numbers follow where there is room.
-            if rest.height() >= LEAST_READINGS and presenter.hides_readings(state):
-                presenter.draw_readings(pen, rest.adjusted(5, 8, -5, 0), state)
+            inner = QRectF(QPointF(), area.size() / scale)
+            draw_narration(pen, inner, playback.problem.world, replay.tree, told, phase)
