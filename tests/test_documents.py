@@ -14,6 +14,7 @@ from raccer.api.reopening import reopen
 from raccer.core.jobs import finish
 from raccer_explorer.explain.figures.making import making_figure
 from raccer_explorer.export.files import Look, image_of
+from raccer_explorer.paint.layout import FigureOptions
 
 STORED = Path(__file__).with_name("stored")
 EXPLANATION = STORED / "explanation-1.json"
@@ -127,5 +128,7 @@ def test_a_garbled_document_is_refused_or_can_be_drawn(qapp, tmp_path_factory, p
     with suppress(raccer.InputError):
         explanation, world, agent, _ = reopen(raccer.Explanation.open(path), None)
         for layout in ("methods", "storyboard"):
-            figure = finish(making_figure(world, agent, explanation, layout))
+            figure = finish(
+                making_figure(world, agent, explanation, layout, (), False, FigureOptions())
+            )
             assert image_of(figure, Look(width=100)).width() == 100
