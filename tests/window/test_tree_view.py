@@ -45,8 +45,15 @@ def test_stepping_shows_each_phase_beside_its_node(in_window):
         for _ in range(12):
             nodes = replay.nodes
             user.click(watch.expansion)
+            assert replay.phase == Phase.SELECT and replay.nodes == nodes
+            assert "bonus" in watch.inspector.narration().formula
+            user.click(transport.forward)
             assert replay.phase == Phase.EXPAND and replay.nodes > nodes
         assert replay.iteration_number > 13
+        for _ in range(3):
+            iteration = replay.iteration_number
+            user.click(watch.expansion)
+            assert replay.iteration_number > iteration and replay.expands
         user.press(watch.timeline, KEY.Key_Home)
         user.press(watch.timeline, KEY.Key_B)
         told = watch.inspector.narration()

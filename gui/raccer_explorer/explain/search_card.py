@@ -224,10 +224,10 @@ class SearchCard(Card):
         self._stage, self._inquiry, playback = stage, inquiry, inquiry.playback
         self.tabs = QTabBar(expanding=False)
         self.transport = Transport(playback, "a whole iteration")
-        hint = "Skip the iterations that add no node (N)"
-        self.expansion = button("Next expansion", playback.next_expansion, hint=hint)
+        hint = "Skip to the next Select whose leaf is then expanded (N)"
+        self.expansion = button("Next to expand", playback.next_to_expand, hint=hint)
         self.transport.add_button(self.expansion)
-        for key, jump in (("N", playback.next_expansion), ("B", playback.next_better)):
+        for key, jump in (("N", playback.next_to_expand), ("B", playback.next_better)):
             QShortcut(QKeySequence(key), self.transport).activated.connect(jump)
         self.tree, self.timeline = TreeView(playback), Timeline(playback)
         self.inspector = Inspector(playback)

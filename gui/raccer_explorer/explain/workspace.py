@@ -49,7 +49,7 @@ KEYS = {
     "K": "Play or pause the search",
     ". and ,": "One phase on, or back",
     "> and <": "One iteration on, or back",
-    "N, B": "The next expansion, the next better answer",
+    "N, B": "The next leaf to expand, the next better answer",
     "On the board: arrows, Enter, Delete, digits": "Move, place, erase, pick a tool",
     "On the actions: arrows, Enter": "Ask about another, watch its search",
     "On the tree: arrows, + and −": "Walk through it, zoom",

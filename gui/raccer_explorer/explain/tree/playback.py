@@ -91,11 +91,11 @@ class Playback(RunPlayhead[Replay]):
             return self.stepping
         return self.playing and self._pace(self.replay.step) <= 2 * NARRATED_RATE
 
-    def next_expansion(self) -> None:
-        """Skips the iterations that add no node."""
+    def next_to_expand(self) -> None:
+        """Skips the iterations that add no node. It stops at Select, which says why that leaf."""
         if self.replay is not None:
-            later = next_expansion(self.replay.tree, 0 if self.at_end else self.replay.step)
-            self.seek(self.replay.last_step if later is None else later)
+            expand = next_expansion(self.replay.tree, 0 if self.at_end else self.replay.step + 1)
+            self.seek(self.replay.last_step if expand is None else expand - 1)
 
     def next_better(self) -> None:
         if self.replay is not None:
