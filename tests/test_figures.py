@@ -73,6 +73,9 @@ def test_size_dpi_and_style(paths, tmp_path):
     with Image.open(tmp_path / "f.PNG") as image:
         assert (image.width, round(image.info["dpi"][0])) == (800, 600)
         assert np.asarray(image.convert("L")).mean() < 60
+    export_figure(paths[1], tmp_path / "f.png", width=690)
+    with Image.open(tmp_path / "f.png") as image:
+        assert image.width / image.info["dpi"][0] == pytest.approx(6.9, abs=0.01)
 
 
 @pytest.mark.parametrize("layout", ["storyboard", "tree"])

@@ -20,6 +20,7 @@ from raccer_explorer.paint.theme import STYLES, Theme
 
 FORMATS = ("png", "svg", "pdf", "gif")
 BASE_DPI = 96
+METRES_AN_INCH = 0.0254
 DEFAULT_DPI = {"png": 300, "gif": 144}
 WIDTHS, DPIS = range(50, 10_001), range(24, 1_201)
 MAX_PIXELS = 100_000_000
@@ -62,7 +63,7 @@ def outer_size(figure: Figure) -> QSizeF:
     return QSizeF(figure.width + 2 * MARGIN, figure.height + 2 * MARGIN)
 
 
-def pixel_size(figure: Figure, look: Look, extension: str = "png") -> QSize:
+def _pixel_size(figure: Figure, look: Look, extension: str) -> QSize:
     look.check(extension)
     size = outer_size(figure)
     width = look.width or round(size.width() * (look.dpi or DEFAULT_DPI[extension]) / BASE_DPI)
@@ -89,10 +90,10 @@ def _paint(device: QPaintDevice, figure: Figure, theme: Theme, scale: float = 1.
 
 def image_of(figure: Figure, look: Look, extension: str = "png") -> QImage:
     theme = look.theme
-    image = QImage(pixel_size(figure, look, extension), QImage.Format.Format_ARGB32_Premultiplied)
+    image = QImage(_pixel_size(figure, look, extension), QImage.Format.Format_ARGB32_Premultiplied)
     image.fill(Qt.GlobalColor.transparent if theme.transparent else QColor(theme.card))
-    _paint(image, figure, theme, image.width() / outer_size(figure).width())
-    per_metre = round((look.dpi or DEFAULT_DPI[extension]) / 0.0254)
+    _paint(image, figure, theme, scale := image.width() / outer_size(figure).width())
+    per_metre = round((look.dpi or scale * BASE_DPI) / METRES_AN_INCH)
     image.setDotsPerMeterX(per_metre)
     image.setDotsPerMeterY(per_metre)
     return image
@@ -104,8 +105,9 @@ def _in_pillow(image: QImage) -> Image.Image:
 
 
 def png_of(figure: Figure, look: Look) -> bytes:
-    stream, dpi = io.BytesIO(), look.dpi or DEFAULT_DPI["png"]
-    _in_pillow(image_of(figure, look)).save(stream, "PNG", dpi=(dpi, dpi), compress_level=3)
+    stream, image = io.BytesIO(), image_of(figure, look)
+    dpi = image.dotsPerMeterX() * METRES_AN_INCH
+    _in_pillow(image).save(stream, "PNG", dpi=(dpi, dpi), compress_level=3)
     return stream.getvalue()
 
 
