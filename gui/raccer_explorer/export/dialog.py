@@ -11,11 +11,9 @@ from PySide6.QtGui import QGuiApplication, QImage, QStandardItemModel
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QFrame,
     QLineEdit,
     QListWidget,
     QMenu,
-    QScrollArea,
     QWidget,
 )
 from shiboken6 import isValid
@@ -49,6 +47,7 @@ from raccer_explorer.shell.controls import (
     panel,
     quietly,
     row,
+    scrolling,
     whole_field,
 )
 from raccer_explorer.shell.dialogs import Dialog, choose_file
@@ -72,20 +71,15 @@ class ExportDialog(Dialog):
         self.layouts = self._layout_list(titles)
         self.options: list[QCheckBox] = []
         self._option_column = column(gap=4)
-        option_area = QScrollArea(widgetResizable=True)
-        option_area.setFrameShape(QFrame.Shape.NoFrame)
-        option_area.setWidget(panel(column(self._option_column, None)))
-        for ground in option_area.findChildren(QWidget):
-            ground.setAutoFillBackground(False)
+        option_area = scrolling(panel(column(self._option_column, None)))
         self.file, self.content = FileFields(self._remembered), ContentFields(self._remembered)
         self.preview, self.status = Preview(), label(role="muted")
         self.preview.setMinimumSize(QSize(720, 460) * magnification_of(self))
         self.copy = button("Copy image", self._copy_image)
         self.copy_table = button("Copy table", lambda: None, "menu")
-        menu = QMenu(self.copy_table)
+        self.copy_table.setMenu(menu := QMenu(self.copy_table))
         for title, style in TABLE_STYLES.items():
             menu.addAction(f"As {title}", partial(self._copy_table, style))
-        self.copy_table.setMenu(menu)
         self.save = button("Save…", self._choose_file, "primary")
         side = panel(column(self.layouts, (option_area, 1), self.file))
         fix_size(side, SIDE_WIDTH)
@@ -116,9 +110,10 @@ class ExportDialog(Dialog):
     def _choice(self) -> FigureChoice:
         return self._choices[self.layouts.currentRow()]
 
-    def _options(self) -> FigureOptions:
+    def _making(self) -> Job[Figure]:
         ticked = [place for place, box in enumerate(self.options) if box.isChecked()]
-        return self.content.applied_to(FigureOptions(self.file.figure_size, ticked=ticked))
+        options = FigureOptions(self.file.figure_size, ticked=ticked)
+        return self._choice.make(self.content.applied_to(options))
 
     def _layout_chosen(self, place: int) -> None:
         self._remembered.keep("layout", self._choice.title)
@@ -141,8 +136,7 @@ class ExportDialog(Dialog):
         self._ticks[self.layouts.currentRow()] = [box.isChecked() for box in self.options]
         self.message.clear()
         self.status.clear()
-        job = self._choice.make(self._options())
-        self._app.jobs.start(PREVIEW, job, self._made, self._progressed, self._not_made)
+        self._app.jobs.start(PREVIEW, self._making(), self._made, self._progressed, self._not_made)
         self._refresh()
 
     def _made(self, figure: Figure) -> None:
@@ -171,7 +165,7 @@ class ExportDialog(Dialog):
         def drawing(making: Job[Figure], look: files.Look) -> Job[QImage]:
             return files.image_of((yield from making), look)
 
-        job = drawing(self._choice.make(self._options()), self.file.look)
+        job = drawing(self._making(), self.file.look)
         self._app.jobs.start(COPY, job, self._copied, on_error=self.show_error)
 
     def _copied(self, image: QImage) -> None:
@@ -213,7 +207,7 @@ class ExportDialog(Dialog):
                 app.jobs.failed.emit(error)
 
         self.message.clear()
-        job = saving(self._choice.make(self._options()), self.file.look)
+        job = saving(self._making(), self.file.look)
         app.jobs.start(f"{EXPORT} {path}", job, done, self.unless_closed(self._progressed), failed)
 
     def _progressed(self, progress: Progress) -> None:
@@ -341,13 +335,11 @@ class FileFields(QWidget):
     def _dpi_typed(self, dpi: int) -> None:
         self._remembered.keep(f"{self._raster}-dpi", dpi)
         self._remembered.keep(f"{self._raster}-width", "")
-        with quietly(self.pixels):
-            self.pixels.setValue(round(dpi * self._inches))
+        self._show_resolution()
 
     def _width_typed(self, width: int) -> None:
         self._remembered.keep(f"{self._raster}-width", width)
-        with quietly(self.dpi):
-            self.dpi.setValue(round(width / self._inches))
+        self._show_resolution()
 
 
 class ContentFields(QWidget):
