@@ -127,8 +127,12 @@ def _way_panel(
 ) -> Panel:
     states, position = (explanation.state, *way.path), min(position, len(way.path))
     picture = seen.journey(Journey(states, position, way.actions, may_grow), colour)
-    route = wording.way(explanation, way.actions)
-    return Panel("", picture, route, "", colour, seen.lines(states[round(position)], states[0]))
+    route, lines = (
+        wording.way(explanation, way.actions),
+        seen.lines(states[round(position)], states[0]),
+    )
+    # A route alone would read as what the agent plays there.
+    return Panel("", picture, route, wording.promise(explanation, way), colour, lines)
 
 
 def _answer_panel(seen: Observations, answer: Answer, position: float = math.inf) -> Panel:
@@ -147,7 +151,7 @@ def _answer_panel(seen: Observations, answer: Answer, position: float = math.inf
 
 
 def _detailed(seen: Observations, answer: Answer) -> Panel:
-    """With its whole sentence. A route alone would read as what the agent plays there."""
+    """With its whole sentence."""
     panel, result = _answer_panel(seen, answer), answer.result
     if result.counterfactual is None:
         return panel

@@ -120,10 +120,11 @@ def _best(world: World, explanation: Explanation, replay: Replay) -> Part:
     tree, best, ended = replay.tree, replay.best, replay.step == replay.last_step
     if best is None:
         heading = "No answer found" if ended else "No answer yet"
-        words = f"It plays {explanation.chosen_name}"
+        words = f"It plays {explanation.chosen_name}", ""
     else:
         heading = "The answer" if ended else "The best so far"
-        words = f"After {wording.way(explanation, tree.actions(best))}"
+        route = wording.way(explanation, tree.actions(best))
+        words = route, f"then it plays {explanation.target_name}."
     picture = partial(draw_node_state, world=world, tree=tree, node=best or ROOT)
-    panel = Panel(heading, picture, words, colour=described_method(tree.method).colour)
+    panel = Panel(heading, picture, *words, colour=described_method(tree.method).colour)
     return panels([panel], presenter_of(world).aspect(tree.state(ROOT)))
