@@ -113,6 +113,30 @@ def test_one_still_tells_the_game_the_question_the_answer_and_the_risk(in_window
     in_window(scenario)
 
 
+def test_a_fifth_card_waits_behind_a_button_so_that_nothing_scrolls(in_window):
+    async def scenario(user):
+        explain, answers = user.window.explain, user.window.explain.answers
+
+        async def in_view():
+            await asyncio.sleep(0.05)
+            assert min(board_widths(explain)) >= 140
+            return [card.method for card in answers.shown_cards()]
+
+        await answered(user, RISKY, SHOOT)
+        await answered(user, "....D/..W../..W../.AW../..T..", SHOOT)
+        assert await in_view() == ["raccer", "exact", BEFORE, "ganterfactual"]
+        result = user.inquiry.results["prototype"]
+        assert answers.metrics.table().header[-1].text == "Prototype"
+        user.click(answers.reopen["prototype"])
+        assert await in_view() == ["raccer", "exact", BEFORE, "prototype"]
+        assert list(answers.reopen) == ["ganterfactual"]
+        assert user.inquiry.results["prototype"] is result
+        user.window.resize(1480, 720)
+        assert len(await in_view()) == 5 and not answers.reopen
+
+    in_window(scenario)
+
+
 class Frames(QObject):
     """What each paint of the leading card had to show."""
 

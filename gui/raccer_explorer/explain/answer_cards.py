@@ -37,6 +37,7 @@ from raccer_explorer.paint.tables import (
 )
 from raccer_explorer.paint.theme import SMALL, TITLE
 from raccer_explorer.shell.controls import (
+    GAP,
     Canvas,
     Card,
     GlyphButton,
@@ -67,6 +68,8 @@ LEAST_WIDTH_FOR_SLIDER = 200
 TICKS_PER_ACTION = 20
 ACTION_SECONDS, LONGEST_WALK_SECONDS = 0.48, 6.0
 WIDEST_METRICS, MOST_COLUMNS = 274, 4
+METRICS_ROOM, CHANGES_ROOM = WIDEST_METRICS + 20, 270 + GAP
+"""What the two tables' cards keep of the row's width."""
 IN_ORDER = 10
 """Of more readings than this, those that changed come first."""
 CARD, CHANGES, METRICS = 10, 14, 7
@@ -451,12 +454,16 @@ class ChangesTable(Canvas):
 
 
 class AnswerRow(QWidget):
+    """A card that has no room, or was closed, has a button under the metrics in its place."""
+
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
         self.leading = AnswerCard(stage, inquiry)
         self.others: dict[str, AnswerCard] = {}
         self._arranged: object = None
+        self._wanted = ""
+        """The card that was last asked for, which is the last to give up its room."""
         self._cards = row((self.leading, CARD))
         self.changes = ChangesTable(inquiry)
         self.changes_card = Card(
@@ -483,12 +490,38 @@ class AnswerRow(QWidget):
         self._arrange()
 
     def shown_cards(self) -> list[AnswerCard]:
-        return [self.leading, *(self.others[name] for name in self._inquiry.shown_cards[1:])]
+        return [self.leading, *(self.others[name] for name in self._with_room())]
 
     def show_run(self, run: Walk | None) -> None:
         """On the card whose path the Alternatives and the Risk are about."""
         if (card := self._path_card()) is not None:
             card.show_run(run)
+            if run is not None and card.isHidden():
+                self._wanted = card.method
+                self._arrange()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _with_room(self) -> list[str]:
+        """The cards that fit beside the leading one. Learned methods are the first to give way."""
+        inquiry, (_, *names) = self._inquiry, self._inquiry.shown_cards
+        room = (
+            self.width() / magnification_of(self)
+            - METRICS_ROOM
+            - CHANGES_ROOM * self._needs_table()
+        )
+        count = max(1, int(room // (LEAST_WIDTH + GAP)) - 1)
+        kept = sorted(names, key=lambda n: (n != self._wanted, described(inquiry, n).learned))[
+            :count
+        ]
+        return [name for name in names if name in kept]
+
+    def _bring_back(self, name: str) -> None:
+        self._wanted = name
+        if name in self._inquiry.closed:
+            self._inquiry.show_card(name)
+        self._arrange()
 
     def toggle_metrics(self) -> None:
         """The eight take the room of all cards but that with the path."""
@@ -516,8 +549,9 @@ class AnswerRow(QWidget):
         situation = inquiry.preferences.situation.shown
         used = situation.question.settings.temperature if situation else None
         self.temperature.setText(f"{TEMPERATURE.title} {used:g}" if used else "")
-        names, tabled, closed = inquiry.shown_cards, self._needs_table(), inquiry.closed_cards
-        arranged = names, tabled, closed, unfolded and (self._path_card(),)
+        names, tabled, with_room = inquiry.shown_cards, self._needs_table(), self._with_room()
+        away = [*(name for name in names[1:] if name not in with_room), *inquiry.closed_cards]
+        arranged = names, tabled, away, unfolded and (self._path_card(),)
         if arranged == self._arranged:
             return
         self._arranged = arranged
@@ -533,9 +567,9 @@ class AnswerRow(QWidget):
             card.update()
         clear(self._closed)
         self.reopen = {}
-        for name in closed:
-            title, reopen = described(inquiry, name).short_title, partial(inquiry.show_card, name)
-            self.reopen[name] = button(f"+ {title}", reopen, "link", "Show its card again")
+        for name in away:
+            title, reopen = described(inquiry, name).short_title, partial(self._bring_back, name)
+            self.reopen[name] = button(f"+ {title}", reopen, "link", "Show its card")
             self._closed.addWidget(self.reopen[name])
         self.unfold.setText("Fold" if unfolded else "The paper's eight")
         self.changes_card.setVisible(tabled)
