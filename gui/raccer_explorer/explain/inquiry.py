@@ -129,10 +129,6 @@ class Inquiry(QObject):
         return (self.method, self._own_settings()) == (DEFAULT_METHOD.name, Settings())
 
     @property
-    def leading(self) -> Method:
-        return self.catalogue[self.method]
-
-    @property
     def results(self) -> dict[str, Result]:
         return self.searches.results
 
@@ -311,7 +307,7 @@ class Inquiry(QObject):
             self.target, self._target_may_move = first_target(world), True
         self._stage.settings = self._own_settings()
         self._world, self._stored_temperature = world, None
-        if self.leading.unsupported(world, self._stage.agent):
+        if self.catalogue[self.method].unsupported(world, self._stage.agent):
             self.method = DEFAULT_METHOD.name
         if not revised:
             self.preferences.forget()
@@ -389,7 +385,9 @@ class Inquiry(QObject):
         if stage.agent is None:
             return
         self._problem = Problem(stage.world, stage.agent, stage.state, self.target, self.settings)
-        self.searches.start(self.method, searching(self._problem, self.leading, watched=True))
+        self.searches.start(
+            self.method, searching(self._problem, self.catalogue[self.method], watched=True)
+        )
         if stage.world.lists_outcomes:
             self._head_start.start()
         else:

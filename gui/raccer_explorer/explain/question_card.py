@@ -152,7 +152,7 @@ class ActionBars(_TargetPicker):
         rows = []
         for action, share in enumerate(policy):
             note = ""
-            if action != (chosen := policy.index(max(policy))):
+            if (chosen := inquiry.chosen) is not None and action != chosen:
                 if share == policy[chosen]:
                     note = f"ties with {names[chosen]}, which comes first"
                 elif action in (inquiry.preferences.impossible.shown or ()):

@@ -312,16 +312,12 @@ class Observations:
         self._places = sorted(changing_first[: most if pictured else MOST_LINES_WITHOUT_PICTURE])
 
     def picture(self, state: State, before: State | None = None, colour: str = "accent") -> Picture:
-        def draw(pen: Pen, area: QRectF) -> None:
-            self._presenter.draw(pen, area, state, before, pen.theme.named(colour), numbered=False)
-
-        return draw
+        return partial(
+            self._presenter.draw, state=state, before=before, colour=colour, numbered=False
+        )
 
     def journey(self, journey: Journey, colour: str) -> Picture:
-        def draw(pen: Pen, area: QRectF) -> None:
-            self._presenter.draw_journey(pen, area, journey, pen.theme.named(colour))
-
-        return draw
+        return partial(self._presenter.draw_journey, journey=journey, colour=colour)
 
     def lines(self, state: State, before: State | None = None) -> list[Line]:
         """While the state is loading, its lines have no values."""

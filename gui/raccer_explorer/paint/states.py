@@ -99,7 +99,14 @@ def _draw_values(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) ->
     for place, row in enumerate(rows):
         strip = QRectF(area.x(), area.y() + place * _line(size), area.width(), _line(size))
         text = f"{row.name} {row.after}" if named else row.after
-        pen.text(strip, text, colour if row.changed else None, size, row.changed, CENTRE)
+        pen.text(
+            strip,
+            text,
+            pen.theme.named(colour if row.changed else "ink"),
+            size,
+            row.changed,
+            CENTRE,
+        )
 
 
 CARD_ASPECT = 4 / 3
@@ -156,15 +163,14 @@ class Presenter:
         area: QRectF,
         state: State,
         before: State | None = None,
-        colour: str | None = None,
+        colour: str = "accent",
         numbered: bool = True,
     ) -> None:
-        """What differs from `before` is marked.
+        """What differs from `before` is marked, in a colour that `Theme.named` takes.
 
         A picture has its readings beside or below it if it is `numbered` and they have room.
         """
         rendering = PICTURES.get(self.world, state, pen.painter.device())
-        colour = colour or pen.theme.accent
         if rendering is None:
             pen.box(fitted(area, _aspects.get(self.world, CARD_ASPECT)), pen.theme.cell)
         elif rendering.picture is not None:
@@ -189,7 +195,7 @@ class Presenter:
 
     def draw_readings(self, pen: Pen, area: QRectF, state: State) -> None:
         if (rendering := PICTURES.get(self.world, state, pen.painter.device())) is not None:
-            _draw_readings(pen, area, compared((), rendering.readings), pen.theme.accent)
+            _draw_readings(pen, area, compared((), rendering.readings), "accent")
 
     def draw_journey(
         self, pen: Pen, area: QRectF, journey: Journey, colour: str, numbered: bool = False
@@ -249,18 +255,18 @@ class BoardPresenter(Presenter):
         area: QRectF,
         state: State,
         before: State | None = None,
-        colour: str | None = None,
+        colour: str = "accent",
         numbered: bool = True,
     ) -> None:
         draw_board(pen, grid := Grid(self.board, area), state)
         if before is not None and (changed := self.board.changed_cells(before, state)):
             pen.marks.add("outline")
-            grid.outline(pen, sorted(changed), colour or pen.theme.accent)
+            grid.outline(pen, sorted(changed), pen.theme.named(colour))
 
     def draw_journey(
         self, pen: Pen, area: QRectF, journey: Journey, colour: str, numbered: bool = False
     ) -> None:
-        draw_board_journey(pen, Grid(self.board, area), journey, colour)
+        draw_board_journey(pen, Grid(self.board, area), journey, pen.theme.named(colour))
 
 
 def presenter_of(world: World) -> Presenter:

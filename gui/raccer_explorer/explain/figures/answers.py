@@ -11,6 +11,7 @@ from itertools import accumulate, groupby, pairwise
 from msgspec.structs import replace
 from PySide6.QtCore import QRectF
 
+from raccer.core.board import BoardWorld
 from raccer.core.choices import action_text
 from raccer.core.errors import InputError
 from raccer.core.world import World
@@ -278,10 +279,7 @@ def step_ends(actions: Sequence[int], most: int) -> list[int]:
 def storyboard_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
     result = path_result(explanation)
     states, size = (explanation.state, *result.path), options.size
-    is_board, colour = (
-        Observations(world, states[:1]).is_board,
-        described_method(result.method).colour,
-    )
+    is_board, colour = isinstance(world, BoardWorld), described_method(result.method).colour
     fewer = size.is_narrow or size.height is not None
     ends = step_ends(result.actions, MOST_BOARDS if is_board else MOST_PICTURES - 2 * fewer)
     seen = Observations(world, [states[done] for done in (0, *ends)])

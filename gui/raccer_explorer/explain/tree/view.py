@@ -26,7 +26,6 @@ from raccer_explorer.explain.tree.painting import (
 )
 from raccer_explorer.explain.tree.playback import Playback
 from raccer_explorer.paint.pen import RIGHT, Pen
-from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import fix_size, tip
 
@@ -71,7 +70,6 @@ class TreeView(ExplainedCanvas):
         self.setMinimumSize(200, 100)
         self._playback.replaced.connect(self._reset)
         self._playback.moved.connect(self._moved)
-        PICTURES.arrived.connect(self.update)
         self._reset()
 
     def _reset(self) -> None:
@@ -204,7 +202,7 @@ class TreeView(ExplainedCanvas):
             self._pan_to(at - offset)
         self.update()
 
-    def _look(self, hovered: int | None) -> None:
+    def _hover(self, hovered: int | None) -> None:
         self._hovered = hovered
         shape = Qt.CursorShape
         self.setCursor(shape.ArrowCursor if hovered is None else shape.PointingHandCursor)
@@ -216,7 +214,7 @@ class TreeView(ExplainedCanvas):
         self.selected = node
         if node is not None and self.zoom > 1 and (drawing := self._arrange()):
             self._bring_into_view(drawing, node)
-        self._look(None)
+        self._hover(None)
 
     def _bring_into_view(self, drawing: TreeDrawing, node: int) -> None:
         at = drawing.place_of(node)
@@ -229,7 +227,7 @@ class TreeView(ExplainedCanvas):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._press is None:
             if (node := self._node_at(event.position())) != self._hovered:
-                self._look(node)
+                self._hover(node)
         elif self._dragged or (event.position() - self._press).manhattanLength() >= DRAG_PIXELS:
             shift = self._in_layout(self._press) - self._in_layout(event.position())
             self._press, self._dragged = event.position(), True
@@ -249,24 +247,13 @@ class TreeView(ExplainedCanvas):
         self._zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._look(None)
-
-    def event(self, event: QEvent) -> bool:
-        """While there is something to return from, Escape is the tree's and no shortcut's."""
-        overriding = event.type() == QEvent.Type.ShortcutOverride
-        if overriding and isinstance(event, QKeyEvent) and self._returns(event.key()):
-            event.accept()
-            return True
-        return super().event(event)
-
-    def _returns(self, key: int) -> bool:
-        return key == _KEY.Key_Escape and (self.selected is not None or self.zoom > 1)
+        self._hover(None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         replay, key = self._playback.replay, event.key()
         if key in (_KEY.Key_Plus, _KEY.Key_Equal, _KEY.Key_Minus):
             self._zoom_by(1 / ZOOM_STEP if key == _KEY.Key_Minus else ZOOM_STEP)
-        elif self._returns(key):
+        elif key == _KEY.Key_Escape and (self.selected is not None or self.zoom > 1):
             self.fit()
         elif replay is not None and _KEY.Key_Left <= key <= _KEY.Key_Down:
             self.select(_walked(replay, self.selected, _KEY(key)))
@@ -284,8 +271,10 @@ def _walked(replay: Replay, node: int | None, key: Qt.Key) -> int:
         edges = tree.node_edges[node] if replay.descendants[node] else ()
         children = [child for edge in edges for child in tree.edge_nodes[edge]]
         return max(children, key=lambda c: (c in best, replay.descendants[c]), default=node)
-    if node == ROOT or key == _KEY.Key_Left:
-        return tree.parent(node) if node != ROOT else ROOT
+    if node == ROOT:
+        return ROOT
+    if key == _KEY.Key_Left:
+        return tree.parent(node)
     sibling = node + (1 if key == _KEY.Key_Down else -1)
     related = ROOT < sibling < replay.nodes and tree.parent(sibling) == tree.parent(node)
     return sibling if related else node
