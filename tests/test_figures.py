@@ -15,11 +15,12 @@ from raccer.core.world import Outcome
 from raccer.text import wording
 from raccer.text.metrics import table_text
 from raccer_explorer.explain.figures.answers import methods_figure, step_ends
-from raccer_explorer.explain.figures.making import LAYOUTS, making_figure
+from raccer_explorer.explain.figures.making import LAYOUTS, making_figure, question_slide
+from raccer_explorer.explain.searches import worded
 from raccer_explorer.export.files import Look, saving, saving_pages
 from raccer_explorer.exporting import export_figure, figure_png
 from raccer_explorer.paint.board import Grid
-from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions
+from raccer_explorer.paint.layout import SIZES, Figure, FigureOptions, Moment
 from raccer_explorer.paint.panels import Observations
 from raccer_explorer.shell.selection import EXAMPLE_STATE, EXAMPLE_TARGET
 
@@ -268,6 +269,20 @@ def test_a_column_is_short_and_a_slides_boards_are_large(rivals, tmp_path, monke
     monkeypatch.setattr(Grid, "draw_ground", measure)
     export_figure(shown, tmp_path / "f.png", size="slide", width=1280)
     assert len(heights) >= count and min(heights) >= 720 / 2
+
+
+@pytest.mark.parametrize(
+    ("view", "words"),
+    [
+        ("methods", "UP ×2 then it plays SHOOT, 64% of the time."),
+        ("alternatives", "RIGHT ×2 → CHOP is more certain."),
+    ],
+)
+def test_a_slide_says_what_each_route_does(rivals, tmp_path, view, words):
+    world = raccer.load_world("gridworld")
+    slide = question_slide(view, world, rivals, [worded(world, rivals, rivals.results[0])], None)
+    figure = Figure(900, 450, lambda pen, area: slide.draw(pen, area, Moment(slide.last)))
+    assert words in svg_text(finish(saving(figure, tmp_path / "f.svg", Look())))
 
 
 def test_a_footnote_mentions_only_the_marks_that_are_drawn(paths, rivals, tmp_path):

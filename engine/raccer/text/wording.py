@@ -104,7 +104,7 @@ def sentence(world: World, explanation: Explanation, result: Result) -> str:
     return f"{text} {result.note}" if result.valid else text
 
 
-def advantages(better: Result, other: Result) -> str:
+def advantages(better: Result | Alternative, other: Result) -> str:
     """In what one path beats another, to follow its route: "is 2 actions shorter"."""
     if not other.actions:
         return ""

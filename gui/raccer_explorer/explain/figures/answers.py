@@ -373,6 +373,7 @@ def alternatives_slide(world: World, explanation: Explanation, result: Result) -
         shown = [
             _way_panel(seen, explanation, way, colour, moment.position)._replace(
                 title=f"Alternative {place}" if place else "The answer",
+                caption=wording.advantages(way, result) or wording.promise(explanation, way),
                 lines=[Line(*each) for each in way_numbers(way).items()],
             )
             for place, way in enumerate(ways)
@@ -396,7 +397,7 @@ def endings(world: World, explanation: Explanation, result: Result, moment: Mome
     if moment is not None:
         colour = described_method(result.method).colour
         path = _way_panel(seen, explanation, result, colour, moment.position)
-        shown.insert(0, path._replace(title="The path"))
+        shown.insert(0, path._replace(title="The path", caption=""))
     others = "No other ending was found." if len(likeliest) == 1 else ""
     if (rest := 1 - sum(ending.chance for ending in likeliest)) > 1e-6:
         others = f"All other endings: {wording.percent(rest)}"
