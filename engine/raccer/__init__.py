@@ -14,9 +14,9 @@ from raccer.core.settings import Settings
 from raccer.core.world import Outcome, World
 from raccer.documents.diagnoses import Comparison, Diagnosis
 from raccer.documents.explanations import Explanation
-from raccer.documents.questions import as_html, as_text
 from raccer.documents.results import Result
 from raccer.documents.reviews import Review
+from raccer.documents.stored import as_html, as_text
 from raccer.simulate.consequences import Consequence, consequences
 from raccer.simulate.episodes import Episode
 from raccer.text.diagnoses import plain_text

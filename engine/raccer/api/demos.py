@@ -28,11 +28,12 @@ from raccer.diagnosis.diagnosing import diagnosing
 from raccer.documents import paths
 from raccer.documents.demos import Answers, Demo, Page, View
 from raccer.documents.diagnoses import Diagnosis, Finding
-from raccer.documents.explanations import Explanation, plain_value
+from raccer.documents.explanations import Explanation
 from raccer.documents.paths import Files, Names, attached, located, unpacked, with_files
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import plain_numbers
 from raccer.documents.reviews import Review
+from raccer.documents.stored import plain_value
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Episode, playing
 from raccer.storage.disk import MEGABYTE

@@ -1,6 +1,5 @@
 """A demo as versioned JSON: pages, and the user's files that they need."""
 
-import json
 import re
 from glob import glob
 from pathlib import Path
@@ -16,11 +15,12 @@ from raccer.core.errors import InputError
 from raccer.core.settings import Settings, as_stored
 from raccer.core.world import Numbers
 from raccer.documents.diagnoses import Diagnosis, Kind
-from raccer.documents.explanations import LARGEST_MB, Explanation, plain_value, read_versioned
+from raccer.documents.explanations import Explanation
 from raccer.documents.paths import bundle_of, check_files, file_names, portable
 from raccer.documents.questions import AgentName, WorldName, stored_settings
 from raccer.documents.results import Result, Status
 from raccer.documents.reviews import Review
+from raccer.documents.stored import LARGEST_MB, json_text, plain_value, read_versioned
 from raccer.simulate.episodes import MAX_SEED
 from raccer.storage.disk import MEGABYTE, data_folder, write_bytes
 from raccer_assets import DEMOS
@@ -136,7 +136,7 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     def __post_init__(self) -> None:
         force_setattr(self, "settings", as_stored(self.settings))
 
-    def check(self) -> Self:
+    def checked(self) -> Self:
         """For one that was read from a file."""
         is_found = self.episode is not None and self.view in QUESTION_VIEWS
         needed = [name for name in _NEEDED[self.view] if not (is_found and name == "state")]
@@ -147,9 +147,9 @@ class Page(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
         if self.view == "digits" and str(self.target) not in list("0123456789"):
             raise InputError("the target of a digit is one of 0 to 9")
         if self.review is not None:
-            self.review.check()
+            self.review.checked()
         if self.diagnosis is not None:
-            self.diagnosis.check()
+            self.diagnosis.checked()
         self.explanation()
         return self
 
@@ -193,8 +193,8 @@ class Demo(Struct, frozen=True):
 
     def save(self, path: Path) -> None:
         pages = [_stored(page, path.parent) for page in self.pages]
-        fields = {"format": FORMAT, "version": VERSION, "title": self.title, "pages": pages}
-        text = json.dumps(fields | {"files": msgspec.to_builtins(self.used_files())})
+        files = msgspec.to_builtins(self.used_files())
+        text = json_text(FORMAT, VERSION, {"title": self.title, "pages": pages, "files": files})
         if len(text) >= LARGEST_MB * MEGABYTE:
             raise InputError(f"The demo is over the limit of {LARGEST_MB} MB. Delete some pages.")
         write_bytes(path, f"{text}\n".encode())
@@ -238,8 +238,8 @@ def read_demo(path: Path) -> Demo:
     for number, fields in enumerate(given, 1):
         try:
             spelt_out = _spelt_out(_upgraded(fields) if stored.version == 1 else fields)
-            pages.append(msgspec.convert(spelt_out, Page, strict=False).check())
-        except (ValueError, InputError) as error:
+            pages.append(msgspec.convert(spelt_out, Page, strict=False).checked())
+        except ValueError as error:
             raise InputError(f"{lead}. Page {number}: {_explained(str(error))}.") from None
     return Demo(stored.title, tuple(pages), stored.files)
 

@@ -1,23 +1,16 @@
 """A diagnosis and a comparison as versioned JSON, with all that it takes to plot them again."""
 
-import json
-from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
-import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from raccer.agents.rules import Condition
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.documents.explanations import LARGEST_MB, read_versioned
-from raccer.documents.paths import located, portable
-from raccer.documents.questions import AgentName, WorldName, as_html, as_text
-from raccer.storage.disk import write_bytes
+from raccer.documents.questions import AgentName, WorldName
+from raccer.documents.stored import Stored, as_text
 
 DIAGNOSIS, COMPARISON = "raccer-diagnosis", "raccer-comparison"
-VERSION = 1
 
 Kind = Literal["rule", "start", "sampling", "stuck", "input"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -127,53 +120,7 @@ class Played(Struct, frozen=True, array_like=True):
     failed: bool
 
 
-class _Stored:
-    """Saving and opening, for a document that names a world and some agents."""
-
-    __slots__ = ()
-    _FORMAT: ClassVar[str]
-    _AGENTS: ClassVar[tuple[str, ...]]
-    """The fields that hold an `AgentName`."""
-
-    def _renamed(self: Any, rename: Any, folder: Path | None) -> Any:
-        named = {each: rename(self.world, getattr(self, each), folder) for each in self._AGENTS}
-        agents = {each: agent for each, (_, agent) in named.items()}
-        return replace(self, world=named[self._AGENTS[0]][0], **agents)
-
-    def to_json(self) -> str:
-        """The document's text. Files are named without their folders."""
-        return self._text(None)
-
-    def _text(self, folder: Path | None) -> str:
-        fields = msgspec.to_builtins(self._renamed(portable, folder))
-        head = {"format": self._FORMAT, "version": VERSION}
-        return json.dumps(head | fields, separators=(",", ":"))
-
-    def save(self, path: str | Path) -> None:
-        """Write it to the file `path`, whole or not at all."""
-        write_bytes(Path(path), f"{self._text(Path(path).parent)}\n".encode())
-
-    @classmethod
-    def open(cls, path: str | Path) -> Self:
-        """Read the file `path`. Neither its world nor an agent is loaded."""
-        stored: Any = read_versioned(Path(path), cls._FORMAT, VERSION, cls, LARGEST_MB)
-        try:
-            stored.check()
-        except InputError as error:
-            raise InputError(f"{Path(path).name} cannot be used: {error}") from None
-        document: Self = stored._renamed(located, Path(path).parent)
-        return document
-
-    def __str__(self) -> str:
-        return as_text(self)
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str | None:
-        return as_html(self)
-
-
-class Comparison(_Stored, Paired, frozen=True, kw_only=True):
+class Comparison(Stored, Paired, frozen=True, kw_only=True):
     """Two agents on the same seeds, as `raccer.compare` gives it.
 
     Attributes:
@@ -188,7 +135,7 @@ class Comparison(_Stored, Paired, frozen=True, kw_only=True):
         worst_return: Where no ending is good, an episode fails if it returns no more than this.
     """
 
-    _FORMAT, _AGENTS = COMPARISON, ("agent", "against")
+    FORMAT, VERSION, AGENTS = COMPARISON, 1, ("agent", "against")
 
     world: WorldName
     agent: AgentName
@@ -198,8 +145,15 @@ class Comparison(_Stored, Paired, frozen=True, kw_only=True):
     """The world's: True if an ending is good, False if bad, None if neither."""
     worst_return: float | None = None
 
+    def checked(self) -> Self:
+        self.check()
+        return self
 
-class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
+    def __repr__(self) -> str:
+        return as_text(self)
+
+
+class Diagnosis(Stored, Struct, frozen=True, kw_only=True):
     """What an agent's failures share, as `raccer.diagnose` gives it.
 
     Attributes:
@@ -212,7 +166,7 @@ class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
         worst_return: Where no ending is good, an episode fails if it returns no more than this.
     """
 
-    _FORMAT, _AGENTS = DIAGNOSIS, ("agent",)
+    FORMAT, VERSION = DIAGNOSIS, 1
 
     world: WorldName
     agent: AgentName
@@ -245,7 +199,7 @@ class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
             ):
                 raise InputError(f"Its findings do not fit {world.name}.")
 
-    def check(self) -> None:
+    def checked(self) -> Self:
         if not self.seeds or len(self.seeds) != len(self.test_seeds):
             raise InputError("it needs as many test seeds as seeds")
         self.trails.check()
@@ -255,3 +209,7 @@ class Diagnosis(_Stored, Struct, frozen=True, kw_only=True):
             if finding.paired is not None:
                 finding.paired.check()
             (finding.trails or Trails()).check()
+        return self
+
+    def __repr__(self) -> str:
+        return as_text(self)

@@ -1,6 +1,5 @@
-"""A question by name, as the window, documents and demos share it, and its target in words."""
+"""A world, an agent, settings and a target as documents name them, and the target in words."""
 
-from functools import singledispatch
 from typing import Any, Self
 
 import msgspec
@@ -12,7 +11,7 @@ from raccer.core.english import action_name
 from raccer.core.errors import InputError
 from raccer.core.goals import Plays, Target, read_target
 from raccer.core.settings import Settings
-from raccer.core.world import Numbers, World
+from raccer.core.world import World
 
 
 class WorldName(Struct, frozen=True):
@@ -39,37 +38,14 @@ class AgentName(Struct, frozen=True, omit_defaults=True):
         return cls(agent.name, agent.source, agent.checksum, dict(agent.arguments))
 
 
-class Question(Struct, frozen=True):
-    world: WorldName
-    agent: AgentName
-    state: Numbers
-    target: int | str
-    settings: Settings
-
-
-class _FirstSettings(Struct):
-    """Those of version 1 of every format. They are always written."""
-
-    fidelity: str
-    weights: tuple[float, float, float]
-    iterations: int
-    max_actions: int
-    simulations: int | None
-    min_certainty: float
-    budget: int
-    seed: int
-
-
 _LATER_SETTINGS = {"temperature": 1.0, "seconds": 30.0, "exploration": 0.7}
-"""What a file without each of these means, which may never change. Other values are written."""
+"""What a file without each of these means, which may never change. List each new setting here."""
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
     """As files hold them, so that a new setting changes neither an old file nor its fingerprint."""
-    first = msgspec.convert(settings, _FirstSettings, from_attributes=True)
-    later = {name: getattr(settings, name) for name in _LATER_SETTINGS}
-    changed = {name: value for name, value in later.items() if value != _LATER_SETTINGS[name]}
-    return msgspec.structs.asdict(first) | changed
+    fields = msgspec.structs.asdict(settings).items()
+    return {name: value for name, value in fields if (name, value) not in _LATER_SETTINGS.items()}
 
 
 def goal_of(choices: Choices, target: int | str) -> Target:
@@ -107,15 +83,3 @@ def _part_name(choices: Parts | Pushes, part: int) -> str:
     return (
         f"{'part' if isinstance(choices, Parts) else 'action'} {name}" if name.isdigit() else name
     )
-
-
-@singledispatch
-def as_text(document: object) -> str:
-    """What `print` shows. The sentences lie in a higher layer, so `raccer` registers them."""
-    return repr(document)
-
-
-@singledispatch
-def as_html(document: object) -> str | None:
-    """What a notebook shows, registered in the same way."""
-    return None

@@ -1,28 +1,18 @@
 """A review as versioned JSON: all that it takes to show it again, without its agent."""
 
-import json
 from functools import cached_property
-from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from raccer.core.choices import Action, Actions, Choices, Parts, Pushes
 from raccer.core.errors import InputError
 from raccer.core.goals import Goal, Satisfies, read_goal
 from raccer.core.settings import Settings
-from raccer.documents.explanations import read_each, read_versioned
-from raccer.documents.paths import located, portable
-from raccer.documents.questions import AgentName, WorldName, as_html, stored_settings
+from raccer.documents.questions import AgentName, WorldName, stored_settings
+from raccer.documents.stored import Stored
 from raccer.simulate.episodes import Change, EpisodeRecord
 from raccer.simulate.intervals import Interval, wilson_interval
-from raccer.storage.disk import write_bytes
-
-FORMAT = "raccer-review"
-VERSION = 2
-LIMIT_MB = 40
 
 Status = Literal["found", "not-found", "impossible", "already"]
 Kind = Literal["surest", "smallest"]
@@ -101,7 +91,7 @@ class Rescue(Struct, frozen=True, kw_only=True):
     other_luck: OtherLuck = "later"
 
 
-class Review(Struct, frozen=True, kw_only=True, dict=True):
+class Review(Stored, Struct, frozen=True, kw_only=True, dict=True):
     """What would have saved an episode, as `raccer.review` gives it.
 
     Attributes:
@@ -122,6 +112,8 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
         no_return: The step from which nothing that was tried met the goal, if anything did.
         complete: Whether the search ran to its end, so that the same seed repeats it.
     """
+
+    FORMAT, VERSION, LIMIT_MB = "raccer-review", 2, 40
 
     format: str = FORMAT
     version: int = VERSION
@@ -159,8 +151,7 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
             return Satisfies(name)
         return read_goal(self.endings, self.choices, self.goal)
 
-    def check(self) -> Self:
-        """For one that was read from a file."""
+    def checked(self) -> Self:
         steps, played, choices = self.episode.steps, list(self.episode.actions), self.choices
         choices.check()
         if choices.names != self.action_names:
@@ -197,41 +188,12 @@ class Review(Struct, frozen=True, kw_only=True, dict=True):
             raise InputError("it has rescues exactly if its status is found")
         return self
 
-    def to_json(self, folder: Path | None = None) -> str:
-        """The document's text. Files are named as from its `folder`, or without their folders."""
-        world, agent = portable(self.world, self.agent, folder)
-        stored = replace(self, version=VERSION, world=world, agent=agent)
-        fields = msgspec.to_builtins(stored, enc_hook=lambda array: array.tolist())
+    def _fields(self) -> dict[str, Any]:
+        fields = super()._fields()
         for change in (each for rescue in fields["rescues"] for each in rescue["changes"]):
             for name in [name for name, value in change.items() if value is None]:
                 del change[name]
-        fields["settings"] = stored_settings(self.settings)
-        return json.dumps(fields, separators=(",", ":"))
-
-    def save(self, path: str | Path) -> None:
-        """Write it to the file `path`, whole or not at all."""
-        write_bytes(Path(path), f"{self.to_json(Path(path).parent)}\n".encode())
-
-    @classmethod
-    def open(cls, path: str | Path) -> Self:
-        """Read the file `path`. Neither its world nor its agent is loaded."""
-        return read_versioned(Path(path), FORMAT, VERSION, cls, LIMIT_MB)._read_from(Path(path))
-
-    @classmethod
-    def open_all(cls, path: str | Path) -> list[Self]:
-        """Read a file of one review or of several, as `raccer review --count --json` prints."""
-        reviews = read_each(Path(path), FORMAT, VERSION, cls, LIMIT_MB)
-        return [review._read_from(Path(path)) for review in reviews]
-
-    def _read_from(self, path: Path) -> Self:
-        world, agent = located(self.world, self.agent, path.parent)
-        try:
-            return replace(self, world=world, agent=agent).check()
-        except InputError as error:
-            raise InputError(f"{path.name} cannot be used: {error}") from None
-
-    def _repr_html_(self) -> str | None:
-        return as_html(self)
+        return fields | {"settings": stored_settings(self.settings)}
 
     def __repr__(self) -> str:
         lines = [repr(self.episode), f"Goal {self.goal}: {self.status}. {self.note}".strip()]

@@ -15,9 +15,9 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
-from raccer.documents.explanations import plain_value
 from raccer.documents.questions import stored_settings
 from raccer.documents.results import Result
+from raccer.documents.stored import plain_value
 from raccer.storage.disk import check_writable, read_bytes, write_bytes, writing
 from raccer.storage.tables import csv_line, inert_text, refuse_newer, versioned
 

@@ -32,6 +32,15 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def first_bytes(path: Path) -> bytes:
+    """Enough to tell its format. Empty if it cannot be read, for its reader to say why."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return stream.read(200)
+    return b""
+
+
 def read_text(path: Path, limit_mb: int) -> str:
     try:
         return read_bytes(path, limit_mb).decode("utf-8-sig")

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from raccer.core.errors import InputError
 from raccer.core.world import State, World
-from raccer.documents.explanations import read_versioned
+from raccer.documents.stored import read_versioned
 from raccer.whynot.registry import EXACT, GANTERFACTUAL, PROTOTYPE, RACCER
 from raccer.worlds import load_world
 

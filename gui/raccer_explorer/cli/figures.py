@@ -12,14 +12,15 @@ from raccer.cli.options import announced_agent
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.documents import demos, reviews
+from raccer.documents import demos
 from raccer.documents.demos import Demo, read_demo
 from raccer.documents.diagnoses import COMPARISON, DIAGNOSIS, Comparison, Diagnosis
-from raccer.documents.explanations import Explanation, format_of
+from raccer.documents.explanations import Explanation
 from raccer.documents.paths import attached, with_files
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import Review
 from raccer.documents.states import read_states
+from raccer.documents.stored import format_of
 from raccer.storage.user_code import split_source
 from raccer.text.wording import ties_note
 from raccer.whynot.problem import Problem
@@ -35,7 +36,7 @@ from raccer_explorer.shell.selection import first_fitting_agent
 from raccer_explorer.window.first_question import finding_target
 
 OPENERS: dict[str, Callable[[Path], Document]] = {
-    reviews.FORMAT: Review.open,
+    Review.FORMAT: Review.open,
     DIAGNOSIS: Diagnosis.open,
     COMPARISON: Comparison.open,
 }

@@ -22,7 +22,7 @@ from raccer.core.world import World
 from raccer.diagnosis.comparing import Disagreement, comparing, disagreeing
 from raccer.diagnosis.diagnosing import diagnosing, treated
 from raccer.documents.diagnoses import COMPARISON, Comparison, Diagnosis, Finding
-from raccer.documents.explanations import format_of
+from raccer.documents.stored import format_of
 from raccer.storage.disk import write_bytes
 from raccer.text import diagnoses as words
 from raccer.text.reports import report_html

@@ -13,8 +13,8 @@ from PySide6.QtCore import QObject, Signal
 
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.documents.explanations import read_versioned
 from raccer.documents.questions import WorldName
+from raccer.documents.stored import read_versioned
 from raccer.storage.disk import data_folder, make_folder, write_bytes, writing
 from raccer.worlds import WORLD_TITLE
 from raccer_explorer.shell.edits import Autosave, Write

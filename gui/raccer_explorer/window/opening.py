@@ -17,10 +17,10 @@ from raccer.agents.python_objects import agents_in
 from raccer.api.reopening import code_needed
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
-from raccer.documents.explanations import format_of, read_each
 from raccer.documents.paths import located
 from raccer.documents.questions import AgentName, WorldName
-from raccer.documents.reviews import LIMIT_MB as REVIEWS_MB
+from raccer.documents.reviews import Review
+from raccer.documents.stored import format_of, read_each
 from raccer.storage.user_code import is_python_file
 from raccer.worlds import imports_code, load_world
 from raccer.worlds.files import spaces_in
@@ -90,7 +90,7 @@ class _Names(Struct):
 def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
     """Nothing if its world and agent are on the stage already."""
     try:
-        names = read_each(path, kind, ANY_VERSION, _Names, REVIEWS_MB)[0]
+        names = read_each(path, kind, ANY_VERSION, _Names, Review.LIMIT_MB)[0]
     except InputError:
         return []  # Opening it, untrusted, says what is wrong.
     world, agent = located(names.world, names.agent, path.parent)
