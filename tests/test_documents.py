@@ -126,7 +126,7 @@ def test_a_garbled_document_is_refused_or_can_be_drawn(qapp, tmp_path_factory, p
     part[place[-1]] = value
     (path := tmp_path_factory.getbasetemp() / "garbled.json").write_text(json.dumps(document))
     with suppress(raccer.InputError):
-        explanation, world, agent, _ = reopen(raccer.Explanation.open(path), None)
+        world, agent, _ = reopen(explanation := raccer.Explanation.open(path), None)
         for layout in ("methods", "storyboard"):
             figure = finish(
                 making_figure(world, agent, explanation, layout, (), False, FigureOptions())

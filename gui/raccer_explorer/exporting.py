@@ -10,9 +10,8 @@ from typing import NamedTuple, Self
 from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QApplication
 
-from raccer.api.reopening import SavedWorld, reload, reopen
+from raccer.api.reopening import Document, reopen
 from raccer.core.agent import Agent
-from raccer.core.choices import Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, finish
 from raccer.core.world import World
@@ -34,11 +33,8 @@ from raccer_explorer.export.files import Look, format_of, png_of, saving
 from raccer_explorer.paint.layout import Figure, FigureOptions, check_among, check_title, size_named
 from raccer_explorer.papers.study_figures import ratings_figure, saving_pack_figures
 from raccer_explorer.review.figures import REVIEW_LAYOUTS, making_review_figure
-from raccer_explorer.review.scene import stand_in_world
 
 NOTEBOOK_DPI = 120
-
-Document = Explanation | Review | Diagnosis | Comparison
 
 
 class Export(NamedTuple):
@@ -108,24 +104,9 @@ def export_figure(
     options = FigureOptions(size_named(size), title, captions, table, paper_metrics=paper_metrics)
     export = Export(Path(path), layout, targets, options, Look(style, width, dpi)).checked()
     if world is None or agent is None:
-        loaded_world, loaded_agent, _ = loaded_for(explanation, None, world, agent)
+        loaded_world, loaded_agent, _ = reopen(explanation, None, world, agent)
         world, agent = world or loaded_world, agent or loaded_agent
     finish(exporting(world, agent, explanation, export))
-
-
-def loaded_for(
-    document: Document, folder: Path | None, world: World | None, agent: Agent | None
-) -> tuple[World, Agent | None, str]:
-    """The document's world or a stand-in, its agent if that can be had, and a warning if not."""
-    if isinstance(document, Explanation):
-        return reopen(document, folder, world, agent)[1:]
-    loaded = reload(document.world, document.agent, folder, world, agent)
-    world = loaded.world
-    if not isinstance(document, Review):
-        return world or SavedWorld(document.world, Actions(()), ()), loaded.agent, loaded.warning
-    if world is not None and len(world.action_names) != len(document.action_names):
-        raise InputError(f"This review's actions are not those of {world.name}.")
-    return world or stand_in_world(document), loaded.agent, loaded.warning
 
 
 def exporting(
@@ -193,7 +174,7 @@ def _making_finding(
 def figure_png(document: Explanation | Review, world: World | None, agent: Agent | None) -> bytes:
     """The picture that a notebook shows. It never searches."""
     ensure_application()
-    world, options = world or loaded_for(document, None, None, None)[0], FigureOptions(table=False)
+    world, options = world or reopen(document, None).world, FigureOptions(table=False)
     if isinstance(document, Review):
         figure = finish(making_review_figure(world, agent, document, REVIEW_LAYOUTS[0], options))
     else:

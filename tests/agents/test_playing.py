@@ -12,9 +12,10 @@ import pytest
 
 import raccer
 from raccer import InputError, load_agent, load_world
-from raccer.agents import agent_names, is_agent_file, runs_code
+from raccer.agents import agent_names, is_agent_file
 from raccer.core.jobs import Events, finish
 from raccer.simulate import returns
+from raccer.storage.user_code import is_python_file
 from raccer.text.wording import ties_note
 
 LAKE = ["--world", "FrozenLake-v1", "--world-arg", "is_slippery=false", "--state", 0]
@@ -146,7 +147,9 @@ def test_a_python_file_s_checksum_follows_its_text_and_not_its_place(pole, tmp_p
     first, moved, changed = (load_agent(f"{name}.py:lean", pole) for name in "abc")
     assert first.checksum == moved.checksum != changed.checksum
     assert (first.name, first.action(pole, (0, 0, 0.1, 0))) == ("lean", 1)
-    assert runs_code(first.source) and load_agent(first.source, pole).checksum == first.checksum
+    assert (
+        is_python_file(first.source) and load_agent(first.source, pole).checksum == first.checksum
+    )
     assert pickle.loads(cloudpickle.dumps(first)).action(pole, (0, 0, -0.1, 0)) == 0
     with pytest.raises(InputError, match="Choose from WEIGHTS, lean"):
         load_agent("a.py", pole)
@@ -165,7 +168,7 @@ def test_a_document_is_no_agent(tmp_path):
     (tmp_path / "q.json").write_text("[[1, 2]]")
     names = ("a.json", "q.json", "absent.json", "Q.PKL", "a.png")
     assert [is_agent_file(tmp_path / name) for name in names] == [False, True, False, True, False]
-    assert not runs_code("optimal") and not runs_code("a.pkl")
+    assert not is_python_file("optimal") and not is_python_file("a.pkl")
 
 
 def test_only_ties_for_the_best_are_reported(lake):

@@ -67,7 +67,6 @@ __all__ = [
     "load_agent",
     "networks_in",
     "read_agent",
-    "runs_code",
 ]
 
 Reader = Callable[[Path, Loading], Agent]
@@ -102,15 +101,10 @@ def is_agent_file(path: str | os.PathLike[str]) -> bool:
     return not (isinstance(saved, dict) and str(saved.get("format")).startswith("raccer-"))
 
 
-def runs_code(source: str) -> bool:
-    """Whether the source is itself Python. For consent, ask `code_in_agent`."""
-    return is_python_file(source)
-
-
 def code_in_agent(source: str, arguments: Arguments) -> list[str]:
     """All that loading this agent would run, by name. No file beside it is ever run."""
     network = arguments.get("network")
-    return [source] * runs_code(source) + ([] if network in (None, "") else [str(network)])
+    return [source] * is_python_file(source) + ([] if network in (None, "") else [str(network)])
 
 
 def agent_names(world: World) -> list[str]:

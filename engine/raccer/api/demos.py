@@ -12,15 +12,14 @@ from weakref import WeakKeyDictionary
 import msgspec
 from msgspec.structs import replace
 
-from raccer.agents import read_agent, runs_code
+from raccer.agents import read_agent
 from raccer.agents.named import named_agents, user_folder
 from raccer.agents.normalisation import files_beside
 from raccer.api.explaining import asking_again, explaining, growing, second_opinion_for
 from raccer.api.locating import state_in_episode
-from raccer.api.reopening import SavedWorld, code_needed, reload, reopen
+from raccer.api.reopening import SavedWorld, Subject, check_fit, code_needed, reload
 from raccer.api.reviewing import read_actions
 from raccer.core.agent import Agent
-from raccer.core.choices import Actions
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.core.world import State, World
@@ -37,24 +36,13 @@ from raccer.documents.stored import plain_value
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Episode, playing
 from raccer.storage.disk import MEGABYTE
+from raccer.storage.user_code import is_python_file
 from raccer.whynot.problem import Problem, stored_target
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer.whynot.tree import SearchTree
 from raccer.worlds import load_world
 
-
-class Subject(NamedTuple):
-    """What a page is about."""
-
-    world: World
-    agent: Agent | None
-    warning: str = ""
-    """Why the agent is missing."""
-
-    def needed_agent(self) -> Agent:
-        if self.agent is None:
-            raise InputError(self.warning)
-        return self.agent
+NEEDS_CONSENT = "It needs Python code, which runs only with your consent."
 
 
 class Answered(NamedTuple):
@@ -137,28 +125,20 @@ class Library:
 
     def _load(self, page: Page, files: Files) -> Subject:
         assert page.world is not None and page.agent is not None
-        unpack = partial(unpacked, files=files)
-        saved_world, saved = with_files(page.world, page.agent, unpack)
-        withheld = bool(code_needed(saved_world, saved)) and not self.trusted
-        consent = "It needs Python code, which runs only with your consent."
+        saved_world, saved = with_files(page.world, page.agent, partial(unpacked, files=files))
+        is_withheld = bool(code_needed(saved_world, saved)) and not self.trusted
         if not saved.checksum:
-            if withheld:
-                raise InputError(consent)
-            named = load_world(saved_world.name, **saved_world.arguments)
-            return Subject(named, read_agent(saved.source, named, saved.arguments))
+            if is_withheld:
+                raise InputError(NEEDS_CONSENT)
+            world = load_world(saved_world.name, **saved_world.arguments)
+            return Subject(world, read_agent(saved.source, world, saved.arguments))
         world, agent, fault = reload(saved_world, saved, None, trusted=self.trusted)
-        warning = consent if withheld else fault
-        if world is not None:
-            return Subject(world, agent and replace_field(agent, name=saved.name), warning)
-        if page.review is not None:
-            choices, state = page.review.choices, page.review.episode.start
-        elif (explanation := page.explanation()) is not None:
-            choices, state = explanation.choices, explanation.state
-        elif page.diagnosis is not None:
-            choices, state = Actions(()), ()
-        else:
-            raise InputError(warning)
-        return Subject(SavedWorld(saved_world, choices, state), None, warning)
+        fault = NEEDS_CONSENT if is_withheld else fault
+        if isinstance(world, SavedWorld):
+            if (stored := page.review or page.explanation() or page.diagnosis) is None:
+                raise InputError(fault)
+            world = SavedWorld(saved_world, stored)
+        return Subject(world, agent and replace_field(agent, name=saved.name), fault)
 
     def answering(self, page: Page, subject: Subject) -> Job[Answered]:
         """Its stored answers, or else new ones. A search page also has its tree grown again."""
@@ -174,8 +154,7 @@ class Library:
 
     def reviewing(self, page: Page, subject: Subject) -> Job[Review]:
         if page.review is not None:
-            if len(page.review.action_names) != len(subject.world.action_names):
-                raise InputError(f"Its review's actions are not those of {subject.world.name}.")
+            check_fit(page.review, subject.world)
             return page.review
         episode_key = (page.world, page.agent, page.state, page.seed, page.actions)
         key = key_of(episode_key, page.goal, page.settings)
@@ -188,6 +167,7 @@ class Library:
 
     def diagnosing(self, page: Page, subject: Subject) -> Job[Diagnosis]:
         if page.diagnosis is not None:
+            check_fit(page.diagnosis, subject.world)
             return page.diagnosis
         if (key := key_of(page.world, page.agent, page.seed, page.count)) not in self._diagnoses:
             seeds, agent = range(page.seed, page.seed + page.count), subject.needed_agent()
@@ -228,10 +208,7 @@ def problem_of(page: Page, subject: Subject) -> Job[Problem]:
 
 def _explaining(page: Page, subject: Subject) -> Job[Explanation]:
     if (stored := page.explanation()) is not None:
-        if not isinstance(subject.world, SavedWorld):
-            # Reopening checks every stored state against the world. It needs no agent.
-            here = replace(stored, world=WorldName.of(subject.world), agent=AgentName("", "", ""))
-            reopen(here, None, subject.world)
+        check_fit(stored, subject.world)
         return stored
     problem, known = (yield from problem_of(page, subject)), _installed()
     names = list(dict.fromkeys(name.lower() for name in page.methods)) or [DEFAULT_METHOD.name]
@@ -324,7 +301,7 @@ def gathered(demo: Demo, folder: Path) -> Demo:
 def _companions(source: str, world_name: str) -> list[Path]:
     """The files that loading an agent looks for beside its own."""
     weights = filter(_is_file, [Path(f"{source}.data")])
-    return [] if runs_code(source) else [*files_beside(Path(source), world_name), *weights]
+    return [] if is_python_file(source) else [*files_beside(Path(source), world_name), *weights]
 
 
 def _is_file(path: Path) -> bool:

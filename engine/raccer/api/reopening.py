@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from raccer.agents import code_in_agent, read_agent, runs_code
+from raccer.agents import code_in_agent, read_agent
 from raccer.agents.named import named_agents, user_folder
 from raccer.core.agent import Agent
-from raccer.core.choices import Action, Choices
+from raccer.core.choices import Action, Actions, Choices
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State, World
+from raccer.documents.diagnoses import Comparison, Diagnosis
 from raccer.documents.explanations import Explanation
 from raccer.documents.questions import AgentName, WorldName
+from raccer.documents.reviews import Review
 from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
 from raccer.storage.user_code import is_python_file, split_source
 from raccer.whynot.judging import is_drawable
@@ -26,32 +28,41 @@ from raccer.worlds import code_in_world, load_world
 CARRIED_MB = 2
 
 
-class Reloaded(NamedTuple):
-    world: World | None
+Document = Explanation | Review | Diagnosis | Comparison
+
+
+class Subject(NamedTuple):
+    """What a document or a page is about."""
+
+    world: World
+    """A `SavedWorld` if it cannot be loaded."""
     agent: Agent | None
     """None unless it is the very agent that was saved."""
-    fault: str
+    fault: str = ""
     """Why one of them is missing."""
 
     @property
     def warning(self) -> str:
         return self.fault and f"This shows what was saved. {self.fault}"
 
-
-class Reopened(NamedTuple):
-    explanation: Explanation
-    world: World
-    agent: Agent | None
-    """None unless it is the very agent that was explained."""
-    warning: str
+    def needed_agent(self) -> Agent:
+        if self.agent is None:
+            raise InputError(self.fault)
+        return self.agent
 
 
 class SavedWorld(World):
     """Stands in for a world that cannot be loaded. Its states show as numbers."""
 
-    def __init__(self, saved: WorldName, choices: Choices, state: State) -> None:
+    def __init__(self, saved: WorldName, document: Document | None = None) -> None:
         self.name, self.arguments = saved.name, saved.arguments
-        self._choices, self.action_names, self._state = choices, choices.names, state
+        self._choices: Choices = Actions(())
+        self._state: State = ()
+        if isinstance(document, Explanation):
+            self._choices, self._state = document.choices, document.state
+        elif isinstance(document, Review):
+            self._choices, self._state = document.choices, document.episode.start
+        self.action_names = self._choices.names
 
     @property
     def choices(self) -> Choices:
@@ -79,7 +90,7 @@ def reload(
     world: World | None = None,
     agent: Agent | None = None,
     trusted: bool = False,
-) -> Reloaded:
+) -> Subject:
     """`world` and `agent` are what the user has loaded already, and are used if they are the same.
 
     Otherwise no code is run unless the user has `trusted` what `code_needed` names.
@@ -90,28 +101,28 @@ def reload(
                 raise InputError(_needs_consent(code[0], "world"))
             world, agent = load_world(saved_world.name, **saved_world.arguments), None
     except InputError as error:
-        return Reloaded(None, None, str(error))
+        return Subject(SavedWorld(saved_world), None, str(error))
     try:
         if agent is None or agent.checksum != saved_agent.checksum:
             agent = _same_agent(saved_agent, world, folder, trusted)
     except InputError as error:
-        return Reloaded(world, None, str(error))
-    return Reloaded(world, agent, "")
+        return Subject(world, None, str(error))
+    return Subject(world, agent)
 
 
 def reopen(
-    explanation: Explanation,
+    document: Document,
     folder: Path | None,
     world: World | None = None,
     agent: Agent | None = None,
     trusted: bool = False,
-) -> Reopened:
-    """As `reload`, with a stand-in for a world that cannot be had."""
-    loaded = reload(explanation.world, explanation.agent, folder, world, agent, trusted)
-    if loaded.world is not None:
-        _check_fit(explanation, loaded.world)
-    stand_in = SavedWorld(explanation.world, explanation.choices, explanation.state)
-    return Reopened(explanation, loaded.world or stand_in, loaded.agent, loaded.warning)
+) -> Subject:
+    """As `reload`, for a document, which must fit its world."""
+    subject = reload(document.world, document.agent, folder, world, agent, trusted)
+    if isinstance(subject.world, SavedWorld):
+        return subject._replace(world=SavedWorld(document.world, document))
+    check_fit(document, subject.world)
+    return subject
 
 
 def _needs_consent(name: str, kind: str) -> str:
@@ -166,10 +177,10 @@ def _same_agent(saved: AgentName, world: World, folder: Path | None, trusted: bo
         named = saved.arguments | {"name": saved.name}
         saved = replace(saved, source=str(path), arguments=named)
     # An agent that was sent along with its document lies beside it.
-    file_name = _file_name(saved.source)
-    moved = folder and file_name != saved.source and not runs_code(saved.source)
-    faults = []
-    for source in (saved.source, *([str(folder / file_name)] if folder and moved else [])):
+    sources, faults = [saved.source], []
+    if folder and not is_python_file(saved.source) and _file_name(saved.source) != saved.source:
+        sources.append(str(folder / _file_name(saved.source)))
+    for source in sources:
         try:
             agent = read_agent(source, world, saved.arguments, checksum=saved.checksum)
         except InputError as error:
@@ -181,9 +192,19 @@ def _same_agent(saved: AgentName, world: World, folder: Path | None, trusted: bo
     raise InputError(faults[0])
 
 
-def _check_fit(explanation: Explanation, world: World) -> None:
-    if len(explanation.action_names) != len(world.action_names):
-        raise InputError(f"This explanation's actions are not those of {world.name}.")
+def check_fit(document: Document, world: World) -> None:
+    """A file may have been edited, and so may the code of its world."""
+    if isinstance(world, SavedWorld) or isinstance(document, Comparison):
+        return
+    if isinstance(document, Diagnosis):
+        document.check_fit(world)
+    elif len(document.action_names) != len(world.action_names):
+        raise InputError(f"The actions that were saved are not those of {world.name}.")
+    elif isinstance(document, Explanation):
+        _check_states(document, world)
+
+
+def _check_states(explanation: Explanation, world: World) -> None:
     played: list[State] = [explanation.state]
     generated: list[State] = []
     for result in explanation.results:

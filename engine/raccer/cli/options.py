@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from raccer.agents import read_agent, runs_code
+from raccer.agents import read_agent
 from raccer.agents.arguments import ARGUMENTS, GREEDY, LOGITS, NO_STATISTICS, Q_VALUES
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.batch.executors import MAX_JOBS
@@ -28,6 +28,7 @@ from raccer.reviews.many import MAX_EPISODES
 from raccer.simulate.episodes import MAX_SEED
 from raccer.simulate.returns import estimated_return
 from raccer.storage.disk import check_writable
+from raccer.storage.user_code import is_python_file
 from raccer.whynot.registry import METHODS
 from raccer.worlds import load_world
 
@@ -93,7 +94,7 @@ def announced_agent(source: str, world: World, arguments: Mapping[str, Any]) -> 
     ]
     if agent.notes and keys:
         say(f"To change what was assumed, give --agent-arg KEY=VALUE for: {', '.join(keys)}.")
-    if Path(agent.source).is_absolute() and not runs_code(agent.source):
+    if Path(agent.source).is_absolute() and not is_python_file(agent.source):
         say(f"{agent.name}: {with_progress(estimated_return(world, agent)).text}.")
     return agent
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from raccer.api.demos import Library, code_in, gathered
 from raccer.api.explaining import explaining
 from raccer.api.models import stored_model
-from raccer.api.reopening import code_needed
+from raccer.api.reopening import Document, code_needed, reopen
 from raccer.cli.console import say, with_progress
 from raccer.cli.options import announced_agent
 from raccer.core.agent import Agent
@@ -30,7 +30,7 @@ from raccer_explorer.demos.pages import exporting_demo
 from raccer_explorer.explain.figures.answers import NothingToDraw
 from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
-from raccer_explorer.exporting import Document, Export, ensure_application, exporting, loaded_for
+from raccer_explorer.exporting import Export, ensure_application, exporting
 from raccer_explorer.paint.layout import SIZES, check_among
 from raccer_explorer.shell.selection import first_fitting_agent
 from raccer_explorer.window.first_question import finding_target
@@ -53,15 +53,15 @@ def export_figures(request: Request, export: Export) -> None:
 
 def _export_document(request: Request, file: Path, kind: str, export: Export) -> None:
     document = OPENERS.get(kind, Explanation.open)(file)
-    world, agent, warning = loaded_for(document, file.parent, request.load_world(), None)
+    subject = reopen(document, file.parent, request.load_world())
     if request.agent:
-        given = announced_agent(request.agent, world, request.agent_arguments)
-        world, agent, warning = loaded_for(document, file.parent, world, given)
-        if agent is None:
+        given = announced_agent(request.agent, subject.world, request.agent_arguments)
+        subject = reopen(document, file.parent, subject.world, given)
+        if subject.agent is None:
             raise InputError(f"{request.agent} is not the agent that {file.name} was saved with.")
-    if warning:
-        say(warning)
-    with_progress(exporting(world, agent, document, export, request.methods))
+    if subject.warning:
+        say(subject.warning)
+    with_progress(exporting(subject.world, subject.agent, document, export, request.methods))
 
 
 def _export_question(request: Request, export: Export) -> None:

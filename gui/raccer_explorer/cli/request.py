@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from raccer.agents import is_agent_file, runs_code
+from raccer.agents import is_agent_file
 from raccer.cli.console import say
 from raccer.cli.options import NamedState
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.settings import Settings
 from raccer.core.world import State, World
+from raccer.storage.user_code import is_python_file
 from raccer.whynot.problem import stored_target
 from raccer.whynot.registry import Method, available_methods
 from raccer.worlds import load_world
@@ -49,7 +50,7 @@ class Request:
             if self.agent_arguments and not self.agent:
                 raise InputError("--agent-arg goes with --agent, or with an agent's file.")
             return self
-        is_code = runs_code(str(file))
+        is_code = is_python_file(str(file))
         if not (is_code or is_agent_file(file)):
             self._check_beside_document()
             return self
@@ -66,7 +67,7 @@ class Request:
         """Naming code beside a document is how a user consents to running it."""
         installed = {method.name for method in available_methods()} if self.methods else set()
         if (
-            (self.agent and not runs_code(self.agent))
+            (self.agent and not is_python_file(self.agent))
             or any(method.name in installed for method in self.methods)
             or (self.state.given or self.states or self.settings != Settings())
         ):
@@ -75,7 +76,7 @@ class Request:
     def _in_fitting_world(self, file: Path) -> "Request":
         from raccer.agents.matching_worlds import fitting_worlds
 
-        if runs_code(str(file)):
+        if is_python_file(str(file)):
             raise InputError(
                 f"Give --world if {file.name} holds an agent, or --agent if it holds a world."
             )

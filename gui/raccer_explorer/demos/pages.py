@@ -8,7 +8,8 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from raccer.api.demos import Library, Subject, episode_of, state_of
+from raccer.api.demos import Library, episode_of, state_of
+from raccer.api.reopening import Subject
 from raccer.core.board import BoardWorld
 from raccer.core.choices import action_text
 from raccer.core.english import counted
@@ -78,7 +79,7 @@ def preparing(page: Page, files: Files, library: Library) -> Job[Prepared]:
         making = _question if page.view in QUESTION_VIEWS else _OTHERS[page.view]
         slide, facts = yield from making(page, subject, library)
         if page.view == "search" and subject.agent is None:
-            warning = f"This shows the answers, as the search needs its agent. {subject.warning}"
+            warning = f"This shows the answers, as the search needs its agent. {subject.fault}"
     untrue = captions.untrue_claims(page.claims, facts, subject.world if subject else None)
     return Prepared(slide, facts, untrue, warning)
 

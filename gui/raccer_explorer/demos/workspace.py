@@ -9,7 +9,8 @@ from types import MappingProxyType
 from PySide6.QtGui import QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
-from raccer.api.demos import Library, Subject, gathered, problem_of, state_of
+from raccer.api.demos import Library, gathered, problem_of, state_of
+from raccer.api.reopening import Subject
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress

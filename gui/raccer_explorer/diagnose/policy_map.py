@@ -8,7 +8,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 
-from raccer.api.demos import Subject, page_about
+from raccer.api.demos import page_about
+from raccer.api.reopening import Subject
 from raccer.core.agent import Agent
 from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.english import counted

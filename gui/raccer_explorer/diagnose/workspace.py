@@ -12,9 +12,9 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout
 
 from raccer.agents import READERS, UnclearAgent, agent_names, read_agent
-from raccer.api.demos import Subject, diagnosis_page
+from raccer.api.demos import diagnosis_page
 from raccer.api.diagnosing import SEEDS
-from raccer.api.reopening import reload, with_weights
+from raccer.api.reopening import Subject, reload, reopen, with_weights
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
@@ -105,12 +105,11 @@ def _opening(
     yield Progress("Opening", 0, 1)
     saved = (Comparison if format_of(path) == COMPARISON else Diagnosis).open(path)
     shown: Diagnosis | Compared = Compared(saved) if isinstance(saved, Comparison) else saved
-    loaded = reload(saved.world, saved.agent, path.parent, here.world, here.agent, trusted)
-    if (world := loaded.world) is None or (agent := loaded.agent) is None:
+    loaded = reopen(saved, path.parent, here.world, here.agent, trusted)
+    world, agent = loaded.world, loaded.agent
+    if agent is None:
         return shown, None, loaded.warning
-    if isinstance(saved, Diagnosis):
-        saved.check_fit(world)
-    else:
+    if isinstance(saved, Comparison):
         # The consent, if there was one, was for the first agent's code alone.
         loaded = reload(saved.world, saved.against, path.parent, world, agent)
         if loaded.agent is not None:

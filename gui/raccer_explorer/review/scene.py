@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from raccer.api.reopening import SavedWorld, reload
+from raccer.api.reopening import SavedWorld, check_fit, reload
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.choices import Action, Choices
@@ -216,20 +216,17 @@ def opening_reviews(
         raise InputError(f"The reviews in {path.name} are not all of one world and one agent.")
     loaded = reload(first.world, first.agent, path.parent, world, agent, trusted)
     world, agent, warning = loaded.world, loaded.agent, loaded.warning
-    if world is not None:
+    if not isinstance(world, SavedWorld):
         try:
-            if len(world.action_names) != len(first.action_names):
-                raise InputError(f"Its actions are not those of {world.name}.")
+            check_fit(first, world)
             scene = yield from loading_scene(world, first)
             state = scene.happened.states[0] if scene.happened.states else first.episode.start
             return OpenedReviews(reviews, world, agent, state, warning)
         except InputError as error:
             warning = f"This shows what was saved, without pictures. {error}"
-    return OpenedReviews(reviews, stand_in_world(first), None, first.episode.start, warning)
-
-
-def stand_in_world(review: Review) -> SavedWorld:
-    return SavedWorld(review.world, review.choices, review.episode.start)
+    return OpenedReviews(
+        reviews, SavedWorld(first.world, first), None, first.episode.start, warning
+    )
 
 
 def stopped(review: Review) -> Review:

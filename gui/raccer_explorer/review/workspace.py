@@ -11,8 +11,8 @@ from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeySequence, QPainter, QPaintEvent, QShortcut, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
-from raccer.api.demos import Subject, review_page
-from raccer.api.reopening import with_weights
+from raccer.api.demos import review_page
+from raccer.api.reopening import Subject, with_weights
 from raccer.core.choices import Actions, Parts
 from raccer.core.goals import Satisfies
 from raccer.documents.questions import goal_of, target_text

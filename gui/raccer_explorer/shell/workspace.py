@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
-from raccer.api.demos import Originals, Subject
+from raccer.api.demos import Originals
+from raccer.api.reopening import Subject
 from raccer.core.agent import Agent
 from raccer.core.goals import Goal
 from raccer.core.jobs import Job, as_job

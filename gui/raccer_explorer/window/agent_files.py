@@ -14,7 +14,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
-from raccer.agents import Reading, UnclearAgent, code_in_agent, networks_in, read_agent, runs_code
+from raccer.agents import Reading, UnclearAgent, code_in_agent, networks_in, read_agent
 from raccer.agents.matching_worlds import Fit, fitting_worlds
 from raccer.agents.python_objects import NETWORK_FORM
 from raccer.api.reopening import SavedWorld
@@ -25,7 +25,7 @@ from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import World
 from raccer.simulate.returns import ReturnEstimate, estimated_return
 from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
-from raccer.storage.user_code import load_file, split_source
+from raccer.storage.user_code import is_python_file, load_file, split_source
 from raccer.worlds import environments_in, imports_code, load_world
 from raccer_explorer.shell.controls import (
     Item,
@@ -84,7 +84,7 @@ def worlds_in(file: str) -> list[str]:
 def worlds_for(source: str) -> Job[list[Fit]]:
     """Best first. Code records nothing about its world, so it is tried in the common ones."""
     yield Progress("Reading the agent", 0, 1)
-    if not runs_code(source):
+    if not is_python_file(source):
         return fitting_worlds(Path(source))
     file = split_source(source)[0]
     fits = [Fit(f"{file}:{name}", {}, "The same file defines it.") for name in worlds_in(file)]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QSettings, Signal
 
 from raccer.api.explaining import asking_again
-from raccer.api.reopening import Reopened, SavedWorld, code_needed, reopen, with_weights
+from raccer.api.reopening import Subject, code_needed, reopen, with_weights
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
 from raccer.documents.explanations import Explanation
@@ -53,36 +53,33 @@ class Documents(QObject):
             self._settings.sync()
 
     def open(self, path: Path, trusted: bool = False) -> None:
-        self._open(path, trusted, lambda _: self.remember(path), None)
+        self._open(path, trusted, lambda *_: self.remember(path), None)
 
     def _open(
         self,
         path: Path,
         trusted: bool,
-        then: Callable[[Reopened], object],
+        then: Callable[[Explanation, Subject], object],
         on_error: Callable[[Exception], object] | None,
     ) -> None:
         app = self._app
-        world = None if isinstance(app.stage.world, SavedWorld) else app.stage.world
-        agent = app.stage.agent
+        world, agent = app.stage.world, app.stage.agent
 
-        def load() -> Job[tuple[Reopened, Selection]]:
-            opened = reopen(Explanation.open(path), path.parent, world, agent, trusted)
-            state = opened.explanation.fact
+        def load() -> Job[tuple[Explanation, Subject, Selection]]:
+            saved = Explanation.open(path)
+            opened, state = reopen(saved, path.parent, world, agent, trusted), saved.fact
             if opened.agent is not None:
-                state = (
-                    yield from asking_again(opened.world, opened.agent, opened.explanation)
-                ).state
-            return opened, ready(opened.world, opened.agent, state)
+                state = (yield from asking_again(opened.world, opened.agent, saved)).state
+            return saved, opened, ready(opened.world, opened.agent, state)
 
-        def show(loaded: tuple[Reopened, Selection]) -> None:
-            opened, selection = loaded
+        def show(loaded: tuple[Explanation, Subject, Selection]) -> None:
+            saved, opened, selection = loaded
             app.stage.select(*selection)
-            self._inquiry.show_saved(opened.explanation)
+            self._inquiry.show_saved(saved)
             app.explain_wanted.emit()
             if opened.warning:
                 app.warned.emit(opened.warning)
-            then(opened)
+            then(saved, opened)
 
         app.load(f"Opening {path.name}", load(), show, on_error)
 
@@ -90,8 +87,7 @@ class Documents(QObject):
         """The last work, or failing that, the question that the window starts with."""
         self._open(last_work_path(), False, self._resume, self._start_afresh)
 
-    def _resume(self, opened: Reopened) -> None:
-        saved = opened.explanation
+    def _resume(self, saved: Explanation, opened: Subject) -> None:
         self._may_replace = True
         if not saved.results:
             self._inquiry.ask()

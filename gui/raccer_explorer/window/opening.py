@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import READERS, UnclearAgent, code_in_agent, runs_code
+from raccer.agents import READERS, UnclearAgent, code_in_agent
 from raccer.agents.matching_worlds import Fit, Spaces, signature_of
 from raccer.agents.python_objects import agents_in
 from raccer.api.reopening import code_needed
@@ -69,7 +69,7 @@ def definitions_in(file: Path) -> Definitions:
 def fitting_definitions(file: Path, names: Sequence[str], source: str) -> Job[list[str]]:
     """Those of a file's environments whose spaces fit an agent's file, exact fits first."""
     exact: dict[str, bool] = {}
-    match = None if runs_code(source) else signature_of(Path(source)).match
+    match = None if is_python_file(source) else signature_of(Path(source)).match
     for place, name in enumerate(names):
         yield Progress(f"Trying it in {name}", place, len(names))
         if match is not None and (spaces := spaces_in(str(file), name)) is not None:

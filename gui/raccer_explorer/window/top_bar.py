@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from raccer.agents import agent_names, read_agent, runs_code
+from raccer.agents import agent_names, read_agent
 from raccer.agents.named import OPTIMAL
 from raccer.api.reopening import SavedWorld
 from raccer.core.agent import Agent
@@ -27,6 +27,7 @@ from raccer.core.errors import InputError
 from raccer.core.jobs import as_job
 from raccer.core.world import World
 from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
+from raccer.storage.user_code import is_python_file
 from raccer.worlds import WORLD_TITLE
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.shell.controls import (
@@ -355,7 +356,7 @@ class Selectors(QWidget):
 
     def pick_agent(self) -> None:
         def open_agent(path: Path) -> None:
-            if runs_code(str(path)):
+            if is_python_file(str(path)):
                 self._opener.open_code(path)
             else:
                 self._opener.open_agent(path)

@@ -5,8 +5,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from raccer.api.demos import Subject, question_page
+from raccer.api.demos import question_page
 from raccer.api.explaining import answering, asking_again, explaining, growing, second_opinion_for
+from raccer.api.reopening import Subject
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, as_job
