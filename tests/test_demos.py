@@ -2,8 +2,11 @@
 
 import json
 import math
+import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -268,6 +271,60 @@ def test_the_command_runs_only_the_code_that_it_is_shown(qapp, tmp_path, monkeyp
     (code := tmp_path / "copy" / "shy.py").write_text(text)
     assert export(demo, "--export", tmp_path / "s.svg", "--agent", f"{code}:shy") == 0
     assert ran.exists() and "Select" in (tmp_path / "s-1.svg").read_text()
+
+
+ROPE = """
+import gymnasium, numpy as np
+from rope_settings import STRIDE
+
+class Rope(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.knot = 0
+        return np.float32([0, np.inf]), {}
+
+    def step(self, action):
+        self.knot += STRIDE * int(action)
+        return np.float32([self.knot, np.inf]), 0.0, self.knot > 8, False, {}
+
+def climb(seen):
+    return np.column_stack([seen[:, 0], np.full(len(seen), 2.5)])
+"""
+
+
+@pytest.fixture
+def rope_demo(tmp_path):
+    (desk := tmp_path / "desk").mkdir()
+    (desk / "rope.py").write_text(ROPE)
+    (desk / "rope_settings.py").write_text("STRIDE = 1")
+    world = raccer.load_world(str(desk / "rope.py"))
+    agent = raccer.load_agent(f"{desk / 'rope.py'}:climb", world)
+    explanation = raccer.explain(world, agent, 0, 0, "beam")
+    page = packed(question_page("methods", explanation, ["beam"]), files := {})
+    Demo("Rope", (page,), files).save(tmp_path / "rope.json")
+    return tmp_path / "rope.json"
+
+
+def test_a_page_with_an_infinite_observation_opens_again(rope_demo):
+    assert read_demo(rope_demo).pages[0].answers.results[0].observation == (3, math.inf)
+
+
+def test_elsewhere_a_page_names_the_module_that_it_lacks_and_where_to_put_it(rope_demo, tmp_path):
+    def export_elsewhere():
+        command = [sys.executable, "-m", "raccer_explorer", rope_demo, "--export", "s.svg"]
+        command += ["--world", "rope.py", "--agent", "rope.py:climb"]
+        environment = os.environ | {"RACCER_HOME": str(tmp_path / "home"), "COLUMNS": "999"}
+        done = subprocess.run(command, cwd=other, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0
+        return done.stderr
+
+    (other := tmp_path / "other").mkdir()
+    shutil.copy(tmp_path / "desk/rope.py", other)
+    words = r"Page 1: .*No module named 'rope_settings'\. The demo holds rope\.py, .* in (.+)\."
+    shutil.copy(tmp_path / "desk/rope_settings.py", re.search(words, export_elsewhere())[1])
+    assert "Page 1" not in export_elsewhere()
 
 
 def test_the_explored_action_wins_by_its_bonus_alone(qapp, library):

@@ -36,7 +36,7 @@ from raccer.documents.stored import plain_value
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Episode, playing
 from raccer.storage.disk import MEGABYTE
-from raccer.storage.user_code import is_python_file
+from raccer.storage.user_code import is_python_file, split_source
 from raccer.whynot.problem import Problem, stored_target
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer.whynot.tree import SearchTree
@@ -126,14 +126,18 @@ class Library:
     def _load(self, page: Page, files: Files) -> Subject:
         assert page.world is not None and page.agent is not None
         saved_world, saved = with_files(page.world, page.agent, partial(unpacked, files=files))
-        is_withheld = bool(code_needed(saved_world, saved)) and not self.trusted
+        code = code_needed(saved_world, saved)
+        is_withheld = bool(code) and not self.trusted
         if not saved.checksum:
             if is_withheld:
                 raise InputError(NEEDS_CONSENT)
-            world = load_world(saved_world.name, **saved_world.arguments)
-            return Subject(world, read_agent(saved.source, world, saved.arguments))
+            try:
+                world = load_world(saved_world.name, **saved_world.arguments)
+                return Subject(world, read_agent(saved.source, world, saved.arguments))
+            except InputError as error:
+                raise InputError(_with_what_is_lacking(str(error), code)) from error
         world, agent, fault = reload(saved_world, saved, None, trusted=self.trusted)
-        fault = NEEDS_CONSENT if is_withheld else fault
+        fault = NEEDS_CONSENT if is_withheld else fault and _with_what_is_lacking(fault, code)
         if isinstance(world, SavedWorld):
             if (stored := page.review or page.explanation() or page.diagnosis) is None:
                 raise InputError(fault)
@@ -173,6 +177,17 @@ class Library:
             seeds, agent = range(page.seed, page.seed + page.count), subject.needed_agent()
             self._diagnoses[key] = yield from diagnosing(subject.world, agent, seeds)
         return self._diagnoses[key]
+
+
+def _with_what_is_lacking(fault: str, code: Sequence[str]) -> str:
+    """A demo holds the Python files that it names, but nothing that those import or read."""
+    for file in dict.fromkeys(Path(split_source(name)[0]) for name in code):
+        if paths.is_copy(file):
+            fault = (
+                f"{fault.removesuffix('.')}. The demo holds {file.name}, but not the modules and "
+                f"data that lay beside it. If it needs them, put them in {file.parent}."
+            )
+    return fault
 
 
 def state_of(page: Page, world: World) -> State | None:

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from raccer.core.errors import InputError
 from raccer.documents.questions import AgentName, WorldName
-from raccer.storage.disk import data_folder, make_folder, read_bytes, read_text, write_bytes
+from raccer.storage.disk import data_folder, make_folder, read_bytes, write_bytes
 
 Names = tuple[WorldName, AgentName]
 Files = Mapping[str, bytes]
@@ -104,13 +104,10 @@ def portable(world: WorldName, agent: AgentName, folder: Path | None) -> Names:
             outside[name] = str(path)
     if outside:
         agent = replace(agent, place=_key(sorted(outside.items())))
-    with suppress(InputError):  # Then they are found only beside the document.
-        for file, name in names.items():
-            # The second note is for a document that is moved away from its files.
-            for key in {home if name in outside else None, None}:
-                if _noted(name, agent, key) != (whole := outside.get(name, file)):
-                    note = _note_path(name, agent, key)
-                    write_bytes(make_folder(note.parent) / note.name, os.fsencode(whole))
+    for file, name in names.items():
+        _note(_note_name(name, agent, None), outside.get(name, file))
+        if name in outside:
+            _note(_note_name(name, agent, home), outside[name])
     return with_files(world, agent, lambda file: names.get(file, file))
 
 
@@ -122,8 +119,8 @@ def located(world: WorldName, agent: AgentName, folder: Path) -> Names:
     home = Path(os.path.abspath(folder))  # noqa: PTH100
 
     def found(name: str) -> str:
-        elsewhere = _noted(name, agent, None)
-        places = (_noted(name, agent, home), str(home / name), elsewhere)
+        elsewhere = _noted(_note_name(name, agent, None))
+        places = (_noted(_note_name(name, agent, home)), str(home / name), elsewhere)
         is_there = os.path.exists if name.startswith("./") else os.path.isfile
         return next(filter(is_there, places), elsewhere or name)
 
@@ -134,13 +131,21 @@ def _key(value: object) -> str:
     return hashlib.sha256(str(value).encode(errors="replace")).hexdigest()[:24]
 
 
-def _note_path(name: str, agent: AgentName, home: Path | None) -> Path:
-    return data_folder() / "places" / _key(f"{agent.checksum}{agent.place}{home or ''} {name}")
+def _note_name(name: str, agent: AgentName, home: Path | None) -> str:
+    """With no `home`, the note holds wherever the document is moved."""
+    return _key(f"{agent.checksum}{agent.place}{home or ''} {name}")
 
 
-def _noted(name: str, agent: AgentName, home: Path | None) -> str:
+def _note(name: str, place: str) -> None:
+    """Remember where a file lies. If that fails, it is looked for as on any other computer."""
+    if _noted(name) != place:
+        with suppress(InputError):
+            write_bytes(make_folder(data_folder() / "places") / name, os.fsencode(place))
+
+
+def _noted(name: str) -> str:
     try:
-        return os.fsdecode(read_bytes(_note_path(name, agent, home), limit_mb=1))
+        return os.fsdecode(read_bytes(data_folder() / "places" / name, limit_mb=1))
     except InputError:
         return ""
 
@@ -174,10 +179,8 @@ def attached(file: str, files: dict[str, bytes], companions: Iterable[Path] = ()
     }
     folder = _digest(contents)
     files.update({f"{folder}/{name}": content for name, content in contents.items()})
-    if not path.is_relative_to(_copies()):
-        with suppress(InputError):  # Then this computer uses a copy too.
-            make_folder(_origin_note(folder).parent)
-            write_bytes(_origin_note(folder), str(path.parent).encode(errors="replace"))
+    if not is_copy(path):
+        _note(f"demo-{folder}", str(path.parent))
     return f"{folder}/{next(iter(contents))}"
 
 
@@ -188,16 +191,19 @@ def unpacked(name: str, files: Files) -> str:
     """
     if not (bundle := bundle_of(name, files)):
         return name
-    folder = name.partition("/")[0]
-    with suppress(InputError):
-        origin = Path(read_text(_origin_note(folder), limit_mb=1))
-        if all(_holds(origin / _inner(each), content) for each, content in bundle.items()):
-            return str(origin / _inner(name))
+    if (origin := _noted(f"demo-{name.partition('/')[0]}")) and all(
+        _holds(Path(origin, _inner(each)), content) for each, content in bundle.items()
+    ):
+        return str(Path(origin, _inner(name)))
     for each, content in bundle.items():
         if not _holds(copy := _copies() / each, content):
-            make_folder(copy.parent)
-            write_bytes(copy, content)
+            write_bytes(make_folder(copy.parent) / copy.name, content)
     return str(_copies() / name)
+
+
+def is_copy(file: str | Path) -> bool:
+    """Whether it was unpacked from a demo, and so lies apart from the rest of its project."""
+    return Path(file).is_relative_to(_copies())
 
 
 def _digest(contents: Files) -> str:
@@ -217,7 +223,3 @@ def _holds(path: Path, content: bytes) -> bool:
 
 def _copies() -> Path:
     return data_folder().absolute() / "demo-files"
-
-
-def _origin_note(folder: str) -> Path:
-    return data_folder() / "places" / f"demo-{folder}"

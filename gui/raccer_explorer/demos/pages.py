@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
 from raccer.api.demos import Library, episode_of, state_of
-from raccer.api.reopening import Subject
+from raccer.api.reopening import SavedWorld, Subject
 from raccer.core.board import BoardWorld
 from raccer.core.choices import action_text
 from raccer.core.english import counted
@@ -80,6 +80,8 @@ def preparing(page: Page, files: Files, library: Library) -> Job[Prepared]:
         slide, facts = yield from making(page, subject, library)
         if page.view == "search" and subject.agent is None:
             warning = f"This shows the answers, as the search needs its agent. {subject.fault}"
+        elif isinstance(subject.world, SavedWorld):
+            warning = subject.warning
     untrue = captions.untrue_claims(page.claims, facts, subject.world if subject else None)
     return Prepared(slide, facts, untrue, warning)
 
