@@ -51,7 +51,7 @@ from raccer.core.agent import Agent
 from raccer.core.choices import Pushes
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.storage.data_files import read_saved, refuse_placeholder
+from raccer.storage.data_files import read_saved
 from raccer.storage.tables import SPREADSHEETS
 from raccer.storage.user_code import is_python_file, load_object, split_source
 from raccer.storage.weights import weights_notes
@@ -255,7 +255,6 @@ def _stored_agent(source: str, loading: Loading) -> Agent:
             return _python_agent(source, loading)
         path, read = agent_file(source)
         if read is not None:
-            refuse_placeholder(path)
             notes = check_record(path, loading) if os.path.isfile(path) else []  # noqa: PTH113
             agent = read(path, loading)
             return replace(agent, source=str(path), notes=(*agent.notes, *notes))
@@ -276,7 +275,6 @@ def agent_file(source: str) -> tuple[Path, Reader | None]:
         return Path(zipped), read_sb3_agent  # Stable-Baselines3 adds the suffix unasked.
     if not os.path.isfile(path):  # noqa: PTH113
         return path, None
-    refuse_placeholder(path)
     if path.suffix.lower() == ".msgpack":
         raise InputError(
             f"{path.name} can be loaded only by its own library. Write a function from a batch of "

@@ -29,6 +29,7 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.mlp import ACTIVATIONS
 from raccer.storage.data_files import as_array, read_saved
+from raccer.storage.disk import first_bytes
 from raccer.storage.pickles import Instance
 
 MAX_CANDIDATES = 12
@@ -236,8 +237,7 @@ def _whole_module(path: Path, found: Found) -> InputError:
     if found.value.module == "torch.jit":
         lines = ["import torch", f'agent = torch.jit.load({str(path)!r}, map_location="cpu")']
         return needs_code(path, "is a TorchScript program", lines)
-    with path.open("rb") as stream:
-        opening = stream.read(14)
+    opening = first_bytes(path)[:14]
     lines = ["import pathlib, pickle"]
     call = f"pickle.loads(pathlib.Path({str(path)!r}).read_bytes())"
     if opening.startswith(b"PK") or b"\x6c\xfc\x9c\x46" in opening:  # torch's two formats.

@@ -33,7 +33,7 @@ def read_csv_agent(path: Path, loading: Loading) -> Agent:
     names = loading.world.action_names
     table = read_table(path, [*STATE_NAMES, "action", *(n for n in names if not n.isdigit())])
     if len(table.lines[0].cells) == 1:
-        table = _split_at_spaces(table)
+        table = table.split_at_spaces()
     if "action" in table.header[1:-1] or ("action" in table.header and _value_column(table)):
         return table_agent(_from_pairs(table, names), path.stem, loading)
     width = max(len(table.header), len(table.lines[0].cells))
@@ -46,11 +46,6 @@ def read_csv_agent(path: Path, loading: Loading) -> Agent:
     else:
         agent = table_agent(values, path.stem, loading)
     return replace(agent, notes=(*notes, *agent.notes))
-
-
-def _split_at_spaces(table: Table) -> Table:
-    lines = tuple(Line(line.number, tuple(" ".join(line.cells).split())) for line in table.lines)
-    return replace(table, lines=lines)
 
 
 def _action_in(heading: str, names: Sequence[str]) -> tuple[int | None, int | None]:

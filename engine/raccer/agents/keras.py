@@ -16,7 +16,6 @@ from raccer.agents.normalisation import with_statistics_beside
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.storage import data_files
-from raccer.storage.disk import read_bytes
 from raccer.storage.pickles import TooLarge
 
 ACTIVATIONS = {
@@ -56,7 +55,7 @@ def _refusal(path: Path, reason: str) -> InputError:
 def keras_network(path: Path) -> Network:
     import h5py
 
-    content, config = read_bytes(path, data_files.LIMIT_MB), None
+    content, config = data_files.read_data(path, data_files.LIMIT_MB), None
     with data_files.reading(path, "Save it again with model.save(…)."):
         if content.startswith(b"PK"):
             with data_files.opened_zip(content) as archive:

@@ -22,7 +22,7 @@ from raccer.agents.training_records import Record, highway_config, record_beside
 from raccer.core.choices import Pushes
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.storage.data_files import as_array, read_saved, reading, refuse_placeholder
+from raccer.storage.data_files import as_array, read_saved, reading
 from raccer.storage.tables import read_table
 from raccer.storage.weights import weights_notes
 from raccer.worlds import imports_code
@@ -79,7 +79,6 @@ class Signature(NamedTuple):
 
 def signature_of(source: Path) -> Signature:
     path, read = agent_file(str(source))
-    refuse_placeholder(path)
     if read is read_sb3_agent:
         return _of_zip(path)
     if read is read_onnx_agent:

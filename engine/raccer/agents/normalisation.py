@@ -18,8 +18,7 @@ from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.simulate.branches import Simulator
-from raccer.storage.data_files import refuse_placeholder
-from raccer.storage.disk import read_bytes
+from raccer.storage.data_files import read_data
 from raccer.storage.pickles import read_pickle
 
 LIMIT_MB = 32
@@ -91,8 +90,7 @@ class SavedStatistics(NamedTuple):
 
 
 def read_statistics(path: Path) -> SavedStatistics:
-    refuse_placeholder(path)
-    content = read_bytes(path, LIMIT_MB)
+    content = read_data(path, LIMIT_MB)
     try:
         fields = read_pickle(content)
         seen = fields.get("old_obs")

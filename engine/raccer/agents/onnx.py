@@ -16,8 +16,7 @@ from raccer.core.agent import Agent
 from raccer.core.choices import Pushes
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.storage.data_files import refuse_placeholder
-from raccer.storage.disk import read_bytes
+from raccer.storage.data_files import read_data
 
 LIMIT_MB = 256
 SCORE_TYPES = ("tensor(float)", "tensor(double)", "tensor(float16)")
@@ -47,8 +46,7 @@ def onnx_shapes(path: Path) -> tuple[tuple[int, ...], list[int]]:
 def _contents(path: Path) -> tuple[bytes, bytes]:
     # torch's exporter keeps the weights in a second file.
     beside = path.with_name(f"{path.name}.data")
-    refuse_placeholder(beside)
-    return read_bytes(path, LIMIT_MB), read_bytes(beside, LIMIT_MB) if beside.exists() else b""
+    return read_data(path, LIMIT_MB), read_data(beside, LIMIT_MB) if beside.exists() else b""
 
 
 class _OnnxPolicy:

@@ -50,7 +50,6 @@ from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.mlp import ACTIVATIONS, Mlp, linear_layers
 from raccer.storage import data_files
-from raccer.storage.disk import read_bytes
 from raccer.storage.pickles import read_pickle
 
 OWN_EXTRACTORS = [
@@ -433,7 +432,7 @@ def unpickled(field: Any) -> Any:
 
 def read_zip(path: Path) -> tuple[Mapping[str, Any], bytes]:
     """Its JSON, and its policy's saved tensors."""
-    content = read_bytes(path, data_files.LIMIT_MB)
+    content = data_files.read_data(path, data_files.LIMIT_MB)
     with data_files.reading(path), data_files.opened_zip(content) as archive:
         if not {"data", "policy.pth"} <= set(archive.namelist()):
             raise InputError(

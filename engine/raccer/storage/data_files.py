@@ -17,7 +17,7 @@ from raccer.core.errors import InputError
 from raccer.storage.disk import MEGABYTE, read_bytes
 from raccer.storage.pickles import (
     Budget,
-    TensorReader,
+    PickleReader,
     TooLarge,
     bounded_tree,
     checked_shape,
@@ -32,15 +32,10 @@ MAX_MEMBERS = 10_000
 LFS_POINTER = b"version https://git-lfs"
 
 
-def refuse_placeholder(path: Path) -> None:
-    """Refuse what a clone or a download leaves in place of the file that was wanted."""
-    opening = b""
-    try:
-        if path.is_file():
-            with path.open("rb") as stream:
-                opening = stream.read(200).lstrip()
-    except OSError:
-        return  # Its reader says why.
+def read_data(path: Path, limit_mb: int) -> bytes:
+    """Refuses what a clone or a download leaves in place of the file that was wanted."""
+    content = read_bytes(path, limit_mb)
+    opening = content[:200].lstrip()
     if opening.startswith(LFS_POINTER):
         raise InputError(
             f"{path.name} is a Git LFS pointer, not the file itself. Run `git lfs install` and "
@@ -48,6 +43,7 @@ def refuse_placeholder(path: Path) -> None:
         )
     if opening.lower().startswith((b"<!doctype html", b"<html")):
         raise InputError(f"{path.name} is a web page. Download the raw file that the page shows.")
+    return content
 
 
 @contextmanager
@@ -73,8 +69,7 @@ def reading(path: Path, advice: str = "Copy or save it again.") -> Iterator[None
 
 def read_saved(path: Path) -> Any:
     """A tree of bounded size, as from `bounded_tree`. The content tells the format."""
-    refuse_placeholder(path)
-    content = read_bytes(path, LIMIT_MB)
+    content = read_data(path, LIMIT_MB)
     with reading(path, "Save it again with torch.save, np.save or pickle.dump, uncompressed."):
         if path.suffix.lower() == ".json":
             return bounded_tree(parsed_json(content))
@@ -135,7 +130,7 @@ def _array_or_pickle(content: bytes, budget: Budget) -> Any:
             budget.spend(numbers=prod(checked_shape(shape)))
             flat = np.frombuffer(content, kind, prod(shape), stream.tell())
             return flat.reshape(shape, order="F" if by_column else "C") if shape else flat.item()
-    return TensorReader(stream, budget).load_file()
+    return PickleReader(stream, budget).load_file()
 
 
 def _safetensors(content: bytes) -> dict[str, NDArray[Any]]:

@@ -41,13 +41,6 @@ def first_bytes(path: Path) -> bytes:
     return b""
 
 
-def read_text(path: Path, limit_mb: int) -> str:
-    try:
-        return read_bytes(path, limit_mb).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
-
-
 def write_bytes(path: Path, content: bytes) -> None:
     with writing(path), _draft_beside(path) as draft:
         target = path.resolve()

@@ -107,14 +107,26 @@ def bounded_tree(root: Any) -> Any:
 
 
 _CONTAINERS = (list, tuple, dict, Inert)
-
-
 NUMBER_TYPES = ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
+LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+"""The first pickle in a file from before torch 1.6."""
+STORAGES = {
+    "DoubleStorage": "f8",
+    "FloatStorage": "f4",
+    "HalfStorage": "f2",
+    "BFloat16Storage": "bfloat16",
+    "LongStorage": "i8",
+    "IntStorage": "i4",
+    "ShortStorage": "i2",
+    "CharStorage": "i1",
+    "ByteStorage": "u1",
+    "BoolStorage": "b1",
+}
 
 
 def read_pickle(content: bytes) -> Any:
     """Numbers, text, arrays, lists, dicts and Instances. A damaged one raises any exception."""
-    return bounded_tree(PickleReader(io.BytesIO(content), Budget()).load())
+    return bounded_tree(PickleReader(io.BytesIO(content), Budget()).load_file())
 
 
 def _python_2_text(stream: io.BytesIO) -> str:
@@ -134,8 +146,28 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 
 
 class PickleReader:
-    def __init__(self, stream: io.BytesIO, budget: Budget) -> None:
-        self.stream, self.budget = stream, budget
+    """Tensors are views of storages, which are filled once the pickle has been read."""
+
+    def __init__(self, stream: io.BytesIO, budget: Budget, is_nested: bool = False) -> None:
+        self.stream, self.budget, self._is_nested = stream, budget, is_nested
+        self.storages: dict[str, tuple[NDArray[Any], str]] = {}
+
+    def load_file(self) -> Any:
+        """A plain pickle, or the series of pickles and storages in torch's legacy format."""
+        first = self.load()
+        if type(first) is int and first == LEGACY_MAGIC:
+            _version, _system, first, keys = (self.load() for _ in range(4))
+            for key in keys:
+                storage, kind = self.storages[key]
+                self.stream.read(8)
+                self.fill(key, self.stream.read(storage.nbytes // (1 + (kind == "bfloat16"))))
+        if self.storages:
+            raise ValueError("the numbers of a tensor are missing")
+        return first
+
+    def fill(self, key: str, content: bytes) -> None:
+        storage, kind = self.storages.pop(key)
+        storage[:] = stored_numbers(content, kind).reshape(storage.shape)
 
     def load(self) -> Any:
         """The next pickle in the stream. It may hold cycles and Inerts."""
@@ -194,7 +226,7 @@ class PickleReader:
                 arguments, function = stack.pop(), stack.pop()
                 if not (isinstance(function, Inert) and isinstance(arguments, tuple)):
                     raise ValueError("it calls what is no function")
-                stack.append(self.called(function, arguments))
+                stack.append(self._called(function, arguments))
             case "EMPTY_LIST" | "EMPTY_SET":
                 stack.append([])
             case "EMPTY_DICT":
@@ -210,7 +242,7 @@ class PickleReader:
                     raise ValueError("a name is not text")
                 stack[-2:] = [Inert(stack[-2][:200], stack[-1][:200])]
             case "BINPERSID":
-                stack.append(self.persistent(stack.pop()))
+                stack.append(self._persistent(stack.pop()))
             case "POP":
                 stack.pop()
             case "DUP":
@@ -252,10 +284,19 @@ class PickleReader:
         plain: Hashable = key
         return plain
 
-    def persistent(self, reference: Any) -> Any:
+    def _persistent(self, reference: Any) -> Any:
+        match reference:
+            case ("module", Inert() as kind, *_):
+                return kind
+            case ("storage", Inert() as kind, str(key), _, int(size), *_) if size >= 0:
+                if key not in self.storages:
+                    self.budget.spend(numbers=size)
+                    code = STORAGES[kind.name]
+                    self.storages[key] = np.zeros(size, code.replace("bfloat16", "f4")), code
+                return self.storages[key][0]
         raise ValueError("it refers to data outside itself")
 
-    def called(self, function: Inert, arguments: tuple[Any, ...]) -> Any:
+    def _called(self, function: Inert, arguments: tuple[Any, ...]) -> Any:
         """What a call would have given, for the few that make data."""
         match function.name, arguments:
             case "scalar", (Inert() as kind, content):
@@ -275,6 +316,21 @@ class PickleReader:
                 items = content if isinstance(content, dict) else {}
                 parts = content if isinstance(content, tuple) else ()
                 return Inert(kind.module, kind.name, parts, items=items)
+            case "_rebuild_tensor_v2" | "_rebuild_tensor", (storage, int(offset), size, steps, *_):
+                shape, width = checked_shape(size), storage.itemsize
+                strides = [step * width for step in checked_shape(steps)]
+                last = offset + sum((n - 1) * step for n, step in zip(shape, steps, strict=True))
+                if prod(shape) and not 0 <= offset <= last < storage.size:
+                    raise ValueError("a tensor lies outside its storage")
+                return np.ndarray(shape, storage.dtype, storage, offset * width, strides)
+            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (tensor, *_):
+                return tensor
+            case "_load_from_bytes", (content,) if not self._is_nested:  # From pickle.dump.
+                self.budget.spend(numbers=len(content) // 8)
+                stream = io.BytesIO(
+                    content.encode("latin-1") if isinstance(content, str) else bytes(content[:])
+                )
+                return PickleReader(stream, self.budget, is_nested=True).load_file()
         return Inert(function.module, function.name, arguments)
 
     def _built(self, target: Inert, state: Any) -> Any:
@@ -320,23 +376,6 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
     return tuple(shape)
 
 
-LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-"""The first pickle in a file from before torch 1.6."""
-TORCHSCRIPT = "TorchScript"
-STORAGES = {
-    "DoubleStorage": "f8",
-    "FloatStorage": "f4",
-    "HalfStorage": "f2",
-    "BFloat16Storage": "bfloat16",
-    "LongStorage": "i8",
-    "IntStorage": "i4",
-    "ShortStorage": "i2",
-    "CharStorage": "i1",
-    "ByteStorage": "u1",
-    "BoolStorage": "b1",
-}
-
-
 def stored_numbers(content: bytes, kind: str) -> NDArray[Any]:
     """`kind` is a numpy type's code or "bfloat16", which is the upper half of a float32."""
     if kind == "bfloat16":
@@ -345,71 +384,14 @@ def stored_numbers(content: bytes, kind: str) -> NDArray[Any]:
     return numbers
 
 
-class TensorReader(PickleReader):
-    """Tensors are views of storages, which are filled once the pickle has been read."""
-
-    def __init__(self, stream: io.BytesIO, budget: Budget, is_nested: bool = False) -> None:
-        super().__init__(stream, budget)
-        self.storages: dict[str, tuple[NDArray[Any], str]] = {}
-        self._is_nested = is_nested
-
-    def load_file(self) -> Any:
-        """A plain pickle, or the series of pickles and storages in torch's legacy format."""
-        first = self.load()
-        if type(first) is int and first == LEGACY_MAGIC:
-            _version, _system, first, keys = (self.load() for _ in range(4))
-            for key in keys:
-                storage, kind = self.storages[key]
-                self.stream.read(8)
-                self.fill(key, self.stream.read(storage.nbytes // (1 + (kind == "bfloat16"))))
-        if self.storages:
-            raise ValueError("the numbers of a tensor are missing")
-        return first
-
-    def fill(self, key: str, content: bytes) -> None:
-        storage, kind = self.storages.pop(key)
-        storage[:] = stored_numbers(content, kind).reshape(storage.shape)
-
-    def persistent(self, reference: Any) -> Any:
-        match reference:
-            case ("module", Inert() as kind, *_):
-                return kind
-            case ("storage", Inert() as kind, str(key), _, int(size), *_) if size >= 0:
-                if key not in self.storages:
-                    self.budget.spend(numbers=size)
-                    code = STORAGES[kind.name]
-                    self.storages[key] = np.zeros(size, code.replace("bfloat16", "f4")), code
-                return self.storages[key][0]
-        return super().persistent(reference)
-
-    def called(self, function: Inert, arguments: tuple[Any, ...]) -> Any:
-        match function.name, arguments:
-            case "_rebuild_tensor_v2" | "_rebuild_tensor", (storage, int(offset), size, steps, *_):
-                shape, width = checked_shape(size), storage.itemsize
-                strides = [step * width for step in checked_shape(steps)]
-                last = offset + sum((n - 1) * step for n, step in zip(shape, steps, strict=True))
-                if prod(shape) and not 0 <= offset <= last < storage.size:
-                    raise ValueError("a tensor lies outside its storage")
-                return np.ndarray(shape, storage.dtype, storage, offset * width, strides)
-            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (tensor, *_):
-                return tensor
-            case "_load_from_bytes", (content,) if not self._is_nested:  # From pickle.dump.
-                self.budget.spend(numbers=len(content) // 8)
-                stream = io.BytesIO(
-                    content.encode("latin-1") if isinstance(content, str) else bytes(content[:])
-                )
-                return TensorReader(stream, self.budget, is_nested=True).load_file()
-        return super().called(function, arguments)
-
-
 def read_torch_archive(archive: zipfile.ZipFile, pickle_name: str, budget: Budget) -> Any:
     """`pickle_name` is its member FOLDER/data.pkl."""
     folder, names = pickle_name.removesuffix("data.pkl"), archive.namelist()
     if f"{folder}constants.pkl" in names:
-        return Inert("torch.jit", TORCHSCRIPT)
+        return Inert("torch.jit", "TorchScript")
     if f"{folder}byteorder" in names and archive.read(f"{folder}byteorder") != b"little":
         raise ValueError("it is from a big-endian machine")
-    reader = TensorReader(io.BytesIO(archive.read(pickle_name)), budget)
+    reader = PickleReader(io.BytesIO(archive.read(pickle_name)), budget)
     saved = reader.load()
     for key in list(reader.storages):
         reader.fill(key, archive.read(f"{folder}data/{key}"))

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from raccer.core.errors import InputError
-from raccer.storage.data_files import refuse_placeholder
-from raccer.storage.disk import read_text
+from raccer.storage.data_files import read_data
 
 LIMIT_MB = 32
 MAX_LINES = 200_000
@@ -74,6 +73,10 @@ class Table:
         lines = (Line(line.number, line.cells[1:]) for line in self.lines)
         return replace(self, header=self.header[1:], lines=tuple(lines))
 
+    def split_at_spaces(self) -> Self:
+        lines = (Line(line.number, tuple(" ".join(line.cells).split())) for line in self.lines)
+        return replace(self, lines=tuple(lines))
+
     def has_index(self) -> bool:
         """Whether the header says that the first column only labels the rows."""
         return len(self.header) > 1 and self.header[0] in INDEX_NAMES
@@ -91,8 +94,12 @@ def read_table(path: Path, names: Collection[str] = ()) -> Table:
     width = Counter(len(line.cells) for line in lines[::-1]).most_common(1)[0][0] if lines else 0
     first = _first_values(lines, wanted, width)
     header, body = lines[first - 1].cells if first else (), lines[first:]
-    if body and len(body[0].cells) == 1 and (spaced := _spaced(header, body, comments, wanted)):
-        return Table(path.name, *spaced)
+    if body and len(body[0].cells) == 1:  # Named columns may be parted by spaces.
+        spaced = Table(path.name, (), tuple(body)).split_at_spaces()
+        top, above = spaced.lines[0], [Line(0, header)] if header else comments
+        are_numbers = len(top.cells) > 1 and all(map(_NUMBER.fullmatch, top.cells))
+        if are_numbers and (headings := _commented_header(above, top, wanted)):
+            return replace(spaced, header=tuple(name.casefold() for name in headings))
     if body and wanted.isdisjoint(cell.casefold() for cell in header):
         commented = _commented_header(comments, body[0], wanted)
         # A row of units may lie between the names and the values.
@@ -130,18 +137,6 @@ def _commented_header(comments: Sequence[Line], first: Line, wanted: set[str]) -
     return ()
 
 
-def _spaced(
-    header: Sequence[str], body: Sequence[Line], comments: Sequence[Line], wanted: set[str]
-) -> tuple[tuple[str, ...], tuple[Line, ...]] | None:
-    """The header and the lines of a table whose named columns are parted by spaces."""
-    lines = tuple(Line(line.number, tuple(" ".join(line.cells).split())) for line in body)
-    if len(lines[0].cells) < 2 or not all(map(_NUMBER.fullmatch, lines[0].cells)):
-        return None
-    above = [Line(0, tuple(header))] if header else comments
-    names = _commented_header(above, lines[0], wanted)
-    return (tuple(name.casefold() for name in names), lines) if names else None
-
-
 def _without_empty_columns(table: Table, wanted: set[str]) -> Table:
     """One whose name is wanted stays, since its being empty may mean something."""
     used = {column for line in table.lines for column, cell in enumerate(line.cells) if cell}
@@ -173,13 +168,15 @@ def _first_values(lines: Sequence[Line], wanted: set[str], width: int) -> int:
 
 def _lines(path: Path) -> tuple[list[Line], list[Line]]:
     """Those with cells, and the first comments."""
-    refuse_placeholder(path)
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(
             f"{path.name} is a spreadsheet's own file. In the spreadsheet, choose Save As and "
             "“CSV UTF-8”, and give that file."
         )
-    text = read_text(path, LIMIT_MB).replace("−", "-")
+    try:
+        text = read_data(path, LIMIT_MB).decode("utf-8-sig").replace("−", "-")
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise InputError(f"{path.name} is over the limit of {MAX_LINES:,} lines.")
     delimiter, unparsed = _delimiter(text), io.StringIO(text, newline=None).readlines()
@@ -241,11 +238,6 @@ def number(cell: str) -> float:
     if not _NUMBER.fullmatch(cell):
         raise InputError(f"{cell[:40]!r} is not a number." if cell else "A cell is empty.")
     return float(cell.replace(",", "."))
-
-
-def numbers(line: Line) -> list[float]:
-    """A line's numbers, which may be in one cell with spaces between them."""
-    return list(map(number, line.cells[0].split() if len(line.cells) == 1 else line.cells))
 
 
 def inert_text(text: str) -> str:
