@@ -132,3 +132,30 @@ def test_other_arrays_are_refused(options, message, pole, tmp_path, monkeypatch)
         file.create_dataset("z20/z20/kernel:0", dtype="f4", **options)
     with pytest.raises(InputError, match=message):
         load_agent(tmp_path / "a.h5", pole, activation="ReLU")
+
+
+@pytest.mark.parametrize("kind", ["Dropout", "Flatten", "Activation", "ReLU"])
+def test_a_layer_without_weights_is_named_with_its_class(kind, pole, tmp_path):
+    model = config(MIXED, extra=[{"class_name": kind, "config": {"name": "mine"}}])
+    for path in (write_legacy(tmp_path / "a.h5", model), write_new(tmp_path / "a.keras", model)):
+        with pytest.raises(InputError, match=rf"has a {kind} layer \(mine\)"):
+            load_agent(path, pole)
+
+
+@pytest.mark.parametrize(("place", "name"), [(1, "dropout"), (0, "input_scale"), (1, "x_input")])
+def test_among_weights_alone_only_the_input_is_passed_over(place, name, pole, tmp_path):
+    with h5py.File(write_legacy(path := tmp_path / "a.h5"), "a") as file:
+        file.create_group("input_1"), file.create_group(name)
+        file.attrs["layer_names"] = ["input_1", *NAMES]
+    assert load_agent(path, pole, activation="ReLU").policy(SEEN) == pytest.approx(outputs(ALIKE))
+    with h5py.File(path, "a") as file:
+        file.attrs["layer_names"] = [*NAMES[:place], name, *NAMES[place:]]
+    with pytest.raises(InputError, match=f"has the layer {name}"):
+        load_agent(path, pole, activation="ReLU")
+
+
+def test_a_layer_may_be_called_optimal(pole, tmp_path):
+    with h5py.File(write_legacy(path := tmp_path / "a.h5"), "a") as file:
+        file.move(NAMES[-1], "optimal_q")
+        file.attrs["layer_names"] = [*NAMES[:-1], "optimal_q"]
+    assert load_agent(path, pole, activation="ReLU").policy(SEEN) == pytest.approx(outputs(ALIKE))

@@ -14,7 +14,7 @@ import numpy as np
 from raccer.agents import networks
 from raccer.agents.arguments import NO_STATISTICS, OWN_STATISTICS, Reading
 from raccer.agents.loading import Loading, digest
-from raccer.agents.networks import Ambiguous, Network, is_state_dict, words
+from raccer.agents.networks import Network, NotAChain, is_state_dict, words
 from raccer.agents.normalisation import (
     EPSILON,
     Statistics,
@@ -203,7 +203,7 @@ def _plain_agent(
     try:
         network = chained_network(path, used)
         return used, networks.network_agent(network, path.name, loading, activation)
-    except Ambiguous as reason:
+    except NotAChain as reason:
         suggestion = {"network": likely_network(path, used.value)}
         raise loading.stopped(
             f"{path.name} {reason}, so only its own class can read it. Name that class, with the "

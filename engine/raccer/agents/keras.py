@@ -3,6 +3,8 @@
 import io
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from raccer.agents import networks
 from raccer.agents.loading import Loading
-from raccer.agents.networks import Ambiguous, Layer, Network
+from raccer.agents.networks import Layer, Network, NotAChain
 from raccer.agents.normalisation import with_statistics_beside
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
@@ -32,27 +34,36 @@ ACTIVATIONS = {
 }
 """From Keras's names to torch's. Its leaky_relu has another slope than torch's."""
 MAX_ENTRIES = 5_000
+_OF_TRAINING = re.compile(r"_?(optimizer(_weights)?|(compile_)?metrics)([/\\]|$)")
+_INPUT = re.compile(r"(.*_)?inputs?(_?layer)?(_?\d+)?", re.IGNORECASE)
 
 Weights = dict[str, list[NDArray[Any]]]
 """Each layer's arrays, by its name."""
 
 
 def read_keras_agent(path: Path, loading: Loading) -> Agent:
-    try:
-        agent = networks.network_agent(keras_network(path), path.name, loading)
-    except Ambiguous as reason:
-        raise _refusal(path, str(reason)) from None
+    with _refusing(path):
+        agent = networks.network_agent(_network(path), path.name, loading)
     return with_statistics_beside(agent, path, loading)
 
 
-def _refusal(path: Path, reason: str) -> InputError:
-    return InputError(
-        f"{path.name} {reason}. Of Keras's models, only a chain of Dense layers is read. Export it "
-        "to ONNX, or call it in a function that you give as FILE.py:name."
-    )
-
-
 def keras_network(path: Path) -> Network:
+    with _refusing(path):
+        return _network(path)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except NotAChain as reason:
+        raise InputError(
+            f"{path.name} {reason}. Of Keras's models, only a chain of Dense layers is read. "
+            "Export it to ONNX, or call it in a function that you give as FILE.py:name."
+        ) from None
+
+
+def _network(path: Path) -> Network:
     import h5py
 
     content, config = data_files.read_data(path, data_files.LIMIT_MB), None
@@ -63,14 +74,16 @@ def keras_network(path: Path) -> Network:
         with h5py.File(io.BytesIO(content), "r") as file:
             config = config or file.attrs.get("model_config")
             text = config.encode() if isinstance(config, str) else config
-            dense = None if text is None else _dense_layers(path, data_files.parsed_json(text))
-            weights, is_ordered = _weights(path, file)
-        layers = [_layer(path, name, arrays) for name, arrays in weights.items() if arrays]
+            dense = None if text is None else _dense_layers(data_files.parsed_json(text))
+            weights, is_ordered = _weights(file)
+        layers = [_layer(name, arrays) for name, arrays in weights.items() if arrays]
         if dense is None:
-            for name, arrays in weights.items():
-                if not arrays and not re.search(r"input", name, re.IGNORECASE):
-                    raise _refusal(path, f"has the layer {name[:60]}")
-            return Network(_chained(path, layers, is_ordered), [], False)
+            for place, (name, arrays) in enumerate(weights.items()):
+                # Only its name and its place tell the input from a layer such as input_dropout.
+                is_input = _INPUT.fullmatch(name) and not (is_ordered and place)
+                if not arrays and not is_input:
+                    raise NotAChain(f"has the layer {name[:60]}")
+            return Network(networks.chained(layers, is_ordered), [], False)
         if len(dense) != len(layers) or not layers:
             raise ValueError("its weights are not those of its layers")
         names = [str(layer.get("activation", "linear")) for layer in dense]
@@ -79,40 +92,31 @@ def keras_network(path: Path) -> Network:
     names[-1] = "linear" if is_policy else names[-1]
     for name in names:
         if name not in ACTIVATIONS:
-            raise _refusal(path, f"has the activation {name[:80]}")
-    if _chained(path, layers, is_ordered=True) is not layers:
-        raise _refusal(path, "has layers that do not fit each other")
+            raise NotAChain(f"has the activation {name[:80]}")
+    if networks.chained(layers, is_ordered=True) is not layers:
+        raise NotAChain("has layers that do not fit each other")
     return Network(layers, [], is_policy, activations=tuple(ACTIVATIONS[name] for name in names))
 
 
-def _chained(path: Path, layers: list[Layer], is_ordered: bool) -> list[Layer]:
-    try:
-        if not layers:
-            raise Ambiguous("has no layers")
-        return networks.chained(layers, is_ordered)
-    except Ambiguous as reason:
-        raise _refusal(path, str(reason)) from None
-
-
-def _dense_layers(path: Path, model: Any) -> list[dict[str, Any]]:
+def _dense_layers(model: Any) -> list[dict[str, Any]]:
     """The config of each, in order."""
     if model["class_name"] not in ("Sequential", "Functional", "Model"):
-        raise _refusal(path, f"is a model of the class {str(model['class_name'])[:60]}")
+        raise NotAChain(f"is a model of the class {str(model['class_name'])[:60]}")
     layers = model["config"] if isinstance(model["config"], list) else model["config"]["layers"]
     previous = None
     for layer in layers:
         kind, name = str(layer["class_name"])[:60], layer["config"].get("name")
         if kind not in ("InputLayer", "Dense"):
-            raise _refusal(path, f"has a {kind} layer ({str(name)[:60]})")
+            raise NotAChain(f"has a {kind} layer ({str(name)[:60]})")
         inputs = layer.get("inbound_nodes")
         is_next = not inputs or (len(inputs) == 1 and json.dumps(previous) in json.dumps(inputs))
         if not is_next or (kind == "InputLayer" and previous is not None):
-            raise _refusal(path, f"branches at the layer {str(name)[:60]}")
+            raise NotAChain(f"branches at the layer {str(name)[:60]}")
         previous = name
     return [layer["config"] for layer in layers if layer["class_name"] == "Dense"]
 
 
-def _weights(path: Path, file: Any) -> tuple[Weights, bool]:
+def _weights(file: Any) -> tuple[Weights, bool]:
     """With whether the file keeps the layers in the model's order."""
     import h5py
 
@@ -124,7 +128,8 @@ def _weights(path: Path, file: Any) -> tuple[Weights, bool]:
             raise TooLarge(f"is over the limit of {MAX_ENTRIES:,} entries")
 
     file.visititems(note)  # It follows no links, which could lead to other files.
-    arrays = {n: e for n, e in entries.items() if isinstance(e, h5py.Dataset) and "optim" not in n}
+    entries = {n: e for n, e in entries.items() if not _OF_TRAINING.match(n)}
+    arrays = {n: e for n, e in entries.items() if isinstance(e, h5py.Dataset)}
     if any(e.is_virtual or e.external or e.dtype.kind not in "fiu" for e in arrays.values()):
         raise ValueError("its arrays are not numbers of its own")
     if sum(entry.size for entry in arrays.values()) > networks.MAX_WEIGHTS:
@@ -139,17 +144,17 @@ def _weights(path: Path, file: Any) -> tuple[Weights, bool]:
     # Keras 3 keeps `layers/dense_1/vars/0`, and numbers the layers of each class in order.
     weights = {}
     for name in sorted(entries, key=networks.natural_order):
-        found = re.fullmatch(r"(?!optim|metrics)(?:.*[/\\])?([^/\\]+)[/\\]vars", name)
+        found = re.fullmatch(r"(?:.*[/\\])?([^/\\]+)[/\\]vars", name)
         if found:
             if found[1] in weights:
-                raise _refusal(path, "holds models inside a model")
+                raise NotAChain("holds models inside a model")
             own = sorted(each for each in arrays if each.startswith(f"{name}/"))
             weights[found[1]] = [arrays[each][()] for each in own]
     return weights, False
 
 
-def _layer(path: Path, name: str, arrays: list[NDArray[Any]]) -> Layer:
+def _layer(name: str, arrays: list[NDArray[Any]]) -> Layer:
     kernel, *biases = arrays
     if kernel.ndim != 2 or [bias.shape for bias in biases] not in ([], [kernel.shape[1:]]):
-        raise _refusal(path, f"has the layer {name[:60]}, which is not Dense")
+        raise NotAChain(f"has the layer {name[:60]}, which is not Dense")
     return Layer(name, kernel.T, biases[0] if biases else None)

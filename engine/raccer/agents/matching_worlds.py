@@ -183,7 +183,7 @@ def _saved_match(path: Path, found: checkpoints.Found) -> Callable[[Spaces], Mat
     if networks.is_state_dict(found.value):
         try:
             network = checkpoints.chained_network(path, found)
-        except networks.Ambiguous:
+        except networks.NotAChain:
             return _tensors_match(found.value)
         # A single output may be a value head, which only happens to continue the chain.
         other = _tensors_match(found.value) if len(network.layers[-1].weight) == 1 else None

@@ -47,8 +47,8 @@ _OF_A_BOX = re.compile(r"log_?(std|sigma|var)|(^|[._])std([._]|$)|action_(scale|
 _OF_SB3 = re.compile(r"mlp_extractor\.|action_net\.|q_net\.q_net\.|actor\.(latent_pi|mu)\.")
 
 
-class Ambiguous(Exception):
-    """The tensors alone do not determine the network. Its text completes "FILE …"."""
+class NotAChain(InputError):
+    """The file does not show one plain chain of linear layers. Its text completes "FILE …"."""
 
 
 class Layer(NamedTuple):
@@ -84,10 +84,10 @@ def words(name: str) -> set[str]:
 def network_in(state_dict: Mapping[Any, Any]) -> Network:
     tensors = {k: v for k, v in state_dict.items() if isinstance(k, str) and hasattr(v, "ndim")}
     if len(tensors) > MAX_TENSORS or sum(t.size for t in tensors.values()) > MAX_WEIGHTS:
-        raise Ambiguous(f"is over the limit of {MAX_TENSORS:,} tensors or {MAX_WEIGHTS:,} weights")
+        raise NotAChain(f"is over the limit of {MAX_TENSORS:,} tensors or {MAX_WEIGHTS:,} weights")
     kept = {name: t for name, t in tensors.items() if not words(name) & TARGET_WORDS} or tensors
     if any(words(name) & {"advantage", "advantages", "adv"} for name in kept):
-        raise Ambiguous("has dueling heads")
+        raise NotAChain("has dueling heads")
     acting = {name: t for name, t in kept.items() if not is_critic(name)}
     is_policy = any(words(name) & POLICY_WORDS for name in acting) and len(acting) < len(kept)
     if is_policy:
@@ -96,10 +96,10 @@ def network_in(state_dict: Mapping[Any, Any]) -> Network:
     box_tensors = {name: tensor for name, tensor in kept.items() if _OF_A_BOX.search(name)}
     kept = {name: tensor for name, tensor in kept.items() if name not in box_tensors}
     if any(t.ndim == 2 and len(t) > 1 and "weight" not in n for n, t in box_tensors.items()):
-        raise Ambiguous("has gSDE, whose settings only its whole zip holds")
+        raise NotAChain("has gSDE, whose settings only its whole zip holds")
     for name, tensor in kept.items():
         if (kind := _unknown_kind(name, tensor)) is not None:
-            raise Ambiguous(f"has {kind} ({name[:60]})")
+            raise NotAChain(f"has {kind} ({name[:60]})")
     layers = [
         Layer(name.removesuffix("weight").rstrip("."), t, kept.get(f"{name[:-6]}bias"))
         for name, t in kept.items()
@@ -107,7 +107,7 @@ def network_in(state_dict: Mapping[Any, Any]) -> Network:
     ]
     biases = sum(lay.bias is not None and lay.bias.shape == lay.weight.shape[:1] for lay in layers)
     if not layers or len(layers) + biases != len(kept):
-        raise Ambiguous("has biases that fit no layer")
+        raise NotAChain("has biases that fit no layer")
     unused = tensors.keys() - kept - box_tensors.keys()
     left_out = {name.removeprefix("module.").partition(".")[0] for name in unused}
     return Network(layers, sorted(left_out), is_policy, box_tensors)
@@ -136,6 +136,8 @@ def _unknown_kind(name: str, tensor: NDArray[Any]) -> str | None:
 
 def chained(layers: list[Layer], is_ordered: bool) -> list[Layer]:
     """In the one order in which each layer takes what the last one gives."""
+    if not layers:
+        raise NotAChain("has no layers")
     if not is_ordered:
         layers = sorted(layers, key=lambda layer: natural_order(layer.name))
     if not (is_ordered and _is_chain(layers)):
@@ -146,7 +148,7 @@ def chained(layers: list[Layer], is_ordered: bool) -> list[Layer]:
     alike = {(layer.weight.shape, re.sub(r"\d+", "", layer.name)) for layer in layers}
     if not _is_chain(layers) or (not is_ordered and len(dict(alike)) < len(alike)):
         names = in_words([layer.name[:40] for layer in layers[:8]])
-        raise Ambiguous(f"has layers that do not form one chain in one way ({names})")
+        raise NotAChain(f"has layers that do not form one chain in one way ({names})")
     return layers
 
 
@@ -179,9 +181,9 @@ def network_agent(
         raise InputError(f"{name} has continuous actions, and {loading.world.name} does not.")
     if outputs != loading.outputs and not is_binary:
         if any(len(layer.weight) == loading.outputs for layer in network.layers) and outputs == 1:
-            raise Ambiguous("has a value head beside its scores, as a dueling network does")
+            raise NotAChain("has a value head beside its scores, as a dueling network does")
         if outputs % loading.outputs == 0 and outputs >= (2 * loading.outputs if is_box else 20):
-            raise Ambiguous(f"has {outputs} outputs for {actions_in_words(choices)}")
+            raise NotAChain(f"has {outputs} outputs for {actions_in_words(choices)}")
         raise InputError(
             f"{name} has {counted(outputs, 'output')}, and {loading.world.name} has "
             f"{actions_in_words(choices)}. Choose the world that it was trained on."
