@@ -1,7 +1,7 @@
 """Finds the Q-table or the network among whatever else was saved with it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -54,19 +54,12 @@ class Found(NamedTuple):
 
 
 def read_saved_agent(path: Path, loading: Loading) -> Agent:
-    saved = read_saved(path)
-    fields = list(islice(fields_of(saved), MAX_FIELDS))
-    found = agents_among(fields)
+    fields, found = agents_saved_in(path)
     if (key := loading.arguments.get("key")) is not None:
-        if not (
-            chosen := [field for field in fields if field.label == key and kind_of(field.value)]
-        ):
-            labels = ", ".join(field.label for field in found if field.keys)
+        labels = ", ".join(field.label for field in found if field.keys)
+        if not (found := [f for f in fields if f.label == key and kind_of(f.value)]):
             choices = f"Choose from {labels}." if labels else "It holds only one: leave key out."
             raise InputError(f"{path.name} has no table or network called {key!r}. {choices}")
-        found = chosen
-    if not found:
-        raise no_agent(path)
     if kind_of(found[0].value) == "table":
         used, agent = _table_agent(path, found, fields, loading)
     else:
@@ -81,14 +74,18 @@ def read_saved_agent(path: Path, loading: Loading) -> Agent:
     return replace(agent, notes=tuple(notes), options={**agent.options, "key": used.label})
 
 
-def no_agent(path: Path) -> InputError:
-    return InputError(
-        f"{path.name} holds no Q-table and no network's state_dict. A Q-table has a value for each "
-        "state and action."
-    )
+def agents_saved_in(path: Path) -> tuple[list[Found], list[Found]]:
+    """All that the file holds, and those of them that are likeliest to be the agent."""
+    fields = list(islice(_fields_of(read_saved(path)), MAX_FIELDS))
+    if not (found := _agents_among(fields)):
+        raise InputError(
+            f"{path.name} holds no Q-table and no network's state_dict. A Q-table has a value for "
+            "each state and action."
+        )
+    return fields, found
 
 
-def fields_of(saved: Any) -> Iterator[Found]:
+def _fields_of(saved: Any) -> Iterator[Found]:
     """All that it holds, outermost first, without looking inside tables and networks."""
     level = [Found((), saved)]
     while level:
@@ -131,7 +128,7 @@ def kind_of(value: Any) -> str:
     return "table" * (is_array or is_keyed_by_states(value) or is_keyed_by_actions(value))
 
 
-def agents_among(fields: list[Found]) -> list[Found]:
+def _agents_among(fields: list[Found]) -> list[Found]:
     """Those of one kind that are likeliest to be the agent, by their names."""
     for kind in ("network", "module", "table"):
         if found := [field for field in fields if kind_of(field.value) == kind]:
@@ -144,7 +141,21 @@ def agents_among(fields: list[Found]) -> list[Found]:
     return [f for f in found if not networks.is_critic(f.label)] or found
 
 
-def _first_of(path: Path, found: list[Found], loading: Loading) -> Found:
+def _chosen(
+    path: Path, found: list[Found], loading: Loading, try_out: Callable[[Any], object]
+) -> Found:
+    """The one on which `try_out` raises nothing. Of several such, the user is asked."""
+    if len(found) > 1:
+        fitting, errors, questions = [], [], list(loading.questions)
+        for field in found:
+            try:
+                try_out(field.value)
+                fitting.append(field)
+            except InputError as error:
+                errors.append(error)
+        if not (found := fitting):
+            raise errors[0]
+        loading.questions[:] = questions  # Only those about the one that is used count.
     if len(found) > 1:
         labels = [field.label for field in found[:MAX_CANDIDATES]]
         text = f"{path.name} holds several agents: {', '.join(labels)}. Choose one."
@@ -164,23 +175,16 @@ def _table_agent(
     path: Path, found: list[Found], fields: list[Found], loading: Loading
 ) -> tuple[Found, Agent]:
     bins = recorded(fields, r"(state_?|obs_?)?(bins|edges|bin_?edges|grid)")
-    fitting, errors, questions = [], [], list(loading.questions)
-    for field in found:
-        try:
-            if getattr(field.value, "module", "").startswith("pandas."):
-                raise InputError(
-                    f"{path.name} holds a pandas table. Save it with table.to_csv(…) instead."
-                )
-            if len(found) > 1:
-                table_agent(field.value, path.stem, loading, bins)
-            fitting.append(field)
-        except InputError as error:
-            errors.append(error)
-    if not fitting:
-        raise errors[0]
-    loading.questions[:] = questions  # Only those about the table that is used count.
-    used = _first_of(path, fitting, loading)
-    return used, table_agent(used.value, path.stem, loading, bins)
+
+    def read(table: Any) -> Agent:
+        if getattr(table, "module", "").startswith("pandas."):
+            raise InputError(
+                f"{path.name} holds a pandas table. Save it with table.to_csv(…) instead."
+            )
+        return table_agent(table, path.stem, loading, bins)
+
+    used = _chosen(path, found, loading, read)
+    return used, read(used.value)
 
 
 def chained_network(path: Path, found: Found) -> Network:
@@ -195,7 +199,7 @@ def chained_network(path: Path, found: Found) -> Network:
 def _plain_agent(
     path: Path, found: list[Found], fields: list[Found], loading: Loading
 ) -> tuple[Found, Agent]:
-    used = _first_of(path, found, loading)
+    used = _chosen(path, found, loading, lambda _: None)
     if kind_of(used.value) == "module":
         raise _whole_module(path, used)
     named = str(recorded(fields, r"activation(_?(fn|function))?")).casefold()
@@ -217,16 +221,8 @@ def _own_agent(
 ) -> tuple[Found, Agent]:
     """With the user's class, and the state_dict that fits it."""
     module, argument, code = own_network(loading.arguments["network"], path.parent)
-    fitting, errors = [], []
-    for field in found:
-        try:
-            fill(module, field.value, path.name)
-            fitting.append(field)
-        except InputError as error:
-            errors.append(error)
-    if not fitting:
-        raise errors[0]
-    fill(module, (used := _first_of(path, fitting, loading)).value, path.name)
+    used = _chosen(path, found, loading, lambda tensors: fill(module, tensors, path.name))
+    fill(module, used.value, path.name)
     weights = [used.value[name] for name in sorted(used.value, key=str)]
     checksum = digest(code, *(each for each in weights if isinstance(each, np.ndarray)))
     agent, network = module_agent(module, loading, path.stem, checksum), {"network": argument}

@@ -147,79 +147,76 @@ def probed(agent: Agent, loading: Loading, mask: Mask | None = None) -> Agent:
         raise InputError(f"The agent {agent.name} takes no mask.")
     if agent.state_policy is not None:
         return agent
-    name, unchecked = agent.name, agent.policy
-    checked = _output_check(name, loading.choices, mask)
+    name, unchecked, choices = agent.name, agent.policy, loading.choices
 
-    def stateless(observations: NDArray[Any], **noise: Floats) -> Floats:
-        return checked(unchecked(observations, **noise), observations)
-
-    def remembering(observations: NDArray[Any], memory: Memory, **noise: Floats) -> Any:
-        outputs, kept = pair_from(name, unchecked(observations, memory, **noise))
-        kept = _checked_memory(name, kept, memory, len(observations))
-        return checked(outputs, observations), kept
+    def checked(fails: str, seen: NDArray[Any], *memory: Memory, **noise: Floats) -> Any:
+        try:
+            given = unchecked(seen, *memory, **noise)
+            if not memory:
+                return _checked_outputs(name, given, seen, choices, mask)
+            outputs, kept = pair_from(name, given)
+            kept = _checked_memory(name, kept, memory[0], len(seen))
+            return _checked_outputs(name, outputs, seen, choices, mask), kept
+        except InputError:
+            raise
+        except Exception as error:  # The user's own code, or their network in a library.
+            cause = f"{type(error).__name__}: {str(error)[:300]}"
+            raise InputError(f"The agent {name} {fails} {cause}") from error
 
     observations = loading.observations
-    try:
-        with np.errstate(all="ignore"):
-            for batch in (observations, observations[:1]):
-                if agent.remembers:
-                    remembering(batch.copy(), remembering(batch.copy(), None)[1])
-                else:
-                    stateless(batch.copy())
-    except InputError:
-        raise
-    except Exception as error:  # The user's own code, or their network in a library.
+    probe = partial(
+        checked,
+        f"fails on a batch of {PROBES} observations of {loading.world.name}, of shape "
+        f"{observations.shape}. It must take a batch, and give a row for each. {SAME_WORLD}",
+    )
+    with np.errstate(all="ignore"):
+        for batch in (observations, observations[:1]):
+            if agent.remembers:
+                probe(batch.copy(), probe(batch.copy(), None)[1])
+            else:
+                probe(batch.copy())
+    return replace(agent, policy=partial(checked, "fails."))
+
+
+def _checked_outputs(
+    name: str, given: Any, observations: NDArray[Any], choices: Choices, mask: Mask | None
+) -> Floats:
+    outputs, shape = np.asarray(given, dtype=np.float64), (len(observations), choices.outputs)
+    if outputs.shape != shape:
         raise InputError(
-            f"The agent {name} fails on a batch of {PROBES} observations of {loading.world.name}, "
-            f"of shape {observations.shape}. It must take a batch, and give a row for each. "
-            f"{SAME_WORLD} {type(error).__name__}: {str(error)[:300]}"
-        ) from error
-    policy = remembering if agent.remembers else stateless
-    return replace(agent, policy=partial(_naming_failures, name, policy))
-
-
-def _output_check(name: str, choices: Choices, mask: Mask | None) -> Callable[..., Floats]:
-    width, is_discrete = choices.outputs, isinstance(choices, Actions)
-
-    def checked(given: Any, observations: NDArray[Any]) -> Floats:
-        outputs, shape = np.asarray(given, dtype=np.float64), (len(observations), width)
-        if outputs.shape != shape:
+            f"For {shape[0]} observations the agent {name} gives an array of shape "
+            f"{outputs.shape}, not {shape}. For each observation in a batch it must give "
+            f"{outputs_in_words(choices)}."
+        )
+    if isinstance(choices, Pushes):
+        if not np.isfinite(outputs).all():
+            row, part = np.argwhere(~np.isfinite(outputs))[0]
             raise InputError(
-                f"For {shape[0]} observations the agent {name} gives an array of shape "
-                f"{outputs.shape}, not {shape}. For each observation in a batch it must give "
-                f"{outputs_in_words(choices)}."
-            )
-        if isinstance(choices, Pushes):
-            if not np.isfinite(outputs).all():
-                row, part = np.argwhere(~np.isfinite(outputs))[0]
-                raise InputError(
-                    f"The agent {name} gives an action that is not finite: its dimension "
-                    f"{choices.parts[part]} is {outputs[row, part]}."
-                )
-            return outputs
-        if mask is not None:
-            allowed = np.asarray(mask(observations), dtype=bool)
-            if allowed.shape != shape or not _by_part(np.maximum, allowed, choices).all():
-                raise InputError(
-                    f"For {shape[0]} observations the mask must give booleans of shape {shape}, "
-                    f"with an action allowed in each row. It gave shape {allowed.shape}."
-                )
-            outputs = np.where(allowed, outputs, -np.inf)
-        best = outputs.max(axis=1) if is_discrete else _by_part(np.maximum, outputs, choices)
-        if not (math.isfinite(best.item()) if best.size == 1 else np.isfinite(best).all()):
-            raise InputError(
-                f"The agent {name} gives scores that are not finite. Its training may have "
-                "diverged: try an earlier checkpoint."
+                f"The agent {name} gives an action that is not finite: its dimension "
+                f"{choices.parts[part]} is {outputs[row, part]}."
             )
         return outputs
-
-    return checked
+    if mask is not None:
+        allowed = np.asarray(mask(observations), dtype=bool)
+        if allowed.shape != shape or not _by_part(np.maximum, allowed, choices).all():
+            raise InputError(
+                f"For {shape[0]} observations the mask must give booleans of shape {shape}, "
+                f"with an action allowed in each row. It gave shape {allowed.shape}."
+            )
+        outputs = np.where(allowed, outputs, -np.inf)
+    best = _by_part(np.maximum, outputs, choices)
+    if not (math.isfinite(best.item()) if best.size == 1 else np.isfinite(best).all()):
+        raise InputError(
+            f"The agent {name} gives scores that are not finite. Its training may have "
+            "diverged: try an earlier checkpoint."
+        )
+    return outputs
 
 
 def _by_part(operation: np.ufunc, rows: NDArray[Any], choices: Choices) -> NDArray[Any]:
     """(rows, parts), reduced over each part's values. A Discrete action is one part."""
-    sizes = choices.sizes if isinstance(choices, Parts) else (choices.outputs,)
-    return operation.reduceat(rows, np.cumsum([0, *sizes[:-1]]), axis=1)
+    starts = np.cumsum([0, *choices.sizes[:-1]]) if isinstance(choices, Parts) else [0]
+    return operation.reduceat(rows, starts, axis=1)
 
 
 def pair_from(name: str, given: Any) -> tuple[Any, Any]:
@@ -253,17 +250,6 @@ def _shapes(memory: Any) -> Any:
     return tuple(part.shape for part in memory) if isinstance(memory, tuple) else memory.shape
 
 
-def _naming_failures(name: str, policy: Callable[..., Any], *inputs: Any, **noise: Floats) -> Any:
-    """An agent that fails later on is the user's to mend, and no fault of this program."""
-    try:
-        return policy(*inputs, **noise)
-    except InputError:
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {str(error)[:300]}"
-        raise InputError(f"The agent {name} fails. {cause}") from error
-
-
 def first_outputs(agent: Agent, observations: NDArray[Any]) -> NDArray[Any]:
     """As at an episode's start."""
     inputs = observations.copy()
@@ -280,13 +266,11 @@ def with_inputs(agent: Agent, transform: Callable[[NDArray[Any]], Any]) -> Agent
 def with_outputs(agent: Agent, transform: Transform) -> Agent:
     policy = agent.policy
 
-    def remembering(observations: NDArray[Any], memory: Memory, **noise: Floats) -> Any:
-        outputs, memory = policy(observations, memory, **noise)
-        return transform(outputs), memory
+    def transformed(seen: NDArray[Any], *memory: Memory, **noise: Floats) -> Any:
+        given = policy(seen, *memory, **noise)
+        return (transform(given[0]), given[1]) if memory else transform(given)
 
-    if agent.remembers:
-        return replace(agent, policy=remembering)
-    return replace(agent, policy=lambda seen, **noise: transform(policy(seen, **noise)))
+    return replace(agent, policy=transformed)
 
 
 def with_scores_read(agent: Agent, loading: Loading, may_detect: bool = True) -> Agent:

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from itertools import islice
 from math import prod
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -22,7 +20,7 @@ from raccer.agents.training_records import Record, highway_config, record_beside
 from raccer.core.choices import Pushes
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
-from raccer.storage.data_files import as_array, read_saved, reading
+from raccer.storage.data_files import as_array, reading
 from raccer.storage.tables import read_table
 from raccer.storage.weights import weights_notes
 from raccer.worlds import imports_code
@@ -70,7 +68,7 @@ class Signature(NamedTuple):
     match: Callable[[Spaces], Match | None] | None
     """None if the file's shapes are unknown."""
     world: str = ""
-    arguments: Mapping[str, Any] = MappingProxyType({})
+    arguments: Mapping[str, Any] = {}
     hint: str = ""
     """Text that may hold the world's name, such as the folder of its logs."""
     is_atari: bool = False
@@ -90,10 +88,7 @@ def signature_of(source: Path) -> Signature:
         return _of_text(path)
     if (notes := weights_notes(path)).get("format") == "raccer-agent":
         return Signature(None, notes.get("world", ""))
-    fields = list(islice(checkpoints.fields_of(read_saved(path)), checkpoints.MAX_FIELDS))
-    found = checkpoints.agents_among(fields)
-    if not found:
-        raise checkpoints.no_agent(path)
+    fields, found = checkpoints.agents_saved_in(path)
     return Signature(_saved_match(path, found[0]), *checkpoints.recorded_world(fields))
 
 

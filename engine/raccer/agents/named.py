@@ -1,6 +1,5 @@
 """The agents that a name alone finds: bundled ones, those that the user trained, and `optimal`."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raccer.agents.loading import Loading
+from raccer.agents.loading import Loading, digest
 from raccer.agents.observations import encoder
 from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
@@ -113,7 +112,7 @@ def optimal_agent(world: World) -> Agent:
     solver = _Solver(world)
     start = world.start(np.random.default_rng(0))
     values = np.array(list(solver.solve(start).values())).round(6) + 0.0  # No negative zeros.
-    checksum = hashlib.sha256(OPTIMAL.encode() + values.tobytes()).hexdigest()
+    checksum = digest(OPTIMAL, values)
     return Agent(OPTIMAL, OPTIMAL, checksum, solver.of_observations, state_policy=solver.of_states)
 
 

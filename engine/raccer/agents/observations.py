@@ -14,12 +14,11 @@ from raccer.core.arrays import Floats
 from raccer.core.mlp import one_hot
 from raccer.core.world import World
 from raccer.worlds.builtin import family
+from raccer.worlds.gym.spaces import UNBOUNDED
 
 Shape = tuple[int, ...]
 Layout = Callable[[NDArray[Any]], NDArray[Any]]
 
-UNBOUNDED = 1e30
-"""Environments write "no bound" as infinity or as the largest float32."""
 MOST_FRAMES = 16
 ATARI_SCREEN, ATARI_FRAMES = (210, 160, 3), (4, 84, 84)
 
@@ -85,32 +84,6 @@ def bounds(world: World, size: int) -> tuple[NDArray[np.float64], NDArray[np.flo
     return np.where(low > -UNBOUNDED, low, -np.inf), np.where(high < UNBOUNDED, high, np.inf)
 
 
-def columns_by_key(space: Any) -> dict[Any, slice]:
-    """Where each part of a Dict or a Tuple lies in the rows that a world flattens it to."""
-    parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-    columns, first = {}, 0
-    for key, part in parts:
-        columns[key] = slice(first, first := first + spaces.flatdim(part))
-    return columns
-
-
-def unflattened(space: spaces.Space[Any], rows: NDArray[Any]) -> Any:
-    """Undoes `gymnasium.spaces.flatten` for a batch. A Dict or a Tuple gives a dict of batches."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts: Any = space.spaces
-        return {
-            key: unflattened(parts[key], rows[:, columns])
-            for key, columns in columns_by_key(space).items()
-        }
-    if isinstance(space, spaces.Discrete):
-        return rows.argmax(axis=1) + space.start
-    shape = (len(rows), *(space.shape or ()))
-    if isinstance(space, spaces.MultiDiscrete):
-        blocks = np.split(rows, np.cumsum(space.nvec.ravel())[:-1], axis=1)
-        return np.column_stack([b.argmax(axis=1) for b in blocks]).reshape(shape) + space.start
-    return rows.reshape(shape).astype(space.dtype)
-
-
 class Numbering(NamedTuple):
     """How a table finds an observation that is made of whole numbers."""
 
@@ -126,8 +99,9 @@ def numbering(loading: Loading) -> Numbering | None:
     world, space = loading.world, loading.world.spaces.observation
     if sizes := world.spaces.categories:
         return Numbering(_flat, sizes, (0,) * len(sizes))
-    is_flattened = isinstance(space, spaces.Dict | spaces.Tuple) and _is_flattening(space, loading)
-    numbers = partial(_plain_numbers, space) if is_flattened else _flat
+    is_nested = isinstance(space, spaces.Dict | spaces.Tuple) and space.is_np_flattenable
+    is_flattened = is_nested and loading.shape == (spaces.flatdim(space),)
+    numbers: Layout = partial(_each_row, world.spaces.flat) if is_flattened else _flat
     samples = numbers(loading.observations)
     if (samples != np.round(samples)).any():
         return None
@@ -140,21 +114,12 @@ def numbering(loading: Loading) -> Numbering | None:
     return Numbering(numbers, counts, tuple(map(int, low)))
 
 
-def _is_flattening(space: spaces.Space[Any], loading: Loading) -> bool:
-    return space.is_np_flattenable and loading.shape == (spaces.flatdim(space),)
-
-
 def _flat(rows: NDArray[Any]) -> NDArray[Any]:
     return rows.reshape(len(rows), -1)
 
 
-def _plain_numbers(space: spaces.Space[Any], rows: NDArray[Any]) -> NDArray[Any]:
-    def joined(parts: Any) -> NDArray[Any]:
-        return (
-            np.hstack([*map(joined, parts.values())]) if isinstance(parts, dict) else _flat(parts)
-        )
-
-    return joined(unflattened(space, rows))
+def _each_row(numbers_in: Layout, rows: NDArray[Any]) -> NDArray[Any]:
+    return np.array(list(map(numbers_in, rows)))
 
 
 def _limits(space: Any) -> tuple[list[float], list[float]]:

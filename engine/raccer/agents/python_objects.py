@@ -75,15 +75,14 @@ def _calling(
     """`convert` turns an array of the memory into what the function takes."""
     width, is_box = loading.outputs, isinstance(loading.choices, Pushes)
 
-    def stateless(seen: Any, noise: Floats | None = None) -> NDArray[Any]:
-        return _outputs_in(function(seen), (len(seen), width), is_box, noise)
+    def policy(seen: Any, *memory: Memory, noise: Floats | None = None) -> Any:
+        shape = (len(seen), width)
+        if not memory:
+            return _outputs_in(function(seen), shape, is_box, noise)
+        given, kept = pair_from(name, function(seen, memory=_mapped(convert, memory[0])))
+        return _outputs_in(given, shape, is_box, noise), _mapped(_array, kept)
 
-    def remembering(seen: Any, memory: Memory, noise: Floats | None = None) -> Any:
-        given, kept = pair_from(name, function(seen, memory=_mapped(convert, memory)))
-        return _outputs_in(given, (len(seen), width), is_box, noise), _mapped(_array, kept)
-
-    remembers = _takes_memory(function)
-    return Agent(name, "", "", remembering if remembers else stateless, remembers=remembers)
+    return Agent(name, "", "", policy, remembers=_takes_memory(function))
 
 
 def _mapped(convert: Callable[[Any], Any], memory: Any) -> Any:
@@ -263,12 +262,8 @@ def function_checksum(path: Path, function: Any, agent: Agent, loading: Loading)
     return digest(*parts, outputs.round(4) + 0.0)  # The last digits depend on the machine.
 
 
-def networks_in(file: Path) -> list[str]:
-    """Its torch modules, each as the argument `network` with its parameters. Nothing is run."""
-    return list(_network_classes(file))
-
-
-def _network_classes(file: Path) -> dict[str, ast.ClassDef]:
+def networks_in(file: Path) -> dict[str, ast.ClassDef]:
+    """Its torch modules, each under the argument `network` with its parameters. Nothing is run."""
     try:
         tree = ast.parse(read_bytes(file, SOURCE_LIMIT_MB))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -293,7 +288,7 @@ def likely_network(path: Path, tensors: Mapping[Any, Any]) -> str:
     with suppress(OSError):
         for file in sorted(path.parent.glob("*.py"))[:40]:
             shown = Path(file.name) if file.parent == Path.cwd() else file
-            for text, node in _network_classes(shown).items():
+            for text, node in networks_in(shown).items():
                 if layers <= {getattr(part, "attr", "") for part in ast.walk(node)}:
                     return text
     return NETWORK_FORM

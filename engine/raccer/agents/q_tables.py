@@ -130,10 +130,9 @@ def keyed_table(table: Any, name: str, action_names: Sequence[str]) -> KeyedTabl
                 f"The Q-table {name} has no number under the key {_shown(key)}. Give each value as "
                 "a number, without quotes."
             )
-    if len(found) * len(action_names) > MAX_VALUES:
-        raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
+    _check_size(name, len(found) * len(action_names))
     if len(cells) > len(rows):
-        rows, notes = _gathered(cells, actions, name, action_names)
+        rows, notes = _rows_of_cells(cells, actions, name, action_names)
     for key, row in rows:
         if row.shape != (len(action_names),):
             raise InputError(
@@ -155,7 +154,7 @@ def keyed_table(table: Any, name: str, action_names: Sequence[str]) -> KeyedTabl
     return KeyedTable(states, np.array([row for _, row in numbered], np.float64), tuple(notes))
 
 
-def _gathered(
+def _rows_of_cells(
     cells: list[tuple[Key, float]], actions: Mapping[Key, int], name: str, names: Sequence[str]
 ) -> tuple[list[tuple[Key, Floats]], list[str]]:
     """Single values as rows. The action ends the key, or else begins it, as pandas writes."""
@@ -183,6 +182,11 @@ def _gathered(
     )
 
 
+def _check_size(name: str, values: int) -> None:
+    if values > MAX_VALUES:
+        raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
+
+
 def _shown(key: Key) -> str:
     return f"({', '.join(part if isinstance(part, str) else f'{part:g}' for part in key)})"[:80]
 
@@ -208,7 +212,7 @@ class Bins(NamedTuple):
 def _given_shape(loading: Loading, recorded: Any) -> Shape | None:
     """How many bins each number has, if the arguments or the file's own edges say."""
     size, bins = prod(loading.shape), loading.arguments.get("bins")
-    counts = loading.arguments.get("shape", bins if are_counts(bins) else None)
+    counts = loading.arguments.get("shape", bins if _are_counts(bins) else None)
     if counts is None:
         edges = _edge_lists(recorded if bins is None else bins, size)
         return None if edges is None else tuple(len(e) + 1 for e in edges)
@@ -221,21 +225,25 @@ def _given_shape(loading: Loading, recorded: Any) -> Shape | None:
 def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form: str) -> Bins:
     """`shape_form` is a suggestion for the argument `shape`, if that must still be asked for."""
     shape, bins = table.shape[:-1], loading.arguments.get("bins")
-    form = bins.strip().casefold() if isinstance(bins, str) and not are_counts(bins) else None
+    form = bins.strip().casefold() if isinstance(bins, str) and not _are_counts(bins) else None
     is_first_unused, is_last_unused = _unused_ends(table)
-    if form not in BINNINGS and bins is not None and not are_counts(bins):
+    if form not in BINNINGS and bins is not None and not _are_counts(bins):
         if (edges := _edge_lists(bins, len(shape))) is None:
             raise InputError(
                 f"The argument bins is {', '.join(BINNINGS)}, or "
                 f"{len(shape)} lists of rising edges, not {str(bins)[:60]!r}."
             )
-        ways = {way: _from_edges(edges, shape, way, "the edges that were given") for way in _WAYS}
+        ways = {
+            way: _from_edges(edges, shape, way, "the edges that were given") for way in _WITH_EDGES
+        }
         if ways[DIGITIZE].options != ways[DIGITIZE_1].options:
-            readings = [Reading(label, ways[way].options) for way, label in _WAYS.items()]
-            loading.ask(_AS_MANY.format(name), *readings)
+            readings = [Reading(label, ways[way].options) for way, label in _WITH_EDGES.items()]
+            loading.ask(_AS_MANY_EDGES.format(name), *readings)
         return ways[DIGITIZE]
     edges = _edge_lists(recorded, len(shape))
-    if edges is not None and (form is None or (form in _WAYS and "low" not in loading.arguments)):
+    if edges is not None and (
+        form is None or (form in _WITH_EDGES and "low" not in loading.arguments)
+    ):
         if any(len(points) == count for points, count in zip(edges, shape, strict=True)):
             usual = DIGITIZE if is_first_unused else DIGITIZE_1
             form = form or _asked_way(name, loading, usual)
@@ -257,13 +265,16 @@ def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form:
     return _regular(forms[0], shape, low, high)
 
 
-_WAYS = {DIGITIZE: "np.digitize(x, edges)", DIGITIZE_1: "np.digitize(x, edges) - 1"}
-_AS_MANY = "{} has as many edges as bins, and does not say how a number finds its bin."
+_WITH_EDGES = {DIGITIZE: "np.digitize(x, edges)", DIGITIZE_1: "np.digitize(x, edges) - 1"}
+_AS_MANY_EDGES = "{} has as many edges as bins, and does not say how a number finds its bin."
 
 
 def _asked_way(name: str, loading: Loading, usual: str) -> str:
-    ways = sorted(_WAYS, key=lambda way: way != usual)
-    loading.ask(_AS_MANY.format(name), *(Reading(_WAYS[w], {"bins": w}, w == usual) for w in ways))
+    ways = sorted(_WITH_EDGES, key=lambda way: way != usual)
+    loading.ask(
+        _AS_MANY_EDGES.format(name),
+        *(Reading(_WITH_EDGES[w], {"bins": w}, w == usual) for w in ways),
+    )
     return usual
 
 
@@ -349,7 +360,7 @@ def _edge_lists(value: Any, size: int) -> list[Floats] | None:
     return rising if len(rising) == size else None
 
 
-def are_counts(bins: Any) -> bool:
+def _are_counts(bins: Any) -> bool:
     if isinstance(bins, str):
         return bins.strip("([ ")[:1].isdigit() and bins.count("[") < 2
     return isinstance(bins, int) or (isinstance(bins, list) and all(type(n) is int for n in bins))
@@ -388,8 +399,7 @@ def table_agent(table: Any, name: str, loading: Loading, recorded_bins: Any = No
             raise InputError(
                 f"The Q-table {name} must hold numbers, in rows of one length and without quotes."
             )
-    if (table.values if isinstance(table, KeyedTable) else table).size > MAX_VALUES:
-        raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
+    _check_size(name, (table.values if isinstance(table, KeyedTable) else table).size)
     is_binned = not loading.arguments.keys().isdisjoint(("bins", "low", "high", "shape"))
     numbers = None if is_binned and not loading.world.spaces.categories else numbering(loading)
     if numbers is None:
@@ -408,23 +418,17 @@ def _array_agent(table: NDArray[Any], name: str, loading: Loading, numbers: Numb
         if table.ndim != len(numbers.lowest) + 1:
             raise _misfit(table, name, loading, f"{len(numbers.lowest) + 1} axes")
         sizes = table.shape[:-1]
-    shapes = [(prod(sizes),), sizes, *filter(None, [_board_shape(loading, sizes)])]
-    if table.shape[-1:] != (actions,) or table.shape[:-1] not in shapes:
-        is_indexed = table.ndim == len(sizes) + 1 and table.shape[-1] == actions
-        if is_indexed and not world.spaces.categories:
-            return _box_agent(table, name, loading, numbers)
-        raise _misfit(table, name, loading, f"({prod(sizes)}, {actions})")
-    return _numbered_agent(table.reshape(-1, actions), name, numbers._replace(sizes=sizes))
-
-
-def _box_agent(table: NDArray[Any], name: str, loading: Loading, numbers: Numbering) -> Agent:
-    """A Box's bounds are often loose, so the table may stop short of them or go beyond."""
-    sizes = table.shape[:-1]
-    samples = numbers.numbers(loading.observations)
-    if any(numbers.lowest) or (samples >= sizes).any():
-        raise _misfit(table, name, loading, f"{(*(numbers.sizes or ()), loading.outputs)}")
-    agent = _numbered_agent(table.reshape(-1, loading.outputs), name, numbers._replace(sizes=sizes))
-    return replace(agent, notes=(f"{name} is indexed by the observation's numbers, with no bins.",))
+    notes: tuple[str, ...] = ()
+    axes, shapes = table.shape[:-1], [(prod(sizes),), sizes, _board_shape(loading, sizes)]
+    if table.shape[-1:] != (actions,) or axes not in shapes:
+        if len(axes) != len(sizes) or table.shape[-1] != actions or world.spaces.categories:
+            raise _misfit(table, name, loading, f"({prod(sizes)}, {actions})")
+        # A Box's bounds are often loose, so the table may stop short of them or go beyond.
+        if any(numbers.lowest) or (numbers.numbers(loading.observations) >= axes).any():
+            raise _misfit(table, name, loading, f"{(*sizes, actions)}")
+        sizes, notes = axes, (f"{name} is indexed by the observation's numbers, with no bins.",)
+    agent = _numbered_agent(table.reshape(-1, actions), name, numbers._replace(sizes=sizes))
+    return replace(agent, notes=notes)
 
 
 def _board_shape(loading: Loading, sizes: Shape) -> Shape | None:
@@ -534,8 +538,7 @@ def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Age
         if shape is None:
             shape = tuple(int(top) + 1 for top in states.max(axis=0))
             shape_form = argument_text(shape)
-        if prod(shape) * actions > MAX_VALUES:
-            raise InputError(f"The Q-table {name} is over the limit of {MAX_VALUES:,} values.")
+        _check_size(name, prod(shape) * actions)
         table = _dense(states, table.values, shape, name, f"within the shape {list(shape)}")
         notes = _missing_note(name, len(states), prod(shape), loading)
     elif is_flat and table.shape[1] == actions and table.size:
@@ -554,7 +557,7 @@ def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Age
             f"The Q-table {name} has shape {table.shape}. {loading.world.name} needs an axis of "
             f"bins for each of its {size} numbers, then one of {actions} actions."
         )
-    is_counted = "shape" in loading.arguments or are_counts(loading.arguments.get("bins"))
+    is_counted = "shape" in loading.arguments or _are_counts(loading.arguments.get("bins"))
     if is_counted and shape != table.shape[:-1]:
         raise InputError(f"{name} has {list(table.shape[:-1])} bins, not {list(shape or ())}.")
     values = _finite(table.reshape(-1, actions), name).reshape(table.shape)

@@ -1,6 +1,5 @@
 """An agent that rules override, as in "height<0.04, y speed<-0.02: MAIN". Rules are never run."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from raccer.agents.loading import digest
 from raccer.core.agent import Agent
 from raccer.core.arrays import Bools, Floats
 from raccer.core.choices import OWN, Choice, Choices, Op, Parts, Pushes, finite_number, index_of
@@ -159,7 +159,7 @@ def with_rules(world: World, agent: Agent, rules: Sequence[Rule]) -> Agent:
     return replace(
         agent,
         name=agent.arguments.get("name") or f"{agent.name} with a rule",
-        checksum=hashlib.sha256(f"{agent.checksum} {text}".encode()).hexdigest(),
+        checksum=digest(f"{agent.checksum} {text}"),
         policy=policy,
         state_policy=policy.of_states if agent.state_policy else None,
         arguments={**agent.arguments, "rule": text},

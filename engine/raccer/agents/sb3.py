@@ -34,13 +34,11 @@ from raccer.agents.normalisation import (
     with_statistics,
 )
 from raccer.agents.observations import (
-    UNBOUNDED,
     Shape,
     categorical,
     layout,
     mismatch_advice,
     raw,
-    unflattened,
 )
 from raccer.agents.python_objects import module_checksum, needs_code
 from raccer.core.agent import Agent
@@ -51,6 +49,7 @@ from raccer.core.errors import InputError
 from raccer.core.mlp import ACTIVATIONS, Mlp, linear_layers
 from raccer.storage import data_files
 from raccer.storage.pickles import read_pickle
+from raccer.worlds.gym.spaces import UNBOUNDED
 
 OWN_EXTRACTORS = [
     f"<class 'stable_baselines3.common.torch_layers.{name}'>"
@@ -273,8 +272,8 @@ def _splitter(taken: Mapping[str, Space], name: str, loading: Loading) -> Callab
         converters[key] = found
 
     def split(rows: NDArray[Any]) -> Batches:
-        parts = unflattened(space, rows)
-        return {key: converters[key](parts[key]) for key in taken}
+        seen = [spaces.unflatten(space, row) for row in rows]
+        return {key: converters[key](np.array([each[key] for each in seen])) for key in taken}
 
     return split
 
