@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 import raccer
 from raccer.api.demos import gathered, question_page
-from raccer.api.reopening import reopen
+from raccer.api.models import new_agent_path, train_agent
+from raccer.api.reopening import reopen, with_weights
+from raccer.core.jobs import finish
 from raccer.documents.demos import Demo, read_demo
+from raccer.documents.questions import AgentName
 
 
 @pytest.fixture
@@ -127,3 +130,13 @@ def test_whole_paths_among_the_arguments_give_away_no_folder(tmp_path):
         assert "secret" not in text and tmp_path.name not in text and "/robot/speed" in text
     assert raccer.Explanation.open(path) == explanation
     assert gathered(read_demo(demo), demo.parent).pages == (page,)
+
+
+def test_a_trained_agent_that_travels_in_a_document_gives_away_no_folder(tmp_path):
+    secret = tmp_path / "secret"
+    saved = rope_explanation(secret, 1, data=str(secret), max_episode_steps=9).world
+    world = raccer.load_world(saved.name, **saved.arguments)
+    finish(train_agent(world, new_agent_path("mine", world), steps=20))
+    agent = raccer.load_agent("mine", world)
+    weights = with_weights(AgentName.of(agent), world).weights
+    assert b"env.py" in weights and b"secret" not in weights

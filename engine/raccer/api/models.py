@@ -15,11 +15,14 @@ from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, stopped_early
 from raccer.core.world import World
+from raccer.documents.paths import portable
+from raccer.documents.questions import AgentName, WorldName
 from raccer.storage.commands import command_line
 from raccer.storage.disk import check_writable, make_folder, save_or_rescue
 from raccer.storage.weights import Weights, read_weights, write_weights
 from raccer.whynot.problem import needs_plain_play
 from raccer.whynot.registry import METHODS
+from raccer.worlds.builtin import family
 
 AGENT_STEPS = 800_000
 WINDOWS_DEVICES = r"con|prn|aux|nul|(com|lpt)[0-9¹²³]"
@@ -115,13 +118,13 @@ def _noting_stop(training: Job[Weights], stop: Stop) -> Job[Weights]:
 def _save(
     path: Path, weights: Weights, world: World, options: list[str], seed: int, notes: dict[str, str]
 ) -> Weights:
-    command = ["raccer", "train", weights.kind, "--world", world.name]
-    for key, value in world.arguments.items():
+    """Its notes name no folder, since a trained agent travels inside documents."""
+    named, _ = portable(WorldName.of(world), AgentName("", "", ""), None)
+    command = ["raccer", "train", weights.kind, "--world", named.name]
+    for key, value in named.arguments.items():
         command += ["--world-arg", f"{key}={json.dumps(value)}"]
     command += [*options, "--seed", str(seed)]
-    weights = replace(
-        weights,
-        notes={**weights.notes, **notes, "command": command_line(command), "seed": str(seed)},
-    )
+    notes |= {"world": family(named.name), "command": command_line(command), "seed": str(seed)}
+    weights = replace(weights, notes={**weights.notes, **notes})
     save_or_rescue(path, partial(write_weights, weights=weights))
     return weights
