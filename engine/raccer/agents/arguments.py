@@ -140,6 +140,12 @@ class Reading(NamedTuple):
         return " ".join(f"--agent-arg {quoted(pair)}" for pair in pairs)
 
 
+def readings_of(key: str, labels: Mapping[str, str], usual: str) -> list[Reading]:
+    """One for each labelled value of an argument, the usual one first."""
+    values = sorted(labels, key=lambda value: value != usual)
+    return [Reading(labels[value], {key: value}, value == usual) for value in values]
+
+
 class Question(NamedTuple):
     text: str
     readings: Sequence[Reading]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raccer.agents import networks
-from raccer.agents.arguments import NO_STATISTICS, OWN_STATISTICS, Reading
+from raccer.agents.arguments import NO_STATISTICS, OWN_STATISTICS, Reading, readings_of
 from raccer.agents.loading import Loading, digest
 from raccer.agents.networks import Network, NotAChain, is_state_dict, words
 from raccer.agents.normalisation import (
@@ -22,7 +22,13 @@ from raccer.agents.normalisation import (
     normalising,
     with_statistics_beside,
 )
-from raccer.agents.python_objects import fill, likely_network, module_agent, needs_code, own_network
+from raccer.agents.python_objects import (
+    likely_network,
+    load_state_dict,
+    module_agent,
+    needs_code,
+    own_network,
+)
 from raccer.agents.q_tables import is_keyed_by_actions, is_keyed_by_states, table_agent
 from raccer.agents.training_records import world_notes
 from raccer.core.agent import Agent
@@ -64,7 +70,7 @@ def read_saved_agent(path: Path, loading: Loading) -> Agent:
         used, agent = _table_agent(path, found, fields, loading)
     else:
         is_own = "network" in loading.arguments and kind_of(found[0].value) == "network"
-        used, agent = (_own_agent if is_own else _plain_agent)(path, found, fields, loading)
+        used, agent = (_class_agent if is_own else _mlp_agent)(path, found, fields, loading)
         agent = _with_saved_statistics(agent, path, fields, loading)
     notes = [*agent.notes, *world_notes(path.name, *recorded_world(fields), loading.world)]
     if not used.keys:
@@ -159,7 +165,7 @@ def _chosen(
     if len(found) > 1:
         labels = [field.label for field in found[:MAX_CANDIDATES]]
         text = f"{path.name} holds several agents: {', '.join(labels)}. Choose one."
-        loading.ask(text, *(Reading(label, {"key": label}, label == labels[0]) for label in labels))
+        loading.ask(text, *readings_of("key", {label: label for label in labels}, labels[0]))
     return found[0]
 
 
@@ -196,7 +202,7 @@ def chained_network(path: Path, found: Found) -> Network:
     )
 
 
-def _plain_agent(
+def _mlp_agent(
     path: Path, found: list[Found], fields: list[Found], loading: Loading
 ) -> tuple[Found, Agent]:
     used = _chosen(path, found, loading, lambda _: None)
@@ -209,20 +215,22 @@ def _plain_agent(
         return used, networks.network_agent(network, path.name, loading, activation)
     except NotAChain as reason:
         suggestion = {"network": likely_network(path, used.value)}
-        raise loading.stopped(
+        raise loading.unclear(
             f"{path.name} {reason}, so only its own class can read it. Name that class, with the "
             "arguments that training gave it.",
             Reading("your own class, whose file is run", {}, True, suggestion, ("network",)),
         ) from None
 
 
-def _own_agent(
+def _class_agent(
     path: Path, found: list[Found], fields: list[Found], loading: Loading
 ) -> tuple[Found, Agent]:
     """With the user's class, and the state_dict that fits it."""
     module, argument, code = own_network(loading.arguments["network"], path.parent)
-    used = _chosen(path, found, loading, lambda tensors: fill(module, tensors, path.name))
-    fill(module, used.value, path.name)
+    used = _chosen(
+        path, found, loading, lambda tensors: load_state_dict(module, tensors, path.name)
+    )
+    load_state_dict(module, used.value, path.name)
     weights = [used.value[name] for name in sorted(used.value, key=str)]
     checksum = digest(code, *(each for each in weights if isinstance(each, np.ndarray)))
     agent, network = module_agent(module, loading, path.stem, checksum), {"network": argument}

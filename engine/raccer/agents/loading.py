@@ -23,6 +23,7 @@ from raccer.agents.arguments import (
     Question,
     Reading,
     UnclearAgent,
+    readings_of,
 )
 from raccer.core.agent import Agent, Memory
 from raccer.core.arrays import Bools, Floats
@@ -62,7 +63,7 @@ class Loading:
 
     @cached_property
     def states(self) -> list[State]:
-        """From a little random play in a Discrete world. Stored checksums depend on them."""
+        """From a little random play with Discrete actions. Stored checksums depend on them."""
         world, rng = self.world, np.random.default_rng(0)
         states = [world.start(rng)]
         while len(states) < PROBES:
@@ -101,27 +102,25 @@ class Loading:
         """Of one observation."""
         return self.observations.shape[1:]
 
-    def ask(self, text: str, *readings: Reading) -> Arguments:
-        """Note a question. Reading goes on with the first answer, to find the other questions."""
+    def ask(self, text: str, *readings: Reading) -> None:
+        """Note a question. The reader goes on with any answer, to find the other questions."""
         self.questions.append(Question(text, readings))
-        return readings[0].arguments
 
     def choose(self, key: str, text: str, labels: Mapping[str, str], usual: str) -> str:
         """An argument's value as it was given. If it was not, it is asked for."""
         if key in self.arguments:
             return str(self.arguments[key])
-        values = sorted(labels, key=lambda value: value != usual)
-        self.ask(text, *(Reading(labels[value], {key: value}, value == usual) for value in values))
+        self.ask(text, *readings_of(key, labels, usual))
         return usual
 
-    def stopped(self, text: str, *readings: Reading) -> UnclearAgent:
-        """For a question without whose answer the reading cannot go on."""
+    def unclear(self, text: str, *readings: Reading) -> UnclearAgent:
+        """The error to raise at once, when the reader cannot go on without an answer."""
         return UnclearAgent(*self.questions, Question(text, readings))
 
     def refuse_difference(self, text: str) -> None:
         """The agent's files show that it was trained in another world than this."""
         if self.arguments.get("differences") != IGNORE:
-            raise self.stopped(text, Reading("play it here all the same", {"differences": IGNORE}))
+            raise self.unclear(text, Reading("play it here all the same", {"differences": IGNORE}))
 
 
 def actions_in_words(choices: Choices) -> str:
@@ -251,7 +250,7 @@ def _shapes(memory: Any) -> Any:
 
 
 def first_outputs(agent: Agent, observations: NDArray[Any]) -> NDArray[Any]:
-    """As at an episode's start."""
+    """Its outputs as at an episode's start, when it remembers nothing."""
     inputs = observations.copy()
     return np.asarray(agent.policy(inputs, None)[0] if agent.remembers else agent.policy(inputs))
 
@@ -319,7 +318,10 @@ def binary_scores(logits: NDArray[Any]) -> NDArray[Any]:
 
 
 def with_output_read(agent: Agent, loading: Loading, usual: str | None) -> Agent:
-    """For a network in a Box. With no `usual`, its outputs are known to be its actions."""
+    """Turns a network's outputs into Box actions, as the argument `output` says.
+
+    `usual` is the answer to suggest. With None, the outputs are the actions and nothing is asked.
+    """
     assert isinstance(loading.choices, Pushes)
     low, high = loading.choices.bounds
     is_bounded = np.isfinite(high - low).all()

@@ -207,7 +207,7 @@ def files_beside(path: Path, world_name: str) -> list[Path]:
 
 
 def with_statistics(
-    reading: Callable[[ByKey], Agent],
+    agent_with: Callable[[ByKey], Agent],
     shapes: Shapes,
     evidence: Evidence,
     path: Path | None,
@@ -224,12 +224,12 @@ def with_statistics(
         note = f"The VecNormalize statistics in {label(file)} were applied."
         if not statistics:
             note = f"{label(file)} normalises only rewards, so no statistics were applied."
-        return _noted(reading(statistics), label(file), note)
+        return _noted(agent_with(statistics), label(file), note)
 
     if loading.world.spaces.is_normalised:
-        return replace(agent := reading({}), notes=(*agent.notes, _BY_THE_WORLD))
+        return replace(agent := agent_with({}), notes=(*agent.notes, _BY_THE_WORLD))
     if given is not None and given.casefold() == NO_STATISTICS:
-        return _noted(reading({}), NO_STATISTICS)
+        return _noted(agent_with({}), NO_STATISTICS)
     if given is not None:
         file = Path(given).expanduser()
         file = folder / file if os.path.isfile(folder / file) else file.absolute()  # noqa: PTH113
@@ -271,11 +271,11 @@ def with_statistics(
         "with them."
         for file in files[:1]
     ]
-    return _noted(reading({}), NO_STATISTICS, *notes)
+    return _noted(agent_with({}), NO_STATISTICS, *notes)
 
 
 def _is_own(saved: SavedStatistics, evidence: Evidence) -> bool | None:
-    """None if it does not show, as for a checkpoint from before the statistics were saved."""
+    """Whether they are this agent's. None if that does not show, as for an early checkpoint."""
     if saved.last and evidence.distance(saved.by_key, saved.last) < 1e-5:
         return True
     if evidence.before is None:
@@ -300,7 +300,7 @@ def normalising(agent: Agent, statistics: Statistics) -> Agent:
 def with_statistics_beside(agent: Agent, path: Path, loading: Loading) -> Agent:
     """For a network that was exported from its model, and so remembers nothing of training."""
 
-    def reading(statistics: ByKey) -> Agent:
+    def agent_with(statistics: ByKey) -> Agent:
         return normalising(agent, statistics[""]) if statistics else agent
 
-    return with_statistics(reading, {"": loading.shape}, Evidence(None), path, loading)
+    return with_statistics(agent_with, {"": loading.shape}, Evidence(None), path, loading)

@@ -59,7 +59,7 @@ def unique_checksum() -> str:
 
 def function_agent(function: Callable[..., Any], loading: Loading) -> Agent:
     name = getattr(function, "__name__", "function")
-    agent = _calling(name, function, np.asarray, loading)
+    agent = _agent_calling(name, function, np.asarray, loading)
     return _with_outputs_read(replace(agent, checksum=unique_checksum()), loading)
 
 
@@ -69,7 +69,7 @@ def _takes_memory(function: Callable[..., Any]) -> bool:
     return False
 
 
-def _calling(
+def _agent_calling(
     name: str, function: Callable[..., Any], convert: Callable[[Any], Any], loading: Loading
 ) -> Agent:
     """`convert` turns an array of the memory into what the function takes."""
@@ -143,7 +143,7 @@ def module_agent(source: Any, loading: Loading, name: str = "", checksum: str = 
     if looks_up and loading.world.spaces.categories:
         kind = torch.int64
     network = _acting_part(module, name, loading)
-    caller = _calling(name, network, torch.tensor, loading)
+    caller = _agent_calling(name, network, torch.tensor, loading)
 
     def policy(inputs: NDArray[Any], *memory: Memory, **noise: Floats) -> Any:
         with torch.no_grad():
@@ -325,8 +325,8 @@ def own_network(text: str, folder: Path) -> tuple[Any, str, str]:
     return module, f"{file}:{name}{brackets}", digest(*texts, name, repr((given, named)))
 
 
-def fill(module: Any, tensors: Mapping[Any, Any], label: str) -> None:
-    """Load a state_dict whose names may have the prefixes of DataParallel or torch.compile."""
+def load_state_dict(module: Any, tensors: Mapping[Any, Any], label: str) -> None:
+    """Its names may have the prefixes of DataParallel or torch.compile."""
     import torch
 
     arrays = {str(name): torch.tensor(t) for name, t in tensors.items() if hasattr(t, "ndim")}

@@ -17,6 +17,7 @@ from raccer.agents.arguments import (
     EQUAL,
     Reading,
     argument_text,
+    readings_of,
 )
 from raccer.agents.loading import Loading, actions_in_words, digest, with_scores_read
 from raccer.agents.observations import Numbering, Shape, bounds, numbering
@@ -193,6 +194,8 @@ def _shown(key: Key) -> str:
 
 MAX_CELLS = 10_000_000
 EXAMPLE_BOUND = 4.0
+_WITH_EDGES = {DIGITIZE: "np.digitize(x, edges)", DIGITIZE_1: "np.digitize(x, edges) - 1"}
+"""The two ways to use as many edges as there are bins."""
 
 
 class Bins(NamedTuple):
@@ -222,31 +225,31 @@ def _given_shape(loading: Loading, recorded: Any) -> Shape | None:
     return tuple(map(int, numbers))
 
 
-def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form: str) -> Bins:
-    """`shape_form` is a suggestion for the argument `shape`, if that must still be asked for."""
+def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_hint: str) -> Bins:
+    """From the edges that were given, or else those `recorded` in the file, or else regular ones.
+
+    `shape_hint` is a suggestion for the argument `shape`, if that must still be asked for.
+    """
     shape, bins = table.shape[:-1], loading.arguments.get("bins")
-    form = bins.strip().casefold() if isinstance(bins, str) and not _are_counts(bins) else None
+    bins = None if _are_counts(bins) else bins
+    form = bins.strip().casefold() if isinstance(bins, str) else None
     is_first_unused, is_last_unused = _unused_ends(table)
-    if form not in BINNINGS and bins is not None and not _are_counts(bins):
+    as_many = f"{name} has as many edges as bins, and does not say how a number finds its bin."
+    if bins is not None and form not in BINNINGS:
         if (edges := _edge_lists(bins, len(shape))) is None:
             raise InputError(
                 f"The argument bins is {', '.join(BINNINGS)}, or "
                 f"{len(shape)} lists of rising edges, not {str(bins)[:60]!r}."
             )
-        ways = {
-            way: _from_edges(edges, shape, way, "the edges that were given") for way in _WITH_EDGES
-        }
+        ways = {w: _from_edges(edges, shape, w, "the edges that were given") for w in _WITH_EDGES}
         if ways[DIGITIZE].options != ways[DIGITIZE_1].options:
-            readings = [Reading(label, ways[way].options) for way, label in _WITH_EDGES.items()]
-            loading.ask(_AS_MANY_EDGES.format(name), *readings)
+            loading.ask(as_many, *(Reading(_WITH_EDGES[w], ways[w].options) for w in ways))
         return ways[DIGITIZE]
     edges = _edge_lists(recorded, len(shape))
-    if edges is not None and (
-        form is None or (form in _WITH_EDGES and "low" not in loading.arguments)
-    ):
-        if any(len(points) == count for points, count in zip(edges, shape, strict=True)):
-            usual = DIGITIZE if is_first_unused else DIGITIZE_1
-            form = form or _asked_way(name, loading, usual)
+    if edges is not None and (not form or (form in _WITH_EDGES and "low" not in loading.arguments)):
+        if not form and any(len(e) == count for e, count in zip(edges, shape, strict=True)):
+            form = DIGITIZE if is_first_unused else DIGITIZE_1
+            loading.ask(as_many, *readings_of("bins", _WITH_EDGES, form))
         return _from_edges(edges, shape, form or DIGITIZE, f"the edges saved in {name}")
     low, high, is_open = _bounds(shape, loading)
     fields = {"low": argument_text(_rounded(low)), "high": argument_text(_rounded(high))}
@@ -254,8 +257,8 @@ def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form:
     text = f"{name} is a table of bins, and does not say how a number finds its bin."
     if is_open:
         text += f" {loading.world.name} has no bounds for some numbers: give those of training."
-    if shape_form:
-        fields, needs = fields | {"shape": shape_form}, (*needs, "shape")
+    if shape_hint:
+        fields, needs = fields | {"shape": shape_hint}, (*needs, "shape")
         text += " Give the count of each number's bins too."
     usual = (DIGITIZE_PADDED if is_last_unused else DIGITIZE) if is_first_unused else EQUAL
     forms = [form] if form else sorted(BINNINGS, key=lambda each: each != usual)
@@ -263,19 +266,6 @@ def _bins(table: Floats, name: str, loading: Loading, recorded: Any, shape_form:
         readings = [Reading(BINNINGS[f], {"bins": f}, f == forms[0], fields, needs) for f in forms]
         loading.ask(text, *readings)
     return _regular(forms[0], shape, low, high)
-
-
-_WITH_EDGES = {DIGITIZE: "np.digitize(x, edges)", DIGITIZE_1: "np.digitize(x, edges) - 1"}
-_AS_MANY_EDGES = "{} has as many edges as bins, and does not say how a number finds its bin."
-
-
-def _asked_way(name: str, loading: Loading, usual: str) -> str:
-    ways = sorted(_WITH_EDGES, key=lambda way: way != usual)
-    loading.ask(
-        _AS_MANY_EDGES.format(name),
-        *(Reading(_WITH_EDGES[w], {"bins": w}, w == usual) for w in ways),
-    )
-    return usual
 
 
 def _unused_ends(table: Floats) -> tuple[bool, bool]:
@@ -523,7 +513,7 @@ def _missing_note(name: str, held: int, total: int | None, loading: Loading) -> 
 def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Agent:
     size, actions = prod(loading.shape), loading.outputs
     notes: tuple[str, ...] = ()
-    shape, shape_form = _given_shape(loading, recorded), ""
+    shape, shape_hint = _given_shape(loading, recorded), ""
     is_flat = not isinstance(table, KeyedTable) and table.ndim == 2 and size > 1
     if isinstance(table, KeyedTable):
         states = table.states
@@ -537,7 +527,7 @@ def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Age
             )
         if shape is None:
             shape = tuple(int(top) + 1 for top in states.max(axis=0))
-            shape_form = argument_text(shape)
+            shape_hint = argument_text(shape)
         _check_size(name, prod(shape) * actions)
         table = _dense(states, table.values, shape, name, f"within the shape {list(shape)}")
         notes = _missing_note(name, len(states), prod(shape), loading)
@@ -561,7 +551,7 @@ def _binned_agent(table: Any, name: str, loading: Loading, recorded: Any) -> Age
     if is_counted and shape != table.shape[:-1]:
         raise InputError(f"{name} has {list(table.shape[:-1])} bins, not {list(shape or ())}.")
     values = _finite(table.reshape(-1, actions), name).reshape(table.shape)
-    bins = _bins(values, name, loading, recorded, shape_form)
+    bins = _bins(values, name, loading, recorded, shape_hint)
     return Agent(
         name,
         "",

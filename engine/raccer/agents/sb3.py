@@ -323,7 +323,7 @@ def _is_within(batch: Floats, space: Space) -> bool:
     return bool(((space.low <= batch) & (batch <= space.high)).all())
 
 
-def _playing_here(
+def _agent_in_world(
     model: Model, loading: Loading, path: Path | None, statistics: ByKey | None = None
 ) -> Agent:
     """The model on this world's observations and actions. `statistics` are its own, if known."""
@@ -341,7 +341,7 @@ def _playing_here(
             'Give the environment a method action_masks, or info["action_mask"].'
         )
 
-    def reading(statistics: ByKey) -> Agent:
+    def agent_with(statistics: ByKey) -> Agent:
         def parts(observations: Any, /) -> Batches:
             found = split(observations)
             return found | {key: statistics[key](found[key]) for key in statistics}
@@ -355,12 +355,14 @@ def _playing_here(
         return _with_actions_as_sent(agent, fields.get("start", 0), loading)
 
     if statistics is not None:
-        return reading(statistics)
+        return agent_with(statistics)
     shapes = {key: space.shape for key, space in model.taken.items()}
     evidence = model.evidence._replace(
-        is_beyond_one_step=lambda: is_beyond_one_step(model.evidence, reading({}), split, loading)
+        is_beyond_one_step=lambda: is_beyond_one_step(
+            model.evidence, agent_with({}), split, loading
+        )
     )
-    return with_statistics(reading, shapes, evidence, path, loading)
+    return with_statistics(agent_with, shapes, evidence, path, loading)
 
 
 def _with_actions_as_sent(agent: Agent, start: Any, loading: Loading) -> Agent:
@@ -412,8 +414,8 @@ def live_sb3_agent(source: Any, loading: Loading) -> Agent:
     wrapper, is_given = source.get_vec_normalize_env(), "statistics" in loading.arguments
     if wrapper is not None and not is_given:
         own = {} if loading.world.spaces.is_normalised else live_statistics(wrapper)
-        return _playing_here(model, loading, None, own)
-    agent = _playing_here(model, loading, None)
+        return _agent_in_world(model, loading, None, own)
+    agent = _agent_in_world(model, loading, None)
     is_unsettled = evidence.is_normalised is None and last is None and not is_given
     if is_unsettled and not agent.notes and not loading.world.spaces.categories:
         note = (
@@ -445,7 +447,7 @@ def read_sb3_agent(path: Path, loading: Loading) -> Agent:
     data, content = read_zip(path)
     with data_files.reading(path):
         model = _zipped_model(path, data, content, loading)
-    return _playing_here(model, loading, path)
+    return _agent_in_world(model, loading, path)
 
 
 def _zipped_model(path: Path, data: Mapping[str, Any], content: bytes, loading: Loading) -> Model:

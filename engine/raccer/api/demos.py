@@ -149,7 +149,7 @@ class Library:
         key = _question_key(page)
         if (known := self._answers.get(key)) is None:
             known = self._answers[key] = Answered((yield from _explaining(page, subject)))
-        leading = _installed().get(known.explanation.results[0].method)
+        leading = _installed_methods().get(known.explanation.results[0].method)
         if page.view == "search" and not known.tree and subject.agent and leading:
             problem = yield from asking_again(subject.world, subject.agent, known.explanation)
             tree = yield from growing(problem, leading)
@@ -205,7 +205,7 @@ def _question_key(page: Page) -> bytes:
     return key_of(question, page.methods, page.answers)
 
 
-def _installed() -> dict[str, Method]:
+def _installed_methods() -> dict[str, Method]:
     """A name in a demo never loads a method's file."""
     return {method.name: method for method in available_methods()}
 
@@ -225,7 +225,7 @@ def _explaining(page: Page, subject: Subject) -> Job[Explanation]:
     if (stored := page.explanation()) is not None:
         check_fit(stored, subject.world)
         return stored
-    problem, known = (yield from problem_of(page, subject)), _installed()
+    problem, known = (yield from problem_of(page, subject)), _installed_methods()
     names = list(dict.fromkeys(name.lower() for name in page.methods)) or [DEFAULT_METHOD.name]
     for name in names:
         if name not in known:

@@ -50,7 +50,7 @@ def explain(
     """
     problem = _problem(world, agent, state, target, settings)
     explanation = finish(explaining(problem, find_methods(methods)))
-    vars(explanation)["live"] = world, agent
+    vars(explanation)["live"] = world, agent  # For its figure in a notebook.
     return explanation
 
 

@@ -3,7 +3,7 @@
 import re
 import time
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,16 +25,6 @@ EXPLORATION = (0.0, 0.2, 1.0)
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "a": "1"}
 """As Python prints a flag, and as `World.readings` shows a flag and an ace."""
-
-
-class Wanted(NamedTuple):
-    numbers: Floats
-    tolerances: Floats
-    """Half of the last decimal that was typed."""
-
-    def is_in(self, seen: Floats) -> bool:
-        same_size = seen.shape == self.numbers.shape
-        return same_size and bool((np.abs(seen - self.numbers) <= self.tolerances).all())
 
 
 def state_in_episode(world: World, agent: Agent, seed: int, step: int) -> Job[State]:
@@ -78,7 +68,7 @@ def state_of_observation(world: World, agent: Agent, text: str) -> Job[State]:
             f"An observation of {world.name} has {counted(size, 'number')}{listed}, "
             f"not {len(words)}."
         )
-    return (yield from _playing(world, agent, _wanted(words), is_plain=len(words) == size))
+    return (yield from _playing_until_seen(world, agent, words, is_plain=len(words) == size))
 
 
 def _reads_back(world: World, rollout: Rollout) -> bool:
@@ -112,25 +102,21 @@ def _words(text: str, names: tuple[str, ...]) -> list[str]:
     return words
 
 
-def _last_place(word: str) -> float:
-    """The power of ten of a number's last digit."""
+def _tolerance(word: str) -> float:
+    """Half of the last decimal that was typed. A number with none is exact: 0 is not 0.4."""
     digits, _, exponent = word.lower().partition("e")
-    return float(exponent or 0) - len(digits.partition(".")[2])
+    last_place = float(exponent or 0) - len(digits.partition(".")[2])
+    rounding: float = 0.5 * 10.0**last_place if last_place < 0 else 0.0
+    return rounding + 1e-6 * abs(float(word)) + 1e-9
 
 
-def _wanted(words: list[str]) -> Wanted:
-    """A number without decimals is meant exactly: 0 does not stand for 0.4."""
-    numbers = np.array([float(word) for word in words])
-    exponents = np.array([_last_place(word) for word in words])
-    rounding = np.where(exponents < 0, 0.5 * 10.0 ** np.minimum(exponents, 0), 0.0)
-    return Wanted(numbers, rounding + 1e-6 * np.abs(numbers) + 1e-9)
-
-
-def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[State]:
+def _playing_until_seen(world: World, agent: Agent, words: list[str], is_plain: bool) -> Job[State]:
+    """`is_plain` is false if the words are the agent's own row, with its one-hot parts."""
+    wanted, tolerances = np.array(list(map(float, words))), np.array(list(map(_tolerance, words)))
     rng, deadline = np.random.default_rng(0), time.monotonic() + MAX_SECONDS
     ranges = world.feature_ranges
-    scale = ranges if ranges is not None and len(ranges) == len(wanted.numbers) else 1.0
-    nearest: tuple[float, Floats] = (np.inf, wanted.numbers)
+    scale = ranges if ranges is not None and len(ranges) == len(wanted) else 1.0
+    nearest: tuple[float, Floats] = (np.inf, wanted)
     simulator, seed, played = Simulator(world, agent), 0, 0
     while played < MAX_STEPS_PLAYED and time.monotonic() < deadline:
         rollout = (branch := simulator.start(seed)).rollout
@@ -138,9 +124,9 @@ def _playing(world: World, agent: Agent, wanted: Wanted, is_plain: bool) -> Job[
         while not rollout.ending and time.monotonic() < deadline:
             row: NDArray[Any] = rollout.observation
             seen = world.spaces.flat(row) if is_plain else np.ravel(row).astype(np.float64)
-            if wanted.is_in(seen):
+            if seen.shape == wanted.shape and (np.abs(seen - wanted) <= tolerances).all():
                 return branch.state if agent.remembers else rollout.state
-            if (distance := float((np.abs(seen - wanted.numbers) / scale).sum())) < nearest[0]:
+            if (distance := float((np.abs(seen - wanted) / scale).sum())) < nearest[0]:
                 nearest = (distance, seen)
             if (played := played + 1) % 32 == 1:
                 yield Progress("Looking for the observation", played, MAX_STEPS_PLAYED)

@@ -60,7 +60,7 @@ def review(
     if not isinstance(episode, EpisodeRecord):
         raise InputError(f"A review takes an episode from raccer.play, not {episode!r}.")
     found = finish(reviewing(world, agent, episode, goal, settings))
-    vars(found)["live"] = world, agent
+    vars(found)["live"] = world, agent  # For its figure in a notebook.
     return found
 
 

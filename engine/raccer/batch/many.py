@@ -46,10 +46,11 @@ class Pool(Generic[Shared]):
     def __init__(self, shared: Shared, jobs: int | None = None, scheduler: str | None = None):
         check_workers(jobs, scheduler)
         self.shared, self._scheduler, self._jobs = shared, scheduler, jobs or every_core()
-        self._insists = scheduler is not None or (jobs or 1) > 1
+        self._must_use_workers = scheduler is not None or (jobs or 1) > 1
         self._stack = ExitStack()
         self._workers: Workers | None = None
-        self._greeting: Future[Any] | None = None
+        self._first_reply: Future[Any] | None = None
+        """To an empty task. It shows when workers that start in the background are ready."""
         self._seconds = 0.0
 
     def __enter__(self) -> Self:
@@ -57,7 +58,7 @@ class Pool(Generic[Shared]):
 
     def __exit__(self, *error: object) -> None:
         self._stack.close()
-        self._workers = self._greeting = None
+        self._workers = self._first_reply = None
 
     def each(
         self,
@@ -83,7 +84,7 @@ class Pool(Generic[Shared]):
             self._seconds, left = earlier + spent, len(tasks) - len(answers) - 1
             expected = spent * left / (len(answers) + 1) * (spent > TRIAL_SECONDS)
             if left > 0 and self._seconds + expected > WORTH_WORKERS:
-                self._start_meanwhile()
+                self._start_in_background()
             return progress()
 
         while len(answers) < len(tasks) and not self._workers_are_ready():
@@ -113,7 +114,7 @@ class Pool(Generic[Shared]):
             )
         return self._workers
 
-    def _start_meanwhile(self) -> None:
+    def _start_in_background(self) -> None:
         if self._jobs > 1 and self._workers is None:
             try:
                 executor, context, _ = self._start()
@@ -121,13 +122,19 @@ class Pool(Generic[Shared]):
                 self._jobs = 1
                 return
             for _ in range(self._jobs):  # A process starts only when there is a task for it.
-                self._greeting = executor.submit(_work_in_worker, context, [])
+                self._first_reply = executor.submit(_work_in_worker, context, [])
 
     def _workers_are_ready(self) -> bool:
-        if self._greeting is not None and self._greeting.done() and self._greeting.exception():
+        if (
+            self._first_reply is not None
+            and self._first_reply.done()
+            and self._first_reply.exception()
+        ):
             self.__exit__()
             self._jobs = 1
-        return self._insists or (self._greeting is not None and self._greeting.done())
+        return self._must_use_workers or (
+            self._first_reply is not None and self._first_reply.done()
+        )
 
     @contextmanager
     def _lent_workers(self) -> Iterator[Workers]:

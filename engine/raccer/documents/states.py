@@ -65,21 +65,14 @@ def _from_array(path: Path, world: World) -> list[State]:
         raise InputError(f"{path.name} holds no array of numbers with a state in each row.")
     if len(rows) > MAX_STATES:
         raise InputError(f"{path.name} is over the limit of {MAX_STATES:,} states.")
-    if isinstance(rows, np.ndarray) and rows.ndim == 1 and len(rows) > 1:
-        with suppress(InputError):
-            world.read_state(rows[0])
-            return _rows_as_states(path, rows, world)
-        with suppress(InputError):
-            return [world.read_state(rows.tolist())]  # One state, saved by itself.
-    return _rows_as_states(path, rows, world)
-
-
-def _rows_as_states(path: Path, rows: Any, world: World) -> list[State]:
     states = []
     for place, row in enumerate(rows):
         try:
             states.append(world.read_state(row))
         except InputError as error:
+            if getattr(rows, "ndim", 0) == 1 and place == 0:
+                with suppress(InputError):
+                    return [world.read_state(np.ravel(rows).tolist())]  # One state by itself.
             raise InputError(f"{path.name}, row {place}: {error}") from None
     return states
 
@@ -118,10 +111,6 @@ def _from_all_columns(table: Table, world: World) -> list[State]:
                 "is a header, delete it. If it is a state, put a line with a name for each column "
                 "above it, such as: state"
             )
-    return _states_after_any_index(table, world)
-
-
-def _states_after_any_index(table: Table, world: World) -> list[State]:
     try:
         return _states(table, world)
     except InputError:
@@ -142,10 +131,9 @@ def _states(table: Table, world: World) -> list[State]:
 def _state(line: Line, world: World) -> State:
     if not any(line.cells):
         raise InputError("It has no state.")
-    if len(line.cells) == 1 and not re.fullmatch(r"-?\d+,\d+", line.cells[0]):
-        return world.read_state(line.cells[0])
     if len(line.cells) == 1:
-        return _state_with_one_comma(line.cells[0], world)
+        has_one_comma = re.fullmatch(r"-?\d+,\d+", cell := line.cells[0])
+        return _state_with_one_comma(cell, world) if has_one_comma else world.read_state(cell)
     if all(cell[:1].isalpha() or cell.isdigit() for cell in line.cells):
         return world.read_state(" ".join(line.cells))  # A seed, and actions by name.
     return world.read_state([number(cell) for cell in line.cells])
