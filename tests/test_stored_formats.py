@@ -54,6 +54,12 @@ def test_explanation_of_a_step_with_continuous_actions():
     assert reopen(explanation, STORED).world.name == "Pendulum-v1"
 
 
+def test_a_diagnosis_of_inputs_that_its_world_no_longer_has_shows_what_was_saved():
+    world, agent, _ = subject = reopen(raccer.Diagnosis.open(STORED / "diagnosis-1.json"), STORED)
+    assert (world.name, agent) == ("gridworld", None)
+    assert subject.warning == "This shows what was saved. Its findings do not fit gridworld."
+
+
 def test_digit_networks():
     explainer = load_explainer(STORED / "digits-1.safetensors")
     assert explainer.predict(sample_digits()) == list(range(10))

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 from msgspec.structs import replace
 
-from raccer.agents import read_agent
+from raccer.agents import code_in_agent, read_agent
 from raccer.agents.named import named_agents, user_folder
 from raccer.agents.normalisation import files_beside
 from raccer.api.explaining import asking_again, explaining, growing, second_opinion_for
@@ -40,7 +40,7 @@ from raccer.storage.user_code import is_python_file, split_source
 from raccer.whynot.problem import Problem, stored_target
 from raccer.whynot.registry import DEFAULT_METHOD, Method, available_methods
 from raccer.whynot.tree import SearchTree
-from raccer.worlds import load_world
+from raccer.worlds import code_in_world, load_world
 
 NEEDS_CONSENT = "It needs Python code, which runs only with your consent."
 
@@ -126,8 +126,7 @@ class Library:
     def _load(self, page: Page, files: Files) -> Subject:
         assert page.world is not None and page.agent is not None
         saved_world, saved = with_files(page.world, page.agent, partial(unpacked, files=files))
-        code = code_needed(saved_world, saved)
-        is_withheld = bool(code) and not self.trusted
+        is_withheld = bool(code_needed(saved_world, saved)) and not self.trusted
         if not saved.checksum:
             if is_withheld:
                 raise InputError(NEEDS_CONSENT)
@@ -135,9 +134,18 @@ class Library:
                 world = load_world(saved_world.name, **saved_world.arguments)
                 return Subject(world, read_agent(saved.source, world, saved.arguments))
             except InputError as error:
-                raise InputError(_with_what_is_lacking(str(error), code)) from error
+                raise InputError(
+                    _with_what_is_lacking(str(error), code_in([page]), files)
+                ) from error
         world, agent, fault = reload(saved_world, saved, None, trusted=self.trusted)
-        fault = NEEDS_CONSENT if is_withheld else fault and _with_what_is_lacking(fault, code)
+        if is_withheld:
+            fault = NEEDS_CONSENT
+        elif isinstance(world, SavedWorld):
+            code = code_in_world(page.world.name, page.world.arguments)
+            fault = _with_what_is_lacking(fault, code, files)
+        elif fault:
+            code = code_in_agent(page.agent.source, page.agent.arguments)
+            fault = _with_what_is_lacking(fault, code, files)
         if isinstance(world, SavedWorld):
             if (stored := page.review or page.explanation() or page.diagnosis) is None:
                 raise InputError(fault)
@@ -179,10 +187,11 @@ class Library:
         return self._diagnoses[key]
 
 
-def _with_what_is_lacking(fault: str, code: Sequence[str]) -> str:
+def _with_what_is_lacking(fault: str, code: Sequence[str], files: Files) -> str:
     """A demo holds the Python files that it names, but nothing that those import or read."""
-    for file in dict.fromkeys(Path(split_source(name)[0]) for name in code):
-        if paths.is_copy(file):
+    for name in dict.fromkeys(split_source(each)[0] for each in code):
+        if name in files:
+            file = Path(unpacked(name, files))
             fault = (
                 f"{fault.removesuffix('.')}. The demo holds {file.name}, but not the modules and "
                 f"data that lay beside it. If it needs them, put them in {file.parent}."

@@ -117,11 +117,16 @@ def reopen(
     agent: Agent | None = None,
     trusted: bool = False,
 ) -> Subject:
-    """As `reload`, for a document, which must fit its world."""
+    """As `reload`, for a document. It must fit its world, unless it can be shown without one."""
     subject = reload(document.world, document.agent, folder, world, agent, trusted)
     if isinstance(subject.world, SavedWorld):
         return subject._replace(world=SavedWorld(document.world, document))
-    check_fit(document, subject.world)
+    try:
+        check_fit(document, subject.world)
+    except InputError as error:
+        if not isinstance(document, Diagnosis):
+            raise
+        return Subject(subject.world, None, str(error))
     return subject
 
 

@@ -179,7 +179,7 @@ def attached(file: str, files: dict[str, bytes], companions: Iterable[Path] = ()
     }
     folder = _digest(contents)
     files.update({f"{folder}/{name}": content for name, content in contents.items()})
-    if not is_copy(path):
+    if not path.is_relative_to(_copies()):
         _note(f"demo-{folder}", str(path.parent))
     return f"{folder}/{next(iter(contents))}"
 
@@ -199,11 +199,6 @@ def unpacked(name: str, files: Files) -> str:
         if not _holds(copy := _copies() / each, content):
             write_bytes(make_folder(copy.parent) / copy.name, content)
     return str(_copies() / name)
-
-
-def is_copy(file: str | Path) -> bool:
-    """Whether it was unpacked from a demo, and so lies apart from the rest of its project."""
-    return Path(file).is_relative_to(_copies())
 
 
 def _digest(contents: Files) -> str:
