@@ -65,7 +65,8 @@ def function_agent(function: Callable[..., Any], loading: Loading) -> Agent:
 
 def _takes_memory(function: Callable[..., Any]) -> bool:
     with suppress(ValueError, TypeError):  # A compiled function has no signature.
-        return "memory" in inspect.signature(getattr(function, "forward", function)).parameters
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        return any(p.name == "memory" and p.kind != p.VAR_POSITIONAL for p in parameters)
     return False
 
 
