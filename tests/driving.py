@@ -95,6 +95,10 @@ class User:
         copying = Qt.DropAction.CopyAction
         self.window.dropEvent(QDropEvent(QPointF(), copying, data, LEFT, NO_MODIFIER))
 
+    def save(self, path):
+        """What is in Explain, without the file dialog."""
+        self.window.documents.save(path, self.window.documents.document())
+
     def choose_file(self, path):
         """In the file dialog that is open."""
         dialog = self.dialog(QFileDialog)

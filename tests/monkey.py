@@ -255,7 +255,9 @@ class Monkey:
         """Chance alone would seldom get through the three dialogs that lead to this."""
         world, agent = self.random.choice(self.pairs)
         opener = self.window.opener
-        opener.choose_world(world, {}, lambda: opener.choose_agent(agent, opener.ask_something))
+        opener.choose_world(
+            world, {}, then=lambda: opener.choose_agent(agent, opener.ask_something)
+        )
 
     def ask(self):
         choices = self.user.stage.world.choices

@@ -328,7 +328,7 @@ def test_stopped_training_offers_to_go_on(in_window, monkeypatch):
         assert list(training.progress) == ["ganterfactual"] and gan.cover.next_step.isHidden()
 
         # Each change of the rules brings another agent, which may not be the last.
-        user.stage.revise("gridworld", {"tree_regrowth": 0.1})
+        user.window.opener.choose_world("gridworld", {"tree_regrowth": 0.1})
         await user.until(lambda: user.stage.revised and gan.cover.next_step.isVisible())
         assert not training.progress and gan.cover.next_step.text() == "Train it"
         user.click(gan.cover.next_step)

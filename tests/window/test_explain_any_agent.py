@@ -123,7 +123,7 @@ def test_a_step_of_an_episode_keeps_the_memory_and_the_clock(in_window, tmp_path
         user.click(explain.watch.trial.try_it)
         await user.idle()
         assert explain.answer.run.caption == "✓ This time it plays GO."
-        user.window.documents.save(tmp_path / "step.json")
+        user.save(tmp_path / "step.json")
         user.type(explain.build.fields.step, "2")
         await user.until(lambda: user.stage.state.step == 2)
         user.window.open(tmp_path / "step.json")

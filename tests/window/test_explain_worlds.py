@@ -84,8 +84,8 @@ def test_nan_from_the_agent_takes_the_old_answer_off_the_screen_and_out_of_save(
         assert "NaN" in headline(user) and "FORWARD" not in headline(user)
         assert explain.answer.scene() is None and explain.ask.bars.rows() == []
         assert user.inquiry.playback.replay is None and explain.figures() == []
-        with pytest.raises(raccer.InputError):
-            user.window.documents.save(tmp_path / "stale.json")
+        user.click(user.window.save_button)
+        assert "nothing to save" in user.message
         user.click(explain.answer.cover.next_step)
         await user.idle()
         assert explain.answer.result.actions == (FORWARD, FORWARD)

@@ -75,7 +75,7 @@ def test_save_and_figures_hold_the_best_so_far_and_a_card_that_has_shown_stays(
         user.stage.select(Corridor(), walker(turning_at=1), (0,))
         await ask(user, BACK)
         await user.until(lambda: explain.rivals and explain.answer.result)
-        user.window.documents.save(tmp_path / "e.json")
+        user.save(tmp_path / "e.json")
         saved = raccer.Explanation.open(tmp_path / "e.json").results
         assert [(each.method, each.loss) for each in saved] == [("raccer", 1.53), ("beam", 1.51)]
         assert all(each.unfinished for each in saved)
@@ -160,7 +160,7 @@ def test_notices_cover_no_card_and_that_of_a_stall_goes_with_it(in_window, monke
     async def scenario(user):
         await answered(user, "..T.D/A.W../..W../..W../..T..", SHOOT)
         window, release = user.window, threading.Event()
-        window.documents.save(tmp_path / "e.json")
+        user.save(tmp_path / "e.json")
         assert user.message.startswith("Saved")
         explain = window.explain
         await user.until(

@@ -331,7 +331,7 @@ def test_a_class_dropped_with_its_weights_runs_only_at_a_click_each_time(in_wind
         user.click(dialog.take)
         await user.until(lambda: user.inquiry.revealed)
         assert user.stage.agent.arguments["network"] == f"{code}:Heads(4)"
-        user.window.documents.save(tmp_path / "why.json")
+        user.save(tmp_path / "why.json")
 
         code.write_text(TWO_HEADS + "\n")
         code.with_suffix(".ran").unlink()
@@ -471,14 +471,14 @@ def test_other_worlds_work_while_one_is_stuck(in_window, ladders, climber):
             await on_ladder(user, ladders, climber, "JammedLadder")
             await answer(user)
             ladders.with_suffix(".jam").touch()
-            user.window.selectors.choose_agent(climber)
+            user.window.opener.choose_agent(climber)
             await user.until(module.stuck.is_set)
             user.stage.play(1)
             user.window.grab()
             user.window.opener.explore_world("FrozenLake-v1", {})
             await user.until(lambda: user.stage.world.name == "FrozenLake-v1")
             await user.until(lambda: user.inquiry.revealed)
-            user.window.selectors.choose_world(f"{ladders}:Ladder", {})
+            user.window.opener.choose_world(f"{ladders}:Ladder", {})
             await user.until(lambda: user.stage.world.name.endswith(":Ladder"))
         finally:
             module.released.set()
@@ -604,7 +604,7 @@ def test_an_unusable_data_folder_is_one_message(in_window, tmp_path, monkeypatch
         user.window.demos.others.menu().aboutToShow.emit()
         user.pick(user.window.selectors.agents, "hasty")
         await user.idle()
-        user.window.documents.save(tmp_path / "why.json")
+        user.save(tmp_path / "why.json")
         assert raccer.Explanation.open(tmp_path / "why.json").agent.name == "hasty"
 
     in_window(scenario)

@@ -198,7 +198,7 @@ def test_undo_leads_back_through_a_demo_a_document_and_another_world(in_window, 
     async def scenario(user):
         stage, explain = user.stage, user.window.explain
         await user.idle()
-        user.window.documents.save(tmp_path / "why.json")
+        user.save(tmp_path / "why.json")
         scenes = [stage.scene]
         stage.edit(stage.world.read_state("..T../A..../..W.D/...../....."))
         scenes.append(stage.scene)

@@ -279,7 +279,7 @@ def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[C
         if request is not None:
             app.take_to_review(request)
         elif page.view == "diagnosis":
-            app.workspace_wanted.emit("Diagnose", None)
+            app.show_workspace("Diagnose")
         else:
             method = next(iter(page.methods), None)
             app.take_to_explain(state, target, method=method, settings=page.settings)

@@ -192,6 +192,10 @@ class ExportDialog(Dialog):
         def is_open() -> bool:
             return isValid(self) and self.isVisible()
 
+        def progressed(progress: Progress) -> None:
+            if is_open() and progress.total > 1:
+                self.status.setText(f"{progress.label}: {progress.done:,} of {progress.total:,}")
+
         def done(saved: Path) -> None:
             remembered.keep("folder", str(saved.absolute().parent))
             if is_open():
@@ -208,11 +212,7 @@ class ExportDialog(Dialog):
 
         self.message.clear()
         job = saving(self._making(), self.file.look)
-        app.jobs.start(f"{EXPORT} {path}", job, done, self.unless_closed(self._progressed), failed)
-
-    def _progressed(self, progress: Progress) -> None:
-        if progress.total > 1:
-            self.status.setText(f"{progress.label}: {progress.done:,} of {progress.total:,}")
+        app.jobs.start(f"{EXPORT} {path}", job, done, progressed, failed)
 
 
 SIZE_TITLES = {"column": "Column, 3.3 in", "page": "Page, 6.9 in", "slide": "Slide, 16:9"}

@@ -382,15 +382,15 @@ class SeedDialog(Dialog):
         self.from_step = whole_field(0, world.horizon)
         self.from_step.setToolTip(tip(f"Review the first time that it {world.setback} from there."))
         self.from_explain = QCheckBox("Start from the state in Explain")
-        self.go = button("Review", self._play, "primary")
+        self.go = self.main_button("Review", self._play)
         how = (
             "The seed is the one that your loop gives env.reset. Your actions, as names or "
             "numbers, are played first, and then the agent takes over."
         )
         fields = form(("Seed", self.seed), ("Actions", self.given), ("From step", self.from_step))
         fields.setRowVisible(self.from_step, bool(world.setback))
-        self.lay_out(label(how, "muted", wrap=True), fields, self.from_explain, main=self.go)
-        self.setMinimumWidth(440)
+        hint = label(how, "muted", wrap=True)
+        self.lay_out(hint, fields, self.from_explain, main=self.go, width=440)
         self.finished.connect(lambda: app.jobs.cancel(PLAYING_OWN))
 
     def _play(self) -> None:
@@ -413,10 +413,6 @@ class SeedDialog(Dialog):
             self.accept()
             self._take(episode)
 
-        def refuse(error: Exception) -> None:
-            self.go.setEnabled(True)
-            self.show_error(error)
-
-        self.message.clear()
-        self.go.setEnabled(False)
-        self._app.jobs.start(PLAYING_OWN, job(), take, on_error=refuse, priority=Priority.NOW)
+        self.wait("Playing…")
+        jobs = self._app.jobs
+        jobs.start(PLAYING_OWN, job(), take, on_error=self.show_error, priority=Priority.NOW)

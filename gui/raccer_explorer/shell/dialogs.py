@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, ParamSpec
+from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QDropEvent, QGuiApplication, QPainter
@@ -18,7 +18,6 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
     QWidget,
 )
-from shiboken6 import isValid
 
 from raccer.core.errors import InputError
 from raccer_explorer.paint import theme
@@ -35,8 +34,6 @@ from raccer_explorer.shell.controls import (
     tip,
     with_role,
 )
-
-P = ParamSpec("P")
 
 
 def choose_file(
@@ -98,7 +95,21 @@ class Dialog(QDialog):
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.close_button = button("Close", self.reject)
 
-    def lay_out(self, *items: Item, main: QPushButton, extras: tuple[Item, ...] = ()) -> None:
+    def main_button(self, text: str, act: Callable[[], object]) -> QPushButton:
+        """Bad input that `act` raises shows in the dialog."""
+
+        def attempt() -> None:
+            try:
+                act()
+            except InputError as error:
+                self.show_error(error)
+
+        return button(text, attempt, "primary")
+
+    def lay_out(
+        self, *items: Item, main: QPushButton, extras: tuple[Item, ...] = (), width: int = 0
+    ) -> None:
+        self.setMinimumWidth(round(width * magnification_of(self)))
         main.setDefault(True)
         buttons = row(*extras, None, *dict.fromkeys([self.close_button, main]))
         layout = column(*items, self.message, buttons, gap=10)
@@ -112,21 +123,8 @@ class Dialog(QDialog):
             self.resize(self.width(), max(self.height(), layout.heightForWidth(self.width())))
         return super().event(event)
 
-    def unless_closed(self, act: Callable[P, object]) -> Callable[P, None]:
-        """For a job that may outlast the dialog."""
-
-        def guarded(*arguments: P.args, **keywords: P.kwargs) -> None:
-            if isValid(self) and self.isVisible():
-                act(*arguments, **keywords)
-
-        return guarded
-
     def wait(self, text: str) -> None:
         with_role(self.message, "muted").setText(text)
-
-    def endings(self) -> tuple[Callable[[], None], Callable[[Exception], None]]:
-        """For a job that closes the dialog when it succeeds, and shows its error when it fails."""
-        return self.unless_closed(self.accept), self.unless_closed(self.show_error)
 
     def show_error(self, error: Exception) -> None:
         """Bad input shows here. Anything else is a fault, for the window to report."""
@@ -192,17 +190,12 @@ class ChoiceDialog(Dialog):
         self.list.setStyleSheet("QListWidget { border: none; }")
         self.list.setItemDelegate(_TwoLines(self.list))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.itemDoubleClicked.connect(self._take_by_double_click)
         fix_size(self.list, WIDTH)
-        self.take = button(verb, self._take, "primary")
-        self.lay_out(
-            label(title, "title", wrap=True),
-            self.lead,
-            self.list,
-            *below,
-            main=self.take,
-            extras=extras,
-        )
+        self.take = self.main_button(verb, lambda: self.choices[self.list.currentRow()].take())
+        # What Enter may not do, such as run code, a double click may not do either.
+        self.list.itemDoubleClicked.connect(lambda: self.take.isDefault() and self.take.click())
+        heading = label(title, "title", wrap=True)
+        self.lay_out(heading, self.lead, self.list, *below, main=self.take, extras=extras)
 
     def offer(self, lead: str, choices: Sequence[Choice]) -> None:
         """A choice that the user has moved to stays selected."""
@@ -228,13 +221,6 @@ class ChoiceDialog(Dialog):
         height = min(limit, sum(_row_height(choice.reason) for choice in self.choices) + 6)
         self.list.setFixedHeight(round(height * magnification_of(self)))
 
-    def _take_by_double_click(self) -> None:
-        self._take()
-
-    def _take(self) -> None:
-        if self.choices:
-            self.choices[self.list.currentRow()].take()
-
 
 class ConsentDialog(Dialog):
     """Enter never runs the code: that takes a click on its own button."""
@@ -255,11 +241,10 @@ class ConsentDialog(Dialog):
         self.without = button("Open without running", lambda: self._answer(without))
         texts = label(lead, wrap=True), self.code, label(CODE_WARNING, "muted", wrap=True)
         # Left out of the layout, the button would have no parent, and keep the dialog alive.
-        self.lay_out(*texts, main=self.run, extras=(self.without,))
+        self.lay_out(*texts, main=self.run, extras=(self.without,), width=480)
         self.without.setVisible(without is not None)
         self.run.setDefault(False)
         (self.without if without else self.close_button).setFocus()
-        self.setMinimumWidth(round(480 * magnification_of(self)))
 
     def _answer(self, act: Callable[[], object] | None) -> None:
         self.accept()

@@ -76,7 +76,9 @@ class KeptWorlds(QObject):
         return False
 
     def keep(self, world: World, edited: World | None = None) -> None:
-        """If it was made from a kept world, undo leads back to that."""
+        """If it has a title. If it was made from a kept world, undo leads back to that."""
+        if not title_in(world.arguments):
+            return
         if edited is not None and self.holds(edited):
             self._versions.add(edited)
         self._versions.add(world)

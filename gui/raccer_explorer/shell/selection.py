@@ -25,7 +25,7 @@ from raccer.worlds.lake_maps import LETTERS, LakeMap, carried_cell, painted, res
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.edits import History
 from raccer_explorer.shell.jobs import Jobs, Priority
-from raccer_explorer.shell.kept_worlds import KeptWorlds, title_in
+from raccer_explorer.shell.kept_worlds import KeptWorlds
 
 UNDO_AGENTS = 6
 """Undo reaches back over this many agents, since each keeps its world and its caches alive.
@@ -50,12 +50,17 @@ class Scene(NamedTuple):
 
 
 class _Revision(NamedTuple):
+    """An edit of a drawn lake, which becomes a new world once it has loaded."""
+
     arguments: Mapping[str, Any]
     continued: bool
 
 
 class Stage(QObject):
-    """It calls the world only in jobs, so playing and typing take effect a moment later."""
+    """The world, the agent and the state on show, with undo.
+
+    It calls the world only in jobs, so playing and typing take effect a moment later.
+    """
 
     selection_changed = Signal()
     """The world or the agent. `state_changed` follows."""
@@ -154,33 +159,19 @@ class Stage(QObject):
         arguments, began_before = self._revision or (self.world.arguments, True)
         title = {WORLD_TITLE: self.kept.title_for(self.world, "lake")}
         arguments = {**arguments, "desc": list(self.map), **changes, **title}
-        self.revise(self.world.name, arguments, continued and began_before)
-
-    def revise(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        continued: bool = False,
-        then: Callable[[], object] | None = None,
-        on_error: Callable[[Exception], object] | None = None,
-    ) -> None:
-        """Show an edit of the world, and keep it if its arguments give it a title."""
-        edited = self.world
+        edited, continued = self.world, continued and began_before
 
         def show(selection: Selection) -> None:
             self._revision = None
-            if title_in(arguments):
-                self.kept.keep(selection[0], edited)
+            self.kept.keep(selection[0], edited)
             self.select(*selection, continued=continued)
-            if then is not None:
-                then()
 
         def fail(error: Exception) -> None:
             self._revision = None
-            (on_error or self._refuse)(error)
+            self._refuse(error)
 
         self._revision = _Revision(arguments, continued)
-        job = as_job(partial(selection_for, name, arguments, self.scene[:3]))
+        job = as_job(partial(selection_for, edited.name, arguments, self.scene[:3]))
         self._jobs.start(REVISING, job, show, on_error=fail, priority=Priority.NOW)
 
     def read(self, text: str) -> None:
@@ -212,7 +203,7 @@ class Stage(QObject):
             if then is not None:
                 then()
 
-        self._jobs.start(MOVING, _with_sight(self.world, job), arrive, on_error=self._refuse)
+        self._jobs.start(MOVING, _with_picture(self.world, job), arrive, on_error=self._refuse)
 
     def find(self, observation: str) -> None:
         """Go to a state in which the agent sees this."""
@@ -239,10 +230,6 @@ class Stage(QObject):
         """The others that were chosen in this world, by name."""
         agents = [each.agent for each in reversed(self.history) if each.world is self.world]
         return {each.name: each for each in agents if each is not None and each is not self.agent}
-
-    @property
-    def moving(self) -> bool:
-        return self._jobs.busy(MOVING)
 
     @property
     def can_undo(self) -> bool:
@@ -312,7 +299,7 @@ def _after(scene: Scene, choice: int, rng: np.random.Generator) -> State:
     return outcome.state
 
 
-def _with_sight(world: World, job: Job[State]) -> Job[State]:
+def _with_picture(world: World, job: Job[State]) -> Job[State]:
     state = yield from job
     presenter_of(world).load(state)
     return state

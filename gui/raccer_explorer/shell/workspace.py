@@ -99,12 +99,10 @@ class AppState(QObject):
     """What had to be assumed to load the world or the agent."""
     loading = Signal(str)
     """What is being loaded, or "" once nothing is."""
-    explain_wanted = Signal()
-    """The Explain workspace should come to the front."""
     open_wanted = Signal(object)
     """The window should open the file at this path, as if it were dropped."""
     workspace_wanted = Signal(str, object)
-    """The workspace of this name should come to the front, and `receive` this request."""
+    """The workspace of this name should come to the front, and `receive` any request."""
 
     def __init__(self, world: World, agent: Agent | None, state: State) -> None:
         super().__init__()
@@ -147,7 +145,10 @@ class AppState(QObject):
         """The step of an episode that the state in Explain came from, until it is edited."""
         return self.stage.origin
 
-    def take_to_review(self, request: object) -> None:
+    def show_workspace(self, name: str) -> None:
+        self.workspace_wanted.emit(name, None)
+
+    def take_to_review(self, request: ReviewRequest) -> None:
         self.workspace_wanted.emit("Review", request)
 
     def take_to_explain(

@@ -30,7 +30,6 @@ from raccer_explorer.shell.controls import (
     button,
     form,
     label,
-    magnification_of,
     tip,
     whole_field,
 )
@@ -69,33 +68,24 @@ class AgentDialog(Dialog):
         self.score = label(wrap=True)
         notes = [*world.notes, *(agent.notes if agent else ())]
         self.notes = label("\n\n".join(notes) or "Nothing had to be assumed.", wrap=True)
-        self.apply = button("Apply", self._apply, "primary")
+        self.apply = self.main_button("Apply", self._apply)
         playing = (label("How it plays", "title"), self.score) if agent else ()
-        self.lay_out(
-            *playing, label("What was assumed", "title"), self.notes, form(*rows), main=self.apply
-        )
-        self.setMinimumWidth(round(520 * magnification_of(self)))
-        self.rejected.connect(app.stop_loading)
+        assumed = label("What was assumed", "title"), self.notes
+        self.lay_out(*playing, *assumed, form(*rows), main=self.apply, width=520)
 
     def _apply(self) -> None:
         inquiry, (world, agent, state, origin) = self._opener.inquiry, self._app.stage.scene
         asked, target = inquiry.asked, inquiry.target
-        try:
-            arguments = self._world_arguments(world)
-        except InputError as error:
-            self.show_error(error)
-            return
+        arguments = self._world_arguments(world)
         typed = {
             key: _text(field).strip()
             for key, field in self.fields.items()
             if _text(field) != self._shown[key]
         }
-        close, show_error = self.endings()
         # With anything but new names, the episode that the state came from may go otherwise.
         only_names = typed.keys() <= {"name"} and _unnamed(arguments) == _unnamed(world.arguments)
 
         def ask_again() -> None:
-            close()
             if only_names:
                 self._app.stage.edit(self._app.stage.state, origin=origin)
             if isinstance(target, int) and target < len(self._app.stage.world.action_names):
@@ -103,9 +93,8 @@ class AgentDialog(Dialog):
             if asked:
                 inquiry.ask(instant=True)
 
-        self.wait("Loading…")
         work = partial(_revised, world, agent, state, arguments, typed)
-        self._opener.select("Loading the agent", work, ask_again, show_error)
+        self._opener.select("Loading the agent", work, ask_again, self)
 
     def _world_arguments(self, world: World) -> dict[str, Any]:
         arguments = dict(world.arguments)
@@ -171,9 +160,8 @@ NEW_AGENT = "agent"
 
 class TrainingDialog(Dialog):
     def __init__(self, parent: QWidget, app: AppState, opener: Opener) -> None:
-        super().__init__(
-            parent, f"Train in {world_title(app.stage.world.name, app.stage.world.arguments)}"
-        )
+        world = app.stage.world
+        super().__init__(parent, f"Train in {world_title(world.name, world.arguments)}")
         self._app, self._opener = app, opener
         self.curve: list[tuple[int, float]] = []
         self._training: Job[Weights] | None = None
@@ -184,7 +172,7 @@ class TrainingDialog(Dialog):
         self._methods = {each.name: each for each in available_methods() if each.learned}
         for place, method in enumerate(self._methods.values(), 1):
             self.kind.addItem(method.model_title, method.name)
-            reason = method.unsupported(app.stage.world, None)
+            reason = method.unsupported(world, None)
             reason = reason or ("" if app.stage.agent else "Choose an agent first.")
             model.item(place).setEnabled(not reason)
             model.item(place).setToolTip(tip(reason))
@@ -200,13 +188,11 @@ class TrainingDialog(Dialog):
             ("Steps", self.steps),
             ("Seed", self.seed),
         )
-        self._plot, self._status = (
-            PlotView("Learning curve", "The learning curve will grow here."),
-            label(role="muted"),
-        )
+        self._plot = PlotView("Learning curve", "The learning curve will grow here.")
+        self._status = label(role="muted")
         self._plot.setMinimumSize(480, 220)
         self._bar = QProgressBar(textVisible=False)
-        self.start = button("Train", self._start_or_pause, "primary")
+        self.start = self.main_button("Train", self._start_or_pause)
         self._stop, self._time_left = threading.Event(), TimeLeft()
         self._pause = threading.Event()
         self.keep = button(
@@ -251,11 +237,7 @@ class TrainingDialog(Dialog):
         if self._training is None:
             self.curve = []
             self._plot.show_plot(None)
-            try:
-                self._training = self._job()
-            except InputError as error:
-                self.show_error(error)
-                return
+            self._training = self._job()
         self._pause.clear()
         self._time_left = TimeLeft()
         job = _until_set(self._training, self._pause)

@@ -43,6 +43,7 @@ from raccer_explorer.shell.dialogs import (
     LIST_HEIGHT,
     Choice,
     ChoiceDialog,
+    Dialog,
     choose_file,
     dropped_paths,
 )
@@ -62,10 +63,8 @@ NETWORK = "network"
 HINT = "The returns are only a hint: a weak agent may do better when it is misread."
 
 Arguments = Mapping[str, Any]
-Pair = Callable[
-    [str, Arguments, Arguments, Callable[[], object], Callable[[Exception], object]], object
-]
-"""Loads a world, by its name and arguments, and the agent with these arguments."""
+LoadPair = Callable[[str, Arguments, Dialog, Arguments], object]
+"""For a dialog, loads a world by its name and arguments, and the agent with the last arguments."""
 
 
 def worlds_in(file: str) -> list[str]:
@@ -367,14 +366,15 @@ class AgentFileDialog(ChoiceDialog):
         parent: QWidget,
         app: AppState,
         source: str,
-        pair: Pair,
+        load: LoadPair,
         others: Sequence[Choice] = (),
         extras: tuple[Item, ...] = (),
     ) -> None:
         """`others` are offered after the worlds."""
-        self._app, self._source, self._pair, self._others = app, source, pair, others
+        self._app, self._source, self._load_pair, self._others = app, source, load, others
         self._fits: list[Fit] = []
         self._tried: Fit | None = None
+        self._answered: Arguments = {}
         self.form = ReadingForm(app, source, self._offer_button)
         self.form.hide()
         title = f"Where does {Path(source).name} play?"
@@ -382,7 +382,6 @@ class AgentFileDialog(ChoiceDialog):
         self.setAcceptDrops(True)
         self.list.currentRowChanged.connect(self._try_selected)
         self.finished.connect(lambda: app.jobs.cancel(TRYING, TRYING_HERE, PLAYING))
-        self.rejected.connect(app.stop_loading)
 
     def offer_worlds(self, fits: Sequence[Fit], misfit: str = "") -> None:
         self._fits = list(fits)
@@ -440,29 +439,19 @@ class AgentFileDialog(ChoiceDialog):
         self.take.setDefault(not self.form.runs_code)
         self.limit_list(SHORT_LIST if self.form.readings else LIST_HEIGHT)
 
-    def _take_by_double_click(self) -> None:
-        if not self.form.runs_code:
-            self._take()
-
     def _load(self, fit: Fit) -> None:
-        reading, (close, show_error) = self.form.reading, self.endings()
-        try:
-            if self.form.readings and reading is None:
-                raise InputError("Choose how to read it.")
-            arguments = self.form.arguments(reading) if reading else {}
-        except InputError as error:
-            self.show_error(error)
-            return
+        if (reading := self.form.reading) is None and self.form.readings:
+            raise InputError("Choose how to read it.")
+        self._answered = self.form.arguments(reading) if reading else {}
+        self._load_pair(fit.name, fit.arguments, self, self._answered)
 
-        def failed(error: Exception) -> None:
-            if isinstance(error, UnclearAgent):
-                self.message.clear()
-                self._try(fit, arguments)
-            else:
-                show_error(error)
-
-        self.wait(f"Loading {world_title(fit.name, fit.arguments)} and the agent…")
-        self._pair(fit.name, fit.arguments, arguments, close, self.unless_closed(failed))
+    def show_error(self, error: Exception) -> None:
+        """One answer may lead to another question."""
+        if isinstance(error, UnclearAgent) and self._tried is not None:
+            self.message.clear()
+            self._try(self._tried, self._answered)
+        else:
+            super().show_error(error)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_paths(event):

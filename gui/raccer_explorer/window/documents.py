@@ -1,25 +1,70 @@
-"""Opening and saving explanations, recent files, and the last work."""
+"""What a saved file is and needs; opening and saving explanations; and the last work."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QSettings, Signal
 
+from raccer.agents import code_in_agent
+from raccer.api.demos import code_in
 from raccer.api.explaining import asking_again
 from raccer.api.reopening import Subject, code_needed, reopen, with_weights
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job
+from raccer.documents.demos import read_demo
 from raccer.documents.explanations import Explanation
+from raccer.documents.paths import located
+from raccer.documents.questions import AgentName, WorldName
+from raccer.documents.reviews import Review
+from raccer.documents.stored import format_of, read_each
 from raccer.storage.disk import data_folder, make_folder, writing
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.edits import Autosave, Write, remove_abandoned_writes
-from raccer_explorer.shell.selection import Selection, ready
+from raccer_explorer.shell.selection import Selection, Stage, ready
 from raccer_explorer.shell.workspace import LOADING, AppState, Document
+from raccer_explorer.window.agent_files import is_world
+from raccer_explorer.window.opening import may_be_agent
 
 RECENT_FILES = 8
-NOTHING_TO_SAVE = "This page has nothing to save."
+DEMO = "raccer-demo"
+ANY_VERSION = 2**31
+
+
+def document_format(path: Path) -> str:
+    """Empty for any other file. JSON may also hold a Q-table, which may be a list, or large."""
+    try:
+        kind = format_of(path) if path.suffix.lower() == ".json" or not may_be_agent(path) else ""
+    except InputError:
+        with suppress(OSError), path.open("rb") as stream:
+            if b'"raccer-' in stream.read(200):
+                raise
+        return ""
+    return kind if kind.startswith("raccer-") else ""
+
+
+class _Names(Struct):
+    world: WorldName
+    agent: AgentName
+
+
+def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
+    """Nothing if its world and agent are on the stage already. A demo has its own."""
+    if kind == DEMO:
+        return code_in(read_demo(path).pages)
+    try:
+        names = read_each(path, kind, ANY_VERSION, _Names, Review.LIMIT_MB)[0]
+    except InputError:
+        return []  # Opening it, untrusted, says what is wrong.
+    world, agent = located(names.world, names.agent, path.parent)
+    staged = is_world(stage.world, world.name, world.arguments)
+    same_agent = stage.agent is not None and stage.agent.checksum == agent.checksum
+    if staged and (same_agent or not code_in_agent(agent.source, agent.arguments)):
+        return []
+    return code_needed(world, agent)
 
 
 def last_work_path() -> Path:
@@ -76,7 +121,7 @@ class Documents(QObject):
             saved, opened, selection = loaded
             app.stage.select(*selection)
             self._inquiry.show_saved(saved)
-            app.explain_wanted.emit()
+            app.show_workspace("Explain")
             if opened.warning:
                 app.warned.emit(opened.warning)
             then(saved, opened)
@@ -121,9 +166,7 @@ class Documents(QObject):
             "the explanation", "explanation.json", replace(explanation, agent=agent).save
         )
 
-    def save(self, path: Path, document: Document | None = None) -> None:
-        if (document := document or self.document()) is None:
-            raise InputError(NOTHING_TO_SAVE)
+    def save(self, path: Path, document: Document) -> None:
         document.save(path)
         self.remember(path)
         self._app.noticed.emit(f"Saved {path}")

@@ -1,5 +1,6 @@
 """The window: a bar of commands above the workspaces."""
 
+import os
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -20,16 +21,18 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
 
+from raccer.agents import READERS
 from raccer.core.errors import InputError
+from raccer.storage.user_code import is_python_file
 from raccer_assets import SPRITES
 from raccer_explorer.explain.workspace import ExplainWorkspace
 from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, menu_button, panel
-from raccer_explorer.shell.dialogs import Notice, Remedy, choose_file, dropped_paths
+from raccer_explorer.shell.dialogs import ConsentDialog, Notice, Remedy, choose_file, dropped_paths
 from raccer_explorer.shell.jobs import STALL_SECONDS
-from raccer_explorer.shell.workspace import AppState, Shown, Workspace
-from raccer_explorer.window.documents import NOTHING_TO_SAVE, Documents
+from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
+from raccer_explorer.window.documents import DEMO, Documents, code_in_document, document_format
 from raccer_explorer.window.help import HelpDialog
-from raccer_explorer.window.opening import DEMO, KINDS, Files, Opener, main_file
+from raccer_explorer.window.opening import AGENT_PATTERNS, Opener, main_file, may_be_agent
 from raccer_explorer.window.top_bar import Selectors, TopBar
 
 if TYPE_CHECKING:
@@ -56,6 +59,10 @@ OPENED_IN |= dict.fromkeys(("raccer-diagnosis", "raccer-comparison"), "Diagnose"
 STALLED = (
     f"There has been no progress for {STALL_SECONDS} seconds: something is slow to load, or the "
     "world or the agent is stuck. You can wait, choose another world, or close the window."
+)
+KINDS = (
+    f"Agents, Python files, saved work and demos (*.py *.jsonl {AGENT_PATTERNS});;"
+    "Saved work and demos (*.json *.jsonl);;All files (*)"
 )
 NOTHING_TO_ADD = "There is no result on screen to add yet."
 KEYS = {
@@ -92,7 +99,6 @@ class MainWindow(QWidget):
         self.presentation: Presentation | None = None
         self._state_before_presenting: Qt.WindowState | None = None
         self.opener = Opener(self, app, self.inquiry)
-        self._files = Files(self, app, self.opener, partial(self._trying, self._show_document))
         self.selectors = Selectors(app, self.opener)
         self._bar = TopBar(list(TABS), list(UNDER_MORE), self.selectors, self._commands())
         self.tabs = self._bar.tabs
@@ -105,7 +111,6 @@ class MainWindow(QWidget):
 
         self._bar.chosen.connect(self.show_workspace)
         self._bar.help_wanted.connect(self.show_help)
-        app.explain_wanted.connect(lambda: self.show_workspace("Explain"))
         app.workspace_wanted.connect(self._send)
         app.open_wanted.connect(self.open)
         self.show_workspace("Explain")
@@ -184,7 +189,8 @@ class MainWindow(QWidget):
 
     def _send(self, name: str, request: object) -> None:
         self.show_workspace(name)
-        self.workspace.receive(request)
+        if request is not None:
+            self.workspace.receive(request)
 
     def report(self, error: BaseException) -> None:
         if isinstance(error, InputError):
@@ -212,8 +218,32 @@ class MainWindow(QWidget):
         self._trying(self._open, path)
 
     def _open(self, path: Path) -> None:
-        if not self.workspace.open_file(path):
-            self._files.open(path)
+        if self.workspace.open_file(path):
+            return
+        if not os.path.exists(path):  # noqa: PTH110  Path.exists raises in a locked folder.
+            raise InputError(f"Cannot read {path}: there is no such file, or it is locked away.")
+        if path.is_dir():
+            choose_file(self, "Open", KINDS, self.open, folder=path)
+        elif is_python_file(str(path)):
+            self.opener.open_code(path)
+        elif kind := document_format(path):
+            self._open_document(path, kind)
+        elif may_be_agent(path):
+            self.opener.offer_worlds(str(path.absolute()))
+        else:
+            raise InputError(
+                f"{path.name} is not a kind of file that opens here. Drop an agent "
+                f"({', '.join(READERS)}), a .py file, saved work or a demo."
+            )
+
+    def _open_document(self, path: Path, kind: str) -> None:
+        show = partial(self._trying, self._show_document, path, kind)
+        if code := code_in_document(path, kind, self.app.stage):
+            purpose = "play" if kind == DEMO else "answer again"
+            lead = f"{path.name} needs this Python code to {purpose}."
+            ConsentDialog(self, lead, code, partial(show, True), partial(show, False)).open()
+        else:
+            show(False)
 
     def _show_document(self, path: Path, kind: str, trusted: bool) -> None:
         if kind in OPENED_IN:
@@ -226,17 +256,17 @@ class MainWindow(QWidget):
     def _choose_what_to_open(self) -> None:
         choose_file(self, "Open", KINDS, self.open)
 
+    def _document(self) -> Document | None:
+        return (self.documents if self.workspace is self.explain else self.workspace).document()
+
     def _choose_where_to_save(self) -> None:
-        in_explain = self.workspace is self.explain
-        document = self.documents.document() if in_explain else self.workspace.document()
-        if document is None:
-            self.notice.say(NOTHING_TO_SAVE)
+        if (document := self._document()) is None:
+            self.notice.say("This page has nothing to save.")
             return
 
         def save(path: Path) -> None:
             # More results may have come while the dialog was open.
-            latest = self.documents.document() if in_explain else self.workspace.document()
-            self._trying(self.documents.save, path, latest or document)
+            self._trying(self.documents.save, path, self._document() or document)
 
         choose_file(self, f"Save {document.title}", "JSON (*.json)", save, document.file_name)
 
@@ -253,13 +283,8 @@ class MainWindow(QWidget):
             self.demos.duplicate_page()
         else:
             view = self.presentation.view if self.presenting and self.presentation else ""
-            capture(
-                self.workspace,
-                self.app.jobs,
-                "adding a page",
-                partial(self._trying, self._add),
-                view,
-            )
+            add = partial(self._trying, self._add)
+            capture(self.workspace, self.app.jobs, "adding a page", add, view)
 
     def _add(self, shown: Shown | None) -> None:
         if shown is None or shown.page is None:
@@ -319,7 +344,7 @@ class MainWindow(QWidget):
 
     def dropEvent(self, event: QDropEvent) -> None:
         paths = dropped_paths(event)
-        if paths and not self._files.open_together(paths):
+        if paths and not self.opener.open_together(paths):
             self.open(main_file(paths))
 
     def resizeEvent(self, event: QResizeEvent) -> None:

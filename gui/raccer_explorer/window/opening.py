@@ -1,36 +1,32 @@
 """From a dropped file or a world's name to an explanation on screen."""
 
-import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Struct
 from PySide6.QtWidgets import QWidget
 
-from raccer.agents import READERS, UnclearAgent, code_in_agent
+from raccer.agents import READERS, UnclearAgent
 from raccer.agents.matching_worlds import Fit, Spaces, signature_of
 from raccer.agents.python_objects import agents_in
-from raccer.api.reopening import code_needed
+from raccer.core.agent import Agent
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress, as_job
-from raccer.documents.paths import located
-from raccer.documents.questions import AgentName, WorldName
-from raccer.documents.reviews import Review
-from raccer.documents.stored import format_of, read_each
+from raccer.core.world import State, World
+from raccer.documents.questions import WorldName
 from raccer.storage.user_code import is_python_file
-from raccer.worlds import imports_code, load_world
+from raccer.worlds import WORLD_TITLE, imports_code, load_world
 from raccer.worlds.files import spaces_in
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import button
 from raccer_explorer.shell.dialogs import Choice, ChoiceDialog, ConsentDialog, Dialog, choose_file
+from raccer_explorer.shell.kept_worlds import title_in
 from raccer_explorer.shell.selection import (
     MOVING,
     Selection,
-    Stage,
     first_fitting_agent,
     first_state,
     ready,
@@ -40,6 +36,7 @@ from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.agent_files import (
     TRYING,
     AgentFileDialog,
+    Arguments,
     agent_as_answered,
     classes_in,
     is_world,
@@ -53,6 +50,7 @@ from raccer_explorer.window.world_dialogs import LAKE, GymnasiumDialog, world_ti
 
 AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)
 FIRST_LAKE = ("SFFF", "FHFF", "FFFF", "FFFG")
+CHOSEN = "The world that you chose."
 
 
 class Definitions(NamedTuple):
@@ -79,57 +77,79 @@ def fitting_definitions(file: Path, names: Sequence[str], source: str) -> Job[li
     return sorted(exact, key=lambda name: not exact[name])
 
 
-ANY_VERSION = 2**31
-
-
-class _Names(Struct):
-    world: WorldName
-    agent: AgentName
-
-
-def code_in_document(path: Path, kind: str, stage: Stage) -> list[str]:
-    """Nothing if its world and agent are on the stage already."""
-    try:
-        names = read_each(path, kind, ANY_VERSION, _Names, Review.LIMIT_MB)[0]
-    except InputError:
-        return []  # Opening it, untrusted, says what is wrong.
-    world, agent = located(names.world, names.agent, path.parent)
-    staged = is_world(stage.world, world.name, world.arguments)
-    same_agent = stage.agent is not None and stage.agent.checksum == agent.checksum
-    if staged and (same_agent or not code_in_agent(agent.source, agent.arguments)):
-        return []
-    return code_needed(world, agent)
-
-
 Then = Callable[[], object] | None
-OnError = Callable[[Exception], object] | None
 
 
 class Opener:
+    """A `dialog` that asks for something waits for it, and then closes or shows the error."""
+
     def __init__(self, window: QWidget, app: AppState, inquiry: Inquiry) -> None:
         self._window, self._app, self._stage = window, app, app.stage
         self.inquiry = inquiry
         self._dropped_with: dict[str, Sequence[Path]] = {}
 
+    def select(
+        self,
+        label: str,
+        work: Callable[[], Selection],
+        then: Then = None,
+        dialog: Dialog | None = None,
+        on_unclear: Then = None,
+    ) -> None:
+        """Show what `work` loads. `on_unclear` asks how to read an unclear agent's file."""
+
+        def show(selection: Selection) -> None:
+            self._show(*selection)
+            if dialog is not None:
+                dialog.accept()
+            if then is not None:
+                then()
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, UnclearAgent) and on_unclear is not None:
+                on_unclear()
+            else:
+                (dialog.show_error if dialog else self._app.jobs.failed.emit)(error)
+
+        if dialog is not None:
+            dialog.wait(f"{label}…")
+            dialog.rejected.connect(self._app.stop_loading)
+        self._app.load(label, as_job(work), show, failed)
+
+    def _show(self, world: World, agent: Agent | None, state: State) -> None:
+        old_world, old_agent = self._stage.scene[:2]
+        self._stage.select(world, agent, state)
+        notes = world.notes if world is not old_world else ()
+        notes += agent.notes if agent is not None and agent is not old_agent else ()
+        if notes:
+            self._app.assumed.emit(" ".join(notes))
+
     def choose_world(
-        self, name: str, arguments: Mapping[str, Any], then: Then = None, on_error: OnError = None
+        self, name: str, arguments: Arguments, dialog: Dialog | None = None, then: Then = None
     ) -> None:
         """With the agent and the state on show if they fit it, or else an agent of its own."""
         history = [scene[:3] for scene in self._stage.history]
         work = partial(selection_for, name, arguments, self._stage.scene[:3], history)
-        self.select(f"Loading {world_title(name)}", work, then, on_error)
+        self.select(f"Loading {world_title(name)}", work, then, dialog)
 
-    def explore_world(
-        self, name: str, arguments: Mapping[str, Any], then: Then = None, on_error: OnError = None
-    ) -> None:
+    def explore_world(self, name: str, arguments: Arguments, dialog: Dialog | None = None) -> None:
         """Choose it, and ask its agent something."""
+        self.choose_world(name, arguments, dialog, self.ask_something)
 
-        def ask() -> None:
+    def explore_typed_world(self, name: str, arguments: Arguments, dialog: Dialog) -> None:
+        """Arguments are work to type, so a world that has any is kept."""
+        stage, kept, kind = self._stage, self._stage.kept, world_title(name)[:40]
+        if arguments:
+            is_edit = stage.world.name == name and not title_in(arguments)
+            unused = kept.unused_title(title_in(arguments) or f"My {kind}")
+            title = kept.title_for(stage.world, kind) if is_edit else unused
+            arguments = {**arguments, WORLD_TITLE: title}
+
+        def loaded() -> None:
+            kept.keep(stage.world)
             self.ask_something()
-            if then is not None:
-                then()
 
-        self.choose_world(name, arguments, ask, on_error)
+        self.choose_world(name, arguments, dialog, loaded)
 
     def open_kept_world(self, world: WorldName) -> None:
         explore = partial(self.explore_world, world.name, world.arguments)
@@ -147,60 +167,34 @@ class Opener:
             return ready(world, first_fitting_agent(world), first_state(world))
 
         def begin() -> None:
-            self._app.explain_wanted.emit()
+            self._app.show_workspace("Explain")
             self.ask_here()
 
-        self.select("Loading the lake", select, begin, None)
+        self.select("Loading the lake", select, begin)
 
-    def choose_agent(self, source: str | Path, then: Then = None, on_error: OnError = None) -> None:
+    def choose_agent(self, source: str | Path, then: Then = None, on_misfit: Then = None) -> None:
         """In the world on show. If its file leaves a question open, the user is asked."""
         world, _, state, _ = self._stage.scene
-
-        def show(selection: Selection) -> None:
-            _, agent, first = selection
-            self._show(
-                (world, agent, first if agent and agent.remembers else self._stage.state), then
-            )
 
         def load() -> Selection:
             return ready(world, agent_as_answered(str(source), world, {}), state)
 
-        asking = self._or_ask(str(source), world.name, world.arguments, on_error)
-        self._app.load(f"Loading {Path(source).name}", as_job(load), show, asking)
-
-    def _or_ask(
-        self,
-        source: str,
-        name: str,
-        arguments: Mapping[str, Any],
-        on_error: OnError,
-        then: Then = None,
-    ) -> Callable[[Exception], None]:
-        def failed(error: Exception) -> None:
-            if not isinstance(error, UnclearAgent):
-                (on_error or self._app.jobs.failed.emit)(error)
-                return
+        def show(selection: Selection) -> None:
+            _, agent, first = selection
+            # The state may have been edited meanwhile.
+            self._show(world, agent, first if agent and agent.remembers else self._stage.state)
             if then is not None:
                 then()
-            self._offer(source, [Fit(name, arguments, "The world that you chose.")])
 
-        return failed
+        def failed(error: Exception) -> None:
+            if isinstance(error, UnclearAgent):
+                self._offer(str(source), [Fit(world.name, world.arguments, CHOSEN)])
+            elif isinstance(error, InputError) and on_misfit is not None:
+                on_misfit()
+            else:
+                self._app.jobs.failed.emit(error)
 
-    def select(
-        self, label: str, work: Callable[[], Selection], then: Then, on_error: OnError
-    ) -> None:
-        self._app.load(label, as_job(work), lambda found: self._show(found, then), on_error)
-
-    def _show(self, selection: Selection, then: Then) -> None:
-        world, agent, state = selection
-        old_world, old_agent = self._stage.scene[:2]
-        self._stage.select(world, agent, state)
-        notes = world.notes if world is not old_world else ()
-        notes += agent.notes if agent is not None and agent is not old_agent else ()
-        if notes:
-            self._app.assumed.emit(" ".join(notes))
-        if then is not None:
-            then()
+        self._app.load(f"Loading {Path(source).name}", as_job(load), show, failed)
 
     def ask_something(self) -> None:
         """Explain a step of the agent's own play, unless the user builds a state first."""
@@ -227,17 +221,11 @@ class Opener:
 
     def open_agent(self, source: str | Path) -> None:
         """In the world on show, or if it does not load there, in one of the user's choice."""
-
-        def elsewhere(error: Exception) -> None:
-            if isinstance(error, InputError):
-                self.offer_worlds(str(source))
-            else:
-                self._app.jobs.failed.emit(error)
-
-        self.choose_agent(source, partial(self._explain, self._stage.in_use), elsewhere)
+        explain = partial(self._explain, self._stage.in_use)
+        self.choose_agent(source, explain, partial(self.offer_worlds, str(source)))
 
     def _explain(self, keeping_state: bool) -> None:
-        self._app.explain_wanted.emit()
+        self._app.show_workspace("Explain")
         agent = self._stage.agent
         if keeping_state and not (agent is not None and agent.remembers):
             self.inquiry.ask()
@@ -256,8 +244,9 @@ class Opener:
             ask()
 
         def by_id() -> None:
-            GymnasiumDialog(self._window, self._stage.world, partial(self._pair, source)).open()
+            GymnasiumDialog(self._window, self._stage.world, load).open()
 
+        load = partial(self._load_pair, source)
         extras = (
             button("Gymnasium id…", partial(elsewhere, by_id)),
             button("Python file…", partial(elsewhere, partial(self.pick_code, "world", source))),
@@ -267,58 +256,55 @@ class Opener:
             Choice(file.name, reason, partial(elsewhere, partial(self.open_code, file, source)))
             for file in filter(seems_an_environment, files)
         ]
-        pair = partial(self._load_pair, source)
-        dialog = AgentFileDialog(self._window, self._app, source, pair, others, extras)
+        dialog = AgentFileDialog(self._window, self._app, source, load, others, extras)
         dialog.form.add_classes(self._dropped_with.get(source, ()))
         dialog.offer_worlds(fits)
         dialog.open()
         return dialog
 
-    def open_together(self, source: str, code: Sequence[Path]) -> None:
-        """An agent's file, with the Python files of its world, of its network, or of both."""
+    def open_together(self, paths: Sequence[Path]) -> bool:
+        """An agent's file, with the Python files of its world, of its network, or of both.
+
+        False if the files are no such set.
+        """
+        code = [path for path in paths if is_python_file(str(path))]
+        if not (code and (agents := list(filter(may_be_agent, paths)))):
+            return False
+        source = str(main_file(agents).absolute())
         self._dropped_with = {source: code}
-        worlds = [file for file in code if seems_an_environment(file) or not classes_in([file])]
-        if worlds:
+        if worlds := [
+            file for file in code if seems_an_environment(file) or not classes_in([file])
+        ]:
             self.open_code(max(worlds, key=seems_an_environment), source)
         else:
             self.offer_worlds(source)
-
-    def _open(self, dialog: Dialog) -> None:
-        """Closing it gives up whatever it was loading."""
-        dialog.rejected.connect(self._app.stop_loading)
-        dialog.finished.connect(lambda: self._app.jobs.cancel(TRYING))
-        dialog.open()
-
-    def _pair(
-        self, source: str, name: str, arguments: Mapping[str, Any], then: Then, on_error: OnError
-    ) -> None:
-        asking = self._or_ask(source, name, arguments, on_error, then)
-        self._load_pair(source, name, arguments, {}, then, asking)
+        return True
 
     def _load_pair(
         self,
         source: str,
         name: str,
-        arguments: Mapping[str, Any],
-        reading: Mapping[str, Any],
-        then: Then,
-        on_error: OnError,
+        arguments: Arguments,
+        dialog: Dialog | None,
+        reading: Arguments | None = None,
     ) -> None:
+        """A world, and the agent in it. With no `reading`, the user has not been asked for one."""
         shown, _, state, _ = self._stage.scene
         same = is_world(shown, name, arguments)
-        keeping_state = same and self._stage.in_use
 
         def load() -> Selection:
             world = shown if same else load_world(name, **arguments)
-            agent = agent_as_answered(source, world, reading)
+            agent = agent_as_answered(source, world, reading or {})
             return ready(world, agent, state if same else first_state(world))
 
-        def explain() -> None:
-            self._explain(keeping_state)
-            if then is not None:
-                then()
+        def ask() -> None:
+            if dialog is not None:
+                dialog.accept()
+            self._offer(source, [Fit(name, arguments, CHOSEN)])
 
-        self.select(f"Loading {Path(source).name}", load, explain, on_error)
+        label = f"Loading {Path(source).name} in {world_title(name, arguments)}"
+        explain = partial(self._explain, same and self._stage.in_use)
+        self.select(label, load, explain, dialog, ask if reading is None else None)
 
     def pick_code(self, role: str, agent: str | None = None) -> None:
         """`role` is "world" or "agent". Picking the file is the consent."""
@@ -340,12 +326,8 @@ class Opener:
         dialog: ChoiceDialog | None = None
 
         def as_world(name: str) -> None:
-            choose = self.explore_world if agent is None else partial(self._pair, agent)
-            if dialog is None:
-                choose(f"{file.absolute()}:{name}", {}, None, None)
-            else:
-                dialog.wait(f"Loading {name}…")
-                choose(f"{file.absolute()}:{name}", {}, *dialog.endings())
+            load = self.explore_world if agent is None else partial(self._load_pair, agent)
+            load(f"{file.absolute()}:{name}", {}, dialog)
 
         def as_agent(name: str) -> None:
             if dialog is not None:
@@ -367,7 +349,7 @@ class Opener:
         else:
             dialog = ChoiceDialog(self._window, f"Which part of {file.name}?", "Open")
             dialog.offer("", choices)
-            self._open(dialog)
+            dialog.open()
             if agent is not None:
                 self._put_fitting_first(dialog, file, agent)
 
@@ -380,68 +362,8 @@ class Opener:
             dialog.offer("", [*first, *choices.values()])
 
         job = fitting_definitions(file, list(choices), agent)
-        self._app.jobs.start(TRYING, job, dialog.unless_closed(show))
-
-
-DEMO = "raccer-demo"
-KINDS = (
-    f"Agents, Python files, saved work and demos (*.py *.jsonl {AGENT_PATTERNS});;"
-    "Saved work and demos (*.json *.jsonl);;All files (*)"
-)
-
-
-class Files:
-    """`show` opens a document: it takes its path, its format, and whether its code may run."""
-
-    def __init__(
-        self,
-        window: QWidget,
-        app: AppState,
-        opener: Opener,
-        show: Callable[[Path, str, bool], object],
-    ) -> None:
-        self._window, self._app, self._opener, self._show = window, app, opener, show
-
-    def open_together(self, paths: Sequence[Path]) -> bool:
-        """An agent's file with Python files. False if they are no such set."""
-        code = [path for path in paths if is_python_file(str(path))]
-        agents = [path for path in paths if _may_be_agent(path)]
-        if code and agents:
-            self._opener.open_together(str(main_file(agents).absolute()), code)
-        return bool(code and agents)
-
-    def open(self, path: Path) -> None:
-        if not os.path.exists(path):  # noqa: PTH110  Path.exists raises in a locked folder.
-            raise InputError(f"Cannot read {path}: there is no such file, or it is locked away.")
-        if path.is_dir():
-            choose_file(self._window, "Open", KINDS, self.open, folder=path)
-        elif is_python_file(str(path)):
-            self._opener.open_code(path)
-        elif kind := _document_format(path):
-            self._open_document(path, kind)
-        elif _may_be_agent(path):
-            self._opener.offer_worlds(str(path.absolute()))
-        else:
-            raise InputError(
-                f"{path.name} is not a kind of file that opens here. Drop an agent "
-                f"({', '.join(READERS)}), a .py file, saved work or a demo."
-            )
-
-    def _open_document(self, path: Path, kind: str) -> None:
-        run, without = partial(self._show, path, kind, True), partial(self._show, path, kind, False)
-        is_demo = kind == DEMO
-        if is_demo:
-            from raccer.api.demos import code_in
-            from raccer.documents.demos import read_demo
-
-            code = code_in(read_demo(path).pages)
-        else:
-            code = code_in_document(path, kind, self._app.stage)
-        if not code:
-            without()
-            return
-        lead = f"{path.name} needs this Python code to " + ("play." if is_demo else "answer again.")
-        ConsentDialog(self._window, lead, code, run, without).open()
+        self._app.jobs.start(TRYING, job, show)
+        dialog.finished.connect(lambda: self._app.jobs.cancel(TRYING))
 
 
 def main_file(paths: Sequence[Path]) -> Path:
@@ -449,18 +371,6 @@ def main_file(paths: Sequence[Path]) -> Path:
     return min(paths, key=lambda path: path.suffix.lower() in (".json", ".pkl"))
 
 
-def _may_be_agent(path: Path) -> bool:
+def may_be_agent(path: Path) -> bool:
     """By its name alone, since reading it belongs in a job."""
     return path.suffix.lower() in READERS
-
-
-def _document_format(path: Path) -> str:
-    """Empty for any other file. JSON may also hold a Q-table, which may be a list, or large."""
-    try:
-        kind = format_of(path) if path.suffix.lower() == ".json" or not _may_be_agent(path) else ""
-    except InputError:
-        with suppress(OSError), path.open("rb") as stream:
-            if b'"raccer-' in stream.read(200):
-                raise
-        return ""
-    return kind if kind.startswith("raccer-") else ""

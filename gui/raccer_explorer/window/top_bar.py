@@ -1,10 +1,9 @@
 """The bar along the top: workspaces, the world and the agent, and commands."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QPaintEvent
@@ -28,7 +27,6 @@ from raccer.core.jobs import as_job
 from raccer.core.world import World
 from raccer.simulate.returns import ENOUGH_EPISODES, ReturnEstimate, estimated_return
 from raccer.storage.user_code import is_python_file
-from raccer.worlds import WORLD_TITLE
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.shell.controls import (
     GAP,
@@ -168,6 +166,7 @@ def _brief(estimate: ReturnEstimate) -> str:
 MAX_TIP = 500
 
 Entry = tuple[str, Callable[[], object] | None]
+"""The one that is in force has no command."""
 SEPARATOR: Entry = ("", None)
 
 
@@ -184,15 +183,16 @@ class _Menu(QComboBox):
         self._current = 0
         self.activated.connect(self._run)
 
-    def fill(self, entries: list[Entry], current: int) -> None:
+    def fill(self, entries: list[Entry]) -> None:
         self.clear()
-        self._commands, self._current = [command for _, command in entries], current
+        self._commands = [command for _, command in entries]
+        self._current = [bool(text) and not command for text, command in entries].index(True)
         for text, _ in entries:
             if text:
                 self.addItem(text)
             else:
                 self.insertSeparator(self.count())
-        self.setCurrentIndex(current)
+        self.setCurrentIndex(self._current)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         """A long name loses its middle, since its end may be all that tells it from another."""
@@ -201,15 +201,13 @@ class _Menu(QComboBox):
         option.currentText = self.fontMetrics().elidedText(
             self.currentText(), Qt.TextElideMode.ElideMiddle, self.width() - 44
         )
-        painter = QStylePainter(self)
-        with painter:
+        with QStylePainter(self) as painter:
             painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
             painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
     def _run(self, place: int) -> None:
-        command, moved = self._commands[place], place != self._current
         self.setCurrentIndex(self._current)
-        if command is not None and moved:
+        if (command := self._commands[place]) is not None:
             command()
 
 
@@ -217,7 +215,6 @@ class Selectors(QWidget):
     def __init__(self, app: AppState, opener: Opener) -> None:
         super().__init__()
         self._app, self._opener = app, opener
-        self.choose_world, self.choose_agent = opener.choose_world, opener.choose_agent
         self.worlds, self.agents = _Menu("World"), _Menu("Agent")
         self.score = button("", self.show_assumptions, "link")
         self._return, self.loading = MeanReturn(app), ""
@@ -262,61 +259,45 @@ class Selectors(QWidget):
     def _list_worlds(self) -> None:
         stage, opener = self._app.stage, self._opener
         world, kept = stage.world, stage.kept
-        usual = {kind: next(iter(presets.values())) for kind, presets in PRESETS.items()}
-        entries: list[Entry] = [
-            *((kind, partial(opener.choose_world, name, {})) for kind, name in usual.items()),
-            *((t, partial(opener.open_kept_world, w)) for t, w in sorted(kept.worlds.items())),
-            ("Draw a lake", opener.draw_lake),
-            SEPARATOR,
-            *((name, partial(opener.explore_world, name, {})) for name in COMMON_WORLDS),
-        ]
-        names = [*usual.values(), *[""] * (len(kept.worlds) + 2), *COMMON_WORLDS]
         is_loaded, title = not isinstance(world, SavedWorld), title_in(world.arguments)
         is_usual = is_loaded and world.arguments == usual_arguments(world.name)
-        if is_loaded and kept.holds(world):
-            current = len(usual) + sorted(kept.worlds).index(title)
-        elif is_usual and world.name in names:
-            current = names.index(world.name)
-        else:
-            current = len(entries)
-            is_ambiguous = title in kept.worlds or (not (title or is_usual) and world.name in names)
+        is_kept = is_loaded and kept.holds(world)
+        presets = {kind: next(iter(names.values())) for kind, names in PRESETS.items()}
+
+        def usual(name: str, choose: Callable[..., object]) -> Callable[[], object] | None:
+            return None if is_usual and name == world.name else partial(choose, name, {})
+
+        entries: list[Entry] = [
+            *((kind, usual(name, opener.choose_world)) for kind, name in presets.items()),
+            *(
+                (name, None if is_kept and name == title else partial(opener.open_kept_world, each))
+                for name, each in sorted(kept.worlds.items())
+            ),
+            ("Draw a lake", opener.draw_lake),
+            SEPARATOR,
+            *((name, usual(name, opener.explore_world)) for name in COMMON_WORLDS),
+        ]
+        is_listed = world.name in (*presets.values(), *COMMON_WORLDS)
+        if not (is_kept or (is_usual and is_listed)):
+            is_ambiguous = title in kept.worlds or (is_listed and not title)
             entries.append((world_title(world.name, world.arguments) + " *" * is_ambiguous, None))
         entries.append(SEPARATOR)
         if is_loaded and kind_of(world.name):
-            entries.append(("Rules and name…", lambda: RulesDialog(self, stage).open()))
+            rules = partial(RulesDialog, self, stage, opener.choose_world)
+            entries.append(("Rules and name…", lambda: rules().open()))
         if is_loaded and world.name not in BUILT_IN:
             entries.append(("Name the actions…", self._name_actions))
         if kept.holds(world):
             entries.append(("Remove from this list", partial(kept.remove, title)))
         entries += [
-            ("Gymnasium id…", lambda: GymnasiumDialog(self, world, self._load_typed).open()),
+            (
+                "Gymnasium id…",
+                lambda: GymnasiumDialog(self, world, opener.explore_typed_world).open(),
+            ),
             ("Python file…", partial(opener.pick_code, "world")),
         ]
-        self.worlds.fill(entries, current)
+        self.worlds.fill(entries)
         self.worlds.setToolTip(tip(f"{world.name}  {arguments_text(world.arguments)}"[:MAX_TIP]))
-
-    def _load_typed(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        then: Callable[[], object],
-        on_error: Callable[[Exception], object],
-    ) -> None:
-        """Arguments are work to type, so a world that has any is kept."""
-        stage = self._app.stage
-        if arguments:
-            kind, edited = world_title(name)[:40], stage.world
-            is_edit = edited.name == name and not title_in(arguments)
-            stem = title_in(arguments) or f"My {kind}"
-            title = stage.kept.title_for(edited, kind) if is_edit else stage.kept.unused_title(stem)
-            arguments = {**arguments, WORLD_TITLE: title}
-
-        def loaded() -> None:
-            if arguments:
-                stage.kept.keep(stage.world)
-            then()
-
-        self._opener.explore_world(name, arguments, loaded, on_error)
 
     def _check_agents(self) -> None:
         """Until this is known, every name is offered."""
@@ -326,35 +307,35 @@ class Selectors(QWidget):
         self._list_agents(agent_names(world))
 
     def _list_agents(self, names: list[str]) -> None:
-        stage = self._app.stage
-        agent = stage.agent
-        entries: list[Entry] = [(name, partial(self.choose_agent, name)) for name in names]
+        stage, agent = self._app.stage, self._app.stage.agent
+        current = agent.name if agent is not None and agent.name == agent.source else None
+        entries: list[Entry] = [
+            (name, None if name == current else partial(self._opener.choose_agent, name))
+            for name in names
+        ]
         entries += [
             (name, partial(self._go_back_to, earlier))
             for name, earlier in stage.earlier_agents.items()
             if name not in names and (agent is None or name != agent.name)
         ]
-        if agent is not None and agent.name == agent.source and agent.name in names:
-            current = names.index(agent.name)
-        else:
-            current = len(entries)
+        if current not in names:
             entries.append((agent.name if agent else "none", None))
         entries += [
             SEPARATOR,
             *([("Name and assumptions…", self.show_assumptions)] if agent else []),
-            ("Open a file…", self.pick_agent),
+            ("Open a file…", self._pick_agent),
             ("Python file…", partial(self._opener.pick_code, "agent")),
             ("Train…", lambda: TrainingDialog(self, self._app, self._opener).open()),
         ]
-        self.agents.fill(entries, current)
+        self.agents.fill(entries)
         self.agents.setToolTip(tip(agent.source if agent else ""))
 
     def _go_back_to(self, agent: Agent) -> None:
         stage = self._app.stage
-        job = as_job(partial(ready, stage.world, agent, stage.state))
-        self._app.load(f"Loading {agent.name}", job, lambda selection: stage.select(*selection))
+        work = partial(ready, stage.world, agent, stage.state)
+        self._opener.select(f"Loading {agent.name}", work)
 
-    def pick_agent(self) -> None:
+    def _pick_agent(self) -> None:
         def open_agent(path: Path) -> None:
             if is_python_file(str(path)):
                 self._opener.open_code(path)

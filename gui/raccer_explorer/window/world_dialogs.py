@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec.inspect as shapes
 from msgspec.structs import asdict
@@ -18,12 +18,10 @@ from raccer.storage.user_code import is_python_file
 from raccer.worlds import WORLD_TITLE
 from raccer.worlds.builtin import BUILT_IN
 from raccer_explorer.shell.controls import (
-    button,
     clear,
     column,
     form,
     label,
-    magnification_of,
     number_field,
     panel,
     whole_field,
@@ -78,21 +76,15 @@ def read_arguments(text: str) -> dict[str, Any]:
     return keys_and_values(filter(None, re.split(r"[\s,;]+(?=\w+\s*=)(?![^(]*\))", text.strip())))
 
 
-class Chooser(Protocol):
-    def __call__(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        then: Callable[[], object],
-        on_error: Callable[[Exception], object],
-    ) -> None: ...
+Load = Callable[[str, Mapping[str, Any], Dialog], object]
+"""Loads a world, by its name and its arguments, for the dialog that asks for it."""
 
 
 class RulesDialog(Dialog):
     """GridWorld or the lake: a preset, its rules one by one, and a name to keep the result by."""
 
-    def __init__(self, parent: QWidget, stage: Stage) -> None:
-        self._stage, self._world = stage, stage.world
+    def __init__(self, parent: QWidget, stage: Stage, load: Load) -> None:
+        self._stage, self._world, self._load = stage, stage.world, load
         self._kind = kind_of(self._world.name) or ""
         super().__init__(parent, f"Rules of {self._kind}")
         self.preset = QComboBox()
@@ -104,12 +96,12 @@ class RulesDialog(Dialog):
         self.fields: dict[str, QWidget] = {}
         self._readers: dict[str, Callable[[], object]] = {}
         self._rules, self._hint = column(), label(role="muted", wrap=True)
-        self.apply = button("Apply", self._apply, "primary")
+        self.apply = self.main_button("Apply", self._apply)
         heading = form(("Name", self.name), ("Rules", self.preset))
-        self.lay_out(heading, self._rules, self._hint, None, main=self.apply)
+        self.lay_out(heading, self._rules, self._hint, None, main=self.apply, width=380)
         self.preset.currentIndexChanged.connect(self._show_rules)
         self._show_rules()
-        self.setMinimumWidth(round(380 * magnification_of(self)))
+        self.accepted.connect(self._keep)
 
     def _base(self) -> dict[str, Any]:
         name = self.preset.currentData()
@@ -144,17 +136,17 @@ class RulesDialog(Dialog):
         if not title and arguments != usual_arguments(name):
             title = old if is_edit else kept.unused_title(f"My {self._kind}")
         if title and kept.unused_title(title) != title and not (is_edit and title == old):
-            self.show_error(InputError(f"There is a world called {title}. Choose another name."))
-            return
-        close, show_error = self.endings()
+            raise InputError(f"There is a world called {title}. Choose another name.")
+        self._load(name, arguments | ({WORLD_TITLE: title} if title else {}), self)
 
-        def applied() -> None:
-            if is_edit and title not in ("", old):
-                kept.remove(old)
-            close()
-
-        arguments |= {WORLD_TITLE: title} if title else {}
-        self._stage.revise(name, arguments, then=applied, on_error=show_error)
+    def _keep(self) -> None:
+        """The world with the new rules is on show by now."""
+        kept, edited, world = self._stage.kept, self._world, self._stage.world
+        old, title = title_in(edited.arguments), title_in(world.arguments)
+        is_renamed = kept.holds(edited) and world.name == edited.name and title not in ("", old)
+        kept.keep(world, edited)
+        if is_renamed:
+            kept.remove(old)
 
 
 def _field(kind: shapes.Type, value: Any) -> tuple[QWidget, Callable[[], object]]:
@@ -172,9 +164,8 @@ def _field(kind: shapes.Type, value: Any) -> tuple[QWidget, Callable[[], object]
 
 
 class GymnasiumDialog(Dialog):
-    def __init__(self, parent: QWidget, world: World, choose: Chooser) -> None:
+    def __init__(self, parent: QWidget, world: World, load: Load) -> None:
         super().__init__(parent, "Gymnasium environment")
-        self._choose = choose
         self.name = QComboBox(editable=True)
         self.name.addItems(SUGGESTED)
         self.name.setCompleter(None)  # type: ignore[arg-type]
@@ -184,16 +175,9 @@ class GymnasiumDialog(Dialog):
             self.arguments.setText(arguments_text(untitled(world.arguments)))
         fields = form(("Id", self.name), ("Arguments", self.arguments))
         hint = "With module:Id or FILE.py:Class, that code will run."
-        self.load = button("Load", self._load, "primary")
-        self.lay_out(fields, label(hint, "muted", wrap=True), main=self.load)
-        self.setMinimumWidth(460)
 
-    def _load(self) -> None:
-        try:
-            arguments = read_arguments(self.arguments.text())
-        except InputError as error:
-            self.show_error(error)
-            return
-        self.wait("Loading…")
-        name = self.name.currentText().strip()
-        self._choose(name, arguments, *self.endings())
+        def load_typed() -> None:
+            load(self.name.currentText().strip(), read_arguments(self.arguments.text()), self)
+
+        self.load = self.main_button("Load", load_typed)
+        self.lay_out(fields, label(hint, "muted", wrap=True), main=self.load, width=460)
