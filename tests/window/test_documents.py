@@ -4,7 +4,7 @@ import shutil
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QFileDialog, QLabel, QMenu
 
 import raccer
 from raccer.agents.named import named_agents
@@ -97,3 +97,21 @@ def test_the_last_work_is_kept_without_closing_and_comes_back(in_window):
 
     in_window(work)
     in_window(return_later)
+
+
+def test_open_asks_for_a_file_at_once_until_there_is_a_recent_one(in_window, tmp_path):
+    async def scenario(user):
+        user.click(user.window.open_button)
+        user.dialog(QFileDialog).reject()
+        user.inquiry.ask(instant=True)
+        await user.idle()
+        user.save(tmp_path / "why.json")
+        user.stage.select(user.stage.world, None, user.stage.state)
+        user.click(user.window.open_button)
+        menu = user.dialog(QMenu)
+        assert menu.actions()[1].text() == "why.json"
+        user.click(menu, menu.actionGeometry(menu.actions()[1]).center())
+        await user.idle()
+        assert user.stage.agent.name == "careful"
+
+    in_window(scenario)

@@ -100,7 +100,7 @@ def test_the_list_is_worst_first_and_every_rescue_plays_as_in_gymnasium(in_windo
         await settled(user)
         seed = expected[1][1]
         assert played(subject.happened) == plain_loop(seed)
-        assert space.heading[0].startswith(f"It fell into a hole at step {subject.listed.steps}.")
+        assert space.headline.lead == f"It fell into a hole at step {subject.listed.steps}."
         assert space.rescues.note.text().startswith("The best play could expect 0.74.")
         shown = [button for button in space.rescues.rescues if button.isVisible()]
         assert shown
@@ -112,7 +112,7 @@ def test_the_list_is_worst_first_and_every_rescue_plays_as_in_gymnasium(in_windo
         for button in shown:
             user.click(button)
             await settled(user)
-            changes = button.rescue.changes
+            changes = button.changes
             forced = {step: c.action for c in changes for step in range(c.step, c.end)}
             assert played(space.changed.run) == plain_loop(seed, forced)
             assert space.changed.run.played.total == 1

@@ -29,7 +29,7 @@ from raccer_explorer.shell.controls import (
     column,
     fix_size,
     literal,
-    quietly,
+    menu_button,
     row,
 )
 from raccer_explorer.shell.dialogs import choose_file
@@ -67,9 +67,7 @@ class DemosWorkspace(Workspace):
         self.name = QLineEdit(maxLength=LONGEST_TITLE)
         self.name.setAccessibleName("The demo's title")
         fix_size(self.name, width=340)
-        self.others = button("Other demos", lambda: None, "menu")
-        self.others.setMenu(menu := QMenu(self.others))
-        menu.aboutToShow.connect(partial(self._list_demos, menu))
+        self.others = menu_button("Other demos", self._list_demos)
         self.consent = button("Run its code…", self._reopen, "primary")
         self.duplicate = button("Duplicate page", self.duplicate_page, hint="Ctrl+D")
         self.add_text = button("Text page", self._add_text, hint="Add a page of text alone")
@@ -124,8 +122,7 @@ class DemosWorkspace(Workspace):
     def _refresh(self) -> None:
         opened = self.opened
         if self.name.text() != opened.demo.title:
-            with quietly(self.name):
-                self.name.setText(opened.demo.title)
+            self.name.setText(opened.demo.title)
         for widget in (self.duplicate, self.delete):
             widget.setEnabled(opened.page is not None)
         self.undo.setEnabled(opened.history.canUndo())
@@ -133,7 +130,6 @@ class DemosWorkspace(Workspace):
         self.consent.setVisible(bool(self.preparer.library.withheld_code(opened.demo.pages)))
 
     def _list_demos(self, menu: QMenu) -> None:
-        menu.clear()
         self.drafts.autosave.flush()
         menu.addAction("A new demo", self.begin_afresh)
         menu.addSeparator()
@@ -193,7 +189,8 @@ class DemosWorkspace(Workspace):
 
     def _explore(self) -> None:
         if (page := self.opened.page) is not None:
-            explore(self.app, page, self.opened.demo.files, self.preparer.library)
+            job = _loading(self.app, page, self.opened.demo.files, self.preparer.library)
+            self.app.load("Loading the page", job, lambda show: show())
 
     def document(self) -> Document | None:
         demo = self.opened.demo
@@ -203,15 +200,13 @@ class DemosWorkspace(Workspace):
         self._show = self._show or DemoShow(self.opened, self.preparer)
         return self._show
 
-    def export_menu(self) -> QMenu | None:
-        if not self.opened.demo.pages:
-            return None
-        menu = QMenu(self)
-        menu.aboutToHide.connect(menu.deleteLater)
-        for title, suffix in EXPORTS.items():
-            kinds, name = f"{suffix.upper()} (*.{suffix})", f"slides.{suffix}"
-            menu.addAction(title, partial(choose_file, self, "Export", kinds, self._export, name))
-        return menu
+    def exports(self) -> dict[str, Callable[[], object]]:
+        def choose(suffix: str) -> None:
+            kinds = f"{suffix.upper()} (*.{suffix})"
+            choose_file(self, "Export", kinds, self._export, f"slides.{suffix}")
+
+        offered = EXPORTS.items() if self.opened.demo.pages else ()
+        return {title: partial(choose, suffix) for title, suffix in offered}
 
     def _export(self, path: Path) -> None:
         app, demo = self.app, self.opened.demo
@@ -236,10 +231,8 @@ class DemosWorkspace(Workspace):
 
 def _listed_as(path: Path) -> str:
     try:
-        title, changed = (
-            read_demo(path).title,
-            datetime.fromtimestamp(path.stat().st_mtime).astimezone(),
-        )
+        title = read_demo(path).title
+        changed = datetime.fromtimestamp(path.stat().st_mtime).astimezone()
     except (InputError, OSError):
         return path.name  # Choosing it tells what is wrong.
     return f"{title} (autosaved {changed:%d %b, %H:%M})" if is_draft(path) else title
@@ -256,11 +249,8 @@ def _left_behind(page: Page, subject: Subject | None) -> str:
     return ""
 
 
-def explore(app: AppState, page: Page, files: Files, library: Library) -> None:
-    app.load("Loading the page", _loading(app, page, files, library), lambda show: show())
-
-
 def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[Callable[[], None]]:
+    """Gives what shows the page in the workspace that it came from."""
     yield Progress("Loading", 0, 1)
     subject = library.subject(page, files)
     world, agent = subject.world, subject.needed_agent()
@@ -272,10 +262,10 @@ def _loading(app: AppState, page: Page, files: Files, library: Library) -> Job[C
         review = yield from library.reviewing(page, subject)
         episode = yield from replaying(world, agent, review.episode)
         state, request = episode.start, ReviewRequest(episode, review.goal_value)
-    select = partial(app.stage.select, *ready(world, agent, state))
+    selection = ready(world, agent, state)
 
     def show() -> None:
-        select()
+        app.stage.select(*selection)
         if request is not None:
             app.take_to_review(request)
         elif page.view == "diagnosis":

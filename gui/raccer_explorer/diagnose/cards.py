@@ -1,29 +1,19 @@
-"""The list of findings, and the cards that show one of them."""
+"""The cards that show a finding: its plot or map, its endings and its returns."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QComboBox,
-    QListWidget,
-    QListWidgetItem,
     QMenu,
     QStackedLayout,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QWidget,
 )
 
 from raccer_explorer.diagnose.paint_policy_map import MapScene
 from raccer_explorer.diagnose.policy_map import MapView
 from raccer_explorer.diagnose.views import Axes, Chart, View
-from raccer_explorer.paint import theme
-from raccer_explorer.paint.layout import wrapped_height
-from raccer_explorer.paint.pen import Pen, inset, text_width
 from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.paint.plots import Spot
 from raccer_explorer.paint.tables import Table, draw_table
@@ -36,101 +26,27 @@ from raccer_explorer.shell.controls import (
     column,
     fix_size,
     label,
-    magnification_of,
     menu_button,
-    quietly,
     row,
     tip,
 )
 
-PADDING, LINE_GAP, ENTRY_GAP = 11, 4, 8
 SEEDS_OFFERED = 20
-_Index = QModelIndex | QPersistentModelIndex
 
 
-class Line(Canvas):
-    """One line of small print, or of the answer. It gives way where there is too little room."""
+class SmallPrint(Canvas):
+    """One line, which gives way where there is too little room."""
 
-    def __init__(self, size: int = SMALL, height: int = 20) -> None:
-        super().__init__()
-        self.lead = self.text = ""
-        self._size = size
-        fix_size(self, height=height)
+    def __init__(self, text: str = "") -> None:
+        super().__init__(lambda pen, area: pen.text(area, self.text, pen.theme.muted, SMALL))
+        fix_size(self, height=20)
+        self.say(text)
 
-    def say(self, text: str, lead: str = "") -> None:
-        self.lead, self.text = lead, text
-        self.setAccessibleName(f"{lead} {text}".strip())
-        self.setToolTip(tip(self.accessibleName()))
+    def say(self, text: str) -> None:
+        self.text = text
+        self.setAccessibleName(text)
+        self.setToolTip(tip(text))
         self.update()
-
-    def draw(self, pen: Pen, area: QRectF) -> None:
-        pen.text(area, self.lead, None, self._size + 2, True)
-        used = text_width(self.lead, self._size + 2, True) + 20 if self.lead else 0
-        colour = None if self.lead else pen.theme.muted
-        pen.text(area.adjusted(min(used, area.width()), 0, 0, 0), self.text, colour, self._size)
-
-
-class Entry(NamedTuple):
-    key: object
-    title: str
-    text: str
-    evidence: str = ""
-
-    def lines(self) -> list[tuple[str, int, bool]]:
-        """Each with its size of type, and whether it is bold."""
-        lines = (self.title, SMALL, False), (self.text, TITLE, True), (self.evidence, SMALL, False)
-        return [line for line in lines if line[0]]
-
-
-class EntryList(QListWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self.entries: Sequence[Entry] = ()
-        self.setAccessibleName("Findings")
-        self.setStyleSheet("QListWidget { border: none; }")
-        self.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setItemDelegate(_EntryPainter(self))
-
-    def show_entries(self, entries: Sequence[Entry], current: int) -> None:
-        with quietly(self):
-            if entries != self.entries:
-                self.clear()
-                self.entries = entries
-                for entry in entries:
-                    self.addItem(QListWidgetItem(". ".join(line[0] for line in entry.lines())))
-            self.setCurrentRow(current)
-
-
-class _EntryPainter(QStyledItemDelegate):
-    def __init__(self, owner: EntryList) -> None:
-        super().__init__(owner)
-        self._owner = owner
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
-        scale, width = magnification_of(self._owner), self._owner.viewport().width()
-        room = max(40.0, width / scale - 2 * PADDING - 2)
-        lines = self._owner.entries[index.row()].lines()
-        height = sum(wrapped_height(text, room, *kind) + LINE_GAP for text, *kind in lines)
-        return QSize(width, round((height + 2 * PADDING - LINE_GAP + ENTRY_GAP) * scale))
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
-        pen, scale, whole = (
-            Pen(painter, theme.current()),
-            magnification_of(self._owner),
-            option.rect,
-        )
-        colours, chosen = pen.theme, bool(option.state & QStyle.StateFlag.State_Selected)
-        with pen.moved(QRectF(whole).topLeft(), scale):
-            box = QRectF(1, 1, whole.width() / scale - 2, whole.height() / scale - ENTRY_GAP)
-            fill = colours.tint(colours.accent) if chosen else None
-            width = 2 if chosen and self._owner.hasFocus() else 1
-            pen.box(box, fill, colours.accent if chosen else colours.border, 8, width)
-            area = inset(box, PADDING).adjusted(0, 0, 0, PADDING)
-            for text, size, bold in self._owner.entries[index.row()].lines():
-                height = pen.paragraph(area, text, None if bold else colours.muted, size, bold)
-                area.setTop(area.top() + height + LINE_GAP)
 
 
 class _ChartView(PlotView):
@@ -161,7 +77,7 @@ class Evidence(QWidget):
         super().__init__()
         self.view: View | None = None
         self.table = Table([])
-        self.heading, self.hint = label(role="title"), Line()
+        self.heading, self.hint = label(role="title"), SmallPrint()
         self.axes = QComboBox(), QComboBox()
         self.trails, self.map = _ChartView("The episodes' paths"), MapView()
         self.gallery = Gallery("States where the two disagree")
@@ -201,10 +117,9 @@ class Evidence(QWidget):
         earlier, self.view, self.table = self.view, view, view.table()
         self._numbers.setAccessibleName("; ".join(" ".join(cells) for cells in view.rows()))
         self._numbers.update()
-        for widget, text in zip(
-            (self.table_heading, self.table_hint), view.table_heading, strict=True
-        ):
-            widget.setText(text)
+        title, seeds = view.table_heading
+        self.table_heading.setText(title)
+        self.table_hint.setText(seeds)
         self.use.setVisible(can_play and view.finding is not None and view.finding.kind == "rule")
         self.review.setVisible(can_play and bool(view.seeds))
         self.returns.show_chart(returns := view.returns())
@@ -248,6 +163,6 @@ class Evidence(QWidget):
             self.trails.show_whole()
 
     def _list_seeds(self, menu: QMenu) -> None:
-        for seed in self.view.seeds[:SEEDS_OFFERED] if self.view else ():
-            assert self.view is not None
+        assert self.view is not None
+        for seed in self.view.seeds[:SEEDS_OFFERED]:
             menu.addAction(self.view.describe(seed), partial(self.review_wanted.emit, seed))

@@ -1,6 +1,6 @@
 """Diagnose: what an agent's failures share, its policy map, and how another agent compares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -27,7 +27,7 @@ from raccer.storage.disk import write_bytes
 from raccer.text import diagnoses as words
 from raccer.text.reports import report_html
 from raccer.whynot.problem import needs_plain_play
-from raccer_explorer.diagnose.cards import Entry, EntryList, Evidence, Line
+from raccer_explorer.diagnose.cards import Evidence, SmallPrint
 from raccer_explorer.diagnose.figures import (
     disagreements_figure,
     drawing_report,
@@ -43,9 +43,10 @@ from raccer_explorer.paint.decisions import draw_move, tile_aspect
 from raccer_explorer.paint.layout import FigureChoice, offer
 from raccer_explorer.paint.panels import Panel
 from raccer_explorer.paint.states import presenter_of
-from raccer_explorer.paint.theme import LARGE
+from raccer_explorer.paint.theme import TITLE
 from raccer_explorer.shell.controls import (
     Card,
+    Headline,
     NextStep,
     Placeholder,
     button,
@@ -57,6 +58,7 @@ from raccer_explorer.shell.controls import (
     row,
 )
 from raccer_explorer.shell.dialogs import choose_file
+from raccer_explorer.shell.entries import Entry, EntryList
 from raccer_explorer.shell.selection import Origin, Scene, Selection, first_state, ready
 from raccer_explorer.shell.workspace import AppState, Document, ReviewRequest, Shown, Workspace
 
@@ -131,13 +133,15 @@ class DiagnoseWorkspace(Workspace):
         self._world, self._outdated = app.stage.world, True
         self._chosen: object = None
         """The key of the entry that the user chose. Until then, the best one is on show."""
+        self._keys: Sequence[object] = ()
         self._on_show: object = None
+        """What the evidence was last drawn from."""
         self._is_playable = True
         """False for a document whose world or agent could not be loaded."""
         self._fault, self._progress = "", STARTING
-        self.headline = Line(LARGE, 32)
-        self.entries, self.evidence, self.map = EntryList(), Evidence(), MapPane(app)
-        self.gaps, self.doing = label(role="muted", wrap=True), Line()
+        self.headline = Headline()
+        self.entries, self.evidence, self.map = EntryList("Findings"), Evidence(), MapPane(app)
+        self.gaps, self.doing = label(role="muted", wrap=True), SmallPrint()
         self._bar = QProgressBar(textVisible=False)
         self.stop = button("Stop", self._stop, "link", "Keep what is confirmed so far.")
         self._work = panel(column(row((self.doing, 1), self.stop), self._bar, gap=4))
@@ -145,17 +149,16 @@ class DiagnoseWorkspace(Workspace):
         self.compare = menu_button("Compare with an agent", self._list_rivals)
         hint = "One HTML file, for someone who does not have this program."
         self.report = button("Save a report…", self._choose_report, hint=hint)
-        heading = row(label("Findings", "title"), (tested := Line(), 1), self.again)
-        tested.say("each tested on seeds that did not suggest it")
+        tested = SmallPrint("each tested on seeds that did not suggest it")
+        heading = row(label("Findings", "title"), (tested, 1), self.again)
         buttons = row(self.compare, self.report, None)
         findings = Card(heading, (self.entries, 1), self.gaps, self._work, buttons, gap=8)
         findings.setMinimumWidth(350)
         self._panes = QStackedLayout()
         for pane in (Card(), self.evidence, self.map):
             self._panes.addWidget(pane)
-        top = row(self.headline)
-        top.setContentsMargins(10, 0, 10, 0)
-        self.cover = Placeholder(panel(column(top, (row((findings, 29), (self._panes, 71)), 1))))
+        body = row((findings, 29), (self._panes, 71))
+        self.cover = Placeholder(panel(column(self.headline, (body, 1), gap=2)))
         self.setLayout(column(self.cover))
 
         self._later = QTimer(self, singleShot=True, interval=REDRAW_MS)
@@ -235,33 +238,32 @@ class DiagnoseWorkspace(Workspace):
         jobs.cancel(COMPARING if jobs.busy(COMPARING) else DIAGNOSING)
         self._show()
 
-    def _listed(self) -> list[Entry]:
+    def _listed(self) -> Iterator[tuple[object, Entry]]:
+        """Each entry with its key, which for a finding is the finding."""
         stage, diagnosis = self.app.stage, self.diagnosis
-        entries = [
-            Entry(each, words.TITLES[each.kind], each.text, each.evidence)
-            for each in (diagnosis.findings if diagnosis else ())
-        ]
-        if not entries and (diagnosis is not None or self.compared is None):
-            entries.append(Entry(OVERVIEW, "", "All episodes", "How they end, and their returns."))
+        entry, findings = partial(Entry, size=TITLE), diagnosis.findings if diagnosis else ()
+        for each in findings:
+            yield each, entry(each.text, each.evidence, words.TITLES[each.kind])
+        if not findings and (diagnosis is not None or self.compared is None):
+            yield OVERVIEW, entry("All episodes", "How they end, and their returns.")
         if self.compared is not None:
             comparison = self.compared.comparison
-            said = words.headline(comparison)[0], words.return_change(comparison)
-            entries.append(Entry(COMPARED, "A comparison", *said))
+            verdict = words.headline(comparison)[0]
+            yield COMPARED, entry(verdict, words.return_change(comparison), "A comparison")
         is_mappable = stage.agent is not None and not needs_plain_play(stage.world, stage.agent)
         if self._is_playable and is_mappable and presenter_of(stage.world).board is not None:
-            entries.append(Entry(MAP, "", "Policy map", "What it plays on a board that you build."))
-        return entries
+            yield MAP, entry("Policy map", "What it plays on a board that you build.")
 
     def _choose(self, place: int) -> None:
         if place >= 0:
-            self._chosen = self.entries.entries[place].key
+            self._chosen = self._keys[place]
             self._show()
 
     def _show(self) -> None:
-        entries, diagnosis, jobs = self._listed(), self.diagnosis, self.app.jobs
-        keys = [entry.key for entry in entries]
-        key = self._chosen if self._chosen in keys else keys[0]
-        self.entries.show_entries(entries, keys.index(key))
+        diagnosis, jobs = self.diagnosis, self.app.jobs
+        self._keys, entries = zip(*self._listed(), strict=True)
+        key = self._chosen if self._chosen in self._keys else self._keys[0]
+        self.entries.show_entries(entries, self._keys.index(key))
         document = self.compared.comparison if self.compared and key == COMPARED else diagnosis
         is_running = jobs.busy(DIAGNOSING)
         answer, sequel = words.headline(document) if document else ("", "")
@@ -269,7 +271,7 @@ class DiagnoseWorkspace(Workspace):
             answer = "Playing the first episode…"
         elif diagnosis and document is diagnosis and is_running and not diagnosis.is_tested:
             sequel = "So far. Fresh seeds will test the findings, and give the final count."
-        self.headline.say(sequel, answer)
+        self.headline.say(answer, sequel)
         gaps = words.gaps(diagnosis, is_running) if diagnosis else []
         if diagnosis is not None and diagnosis.is_tested:
             gaps.insert(0, words.basis(diagnosis))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from time import monotonic
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -44,6 +44,7 @@ from raccer_explorer.shell.controls import (
     whole_field,
 )
 from raccer_explorer.shell.dialogs import Dialog
+from raccer_explorer.shell.entries import Index
 from raccer_explorer.shell.jobs import Priority
 from raccer_explorer.shell.workspace import AppState
 
@@ -60,7 +61,6 @@ GOAL_HINT = "Choose or type an ending, return>=200, lasts>=STEP or plays=ACTION@
 MAX_CHARACTERS = 10_000_000
 """A field's usual limit would cut a long list of actions short, silently."""
 
-Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
 

@@ -39,6 +39,7 @@ from raccer_explorer.shell.controls import (
     label,
     literal,
     magnification_of,
+    menu_button,
     quietly,
     row,
 )
@@ -449,10 +450,8 @@ class TimelineCard(Card):
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._bar = QProgressBar(textVisible=False)
         self.stop = button("", lambda: subject.stop() if subject.busy else subject.resume(), "link")
-        self.curves = button("", lambda: None, "menu", "Which inputs to plot")
-        self.curves.setMenu(menu := QMenu(self.curves))
-        menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
-        menu.aboutToShow.connect(partial(self._offer_curves, menu))
+        self.curves = menu_button("", self._offer_curves, "Which inputs to plot")
+        self.curves.menu().setStyleSheet("QMenu { menu-scrollable: 1; }")
         self.holds = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.holds.setAccessibleName("The length of the changes in the map")
         self.holds.activated.connect(lambda: player.show_hold(self.holds.currentData()))
@@ -490,7 +489,6 @@ class TimelineCard(Card):
         self._show_progress()
 
     def _offer_curves(self, menu: QMenu) -> None:
-        menu.clear()
         if (timeline := self.view.timeline) is None:
             return
         shown = set(timeline.curves)

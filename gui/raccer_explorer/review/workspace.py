@@ -7,9 +7,9 @@ from types import MappingProxyType
 
 import numpy as np
 from msgspec.structs import replace
-from PySide6.QtCore import QRectF, QSize, Qt, QTimer
-from PySide6.QtGui import QHideEvent, QKeySequence, QPainter, QPaintEvent, QShortcut, QShowEvent
-from PySide6.QtWidgets import QAbstractButton, QSizePolicy
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtWidgets import QSizePolicy
 
 from raccer.api.demos import review_page
 from raccer.api.reopening import Subject, with_weights
@@ -20,31 +20,34 @@ from raccer.documents.reviews import Rescue, Review
 from raccer.reviews.goals import given_goal
 from raccer.text import reviews as words
 from raccer_explorer.explain.painting import NO_AGENT
-from raccer_explorer.paint import theme
 from raccer_explorer.paint.layout import FigureChoice
-from raccer_explorer.paint.pen import LEFT, Pen, inset, text_height, text_width
-from raccer_explorer.paint.theme import BODY, LARGE, SMALL, TITLE
 from raccer_explorer.review.episodes import EpisodesCard
 from raccer_explorer.review.figures import answer_words, review_figures, review_slide, title_words
 from raccer_explorer.review.model import EpisodeReview, Player
 from raccer_explorer.review.runs import RunCard
-from raccer_explorer.review.scene import OpenedReviews, ReviewScene, opening_reviews, stopped
+from raccer_explorer.review.scene import (
+    Changes,
+    OpenedReviews,
+    ReviewScene,
+    opening_reviews,
+    stopped,
+)
 from raccer_explorer.review.timeline import TimelineCard, share_of_range
 from raccer_explorer.shell.controls import (
-    Canvas,
     Card,
+    Headline,
     Placeholder,
     button,
     column,
     fix_size,
     label,
     literal,
-    magnification_of,
     panel,
     row,
     scrolling,
     tip,
 )
+from raccer_explorer.shell.entries import Entry, EntryButton
 from raccer_explorer.shell.selection import Origin
 from raccer_explorer.shell.workspace import (
     LOADING,
@@ -55,7 +58,7 @@ from raccer_explorer.shell.workspace import (
     Workspace,
 )
 
-RESCUES_WIDTH, PADDING = 300, 8
+RESCUES_WIDTH = 300
 ADVICE = {
     "already": "To ask more of this episode, choose or type another goal.",
     "impossible": "Another goal may be within reach.",
@@ -94,66 +97,24 @@ def why_not(scene: ReviewScene, step: int) -> int | str | None:
     return f"{choices.parts[part]}{'>' if moves[part] > 0 else '<'}{value:g}"
 
 
-class RescueButton(QAbstractButton):
+class RescueButton(EntryButton):
     """A rescue with its chances. It is checked while it plays."""
 
-    def __init__(self) -> None:
-        super().__init__(checkable=True)
-        self.rescue: Rescue | None = None
-        self.evidence = ""
-        policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        policy.setHeightForWidth(True)
-        self.setSizePolicy(policy)
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
+    changes: Changes = ()
 
     def show_rescue(self, review: Review, rescue: Rescue, is_current: bool) -> None:
         """Only the current one gives its evidence, which leaves room for the rest."""
         kind = "Smallest, then latest" if rescue.kind == "smallest" else rescue.kind.capitalize()
         kind = "" if rescue is review.rescues[0] else f"{kind}: "
-        sentences = [words.chances_sentence(review, rescue)] * bool(
-            review.complete or rescue.verdict
-        )
-        sentences += (
+        sentences = [
+            words.chances_sentence(review, rescue) if review.complete or rescue.verdict else "",
             words.verdict_sentence(review, rescue),
             words.details_sentence(review, rescue),
-        )
-        evidence = " ".join(filter(None, sentences))
-        self.rescue, self.evidence = rescue, evidence if is_current else ""
-        self.setText(literal(kind + words.changes_label(review.choices, rescue.changes)))
+        ]
+        evidence, self.changes = " ".join(filter(None, sentences)), rescue.changes
+        title = kind + words.changes_label(review.choices, rescue.changes)
+        self.show_entry(Entry(title, evidence if is_current else ""), is_current)
         self.setToolTip(tip(f"{evidence} {words.OTHER_LUCK}"))
-        self.setChecked(is_current)
-        self.updateGeometry()
-        self.update()
-
-    def nextCheckState(self) -> None:
-        """The player decides."""
-
-    @property
-    def title(self) -> str:
-        return self.text().replace("&&", "&")
-
-    def heightForWidth(self, width: int) -> int:
-        scale = magnification_of(self)
-        inner = width / scale - 2 * PADDING
-        height = text_height(self.title, inner, BODY, True) + text_height(
-            self.evidence, inner, SMALL
-        )
-        return round((height + 2 * PADDING - 3) * scale)
-
-    def sizeHint(self) -> QSize:
-        return QSize(0, self.heightForWidth(round((RESCUES_WIDTH - 24) * magnification_of(self))))
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        scale, look, lit = magnification_of(self), theme.current(), self.isChecked()
-        with QPainter(self) as painter:
-            painter.scale(scale, scale)
-            pen = Pen(painter, look)
-            area = QRectF(0, 0, self.width() / scale, self.height() / scale)
-            line = look.ink if self.hasFocus() else look.accent if lit else look.border
-            pen.box(inset(area, 0.8), look.tint(look.accent) if lit else None, line, radius=7)
-            area.adjust(PADDING, PADDING - 2, -PADDING, 0)
-            area.setTop(area.top() + pen.paragraph(area, self.title, None, BODY, True) + 1)
-            pen.paragraph(area, self.evidence, None, SMALL)
 
 
 class RescuesCard(Card):
@@ -182,19 +143,17 @@ class RescuesCard(Card):
         self._show()
 
     def _play(self, pressed: RescueButton) -> None:
-        if pressed.rescue is not None:
-            self._player.play(pressed.rescue.changes)
+        self._player.play(pressed.changes)
 
     def _show(self) -> None:
         review, chosen = self._subject.review, self._player.chosen
+        playing = chosen.changes if chosen else ()
         rescues = list({r.changes: r for r in reversed(review.rescues)}.values()) if review else []
         for widget in self.rescues:
             widget.setVisible(bool(rescues))
             if review is not None and rescues:
                 rescue = rescues.pop()
-                widget.show_rescue(
-                    review, rescue, bool(chosen and chosen.changes == rescue.changes)
-                )
+                widget.show_rescue(review, rescue, rescue.changes == playing)
         title, heading, flip, notes = "What would have saved it", "", "", [""]
         if review is not None:
             heading, flip = words.flip_heading(review), words.flip_sentence(review)
@@ -267,12 +226,11 @@ class ReviewWorkspace(Workspace):
         self.happened, self.changed = RunCard(player, False), RunCard(player, True, self.adopt)
         self.rescues = RescuesCard(app, subject, player)
         self.timeline = TimelineCard(subject, player)
-        self._heading = Canvas(self._draw_heading)
+        self.headline = Headline()
         self._outdated = True
-        fix_size(self._heading, height=34)
         runs = row((self.happened, 1), (self.changed, 1), self.rescues)
         body = row(self.episodes, (column((runs, 44), (self.timeline, 56)), 1))
-        self.cover = Placeholder(panel(column(self._heading, (body, 1), gap=2)))
+        self.cover = Placeholder(panel(column(self.headline, (body, 1), gap=2)))
         self.setLayout(column(self.cover))
         player.changed.connect(self._show)
         app.stage.selection_changed.connect(self._start_afresh)
@@ -293,8 +251,7 @@ class ReviewWorkspace(Workspace):
         skipped = not isinstance(self.app.stage.world.choices, Actions)
         self.player.take_over(choice + skipped, afresh=not self.player.by_user)
 
-    @property
-    def heading(self) -> tuple[str, str]:
+    def _answer(self) -> tuple[str, str]:
         """What happened, and the answer."""
         scene, review = self.player.scene, self.subject.review
         if review is not None:
@@ -305,17 +262,9 @@ class ReviewWorkspace(Workspace):
             return happened, "More seeds are being played, to find a failure." * looking
         return "Where does it fail?", ""
 
-    def _draw_heading(self, pen: Pen, area: QRectF) -> None:
-        lead, answer = self.heading
-        area = area.adjusted(12, 0, -6, 0)
-        width = min(text_width(lead, LARGE + 1, True) + 1, area.width() * (0.6 if answer else 1))
-        pen.text(area.adjusted(0, 0, width - area.width(), 0), lead, None, LARGE + 1, True)
-        pen.paragraph(area.adjusted(width + 12, 1, 0, 0), answer, None, TITLE + 1, align=LEFT)
-
     def _show(self) -> None:
         player, scene = self.player, self.player.shown
-        self._heading.setAccessibleName(" ".join(self.heading))
-        self._heading.update()
+        self.headline.say(*self._answer())
         self.happened.show_scene(scene, "What happened", "Playing…")
         waiting = "To try something, click a cell of the map, or an action under what happened."
         if player.wanted or self.subject.busy:

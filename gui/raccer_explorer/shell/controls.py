@@ -1,7 +1,7 @@
 """The plain widgets that views and dialogs are built from."""
 
 import html
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
@@ -31,8 +31,9 @@ from PySide6.QtWidgets import (
 
 from raccer.core.jobs import Progress
 from raccer_explorer.paint import theme
+from raccer_explorer.paint.layout import Picture
 from raccer_explorer.paint.panels import Panel, PanelGrid, grid_in
-from raccer_explorer.paint.pen import Pen, draw_message, inset
+from raccer_explorer.paint.pen import LEFT, Pen, draw_message, inset, text_width
 
 W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=QBoxLayout)
@@ -88,14 +89,23 @@ def button(
     return widget
 
 
-def menu_button(text: str, fill: Callable[[QMenu], None]) -> QPushButton:
+def menu_button(text: str, fill: Callable[[QMenu], None], hint: str = "") -> QPushButton:
     """Its menu is filled each time that it opens."""
-    widget = button(text, lambda: None, "menu")
+    widget = button(text, lambda: None, "menu", hint)
     menu = QMenu(widget)
     menu.aboutToShow.connect(menu.clear)
     menu.aboutToShow.connect(lambda: fill(menu))
     widget.setMenu(menu)
     return widget
+
+
+def pop_up(below: QWidget, commands: Iterable[tuple[str, Callable[[], object]]]) -> None:
+    """A menu, for a button that has one only at times."""
+    menu = QMenu(below)
+    menu.aboutToHide.connect(menu.deleteLater)
+    for title, command in commands:
+        menu.addAction(literal(title), command)
+    menu.popup(below.mapToGlobal(below.rect().bottomLeft()))
 
 
 def slider(least: int, most: int, name: str) -> QSlider:
@@ -211,6 +221,15 @@ def magnification_of(widget: QWidget | None) -> float:
     return 1.0
 
 
+def paint_magnified(widget: QWidget, draw: Picture) -> None:
+    """For a paint event. `draw` gets the widget's area as it would be without `magnify`."""
+    scale = magnification_of(widget)
+    with QPainter(widget) as painter:
+        painter.scale(scale, scale)
+        area = QRectF(0, 0, widget.width() / scale, widget.height() / scale)
+        draw(Pen(painter, theme.current()), area)
+
+
 class _FixedSize(QObject):
     def __init__(self, widget: QWidget, width: int, height: int) -> None:
         super().__init__(widget)
@@ -248,7 +267,7 @@ class Card(QFrame):
 class Canvas(QWidget):
     """A widget that is one drawing."""
 
-    def __init__(self, draw: Callable[[Pen, QRectF], object] | None = None) -> None:
+    def __init__(self, draw: Picture | None = None) -> None:
         super().__init__()
         self._draw = draw
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -270,13 +289,33 @@ class Canvas(QWidget):
             self._draw(pen, area)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.scale(self.magnification, self.magnification)
-            self.draw(Pen(painter, theme.current()), self.area())
+        paint_magnified(self, self.draw)
+
+
+class Headline(Canvas):
+    """What a workspace has found: a bold lead, and a sentence that goes on from it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lead = self.text = ""
+        fix_size(self, height=34)
+
+    def say(self, lead: str, text: str) -> None:
+        self.lead, self.text = lead, text
+        self.setAccessibleName(f"{lead} {text}".strip())
+        self.setToolTip(tip(self.accessibleName()))
+        self.update()
+
+    def draw(self, pen: Pen, area: QRectF) -> None:
+        area, size = area.adjusted(12, 0, -6, 0), theme.LARGE + 1
+        width = min(text_width(self.lead, size, True) + 1, area.width() * (0.6 if self.text else 1))
+        pen.text(area.adjusted(0, 0, width - area.width(), 0), self.lead, None, size, True)
+        rest = area.adjusted(width + 12, 1, 0, 0)
+        pen.paragraph(rest, self.text, None, theme.TITLE + 1, align=LEFT)
 
 
 class DrawnButton(QToolButton):
-    def __init__(self, draw: Callable[[Pen, QRectF], object], hint: str, side: int) -> None:
+    def __init__(self, draw: Picture, hint: str, side: int) -> None:
         super().__init__()
         self.setToolTip(tip(hint))
         self.setAccessibleName(hint)
@@ -285,11 +324,7 @@ class DrawnButton(QToolButton):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        with QPainter(self) as painter:
-            scale = magnification_of(self)
-            painter.scale(scale, scale)
-            area = QRectF(0, 0, self.width() / scale, self.height() / scale)
-            self._draw(Pen(painter, theme.current()), inset(area, 4))
+        paint_magnified(self, lambda pen, area: self._draw(pen, inset(area, 4)))
 
 
 class GlyphButton(DrawnButton):
@@ -319,6 +354,8 @@ class NextStep(NamedTuple):
 
 
 class Placeholder(QStackedWidget):
+    """It shows either its content, or a message in its place."""
+
     def __init__(self, content: QWidget) -> None:
         super().__init__()
         self.title = self.text = ""

@@ -4,24 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, QTimer
-from PySide6.QtGui import QDropEvent, QGuiApplication, QPainter
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QDropEvent, QGuiApplication
 from PySide6.QtWidgets import (
     QDialog,
     QFileDialog,
     QFrame,
-    QListWidget,
-    QListWidgetItem,
     QPushButton,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QWidget,
 )
 
 from raccer.core.errors import InputError
-from raccer_explorer.paint import theme
-from raccer_explorer.paint.pen import Pen, text_height
 from raccer_explorer.shell.controls import (
     GAP,
     Item,
@@ -31,9 +24,9 @@ from raccer_explorer.shell.controls import (
     label,
     magnification_of,
     row,
-    tip,
     with_role,
 )
+from raccer_explorer.shell.entries import ENTRY_GAP, Entry, EntryList
 
 
 def choose_file(
@@ -133,11 +126,7 @@ class Dialog(QDialog):
             raise error
 
 
-WIDTH, LIST_HEIGHT, PADDING = 560, 320, 10
-_REASON = Qt.ItemDataRole.AccessibleDescriptionRole
-_Index = QModelIndex | QPersistentModelIndex
-
-
+WIDTH, LIST_HEIGHT = 560, 340
 CODE_WARNING = (
     "The code will run on this computer, and can do whatever you can. Run it only if you wrote it "
     "or trust its author."
@@ -150,32 +139,6 @@ class Choice(NamedTuple):
     take: Callable[[], object]
 
 
-def _row_height(reason: str) -> float:
-    return 32 + text_height(reason, WIDTH - 2 * PADDING - 24, theme.SMALL)
-
-
-class _TwoLines(QStyledItemDelegate):
-    def __init__(self, view: QWidget) -> None:
-        super().__init__(view)
-        self._view = view
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
-        return QSize(1, round(_row_height(index.data(_REASON)) * magnification_of(self._view)))
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
-        pen, scale = Pen(painter, theme.current()), magnification_of(self._view)
-        whole, accent = QRectF(option.rect), pen.theme.accent
-        with pen.moved(whole.topLeft(), scale):
-            area = QRectF(2, 2, whole.width() / scale - 4, whole.height() / scale - 4)
-            selected = bool(option.state & QStyle.StateFlag.State_Selected)
-            if selected:
-                pen.box(area, pen.theme.tint(accent), accent, 7)
-            title = QRectF(PADDING, 6, area.width() - 2 * PADDING, 20)
-            pen.text(title, index.data(), accent if selected else None, bold=True)
-            reason = QRectF(PADDING, 26, title.width(), area.height() - 22)
-            pen.paragraph(reason, index.data(_REASON), pen.theme.muted, theme.SMALL)
-
-
 class ChoiceDialog(Dialog):
     """A list with the best first and selected, so that Enter takes it."""
 
@@ -185,11 +148,7 @@ class ChoiceDialog(Dialog):
         super().__init__(parent, "Open")
         self.choices: list[Choice] = []
         self._limit = LIST_HEIGHT
-        self.list, self.lead = QListWidget(), label(role="muted", wrap=True)
-        self.list.setAccessibleName(title)
-        self.list.setStyleSheet("QListWidget { border: none; }")
-        self.list.setItemDelegate(_TwoLines(self.list))
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list, self.lead = EntryList(title), label(role="muted", wrap=True)
         fix_size(self.list, WIDTH)
         self.take = self.main_button(verb, lambda: self.choices[self.list.currentRow()].take())
         # What Enter may not do, such as run code, a double click may not do either.
@@ -204,13 +163,9 @@ class ChoiceDialog(Dialog):
         self.choices = list(choices)
         self.lead.setText(lead)
         self.lead.setVisible(bool(lead))
-        self.list.clear()
-        for choice in choices:
-            item = QListWidgetItem(choice.title, self.list)
-            item.setData(_REASON, choice.reason)
-            item.setToolTip(tip(choice.title))
         titles = [choice.title for choice in choices]
-        self.list.setCurrentRow(titles.index(picked) if picked in titles else 0)
+        entries = [Entry(choice.title, choice.reason) for choice in choices]
+        self.list.show_entries(entries, titles.index(picked) if picked in titles else 0)
         self.limit_list(self._limit)
         self.list.setVisible(bool(choices))
         self.take.setEnabled(bool(choices))
@@ -218,7 +173,7 @@ class ChoiceDialog(Dialog):
 
     def limit_list(self, limit: int) -> None:
         self._limit = limit
-        height = min(limit, sum(_row_height(choice.reason) for choice in self.choices) + 6)
+        height = min(limit, sum(each.height(WIDTH) + ENTRY_GAP for each in self.list.entries) + 6)
         self.list.setFixedHeight(round(height * magnification_of(self)))
 
 

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QWidget
 
 from raccer.api.demos import Originals
 from raccer.api.reopening import Subject
@@ -235,9 +235,9 @@ class Workspace(QWidget):
         """What Present shows in place of `shown`, the same widget each time."""
         return None
 
-    def export_menu(self) -> QMenu | None:
-        """What Export offers in place of `figures`."""
-        return None
+    def exports(self) -> Mapping[str, Callable[[], object]]:
+        """What Export offers as a menu, in place of `figures`."""
+        return {}
 
     def keep(self) -> None:
         """Store unsaved work, as the window closes."""

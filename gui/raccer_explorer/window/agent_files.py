@@ -56,7 +56,7 @@ NEIGHBOURS_READ = 40
 SOURCE_LIMIT_MB = 1
 HINT_SECONDS = 0.5
 SHOWN_READINGS = 5
-SHORT_LIST = 100
+SHORT_LIST = 112
 LONGEST_HEADING = 90
 TRYING, TRYING_HERE, PLAYING = "trying the agent", "trying the open world", "playing each reading"
 NETWORK = "network"
@@ -389,8 +389,7 @@ class AgentFileDialog(ChoiceDialog):
         if not fits:
             lead = f"No common world fits it. {misfit or 'Choose the one it was trained in.'}"
         choices = [Choice(_title(fit), fit.reason, partial(self._load, fit)) for fit in fits]
-        with quietly(self.list):
-            self.offer(lead, [*choices, *self._others])
+        self.offer(lead, [*choices, *self._others])
         self._try_selected()
 
     def add_open_world(self) -> None:

@@ -19,14 +19,21 @@ from PySide6.QtGui import (
     QResizeEvent,
     QShortcut,
 )
-from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from raccer.agents import READERS
 from raccer.core.errors import InputError
 from raccer.storage.user_code import is_python_file
 from raccer_assets import SPRITES
 from raccer_explorer.explain.workspace import ExplainWorkspace
-from raccer_explorer.shell.controls import GAP, button, column, literal, magnify, menu_button, panel
+from raccer_explorer.shell.controls import (
+    GAP,
+    button,
+    column,
+    magnify,
+    panel,
+    pop_up,
+)
 from raccer_explorer.shell.dialogs import ConsentDialog, Notice, Remedy, choose_file, dropped_paths
 from raccer_explorer.shell.jobs import STALL_SECONDS
 from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
@@ -122,7 +129,9 @@ class MainWindow(QWidget):
         hint = "Add this as a page of your demo (Ctrl+D)"
         self.add_button = button("Add page", self.add_page, hint=hint)
         self.present_button = button("Present", self.toggle_presentation, hint="Full screen (F5)")
-        self.open_button = menu_button("Open", self._list_files)
+        self.open_button = button(
+            "Open", self._offer_files, hint="An agent, or saved work (Ctrl+O)"
+        )
         self.save_button = button("Save", self._choose_where_to_save, hint="Ctrl+S")
         self.export_button = button("Export", self.export, hint="A figure, or slides (Ctrl+E)")
         files = (self.open_button, self.save_button, self.export_button)
@@ -270,11 +279,12 @@ class MainWindow(QWidget):
 
         choose_file(self, f"Save {document.title}", "JSON (*.json)", save, document.file_name)
 
-    def _list_files(self, menu: QMenu) -> None:
-        menu.addAction("An agent, or saved work…\tCtrl+O", self._choose_what_to_open)
-        menu.addSeparator()
-        for path in self.documents.recent():
-            menu.addAction(literal(path.name), partial(self.open, path))
+    def _offer_files(self) -> None:
+        if recent := [(path.name, partial(self.open, path)) for path in self.documents.recent()]:
+            other = "An agent, or saved work…\tCtrl+O", self._choose_what_to_open
+            pop_up(self.open_button, [other, *recent])
+        else:
+            self._choose_what_to_open()
 
     def add_page(self) -> None:
         from raccer_explorer.window.presentation import capture
@@ -293,8 +303,8 @@ class MainWindow(QWidget):
             self.demos.add(shown, shown.page)
 
     def export(self) -> None:
-        if menu := self.workspace.export_menu():
-            menu.popup(self.export_button.mapToGlobal(self.export_button.rect().bottomLeft()))
+        if exports := self.workspace.exports():
+            pop_up(self.export_button, exports.items())
         elif choices := self.workspace.figures():
             from raccer_explorer.export.dialog import ExportDialog
 
