@@ -23,10 +23,10 @@ from raccer_explorer import cli
 from raccer_explorer.cli import opening as command
 from raccer_explorer.shell.controls import Card
 from raccer_explorer.shell.dialogs import ChoiceDialog, ConsentDialog
+from raccer_explorer.shell.first_question import finding_question
 from raccer_explorer.window.agent_dialogs import AgentDialog
 from raccer_explorer.window.agent_files import AgentFileDialog
 from raccer_explorer.window.documents import last_work_path
-from raccer_explorer.window.first_question import finding_question
 from raccer_explorer.window.help import HelpDialog
 from raccer_explorer.window.world_dialogs import arguments_text, read_arguments
 

@@ -32,8 +32,8 @@ from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
 from raccer_explorer.exporting import Export, ensure_application, exporting
 from raccer_explorer.paint.layout import SIZES, check_among
+from raccer_explorer.shell.first_question import finding_target
 from raccer_explorer.shell.selection import first_fitting_agent
-from raccer_explorer.window.first_question import finding_target
 
 OPENERS: dict[str, Callable[[Path], Document]] = {
     Review.FORMAT: Review.open,

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from raccer.api.demos import review_page
 from raccer.api.reopening import Subject, with_weights
-from raccer.core.choices import Actions, Parts
+from raccer.core.choices import Actions
 from raccer.core.goals import Satisfies
 from raccer.documents.questions import goal_of, target_text
 from raccer.documents.reviews import Rescue, Review
@@ -32,7 +32,7 @@ from raccer_explorer.review.scene import (
     opening_reviews,
     stopped,
 )
-from raccer_explorer.review.timeline import TimelineCard, share_of_range
+from raccer_explorer.review.timeline import TimelineCard
 from raccer_explorer.shell.controls import (
     Card,
     Headline,
@@ -48,6 +48,7 @@ from raccer_explorer.shell.controls import (
     tip,
 )
 from raccer_explorer.shell.entries import Entry, EntryButton
+from raccer_explorer.shell.first_question import next_target, target_between
 from raccer_explorer.shell.selection import Origin
 from raccer_explorer.shell.workspace import (
     LOADING,
@@ -59,6 +60,8 @@ from raccer_explorer.shell.workspace import (
 )
 
 RESCUES_WIDTH = 300
+LEAST_PUSH = 0.05
+"""Of half a range. A change that moves the action by less is not worth a question."""
 ADVICE = {
     "already": "To ask more of this episode, choose or type another goal.",
     "impossible": "Another goal may be within reach.",
@@ -81,20 +84,9 @@ def why_not(scene: ReviewScene, step: int) -> int | str | None:
         best, *others = np.argsort(-happened.scores[step], kind="stable").tolist()
         offers = (*([change.action] if change else []), own, *others)
         return next((each for each in offers if isinstance(each, int) and each != best), None)
-    assert isinstance(own, tuple)
-    if isinstance(choices, Parts):
-        ranked = [choices.settings[each] for each in np.argsort(-happened.scores[step, 1:])]
-        settings = [(change.part or 0, change.value or 0)] if change else []
-        others = [(part, value) for part, value in (*settings, *ranked) if own[part] != value]
-        return f"{choices.parts[others[0][0]]}={others[0][1]}" if others else None
-    # Half of the way to where the push leads or, without one, towards the other end.
-    towards = np.where(share_of_range(choices, [own])[0] > 0.5, -1, 1) * choices.half_ranges
-    moves = np.subtract(choices.action(change.choice(choices), own), own) if change else 0 * towards
-    moves = moves if np.abs(moves / choices.half_ranges).max() > 0.05 else towards
-    part = int(np.abs(moves / choices.half_ranges).argmax())
-    decimals = int(-np.floor(np.log10(abs(moves[part]) / 2)))
-    value = round(own[part] + moves[part] / 2, decimals) + 0.0
-    return f"{choices.parts[part]}{'>' if moves[part] > 0 else '<'}{value:g}"
+    changed = choices.action(change.choice(choices), own) if change else own
+    target = target_between(choices, own, changed, LEAST_PUSH)
+    return target or next_target(choices, own, happened.scores[step])
 
 
 class RescueButton(EntryButton):

@@ -23,6 +23,7 @@ from raccer.worlds.files import spaces_in
 from raccer_explorer.explain.inquiry import Inquiry
 from raccer_explorer.shell.controls import button
 from raccer_explorer.shell.dialogs import Choice, ChoiceDialog, ConsentDialog, Dialog, choose_file
+from raccer_explorer.shell.first_question import FirstQuestion, finding_question, finding_target
 from raccer_explorer.shell.kept_worlds import title_in
 from raccer_explorer.shell.selection import (
     MOVING,
@@ -45,7 +46,6 @@ from raccer_explorer.window.agent_files import (
     worlds_for,
     worlds_in,
 )
-from raccer_explorer.window.first_question import FirstQuestion, finding_question, finding_target
 from raccer_explorer.window.world_dialogs import LAKE, GymnasiumDialog, world_title
 
 AGENT_PATTERNS = " ".join(f"*{suffix}" for suffix in READERS)

@@ -1,4 +1,4 @@
-"""A question worth opening with, for a user who has brought an agent and named no state."""
+"""A question worth asking, where the user has named no target, or not even a state."""
 
 from collections.abc import Sequence
 from time import perf_counter
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from raccer.core.agent import Agent
-from raccer.core.choices import Action, Actions, Choices, Parts
+from raccer.core.arrays import Floats
+from raccer.core.choices import Action, Actions, Choices, Parts, Pushes
 from raccer.core.goals import read_target
 from raccer.core.jobs import Job, Progress
 from raccer.core.settings import Settings
@@ -44,14 +45,19 @@ def finding_target(world: World, agent: Agent, state: State) -> Job[int | str]:
     """The agent's next choice after its own, but for those that are known to have no answer."""
     choices = Simulator(world, agent).choices
     [own], [scores], _ = agent.decisions(world, [state])
-    ranked = (-scores).argsort(kind="stable").tolist()
     if isinstance(choices, Actions):
+        ranked = (-scores).argsort(kind="stable").tolist()
         graph = yield from state_graph(world, agent, state)
         limit = Settings().max_actions
         hopeless = impossible_targets(graph, world, state, limit) if graph else {}
         return int(min(ranked[1:], key=hopeless.__contains__, default=ranked[0]))
-    targets = (_difference(choices, own, choices.action(choice, own)) for choice in ranked)
-    return next((target for target in targets if target is not None), f"{choices.parts[0]}=0")
+    return next_target(choices, own, scores) or f"{choices.parts[0]}=0"
+
+
+def next_target(choices: Parts | Pushes, own: Action, scores: Floats) -> int | str | None:
+    """For the best scored of the choices that clearly change the agent's own action."""
+    others = (choices.action(choice, own) for choice in (-scores).argsort(kind="stable").tolist())
+    return next(filter(None, (target_between(choices, own, other) for other in others)), None)
 
 
 def finding_question(world: World, agent: Agent) -> Job[FirstQuestion]:
@@ -78,7 +84,9 @@ def finding_question(world: World, agent: Agent) -> Job[FirstQuestion]:
     return FirstQuestion(state, (yield from finding_target(world, agent, state)), Origin(0, 0))
 
 
-def _difference(choices: Choices, own: Action, other: Action) -> int | str | None:
+def target_between(
+    choices: Choices, own: Action, other: Action, least_move: float = CLEAR_MOVE
+) -> int | str | None:
     """A target that the other action meets and its own does not, if they clearly differ."""
     if isinstance(own, int) or isinstance(other, int) or isinstance(choices, Actions):
         return other if isinstance(other, int) and other != own else None
@@ -87,7 +95,7 @@ def _difference(choices: Choices, own: Action, other: Action) -> int | str | Non
         part = int(moves.argmax())
         return f"{choices.parts[part]}={other[part]}" if moves[part] else None
     part = int((moves / choices.half_ranges).argmax())
-    if moves[part] < CLEAR_MOVE * choices.half_ranges[part]:
+    if moves[part] < least_move * choices.half_ranges[part]:
         return None
     digits = -int(np.floor(np.log10(moves[part] / 2)))
     between = round((own[part] + other[part]) / 2, digits)
@@ -100,7 +108,7 @@ def _paths_to_a_change(choices: Choices, actions: Sequence[Action]) -> list[_Pat
     for length in range(1, LONGEST_PATH + 1):
         for stop in range(length, len(actions)):
             before = actions[stop - length : stop]
-            target = _difference(choices, before[0], actions[stop])
+            target = target_between(choices, before[0], actions[stop])
             if target is not None and not read_target(choices, target).met(before).any():
                 paths.append(_Path(range(stop - length, stop), target))
     return sorted(paths, key=lambda p: (-len(p.steps), abs(2 * p.steps.start - len(actions))))
