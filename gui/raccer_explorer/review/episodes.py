@@ -1,5 +1,6 @@
 """The episodes played so far, worst first, and the goal by which they fail."""
 
+import re
 from collections.abc import Callable, Sequence
 from time import monotonic
 
@@ -20,7 +21,7 @@ from raccer.api.reviewing import read_actions
 from raccer.batch.many import Pool
 from raccer.core.choices import Actions
 from raccer.core.errors import InputError
-from raccer.core.goals import Endings, Goal
+from raccer.core.goals import Endings, EndsIn, Goal, Lasts, PlaysAt, Returns, read_target
 from raccer.core.jobs import Job, Progress, relayed
 from raccer.core.rollouts import GOAL
 from raccer.reviews.goals import failures, worst_first
@@ -57,7 +58,15 @@ COLUMNS = {"Seed": 0.22, "Ending": 0.51, "Return": 0.27}
 DEFAULT_GOAL = "(default)"
 REACH_GOAL = "reach the goal"
 """For the ending named goal, which would read "Goal: goal"."""
-GOAL_HINT = "Choose or type an ending, return>=200, lasts>=STEP or plays=ACTION@STEP."
+GOAL_FORMS = {
+    REACH_GOAL: GOAL,
+    "last to step (.*)": r"lasts>=\1",
+    "return at least (.*)": r"return>=\1",
+    "return more than (.*)": r"return>\1",
+    "play (.*) at step (.*)": r"plays=\1@\2",
+}
+"""What the user may type or edit, as a pattern, and how the command line says it."""
+GOAL_HINT = "Choose one, or edit its numbers. The command line's forms work too."
 MAX_CHARACTERS = 10_000_000
 """A field's usual limit would cut a long list of actions short, silently."""
 
@@ -68,6 +77,27 @@ _ROOT = QModelIndex()
 def _is_own(episode: EpisodeRecord) -> bool:
     """Whether it is the episode of a seed alone: without a given start or given actions."""
     return not episode.given and not episode.from_state
+
+
+def goal_in_words(goal: Goal) -> str:
+    """In a form that `typed_goal` takes."""
+    match goal:
+        case Lasts():
+            return f"last to step {goal.step}"
+        case Returns():
+            return f"return {'more than' if goal.strictly else 'at least'} {goal.bar:.6g}"
+        case PlaysAt():
+            return f"play {goal.target.text} at step {goal.step}"
+    return REACH_GOAL if goal.text == GOAL else goal.text
+
+
+def typed_goal(text: str) -> str | None:
+    """As the engine reads it, or None for the default."""
+    text = " ".join(text.split())
+    for pattern, form in GOAL_FORMS.items():
+        if match := re.fullmatch(pattern, text, re.IGNORECASE):
+            return match.expand(form)
+    return None if text.casefold() in ("", DEFAULT_GOAL) else text
 
 
 def _alignment(column: int) -> Qt.AlignmentFlag:
@@ -164,6 +194,7 @@ class EpisodesCard(Card):
         self._app, self._subject = app, subject
         self.episodes: list[EpisodeRecord] = []
         self._picked = False
+        """Whether an episode has been chosen, so that a worse one no longer replaces it."""
         self._shown_goal: object = ()
         self.tally, self.table = label(role="muted", wrap=True), EpisodeTable()
         self.histogram, self._bar = PlotView("The returns"), QProgressBar(textVisible=False)
@@ -328,8 +359,7 @@ class EpisodesCard(Card):
 
     def _set_goal(self, text: str) -> None:
         self._refuse("")
-        known = {"": None, DEFAULT_GOAL: None, REACH_GOAL: GOAL}
-        self._subject.set_goal(known.get(text.strip().casefold(), text))
+        self._subject.set_goal(typed_goal(text))
 
     def _refuse(self, reason: str) -> None:
         self.refusal.setText(reason)
@@ -345,18 +375,18 @@ class EpisodesCard(Card):
             return
         self._shown_goal = episode, goal
         self._refuse("")
-        offers = [DEFAULT_GOAL, *sorted(world.endings, key=lambda name: not world.endings[name])]
+        good_first = sorted(world.endings, key=lambda name: not world.endings[name])
+        offers: list[Goal] = [EndsIn((name,)) for name in good_first]
         if episode is not None:
             better, last = episode.total + max(1.0, abs(episode.total) / 10), episode.actions[-1]
-            offers += [f"return>={better:.0f}", f"lasts>={episode.steps + LASTING_STEPS}"]
+            offers += [Returns(round(better)), Lasts(episode.steps + LASTING_STEPS)]
             if isinstance(last, int):
-                other = world.action_names[(last + 1) % len(world.action_names)]
-                offers.append(f"plays={other}@{episode.steps - 1}")
-        readable = {GOAL: REACH_GOAL}
+                other = read_target(world.choices, (last + 1) % len(world.action_names))
+                offers.append(PlaysAt(other, episode.steps - 1))
         with quietly(self.goal):
             self.goal.clear()
-            self.goal.addItems([readable.get(text, text) for text in offers])
-            self.goal.setEditText(readable.get(goal.text, goal.text) if goal else "")
+            self.goal.addItems([DEFAULT_GOAL, *map(goal_in_words, offers)])
+            self.goal.setEditText(goal_in_words(goal) if goal else "")
         if (field := self.goal.lineEdit()) is not None:
             field.setCursorPosition(0)
 
