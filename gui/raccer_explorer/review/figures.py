@@ -19,6 +19,7 @@ from raccer.documents.reviews import Review
 from raccer.simulate.episodes import Episode
 from raccer.storage.user_code import is_python_file
 from raccer.text import reviews as words
+from raccer_explorer.paint.decisions import score_name
 from raccer_explorer.paint.layout import (
     MARGIN,
     Composed,
@@ -399,14 +400,13 @@ def review_slide(scene: ReviewScene) -> Slide:
 def game_slide(world: World, agent: Agent, episode: Episode) -> Slide:
     """The agent at play, beside its scores or the parts of its action."""
     scene = ReviewScene(world, run := Run(episode))
-    heading = "Q-value" if agent.has_values else "Score"
 
     def parts(moment: Moment) -> Part:
         [shown] = _panels_at(scene, moment.position)
         tiles = tiles_of(world.choices, run, min(int(moment.position), run.steps - 1))
         numbers = Table(
             [[tile.title, Cell(tile.text, bar=tile.bar[1])] for tile in tiles],
-            ["", heading] if isinstance(world.choices, Actions) else (),
+            ["", score_name(agent.has_values)] if isinstance(world.choices, Actions) else (),
             lit={place for place, tile in enumerate(tiles) if tile.played},
             least_column=120,
         )

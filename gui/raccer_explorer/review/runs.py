@@ -180,7 +180,7 @@ class RunCard(Card):
         super().__init__(gap=3)
         self.player, self.is_changed = player, is_changed
         self.scene: ReviewScene | None = None
-        self.title = self.message = ""
+        self.title = self.message = self._scores_name = ""
         self._heading, self._words = Canvas(self._draw_heading), Canvas(self._draw_words)
         self.picture, self.scores = _Picture(self), _Scores(self)
         for canvas, height in ((self._heading, 20), (self._words, 22), (self.scores, 36)):
@@ -193,9 +193,11 @@ class RunCard(Card):
         for canvas in (self.picture, self._words, self.scores):
             player.playhead.moved.connect(canvas.update)
 
-    def show_scene(self, scene: ReviewScene | None, title: str, message: str) -> None:
+    def show_scene(
+        self, scene: ReviewScene | None, title: str, message: str, scores_name: str
+    ) -> None:
         """`message` stands in for a run that the scene lacks."""
-        self.scene, self.title, self.message = scene, title, message
+        self.scene, self.title, self.message, self._scores_name = scene, title, message, scores_name
         self.update()
 
     @property
@@ -216,6 +218,9 @@ class RunCard(Card):
 
     def _draw_words(self, pen: Pen, area: QRectF) -> None:
         changed = bool(self.run and self.run.change_at(self.player.step))
+        if self.scores.tiles():
+            pen.text(area, self._scores_name, pen.theme.muted, SMALL, align=RIGHT)
+            area = area.adjusted(0, 0, -text_width(self._scores_name, SMALL) - 8, 0)
         pen.text(area, self.words, pen.theme.accent if changed else None, BODY, changed)
 
 
@@ -301,7 +306,7 @@ class _Scores(Canvas):
         if self._lit is not None and scene is not None:
             hint = f"Click to take over at this step with {scene.choices.label(self._lit)}."
             if isinstance(scene.choices, Actions):
-                hint = f"The agent's score, with its share of the softmax as a bar. {hint}"
+                hint = f"The agent's score, with its confidence as a bar. {hint}"
         self.setToolTip(tip(hint))
         self.setCursor(Qt.CursorShape.PointingHandCursor if hint else Qt.CursorShape.ArrowCursor)
         self.update()

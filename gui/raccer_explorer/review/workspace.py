@@ -20,6 +20,7 @@ from raccer.documents.reviews import Rescue, Review
 from raccer.reviews.goals import given_goal
 from raccer.text import reviews as words
 from raccer_explorer.explain.painting import NO_AGENT
+from raccer_explorer.paint.decisions import score_name
 from raccer_explorer.paint.layout import FigureChoice
 from raccer_explorer.review.episodes import EpisodesCard
 from raccer_explorer.review.figures import answer_words, review_figures, review_slide, title_words
@@ -36,6 +37,7 @@ from raccer_explorer.review.timeline import TimelineCard
 from raccer_explorer.shell.controls import (
     Card,
     Headline,
+    NextStep,
     Placeholder,
     button,
     column,
@@ -257,14 +259,17 @@ class ReviewWorkspace(Workspace):
     def _show(self) -> None:
         player, scene = self.player, self.player.shown
         self.headline.say(*self._answer())
-        self.happened.show_scene(scene, "What happened", "Playing…")
+        agent, scores = self.app.stage.agent, "Values played"
+        if agent is not None and isinstance(self.app.stage.world.choices, Actions):
+            scores = f"{score_name(agent.has_values)}s"
+        self.happened.show_scene(scene, "What happened", "Playing…", scores)
         waiting = "To try something, click a cell of the map, or an action under what happened."
         if player.wanted or self.subject.busy:
             waiting = "Playing…" if player.wanted else "No rescue yet."
-        elif scene is None or self.app.stage.agent is None:
+        elif scene is None or agent is None:
             waiting = ""
         title = "With your moves" if player.by_user and not player.hovered else "With the change"
-        self.changed.show_scene(scene, title, waiting)
+        self.changed.show_scene(scene, title, waiting, scores)
         self.adopt.setVisible(player.as_episode() is not None)
 
     def _adopt(self) -> None:
@@ -277,7 +282,8 @@ class ReviewWorkspace(Workspace):
         self.episodes.forget()
         self._outdated = not self.isVisible()
         if self.app.stage.agent is None:
-            self.cover.say(*NO_AGENT)
+            step = NextStep("Choose an agent", self.app.stage.agent_wanted.emit)
+            self.cover.say(*NO_AGENT, step=step)
             return
         self.cover.show_content()
         if not self._outdated:
