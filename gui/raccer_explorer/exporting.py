@@ -127,7 +127,7 @@ def exporting(
         if export.targets:
             raise InputError("A review's figure takes no targets.")
         layout = (export.layout or REVIEW_LAYOUTS[0]).lower()
-        making = making_review_figure(world, agent, document, layout, options, animated)
+        making = making_review_figure(world, document, layout, options, animated)
     else:
         layout = (export.layout or LAYOUTS[0]).lower()
         check_among("layout", layout, LAYOUTS)
@@ -176,7 +176,7 @@ def figure_png(document: Explanation | Review, world: World | None, agent: Agent
     ensure_application()
     world, options = world or reopen(document, None).world, FigureOptions(table=False)
     if isinstance(document, Review):
-        figure = finish(making_review_figure(world, agent, document, REVIEW_LAYOUTS[0], options))
+        figure = finish(making_review_figure(world, document, REVIEW_LAYOUTS[0], options))
     else:
         figure = methods_figure(world, document, options)
     return png_of(figure, Look(dpi=NOTEBOOK_DPI))

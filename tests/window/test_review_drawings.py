@@ -78,7 +78,7 @@ def test_every_figure_prints_at_every_size_and_tells_the_story(request, tmp_path
 
 def test_on_a_slide_the_boards_take_half_of_the_height(novice):
     options = FigureOptions(SIZES["slide"])
-    figure = finish(making_review_figure(novice.world, None, novice.review, "review", options))
+    figure = finish(making_review_figure(novice.world, novice.review, "review", options))
     image = picture(1280, 720, figure.draw)
     pixels = np.frombuffer(image.constBits(), np.uint32).reshape(720, 1280)[:, :400]
     rows = np.flatnonzero((pixels == QColor(LIGHT.cell).rgb()).sum(axis=1) > 100)
@@ -86,11 +86,11 @@ def test_on_a_slide_the_boards_take_half_of_the_height(novice):
 
 
 def test_the_gif_moves_and_needs_no_agent(pole, tmp_path):
-    job = making_review_figure(pole.world, None, pole.review, "review", FigureOptions(), True)
+    job = making_review_figure(pole.world, pole.review, "review", FigureOptions(), True)
     with Image.open(finish(saving(finish(job), tmp_path / "a.gif", Look(width=200)))) as gif:
         assert gif.n_frames > 10
     with pytest.raises(raccer.InputError, match="strips"):
-        finish(making_review_figure(pole.world, None, pole.review, "tree", FigureOptions()))
+        finish(making_review_figure(pole.world, pole.review, "tree", FigureOptions()))
 
 
 def test_the_full_screen_drawing_follows_its_playhead(novice):

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from raccer.core.agent import Agent
 from raccer.core.jobs import Job
 from raccer.core.world import World
 from raccer.diagnosis.comparing import Disagreement
 from raccer.diagnosis.diagnosing import treated
 from raccer.documents.diagnoses import Comparison, Diagnosis
-from raccer.simulate.episodes import Episode, playing
+from raccer.simulate.episodes import playing
 from raccer.text import diagnoses as words
 from raccer.text.reports import EXAMPLE, OVERVIEW, Pictures
-from raccer.text.reviews import number
 from raccer_explorer.diagnose.paint_policy_map import MapScene, map_part, mapping_finding
 from raccer_explorer.diagnose.views import Axes, Chart, View
 from raccer_explorer.export.files import Look, gif_of, png_of
@@ -33,11 +30,13 @@ from raccer_explorer.paint.layout import (
 from raccer_explorer.paint.panels import Observations, Panel, panels
 from raccer_explorer.paint.plot_view import draw_plot
 from raccer_explorer.paint.tables import table
+from raccer_explorer.review.figures import animation
+from raccer_explorer.review.scene import ReviewScene, Run
 
 REPORT_DPI, EXAMPLE_DPI = 160, 100
-FRAMES, FRAME_MS, SLOWEST_MS, HOLD_MS = 48, 80, 400, 1_800
-LEAD_STEPS = 30
-"""An example begins so long before the two runs part."""
+LARGEST_EXAMPLE = 250
+LAST_STEPS = 65
+"""An example with no other run beside it begins about so long before its end."""
 
 
 def _plotted(chart: Chart, aspect: float) -> Part:
@@ -110,36 +109,13 @@ def playing_example(
         names = [side.name for side in result.agents]
     if view.finding is not None and view.paired is not None:
         agents = [agents[0], treated(world, agents[0], view.finding)]
-    runs: list[Episode] = []
+    runs = []
     for agent in agents[: len(names)]:
-        runs.append((yield from playing(world, agent, seed)))
-    shortest, last = min(run.steps for run in runs), max(run.steps for run in runs)
-    parting = next((n for n in range(shortest) if len({r.actions[n] for r in runs}) > 1), shortest)
-    first = max(0, parting - LEAD_STEPS * (1 if len(runs) > 1 else 3))
-    # The pace is even until the first run has ended, and then quickens to the other's end.
-    early = np.linspace(first, min(last, shortest, first + 6 * FRAMES), FRAMES * 3 // 4)
-    steps = sorted({round(step) for step in (*early, *np.linspace(early[-1], last, FRAMES // 4))})
-    seen = Observations(
-        world, [run.states[min(step, run.steps)] for run in runs for step in steps[::8]]
-    )
-
-    def moment(step: int) -> list[Panel]:
-        shown = []
-        for name, run in zip(names, runs, strict=False):
-            state, rating = run.states[min(step, run.steps)], world.possible_endings.get(run.ending)
-            ending = words.ending_label(run.ending, world.possible_endings)
-            colour = {True: "good", False: "bad", None: ""}[rating if step >= run.steps else None]
-            lines = seen.lines(state) if seen.aspect is None else ()
-            headline = (
-                f"{ending}, return {number(run.total)}" if step >= run.steps else f"Step {step}"
-            )
-            shown.append(Panel(name, seen.picture(state), headline, "", colour, lines))
-        return shown
-
-    pace = min(SLOWEST_MS, FRAME_MS * FRAMES // len(steps))
-    moments = [(moment(step), HOLD_MS if step == last else pace) for step in steps]
-    grid = panels(moment(last), seen.aspect, moments=moments, largest=250)
-    return sheet(options, f"The episode of seed {seed}", grid)
+        runs.append(Run((yield from playing(world, agent, seed))))
+    scene = ReviewScene(world, runs[0], runs[1] if len(runs) > 1 else None, titles=names)
+    first = scene.decisive if scene.changed else scene.steps - LAST_STEPS
+    both = animation(scene, first, largest=LARGEST_EXAMPLE)
+    return sheet(options, f"The episode of seed {seed}", both)
 
 
 def drawing_report(

@@ -35,7 +35,7 @@ from raccer_explorer.paint.layout import (
     offer,
     sheet,
 )
-from raccer_explorer.paint.panels import Panel, panels
+from raccer_explorer.paint.panels import LARGEST_ON_PAPER, Panel, panels
 from raccer_explorer.paint.pen import CENTRE, Pen, fitted
 from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.plot_view import draw_plot
@@ -99,12 +99,7 @@ def review_figures(scene: ReviewScene) -> list[FigureChoice]:
 
 
 def making_review_figure(
-    world: World,
-    agent: Agent | None,
-    review: Review,
-    layout: str,
-    options: FigureOptions,
-    animated: bool = False,
+    world: World, review: Review, layout: str, options: FigureOptions, animated: bool = False
 ) -> Job[Figure]:
     """From a saved review, with its surest rescue. It needs no agent."""
     if layout not in REVIEW_LAYOUTS:
@@ -125,8 +120,10 @@ def _figure(
     captioned = partial(_sheet, scene, options)
     if layout == "timeline" or not scene.happened.states:
         return captioned(_timeline(scene))
-    if layout in (ANIMATION, "paths"):
-        return captioned(_side_by_side(scene, layout == ANIMATION, zoomed and layout == ANIMATION))
+    if layout == ANIMATION:
+        return captioned(animation(scene, scene.first_change, zoomed))
+    if layout == "paths":
+        return captioned(_side_by_side(scene))
     if layout == "strips":
         return captioned(_strips(scene, zoomed))
     runs = _side_by_side(scene) if _is_board(scene) else _strips(scene, zoomed)
@@ -238,20 +235,27 @@ def _aspect(scene: ReviewScene) -> float:
     return aspect * (BOARD_SHARE if _is_board(scene) else 1)
 
 
-def _side_by_side(scene: ReviewScene, animated: bool = False, zoomed: bool = False) -> Part:
-    timing, region = _timing(scene) if animated else [], None
+def _side_by_side(scene: ReviewScene) -> Part:
+    return panels(_panels_at(scene, scene.steps), _aspect(scene))
+
+
+def animation(
+    scene: ReviewScene, first: int, zoomed: bool = False, largest: float = LARGEST_ON_PAPER
+) -> Part:
+    """The runs side by side, from shortly before the step `first`."""
+    timing, region = _timing(scene, first), None
     sample = [*(int(position) for position, _ in timing[::6]), scene.steps]
     shots = [[min(step, run.steps) for step in sample] for _, run in scene.runs]
     if zoomed and (rows := _pictures(scene, shots)):
         region = moving_region([picture for row in rows for picture in row])
     aspect = region.width() / region.height() if region else _aspect(scene)
     moments = [(_panels_at(scene, position, region), ms) for position, ms in timing]
-    return panels(_panels_at(scene, scene.steps, region), aspect, moments=moments)
+    return panels(moments[-1][0], aspect, moments=moments, largest=largest)
 
 
-def _timing(scene: ReviewScene) -> list[tuple[float, int]]:
+def _timing(scene: ReviewScene, first: int) -> list[tuple[float, int]]:
     """The position and the milliseconds of each frame."""
-    is_board, first = _is_board(scene), scene.changed.changes[0].step if scene.changed else 0
+    is_board = _is_board(scene)
     both = min(run.steps for _, run in scene.runs)
     start, per_step = (max(0, first - 3), 4) if is_board else (max(0, first - LEAD_IN), 1)
     stretches = ((start, both, MOST_FRAMES), (both, scene.steps, MOST_FRAMES // 2))
@@ -267,7 +271,7 @@ def _timing(scene: ReviewScene) -> list[tuple[float, int]]:
 
 def _strip_steps(scene: ReviewScene, count: int) -> list[int]:
     """The steps that both strips show, from the first change on. Each then shows its own end."""
-    first, last = scene.changed.changes[0].step if scene.changed else 0, scene.parting
+    first, last = scene.first_change, scene.parting
     to_the_goal = scene.review is not None and isinstance(scene.review.goal_value, PlaysAt)
     first = min(first, last) if to_the_goal else max(0, min(first, last - count))
     return sorted(set(np.linspace(first, last, count, to_the_goal).astype(int).tolist()))
@@ -319,11 +323,8 @@ def _draw_zoomed(world: World, run: Run, step: int, region: QRect, pen: Pen, are
 def _strips(scene: ReviewScene, zoomed: bool) -> Part:
     def lay_out(options: FigureOptions) -> Figure:
         (width, room, size), runs = options.size, scene.runs
-        presenter, start, aspect = (
-            presenter_of(scene.world),
-            scene.happened.states[0],
-            _aspect(scene),
-        )
+        presenter, start = presenter_of(scene.world), scene.happened.states[0]
+        aspect = _aspect(scene)
         if not (pictured := presenter.has_picture(start)):
             aspect = 2.4 if len(presenter.readings(start) or ()) <= 3 else aspect
         roomy = aspect > 2.5 or not pictured

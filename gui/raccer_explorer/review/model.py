@@ -36,6 +36,8 @@ REPORT_SECONDS = 0.25
 """Between two showings of a job's progress. Painting takes time from the job."""
 REMEMBERED = 24
 """Whole reviews, and changed runs, so that going back to one is instant."""
+UNCHOSEN = 0
+"""As the length of the changes in the map, until the user chooses one."""
 HOVER_MS = 160
 """How long the pointer rests on a cell before its run plays."""
 PLAY_SECONDS, LEAD_IN_SECONDS = 6.0, 0.5
@@ -212,9 +214,9 @@ class Player(QObject):
         self.steered = False
         """Whether the user has chosen the step."""
         self.curves: Sequence[int] | None = None
-        self._holds: list[int | None] = []
-        """The user's choice for the map, if there is one."""
+        self._hold: int | None = UNCHOSEN
         self._following = True
+        """Whether the run beside what happened is still the surest rescue so far."""
         self._loaded: OrderedDict[Changes, Run] = OrderedDict()
         self._pointed: Change | None = None
         self._step_before_hover = 0
@@ -235,8 +237,9 @@ class Player(QObject):
         happened, review = self._subject.happened, self._subject.review
         if happened is None:
             return None
-        holds = [each for each in self._holds if review and each in (None, *review.holds)]
-        hold = holds[0] if holds else first_hold(review) if review else None
+        hold = None
+        if review is not None:
+            hold = self._hold if self._hold in (None, *review.holds) else first_hold(review)
         return ReviewScene(self._app.stage.world, happened, self.chosen, review, self.curves, hold)
 
     @property
@@ -250,7 +253,7 @@ class Player(QObject):
         self.changed.emit()
 
     def show_hold(self, hold: int | None) -> None:
-        self._holds = [hold]
+        self._hold = hold
         self.changed.emit()
 
     def _begin(self) -> None:
@@ -258,7 +261,7 @@ class Player(QObject):
         self._dwell.stop()
         self._loaded.clear()
         self.chosen = self.hovered = self._next_step = None
-        self.wanted, self._holds, self._following = (), [], True
+        self.wanted, self._hold, self._following = (), UNCHOSEN, True
         self.by_user = self.steered = False
         if self._subject.happened is None:
             self.curves = None
@@ -271,9 +274,9 @@ class Player(QObject):
             if run is not None and run.steps < len(rescue.actions):
                 del self._loaded[rescue.changes]
                 if rescue.changes == self.wanted:
-                    self._choose(rescue.changes, lambda: None, self.by_user)
+                    self._choose(rescue.changes, self.by_user)
         if self._following and rescues and rescues[0].changes != self.wanted:
-            self._choose(rescues[0].changes, lambda: None)
+            self._choose(rescues[0].changes)
         self._show()
 
     def _show(self) -> None:
@@ -298,7 +301,7 @@ class Player(QObject):
     def toggle(self) -> None:
         scene = self.shown
         if scene and not (self.steered or self.playhead.playing):
-            self._play_up_to(scene.changed.changes[0].step if scene.changed else 0)
+            self._play_up_to(scene.first_change)
         else:
             self.playhead.toggle()
         self.steered = True
@@ -324,7 +327,9 @@ class Player(QObject):
             job = loading_changed(scene, self._app.stage.agent, changes)
             self._app.jobs.start(channel, job, keep, priority=Priority.NOW)
 
-    def _choose(self, changes: Changes, then: Callable[[], object], by_user: bool = False) -> None:
+    def _choose(
+        self, changes: Changes, by_user: bool = False, then: Callable[[], object] = lambda: None
+    ) -> None:
         def show(run: Run) -> None:
             self.chosen, self._next_step = run, None
             self._show()
@@ -345,7 +350,7 @@ class Player(QObject):
             return
         self._end_hover()
         self._following, self.steered = False, True
-        self._choose(changes, partial(self._play_up_to, changes[0].step))
+        self._choose(changes, then=partial(self._play_up_to, changes[0].step))
 
     def hover(self, change: Change | None) -> None:
         if change != self._pointed:
@@ -384,7 +389,7 @@ class Player(QObject):
             return
         self._end_hover()
         self._following, self.steered = False, True
-        self._choose(changes, partial(self.playhead.seek, step + 1), by_user=True)
+        self._choose(changes, by_user=True, then=partial(self.playhead.seek, step + 1))
         if self._app.jobs.busy(CHOSEN):
             self._next_step = step + 1
 

@@ -27,6 +27,7 @@ from raccer.simulate.episodes import (
     replaying,
 )
 from raccer.text import reviews as words
+from raccer.text.diagnoses import ending_label
 from raccer_explorer.paint.states import presenter_of
 
 Changes = tuple[Change, ...]
@@ -77,6 +78,7 @@ class ReviewScene(NamedTuple):
     """The inputs that the timeline plots. By default, those that differ most."""
     hold: int | None = None
     """The length of the changes in the map, or None for the best of any length."""
+    titles: Sequence[str] = ("What happened", "With the change")
 
     @property
     def episode(self) -> EpisodeRecord:
@@ -93,8 +95,11 @@ class ReviewScene(NamedTuple):
 
     @property
     def runs(self) -> list[tuple[str, Run]]:
-        changed = [("With the change", self.changed)] if self.changed else []
-        return [("What happened", self.happened), *changed]
+        return list(zip(self.titles, filter(None, [self.happened, self.changed]), strict=False))
+
+    @property
+    def first_change(self) -> int:
+        return self.changed.changes[0].step if self.changed else 0
 
     @property
     def steps(self) -> int:
@@ -111,12 +116,9 @@ class ReviewScene(NamedTuple):
     @property
     def decisive(self) -> int:
         """The first step at which the runs play differently, or else the episode's last."""
-        pairs = zip(
-            self.happened.actions, self.changed.actions if self.changed else (), strict=False
-        )
-        return next(
-            (n for n, (own, other) in enumerate(pairs) if own != other), self.happened.steps - 1
-        )
+        changed = self.changed.actions if self.changed else ()
+        pairs = enumerate(zip(self.happened.actions, changed, strict=False))
+        return next((step for step, (own, other) in pairs if own != other), self.happened.steps - 1)
 
     @property
     def rescue(self) -> Rescue | None:
@@ -133,8 +135,7 @@ class ReviewScene(NamedTuple):
 
 def marked(ending: str, endings: Endings) -> str:
     """A run with no ending was played only as far as it had to last."""
-    mark = {True: "✓ ", False: "✕ ", None: ""}[endings.get(ending)]
-    return mark + ending if ending else "✓ goes on"
+    return ending_label(ending, endings) if ending else "✓ goes on"
 
 
 def ending_colour(ending: str, endings: Endings) -> str:
