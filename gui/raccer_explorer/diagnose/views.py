@@ -107,9 +107,8 @@ class View:
                 seeds |= self._marks(trails, axes, failed)
         lane = Lane(names[axes[1]], [*self._region(axes), *seeds])
         is_counted = names[axes[0]] == "step" and axes[0] == len(names) - 1
-        return Chart(
-            self.heading, Plot([lane], names[axes[0]], None, None, is_counted, True), seeds
-        )
+        plot = Plot([lane], names[axes[0]], whole_x=is_counted, zooms_y=True)
+        return Chart(self.heading, plot, seeds)
 
     def _marks(
         self, trails: Sequence[Trail], axes: Axes, failed: bool
@@ -146,10 +145,10 @@ class View:
             return []
         x, y = (_span([each for each in conditions if each.index == at]) for at in indices)
         assert self.finding is not None
-        text = f"play {self.finding.plays}" if self.finding.plays else "more fail here"
+        text = f"the rule plays {self.finding.plays}" if self.finding.plays else "more fail here"
         if others := [each.name for each in conditions if each.index not in indices]:
             text += f", depending on {' and '.join(dict.fromkeys(others))}"
-        return [Region(x, y, text, colour="accent", strength=0.13)]
+        return [Region(x, y, colour="accent", strength=0.13, name=text)]
 
     def returns(self) -> Chart | None:
         if self.paired is not None:
