@@ -13,6 +13,7 @@ import raccer
 from agent_pages import choose_entry, export_all, open_map, turn_to
 from raccer.core.jobs import Progress
 from raccer.text.reports import report_html
+from raccer_explorer.diagnose.workspace import counted_on
 from raccer_explorer.exporting import report_pictures
 from raccer_explorer.shell.selection import first_state
 
@@ -190,6 +191,12 @@ def test_a_comparison_shows_where_the_agents_disagree_and_opens_again(
         assert careful.action(world, state) != hasty.action(world, state) == target
 
     in_window(scenario)
+
+
+def test_progress_counts_on_through_the_rounds_of_one_task():
+    events = [("Rules", 0, 2), ("Rules", 2, 2), ("Rules", 0, 3), ("Rules", 3, 3), ("Rules", 1, 1)]
+    job = counted_on(Progress(*each) for each in [*events, ("Testing", 0, 9)])
+    assert [each[1:3] for each in job] == [(0, 2), (2, 2), (2, 0), (5, 0), (6, 0), (0, 9)]
 
 
 def test_a_report_needs_no_network_and_keeps_names_as_text(qapp):
