@@ -1,5 +1,6 @@
 import dataclasses
 import re
+import shutil
 import threading
 import time
 
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 import flawed
 import raccer
 from agent_pages import choose_entry, export_all, open_map, turn_to
+from raccer.agents.named import named_agents, user_folder
 from raccer.core.jobs import Progress
 from raccer.text.reports import report_html
 from raccer_explorer.diagnose.workspace import counted_on
@@ -191,6 +193,29 @@ def test_a_comparison_shows_where_the_agents_disagree_and_opens_again(
         assert careful.action(world, state) != hasty.action(world, state) == target
 
     in_window(scenario)
+
+
+def test_a_saved_comparison_carries_a_rival_that_was_trained_here(in_window, tmp_path, monkeypatch):
+    monkeypatch.setattr("raccer_explorer.diagnose.workspace.SEEDS", range(4))
+    world = raccer.load_world("gridworld")
+    user_folder(world).mkdir(parents=True)
+    shutil.copy(named_agents(world)["hasty"], user_folder(world) / "pupil.safetensors")
+
+    async def compare(user):
+        page = await turn_to(user, "Diagnose")
+        pick_from(user, page.compare, "pupil")
+        await user.idle()
+        page.document().save(tmp_path / "compared.json")
+
+    async def open_elsewhere(user):
+        user.drop(tmp_path / "compared.json")
+        await user.idle()
+        page = user.window.workspace
+        assert [agent.name for agent in page.compared.agents] == ["careful", "pupil"]
+
+    in_window(compare)
+    monkeypatch.setenv("RACCER_HOME", str(tmp_path / "elsewhere"))
+    in_window(open_elsewhere)
 
 
 def test_progress_counts_on_through_the_rounds_of_one_task():

@@ -66,7 +66,7 @@ T = TypeVar("T")
 
 REDRAW_MS = 250
 STARTING = Progress("Getting ready", 0, 1)
-DIAGNOSING, COMPARING, MAPPING, REPORTING = "diagnosis", "comparison", "finding's map", "report"
+DIAGNOSING, COMPARING, MAPPING = "diagnosis", "comparison", "finding's map"
 OVERVIEW, MAP, COMPARED = "overview", "map", "compared"
 """The keys of the entries that are no findings."""
 DISAGREEMENTS, SEEDS_ASKED = 8, 24
@@ -362,21 +362,29 @@ class DiagnoseWorkspace(Workspace):
         self.app.take_to_explain(found.state, target, old, Origin(found.seed, found.step))
 
     def _review(self, seed: int) -> None:
-        stage, compared = self.app.stage, self.compared
-        if not self._is_playable:
-            return
-        if compared is not None and self._on_show is compared and compared.agents:
-            agent = compared.agents[seed in compared.comparison.broken]
-            stage.select(stage.world, agent, stage.state)
-        self.app.take_to_review(ReviewRequest(seed))
+        """Of a comparison, it is the episode of the agent that fails."""
+        review = partial(self.app.take_to_review, ReviewRequest(seed))
+        if (compared := self._compared_on_show) is not None and compared.agents:
+            failing = compared.agents[seed in compared.comparison.broken]
+            self._select(f"Loading {failing.name}", lambda: failing, review)
+        elif self._is_playable:
+            review()
 
     def _use_rule(self) -> None:
-        (world, agent, state, _), view = self.app.stage.scene, self.evidence.view
+        (world, agent, _, _), view = self.app.stage.scene, self.evidence.view
         if agent is not None and view is not None and view.finding is not None:
-            job = as_job(partial(treated, world, agent, view.finding))
-            self.app.load(
-                "Adding the rule", job, lambda new: self.app.stage.select(world, new, state)
-            )
+            self._select("Adding the rule", partial(treated, world, agent, view.finding))
+
+    def _select(
+        self, label: str, agent: Callable[[], Agent], then: Callable[[], object] = lambda: None
+    ) -> None:
+        world, _, state, _ = self.app.stage.scene
+
+        def show(selection: Selection) -> None:
+            self.app.stage.select(*selection)
+            then()
+
+        self.app.load(label, as_job(lambda: ready(world, agent(), state)), show)
 
     def _list_rivals(self, menu: QMenu) -> None:
         stage = self.app.stage
@@ -400,15 +408,18 @@ class DiagnoseWorkspace(Workspace):
         self._show()
 
     @property
+    def _compared_on_show(self) -> Compared | None:
+        return self.compared if self._on_show is self.compared else None
+
+    @property
     def _document(self) -> Diagnosis | Comparison | None:
-        is_compared = self.compared is not None and self._on_show is self.compared
-        return self.compared.comparison if self.compared and is_compared else self.diagnosis
+        return compared.comparison if (compared := self._compared_on_show) else self.diagnosis
 
     @property
     def _agents(self) -> Sequence[Agent]:
         """Those of what is on show, if they are loaded."""
-        if self.compared is not None and self._on_show is self.compared:
-            return self.compared.agents
+        if (compared := self._compared_on_show) is not None:
+            return compared.agents
         return [agent] if self._is_playable and (agent := self.app.stage.agent) else []
 
     def _choose_report(self) -> None:
@@ -416,25 +427,26 @@ class DiagnoseWorkspace(Workspace):
         if document is None:
             return
 
-        def writing(path: Path) -> Job[Path]:
+        def writing(path: Path) -> Job[str]:
             pictures = yield from drawing_report(document, world, agents)
             write_bytes(path, report_html(document, pictures).encode())
-            return path
+            return f"Saved {path}"
 
         def save(path: Path) -> None:
             self.app.noticed.emit(f"Drawing the pictures for {path.name}…")
-            self.app.jobs.start(
-                REPORTING, writing(path), lambda _: self.app.noticed.emit(f"Saved {path}")
-            )
+            self.app.jobs.start(f"writing {path}", writing(path), self.app.noticed.emit)
 
         choose_file(self, "Save a report", "HTML (*.html)", save, "report.html")
 
     def document(self) -> Document | None:
         if (document := self._document) is None:
             return None
-        name = "diagnosis" if isinstance(document, Diagnosis) else "comparison"
-        carried = replace(document, agent=with_weights(document.agent, self.app.stage.world))
-        return Document(f"the {name}", f"{name}.json", carried.save)
+        world, name = self.app.stage.world, "diagnosis"
+        document = replace(document, agent=with_weights(document.agent, world))
+        if isinstance(document, Comparison):
+            name = "comparison"
+            document = replace(document, against=with_weights(document.against, world))
+        return Document(f"the {name}", f"{name}.json", document.save)
 
     def open_document(self, path: Path, trusted: bool) -> None:
         job = _opening(path, self.app.stage.scene, trusted)
@@ -453,7 +465,8 @@ class DiagnoseWorkspace(Workspace):
             self._show_compared(shown)
         else:
             self.diagnosis, self.compared = shown, None
-            self._kept |= {shown.agent.checksum: shown} if selection else {}
+            if selection is not None:
+                self._keep(shown)
             self._show()
         if warning:
             self.app.warned.emit(warning)
@@ -485,11 +498,11 @@ class DiagnoseWorkspace(Workspace):
         layout = partial(view_figure, view, evidence.scene, evidence.chosen_axes)
         name = "The finding" if view.finding else "The endings and the returns"
         choices = [offer(name, layout, view.rows())]
-        if self.compared and self._on_show is self.compared and self.compared.disagreements:
-            comparison, _, found, _ = self.compared
-            choices.append(
-                offer("The disagreements", partial(disagreements_figure, world, comparison, found))
+        if (compared := self._compared_on_show) is not None and compared.disagreements:
+            states = partial(
+                disagreements_figure, world, compared.comparison, compared.disagreements
             )
+            choices.append(offer("The disagreements", states))
         if agents and view.seeds:
             example = partial(playing_example, view, world, agents)
             choices.append(FigureChoice("An example, playing", example, animated=True))
