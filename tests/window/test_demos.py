@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import threading
 import time
 
 import pytest
@@ -14,7 +15,7 @@ import raccer
 from agent_pages import open_map
 from printing import printed_pages
 from raccer.agents.named import named_agents, user_folder
-from raccer.api.demos import Library
+from raccer.api.demos import Library, Originals
 from raccer.documents.demos import demo_files, own_folder, read_demo
 from raccer_explorer.demos.model import latest_draft
 from raccer_explorer.shell.dialogs import ConsentDialog
@@ -320,13 +321,23 @@ def test_the_bar_fits_the_smallest_window(in_window):
     in_window(scenario)
 
 
-def test_a_page_holds_the_agent_that_was_shown_though_its_file_has_changed(in_window, tmp_path):
+def test_a_page_holds_the_agent_that_was_shown_though_its_file_has_changed(
+    in_window, tmp_path, monkeypatch
+):
     world = raccer.load_world("gridworld")
     file = shutil.copy(named_agents(world)["careful"], tmp_path / "latest.safetensors")
-    shown = raccer.load_agent(file, world)
+    shown, readers, keep = raccer.load_agent(file, world), [], Originals.keep
+
+    def watched(*given):
+        readers.append(threading.current_thread())
+        keep(*given)
+
+    monkeypatch.setattr(Originals, "keep", watched)
 
     async def scenario(user):
         user.stage.select(user.stage.world, shown, user.stage.state)
+        await user.idle()
+        assert readers and threading.main_thread() not in readers
         shutil.copy(named_agents(world)["hasty"], file)
         await explained(user)
         user.click(user.window.add_button)

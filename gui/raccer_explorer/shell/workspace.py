@@ -116,8 +116,10 @@ class AppState(QObject):
         self._keep_originals()
 
     def _keep_originals(self) -> None:
-        if self.stage.agent is not None:
-            self.originals.keep(self.stage.world, self.stage.agent)
+        world, agent, _, _ = self.stage.scene
+        if agent is not None:
+            job = as_job(partial(self.originals.keep, world, agent))
+            self.jobs.start("copying the agent's files", job, lambda _: None)
 
     def load(
         self,
