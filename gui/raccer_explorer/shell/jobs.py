@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import gc
-import math
 import os
 import sys
 import threading
@@ -23,7 +22,6 @@ from PySide6.QtCore import QAbstractEventDispatcher, QObject, QTimer, Signal
 from raccer.core.errors import InputError
 from raccer.core.jobs import Job, Progress
 from raccer_explorer.paint.pictures import PICTURES
-from raccer_explorer.shell.edits import remove_abandoned_writes
 
 T = TypeVar("T")
 _Ending = tuple[object, Exception | None]
@@ -31,8 +29,8 @@ _Ending = tuple[object, Exception | None]
 POLL_MS = 16
 START_SECONDS = 2.0
 OVERDUE_SECONDS = 0.02
-"""Since the last poll. A worker that lets go of the interpreter's lock often and briefly, as numpy
-does, is never asked for it, and can take it back before the window's thread wakes, for seconds."""
+"""A poll that is this late makes the workers wait. One that drops the interpreter's lock often and
+briefly, as numpy does, could otherwise keep the window's thread from getting it for seconds."""
 GATE_SECONDS = 0.05
 """The longest that a worker waits for the window, and then the least that it runs."""
 MAX_WORKERS = 1_000
@@ -71,6 +69,7 @@ class _Run:
     latest: Progress | None = None
     reported: Progress | None = None
     silent_since: float = field(default_factory=time.monotonic)
+    stalled: bool = False
 
 
 class Jobs(QObject):
@@ -185,7 +184,7 @@ class Jobs(QObject):
         try:
             while run.turn.wait() and not run.cancelled:
                 run.latest = next(job)
-                run.silent_since = time.monotonic()
+                run.silent_since, run.stalled = time.monotonic(), False
                 if run.silent_since - self._polled > OVERDUE_SECONDS and not self._closed:
                     self._gate.clear()
                 held = not self._gate.is_set() and time.monotonic() > free_until
@@ -211,7 +210,7 @@ class Jobs(QObject):
         claims = [
             priority if now - run.started < HEAD_START_SECONDS.get(priority, 0) else Priority.LATER
             for run, priority in priorities.items()
-            if priority > Priority.IDLE and run.silent_since < math.inf
+            if priority > Priority.IDLE and not run.stalled
         ]
         least = max(claims, default=Priority.IDLE)
         if self._pictures_since and now - self._pictures_since < HEAD_START_SECONDS[Priority.NOW]:
@@ -229,7 +228,7 @@ class Jobs(QObject):
 
     def _poll(self) -> None:
         self._polled = time.monotonic()
-        if self._is_stalled and all(run.silent_since < math.inf for run in self._runs.values()):
+        if self._is_stalled and not any(run.stalled for run in self._runs.values()):
             self._is_stalled = False
             self.recovered.emit()
         if not self._runs:
@@ -239,8 +238,8 @@ class Jobs(QObject):
         self._give_turns()
         for run in list(self._runs.values()):
             self._report(run)
-            if time.monotonic() - run.silent_since > STALL_SECONDS:
-                run.silent_since, self._is_stalled = math.inf, True
+            if not run.stalled and time.monotonic() - run.silent_since > STALL_SECONDS:
+                run.stalled = self._is_stalled = True
                 self.stalled.emit()
 
     def _report(self, run: _Run) -> None:
@@ -248,14 +247,6 @@ class Jobs(QObject):
         if run.on_progress and latest and latest is not run.reported and not run.cancelled:
             run.reported = latest
             run.on_progress(latest)
-
-
-def importing_review() -> Job[None]:
-    """Its first opening would otherwise hold up the window for over 100 ms."""
-    yield Progress("Loading", 0, 1)
-    import_module("raccer_explorer.review.workspace")
-    import_module("raccer_explorer.paint.plot_scene")
-    remove_abandoned_writes()
 
 
 def after_torch(job: Job[T]) -> Job[T]:

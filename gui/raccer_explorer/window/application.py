@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NoReturn
 
 from PySide6.QtCore import QSize, QtMsgType, qInstallMessageHandler
@@ -14,9 +15,10 @@ from PySide6.QtWidgets import QApplication
 from qasync import QEventLoop
 from threadpoolctl import threadpool_limits
 
+from raccer.core.jobs import Job, Progress
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.pictures import PICTURES
-from raccer_explorer.shell.jobs import importing_review
+from raccer_explorer.shell.edits import remove_abandoned_writes
 from raccer_explorer.shell.selection import Selection
 from raccer_explorer.shell.workspace import AppState
 from raccer_explorer.window.main_window import MainWindow
@@ -93,6 +95,14 @@ def show_on_screen(window: MainWindow) -> None:
         window.showMaximized()
 
 
+def _warming_up() -> Job[None]:
+    """Review's first opening would otherwise hold up the window for over 100 ms."""
+    yield Progress("Loading", 0, 1)
+    import_module("raccer_explorer.review.workspace")
+    import_module("raccer_explorer.paint.plot_scene")
+    remove_abandoned_writes()
+
+
 async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> None:
     app, closed = AppState(*selection), asyncio.Event()
     window = MainWindow(app)
@@ -115,7 +125,7 @@ async def _live(selection: Selection, begin: Callable[[MainWindow], object]) -> 
     gc.freeze()
     gc.set_threshold(USUAL_GC_THRESHOLD)
     asyncio.get_running_loop().call_later(
-        WARM_UP_SECONDS, app.jobs.start, "warm up", importing_review(), lambda _: None
+        WARM_UP_SECONDS, app.jobs.start, "warm up", _warming_up(), lambda _: None
     )
     await closed.wait()
     if not await app.jobs.close() or PICTURES.busy:
