@@ -94,9 +94,9 @@ def goal_in_words(goal: Goal) -> str:
 def typed_goal(text: str) -> str | None:
     """As the engine reads it, or None for the default."""
     text = " ".join(text.split())
-    for pattern, form in GOAL_FORMS.items():
+    for pattern, short in GOAL_FORMS.items():
         if match := re.fullmatch(pattern, text, re.IGNORECASE):
-            return match.expand(form)
+            return match.expand(short)
     return None if text.casefold() in ("", DEFAULT_GOAL) else text
 
 

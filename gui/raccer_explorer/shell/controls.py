@@ -347,7 +347,7 @@ BUTTON_ROOM = 64
 
 
 class NextStep(NamedTuple):
-    """A button under the message."""
+    """A button that goes with a message."""
 
     text: str
     take: Callable[[], object]

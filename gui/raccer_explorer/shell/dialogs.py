@@ -18,6 +18,7 @@ from raccer.core.errors import InputError
 from raccer_explorer.shell.controls import (
     GAP,
     Item,
+    NextStep,
     button,
     column,
     fix_size,
@@ -211,13 +212,6 @@ NOTICE_MS = 6_000
 MAX_CHARACTERS = 600
 
 
-class Remedy(NamedTuple):
-    """A button beside a message."""
-
-    title: str
-    act: Callable[[], object]
-
-
 class Notice(QFrame):
     """In a strip of its own at the foot of its parent, so that it covers nothing."""
 
@@ -226,8 +220,8 @@ class Notice(QFrame):
         self.text = label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.details = ""
-        self._remedy: Remedy | None = None
-        self.remedy = button("", lambda: self._remedy and self._remedy.act())
+        self._remedy: NextStep | None = None
+        self.remedy = button("", lambda: self._remedy and self._remedy.take())
         self.close_button = button("Close", self.dismiss)
         self._timer = QTimer(self, singleShot=True, interval=NOTICE_MS)
         self._timer.timeout.connect(self.dismiss)
@@ -238,16 +232,16 @@ class Notice(QFrame):
         self.hide()
 
     def say(
-        self, message: str, bad: bool = False, details: str = "", remedy: Remedy | None = None
+        self, message: str, bad: bool = False, details: str = "", remedy: NextStep | None = None
     ) -> None:
         """It stays if it is `bad` or has a `remedy`. `details` are for a bug report."""
         self.text.setText(message[:MAX_CHARACTERS] + "…" * (len(message) > MAX_CHARACTERS))
         self.details = details
         if copied := details or message * (len(message) > MAX_CHARACTERS):
-            copy = Remedy("Copy details", lambda: QGuiApplication.clipboard().setText(copied))
+            copy = NextStep("Copy details", lambda: QGuiApplication.clipboard().setText(copied))
             remedy = remedy or copy
         self._remedy = remedy
-        self.remedy.setText(remedy.title if remedy else "")
+        self.remedy.setText(remedy.text if remedy else "")
         self.remedy.setVisible(remedy is not None)
         with_role(self, "bad" if bad else "")
         self._timer.stop()

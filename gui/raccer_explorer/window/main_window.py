@@ -28,13 +28,14 @@ from raccer_assets import SPRITES
 from raccer_explorer.explain.workspace import ExplainWorkspace
 from raccer_explorer.shell.controls import (
     GAP,
+    NextStep,
     button,
     column,
     magnify,
     panel,
     pop_up,
 )
-from raccer_explorer.shell.dialogs import ConsentDialog, Notice, Remedy, choose_file, dropped_paths
+from raccer_explorer.shell.dialogs import ConsentDialog, Notice, choose_file, dropped_paths
 from raccer_explorer.shell.jobs import STALL_SECONDS
 from raccer_explorer.shell.workspace import AppState, Document, Shown, Workspace
 from raccer_explorer.window.documents import DEMO, Documents, code_in_document, document_format
@@ -139,7 +140,7 @@ class MainWindow(QWidget):
 
     def _connect_messages(self) -> None:
         app, say = self.app, self.notice.say
-        change = Remedy("Change…", self.selectors.show_assumptions)
+        change = NextStep("Change…", self.selectors.show_assumptions)
         app.noticed.connect(say)
         app.warned.connect(lambda message: say(message, bad=True))
         app.assumed.connect(lambda message: say(message, remedy=change))
@@ -153,7 +154,7 @@ class MainWindow(QWidget):
         self.documents.code_withheld.connect(
             lambda path: say(
                 "This is your last work as it was saved. To go on with it, its code has to run.",
-                remedy=Remedy("Go on…", partial(self.open, path)),
+                remedy=NextStep("Go on…", partial(self.open, path)),
             )
         )
 
