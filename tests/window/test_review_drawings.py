@@ -73,7 +73,9 @@ def test_every_figure_prints_at_every_size_and_tells_the_story(request, tmp_path
         assert words in page.text
     curves = differing_inputs(scene)
     assert len(curves) == 2 and "Chance" in page.text
-    assert all(scene.happened.parts.names[each].replace(" ", "") in page.text for each in curves)
+    assert all(
+        scene.happened.input_kinds.names[each].replace(" ", "") in page.text for each in curves
+    )
 
 
 def test_on_a_slide_the_boards_take_half_of_the_height(novice):

@@ -99,7 +99,7 @@ def test_the_map_has_a_row_for_each_choice_and_explain_gets_the_step(
 
         user.click(space.rescues.rescues[0])
         await user.idle()
-        step, runs = space.player.scene.decisive, (space.happened.run, space.changed.run)
+        step, runs = space.player.scene.decisive_step, (space.happened.run, space.changed.run)
         user.click(space.rescues.explain)
         target = read_target(world.choices, user.inquiry.target)
         assert target.met([run.actions[step] for run in runs]).tolist() == [False, True]

@@ -180,6 +180,8 @@ def _making(page: Page, files: Files, library: Library) -> Job[Ready]:
 
 
 class Preparer(QObject):
+    """Makes each page's slide and thumbnail, one page at a time."""
+
     changed = Signal()
     refused = Signal(str)
     """Why a page cannot be shown, with its number."""
@@ -206,16 +208,15 @@ class Preparer(QObject):
     def _page_keys(self) -> list[bytes]:
         """What each page's slide depends on. Its words are drawn over it."""
         known = {id(page): key for page, key in self._keys}
-        self._keys = [
-            (
-                page,
-                known.get(id(page)) or key_of(replace(page, title="", caption="", playing=False)),
-            )
-            for page in self._opened.demo.pages
-        ]
-        return [key for _, key in self._keys]
+
+        def key(page: Page) -> bytes:
+            return known.get(id(page)) or key_of(replace(page, title="", caption="", playing=False))
+
+        self._keys = [(page, key(page)) for page in self._opened.demo.pages]
+        return [each for _, each in self._keys]
 
     def go_on(self) -> None:
+        """With the page on show, then those after it, and then those before it."""
         keys, shown = self._page_keys(), self._opened.place
         self._ready = {key: self._ready[key] for key in keys if key in self._ready}
         order = [*range(shown, len(keys)), *reversed(range(shown))]

@@ -188,13 +188,9 @@ def exporting_demo(
         if prepared.untrue or prepared.warning:
             notes.append(f"Page {number}: {prepared.warning or prepared.words(page).caption}")
         words = prepared.words(page, " · ".join(filter(None, [demo.title, str(number)])))
-        figures.append(
-            _figure(
-                page,
-                prepared.slide,
-                words if captioned or words.alone else words._replace(caption=""),
-            )
-        )
+        if not (captioned or words.alone):
+            words = words._replace(caption="")
+        figures.append(_figure(page, prepared.slide, words))
     if look.width is None and look.dpi is None:
         look = look._replace(width=IMAGE_WIDTH)
     yield from saving_pages(figures, path, look)

@@ -11,6 +11,7 @@ from PySide6.QtGui import (
     QPainter,
     QResizeEvent,
     QTextCursor,
+    QTransform,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QSizePolicy, QWidget
@@ -139,28 +140,22 @@ class PageEditor(DemoShow):
         return ""
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        frame, words = area, self.words
-        pen.box(frame.adjusted(0.5, 0.5, -0.5, -0.5), pen.theme.card, pen.theme.border, 9)
+        words = self.words
+        pen.box(inset(area, 0.5), pen.theme.card, pen.theme.border, 9)
         invites = self._opened.page is not None and not self._opened.page.caption
         shown = words._replace(caption=" ") if invites else words
-        draw_slide(pen, frame, self.slide, shown, Moment(self.position, self.playing))
+        draw_slide(pen, area, self.slide, shown, Moment(self.position, self.playing))
         if invites:
-            frames = slide_areas(frame, shown)
-            with pen.moved(frame.topLeft(), frames.scale):
+            frames = slide_areas(area, shown)
+            with pen.moved(area.topLeft(), frames.scale):
                 pen.paragraph(frames.caption, NO_CAPTION, pen.theme.muted, CAPTION_TYPE)
 
     def field_areas(self) -> tuple[QRect, QRect]:
         """Of the title and the caption, in the widget's pixels."""
-        frame = self.area()
-        frames = slide_areas(frame, self.words)
-
-        def placed(part: QRectF) -> QRect:
-            corner = (frame.topLeft() + part.topLeft() * frames.scale) * self.magnification
-            return QRectF(corner, part.size() * frames.scale * self.magnification).toRect()
-
-        return placed(frames.title.adjusted(-6, 0, 6, 0)), placed(
-            frames.caption.adjusted(-6, 0, 6, 7)
-        )
+        frames = slide_areas(self.area(), self.words)
+        to_pixels = QTransform.fromScale(*[frames.scale * self.magnification] * 2).mapRect
+        title, caption = frames.title.adjusted(-6, 0, 6, 0), frames.caption.adjusted(-6, 0, 6, 7)
+        return to_pixels(title).toRect(), to_pixels(caption).toRect()
 
     def edit_words(self, title: bool = False) -> None:
         if (page := self._opened.page) is None:
@@ -230,13 +225,12 @@ class PageEditor(DemoShow):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         ends = (_KEY.Key_Escape, _KEY.Key_Return, _KEY.Key_Enter)
-        pressed = event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent)
-        if pressed and isinstance(event, QKeyEvent) and event.key() in ends:
-            if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-                return False
+        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
+            return False
+        if event.key() in ends and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self._close_fields()
             return True
-        if pressed and isinstance(event, QKeyEvent) and watched is self.caption_field:
+        if watched is self.caption_field:
             self._end_value_before(event.text())
         return False
 
@@ -292,7 +286,7 @@ class PageCard(Card):
             "Explore it", explore, hint="Open this page's question, to go on from it."
         )
         self.warning = label(role="bad", wrap=True)
-        self.values: dict[str, object] = {}
+        self.values: dict[str, QWidget] = {}
         self._offered: Mapping[str, str] | None = None
         self._list = column(gap=3)
         self._hint = label("Click one to put it in the caption.", "muted", wrap=True)

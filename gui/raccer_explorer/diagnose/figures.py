@@ -113,7 +113,7 @@ def playing_example(
     for agent in agents[: len(names)]:
         runs.append(Run((yield from playing(world, agent, seed))))
     scene = ReviewScene(world, runs[0], runs[1] if len(runs) > 1 else None, titles=names)
-    first = scene.decisive if scene.changed else scene.steps - LAST_STEPS
+    first = scene.decisive_step if scene.changed else scene.steps - LAST_STEPS
     both = animation(scene, first, largest=LARGEST_EXAMPLE)
     return sheet(options, f"The episode of seed {seed}", both)
 

@@ -207,7 +207,8 @@ def _step_table(scene: ReviewScene) -> list[list[str]]:
     known = [(name, values) for name, values in columns.items() if values]
     if inputs is not None:
         known += [
-            (scene.happened.parts.names[at], tuple(inputs[:, at])) for at in Timeline(scene).curves
+            (scene.happened.input_kinds.names[at], tuple(inputs[:, at]))
+            for at in Timeline(scene).curves
         ]
     rows = [
         [str(step), action_text(scene.choices, action), *(f"{each[step]:.6g}" for _, each in known)]
@@ -271,7 +272,7 @@ def _timing(scene: ReviewScene, first: int) -> list[tuple[float, int]]:
 
 def _strip_steps(scene: ReviewScene, count: int) -> list[int]:
     """The steps that both strips show, from the first change on. Each then shows its own end."""
-    first, last = scene.first_change, scene.parting
+    first, last = scene.first_change, scene.resting_step
     to_the_goal = scene.review is not None and isinstance(scene.review.goal_value, PlaysAt)
     first = min(first, last) if to_the_goal else max(0, min(first, last - count))
     return sorted(set(np.linspace(first, last, count, to_the_goal).astype(int).tolist()))

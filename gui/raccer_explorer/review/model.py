@@ -46,6 +46,8 @@ SLOWEST, FASTEST = 2.5, 50.0
 
 
 class EpisodeReview(QObject):
+    """It loads an episode, and searches for what would have saved it."""
+
     opened = Signal()
     """Another episode, or none. `changed` follows."""
     changed = Signal()
@@ -65,7 +67,8 @@ class EpisodeReview(QObject):
         self.progress: Progress | None = None
         self._shown_at = 0.0
         self._saved: dict[EpisodeRecord, Review] = {}
-        self._known: OrderedDict[object, Review] = OrderedDict()
+        self._finished: OrderedDict[object, Review] = OrderedDict()
+        """By episode, goal and settings."""
 
     @property
     def busy(self) -> bool:
@@ -84,7 +87,7 @@ class EpisodeReview(QObject):
 
     def forget(self) -> None:
         """For another world or agent."""
-        self._known.clear()
+        self._finished.clear()
         self._saved.clear()
         self.goal = None
         self._begin(None, None)
@@ -149,15 +152,15 @@ class EpisodeReview(QObject):
             return
         app.jobs.cancel(SEARCHING)
         key = (episode.record(), self.goal, settings := app.stage.settings)
-        if key in self._known:
-            self._show(self._known[key])
+        if key in self._finished:
+            self._show(self._finished[key])
             return
 
         def finish(review: Review) -> None:
             if review.complete:
-                self._known[key] = review
-                if len(self._known) > REMEMBERED:
-                    self._known.popitem(last=False)
+                self._finished[key] = review
+                if len(self._finished) > REMEMBERED:
+                    self._finished.popitem(last=False)
             self._show(review)
 
         settings = replace(settings, seconds=seconds or settings.seconds)
@@ -284,7 +287,7 @@ class Player(QObject):
         last = scene.steps if scene else 0
         playhead.span(last, last / self._speed())
         if scene and not (self.steered or playhead.playing):
-            playhead.seek(scene.parting)
+            playhead.seek(scene.resting_step)
         self.changed.emit()
 
     def _speed(self) -> float:

@@ -39,8 +39,8 @@ class Run(NamedTuple):
     played: EpisodeRecord | Rescue
     """An `Episode`, unless its world is not loaded."""
     changes: Changes = ()
-    parts: Inputs = Inputs(())
-    """What its `inputs` stand for."""
+    input_kinds: Inputs = Inputs(())
+    """The names of its `inputs`, and how their values are written."""
 
     @property
     def actions(self) -> Sequence[Action]:
@@ -107,14 +107,14 @@ class ReviewScene(NamedTuple):
         return max(run.steps for _, run in self.runs)
 
     @property
-    def parting(self) -> int:
-        """The step that shows best how the runs differ: that of the goal, or the first end."""
+    def resting_step(self) -> int:
+        """Where the runs show best how they differ: at the goal's step, or as the first ends."""
         goal = self.review.goal_value if self.review else None
         ends = [run.steps for _, run in self.runs]
         return min(*ends, goal.step) if isinstance(goal, PlaysAt) else min(ends)
 
     @property
-    def decisive(self) -> int:
+    def decisive_step(self) -> int:
         """The first step at which the runs play differently, or else the episode's last."""
         changed = self.changed.actions if self.changed else ()
         pairs = enumerate(zip(self.happened.actions, changed, strict=False))

@@ -95,13 +95,12 @@ class Timeline:
         `most_lanes` limits those above the map, unless the user chose the curves.
         """
         self.scene, self.room, self.steps = scene, room, scene.happened.steps
+        self.inputs = scene.happened.input_kinds
         self._first = 0 if isinstance(scene.choices, Actions) else 1
+        """The choice in the map's first row. Where choice 0 is the agent's own, it has no row."""
         self.rows = scene.choices.names[self._first :]
-        self.curves = (
-            differing_inputs(scene, 1 if narrow else CURVES)
-            if scene.curves is None
-            else scene.curves
-        )
+        usual = differing_inputs(scene, 1 if narrow else CURVES)
+        self.curves = usual if scene.curves is None else scene.curves
         self._trials = self._mapped_trials()
         self._cells = self._cover()
         self._upper = [*self._chance(), *map(self._curve, self.curves), *self._skill()]
@@ -165,14 +164,8 @@ class Timeline:
             step, ends = rescue.changes[0].step, [rescue.chance_without or 0, rescue.chance]
             marks.append(Curve(step, np.multiply(ends, 100), True, 1.2, colour="good"))
             marks.append(Dots(step, 100 * rescue.chance, size=8, colour="good"))
-        return [
-            Lane(
-                f"{words.chance_title(review.goal_value)},\N{NO-BREAK SPACE}%",
-                marks,
-                (-6, 114),
-                height=CURVE_HEIGHT,
-            )
-        ]
+        title = f"{words.chance_title(review.goal_value)},\N{NO-BREAK SPACE}%"
+        return [Lane(title, marks, (-6, 114), height=CURVE_HEIGHT)]
 
     def _line(self, run: Run, title: str, x: NDArray[np.float64], y: NDArray[np.float64]) -> Curve:
         colour = self.scene.colour_of(run)
@@ -185,7 +178,7 @@ class Timeline:
             if run.inputs is not None
             for first in [run.changes[0].step if run.changes else 0]
         ]
-        return Lane(self.scene.happened.parts.names[index], marks, height=CURVE_HEIGHT)
+        return Lane(self.inputs.names[index], marks, height=CURVE_HEIGHT)
 
     def _skill(self) -> list[Lane]:
         """A cost hangs from zero, and bad luck from the cost."""
@@ -332,11 +325,9 @@ class Timeline:
         for index in self.curves:
             seen = [(run, run.inputs[step : step + 1]) for run in runs if run.inputs is not None]
             values = [
-                (run, scene.happened.parts.text(index, each[0, index]))
-                for run, each in seen
-                if len(each)
+                (run, self.inputs.text(index, each[0, index])) for run, each in seen if len(each)
             ]
-            lines.append(_both(scene.happened.parts.names[index], values))
+            lines.append(_both(self.inputs.names[index], values))
         if review is not None and review.costs and review.luck and step < self.steps:
             cost, luck = words.number(review.costs[step]), words.number(review.luck[step])
             lines.append(f"Cost of its choice: {cost}. Luck: {luck}")
@@ -473,7 +464,7 @@ class TimelineCard(Card):
     def _show(self) -> None:
         self.view.show_scene()
         timeline, review = self.view.timeline, self._subject.review
-        names = timeline.scene.happened.parts.names if timeline else ()
+        names = timeline.inputs.names if timeline else ()
         self.curves.setVisible(bool(names))
         self.curves.setText(f"Curves: {len(timeline.curves) if timeline else 0} of {len(names)}")
         self.play.setEnabled(timeline is not None)
@@ -492,7 +483,7 @@ class TimelineCard(Card):
         if (timeline := self.view.timeline) is None:
             return
         shown = set(timeline.curves)
-        for index, name in enumerate(timeline.scene.happened.parts.names):
+        for index, name in enumerate(timeline.inputs.names):
             if index < MOST_OFFERED or index in shown:
                 show = partial(self._player.show_curves, sorted(shown ^ {index}))
                 entry = menu.addAction(literal(name), show)

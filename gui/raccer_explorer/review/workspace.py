@@ -173,7 +173,7 @@ class RescuesCard(Card):
             return 0, None
         step = player.step
         if player.playhead.playing or not player.steered or step >= scene.happened.steps:
-            step = scene.decisive
+            step = scene.decisive_step
         return step, why_not(scene, step)
 
     def _show_question(self) -> None:

@@ -48,6 +48,8 @@ class ExplainRequest(NamedTuple):
 
 
 class MethodCatalogue(QObject):
+    """The why-not methods on offer: built in, installed, or loaded from the user's file."""
+
     added = Signal(str)
 
     def __init__(self, jobs: Jobs) -> None:
@@ -91,6 +93,8 @@ class MethodCatalogue(QObject):
 
 
 class AppState(QObject):
+    """What all workspaces share: the stage, the jobs, and signals for the window to act on."""
+
     noticed = Signal(str)
     """Good news, which fades."""
     warned = Signal(str)

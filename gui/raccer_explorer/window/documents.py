@@ -79,7 +79,7 @@ class Documents(QObject):
         super().__init__()
         self._app, self._inquiry = app, inquiry
         self._settings = QSettings(str(data_folder() / "explorer.ini"), QSettings.Format.IniFormat)
-        self._kept: Explanation | None = None
+        self._last_written: Explanation | None = None
         self._closed = False
         self._may_replace = False
         """Whether the last-work file is known to hold nothing that would be lost with it."""
@@ -181,10 +181,14 @@ class Documents(QObject):
         # An unfinished search is left out, so that the next start runs it again.
         explanation = self._inquiry.explanation(unfinished=False)
         # What shows while a document loads must not replace the work before it.
-        if self._closed or self._app.jobs.busy(LOADING) or explanation in (None, self._kept):
+        if (
+            self._closed
+            or self._app.jobs.busy(LOADING)
+            or explanation in (None, self._last_written)
+        ):
             return None
         assert explanation is not None
-        self._kept = explanation
+        self._last_written = explanation
 
         def write() -> None:
             make_folder(data_folder())
