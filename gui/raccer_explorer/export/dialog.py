@@ -193,8 +193,8 @@ class ExportDialog(Dialog):
             return isValid(self) and self.isVisible()
 
         def progressed(progress: Progress) -> None:
-            if is_open() and progress.total > 1:
-                self.status.setText(f"{progress.label}: {progress.done:,} of {progress.total:,}")
+            if is_open():
+                self._progressed(progress)
 
         def done(saved: Path) -> None:
             remembered.keep("folder", str(saved.absolute().parent))
@@ -213,6 +213,10 @@ class ExportDialog(Dialog):
         self.message.clear()
         job = saving(self._making(), self.file.look)
         app.jobs.start(f"{EXPORT} {path}", job, done, progressed, failed)
+
+    def _progressed(self, progress: Progress) -> None:
+        if progress.total > 1:
+            self.status.setText(f"{progress.label}: {progress.done:,} of {progress.total:,}")
 
 
 SIZE_TITLES = {"column": "Column, 3.3 in", "page": "Page, 6.9 in", "slide": "Slide, 16:9"}

@@ -152,8 +152,7 @@ class ChoiceDialog(Dialog):
         self.list, self.lead = EntryList(title), label(role="muted", wrap=True)
         fix_size(self.list, WIDTH)
         self.take = self.main_button(verb, lambda: self.choices[self.list.currentRow()].take())
-        # What Enter may not do, such as run code, a double click may not do either.
-        self.list.itemDoubleClicked.connect(lambda: self.take.isDefault() and self.take.click())
+        self.list.itemDoubleClicked.connect(self._take_as_enter_would)
         heading = label(title, "title", wrap=True)
         self.lay_out(heading, self.lead, self.list, *below, main=self.take, extras=extras)
 
@@ -176,6 +175,11 @@ class ChoiceDialog(Dialog):
         self._limit = limit
         height = min(limit, sum(each.height(WIDTH) + ENTRY_GAP for each in self.list.entries) + 6)
         self.list.setFixedHeight(round(height * magnification_of(self)))
+
+    def _take_as_enter_would(self) -> None:
+        """Neither Enter nor a double click presses a button that runs code."""
+        if self.take.isDefault():
+            self.take.click()
 
 
 class ConsentDialog(Dialog):
