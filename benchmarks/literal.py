@@ -31,7 +31,7 @@ class LiteralRaccer:
     def __init__(self, world, agent_zip):
         self.env = gymnasium.make(BUILT_IN[world.name].gymnasium_id)
         self.env.reset(seed=0)
-        self.samples, self.random = world.effort.samples_per_action, random.Random(0)
+        self.samples, self.random = world.traits.samples_per_action, random.Random(0)
         with zipfile.ZipFile(agent_zip) as archive, archive.open("policy.pth") as file:
             saved = torch.load(file, weights_only=True)
         self.layers = [

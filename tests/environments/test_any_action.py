@@ -62,13 +62,13 @@ def test_a_walker_falls(name):
     rollout = world.rollout(0)
     while not rollout.ending:
         rollout.step((0.0,) * len(world.choices.parts))
-    assert rollout.ending == "fell" and world.survival
+    assert rollout.ending == "fell" and world.traits.survival
     assert [ending for ending, good in world.endings.items() if not good] == ["fell"]
 
 
 def test_a_robot_that_cannot_fall_has_no_good_ending():
     world = load_world("Hopper-v5", terminate_when_unhealthy=False)
-    assert not world.survival and world.endings == {"time limit": None}
+    assert not world.traits.survival and world.endings == {"time limit": None}
 
 
 def test_a_robot_s_numbers_are_named_after_its_joints():

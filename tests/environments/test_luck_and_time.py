@@ -9,6 +9,7 @@ from gymnasium.wrappers import TimeLimit
 
 import raccer
 from raccer import InputError, load_world
+from raccer.simulate.look_alikes import may_hide_draws, sees_all
 from raccer.worlds.gym.luck import position
 
 
@@ -135,7 +136,7 @@ def test_an_own_world_says_whether_it_drew_and_what_it_hides():
     rollout = Coin().rollout(0)
     assert [rollout.step(action) or rollout.drew for action in (0, 1, 0)] == [False, True, True]
     assert not rollout.fork(1).drew
-    assert (Coin().hidden_draws, Covered().hidden_draws) == ("none", "unknown")
+    assert sees_all(Coin()) and may_hide_draws(Covered())
 
 
 @pytest.mark.parametrize("wrapper", [None, "ClipReward(min_reward=0, max_reward=1)"])
@@ -147,7 +148,7 @@ def test_blackjack_s_hidden_card_is_dealt_again_under_other_luck(wrapper):
         if env.reset(seed=s)[0] == (18, 10, 0) and env.unwrapped.dealer[1] == 7
     )
     start, rng = world.rollout(seed), np.random.default_rng(0)
-    assert ended(start.fork(), 0).ending == "won" and world.hidden_draws == "none"
+    assert ended(start.fork(), 0).ending == "won" and world.traits.hidden_draws == "none"
     forked = [ended(start.fork(luck), 0).ending for luck in range(400)]
     stepped = [world.ending(world.step((seed,), 0, rng)) for _ in range(400)]
     # The dealer shows 10, and ends on 19, 20 or 21 with the chance 0.565, and on 18 with 0.111.

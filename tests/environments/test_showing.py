@@ -10,7 +10,7 @@ from raccer import InputError, Settings, explain, load_agent, load_world
 from raccer.api import locating
 from raccer.api.locating import state_in_episode, state_of_observation
 from raccer.core.jobs import finish
-from raccer.core.world import observed_numbers
+from raccer.core.world import describe_state, observed_numbers
 
 
 def always(action, world):
@@ -34,7 +34,7 @@ def test_nested_observations_have_names(ladders):
         "wind[1]": "-0.5",
     }
     assert world.describe_change((0,), (0, 1, 1)) == "rung were 2"
-    assert world.describe_state((7, 1, 1, 0)).startswith(
+    assert describe_state(world, (7, 1, 1, 0)).startswith(
         "This state is the reset with seed 7, then UP ×2, DOWN. The agent sees "
     )
     assert dict(zip(world.spaces.names, world.feature_ranges, strict=True))["rung"] == 5

@@ -10,6 +10,7 @@ from raccer.cli.console import show, show_table, with_progress
 from raccer.core.choices import action_text
 from raccer.core.english import counted
 from raccer.core.settings import Settings
+from raccer.core.world import describe_state
 from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.text.wording import short_percent
 
@@ -30,7 +31,7 @@ def consequences(
     if as_json:
         show(json.dumps([each._asdict() for each in found]))
         return
-    playing, meaning, runs = agent.action(world, fact), world.describe_state(fact), found[0].runs
+    playing, meaning, runs = agent.action(world, fact), describe_state(world, fact), found[0].runs
     how = f"Means of {counted(runs, 'run')}, with 95% limits." if runs else "Exact."
     if runs == 1:
         how = "One run of each, which holds for this episode alone."

@@ -15,7 +15,7 @@ from raccer.core.board import BoardWorld
 from raccer.core.english import counted
 from raccer.core.errors import InputError
 from raccer.core.settings import SETTINGS, Settings, Unstated
-from raccer.core.world import EpisodeState
+from raccer.core.world import EpisodeState, describe_state
 from raccer.documents.explanations import Explanation
 from raccer.documents.results import Result
 from raccer.documents.states import MAX_STATES, read_states
@@ -79,7 +79,7 @@ def _question(problem: Problem, explanation: Explanation) -> str:
 def _remarks(problem: Problem, named: options.NamedState) -> list[str]:
     """What the user should know before trusting the answer."""
     world, agent, state = problem.world, problem.agent, problem.state
-    meaning = world.describe_state(state)
+    meaning = describe_state(world, state)
     if isinstance(state, EpisodeState):
         meaning = place_in_episode(state.seed, state.step)
     elif named.state is None:

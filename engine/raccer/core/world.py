@@ -5,6 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import groupby
 from types import FunctionType, MappingProxyType
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,15 +14,10 @@ from numpy.typing import NDArray
 
 from raccer.core.arrays import Bools, Floats
 from raccer.core.choices import Action, Actions, Choices, index_of
-from raccer.core.english import in_words
+from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
-from raccer.core.rollouts import (
-    CUT_OFF,
-    ENDED_UNNAMED,
-    MOST_STEPS,
-    TIME_LIMIT,
-    Rollout,
-)
+from raccer.core.goals import Endings
+from raccer.core.rollouts import CUT_OFF, ENDED_UNNAMED, MOST_STEPS, TIME_LIMIT, Rollout
 
 State = tuple[float, ...]
 """The numbers that identify a state, as they are typed and saved."""
@@ -103,14 +99,21 @@ class Spaces(NamedTuple):
     """Whether the world applies VecNormalize statistics itself, so that the agent must not."""
 
 
-class Effort(NamedTuple):
-    """How much the searches simulate in a world."""
+HiddenDraws = Literal["none", "kept", "unknown"]
+"""Whether a fork under other luck keeps earlier draws that the agent has not seen."""
+
+
+class Traits(NamedTuple):
+    """What we know of a kind of world beyond its rules. It tunes the searches and the reviews."""
 
     samples_per_action: int = 20
     runs_per_sequence: int = 10
     """Runs that estimate a sequence's scores, unless `simulations` says otherwise."""
     step_cost: int = 1
     """Roughly, in steps of the lander. A review scales its counts by it."""
+    survival: bool = False
+    """Whether the task is to keep going, so that a review's default goal is to last."""
+    hidden_draws: HiddenDraws = "unknown"
 
 
 class WorldError(InputError):
@@ -138,42 +141,42 @@ def _naming_failures(name: str, method: Callable[..., Any]) -> Callable[..., Any
 _GUARDED = (
     *("start", "step", "step_many", "checked", "outcomes", "ending", "action_masks", "identity"),
     *("observe", "features", "from_features", "realistic", "picture", "readings"),
-    *("describe_change", "write_state", "show_state", "describe_state"),
-    "rollout",
+    *("describe_change", "write_state", "show_state", "rollout"),
 )
 
 
 class World(ABC):
+    """Subclass it with `start`, `step` and `checked`. The manual's "Write a world" has the rest."""
+
     name: str
     action_names: tuple[str, ...]
-    arguments: Mapping[str, Any] = MappingProxyType({})
-    """With `name`, all that `load_world` needs to make this world again. JSON values only."""
-    fingerprint = ""
-    """Changes when the user's files that define it do. Empty for a world of ours."""
+    field_names: tuple[str, ...] = ()
+    """A name for each number of a state, where a user can sensibly type them."""
     time_limit: int | None = None
     """The most steps in an episode, if the world declares that."""
-    effort = Effort()
     lists_outcomes = False
     """Whether `outcomes` gives every outcome of an action, so that scores can be exact."""
     deterministic = False
     """Declared, never inferred: no step draws a random number."""
-    survival = False
-    """Whether the task is to keep going, so that a review's default goal is to last."""
-    setback = ""
-    """What a lost life or point is called, where the episode goes on after one."""
     feature_ranges: Floats | None = None
     """The scale of each feature for proximity, or None where distance has no meaning."""
     categories: tuple[int, ...] | None = None
     """How many values each feature takes, if all are categories. Learned methods need them."""
-    field_names: tuple[str, ...] = ()
-    """A name for each number of a state, where a user can sensibly type them."""
-    endings: Mapping[str, bool | None] = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
-    """Each way that an episode can end: True if it is good, False if bad, None if neither."""
+    endings: Endings = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
     summary: tuple[str, ...] = ()
     """The rules of the game, in up to three short sentences."""
+
+    # Loading and the adapters set these.
+    arguments: Mapping[str, Any] = MappingProxyType({})
+    """With `name`, all that `load_world` needs to make this world again. JSON values only."""
+    fingerprint = ""
+    """Changes when the user's files that define it do. Empty for a world of ours."""
     notes: tuple[str, ...] = ()
     """What had to be assumed to load it, in sentences for the user."""
+    setback = ""
+    """What a lost life or point is called, where the episode goes on after one."""
     spaces = Spaces()
+    traits = Traits()
 
     def __init_subclass__(cls, **options: Any) -> None:
         """An error in a user's world says which of its methods failed."""
@@ -187,11 +190,6 @@ class World(ABC):
     def choices(self) -> Choices:
         """Their names are `action_names`."""
         return Actions(tuple(self.action_names))
-
-    @functools.cached_property
-    def hidden_draws(self) -> Literal["none", "kept", "unknown"]:
-        """Whether a fork under other luck keeps earlier draws that the agent has not seen."""
-        return "none" if type(self).observe is World.observe else "unknown"
 
     @functools.cached_property
     def inputs(self) -> Inputs:
@@ -320,10 +318,6 @@ class World(ABC):
         """One line for people to read, which `read_state` may not take."""
         return self.write_state(state)
 
-    def describe_state(self, state: State) -> str:
-        """A sentence on what typed numbers stood for, or "" where they speak for themselves."""
-        return ""
-
     def read_action(self, given: str | int) -> int:
         """An action's index from its name, in any letter case, or its index."""
         return index_of(self.action_names, given, "action")
@@ -390,6 +384,23 @@ def observed_numbers(world: World, state: State) -> tuple[float, ...] | None:
     if row.dtype == np.float32:  # The fewest digits that give the same number: 0.1 stays 0.1.
         return tuple(float(str(number)) for number in numbers.astype(np.float32))
     return tuple(int(n) if row.dtype.kind in "biu" else n for n in numbers.tolist())
+
+
+def describe_state(world: World, state: State) -> str:
+    """A sentence on what typed numbers stood for, or "" where they speak for themselves."""
+    if (history := world.history(state)) is None:
+        return ""
+    seed, played = history
+    holds = [(action, len(list(same))) for action, same in groupby(played)]
+    names = [
+        world.action_names[action] + f" ×{count}" * (count > 1)
+        for action, count in holds
+        if isinstance(action, int)
+    ]
+    steps = ", ".join(names) if 0 < len(names) <= 6 else counted(len(played), "action")
+    then = f", then {steps}" if played else ""
+    seen = f" The agent sees {world.show_state(state)}." if world.readings(state) else ""
+    return f"This state is the reset with seed {seed}{then}.{seen}"
 
 
 def is_image(observation: NDArray[Any]) -> bool:

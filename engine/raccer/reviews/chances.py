@@ -147,7 +147,7 @@ class Sampler:
             self.cost += (cost := what_ifs.cost - before)
             # Some worlds replay the episode from its start for every run.
             tally.cost += (
-                cost + len(lines) * (holds[0].step + FORK_STEPS) * what_ifs.world.effort.step_cost
+                cost + len(lines) * (holds[0].step + FORK_STEPS) * what_ifs.world.traits.step_cost
             )
 
 

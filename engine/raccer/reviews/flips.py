@@ -49,7 +49,7 @@ def flipping(what_ifs: WhatIfs, inputs: Floats, holds: Holds, run: Run) -> Work[
         return None
 
     starts = []
-    for seed in range(OTHER_STARTS // min(world.effort.step_cost, OTHER_STARTS)):
+    for seed in range(OTHER_STARTS // min(world.traits.step_cost, OTHER_STARTS)):
         with suppress(InputError):
             starts.append(world.inputs.read(world.rollout(seed).observation))
         yield

@@ -72,7 +72,8 @@ def goal_for(world: World, agent: Agent, episode: EpisodeRecord, given: GivenGoa
         return goal
     endings = world.possible_endings
     good = tuple(name for name, is_good in endings.items() if is_good)
-    if episode.ending == world.setback or (world.survival and endings.get(episode.ending) is False):
+    fell = world.traits.survival and endings.get(episode.ending) is False
+    if fell or episode.ending == world.setback:
         return Lasts(episode.steps + LASTING_STEPS)
     if good and episode.ending not in good:
         return EndsIn(good)

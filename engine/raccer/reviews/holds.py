@@ -70,7 +70,7 @@ class SampledSearch(_HoldSearch):
 
     def finding(self, scope: Scope) -> Work[None]:
         trials, race = self.trials, self._race
-        race.allow(RACE_RUNS // min(self._what_ifs.world.effort.step_cost, 3), RACE_COST)
+        race.allow(RACE_RUNS // min(self._what_ifs.world.traits.step_cost, 3), RACE_COST)
         if self._stuck_from is not None:
             yield from self._unsticking(self._stuck_from)
         yield from self._scouting(scope)

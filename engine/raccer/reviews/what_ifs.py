@@ -131,7 +131,7 @@ class WhatIfs:
     @property
     def cost(self) -> int:
         """Of all that was simulated. Budgets count this, so that results repeat on any machine."""
-        return self.steps_simulated * self.world.effort.step_cost
+        return self.steps_simulated * self.world.traits.step_cost
 
     def retracing(self, visit: Callable[[Branch], object]) -> Work[bool]:
         """Lay checkpoints along the episode, and visit each of its steps. Does it meet the goal?"""

@@ -194,7 +194,7 @@ def _simulating(origins: _Origins, settings: Settings) -> Job[tuple[Consequence,
                 branches[-1].step(choice)
                 yield progress
         for _ in simulator.to_the_end(branches):
-            steps += world.effort.step_cost
+            steps += world.traits.step_cost
             if pace.due():
                 yield progress
         ended += [(branch.rollout.total, branch.rollout.ending) for branch in branches]

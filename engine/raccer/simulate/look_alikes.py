@@ -28,12 +28,12 @@ FIRST_SEED = 1 << 30
 
 
 def sees_all(world: World) -> bool:
-    return world.hidden_draws == "none" or type(world).observe is World.observe
+    return world.traits.hidden_draws == "none" or type(world).observe is World.observe
 
 
 def may_hide_draws(world: World) -> bool:
     """Whether look-alikes are worth looking for."""
-    return world.hidden_draws == "unknown" and not sees_all(world)
+    return world.traits.hidden_draws == "unknown" and not sees_all(world)
 
 
 def _look(rollout: Rollout) -> bytes:
@@ -102,7 +102,7 @@ class LookAlikes:
         self._matched[seed] = max(self._matched[seed], matched)
         if matched <= step:
             self._differs.add(seed)
-        self._cost += (RESET_STEPS + matched) * self._world.effort.step_cost
+        self._cost += (RESET_STEPS + matched) * self._world.traits.step_cost
         if self._pace.due():
             yield
 

@@ -47,7 +47,7 @@ class Scored(NamedTuple):
 
 def fresh_runs(world: World) -> int:
     """How many runs score an answer: 400, unless the world is slow to simulate."""
-    return 40 * world.effort.runs_per_sequence
+    return 40 * world.traits.runs_per_sequence
 
 
 def judging_paths(
@@ -103,7 +103,7 @@ def sampling(
     settings = problem.settings
     draws = np.random.default_rng([settings.seed, 0, purpose]).random((len(actions), count)).T
     # A replayed world goes on with a run only while it has an environment to spare for each.
-    most = count if isinstance(space, StateGraph) else 10 * problem.world.effort.runs_per_sequence
+    most = count if isinstance(space, StateGraph) else 10 * problem.world.traits.runs_per_sequence
     visited, tallies = np.empty(draws.shape, np.intp), np.empty(count)
     start, choices, done = space.number(problem.state), np.array(actions)[:, None, None], 0
 

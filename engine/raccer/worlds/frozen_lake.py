@@ -12,7 +12,7 @@ from raccer.core.arrays import Floats
 from raccer.core.board import AGENT, BoardWorld, Piece
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
-from raccer.core.world import Effort, Inputs, Outcome, State, whole_numbers
+from raccer.core.world import Inputs, Outcome, State, Traits, whole_numbers
 from raccer.worlds.rules import (
     Chance,
     FixedDrawsRollout,
@@ -44,7 +44,7 @@ class FrozenLake(BoardWorld):
     action_names = ("RIGHT", "DOWN", "LEFT", "UP", "EXIT")
     tools = (AGENT, "goal", "ice")
     hint = "Click or drag. New ice moves the nearest patch."
-    effort = Effort(samples_per_action=5)
+    traits = Traits(samples_per_action=5)
     lists_outcomes = True
     time_limit = 200
     endings = MappingProxyType({GOAL: True, TIME_LIMIT: False})

@@ -11,7 +11,7 @@ from raccer.cli.console import say, with_progress
 from raccer.cli.options import announced_agent
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.world import World
+from raccer.core.world import World, describe_state
 from raccer.documents import demos
 from raccer.documents.demos import Demo, read_demo
 from raccer.documents.diagnoses import COMPARISON, DIAGNOSIS, Comparison, Diagnosis
@@ -77,7 +77,7 @@ def _export_question(request: Request, export: Export) -> None:
         raise no_agent(world)
     states = request.states
     facts = [request.find_state(world, agent)] if states is None else read_states(states, world)
-    if request.state.state is not None and (meaning := world.describe_state(facts[0])):
+    if request.state.state is not None and (meaning := describe_state(world, facts[0])):
         say(meaning)
     rivals = _ready_rivals(world, agent) if layout == "methods" and not request.methods else []
     methods = request.methods or [DEFAULT_METHOD, *rivals]

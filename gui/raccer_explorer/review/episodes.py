@@ -272,7 +272,7 @@ class EpisodesCard(Card):
         world, agent = app.stage.world, app.stage.agent
         if agent is None:
             return
-        count = min(BATCH, max(LEAST_BATCH, BATCH // world.effort.step_cost))
+        count = min(BATCH, max(LEAST_BATCH, BATCH // world.traits.step_cost))
         seeds = [seed for seed in range(len(played) + count) if seed not in played][:count]
         arrived: list[object] = []
         due = 0.0

@@ -287,7 +287,7 @@ class _Search:
     ) -> None:
         self._problem, self._settings, self._space = problem, problem.settings, space
         is_listed, self._deadline = isinstance(space, StateGraph), deadline
-        runs = LISTED_RUNS if is_listed else problem.world.effort.runs_per_sequence
+        runs = LISTED_RUNS if is_listed else problem.world.traits.runs_per_sequence
         self._beam = BeamSearch(problem, space, problem.settings.simulations or runs)
         self._recorder = _Recorder(problem, space) if watched else None
         self._is_exact = is_listed and problem.settings.simulations is None

@@ -41,7 +41,7 @@ def _search(problem: Problem, deadline: Deadline | None) -> Job[Result]:
     world, settings = problem.world, problem.settings
     rng = np.random.default_rng(settings.seed)
     space = yield from problem.space()
-    runs = 1 if world.deterministic else settings.simulations or world.effort.runs_per_sequence
+    runs = 1 if world.deterministic else settings.simulations or world.traits.runs_per_sequence
     scorer: Scorer
     if isinstance(space, StateGraph) and settings.simulations is None:
         scorer = ExactScorer(problem, space)
@@ -98,7 +98,7 @@ class _TreeSearch:
         )
         world = problem.world
         self._action_count = len(problem.choices.names)
-        samples = 1 if world.deterministic else world.effort.samples_per_action
+        samples = 1 if world.deterministic else world.traits.samples_per_action
         self._sampled_actions = np.arange(self._action_count).repeat(samples)
         self._valid_nodes: dict[Actions, list[int]] = {}
         self._best: int | None = None

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -12,20 +12,19 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from raccer.core.arrays import Floats
+from raccer.core.goals import Endings
 from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT
-from raccer.core.world import Effort, Inputs, Reading, State, WorldError
+from raccer.core.world import HiddenDraws, Inputs, Reading, State, World, WorldError
 from raccer.worlds.gym.layers import LIBRARIES, Adapted, Env, package_of, takes
 from raccer.worlds.gym.restoring import Engine, Restorer, restorers
 from raccer.worlds.gym.runs import Run, Setup
 
 Picture = NDArray[np.uint8]
-Endings = Mapping[str, bool | None]
 
 FELL, FAILED, CRASHED = "fell", "failed", "crashed"
 REACHING: Endings = MappingProxyType({GOAL: True, TIME_LIMIT: False})
 STAYING_UP: Endings = MappingProxyType({TIME_LIMIT: True, FELL: False})
 UNJUDGED: Endings = MappingProxyType({TIME_LIMIT: None})
-UNKNOWN: Endings = MappingProxyType({ENDED_UNNAMED: None, TIME_LIMIT: None})
 
 MAX_BOARD_SIDE = 64
 MAX_BOARD_LAYERS = 16
@@ -54,12 +53,12 @@ class Adapter:
     actions: tuple[str, ...] = ()
     """A name for each action or, where an action has several parts, for each part."""
     observations: tuple[str, ...] = ()
-    endings: Endings = UNKNOWN
+    endings: Endings = World.endings
     deterministic = False
-    hidden_draws: Literal["none", "kept", "unknown"] = "unknown"
-    survival = False
     setback = ""
-    effort = Effort(samples_per_action=10)
+    hidden_draws: HiddenDraws = "unknown"
+    survival = False
+    samples_per_action, step_cost = 10, 1
     checked_episodes, checked_steps = 4, 24
     pool_size = 32
     """Environments that are kept for replaying in."""

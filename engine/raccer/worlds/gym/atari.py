@@ -65,7 +65,7 @@ class Console:
 
 class Atari(Adapter):
     endings = MappingProxyType({GAME_OVER: None, TIME_LIMIT: None})
-    effort = Adapter.effort._replace(step_cost=15)
+    step_cost = 15
     checked_episodes, checked_steps = 1, 48
     pool_size = 4
     film_steps = 1
@@ -82,7 +82,6 @@ class Atari(Adapter):
             self.setback = "lost a point"
         elif core.ale.lives():
             self.setback = "lost a life"
-        self.survival = bool(self.setback)
         self._stickiness = core.ale.getFloat(STICKINESS)
 
     def prepare(self, env: Env) -> None:

@@ -14,7 +14,7 @@ from raccer.core.arrays import Floats
 from raccer.core.choices import Action, Choices
 from raccer.core.errors import InputError
 from raccer.core.rollouts import Rollout
-from raccer.core.world import Inputs, Outcome, Spaces, State, SteppedRollout, World, failure
+from raccer.core.world import Inputs, Outcome, Spaces, State, SteppedRollout, Traits, World, failure
 from raccer.worlds.gym.adapter import Adapter
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.luck import copied
@@ -53,7 +53,6 @@ class GymWorld(World):
         self._core: Any = env.unwrapped
         self._layout = Layout(env.observation_space)
         self._actions = ActionLayout(self.name, env.action_space)
-        self.effort = adapter.effort
 
         names = action_names(env, self._actions, adapter.actions)
         self._choices = self._actions.choices(self._named(ACTION_NAMES, names))
@@ -73,10 +72,15 @@ class GymWorld(World):
             for wrapper in wrappers(env)
         )
         if adapter.names_endings:
-            self.endings, self.survival = adapter.endings, adapter.survival
+            self.endings = adapter.endings
         self.setback = adapter.setback
         is_known = adapter.hidden_draws == "kept" or (adapter.is_library and self._hides_nothing)
-        self.hidden_draws = adapter.hidden_draws if is_known else "unknown"
+        self.traits = Traits(
+            samples_per_action=adapter.samples_per_action,
+            step_cost=adapter.step_cost,
+            survival=adapter.survival and adapter.names_endings,
+            hidden_draws=adapter.hidden_draws if is_known else "unknown",
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.remake

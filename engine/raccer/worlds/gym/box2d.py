@@ -205,7 +205,7 @@ class Walker(Box2DTask):
     endings = MappingProxyType({GOAL: True, TIME_LIMIT: True, FELL: False})
     deterministic = survival = True
     reuses = False
-    effort = Adapter.effort._replace(step_cost=3)
+    step_cost = 3
     pool_size = 64
 
     def summary(self, time_limit: int | None) -> tuple[str, ...]:

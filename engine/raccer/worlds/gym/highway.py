@@ -20,7 +20,7 @@ DRAWING_TASKS = ("intersection_env", "lane_keeping_env")
 
 class Highway(Adapter):
     hidden_draws = "kept"
-    effort = Adapter.effort._replace(step_cost=100)
+    step_cost = 100
     checked_episodes, checked_steps = 1, 2
     readings_in_a_line = 4
 

@@ -9,7 +9,7 @@ import numpy as np
 from raccer.core.arrays import Floats
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT
-from raccer.core.world import Effort, Reading
+from raccer.core.world import Reading
 from raccer.worlds.gym.adapter import FAILED, Adapter
 from raccer.worlds.gym.layers import Env, layers
 from raccer.worlds.gym.restoring import CLOCK, CONSTANT_TYPES
@@ -23,7 +23,7 @@ DIRECTIONS = ("right", "down", "left", "up")
 
 class MiniGrid(Adapter):
     endings = MappingProxyType({GOAL: True, FAILED: False, TIME_LIMIT: False})
-    effort = Effort(samples_per_action=5)
+    samples_per_action = 5
     checked_episodes = 3
     reads_core = True
     has_distances = False

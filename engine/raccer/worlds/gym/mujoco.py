@@ -61,7 +61,7 @@ NO_OPENGL = (
 class Mujoco(Adapter):
     hidden_draws = "none"
     deterministic = True
-    effort = Adapter.effort._replace(step_cost=3)
+    step_cost = 3
     checked_episodes = 2
 
     def __init__(self, env: Env) -> None:

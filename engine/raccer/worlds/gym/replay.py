@@ -7,7 +7,6 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import groupby
 from math import ceil
 from typing import Any, Self
 
@@ -19,13 +18,13 @@ from raccer.core.arrays import Bools, Floats
 from raccer.core.choices import Action
 from raccer.core.english import counted, in_words
 from raccer.core.errors import InputError
+from raccer.core.goals import Endings
 from raccer.core.rollouts import CUT_OFF, ENDED_UNNAMED, GOAL, MOST_STEPS, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, Reading, State, WorldError, whole_numbers
 from raccer.worlds.gym.adapter import (
     CRASHED,
     FAILED,
     Adapter,
-    Endings,
     Picture,
     board_picture,
     render_modes,
@@ -131,7 +130,7 @@ class ReplayWorld(GymWorld):
         self.deterministic = recipe.deterministic or is_declared
         if not (self.deterministic or self.restorer.takes_snapshots) and check.drew:
             # Each one is a replay.
-            self.effort = self.effort._replace(samples_per_action=1, runs_per_sequence=2)
+            self.traits = self.traits._replace(samples_per_action=1, runs_per_sequence=2)
         self.time_limit = min(filter(None, [limit, *self._inner_limits()]), default=None)
         self._note_keys(check.reported)
         self.summary = adapter.summary(self.time_limit)
@@ -429,19 +428,6 @@ class ReplayWorld(GymWorld):
     def _clause(self, reading: Reading) -> str:
         plain = f"{'the ' * (reading.name == UNNAMED)}{reading.name} were {reading.text}"
         return self._adapter.clause(reading) or plain
-
-    def describe_state(self, state: State) -> str:
-        seed, played = self.history(state)
-        holds = [(action, len(list(same))) for action, same in groupby(played)]
-        names = [
-            self.action_names[action] + f" ×{count}" * (count > 1)
-            for action, count in holds
-            if isinstance(action, int)
-        ]
-        steps = ", ".join(names) if 0 < len(names) <= 6 else counted(len(played), "action")
-        then = f", then {steps}" if played else ""
-        seen = f" The agent sees {self.show_state(state)}." if self.readings(state) else ""
-        return f"This state is the reset with seed {seed}{then}.{seen}"
 
 
 class ReplayRollout(Rollout):

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from raccer.core.choices import Action
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
-from raccer.core.world import Inputs, Outcome, Reading, State, whole_numbers
+from raccer.core.world import HiddenDraws, Inputs, Outcome, Reading, State, whole_numbers
 from raccer.worlds.gym.adapter import REACHING, Adapter
 from raccer.worlds.gym.base import FieldRollout, FieldWorld
 from raccer.worlds.gym.layers import Env, wrappers
@@ -62,7 +62,7 @@ class Packed(Inputs):
 
 class Table(Adapter):
     endings = REACHING
-    hidden_draws: Literal["none", "kept", "unknown"] = "none"
+    hidden_draws: HiddenDraws = "none"
     observations: tuple[str, ...] = ("cell",)
 
     def packed(self) -> Mapping[str, Sequence[str] | int]:
@@ -314,8 +314,8 @@ class Taxi(TableWorld):
         if not 0 <= self._fickleness <= 1:
             raise InputError(f"fickle_probability is from 0 to 1, not {self._fickleness:g}.")
         chances = [] if self.deterministic else ["rain can push the taxi to one side"]
-        if self._hides_nothing:
-            self.hidden_draws = "none"
+        if self._hides_nothing:  # A fork draws the fickle passenger's secret afresh.
+            self.traits = self.traits._replace(hidden_draws="none")
         if self._fickleness:
             self.lists_outcomes = self.deterministic = False
             chances.append("the passenger may change destination")
@@ -485,7 +485,7 @@ class Blackjack(Adapter):
     actions = ("STICK", "HIT")
     observations = ("hand", "dealer shows", "usable ace")
     endings = MappingProxyType({"won": True, "drew": True, "lost": False})
-    hidden_draws: Literal["none", "kept", "unknown"] = "none"
+    hidden_draws: HiddenDraws = "none"
     reads_core = True
 
     def __init__(self, env: Env) -> None:

@@ -138,7 +138,7 @@ class Branches:
         if self.world.lists_outcomes or not self.has_chance(self.tree.node_edge[node]):
             return False
         outcomes = self.tree.edge_nodes[self.tree.node_edge[node]]
-        return max(map(self.chance, outcomes)) <= 1 / self.world.effort.samples_per_action + 1e-9
+        return max(map(self.chance, outcomes)) <= 1 / self.world.traits.samples_per_action + 1e-9
 
     def outcome_label(self, node: int) -> str:
         if self.never_repeats(node):
