@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 T = TypeVar("T")
+E = TypeVar("E")
 SECONDS_BETWEEN_YIELDS = 0.004
 
 
@@ -30,17 +31,6 @@ Job: TypeAlias = Generator[Progress, None, T]
 
 Work: TypeAlias = Generator[None, None, T]
 """A part of a job. It yields every few milliseconds, and leaves the progress to that job."""
-
-
-def reporting(work: Work[T], progress: Progress) -> Job[T]:
-    """The work as a job of its own."""
-    with closing(work):
-        while True:
-            try:
-                next(work)
-            except StopIteration as end:
-                return cast(T, end.value)
-            yield progress
 
 
 class Pace:
@@ -97,12 +87,15 @@ def as_job(work: Callable[[], T], label: str = "Working") -> Job[T]:
     return work()
 
 
-def relayed(job: Job[T], change: Callable[[Progress], Progress]) -> Job[T]:
-    """The same job, with each event passed through `change` in the job's own thread."""
-    with closing(Events(job)) as events:
-        for progress in events:
-            yield change(progress)
-    return events.result
+def relayed(job: Generator[E, None, T], change: Callable[[E], Progress]) -> Job[T]:
+    """The same job or work, with each event passed through `change` in the job's own thread."""
+    with closing(job):
+        while True:
+            try:
+                event = next(job)
+            except StopIteration as end:
+                return cast(T, end.value)
+            yield change(event)
 
 
 def timed(job: Job[T]) -> Job[tuple[T, float]]:

@@ -10,7 +10,7 @@ from raccer.core.agent import Agent
 from raccer.core.arrays import Floats
 from raccer.core.choices import Action, Pushes
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Pace, Progress, Work, finish, reporting
+from raccer.core.jobs import Job, Pace, Progress, Work, finish, relayed
 from raccer.core.settings import Settings
 from raccer.core.world import EpisodeState, State, World
 from raccer.simulate.branches import Branch, Simulator
@@ -72,7 +72,7 @@ def finding_consequences(
     if clock >= world.horizon:
         raise InputError("The episode is already over in this state.")
     origins = _Origins(Simulator(world, agent), state, settings)
-    yield from reporting(origins.preparing(), Progress(LABEL, 0, 1))
+    yield from relayed(origins.preparing(), lambda _: Progress(LABEL, 0, 1))
     takes_runs = origins.look_alikes or agent.sampled or agent.remembers or settings.simulations
     if not takes_runs and (graph := (yield from state_graph(world, agent, state))):
         return (yield from _exact(graph, world, state, world.horizon - clock))
@@ -127,24 +127,26 @@ class _Origins:
         self.look_alikes: list[int] = []
         self.are_twins = False
         """Whether there are look-alikes, and all are in the same situation."""
-        self._actions: Sequence[Action] = ()
+        self._actions: list[Action] = []
         self._pace = Pace()
 
     def preparing(self) -> Work[None]:
         world, state = self.simulator.world, self._state
-        history = world.history(state)
-        if not may_hide_draws(world) or not (history or isinstance(state, EpisodeState)):
+        if not may_hide_draws(world):
             return
-        if history is None:
-            assert isinstance(state, EpisodeState)
-            history = state.seed, (yield from self._own_actions(state))
-        seed, self._actions = history
-        search, rollout = LookAlikes(world, self._actions, self._settings.seed), world.rollout(seed)
-        search.see(rollout)
-        for action in self._actions:
+        if (history := world.history(state)) is not None:
+            seed, played, steps = *history, len(history[1])
+        elif isinstance(state, EpisodeState):
+            seed, played, steps = state.seed, (), state.step
+        else:
+            return
+        search = LookAlikes(world, self._actions, self._settings.seed)
+        branch = self.simulator.start(seed)
+        search.see(rollout := branch.rollout)
+        for step in range(steps):
             if rollout.ending:
                 return
-            rollout.step(action)
+            self._actions.append((branch.play(played[step]) if played else branch.step()).action)
             search.see(rollout)
             if self._pace.due():
                 yield
@@ -155,21 +157,12 @@ class _Origins:
                 self.look_alikes = yield from search.finding(rollout.steps, self.wanted)
                 self.wanted = min(self.wanted, len(self.look_alikes))
 
-    def _own_actions(self, state: EpisodeState) -> Work[list[Action]]:
-        branch, actions = self.simulator.start(state.seed), []
-        while branch.rollout.steps < state.step and not branch.rollout.ending:
-            actions.append(branch.step().action)
-            if self._pace.due():
-                yield
-        return actions
-
-    def branch(self, run: int) -> Work[Branch]:
+    def branch(self, run: int, progress: Progress) -> Job[Branch]:
         simulator, luck = self.simulator, self._lucks[run]
         if not self.look_alikes:
             return simulator.resume(self._state, luck)
-        rollout = yield from played_to(
-            simulator.world, self.look_alikes[run], self._actions, self._pace
-        )
+        playing = played_to(simulator.world, self.look_alikes[run], self._actions, self._pace)
+        rollout = yield from relayed(playing, lambda _: progress)
         rollout.total = 0.0
         return Branch(simulator, rollout, luck, simulator.agent.memory_in(self._state)).fork(luck)
 
@@ -188,7 +181,7 @@ def _simulating(origins: _Origins, settings: Settings) -> Job[tuple[Consequence,
     while (done := len(ended) // len(choices)) < origins.wanted:
         progress, branches = Progress(LABEL, done, origins.wanted, None, estimate), []
         for run in range(done, min(origins.wanted, done + (RUNS_AT_ONCE if done else 1))):
-            origin = yield from reporting(origins.branch(run), progress)
+            origin = yield from origins.branch(run, progress)
             for choice in choices:
                 branches.append(origin.fork())
                 branches[-1].step(choice)
