@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 MAX_STATES = 20_000
 LISTING_BATCH = 16
+SCORING_BATCH = 512
 SUM_TOLERANCE = 1e-6
+DENSE_ENTRIES = 20_000
 
 
 class TransitionTable(NamedTuple):
@@ -123,7 +125,7 @@ def _row_finder(world: World, rows: Rows) -> RowFinder:
     def row_of(state: State, action: int) -> int:
         if (row := known.get(outcomes := tuple(world.outcomes(state, action)))) is None:
             if not isinstance(world, BoardWorld):
-                check_outcomes(world, state, action, outcomes)
+                _check_outcomes(world, state, action, outcomes)
             row = known[outcomes] = rows.add(
                 [ENDED if outcome.ended else number(outcome.state) for outcome in outcomes],
                 [float(outcome.probability) for outcome in outcomes],
@@ -153,7 +155,7 @@ def listing(world: World, start: State) -> Job[TransitionTable | TooManyStates]:
     return rows.table()
 
 
-def check_outcomes(world: World, state: State, action: int, outcomes: Sequence[Outcome]) -> None:
+def _check_outcomes(world: World, state: State, action: int, outcomes: Sequence[Outcome]) -> None:
     chances = [float(outcome.probability) for outcome in outcomes]
     if not all(0 <= chance <= 1 + SUM_TOLERANCE for chance in chances):
         fault = f"the chances {chances[:8]}, and each must be from 0 to 1"
@@ -167,13 +169,6 @@ def check_outcomes(world: World, state: State, action: int, outcomes: Sequence[O
         f"For {world.action_names[action]} in the state {world.write_state(state)}, the method "
         f"outcomes of {world.name} gives {fault}."
     )
-
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-SCORING_BATCH = 512
-DENSE_ENTRIES = 20_000
 
 
 class Matrix(Protocol):

@@ -1,9 +1,10 @@
 """State graphs are kept between questions, until the user's world or agent changes."""
 
 import hashlib
+import math
 import pickle
 import threading
-from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from raccer.core.agent import Agent
@@ -76,15 +77,22 @@ class Dynamics:
                     break
 
     def _evidence(self, entry: _Listing) -> object:
-        """A proof needs more than a refusal, which at worst leads to a search by simulation."""
-        world, agent = self.world, self.agent
-        if isinstance(world, BoardWorld) and agent.source:
+        """A fingerprint of the user's world and agent, either of which they may change in place.
+
+        Boards and agents from files cannot change. A listing that was too large proves nothing, so
+        a few transitions are enough for it.
+        """
+        world, agent, is_board = self.world, self.agent, isinstance(self.world, BoardWorld)
+        if is_board and agent.source:
             return None
-        states = probed_states([state for state in entry.states if state])
-        outcomes = None if isinstance(world, BoardWorld) else probe(world, states)
+        states = [state for state in entry.states if state]
+        states = states[:: math.ceil(len(states) / PROBED_STATES)]
+        # Transitions also show a change in a global or a closure.
+        pairs = product(() if is_board else states, range(len(world.action_names)))
+        outcomes = [tuple(world.outcomes(state, action)) for state, action in pairs]
         if entry.graph is None:
             return outcomes
-        attributes = None if isinstance(world, BoardWorld) else attribute_digest(world)
+        attributes = None if is_board else _attribute_digest(world)
         return outcomes, attributes, agent.scores(world, states).round(9).tobytes()
 
 
@@ -93,7 +101,7 @@ def state_graph(world: World, agent: Agent, state: State) -> Job[StateGraph | No
     return Dynamics.of(world, agent).graph(state)
 
 
-def attribute_digest(world: World) -> bytes:
+def _attribute_digest(world: World) -> bytes:
     """Of the data on the world and on its classes. What cannot be pickled counts by identity."""
     digest = hashlib.sha256()
     for owner in (world, *type(world).__mro__):
@@ -110,13 +118,3 @@ def _content(value: Any) -> bytes:
         return str(id(value)).encode() if callable(value) else pickle.dumps(value)
     except Exception:
         return str(id(value)).encode()
-
-
-def probed_states(states: Sequence[State]) -> Sequence[State]:
-    return states[:: -(-len(states) // PROBED_STATES)]
-
-
-def probe(world: World, states: Sequence[State]) -> list[object]:
-    """Some transitions, which also show a change in a global or a closure."""
-    actions = range(len(world.action_names))
-    return [tuple(world.outcomes(state, action)) for state in states for action in actions]
