@@ -34,18 +34,18 @@ def assert_plays_as(world, env, seed, steps):
     [
         ("Pendulum-v1", "torque", None),
         ("MountainCarContinuous-v0", "force", None),
-        ("LunarLanderContinuous-v3", "main", "replay from a tape"),
-        ("BipedalWalker-v3", "left hip", "replay from a tape"),
-        ("Walker2d-v4", "right hip", "snapshot"),
-        ("Ant-v5", "hip 4", "snapshot"),
-        ("Humanoid-v5", "abdomen y", "snapshot"),
-        ("Reacher-v4", "shoulder", "snapshot"),
+        ("LunarLanderContinuous-v3", "main", "ByTape"),
+        ("BipedalWalker-v3", "left hip", "ByTape"),
+        ("Walker2d-v4", "right hip", "BySnapshot"),
+        ("Ant-v5", "hip 4", "BySnapshot"),
+        ("Humanoid-v5", "abdomen y", "BySnapshot"),
+        ("Reacher-v4", "shoulder", "BySnapshot"),
     ],
 )
 def test_a_continuous_world_plays_as_a_new_environment_does(name, first_part, way):
     world = load_world(name)
     assert world.choices.parts[0] == first_part and world.summary
-    assert way is None or world.restorer.name == way
+    assert way is None or type(world.restorer).__name__ == way
     assert not world.inputs.names[0].startswith("observation")
     for seed in (1, 2):
         rollout = assert_plays_as(world, gymnasium.make(name), seed, 50)
@@ -174,7 +174,11 @@ def test_atari_s_snapshots_keep_the_action_that_sticks(breakout, monkeypatch):
     monkeypatch.setattr(replay, "CACHE_BYTES", 2**21)
     env = gymnasium.make("ALE/Breakout-v5")
     rollout = assert_plays_as(breakout, env, 3, 150)
-    assert breakout.restorer.name == "snapshot" and rollout.drew and not breakout.deterministic
+    assert (
+        type(breakout.restorer).__name__ == "BySnapshot"
+        and rollout.drew
+        and not breakout.deterministic
+    )
     assert rollout.setbacks == 5 - env.unwrapped.ale.lives() > 0
     assert np.array_equal(breakout.picture(rollout.state), rollout.observation)
     assert np.array_equal(breakout.picture((3,)), env.reset(seed=3)[0])

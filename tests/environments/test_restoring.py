@@ -50,20 +50,20 @@ def assert_plays_as(world, make, seeds, length):
 @pytest.mark.parametrize(
     ("name", "way"),
     [
-        ("Greasy", "snapshot"),
-        ("GlobalDice", "snapshot"),
-        ("OwnDice", "snapshot"),
-        ("Sampling", "snapshot"),
-        ("GreasyLocked", "replay"),
-        ("OwnDiceLocked", "replay"),
-        ("Wearing", "replay"),
-        ("InAModule", "replay in turns"),
-        ("ModuleDice", "replay in turns"),
+        ("Greasy", "BySnapshot"),
+        ("GlobalDice", "BySnapshot"),
+        ("OwnDice", "BySnapshot"),
+        ("Sampling", "BySnapshot"),
+        ("GreasyLocked", "ByReplay"),
+        ("OwnDiceLocked", "ByReplay"),
+        ("Wearing", "ByReplay"),
+        ("InAModule", "ByTurns"),
+        ("ModuleDice", "ByTurns"),
     ],
 )
 def test_a_user_s_environment(ladders, name, way):
     world = load_world(f"{ladders.__file__}:{name}")
-    assert (world.restorer.name, world.deterministic) == (way, False)
+    assert (type(world.restorer).__name__, world.deterministic) == (way, False)
     assert_plays_as(world, getattr(ladders, name), 3, 16)
 
     start, rng = world.rollout(0), np.random.default_rng(0)

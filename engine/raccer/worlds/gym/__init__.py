@@ -71,10 +71,7 @@ KNOWN: dict[str, tuple[type[Adapter], Callable[..., FieldWorld] | None]] = {
     "toy_text.blackjack": (Blackjack, None),
     "classic_control.cartpole": (CartPole, ControlWorld),
     "classic_control.mountain_car": (MountainCar, ControlWorld),
-    "classic_control.continuous_mountain_car": (
-        ContinuousMountainCar,
-        ControlWorld,
-    ),
+    "classic_control.continuous_mountain_car": (ContinuousMountainCar, ControlWorld),
     "classic_control.pendulum": (Pendulum, ControlWorld),
     "classic_control.acrobot": (Acrobot, ControlWorld),
     "box2d.lunar_lander": (Lander, None),
@@ -155,8 +152,10 @@ def _checked_world(recipe: Recipe) -> GymWorld:
             tap(env.unwrapped)
         return env
 
-    setup = Setup(caller, lambda: prepared(_constructed(recipe, caller)[0]), prepared(env))
-    adapter.set_up(setup)
+    def make() -> Env:
+        return prepared(_constructed(recipe, caller)[0])
+
+    setup = Setup(caller, make, prepared(env), adapter.redraw)
     return ReplayWorld(recipe, env, adapter, limit, setup)
 
 

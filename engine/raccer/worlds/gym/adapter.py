@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any
 
@@ -16,7 +17,7 @@ from raccer.core.goals import Endings
 from raccer.core.rollouts import ENDED_UNNAMED, GOAL, TIME_LIMIT
 from raccer.core.world import HiddenDraws, Inputs, Reading, State, World, WorldError
 from raccer.worlds.gym.layers import LIBRARIES, Adapted, Env, package_of, takes
-from raccer.worlds.gym.restoring import Engine, Restorer, restorers
+from raccer.worlds.gym.restoring import ByReplay, BySnapshot, ByTurns, Engine, Restorer, Unsaveable
 from raccer.worlds.gym.runs import Run, Setup
 
 Picture = NDArray[np.uint8]
@@ -62,6 +63,10 @@ class Adapter:
     checked_episodes, checked_steps = 4, 24
     pool_size = 32
     """Environments that are kept for replaying in."""
+    reuses = True
+    """Whether an environment that has been played gives the episodes of a new one."""
+    redraw: Callable[[Any, int], None] | None = None
+    """Draws afresh, from a seed, what the unwrapped environment has hidden from the agent."""
     film_steps = 0
     """The last steps before a picture that must really be played, rather than restored."""
     readings_in_a_line = 12
@@ -80,14 +85,22 @@ class Adapter:
     def prepare(self, env: Env) -> None:
         """Each environment, before its first reset."""
 
-    def set_up(self, setup: Setup) -> None:
-        """Once, before any is played."""
-
     def engine(self) -> Engine | None:
         return None
 
+    def fast_restorer(self, setup: Setup, env: Env) -> Restorer | None:
+        with suppress(Unsaveable):
+            return BySnapshot(setup, env, self.engine())
+        return None
+
     def restorers(self, setup: Setup, env: Env) -> Iterator[Restorer]:
-        return restorers(setup, env, self.engine(), self.pool_size)
+        """The fastest first."""
+        if (fast := self.fast_restorer(setup, env)) is not None:
+            yield fast
+        if self.reuses:
+            yield ByReplay(setup, self.pool_size, reuses=True)
+        yield ByReplay(setup, self.pool_size, reuses=False)
+        yield ByTurns(setup)
 
     def summary(self, time_limit: int | None) -> tuple[str, ...]:
         return ()

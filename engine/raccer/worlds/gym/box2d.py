@@ -1,6 +1,7 @@
 """LunarLander and BipedalWalker. Box2D cannot be copied, so a state is replayed from its reset."""
 
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from raccer.core.rollouts import GOAL, TIME_LIMIT
 from raccer.core.world import State
 from raccer.worlds.gym.adapter import CRASHED, FELL, Adapter, Picture
 from raccer.worlds.gym.layers import Env
-from raccer.worlds.gym.restoring import ByReplay, ByTurns, Restorer, Snapshot
+from raccer.worlds.gym.restoring import ByReplay, Restorer, Snapshot
 from raccer.worlds.gym.runs import Run, Setup
 
 PUSHES = ("ApplyLinearImpulse", "ApplyForceToCenter", "ApplyTorque")
@@ -39,29 +40,21 @@ class Frame(NamedTuple):
 class Box2DTask(Adapter):
     hidden_draws = "kept"
     checked_episodes = 2
-    reuses = True
-    """Whether an environment that has been played gives the episodes of a new one."""
 
-    def restorers(self, setup: Setup, env: Env) -> Iterator[Restorer]:
-        if env is env.unwrapped and self.is_library:  # A wrapper may keep something of each step.
-            yield ByTape(setup, self)
-        if self.reuses:
-            yield ByReplay(setup, self.pool_size)
-        yield ByReplay(setup, self.pool_size, reuses=False)
-        yield ByTurns(setup)
+    def fast_restorer(self, setup: Setup, env: Env) -> Restorer | None:
+        is_bare = env is env.unwrapped  # A wrapper may keep something of each step.
+        return ByTape(setup, self) if is_bare and self.is_library else None
 
+    @abstractmethod
     def controls(self, core: Any) -> list[Callable[..., object]]:
         """All by which a step acts on Box2D. The first moves its world on."""
-        raise NotImplementedError
 
-    def recorded(self, run: Run, play: Callable[[], None]) -> list[Call]:
-        raise NotImplementedError
+    @abstractmethod
+    def recorded(self, core: Any, play: Callable[[], None]) -> list[Call]: ...
 
 
 class ByTape(ByReplay):
     """Replays Box2D alone, by the calls that the same steps made before, in a third of the time."""
-
-    name = "replay from a tape"
 
     def __init__(self, setup: Setup, task: Box2DTask) -> None:
         super().__init__(setup, task.pool_size, task.reuses)
@@ -82,17 +75,17 @@ class ByTape(ByReplay):
             frames.append(frame)
             following = frame.following
         if frames:
-            self._wind(run.core, frames)
+            self._fast_forward(run.core, frames)
             run.history = list(codes.after(state, len(frames)))
         for step in codes.steps(state[: -codes.stride], len(run.history)):
             reached = state[: len(run.history) + codes.stride]
-            calls = self._task.recorded(run, partial(run.play_on, reached))
+            calls = self._task.recorded(run.core, partial(run.play_on, reached))
             if not run.terminated:
                 following = following.setdefault(step, _frame(run.core, calls)).following
                 self._frames += 1
         return run
 
-    def _wind(self, core: Any, frames: list[Frame]) -> None:
+    def _fast_forward(self, core: Any, frames: list[Frame]) -> None:
         controls, listener = self._task.controls(core), core.world.contactListener
         core.world.contactListener = None  # It is Python, and is called for every contact.
         for frame in frames:
@@ -162,8 +155,8 @@ class Lander(Box2DTask):
     def controls(self, core: Any) -> list[Callable[..., object]]:
         return [getattr(owner, name) for owner, name in self._methods(core)]
 
-    def recorded(self, run: Run, play: Callable[[], None]) -> list[Call]:
-        return _calls_of(self._methods(run.core), play)
+    def recorded(self, core: Any, play: Callable[[], None]) -> list[Call]:
+        return _calls_of(self._methods(core), play)
 
     def film(self, run: Run, state: State) -> None:
         """The library makes sparks only with a render mode, and fades them only as it draws."""
@@ -223,9 +216,9 @@ class Walker(Box2DTask):
         setters = (kind.motorSpeed.fset, kind.maxMotorTorque.fset)
         return [core.world.Step, *(partial(s, joint) for joint in core.joints for s in setters)]
 
-    def recorded(self, run: Run, play: Callable[[], None]) -> list[Call]:
-        moved = _calls_of([(run.core.world, "Step")], play)
-        motors = [n for j in run.core.joints for n in (j.motorSpeed, j.GetMaxMotorTorque())]
+    def recorded(self, core: Any, play: Callable[[], None]) -> list[Call]:
+        moved = _calls_of([(core.world, "Step")], play)
+        motors = [n for j in core.joints for n in (j.motorSpeed, j.GetMaxMotorTorque())]
         return [*((place, (value,)) for place, value in enumerate(motors, 1)), *moved]
 
     def rendered(self, core: Any) -> Picture | None:

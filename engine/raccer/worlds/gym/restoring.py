@@ -123,7 +123,6 @@ class _Loader(pickle.Unpickler):
 class Restorer(ABC):
     """Safe to call from any thread. A run belongs to its caller until it is released."""
 
-    name: str
     takes_snapshots = False
 
     def __init__(self, setup: Setup) -> None:
@@ -139,11 +138,6 @@ class Restorer(ABC):
     def release(self, run: Run, state: State | None = None) -> None:  # noqa: B027
         """With its state, if it is worth going on from."""
 
-    def beginnings(self, state: State) -> Iterator[State]:
-        """The state itself, and then those just before it."""
-        stride = self.setup.codes.stride
-        return (state[:length] for length in range(len(state), 0, -stride)[:LOOK_BACK])
-
 
 class BySnapshot(Restorer):
     """There is one environment, and each run has its own set of that environment's attributes.
@@ -152,7 +146,6 @@ class BySnapshot(Restorer):
     to the original. These pickles never leave the process.
     """
 
-    name = "snapshot"
     takes_snapshots = True
 
     def __init__(self, setup: Setup, env: Env, engine: Engine | None) -> None:
@@ -250,9 +243,7 @@ class _SwappedRun(Run):
 class ByReplay(Restorer):
     """Each run has an environment to itself, which goes back to a pool."""
 
-    name = "replay"
-
-    def __init__(self, setup: Setup, pool_size: int, reuses: bool = True) -> None:
+    def __init__(self, setup: Setup, pool_size: int, reuses: bool) -> None:
         """Without `reuses`, an environment plays one episode: it remembers its earlier ones."""
         super().__init__(setup)
         self._pool_size, self._reuses = pool_size, reuses
@@ -291,8 +282,6 @@ class ByReplay(Restorer):
 
 class ByTurns(Restorer):
     """For state outside the object, such as in a module: each run replays when its turn comes."""
-
-    name = "replay in turns"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -368,12 +357,8 @@ class Check:
     def __init__(
         self, setup: Setup, moment_of: Callable[[Run], Moment], episodes: int, steps: int
     ) -> None:
-        self._setup, self._moment_of, self._episodes, self._steps = (
-            setup,
-            moment_of,
-            episodes,
-            steps,
-        )
+        self._setup, self._moment_of = setup, moment_of
+        self._episodes, self._steps = episodes, steps
         self._rng = np.random.default_rng(0)
         self._played: list[_Played] = []
         self.drew = False
@@ -480,12 +465,3 @@ def _outside_sources(env: Env) -> list[object]:
     """Where the generators stand that the user's classes and their modules hold."""
     holders = [held for kind in user_classes(env) for held in (vars(kind), own_globals(kind))]
     return [position(source) for held in holders for source in sources_in(held.values(), 0)]
-
-
-def restorers(setup: Setup, env: Env, engine: Engine | None, pool_size: int) -> Iterator[Restorer]:
-    """The fastest first."""
-    with suppress(Unsaveable):
-        yield BySnapshot(setup, env, engine)
-    yield ByReplay(setup, pool_size)
-    yield ByReplay(setup, pool_size, reuses=False)
-    yield ByTurns(setup)

@@ -115,15 +115,19 @@ class Caller:
 class Setup:
     """What all runs of one world share."""
 
-    def __init__(self, caller: Caller, make: Callable[[], Env], env: Env) -> None:
-        self.name, self.caller, self.make = caller.name, caller, make
+    def __init__(
+        self,
+        caller: Caller,
+        make: Callable[[], Env],
+        env: Env,
+        redraw: Callable[[Any, int], None] | None,
+    ) -> None:
+        self.name, self.caller, self.make, self.redraw = caller.name, caller, make, redraw
         self.actions = ActionLayout(caller.name, env.action_space)
         self.codes = Codes(self.actions)
         self.has_user_code = bool(user_classes(env))
         is_known = package_of(type(env.unwrapped)) in ("gymnasium", "ale_py")
         self.is_watched = self.has_user_code or not is_known or bool(wrappers(env))
-        self.redraw: Callable[[Any, int], None] | None = None
-        """Draws afresh what the unwrapped environment has hidden from the agent."""
 
 
 def tap(core: Any) -> None:

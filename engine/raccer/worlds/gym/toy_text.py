@@ -19,9 +19,9 @@ from raccer.core.rollouts import GOAL, TIME_LIMIT, Rollout
 from raccer.core.world import HiddenDraws, Inputs, Outcome, Reading, State, whole_numbers
 from raccer.worlds.gym.adapter import REACHING, Adapter
 from raccer.worlds.gym.base import FieldRollout, FieldWorld
-from raccer.worlds.gym.layers import Env, wrappers
+from raccer.worlds.gym.layers import Env, user_classes, wrappers
 from raccer.worlds.gym.making import Recipe
-from raccer.worlds.gym.runs import Run, Setup
+from raccer.worlds.gym.runs import Run
 from raccer.worlds.rules import costs_or_earns, signed
 
 SIDE = 5
@@ -491,11 +491,9 @@ class Blackjack(Adapter):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._is_bare = self.is_library and not wrappers(env)
-        self._may_show_more = env.observation_space != self.core.observation_space
-
-    def set_up(self, setup: Setup) -> None:
-        if self.is_library and not (setup.has_user_code and self._may_show_more):
-            setup.redraw = _deal_the_hidden_card
+        may_show_more = user_classes(env) and env.observation_space != self.core.observation_space
+        if self.is_library and not may_show_more:
+            self.redraw = _deal_the_hidden_card
         else:
             self.hidden_draws = "unknown"
 
