@@ -128,7 +128,10 @@ def not_deterministic(name: str) -> InputError:
 
 
 class FieldWorld(GymWorld):
-    """A known environment, whose state is a few fields that can be read and set."""
+    """A known environment, whose state is a few fields that can be read and set.
+
+    Its `step` takes exactly the draws that the environment would, so a rollout is its episode.
+    """
 
     def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
         super().__init__(recipe, env, adapter, limit)
@@ -152,10 +155,6 @@ class FieldWorld(GymWorld):
 
     def rollout(self, seed: int, state: State | None = None) -> Rollout:
         return FieldRollout(self, seed, state)
-
-    def _library_step(self, state: State, action: Action, rng: np.random.Generator) -> Outcome:
-        """As `step`, with exactly the draws that the environment itself takes."""
-        return self.step(state, action, rng)
 
     def observe(self, states: Sequence[State]) -> NDArray[Any]:
         plain = self._unwrapped_observations(states)
@@ -215,7 +214,7 @@ class FieldRollout(SteppedRollout):
     def _outcome(self, action: Action) -> Outcome:
         world = self._world
         self.drew = not world.deterministic
-        return world._library_step(self._state, world._actions.checked(action), self._rng)
+        return world.step(self._state, world._actions.checked(action), self._rng)
 
     def fork(self, luck: int | None = None) -> Self:
         twin = super().fork(luck)

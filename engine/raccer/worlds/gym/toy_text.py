@@ -2,9 +2,9 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
+from types import Callable, MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -139,19 +139,11 @@ class TableWorld(FieldWorld, BoardWorld):
         return self._table[int(state[0])][action]
 
     def step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
-        draw = rng.random()
-        for outcome in self._table[int(state[0])][int(action)]:
-            draw -= outcome.probability
-            if draw < 0:
-                break
-        return outcome
-
-    def _library_step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
-        """`step` merges repeated successors, which changes what a draw leads to."""
+        """From the library's table, since merged successors change what a draw leads to."""
         number, draw, cumulative = int(state[0]), rng.random(), 0.0
         if self._is_over(number):
             return Outcome((number,), 0.0, True)
-        entries = self._core.P[number][action]
+        entries = self._core.P[number][int(action)]
         for entry in entries:
             cumulative += entry[0]
             if cumulative > draw:
@@ -171,21 +163,21 @@ class _Walk(TableWorld):
     hint = "Click or drag to place the agent."
     field_names = ("cell",)
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        env: Env,
-        adapter: Adapter,
-        limit: int | None,
-        rows: int,
-        ground: Sequence[str],
-    ) -> None:
-        self._ground = ground
-        """The kind of piece on each cell, or ""."""
+    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
+        kinds = self._kinds(env.unwrapped)
+        self._ground: list[str] = kinds.ravel().tolist()
+        self.rows, self.columns = kinds.shape
         super().__init__(recipe, env, adapter, limit)
-        self.rows, self.columns = rows, len(ground) // rows
         self.categories = (self.rows, self.columns)
         self.feature_ranges = np.maximum(np.array(self.categories) - 1.0, 1.0)
+        self.summary = (*self._rules(), self._slip_sentence())
+
+    @abstractmethod
+    def _kinds(self, core: Any) -> NDArray[np.str_]:
+        """(rows, columns): the kind of piece on each cell, or ""."""
+
+    @abstractmethod
+    def _rules(self) -> tuple[str, str]: ...
 
     def _is_over(self, number: int) -> bool:
         return self._ground[number] in ("goal", "hole")
@@ -197,8 +189,7 @@ class _Walk(TableWorld):
         return (Reading("cell", str(int(state[0]))),)
 
     def _slip_sentence(self) -> str:
-        most = max(len(entries) for row in self._core.P.values() for entries in row.values())
-        if self.deterministic or most == 1:
+        if self.deterministic:
             return "Every move goes where it is meant to."
         free = next(cell for cell in range(len(self._ground)) if not self._is_over(cell))
         return f"{1 - self._core.P[free][0][1][0]:.0%} of moves slip to one side."
@@ -237,14 +228,16 @@ class _Walk(TableWorld):
 class Lake(_Walk):
     moves = ("left", "down", "right", "up")
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
-        core: Any = env.unwrapped
-        kinds = {b"H": "hole", b"G": "goal"}
-        ground = [kinds.get(letter, "ice") for letter in core.desc.ravel().tolist()]
-        self.map = tuple(b"".join(row).decode() for row in core.desc.tolist())
-        super().__init__(recipe, env, adapter, limit, core.nrow, ground)
+    @cached_property
+    def map(self) -> tuple[str, ...]:
+        return tuple(b"".join(row).decode() for row in self._core.desc.tolist())
+
+    def _kinds(self, core: Any) -> NDArray[np.str_]:
+        return np.select([core.desc == b"H", core.desc == b"G"], ["hole", "goal"], "ice")
+
+    def _rules(self) -> tuple[str, str]:
         rewards = {
-            ground[int(outcome.state[0])]: outcome.reward
+            self._ground[int(outcome.state[0])]: outcome.reward
             for number, row in enumerate(self._table)
             if not self._is_over(number)
             for outcomes in row
@@ -252,10 +245,9 @@ class Lake(_Walk):
         }
         hole, step = rewards.get("hole"), rewards.get("ice")
         falling = f"A hole ends the episode{f': {signed(hole)}' if hole else ''}."
-        self.summary = (
+        return (
             f"Cross the ice to the goal: {signed(rewards.get('goal', 0))}.",
             f"{falling} A step {costs_or_earns(step)}." if step else falling,
-            self._slip_sentence(),
         )
 
     def pieces(self, state: State) -> list[Piece]:
@@ -267,14 +259,15 @@ class Lake(_Walk):
 class Cliff(_Walk):
     moves = ("up", "right", "down", "left")
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
-        core: Any = env.unwrapped
-        ground = ["cliff" if drop else "" for drop in core._cliff.ravel()]
-        super().__init__(recipe, env, adapter, limit, core.shape[0], [*ground[:-1], "goal"])
-        self.summary = (
+    def _kinds(self, core: Any) -> NDArray[np.str_]:
+        kinds = np.where(core._cliff, "cliff", "")
+        kinds[-1, -1] = "goal"
+        return kinds
+
+    def _rules(self) -> tuple[str, str]:
+        return (
             "Walk to the goal. A step costs 1.",
             "The cliff costs 100, and leads back to the start.",
-            self._slip_sentence(),
         )
 
 
@@ -344,6 +337,11 @@ class Taxi(TableWorld):
         return super().outcomes(state, action)
 
     def step(self, state: State, action: Any, rng: np.random.Generator) -> Outcome:
+        return self._driven(state, action, rng, lambda: rng.random() < self._fickleness)
+
+    def _driven(
+        self, state: State, action: Any, rng: np.random.Generator, changes_mind: Callable[[], bool]
+    ) -> Outcome:
         outcome = super().step(state, action, rng)
         if not self._fickleness:
             return outcome
@@ -352,10 +350,9 @@ class Taxi(TableWorld):
         undecided = state[1]
         if undecided and rider == ABOARD and cell != start:
             undecided = 0
-            if rng.random() < self._fickleness:
-                destination = (destination + int(rng.integers(1, len(STOPS)))) % len(STOPS)
-        reached = (_encoded(cell, passenger, destination), undecided)
-        return Outcome(reached, outcome.reward, outcome.ended)
+            if changes_mind():
+                destination = int(rng.choice([n for n in range(len(STOPS)) if n != destination]))
+        return outcome._replace(state=(_encoded(cell, passenger, destination), undecided))
 
     def rollout(self, seed: int, state: State | None = None) -> Rollout:
         return (_FickleRollout if self._fickleness else FieldRollout)(self, seed, state)
@@ -456,29 +453,22 @@ class Taxi(TableWorld):
 class _FickleRollout(FieldRollout):
     """Keeps the secret that Gymnasium draws at the reset: whether the passenger will change."""
 
+    _world: Taxi
+
     def __init__(self, world: Taxi, seed: int, state: State | None) -> None:
         with world._lock:
             super().__init__(world, seed, state)
             self._will_change = bool(world._core.fickle_step)
-        self._fickleness = world._fickleness
 
     def fork(self, luck: int | None = None) -> Self:
         twin = super().fork(luck)
         if luck is not None:
-            twin._will_change = twin._rng.random() < self._fickleness
+            twin._will_change = twin._rng.random() < self._world._fickleness
         return twin
 
     def _outcome(self, action: Action) -> Outcome:
-        outcome = super()._outcome(action)
-        start, rider, _ = _decoded(self._state[0])
-        cell, passenger, destination = _decoded(outcome.state[0])
-        undecided = self._state[1]
-        if undecided and rider == ABOARD and cell != start:
-            undecided = 0
-            if self._will_change:
-                others = [stop for stop in range(len(STOPS)) if stop != destination]
-                destination = int(self._rng.choice(others))
-        return outcome._replace(state=(_encoded(cell, passenger, destination), undecided))
+        self.drew, action = True, self._world._actions.checked(action)
+        return self._world._driven(self._state, action, self._rng, lambda: self._will_change)
 
 
 class Blackjack(Adapter):
