@@ -50,10 +50,12 @@ class Inputs:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = tuple(names)
 
-    def read(self, observation: NDArray[Any]) -> Floats:
+    def read(self, observation: NDArray[Any], /) -> Floats:
         return np.ravel(observation)[: len(self.names)].astype(np.float64)
 
-    def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
+    def changed(
+        self, observation: NDArray[Any], /, index: int, value: float
+    ) -> NDArray[Any] | None:
         """With one input set to a value, or None if no observation says that."""
         other = np.array(observation)
         other.flat[index] = value

@@ -26,7 +26,6 @@ from raccer.worlds.gym.spaces import (
     UNBOUNDED,
     ActionLayout,
     Layout,
-    LayoutInputs,
     action_names,
     given_names,
     observation_names,
@@ -61,7 +60,7 @@ class GymWorld(World):
         self.spaces = Spaces(
             self._layout.space,
             self._layout.categories,
-            self._layout.numbers,
+            self._layout.read,
             self._named(OBSERVATION_NAMES, names),
             self._actions.start if self._actions.is_discrete else 0,
             recipe.normalises,
@@ -95,14 +94,14 @@ class GymWorld(World):
 
     @cached_property
     def inputs(self) -> Inputs:
-        layout, names = self._layout, self.spaces.names
+        layout, names = Layout(self._env.observation_space), self.spaces.names
         outermost = next(iter(wrappers(self._env)), None)
         if isinstance(outermost, gymnasium.wrappers.FlattenObservation):
             layout = Layout(outermost.env.observation_space, is_flattened=True)
             if len(layout.names) != len(names) or names == self._layout.names:
                 names = observation_names(outermost.env, layout, self._adapter.observations)
-        plain = LayoutInputs(names, layout)
-        return self._adapter.inputs(plain) if self._hides_nothing else plain
+        layout.names = names
+        return self._adapter.inputs(layout) if self._hides_nothing else layout
 
     def _ranges(self, widths: Floats) -> Floats:
         """The distance between each feature's bounds, or its spread in random play."""

@@ -143,10 +143,11 @@ class Field(NamedTuple):
     """Those that each number can take, in a space that Gymnasium flattens to one-hot."""
 
 
-class Layout:
-    """With `is_flattened`, a wrapper has applied Gymnasium's `flatten` to the space."""
+class Layout(Inputs):
+    """Between an observation, its row for an agent, and its named numbers."""
 
     def __init__(self, space: spaces.Space[Any], is_flattened: bool = False) -> None:
+        """With `is_flattened`, a wrapper has applied Gymnasium's `flatten` to the space."""
         keys = set(space.spaces) if isinstance(space, spaces.Dict) else set()
         self._sees_grid = {"image", "mission"} <= keys  # MiniGrid's mission is text.
         self.space = space["image"] if isinstance(space, spaces.Dict) and self._sees_grid else space
@@ -156,7 +157,7 @@ class Layout:
         found = list(_fields(self.space, ""))
         self.is_image = None in found
         fields = [] if self.is_image else [field for field in found if field]
-        self.names = tuple(name for field in fields for name in field.names)
+        super().__init__([name for field in fields for name in field.names])
         self.widths = np.array([width for field in fields for width in field.widths], dtype=float)
         """The distance between each feature's bounds."""
         self._values = [each for f in fields for each in f.values or [range(0)] * len(f.names)]
@@ -173,7 +174,7 @@ class Layout:
             observation = spaces.flatten(self.space, observation)
         return np.array(observation)
 
-    def numbers(self, row: NDArray[Any]) -> Floats:
+    def read(self, row: NDArray[Any]) -> Floats:
         """The row as it is typed: a number for each name, and none for an image."""
         if self.is_image:
             return np.zeros(0)
@@ -194,18 +195,6 @@ class Layout:
         else:
             other.flat[start] = value
         return other
-
-
-class LayoutInputs(Inputs):
-    def __init__(self, names: Sequence[str], layout: Layout) -> None:
-        super().__init__(names)
-        self._layout = layout
-
-    def read(self, observation: NDArray[Any]) -> Floats:
-        return self._layout.numbers(observation)
-
-    def changed(self, observation: NDArray[Any], index: int, value: float) -> NDArray[Any] | None:
-        return self._layout.changed(observation, index, value)
 
 
 def _fields(space: spaces.Space[Any], name: str) -> Iterator[Field | None]:
