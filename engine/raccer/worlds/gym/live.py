@@ -4,8 +4,8 @@ import copy
 import io
 import pickle
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
@@ -14,17 +14,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
+from gymnasium.wrappers import TransformObservation
 
 from raccer.core.errors import InputError
 from raccer.worlds.gym.layers import Env, is_recorder, package_of, parts
-
-
-@contextmanager
-def ignoring_warnings() -> Iterator[None]:
-    """Box2D warns as it is imported, and a file that is run again registers its ids again."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 class Template:
@@ -110,7 +103,7 @@ def _constructed(part: Any) -> Any:
     given = tuple(None if isinstance(value, str) and value == "human" else value for value in given)
     if named.get("render_mode") == "human":
         named["render_mode"] = None
-    with suppress(Exception), ignoring_warnings():
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
         return type(part)(*given, **named)
     return None
 
@@ -173,7 +166,9 @@ def unvectored(vector: Any, is_stacked: bool = False) -> Unvectored:
         note = "Observations are normalised by the VecNormalize's statistics, as they stand."
         return Unvectored(Normalised(inside.env, vector), True, (*inside.notes, note))
     if kind == "VecTransposeImage" and is_stacked and not vector.skip:
-        return inside._replace(env=ChannelsFirst(inside.env, vector.observation_space))
+        space = vector.observation_space
+        transposed = TransformObservation(inside.env, partial(_channels_first, space), space)
+        return inside._replace(env=transposed)
     if kind in (*PASSIVE, "VecNormalize", "VecTransposeImage"):  # Agents transpose for themselves.
         return inside
     raise InputError(
@@ -201,20 +196,13 @@ class Normalised(gymnasium.ObservationWrapper[Any, Any, Any]):
         return np.clip((values - mean) / deviation, -self._clip, self._clip).astype(np.float32)
 
 
-class ChannelsFirst(gymnasium.ObservationWrapper[Any, Any, Any]):
-    def __init__(self, env: Env, space: spaces.Space[Any]) -> None:
-        super().__init__(env)
-        self.observation_space = space
-
-    def observation(self, observation: Any) -> Any:
-        if not isinstance(self.observation_space, spaces.Dict):
-            return np.transpose(observation, (2, 0, 1))
+def _channels_first(space: spaces.Space[Any], seen: Any) -> Any:
+    if isinstance(space, spaces.Dict):
         return {
-            key: part
-            if np.shape(part) == self.observation_space[key].shape
-            else np.transpose(part, (2, 0, 1))
-            for key, part in observation.items()
+            key: part if np.shape(part) == space[key].shape else _channels_first(space[key], part)
+            for key, part in seen.items()
         }
+    return np.transpose(seen, (2, 0, 1))
 
 
 class StackedFrames(gymnasium.Wrapper[Any, Any, Any, Any]):

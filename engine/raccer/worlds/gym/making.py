@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -26,7 +27,7 @@ from raccer.core.errors import InputError
 from raccer.core.rollouts import MOST_STEPS
 from raccer.storage.user_code import Project, is_python_file, load_file, old_gym, split_source
 from raccer.worlds.gym.layers import LIBRARIES, Env, Modernising
-from raccer.worlds.gym.live import StackedFrames, ignoring_warnings
+from raccer.worlds.gym.live import StackedFrames
 from raccer.worlds.gym.spaces import ACTION_NAMES, OBSERVATION_NAMES
 
 WRAPPER = "wrapper"
@@ -123,7 +124,8 @@ def imported(place: str) -> ModuleType:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # It would print into --json.
     package = place.partition(".")[0]
     is_library = package in EXTRAS or place in TRUSTED_MODULES or package == "gymnasium"
-    with ignoring_warnings():
+    # Box2D warns as it is imported, and a file that is run again registers its ids again.
+    with warnings.catch_warnings(action="ignore"):
         if is_python_file(place):
             return load_file(place)
         if not is_library:
@@ -151,7 +153,10 @@ def _creator_of(spec: EnvSpec) -> Any:
     if not isinstance(entry, str):
         return entry
     try:
-        with ignoring_warnings(), nullcontext() if entry.startswith(LIBRARIES) else old_gym():
+        with (
+            warnings.catch_warnings(action="ignore"),
+            nullcontext() if entry.startswith(LIBRARIES) else old_gym(),
+        ):
             creator = load_env_creator(entry)
     except (gymnasium.error.DependencyNotInstalled, ImportError):
         for package, extra in EXTRAS.items():
