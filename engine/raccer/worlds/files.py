@@ -13,10 +13,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from raccer.core.errors import InputError
 from raccer.core.world import World
-from raccer.worlds.gym.adapter import keep_pygame_off_screen
 from raccer.worlds.gym.layers import looks_like_environment
 from raccer.worlds.gym.luck import keeping_globals
 from raccer.worlds.gym.making import imported
+from raccer.worlds.gym.pictures import keep_pygame_off_screen
 
 Definition = EnvSpec | type[World]
 _SPECS = "_raccer_specs"

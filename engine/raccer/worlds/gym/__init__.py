@@ -13,7 +13,7 @@ from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import World
 from raccer.storage.user_code import Project
-from raccer.worlds.gym.adapter import Adapter, keep_pygame_off_screen, render_modes
+from raccer.worlds.gym.adapter import Adapter
 from raccer.worlds.gym.atari import Atari
 from raccer.worlds.gym.base import FieldWorld, GymWorld, not_deterministic
 from raccer.worlds.gym.box2d import Lander, Walker
@@ -48,6 +48,7 @@ from raccer.worlds.gym.making import (
 )
 from raccer.worlds.gym.minigrid import MiniGrid
 from raccer.worlds.gym.mujoco import Mujoco
+from raccer.worlds.gym.pictures import keep_pygame_off_screen, render_modes
 from raccer.worlds.gym.replay import ReplayWorld
 from raccer.worlds.gym.runs import QUIET, Caller, Setup, tap
 from raccer.worlds.gym.spaces import ACTION_NAMES, OBSERVATION_NAMES

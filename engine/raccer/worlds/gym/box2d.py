@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from raccer.core.choices import Action
 from raccer.core.rollouts import GOAL, TIME_LIMIT
 from raccer.core.world import State
-from raccer.worlds.gym.adapter import CRASHED, FELL, Adapter, Picture
+from raccer.worlds.gym.adapter import CRASHED, FELL, Adapter
 from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.pictures import Picture
 from raccer.worlds.gym.restoring import ByReplay, Restorer, Snapshot
 from raccer.worlds.gym.runs import Run, Setup
 

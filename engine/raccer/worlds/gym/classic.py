@@ -13,10 +13,11 @@ from raccer.core.choices import Action
 from raccer.core.english import in_words
 from raccer.core.errors import InputError
 from raccer.core.world import Outcome, State
-from raccer.worlds.gym.adapter import REACHING, STAYING_UP, UNJUDGED, Adapter, Picture
+from raccer.worlds.gym.adapter import REACHING, STAYING_UP, UNJUDGED, Adapter
 from raccer.worlds.gym.base import FieldWorld
 from raccer.worlds.gym.layers import Env
 from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.pictures import Picture
 from raccer.worlds.gym.spaces import Layout
 
 MAX_VALUE = 1_000.0

@@ -8,8 +8,9 @@ import numpy as np
 
 from raccer.core.arrays import Floats
 from raccer.core.world import Reading
-from raccer.worlds.gym.adapter import Adapter, Picture, keep_pygame_off_screen
+from raccer.worlds.gym.adapter import Adapter
 from raccer.worlds.gym.layers import Env, wrappers
+from raccer.worlds.gym.pictures import Picture, keep_pygame_off_screen
 from raccer.worlds.rules import signed
 
 LANE_METRES = 4.0

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from raccer.core.world import WorldError
-from raccer.worlds.gym.adapter import STAYING_UP, UNJUDGED, Adapter, Picture
+from raccer.worlds.gym.adapter import STAYING_UP, UNJUDGED, Adapter
 from raccer.worlds.gym.layers import Env
+from raccer.worlds.gym.pictures import Picture
 from raccer.worlds.gym.restoring import Engine
 
 FALLING = ("hopper", "walker2d", "ant", "humanoid", "inverted_pendulum", "inverted_double_pendulum")

@@ -21,18 +21,11 @@ from raccer.core.errors import InputError
 from raccer.core.goals import Endings
 from raccer.core.rollouts import CUT_OFF, ENDED_UNNAMED, GOAL, MOST_STEPS, TIME_LIMIT, Rollout
 from raccer.core.world import Outcome, Reading, State, WorldError, whole_numbers
-from raccer.worlds.gym.adapter import (
-    CRASHED,
-    FAILED,
-    Adapter,
-    Picture,
-    board_picture,
-    render_modes,
-    text_picture,
-)
+from raccer.worlds.gym.adapter import CRASHED, FAILED, Adapter
 from raccer.worlds.gym.base import SEEDS, GymWorld, not_deterministic
 from raccer.worlds.gym.layers import MASK, Env, has_own_step, layers, offered, wrappers
 from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.pictures import Picture, board_picture, render_modes, text_picture
 from raccer.worlds.gym.restoring import LOOK_BACK, Check, Moment, Snapshot
 from raccer.worlds.gym.runs import DRAWS, Run, Setup
 from raccer.worlds.gym.spaces import MAX_ACTIONS, UNNAMED, written

@@ -4,7 +4,7 @@ import random
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from types import Callable, MappingProxyType
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
