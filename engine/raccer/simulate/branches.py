@@ -116,7 +116,7 @@ class Simulator:
     """A world and an agent. It asks the agent about many branches in one call."""
 
     def __init__(self, world: World, agent: Agent, breaks_ties: bool = True) -> None:
-        """A statistic needs no seed's very episode, and so no `Agent.tie_breaker`."""
+        """`Agent.tie_breaker` is slow, and needed only to get a seed's very episode."""
         self.world, self.agent, self._space = world, agent, world.choices
         self._tie_breaker = agent.tie_breaker if breaks_ties and not agent.sampled else None
         self.is_discrete = isinstance(self._space, Actions)

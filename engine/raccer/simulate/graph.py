@@ -176,7 +176,7 @@ class Matrix(Protocol):
 
 
 def quickest(matrix: "csr_array[np.float64]") -> Matrix:
-    """A small sparse product spends most of its time on checks."""
+    """Dense if it is small, since a small sparse product spends most of its time on checks."""
     return cast(Matrix, matrix.toarray() if math.prod(matrix.shape) <= DENSE_ENTRIES else matrix)
 
 

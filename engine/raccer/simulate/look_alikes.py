@@ -20,7 +20,7 @@ ENOUGH = 32
 RAREST = 200
 """The search gives up at a step where fewer than one seed in this many is a look-alike."""
 RAREST_IF_CONTINUOUS = 8
-"""Fractions that match at all were not drawn."""
+"""Continuous observations match in nearly every seed, if they were not drawn, or in none."""
 MOST_COST = 100_000
 RESET_STEPS = 15
 """What trying a seed costs, besides its steps."""

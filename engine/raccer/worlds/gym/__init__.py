@@ -1,4 +1,12 @@
-"""Gymnasium's environments as worlds."""
+"""Gymnasium's environments as worlds.
+
+`making` makes an environment from a name, and `live` from an object. `layers` finds the wrappers
+and the task in it, and `spaces` reads its spaces. A known environment has an `Adapter`.
+
+If its state is a few fields, it becomes a `base.FieldWorld`. Any other is a `replay.ReplayWorld`,
+whose state is a seed and the actions since. There a `runs.Run` plays one episode, `luck` holds that
+run's generators, and `restoring` gets a run back to a given state.
+"""
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -42,15 +50,15 @@ from raccer.worlds.gym.luck import keeping_globals
 from raccer.worlds.gym.making import (
     DETERMINISTIC,
     PICTURES,
-    Recipe,
+    Factory,
     declares_determinism,
-    recipe_for,
+    factory_for,
 )
 from raccer.worlds.gym.minigrid import MiniGrid
 from raccer.worlds.gym.mujoco import Mujoco
 from raccer.worlds.gym.pictures import keep_pygame_off_screen, render_modes
 from raccer.worlds.gym.replay import ReplayWorld
-from raccer.worlds.gym.runs import QUIET, Caller, Setup, tap
+from raccer.worlds.gym.runs import QUIET, Caller, Setup, record_own_results
 from raccer.worlds.gym.spaces import ACTION_NAMES, OBSERVATION_NAMES
 from raccer.worlds.gym.toy_text import (
     Blackjack,
@@ -89,7 +97,7 @@ def registered_world(
     name: str, spec: EnvSpec, arguments: Mapping[str, Any], projects: tuple[Project, ...]
 ) -> World:
     with _loading(name):
-        return _world(recipe_for(name, spec, arguments, projects))
+        return _world(factory_for(name, spec, arguments, projects))
 
 
 def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
@@ -116,20 +124,20 @@ def live_world(source: Any, arguments: Mapping[str, Any]) -> World:
         marked = {**arguments, LIVE: uuid.uuid4().hex}
         make = Modernising(template.make)
         return _world(
-            Recipe(name, marked, make, declares_determinism(arguments), notes, normalises)
+            Factory(name, marked, make, declares_determinism(arguments), notes, normalises)
         )
 
 
-def _world(recipe: Recipe) -> World:
+def _world(factory: Factory) -> World:
     with keeping_globals():
-        world = _checked_world(recipe)
-    world.remake, world.notes = (_world, (recipe,)), (*recipe.notes, *_notes(world._env))
+        world = _checked_world(factory)
+    world.remake, world.notes = (_world, (factory,)), (*factory.notes, *_notes(world._env))
     return world
 
 
-def _checked_world(recipe: Recipe) -> GymWorld:
-    caller = Caller(recipe.name, recipe.projects)
-    env, limit = _constructed(recipe, caller)
+def _checked_world(factory: Factory) -> GymWorld:
+    caller = Caller(factory.name, factory.projects)
+    env, limit = _constructed(factory, caller)
     modules = (
         kind.__module__.removeprefix("gymnasium.envs.") for kind in type(env.unwrapped).__mro__
     )
@@ -139,29 +147,29 @@ def _checked_world(recipe: Recipe) -> GymWorld:
     only_views = all(isinstance(w, gymnasium.ObservationWrapper) for w in wrappers(env))
     if by_fields and adapter.is_library and only_views:
         outer = [vars(layer).get("_max_episode_steps") for layer in layers(env)]
-        world = by_fields(recipe, env, adapter, min(filter(None, [limit, *outer]), default=None))
-        if world.restores_faithfully(_constructed(recipe, caller)[0]):
-            if recipe.deterministic and not world.deterministic:
-                raise not_deterministic(recipe.name)
+        world = by_fields(factory, env, adapter, min(filter(None, [limit, *outer]), default=None))
+        if world.restores_faithfully(_constructed(factory, caller)[0]):
+            if factory.deterministic and not world.deterministic:
+                raise not_deterministic(factory.name)
             return world
-        env, limit = _constructed(recipe, caller)
+        env, limit = _constructed(factory, caller)
         adapter = kind(env)
 
     def prepared(env: Env) -> Env:
         adapter.prepare(env)
         if wrappers(env) and adapter.names_endings:
-            tap(env.unwrapped)
+            record_own_results(env.unwrapped)
         return env
 
     def make() -> Env:
-        return prepared(_constructed(recipe, caller)[0])
+        return prepared(_constructed(factory, caller)[0])
 
     setup = Setup(caller, make, prepared(env), adapter.redraw)
-    return ReplayWorld(recipe, env, adapter, limit, setup)
+    return ReplayWorld(factory, env, adapter, limit, setup)
 
 
-def _constructed(recipe: Recipe, caller: Caller) -> tuple[Env, int | None]:
-    env = caller.constructed(recipe.make)
+def _constructed(factory: Factory, caller: Caller) -> tuple[Env, int | None]:
+    env = caller.constructed(factory.make)
     for part in parts(env):
         if isinstance(part, gymnasium.Env):
             part.np_random  # noqa: B018 (Made on first use, and it has to exist to be seeded.)

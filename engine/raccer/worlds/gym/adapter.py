@@ -43,7 +43,7 @@ class Adapter:
     """Whether an environment that has been played gives the episodes of a new one."""
     redraw: Callable[[Any, int], None] | None = None
     """Draws afresh, from a seed, what the unwrapped environment has hidden from the agent."""
-    film_steps = 0
+    steps_before_picture = 0
     """The last steps before a picture that must really be played, rather than restored."""
     readings_in_a_line = 12
     reads_core = False
@@ -92,7 +92,7 @@ class Adapter:
     def setbacks(self, core: Any) -> int:
         return 0
 
-    def essence(self, run: Run) -> bytes | None:
+    def fingerprint(self, run: Run) -> bytes | None:
         """All that tells the present situation from another, if less than its snapshot does."""
         return None
 
@@ -110,7 +110,7 @@ class Adapter:
     def clause(self, reading: Reading) -> str | None:
         return None
 
-    def film(self, run: Run, state: State) -> None:
+    def play_to_picture(self, run: Run, state: State) -> None:
         """Play on to a state that is about to be drawn."""
         run.play_on(state)
 

@@ -68,7 +68,7 @@ class Atari(Adapter):
     step_cost = 15
     checked_episodes, checked_steps = 1, 48
     pool_size = 4
-    film_steps = 1
+    steps_before_picture = 1
     """A snapshot holds no screen."""
 
     def __init__(self, env: Env) -> None:
@@ -105,7 +105,7 @@ class Atari(Adapter):
     def engine(self) -> Engine:
         return _Emulator(self.core.ale.ale)
 
-    def film(self, run: Run, state: State) -> None:
+    def play_to_picture(self, run: Run, state: State) -> None:
         if len(state) == 1:
             run.reset(int(state[0]))
         run.play_on(state)

@@ -18,7 +18,7 @@ from raccer.core.world import Inputs, Outcome, Spaces, State, SteppedRollout, Tr
 from raccer.worlds.gym.adapter import Adapter
 from raccer.worlds.gym.layers import Env, wrappers
 from raccer.worlds.gym.luck import copied
-from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.making import Factory
 from raccer.worlds.gym.runs import QUIET
 from raccer.worlds.gym.spaces import (
     ACTION_NAMES,
@@ -45,9 +45,9 @@ class GymWorld(World):
     remake: tuple[Callable[..., World], tuple[Any, ...]]
     """How a worker makes this world again."""
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
-        self.name, self.arguments, self.time_limit = recipe.name, recipe.arguments, limit
-        self.fingerprint = "".join(project.fingerprint for project in recipe.projects)
+    def __init__(self, factory: Factory, env: Env, adapter: Adapter, limit: int | None) -> None:
+        self.name, self.arguments, self.time_limit = factory.name, factory.arguments, limit
+        self.fingerprint = "".join(project.fingerprint for project in factory.projects)
         self._env, self._adapter = env, adapter
         self._core: Any = env.unwrapped
         self._layout = Layout(env.observation_space)
@@ -63,7 +63,7 @@ class GymWorld(World):
             self._layout.read,
             self._named(OBSERVATION_NAMES, names),
             self._actions.start if self._actions.is_discrete else 0,
-            recipe.normalises,
+            factory.normalises,
         )
 
         self._hides_nothing = all(
@@ -132,8 +132,8 @@ class FieldWorld(GymWorld):
     Its `step` takes exactly the draws that the environment would, so a rollout is its episode.
     """
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
-        super().__init__(recipe, env, adapter, limit)
+    def __init__(self, factory: Factory, env: Env, adapter: Adapter, limit: int | None) -> None:
+        super().__init__(factory, env, adapter, limit)
         self._wrappers: list[Any] = wrappers(env)[::-1]
         self._lock = threading.RLock()
         """There is one environment, and every use of it starts by setting its state."""

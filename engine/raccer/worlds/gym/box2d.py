@@ -130,7 +130,7 @@ class Lander(Box2DTask):
     )
     endings = MappingProxyType({"landed": True, CRASHED: False, TIME_LIMIT: False})
     pool_size = 256
-    film_steps = SPARK_STEPS
+    steps_before_picture = SPARK_STEPS
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -159,7 +159,7 @@ class Lander(Box2DTask):
     def recorded(self, core: Any, play: Callable[[], None]) -> list[Call]:
         return _calls_of(self._methods(core), play)
 
-    def film(self, run: Run, state: State) -> None:
+    def play_to_picture(self, run: Run, state: State) -> None:
         """The library makes sparks only with a render mode, and fades them only as it draws."""
         codes, core = run.setup.codes, run.core
         last = codes.count(state)

@@ -16,7 +16,7 @@ from raccer.core.world import Outcome, State
 from raccer.worlds.gym.adapter import REACHING, STAYING_UP, UNJUDGED, Adapter
 from raccer.worlds.gym.base import FieldWorld
 from raccer.worlds.gym.layers import Env
-from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.making import Factory
 from raccer.worlds.gym.pictures import Picture
 from raccer.worlds.gym.spaces import Layout
 
@@ -79,8 +79,8 @@ class Control(Adapter):
 class ControlWorld(FieldWorld):
     _adapter: Control
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Control, limit: int | None) -> None:
-        super().__init__(recipe, env, adapter, limit)
+    def __init__(self, factory: Factory, env: Env, adapter: Control, limit: int | None) -> None:
+        super().__init__(factory, env, adapter, limit)
         self.field_names = adapter.fields or adapter.observations
         self.deterministic, self.summary = adapter.deterministic, adapter.summary(limit)
         self.feature_ranges = self._ranges(Layout(self._core.observation_space).widths)

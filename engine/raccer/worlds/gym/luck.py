@@ -103,7 +103,7 @@ def _set_state(source: Source, state: Any) -> None:
         source.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
 
 
-def _seed(source: Source, seed: int) -> None:
+def _reseed(source: Source, seed: int) -> None:
     if isinstance(source, np.random.RandomState | random.Random):
         source.seed(seed % 2**32)
     else:
@@ -159,7 +159,7 @@ class Luck:
             if isinstance(source, np.random.Generator):
                 rewire(source, bits)
             else:
-                _seed(source, seed + place + 1)
+                _reseed(source, seed + place + 1)
 
     def saved(self) -> tuple[int, dict[str, Any], list[tuple[Source, Any]]]:
         """To be restored after `seed`, which leaves the streams that it replaces as they are."""
@@ -197,7 +197,7 @@ class Luck:
                 if name in self.globals:
                     _set_state(source, self.globals[name])
                 else:
-                    _seed(source, self._seed)
+                    _reseed(source, self._seed)
             before = {name: position(source) for name, source in sources.items()}
             try:
                 yield

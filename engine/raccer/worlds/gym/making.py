@@ -174,7 +174,9 @@ def _quieten_engines() -> None:
         ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
 
 
-class Recipe(NamedTuple):
+class Factory(NamedTuple):
+    """Makes any number of like environments, here or in a worker."""
+
     name: str
     arguments: Mapping[str, Any]
     make: Callable[[], Env]
@@ -186,9 +188,9 @@ class Recipe(NamedTuple):
     """Of the user's files that it was made from."""
 
 
-def recipe_for(
+def factory_for(
     name: str, spec: EnvSpec, arguments: Mapping[str, Any], projects: tuple[Project, ...]
-) -> Recipe:
+) -> Factory:
     try:
         text = json.dumps(arguments, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
@@ -222,7 +224,7 @@ def recipe_for(
     places = [_place_and_name(text)[0] for text in _wrapper_texts(saved) if not _is_trusted(text)]
     projects = (*projects, *(each for place in places for each in projects_of(imported(place))))
     is_declared = DETERMINISTIC in own and declares_determinism(saved)
-    return Recipe(
+    return Factory(
         name, saved, Modernising(make) if places else make, is_declared, projects=projects
     )
 

@@ -68,7 +68,7 @@ class MiniGrid(Adapter):
             return f"had {reading.text} ahead"
         return f"{verbs.get(reading.name, 'were told to')} {reading.text}"
 
-    def essence(self, run: Run) -> bytes | None:
+    def fingerprint(self, run: Run) -> bytes | None:
         """Without the clock, and however the numbers happen to be stored."""
         cells = [cell and _thing(cell) for cell in run.core.grid.grid]
         try:

@@ -24,7 +24,7 @@ from raccer.core.world import Outcome, Reading, State, WorldError, whole_numbers
 from raccer.worlds.gym.adapter import CRASHED, FAILED, Adapter
 from raccer.worlds.gym.base import SEEDS, GymWorld, not_deterministic
 from raccer.worlds.gym.layers import MASK, Env, has_own_step, layers, offered, wrappers
-from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.making import Factory
 from raccer.worlds.gym.pictures import Picture, board_picture, render_modes, text_picture
 from raccer.worlds.gym.restoring import LOOK_BACK, Check, Moment, Snapshot
 from raccer.worlds.gym.runs import DRAWS, Run, Setup
@@ -44,10 +44,12 @@ INFO_ENDINGS: Mapping[str, Endings] = {
 
 
 class Situation:
+    """What is remembered of a state."""
+
     def __init__(
-        self, moment: Moment, snapshot: Snapshot | None, essence: bytes | None, drew: bool
+        self, moment: Moment, snapshot: Snapshot | None, fingerprint: bytes | None, drew: bool
     ) -> None:
-        self.moment, self.snapshot, self._essence = moment, snapshot, essence
+        self.moment, self.snapshot, self._fingerprint = moment, snapshot, fingerprint
         self.drew = drew
         """Whether the step that led here may have taken random numbers."""
 
@@ -56,9 +58,9 @@ class Situation:
         """None where only the history is sure to tell situations apart."""
         if self.snapshot is None:
             return None
-        essence = self._essence or self.snapshot.content + self.snapshot.engine
+        content = self._fingerprint or self.snapshot.content + self.snapshot.engine
         shown = self.moment.observation.tobytes() + self.moment.ending.encode()
-        return hashlib.sha256(essence + shown).digest()
+        return hashlib.sha256(content + shown).digest()
 
     def size(self, state: State) -> int:
         size = 600 + 8 * len(state) + self.moment.observation.nbytes
@@ -97,14 +99,14 @@ class ReplayWorld(GymWorld):
     """Recent states are remembered, and any other is played again from an earlier one."""
 
     def __init__(
-        self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None, setup: Setup
+        self, factory: Factory, env: Env, adapter: Adapter, limit: int | None, setup: Setup
     ) -> None:
         """`limit` is a time limit that was taken out of `env`."""
-        super().__init__(recipe, env, adapter, limit)
+        super().__init__(factory, env, adapter, limit)
         self._setup, self._codes, self._own_limit = setup, setup.codes, limit
         self._recent, self._milestones = _Recent(), _Recent()
-        self._film: Run | None = None
-        self._filming = threading.Lock()
+        self._last_drawn: Run | None = None
+        self._drawing = threading.Lock()
         self._info_key = ""
         self._is_judged = any(good is not None for good in self.endings.values())
         self._asks_for_masks = callable(offered(env, "action_masks"))
@@ -117,12 +119,12 @@ class ReplayWorld(GymWorld):
         self.restorer = check.chosen(env, adapter.restorers(setup, env))
         if setup.has_user_code and not self._is_judged:
             check.survey(self.restorer)
-        if recipe.deterministic and check.luck_matters(self.restorer):
+        if factory.deterministic and check.luck_matters(self.restorer):
             raise not_deterministic(self.name)
         is_declared = adapter.deterministic and not (setup.has_user_code or check.drew)
-        self.deterministic = recipe.deterministic or is_declared
+        self.deterministic = factory.deterministic or is_declared
         if not (self.deterministic or self.restorer.takes_snapshots) and check.drew:
-            # Each one is a replay.
+            # Each sample costs a replay of the whole episode so far.
             self.traits = self.traits._replace(samples_per_action=1, runs_per_sequence=2)
         self.time_limit = min(filter(None, [limit, *self._inner_limits()]), default=None)
         self._note_keys(check.reported)
@@ -145,6 +147,7 @@ class ReplayWorld(GymWorld):
             return [ceil((end - start) / (now - start or 1)) for (start, end), (now, _) in passed]
 
     def _note_keys(self, keys: Any) -> None:
+        """Where the adapter calls no ending good or bad, the keys of `info` may."""
         if not self._is_judged:
             self._info_key = self._info_key or next((k for k in INFO_ENDINGS if k in keys), "")
             if self._info_key:
@@ -202,11 +205,11 @@ class ReplayWorld(GymWorld):
 
     def remember(self, state: State, run: Run, moment: Moment, drew: bool = True) -> Situation:
         # No step follows a terminal state, and to be shown it is played again from the last.
-        snapshot = essence = None
+        snapshot = fingerprint = None
         if self.restorer.takes_snapshots and not moment.terminated:
             with run:
-                snapshot, essence = self.restorer.snapshot(run), self._adapter.essence(run)
-        self._recent.put(state, situation := Situation(moment, snapshot, essence, drew))
+                snapshot, fingerprint = self.restorer.snapshot(run), self._adapter.fingerprint(run)
+        self._recent.put(state, situation := Situation(moment, snapshot, fingerprint, drew))
         if snapshot and self._codes.count(state) % MILESTONE_STEPS == 0:
             self._milestones.put(state, situation)
         return situation
@@ -224,7 +227,9 @@ class ReplayWorld(GymWorld):
             return self.known(state) or self.remember(state, run, self.moment_of(run))
 
     def run_in(self, state: State, shown: bool = False) -> Run:
-        """The caller releases it to `restorer`. One that is `shown` has played its last step."""
+        """The caller releases it to `restorer`. If `shown`, its last step was really played, and
+        not restored, so that the run holds that step's observation and reward.
+        """
         codes, restorer = self._codes, self.restorer
         if not restorer.takes_snapshots:
             run = restorer.run_towards(state)
@@ -355,7 +360,7 @@ class ReplayWorld(GymWorld):
         modes, fault = render_modes(self._core), None
         if "rgb_array" in modes:
             try:
-                if (frame := self._filmed(state, self._adapter.rendered)) is not None:
+                if (frame := self._drawn(state, self._adapter.rendered)) is not None:
                     return frame
             except WorldError as error:
                 if "ansi" not in modes:
@@ -363,27 +368,27 @@ class ReplayWorld(GymWorld):
                 fault = error
         board = board_picture(self._layout.space, self.situation(state).moment.observation)
         if "ansi" in modes and (fault or board is None):
-            board = self._filmed(state, text_picture)
+            board = self._drawn(state, text_picture)
         if fault and board is None:
             raise fault
         return board
 
-    def _filmed(self, state: State, draw: Any) -> Picture | None:
-        with self._filming:
-            run, self._film = self._film, None
+    def _drawn(self, state: State, draw: Any) -> Picture | None:
+        with self._drawing:
+            run, self._last_drawn = self._last_drawn, None
             if run is None or state[: len(run.history)] != tuple(run.history):
                 if run is not None:
                     self.restorer.release(run)
-                earlier = self._codes.count(state) - self._adapter.film_steps
+                earlier = self._codes.count(state) - self._adapter.steps_before_picture
                 run = self.run_in(self._codes.after(state, earlier))
             with run:
-                self._adapter.film(run, state)
+                self._adapter.play_to_picture(run, state)
                 lasting = run.luck.saved()
                 run.luck.seed(0, np.random.PCG64(0))  # Drawing may take random numbers.
                 frame: Picture | None = run.call("render", draw, run.core)
                 run.luck.restore(lasting)
             # It goes on to the next picture of an episode, unless a snapshot is quicker.
-            self._film = None if self.restorer.takes_snapshots else run
+            self._last_drawn = None if self.restorer.takes_snapshots else run
             return frame
 
     def readings(self, state: State) -> tuple[Reading, ...]:

@@ -58,7 +58,10 @@ class Codes:
 
 
 class StartAgain(Exception):
-    """A call showed what the environment needs around it, and has spoilt it on the way."""
+    """A call turned out to need the global generators or another folder, and will now get them.
+
+    The environment that made the call is in an unknown state, so its episode is played again.
+    """
 
 
 class Caller:
@@ -88,7 +91,7 @@ class Caller:
                 ):
                     return function(*arguments)
         except Exception as error:
-            self._look_elsewhere(method, error)
+            self._try_next_folder(method, error)
             raise
         finally:
             if (after := list(map(position, watched.values()))) != before:
@@ -96,11 +99,11 @@ class Caller:
                 self._globals_used |= {name for name, old, new in changes if old != new}
                 raise StartAgain
 
-    def _look_elsewhere(self, method: str, error: Exception) -> None:
+    def _try_next_folder(self, method: str, error: Exception) -> None:
         if isinstance(error, FileNotFoundError) or isinstance(error.__cause__, FileNotFoundError):
             folders = [None, *dict.fromkeys(f for each in self._projects for f in each.folders)]
-            for folder in folders[folders.index(self._folders.pop(method, None)) + 1 :]:
-                assert folder is not None
+            tried = folders.index(self._folders.pop(method, None))
+            if folder := next(iter(folders[tried + 1 :]), None):
                 self._folders[method] = folder
                 raise StartAgain
 
@@ -130,16 +133,16 @@ class Setup:
         self.is_watched = self.has_user_code or not is_known or bool(wrappers(env))
 
 
-def tap(core: Any) -> None:
+def record_own_results(core: Any) -> None:
     """Lets a run see the environment's own reward and end, whatever wrappers make of them."""
     step = core.step
 
-    def tapped(action: Any) -> Any:
+    def recording(action: Any) -> Any:
         result = step(action)
-        vars(tapped)["last"] = result[1:3]
+        vars(recording)["last"] = result[1:3]
         return result
 
-    core.step = tapped
+    core.step = recording
 
 
 class Run:
@@ -152,6 +155,7 @@ class Run:
     drew = False
     """Whether the last step had a draw of its own, and took random numbers from it."""
     _unused: tuple[int, np.random.PCG64] | None = None
+    """A draw that the last step left untouched, with its stream, which is slow to seed again."""
 
     def __init__(self, setup: Setup, env: Env) -> None:
         self.setup, self.env = setup, env

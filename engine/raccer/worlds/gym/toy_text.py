@@ -20,7 +20,7 @@ from raccer.core.world import HiddenDraws, Inputs, Outcome, Reading, State, whol
 from raccer.worlds.gym.adapter import REACHING, Adapter
 from raccer.worlds.gym.base import FieldRollout, FieldWorld
 from raccer.worlds.gym.layers import Env, user_classes, wrappers
-from raccer.worlds.gym.making import Recipe
+from raccer.worlds.gym.making import Factory
 from raccer.worlds.gym.runs import Run
 from raccer.worlds.rules import costs_or_earns, signed
 
@@ -103,8 +103,8 @@ class TableWorld(FieldWorld, BoardWorld):
 
     lists_outcomes = True
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
-        super().__init__(recipe, env, adapter, limit)
+    def __init__(self, factory: Factory, env: Env, adapter: Adapter, limit: int | None) -> None:
+        super().__init__(factory, env, adapter, limit)
         self._table = [
             [self._listed(number, row[action]) for action in sorted(row)]
             for number, row in sorted(self._core.P.items())
@@ -163,11 +163,11 @@ class _Walk(TableWorld):
     hint = "Click or drag to place the agent."
     field_names = ("cell",)
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
+    def __init__(self, factory: Factory, env: Env, adapter: Adapter, limit: int | None) -> None:
         kinds = self._kinds(env.unwrapped)
         self._ground: list[str] = kinds.ravel().tolist()
         self.rows, self.columns = kinds.shape
-        super().__init__(recipe, env, adapter, limit)
+        super().__init__(factory, env, adapter, limit)
         self.categories = (self.rows, self.columns)
         self.feature_ranges = np.maximum(np.array(self.categories) - 1.0, 1.0)
         self.summary = (*self._rules(), self._slip_sentence())
@@ -293,8 +293,8 @@ class Taxi(TableWorld):
     rows = columns = SIDE
     categories: tuple[int, ...] = (SIDE, SIDE, len(STOPS) + 1, len(STOPS))
 
-    def __init__(self, recipe: Recipe, env: Env, adapter: Adapter, limit: int | None) -> None:
-        super().__init__(recipe, env, adapter, limit)
+    def __init__(self, factory: Factory, env: Env, adapter: Adapter, limit: int | None) -> None:
+        super().__init__(factory, env, adapter, limit)
         core = self._core
         self.feature_ranges = np.array(self.categories) - 1.0
         self.fences = tuple(
@@ -498,7 +498,7 @@ class Blackjack(Adapter):
     def ending(self, core: Any, reward: float) -> str:
         return "won" if reward > 0 else "lost" if reward < 0 else "drew"
 
-    def essence(self, run: Run) -> bytes | None:
+    def fingerprint(self, run: Run) -> bytes | None:
         """Hands with the same sum play alike, whatever their cards and suits."""
         natural = sorted(run.core.player) == [1, 10]
         return repr((natural, run.core.dealer)).encode() if self._is_bare else None
