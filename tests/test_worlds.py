@@ -124,3 +124,17 @@ def test_a_state_as_people_type_it(text):
 def test_a_bad_state_names_its_fault(name, text, cause):
     with pytest.raises(raccer.InputError, match=cause):
         raccer.load_world(name).read_state(text)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "clause"),
+    [
+        ("A../.../..D", "AT./.../..D", "there were a tree"),
+        ("A../.../..D", "AT./.T./..D", "there were 2 trees"),
+        ("AT./.../..D", "AT./.T./..D", "there were another tree"),
+        ("AT./.../..D", "AT./.T./.TD", "there were 2 more trees"),
+    ],
+)
+def test_a_new_piece_is_another_only_if_there_was_one(before, after, clause):
+    world = raccer.load_world("gridworld", size=3)
+    assert world.describe_change(world.read_state(before), world.read_state(after)) == clause

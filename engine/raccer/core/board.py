@@ -102,9 +102,9 @@ class BoardWorld(World):
             return f"there were {left} {several}, in other places"
         if gone:
             return f"{one if len(gone) == 1 else f'{len(gone)} {several}'} were gone"
-        return (
-            f"there were {f'another {noun}' if len(come) == 1 else f'{len(come)} more {several}'}"
-        )
+        if len(come) == 1:
+            return f"there were {'another' if count else 'a'} {noun}"
+        return f"there were {len(come)} {'more ' * bool(count)}{several}"
 
 
 DIRECTIONS = {"right": (0, 1), "down": (1, 0), "left": (0, -1), "up": (-1, 0)}
