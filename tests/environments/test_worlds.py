@@ -304,3 +304,8 @@ def test_the_documented_examples_run(tmp_path, monkeypatch, raccer_command):
     ]
     code, output, _ = raccer_command("explain", *question)
     assert code == 0 and "RIGHT ×2" in output
+
+
+def test_a_worker_s_world_keeps_its_title():
+    sent = pickle.loads(cloudpickle.dumps(load_world("FrozenLake-v1", world_title="My lake")))
+    assert sent.arguments == {"world_title": "My lake"}

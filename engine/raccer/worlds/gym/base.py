@@ -82,7 +82,7 @@ class GymWorld(World):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.remake
+        return *self.remake, {"arguments": self.arguments}  # They may have gained a title since.
 
     def _named(self, argument: str, names: tuple[str, ...]) -> tuple[str, ...]:
         given = self.arguments.get(argument)
