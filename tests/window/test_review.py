@@ -206,7 +206,7 @@ def test_goals_and_the_way_to_explain_and_back(in_window, tmp_path):
         assert (subject.review.status, space.player.chosen) == ("already", None)
         for typed, shown, goal in (
             ("lasts>=9", "last to step 9", "lasts>=9"),
-            ("Return more than  0.5", "return more than 0.5", "return>0.5"),
+            ("Return more than  0.5", "return more than 0.50", "return>0.5"),
             ("return at least 1", "return at least 1", "return>=1"),
             ("play up at step 1", "play UP at step 1", "plays=UP@1"),
         ):

@@ -451,17 +451,6 @@ class Lanes:
                 if frame.adjusted(-1, -1, 1, 1).contains(at):
                     box = QRectF(at.x() - 200, at.y() - size, 400, 2 * size)
                     pen.text(box, mark.text, mark.shade(pen.theme), size, True, CENTRE)
-            elif isinstance(mark, Region) and mark.text:
-                left, right = np.clip(mark.x, *self.plot.whole)
-                bottom, top = np.clip(mark.y, *lane.whole)
-                box = QRectF(left, bottom, right - left, top - bottom)
-                box = (self.to_pixels(place).mapRect(box) & frame).adjusted(5, 0, -2, -2)
-                if box.width() > 0 and box.height() > size:
-                    # The words may reach beyond a narrow region.
-                    box.setWidth(min(text_width(mark.text, size, True) + 2, frame.width()))
-                    box.moveRight(min(box.right(), frame.right()))
-                    box.setTop(max(box.top(), box.bottom() - size * 1.5))
-                    pen.text(box, mark.text, pen.theme.named(mark.colour), size, True)
 
 
 def _heights(lanes: Sequence[Lane], room: float) -> list[float]:

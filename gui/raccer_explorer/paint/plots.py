@@ -109,7 +109,6 @@ class Region(Mark):
 
     x: Span = EVERYWHERE
     y: Span = EVERYWHERE
-    text: str = ""
 
 
 @dataclass(frozen=True, eq=False)

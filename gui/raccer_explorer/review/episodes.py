@@ -27,7 +27,7 @@ from raccer.core.rollouts import GOAL
 from raccer.reviews.goals import failures, worst_first
 from raccer.reviews.many import Broken, playing_many
 from raccer.simulate.episodes import LASTING_STEPS, Episode, EpisodeRecord, playing
-from raccer.text.reviews import tally
+from raccer.text.reviews import number, tally
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.plot_view import PlotView
 from raccer_explorer.paint.plots import Curve, Lane, Mark, Plot, Spot, histogram
@@ -36,6 +36,7 @@ from raccer_explorer.review.scene import ending_colour, marked
 from raccer_explorer.shell.controls import (
     Card,
     button,
+    column,
     fix_size,
     form,
     label,
@@ -85,7 +86,8 @@ def goal_in_words(goal: Goal) -> str:
         case Lasts():
             return f"last to step {goal.step}"
         case Returns():
-            return f"return {'more than' if goal.strictly else 'at least'} {goal.bar:.6g}"
+            bar = number(goal.bar).replace(",", "")
+            return f"return {'more than' if goal.strictly else 'at least'} {bar}"
         case PlaysAt():
             return f"play {goal.target.text} at step {goal.step}"
     return REACH_GOAL if goal.text == GOAL else goal.text
@@ -100,9 +102,9 @@ def typed_goal(text: str) -> str | None:
     return None if text.casefold() in ("", DEFAULT_GOAL) else text
 
 
-def _alignment(column: int) -> Qt.AlignmentFlag:
+def _alignment(section: int) -> Qt.AlignmentFlag:
     flag = Qt.AlignmentFlag
-    return flag.AlignVCenter | (flag.AlignLeft if column < 2 else flag.AlignRight)
+    return flag.AlignVCenter | (flag.AlignLeft if section < 2 else flag.AlignRight)
 
 
 class _Model(QAbstractTableModel):
@@ -182,8 +184,8 @@ class EpisodeTable(QTreeView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        for column, share in enumerate(COLUMNS.values()):
-            self.setColumnWidth(column, int(share * self.viewport().width()))
+        for section, share in enumerate(COLUMNS.values()):
+            self.setColumnWidth(section, int(share * self.viewport().width()))
 
 
 class EpisodesCard(Card):
@@ -214,8 +216,7 @@ class EpisodesCard(Card):
         self.body.addWidget(self.table, 1)
         self.body.addWidget(self._bar)
         self.body.addLayout(row(self.more, self.seed, gap=5))
-        self.body.addLayout(row(label("Goal", "muted"), (self.goal, 1)))
-        self.body.addWidget(self.refusal)
+        self.body.addLayout(column(label("Goal", "muted"), self.goal, self.refusal, gap=2))
         field = self.goal.lineEdit()
         assert field is not None
         field.returnPressed.connect(lambda: self._set_goal(self.goal.currentText()))
@@ -431,12 +432,12 @@ class SeedDialog(Dialog):
         def job() -> Job[Episode]:
             assert agent is not None
             try:
-                number = int(seed)
+                whole = int(seed)
             except ValueError:
                 raise InputError(f"A seed is a whole number, such as 18, not {seed!r}.") from None
             actions = read_actions(world, given)
             return (
-                yield from playing(world, agent, number, state, actions, to_setback_from=from_step)
+                yield from playing(world, agent, whole, state, actions, to_setback_from=from_step)
             )
 
         def take(episode: Episode) -> None:

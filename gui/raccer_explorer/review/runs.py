@@ -72,10 +72,13 @@ def draw_run(
     spare = area.width() - fitted(area, presenter.aspect(last)).width() - 8
     width = min(max(spare, READINGS_WIDTH), 1.7 * READINGS_WIDTH)
     picture = fitted(area.adjusted(0, 0, -width - 8, 0), presenter.aspect(last))
-    fits = 0 < count * READING_HEIGHT <= area.height() < 1.35 * picture.height()
+    height = (count + 1) * READING_HEIGHT
+    fits = count > 0 and height <= area.height() < 1.35 * picture.height()
     presenter.draw_journey(pen, picture if fits else area, Journey(run.states, step), colour)
     if fits:
-        table = QRectF(picture.right() + 8, area.top(), width, area.height())
+        heading = QRectF(picture.right() + 8, area.center().y() - height / 2, width, READING_HEIGHT)
+        pen.text(heading, "At this step", pen.theme.muted, SMALL - 1, align=CENTRE)
+        table = heading.adjusted(0, READING_HEIGHT, 0, count * READING_HEIGHT)
         presenter.draw_readings(pen, table, run.states[step])
 
 
@@ -218,9 +221,9 @@ class RunCard(Card):
 
     def _draw_words(self, pen: Pen, area: QRectF) -> None:
         changed = bool(self.run and self.run.change_at(self.player.step))
-        if self.scores.tiles():
+        spare = area.width() - text_width(self.words, BODY, changed)
+        if spare > text_width(self._scores_name, SMALL) + 8 and self.scores.tiles():
             pen.text(area, self._scores_name, pen.theme.muted, SMALL, align=RIGHT)
-            area = area.adjusted(0, 0, -text_width(self._scores_name, SMALL) - 8, 0)
         pen.text(area, self.words, pen.theme.accent if changed else None, BODY, changed)
 
 

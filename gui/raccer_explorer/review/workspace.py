@@ -156,8 +156,6 @@ class RescuesCard(Card):
             elif not words.is_about_saving(review):
                 title = "What would have met the goal"
             notes = [review.note] if review.rescues else [ADVICE.get(review.status, "")]
-            if review.status != "already" and not (review.rescues or words.is_about_saving(review)):
-                heading = words.question(review)
             notes = notes * (not self._subject.busy) + [words.skill_sentence(review)]
         self.title.setText(title)
         note = for_the_window(" ".join(filter(None, notes)))
