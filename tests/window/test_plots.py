@@ -52,6 +52,13 @@ def scroll(view, at):
     QApplication.sendEvent(port, turn)
 
 
+def test_a_lane_that_comes_back_has_its_names_again(view):
+    before = view.grab().toImage()
+    view.show_plot(Plot(lanes().lanes[:1]))
+    view.show_plot(lanes())
+    assert view.grab().toImage() == before
+
+
 def test_lanes_zoom_and_pan_together_and_one_click_shows_the_whole(view):
     port, clicks = view.graphics.viewport(), []
     view.clicked.connect(clicks.append)

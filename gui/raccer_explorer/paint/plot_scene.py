@@ -233,10 +233,10 @@ class Lanes:
         self.plot, self._theme, self._size, self._area = plot, theme, size, area
         while len(self.boxes) < len(plot.lanes):
             self._add_lane()
-        self._arrange()
         for place, (box, axis) in enumerate(zip(self.boxes, self._y_axes, strict=True)):
             for item in (box, axis):
                 item.setVisible(place < len(plot.lanes))
+        self._arrange()  # Only now, since a hidden axis takes no width.
         for lane, box in zip(plot.lanes, self.boxes, strict=False):
             (left, right), (bottom, top) = plot.whole, lane.whole
             least_x = min(right - left, 4) if plot.whole_x else (right - left) / MOST_ZOOM
