@@ -32,7 +32,7 @@ def no_training(monkeypatch):
     """A new agent's first question would otherwise train a GAN and an autoencoder."""
     for method in available_methods():
         if method.learned:
-            monkeypatch.setattr(type(method), "unsupported", lambda *_: "Not in this test.")
+            monkeypatch.setitem(vars(method), "unsupported", lambda *_: "Not in this test.")
 
 
 @pytest.fixture
