@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -172,7 +172,7 @@ class Workers:
 Command = Callable[..., None]
 
 
-def command(*settings: str) -> Callable[[Command], Command]:
+def command(*settings: str, prints_results: bool = True) -> Callable[[Command], Command]:
     """Prepares a function for Typer, which knows no groups of options.
 
     A parameter that is a dataclass gets an option for each of its fields. One of `Settings` gets
@@ -195,7 +195,7 @@ def command(*settings: str) -> Callable[[Command], Command]:
                 if options != [parameter]:
                     make = _settings if parameter.annotation is Settings else parameter.annotation
                     given[parameter.name] = make(**{o.name: given.pop(o.name) for o in options})
-            with only_results_on_stdout():
+            with only_results_on_stdout() if prints_results else nullcontext():
                 function(**given)
 
         flat = [o.replace(kind=o.KEYWORD_ONLY) for _, options in parameters for o in options]

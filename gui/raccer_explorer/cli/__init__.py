@@ -32,7 +32,7 @@ TITLE_HELP = 'In place of the layout\'s own title. "" leaves it out.'
 
 
 @app.command()
-@options.command(*SETTINGS)
+@options.command(*SETTINGS, prints_results=False)
 def explore(
     file: Annotated[Path | None, Argument(help=FILE_HELP)] = None,
     *,
