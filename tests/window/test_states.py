@@ -6,7 +6,6 @@ import threading
 import weakref
 
 import numpy as np
-import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QGuiApplication, QImage, QPainter
 
@@ -14,6 +13,7 @@ import raccer
 from raccer.core.world import Outcome, Reading, World
 from raccer.documents import demos
 from raccer_explorer.paint import theme
+from raccer_explorer.paint.decisions import draw_move
 from raccer_explorer.paint.pen import SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.pictures import PICTURES, PictureCache
 from raccer_explorer.paint.states import presenter_of
@@ -77,17 +77,19 @@ def written(world, width, height, state, before=None):
 
     image = QImage(width, height, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
-        presenter_of(world).draw(
-            Recorder(painter, theme.LIGHT), QRectF(image.rect()), state, before
-        )
+        pen, area = Recorder(painter, theme.LIGHT), QRectF(image.rect())
+        if before is None:
+            draw_move(pen, area, world, state, None)
+        else:
+            presenter_of(world).draw(pen, area, state, before)
     return [each for each in texts if each[0]]
 
 
-@pytest.mark.parametrize("shape", [(30, 40), None])
-def test_what_changed_is_bold_and_is_shown_even_when_most_readings_have_no_room(qapp, shape):
-    texts = written(Dial(200, shape), 300, 220, (250,), (249,))
+def test_what_changed_is_bold_and_is_shown_even_when_most_readings_have_no_room(qapp):
+    texts = written(Dial(200, None), 300, 220, (250,), (249,))
     assert [text for text, _, _, bold in texts if bold] == ["250"]
     assert any(text.endswith("more") for text, *_ in texts)
+    assert any(text.endswith("more") for text, *_ in written(Dial(200), 300, 220, (250,)))
 
 
 def test_readings_stay_legible_apart_and_inside_at_any_size(qapp):
@@ -95,7 +97,7 @@ def test_readings_stay_legible_apart_and_inside_at_any_size(qapp):
     for _ in range(150):
         world = Dial(dice.choice([1, 2, 4, 8, 25]), dice.choice([None, (30, 40), (10, 40)]))
         width, height = dice.randrange(30, 700), dice.randrange(30, 400)
-        texts = written(world, width, height, (250,), (3,))
+        texts = written(world, width, height, (250,), None if world.shape else (3,))
         for _, box, size, _ in texts:
             assert size >= SMALLEST_TYPE and QRectF(-1, -1, width + 2, height + 2).contains(box)
         for (_, first, *_), (_, second, *_) in itertools.combinations(texts, 2):
@@ -131,7 +133,7 @@ def test_a_placeholder_gives_way_to_the_picture_and_the_latest_request_loads_fir
         presenter = presenter_of(world)
 
         def draw(pen, area):
-            presenter.draw(pen, area, (200,), numbered=False)
+            presenter.draw(pen, area, (200,))
             reds.append(PICTURES.loaded(world, (200,)) is not None)
 
         world.free.clear()

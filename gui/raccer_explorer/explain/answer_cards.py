@@ -111,8 +111,6 @@ class AnswerCard(Card):
 
     def __init__(self, stage: Stage, inquiry: Inquiry, method: str | None = None) -> None:
         self._stage, self._inquiry, self._fixed_method = stage, inquiry, method
-        self.numbered = True
-        """Whether a picture comes with its readings."""
         self.run: Walk | None = None
         self.answer: Answer | None = None
         self._drawn: object = None
@@ -325,7 +323,7 @@ class AnswerCard(Card):
     def _draw(self, pen: Pen, area: QRectF) -> None:
         dim(pen, self._inquiry.answer(self.method).dimmed)
         if self.answer and (scene := self.scene()):
-            draw_scene(pen, area, self.answer.world, scene, self._colour(pen), self.numbered)
+            draw_scene(pen, area, self.answer.world, scene, self._colour(pen))
         elif self.answer:
             draw_message(pen, area, *self.message())
 
@@ -562,9 +560,7 @@ class AnswerRow(QWidget):
             self._cards.insertWidget(place, self.others[name], CARD)
         shown = [self._path_card() or self.leading] if unfolded else self.shown_cards()
         for card in (self.leading, *self.others.values()):
-            card.numbered = not (tabled or unfolded)
             card.setVisible(card in shown)
-            card.update()
         clear(self._closed)
         self.reopen = {}
         for name in away:

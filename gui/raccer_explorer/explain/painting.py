@@ -34,9 +34,7 @@ class Scene(NamedTuple):
     caption: str
 
 
-def draw_scene(
-    pen: Pen, area: QRectF, world: World, scene: Scene, colour: str, numbered: bool
-) -> None:
+def draw_scene(pen: Pen, area: QRectF, world: World, scene: Scene, colour: str) -> None:
     """The words stand beside the picture where that leaves it larger, and else below."""
     presenter, (start, *_, end) = presenter_of(world), scene.journey.states
     aspect = presenter.aspect(start)
@@ -57,9 +55,9 @@ def draw_scene(
             sizes = LARGE + 1, TITLE + 1
             words.adjust(10, max(0.0, words.height() / 2 - 2 * sizes[0]), 0, 0)
     if scene.journey.actions:
-        presenter.draw_journey(pen, picture, scene.journey, colour, numbered)
+        presenter.draw_journey(pen, picture, scene.journey, colour)
     else:
-        presenter.draw(pen, picture, end, start, colour, numbered)
+        presenter.draw(pen, picture, end, start, colour)
     used = pen.paragraph(words.adjusted(0, 0, 0, -15), scene.title, None, sizes[0], True)
     pen.paragraph(words.adjusted(0, used + 1, 0, 0), scene.caption, None, sizes[1])
 

@@ -112,7 +112,7 @@ class BoardEditor(Canvas):
         return grid.cell(cell).center() if grid else QPointF()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
-        presenter_of(self._stage.world).draw(pen, area, self._stage.state, numbered=False)
+        presenter_of(self._stage.world).draw(pen, area, self._stage.state)
         if grid := self._grid():
             if self.hasFocus() and self._cursor_shown:
                 grid.outline(pen, [self._cursor], pen.theme.ink, dashed=True)

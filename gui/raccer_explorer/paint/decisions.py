@@ -9,11 +9,16 @@ from raccer.core.board import DIRECTIONS, BoardWorld
 from raccer.core.world import State, World
 from raccer.diagnosis.policy_map import Choice
 from raccer_explorer.paint.board import Grid
-from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, text_width
-from raccer_explorer.paint.states import presenter_of
+from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, text_width
+from raccer_explorer.paint.states import presenter_of, readings_height
 from raccer_explorer.paint.tables import Cell, Table, draw_table
 from raccer_explorer.paint.theme import BODY
 
+READINGS_HEIGHT = 0.3
+"""The room that a tile has for them, as a share of its width."""
+MOST_FOR_READINGS, GAP = 0.5, 4
+"""The share of a tile's height that they may take, and the gap above them."""
+LEAST_WIDTH_FOR_READINGS = 110
 _ARROW = ((0.5, 0), (0, 0.33), (0, 0.09), (-0.48, 0.09), (-0.48, -0.09), (0, -0.09), (0, -0.33))
 """Its corners, along and across the way that it points."""
 
@@ -37,8 +42,14 @@ def draw_arrow(pen: Pen, centre: QPointF, way: QPointF, length: float, colour: s
 
 
 def draw_move(pen: Pen, area: QRectF, world: World, state: State, action: int | None) -> None:
-    """A state. On a board, a move shows as an arrow, and any other action as a tag."""
+    """A picture over its readings, or a board with an arrow for a move and else a tag."""
     presenter = presenter_of(world)
+    readings = presenter.hides_readings(state) and presenter.readings(state)
+    if readings and area.width() >= LEAST_WIDTH_FOR_READINGS:
+        height = min(readings_height(readings, area.width()), MOST_FOR_READINGS * area.height())
+        below = QRectF(area.x(), 0, area.width(), height)
+        area = fitted(area.adjusted(0, 0, 0, -height - GAP), presenter.aspect(state))
+        presenter.draw_readings(pen, below.translated(0, area.bottom() + GAP), state)
     presenter.draw(pen, area, state)
     if action is None or (board := presenter.board) is None:
         return
@@ -75,10 +86,6 @@ def score_name(has_values: bool) -> str:
     return "Q-value" if has_values else "Logit"
 
 
-READINGS_HEIGHT = 0.3
-"""As a share of the picture's width."""
-
-
 def tile_aspect(world: World, state: State) -> float:
     """Width over height of what `draw_move` draws, with room for readings under a picture.
 
@@ -86,6 +93,6 @@ def tile_aspect(world: World, state: State) -> float:
     """
     presenter = presenter_of(world)
     aspect = presenter.aspect(state)
-    if presenter.board or not (presenter.has_picture(state) and presenter.readings(state)):
+    if not (presenter.hides_readings(state) and presenter.readings(state)):
         return aspect
     return 1 / (1 / aspect + READINGS_HEIGHT)

@@ -312,9 +312,7 @@ class Observations:
         self._places = sorted(changing_first[: most if pictured else MOST_LINES_WITHOUT_PICTURE])
 
     def picture(self, state: State, before: State | None = None, colour: str = "accent") -> Picture:
-        return partial(
-            self._presenter.draw, state=state, before=before, colour=colour, numbered=False
-        )
+        return partial(self._presenter.draw, state=state, before=before, colour=colour)
 
     def journey(self, journey: Journey, colour: str) -> Picture:
         return partial(self._presenter.draw_journey, journey=journey, colour=colour)

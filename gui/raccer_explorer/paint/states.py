@@ -1,18 +1,18 @@
-"""How a world's states are drawn: as a board, or as a picture with its readings."""
+"""How a world's states are drawn: as a board, a picture or their readings."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
-from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from raccer.core.board import BoardWorld
 from raccer.core.world import Reading, State, World
 from raccer_explorer.paint.board import Grid, Journey, board_bitmap, draw_board, draw_board_journey
 from raccer_explorer.paint.pen import CENTRE, SMALLEST_TYPE, Pen, fitted, inset, text_width
-from raccer_explorer.paint.pictures import PICTURES, Rendering
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.tables import CELL_GAP, Cell, Table, draw_table
 from raccer_explorer.paint.theme import BODY, LARGE, SMALL
 
@@ -50,8 +50,10 @@ def _column_width(rows: Sequence[Change], size: int) -> float:
     return max(text_width(row.name, size) for row in rows) + values + 2 * CELL_GAP
 
 
-def _table_size(rows: Sequence[Change], size: int, columns: int) -> QSizeF:
-    return QSizeF(_column_width(rows, size) * columns, math.ceil(len(rows) / columns) * _line(size))
+def readings_height(readings: Sequence[Reading], width: float) -> float:
+    """At which all of them are drawn."""
+    columns = int(width // _column_width(compared((), readings), SMALLEST_TYPE))
+    return math.ceil(len(readings) / min(MAX_COLUMNS, max(1, columns))) * _line(SMALL)
 
 
 def _draw_readings(
@@ -113,16 +115,12 @@ CARD_ASPECT = 4 / 3
 """Of a state without a picture, and of a picture that has not loaded yet."""
 PREFETCHED = 30
 """States ahead of the one on show."""
-LEAST_PICTURE_SHARE = 0.6
-"""Of its full width, which a picture keeps when it makes room for readings."""
-LEAST_NUMBERED = QSizeF(110, 70)
-GAP = 6
 
 _aspects: WeakKeyDictionary[World, float] = WeakKeyDictionary()
 
 
 class Presenter:
-    """Shows a state as its picture and its observation by name.
+    """Shows a state as its picture or, if it has none, as its observation by name.
 
     On the window's thread it never calls the world. What has not loaded yet is drawn as a
     placeholder, or given as None. On any other thread, and with no window, it loads at once.
@@ -164,25 +162,18 @@ class Presenter:
         state: State,
         before: State | None = None,
         colour: str = "accent",
-        numbered: bool = True,
     ) -> None:
-        """What differs from `before` is marked, in a colour that `Theme.named` takes.
-
-        A picture has its readings beside or below it if it is `numbered` and they have room.
-        """
+        """What differs from `before` is marked, in a colour that `Theme.named` takes."""
         rendering = PICTURES.get(self.world, state, pen.painter.device())
         if rendering is None:
             pen.box(fitted(area, _aspects.get(self.world, CARD_ASPECT)), pen.theme.cell)
         elif rendering.picture is not None:
-            rows = self._rows(pen, rendering, before) if numbered else []
-            frame, table = _arranged(area, self.aspect(state), rows)
-            _draw_picture(pen, frame, rendering.picture)
-            if table is not None:
-                _draw_readings(pen, table, rows, colour)
+            _draw_picture(pen, fitted(area, self.aspect(state)), rendering.picture)
         elif rendering.readings:
             frame = fitted(area, min(2.5, max(0.8, area.width() / max(1.0, area.height()))))
             pen.box(frame, pen.theme.cell)
-            rows = self._rows(pen, rendering, before)
+            earlier = before and PICTURES.get(self.world, before, pen.painter.device())
+            rows = compared(earlier.readings if earlier else (), rendering.readings)
             _draw_readings(pen, inset(frame, min(10, frame.width() / 16)), rows, colour, LARGE)
         else:
             frame = fitted(area, CARD_ASPECT)
@@ -191,15 +182,13 @@ class Presenter:
             pen.paragraph(inset(frame, 6), words, pen.theme.muted, SMALL, align=CENTRE)
 
     def draw_thumbnail(self, pen: Pen, area: QRectF, state: State) -> None:
-        self.draw(pen, area, state, numbered=False)
+        self.draw(pen, area, state)
 
     def draw_readings(self, pen: Pen, area: QRectF, state: State) -> None:
         if (rendering := PICTURES.get(self.world, state, pen.painter.device())) is not None:
             _draw_readings(pen, area, compared((), rendering.readings), "accent")
 
-    def draw_journey(
-        self, pen: Pen, area: QRectF, journey: Journey, colour: str, numbered: bool = False
-    ) -> None:
+    def draw_journey(self, pen: Pen, area: QRectF, journey: Journey, colour: str) -> None:
         states = journey.states
         place = min(round(journey.position), len(states) - 1)
         ahead = range(place + 1, min(place + 1 + PREFETCHED, len(states)))
@@ -208,11 +197,7 @@ class Presenter:
             # A frame that is a little late is better than a blank one.
             recent = range(place, max(-1, place - PREFETCHED), -1)
             place = next((p for p in recent if PICTURES.loaded(self.world, states[p])), place)
-        self.draw(pen, area, states[place], states[0] if place else None, colour, numbered)
-
-    def _rows(self, pen: Pen, rendering: Rendering, before: State | None) -> list[Change]:
-        earlier = None if before is None else PICTURES.get(self.world, before, pen.painter.device())
-        return compared(earlier.readings if earlier else (), rendering.readings)
+        self.draw(pen, area, states[place], states[0] if place else None, colour)
 
 
 class BoardPresenter(Presenter):
@@ -256,51 +241,18 @@ class BoardPresenter(Presenter):
         state: State,
         before: State | None = None,
         colour: str = "accent",
-        numbered: bool = True,
     ) -> None:
         draw_board(pen, grid := Grid(self.board, area), state)
         if before is not None and (changed := self.board.changed_cells(before, state)):
             pen.marks.add("outline")
             grid.outline(pen, sorted(changed), pen.theme.named(colour))
 
-    def draw_journey(
-        self, pen: Pen, area: QRectF, journey: Journey, colour: str, numbered: bool = False
-    ) -> None:
+    def draw_journey(self, pen: Pen, area: QRectF, journey: Journey, colour: str) -> None:
         draw_board_journey(pen, Grid(self.board, area), journey, pen.theme.named(colour))
 
 
 def presenter_of(world: World) -> Presenter:
     return BoardPresenter(world) if isinstance(world, BoardWorld) else Presenter(world)
-
-
-def _arranged(area: QRectF, aspect: float, rows: Sequence[Change]) -> tuple[QRectF, QRectF | None]:
-    """Where the picture goes, and the table: beside or below, whichever shrinks it less."""
-    whole = fitted(area, aspect)
-    if not rows or area.width() < LEAST_NUMBERED.width() or area.height() < LEAST_NUMBERED.height():
-        return whole, None
-    for size in range(SMALL, SMALLEST_TYPE - 1, -1):
-        tables = [_table_size(rows, size, columns) for columns in range(1, MAX_COLUMNS + 1)]
-        splits = [
-            *(_below(area, aspect, t.height()) for t in tables if t.width() <= area.width()),
-            *(_beside(area, aspect, t.width()) for t in tables if t.height() <= area.height()),
-        ]
-        best = max(splits, key=lambda split: split[0].width(), default=None)
-        share = LEAST_PICTURE_SHARE if size == SMALLEST_TYPE else 0.8
-        if best is not None and best[0].width() >= whole.width() * share:
-            return best
-    return _below(area, aspect, area.height() - whole.height() * 0.7 - GAP)
-
-
-def _below(area: QRectF, aspect: float, height: float) -> tuple[QRectF, QRectF]:
-    frame = fitted(area.adjusted(0, 0, 0, -height - GAP), aspect)
-    return frame, QRectF(area.x(), frame.bottom() + GAP, area.width(), height)
-
-
-def _beside(area: QRectF, aspect: float, width: float) -> tuple[QRectF, QRectF]:
-    frame = fitted(area.adjusted(0, 0, -width - 2 * GAP, 0), aspect)
-    spare = min(frame.x() - area.x(), width / 2)
-    frame.translate(-spare, 0)
-    return frame, QRectF(frame.right() + 2 * GAP, area.y(), width + 2 * spare, area.height())
 
 
 def _draw_picture(pen: Pen, frame: QRectF, picture: QImage) -> None:
