@@ -90,6 +90,7 @@ def test_what_changed_is_bold_and_is_shown_even_when_most_readings_have_no_room(
     assert [text for text, _, _, bold in texts if bold] == ["250"]
     assert any(text.endswith("more") for text, *_ in texts)
     assert any(text.endswith("more") for text, *_ in written(Dial(200), 300, 220, (250,)))
+    assert written(Dial(200, None), 70, 60, (250,))[-1][0].strip().endswith("more")
 
 
 def test_readings_stay_legible_apart_and_inside_at_any_size(qapp):

@@ -69,7 +69,7 @@ def _draw_readings(
             break
     shown, places = list(rows), lines * max(1, columns)
     if places < len(rows):
-        counts = columns > 0 and places > 1
+        counts = places > 1
         kept = sorted(range(len(rows)), key=lambda place: not rows[place].changed)
         shown = [rows[place] for place in sorted(kept[: places - counts])]
         shown += [Change(f"{len(rows) - len(shown)} more", "", "")] * counts
@@ -100,7 +100,7 @@ def _draw_values(pen: Pen, area: QRectF, rows: Sequence[Change], colour: str) ->
     named = all(text_width(f"{r.name} {r.after}", size, True) <= area.width() for r in rows)
     for place, row in enumerate(rows):
         strip = QRectF(area.x(), area.y() + place * _line(size), area.width(), _line(size))
-        text = f"{row.name} {row.after}" if named else row.after
+        text = f"{row.name} {row.after}" if named else row.after or row.name
         pen.text(
             strip,
             text,
