@@ -37,7 +37,7 @@ def timeless(result):
 
 def headline(user):
     shown = user.window.explain.headline
-    return f"{shown.question} {shown.answer}"
+    return f"{shown.lead} {shown.text.removesuffix(shown.effect).rstrip()}"
 
 
 def column(table, place):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
+from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 
 from raccer.core.choices import Actions
@@ -18,23 +18,17 @@ from raccer_explorer.explain.search_card import PAGES, SearchCard
 from raccer_explorer.explain.state_card import StateCard
 from raccer_explorer.explain.terms import ExplainedCanvas
 from raccer_explorer.paint.layout import FigureChoice
-from raccer_explorer.paint.pen import CHIP_HEIGHT, LEFT, Pen, dim, text_width
-from raccer_explorer.paint.theme import LARGE, SMALL
+from raccer_explorer.paint.pen import Pen, dim
 from raccer_explorer.shell.controls import (
     GAP,
+    Headline,
     button,
     column,
-    fix_size,
     row,
-    tip,
 )
 from raccer_explorer.shell.selection import Stage
 from raccer_explorer.shell.workspace import AppState, ExplainRequest, Shown, Workspace
 
-HEADLINE_HEIGHT = 32
-QUESTION_SIZE, ANSWER_SIZE = LARGE + 2, LARGE - 1
-INDENT = 12
-FOUND = "Counterfactual"
 SLOW_MS = 700
 """A quicker search gets no Stop button, which would only blink."""
 LEFT_WIDTH = 300
@@ -56,37 +50,26 @@ KEYS = {
 }
 
 
-class Headline(ExplainedCanvas):
+class QuestionHeadline(ExplainedCanvas, Headline):
     def __init__(self, stage: Stage, inquiry: Inquiry) -> None:
         super().__init__()
         self._stage, self._inquiry = stage, inquiry
-        self.question = self.answer = self.effect = ""
-        self._dimmed = self._found = False
-        fix_size(self, height=HEADLINE_HEIGHT)
+        self.effect, self._dimmed = "", False
         inquiry.changed.connect(self._refresh)
         self._refresh()
 
     def draw(self, pen: Pen, area: QRectF) -> None:
         dim(pen, self._dimmed)
-        width = min(text_width(self.question, QUESTION_SIZE, True), area.width() * 0.5)
-        pen.text(QRectF(INDENT, 0, width, area.height()), self.question, None, QUESTION_SIZE, True)
-        area = area.adjusted(INDENT + width + 14, 2, 0, 0)
-        if self._found:
-            pill = QRectF(0, 0, text_width(FOUND, SMALL, True) + 16, CHIP_HEIGHT)
-            pill.moveTopLeft(QPointF(area.x(), area.center().y() - CHIP_HEIGHT / 2))
-            pen.chips(pill, [(FOUND, pen.theme.muted)])
-            area.setLeft(pill.right() + 8)
-        pen.paragraph(area, f"{self.answer} {self.effect}".strip(), None, ANSWER_SIZE, align=LEFT)
+        super().draw(pen, area)
 
     def _refresh(self) -> None:
-        answer = self._inquiry.headline_answer().shown
-        found = answer is not None and answer.result.status == "found"
-        shown = (*self._words(), self._effect(), self._inquiry.answer().dimmed, found)
-        if shown != (self.question, self.answer, self.effect, self._dimmed, self._found):
-            self.question, self.answer, self.effect, self._dimmed, self._found = shown
-            self.setAccessibleName(text := f"{self.question} {self.answer} {self.effect}".strip())
-            self.setToolTip(tip(text))
-            self.update()
+        answer, dimmed = self._inquiry.headline_answer().shown, self._inquiry.answer().dimmed
+        tag = "Counterfactual" if answer and answer.result.status == "found" else ""
+        (question, sentence), self.effect = self._words(), self._effect()
+        words = question, f"{sentence} {self.effect}".strip(), tag
+        if (*words, dimmed) != (self.lead, self.text, self.tag, self._dimmed):
+            self._dimmed = dimmed
+            self.say(*words)
 
     def _effect(self) -> str:
         """Never beside an outdated answer, or from the consequences of an earlier state."""
@@ -132,7 +115,7 @@ class ExplainWorkspace(Workspace):
         super().__init__(app)
         stage = app.stage
         self.inquiry = inquiry = Inquiry(stage, app.jobs, app.catalogue)
-        self.headline = Headline(stage, inquiry)
+        self.headline = QuestionHeadline(stage, inquiry)
         self.stop = button("Stop", inquiry.stop, "link", "Keep what has been found so far (Esc)")
         hint = "What should have gone differently earlier in this episode?"
         self.look_back = button("Look back", self._toggle_past, "link", hint)

@@ -33,7 +33,7 @@ from raccer.core.jobs import Progress
 from raccer_explorer.paint import theme
 from raccer_explorer.paint.layout import Picture
 from raccer_explorer.paint.panels import Panel, PanelGrid, grid_in
-from raccer_explorer.paint.pen import LEFT, Pen, draw_message, inset, text_width
+from raccer_explorer.paint.pen import CHIP_HEIGHT, LEFT, Pen, draw_message, inset, text_width
 
 W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=QBoxLayout)
@@ -297,11 +297,12 @@ class Headline(Canvas):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lead = self.text = ""
+        self.lead = self.text = self.tag = ""
         fix_size(self, height=34)
 
-    def say(self, lead: str, text: str) -> None:
-        self.lead, self.text = lead, text
+    def say(self, lead: str, text: str, tag: str = "") -> None:
+        """A `tag` stands between the two, and says what kind of thing was found."""
+        self.lead, self.text, self.tag = lead, text, tag
         self.setAccessibleName(f"{lead} {text}".strip())
         self.setToolTip(tip(self.accessibleName()))
         self.update()
@@ -311,6 +312,10 @@ class Headline(Canvas):
         width = min(text_width(self.lead, size, True) + 1, area.width() * (0.6 if self.text else 1))
         pen.text(area.adjusted(0, 0, width - area.width(), 0), self.lead, None, size, True)
         rest = area.adjusted(width + 12, 1, 0, 0)
+        if self.tag:
+            pill = rest.adjusted(0, (rest.height() - CHIP_HEIGHT) / 2, 0, 0)
+            pen.chips(pill, [(self.tag, pen.theme.muted)])
+            rest.adjust(text_width(self.tag, theme.SMALL, True) + 24, 0, 0, 0)
         pen.paragraph(rest, self.text, None, theme.TITLE + 1, align=LEFT)
 
 
