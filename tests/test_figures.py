@@ -285,6 +285,17 @@ def test_a_slide_says_what_each_route_does(rivals, tmp_path, view, words):
     assert words in svg_text(finish(saving(figure, tmp_path / "f.svg", Look())))
 
 
+def test_with_no_answer_ticked_or_found_yet_the_original_stands_alone(rivals, tmp_path):
+    world, bare = raccer.load_world("gridworld"), msgspec.structs.replace(rivals, results=())
+    slide = question_slide("methods", world, bare, [], None)
+    for figure in (
+        methods_figure(world, bare, FigureOptions()),
+        Figure(900, 450, lambda pen, area: slide.draw(pen, area, Moment(0))),
+    ):
+        text = svg_text(finish(saving(figure, tmp_path / "f.svg", Look())))
+        assert "Original It plays UP" in text and "Certainty" not in text
+
+
 def test_a_footnote_mentions_only_the_marks_that_are_drawn(paths, rivals, tmp_path):
     def mentioned(explanation, count, **options):
         shown = msgspec.structs.replace(explanation, results=explanation.results[:count])

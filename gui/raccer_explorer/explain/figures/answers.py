@@ -216,7 +216,7 @@ def _large_boards(seen: Observations, shown: Sequence[Panel], rows: Sequence[Row
 
 
 def _filled(rows: Sequence[Row]) -> list[Row]:
-    return [row for row in rows if set(row.texts) != {"–"}]
+    return [row for row in rows if set(row.texts) - {"–"}]
 
 
 def methods_figure(world: World, explanation: Explanation, options: FigureOptions) -> Figure:
