@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import raccer
 from raccer.api.reopening import reopen
@@ -61,6 +62,14 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(raccer.InputError, match="No space left"):
         explanation.save(path)
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "old")]
+
+
+def test_what_could_not_be_opened_again_replaces_no_file(tmp_path):
+    explanation, path = raccer.Explanation.open(EXPLANATION), tmp_path / "e.json"
+    explanation.save(path)
+    with pytest.raises(raccer.InputError, match="not saved: it would be over the limit of 4 MB"):
+        replace(explanation, state=(0.123456789,) * 400_000).save(path)
+    assert raccer.Explanation.open(path) == explanation
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ from raccer.documents.paths import bundle_of, check_files, file_names, portable
 from raccer.documents.questions import AgentName, WorldName, stored_settings
 from raccer.documents.results import Result, Status
 from raccer.documents.reviews import Review
-from raccer.documents.stored import LARGEST_MB, json_text, plain_value, read_versioned
+from raccer.documents.stored import LARGEST_MB, json_text, plain_value, read_versioned, write_json
 from raccer.simulate.episodes import MAX_SEED
-from raccer.storage.disk import MEGABYTE, data_folder, write_bytes
+from raccer.storage.disk import data_folder
 from raccer_assets import DEMOS
 
 FORMAT = "raccer-demo"
@@ -195,9 +195,7 @@ class Demo(Struct, frozen=True):
         pages = [_stored(page, path.parent) for page in self.pages]
         files = msgspec.to_builtins(self.used_files())
         text = json_text(FORMAT, VERSION, {"title": self.title, "pages": pages, "files": files})
-        if len(text) >= LARGEST_MB * MEGABYTE:
-            raise InputError(f"The demo is over the limit of {LARGEST_MB} MB. Delete some pages.")
-        write_bytes(path, f"{text}\n".encode())
+        write_json(path, text, LARGEST_MB, "Delete some pages.")
 
 
 def _stored(page: Page, folder: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from raccer.core.errors import InputError
 from raccer.documents.paths import Names, located, portable
-from raccer.storage.disk import first_bytes, read_bytes, write_bytes
+from raccer.storage.disk import MEGABYTE, first_bytes, read_bytes, write_bytes
 
 LARGEST_MB = 64
 """Of a document of any format. A demo holds agents and pictures."""
@@ -42,7 +42,7 @@ class Stored:
 
     def save(self, path: str | Path) -> None:
         """Write it to the file `path`, replacing any file there whole or not at all."""
-        write_bytes(Path(path), f"{self.to_json(Path(path).parent)}\n".encode())
+        write_json(Path(path), self.to_json(Path(path).parent), self.LIMIT_MB)
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -92,6 +92,16 @@ def json_text(name: str, version: int, fields: dict[str, Any]) -> str:
     """The format comes first, where `format_of` looks for it."""
     document = {"format": name, "version": version} | fields | {"version": version}
     return json.dumps(_with_finite_numbers(document), separators=(",", ":"))
+
+
+def write_json(path: Path, text: str, limit_mb: int, advice: str = "") -> None:
+    """Refuses what would be too large to open again."""
+    if len(text) >= limit_mb * MEGABYTE:
+        raise InputError(
+            f"{path.name} is not saved: it would be over the limit of {limit_mb} MB, and could not "
+            f"be opened again. {advice}".strip()
+        )
+    write_bytes(path, f"{text}\n".encode())
 
 
 def plain_value(value: Any) -> Any:
