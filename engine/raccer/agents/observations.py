@@ -84,6 +84,35 @@ def bounds(world: World, size: int) -> tuple[NDArray[np.float64], NDArray[np.flo
     return np.where(low > -UNBOUNDED, low, -np.inf), np.where(high < UNBOUNDED, high, np.inf)
 
 
+def _columns_by_key(space: Any) -> dict[Any, slice]:
+    """Where each part of a Dict or a Tuple lies in the rows that a world flattens it to."""
+    parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+    columns, first = {}, 0
+    for key, part in parts:
+        columns[key] = slice(first, first := first + spaces.flatdim(part))
+    return columns
+
+
+def unflattened(space: spaces.Space[Any], rows: NDArray[Any]) -> Any:
+    """Undoes `gymnasium.spaces.flatten` for a batch. A Dict or a Tuple gives a dict of batches.
+
+    The library's `unflatten` takes one row, and is seven times slower on 32 of them.
+    """
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts: Any = space.spaces
+        return {
+            key: unflattened(parts[key], rows[:, columns])
+            for key, columns in _columns_by_key(space).items()
+        }
+    if isinstance(space, spaces.Discrete):
+        return rows.argmax(axis=1) + space.start
+    shape = (len(rows), *(space.shape or ()))
+    if isinstance(space, spaces.MultiDiscrete):
+        blocks = np.split(rows, np.cumsum(space.nvec.ravel())[:-1], axis=1)
+        return np.column_stack([b.argmax(axis=1) for b in blocks]).reshape(shape) + space.start
+    return rows.reshape(shape).astype(space.dtype)
+
+
 class Numbering(NamedTuple):
     """How a table finds an observation that is made of whole numbers."""
 
@@ -101,7 +130,7 @@ def numbering(loading: Loading) -> Numbering | None:
         return Numbering(_flat, sizes, (0,) * len(sizes))
     is_nested = isinstance(space, spaces.Dict | spaces.Tuple) and space.is_np_flattenable
     is_flattened = is_nested and loading.shape == (spaces.flatdim(space),)
-    numbers: Layout = partial(_each_row, world.spaces.flat) if is_flattened else _flat
+    numbers = partial(_plain_numbers, space) if is_flattened else _flat
     samples = numbers(loading.observations)
     if (samples != np.round(samples)).any():
         return None
@@ -118,8 +147,13 @@ def _flat(rows: NDArray[Any]) -> NDArray[Any]:
     return rows.reshape(len(rows), -1)
 
 
-def _each_row(numbers_in: Layout, rows: NDArray[Any]) -> NDArray[Any]:
-    return np.array(list(map(numbers_in, rows)))
+def _plain_numbers(space: spaces.Space[Any], rows: NDArray[Any]) -> NDArray[Any]:
+    def joined(parts: Any) -> NDArray[Any]:
+        return (
+            np.hstack([*map(joined, parts.values())]) if isinstance(parts, dict) else _flat(parts)
+        )
+
+    return joined(unflattened(space, rows))
 
 
 def _limits(space: Any) -> tuple[list[float], list[float]]:

@@ -39,6 +39,7 @@ from raccer.agents.observations import (
     layout,
     mismatch_advice,
     raw,
+    unflattened,
 )
 from raccer.agents.python_objects import module_checksum, needs_code
 from raccer.core.agent import Agent
@@ -272,8 +273,8 @@ def _splitter(taken: Mapping[str, Space], name: str, loading: Loading) -> Callab
         converters[key] = found
 
     def split(rows: NDArray[Any]) -> Batches:
-        seen = [spaces.unflatten(space, row) for row in rows]
-        return {key: converters[key](np.array([each[key] for each in seen])) for key in taken}
+        parts = unflattened(space, rows)
+        return {key: converters[key](parts[key]) for key in taken}
 
     return split
 
