@@ -151,9 +151,7 @@ class Bounds:
         limit = self._settings.max_actions
         alpha, beta, gamma = self._settings.weights
         lengths = np.arange(played + 1, longest + 1)
-        # A few sequences occupy few states. For many, picking those out costs more than it saves.
-        few = beliefs.chances.shape[1] <= 100
-        occupied = np.flatnonzero(beliefs.chances.any(axis=1)) if few else slice(None)
+        occupied = np.flatnonzero(beliefs.chances.any(axis=1))
         chances = beliefs.chances[occupied].T
         transitions, policy = self._row_of[occupied], self._policy[occupied]
 
