@@ -9,7 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from types import ModuleType
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from gymnasium import Space
@@ -127,12 +127,16 @@ class _AnySeed(np.random.SeedSequence):
 _ANY_SEED = _AnySeed(0)
 
 
+def _copied_stream(stream: np.random.BitGenerator) -> np.random.BitGenerator:
+    twin = type(stream)(_ANY_SEED)
+    twin.state = stream.state
+    return twin
+
+
 def copied(source: Source) -> Source:
     """Goes on as `source` would. Several times faster than a deep copy."""
     if isinstance(source, np.random.Generator):
-        bits = type(source.bit_generator)(_ANY_SEED)
-        bits.state = source.bit_generator.state
-        return type(source)(bits)
+        return type(source)(_copied_stream(source.bit_generator))
     twin: Source
     if isinstance(source, np.random.RandomState):
         twin = np.random.RandomState(type(source._bit_generator)(_ANY_SEED))
@@ -142,50 +146,72 @@ def copied(source: Source) -> Source:
     return twin
 
 
+class Saved(NamedTuple):
+    seed: int
+    globals: dict[str, Any]
+    states: list[tuple[Source, Any]]
+    shares_streams: bool
+
+
 class Luck:
-    """The generators of one run of an environment."""
+    """The generators of one run of an environment.
+
+    Copies share the streams of numpy's Generators until one is about to draw. Most steps of a
+    search draw from a stream of their own, and so copy none.
+    """
 
     def __init__(self) -> None:
         self.sources: list[Source] = []
         """Those that the environment and its wrappers hold."""
-        self._seed = 0
+        self._seed, self._shares_streams = 0, False
         self.globals: dict[str, Any] = {}
         """The states of the global generators that it has drawn from. Replaced, never changed."""
 
     def seed(self, seed: int, bits: np.random.BitGenerator) -> None:
-        """All of numpy's Generators share the one stream `bits`."""
-        self._seed, self.globals = seed, {}
+        """All of numpy's Generators draw from the one stream `bits`."""
+        self._seed, self.globals, self._shares_streams = seed, {}, False
         for place, source in enumerate(self.sources):
             if isinstance(source, np.random.Generator):
                 rewire(source, bits)
             else:
                 _reseed(source, seed + place + 1)
 
-    def saved(self) -> tuple[int, dict[str, Any], list[tuple[Source, Any]]]:
+    def saved(self) -> Saved:
         """To be restored after `seed`, which leaves the streams that it replaces as they are."""
-        return self._seed, self.globals, [(source, _state_of(source)) for source in self.sources]
+        states = [(source, _state_of(source)) for source in self.sources]
+        return Saved(self._seed, self.globals, states, self._shares_streams)
 
-    def restore(self, saved: tuple[int, dict[str, Any], list[tuple[Source, Any]]]) -> None:
-        self._seed, self.globals, states = saved
+    def restore(self, saved: Saved) -> None:
+        self._seed, self.globals, states, self._shares_streams = saved
         for source, state in states:
             _set_state(source, state)
 
     def position(self) -> object:
+        self.unshare()  # A stream's copy has another position.
         return self.globals, [position(source) for source in self.sources]
 
     def copy(self) -> Self:
         twin = type(self)()
         twin._seed, twin.globals = self._seed, self.globals
-        streams: dict[int, np.random.BitGenerator] = {}
-        for source in self.sources:
-            if not isinstance(source, np.random.Generator):
-                twin.sources.append(copied(source))
-            elif (stream := streams.get(id(source.bit_generator))) is not None:
-                twin.sources.append(type(source)(stream))
-            else:
-                twin.sources.append(rng := copied(source))
-                streams[id(source.bit_generator)] = rng.bit_generator
+        twin.sources = [
+            type(source)(source.bit_generator)
+            if isinstance(source, np.random.Generator)
+            else copied(source)
+            for source in self.sources
+        ]
+        self._shares_streams = twin._shares_streams = True
         return twin
+
+    def unshare(self) -> None:
+        """Before anything that may draw."""
+        if self._shares_streams:
+            generators = [each for each in self.sources if isinstance(each, np.random.Generator)]
+            streams = {
+                shared: _copied_stream(shared) for shared in {g.bit_generator for g in generators}
+            }
+            for generator in generators:
+                rewire(generator, streams[generator.bit_generator])
+            self._shares_streams = False
 
     @contextmanager
     def in_globals(self, names: Collection[str]) -> Iterator[None]:

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from math import ceil
 from typing import Any, Self
 
@@ -239,7 +240,7 @@ class ReplayWorld(GymWorld):
         last = codes.count(state)
         near = range(last - shown, max(-1, last - LOOK_BACK), -1)
         far = range((last - LOOK_BACK) // MILESTONE_STEPS * MILESTONE_STEPS, -1, -MILESTONE_STEPS)
-        for steps in (*near, *far):
+        for steps in chain(near, far):
             known = self.known(earlier := codes.after(state, steps))
             if known and known.snapshot:
                 run = restorer.run_towards(earlier, known.snapshot)

@@ -239,7 +239,7 @@ class Run:
         self._step(action)
         moved = self.luck.position() != before
         self.drew = moved or bool(self.setup.redraw)
-        if not moved:
+        if not self.drew:
             self._unused = draw, bits
         if draw < DRAWS or not self.drew:
             self.luck.restore(lasting)
@@ -263,6 +263,7 @@ class Run:
                 self.history[-codes.stride :] = codes.of(action, draw)
 
     def call(self, method: str, function: Callable[..., T], *arguments: Any) -> T:
+        self.luck.unshare()
         try:
             if not self.setup.is_watched:
                 return function(*arguments)
