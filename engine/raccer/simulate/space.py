@@ -191,18 +191,19 @@ class SimulatedSpace(StateSpace):
 
     def _numbered(self, parents: list[int], outcomes: list[Outcome]) -> list[int]:
         identity, tails, remembers = self._world.identity, self.states.tails, self._agent.remembers
-        numbers = []
-        for parent, outcome in zip(parents, outcomes, strict=True):
-            if outcome.ended:
+        numbers, numbered, new = [], self._numbers.setdefault, len(tails)
+        for parent, (state, _, ended, _) in zip(parents, outcomes, strict=True):
+            if ended:
                 numbers.append(ENDED)
                 continue
-            key = identity(state := outcome.state)
+            key = identity(state)
             if remembers:
                 key = key, memory_key(self._memories[parent])
-            numbers.append(number := self._numbers.setdefault(key, len(tails)))
-            if number == len(tails):
+            numbers.append(number := numbered(key, new))
+            if number == new:
                 tails.append(state)
-                if len(state) > LONG_STATE and key is not state:
+                new += 1
+                if key is not state and len(state) > LONG_STATE:
                     self.states.shorten(number, parent)
                 if remembers:
                     state = EpisodeState(state, 0, 0, self._agent.checksum, self._memories[parent])
