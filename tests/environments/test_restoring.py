@@ -238,3 +238,17 @@ def test_the_zoo_s_lander_crashes_on_the_listed_seeds(shared):
         listed = {int(row["seed"]) for row in csv.DictReader(file)}
     for seed in range(16, 22):
         assert (play(world, agent, seed).ending == "crashed") == (seed in listed)
+
+
+@pytest.mark.parametrize("name", ["Greasy", "OwnDice", "Sampling"])
+def test_playing_on_from_a_snapshot_moves_no_other_run_s_luck(ladders, name):
+    def rungs(rollout):
+        return [(rollout.step(step % 2), int(rollout.observation)) for step in range(6)]
+
+    world, rng = load_world(f"{ladders.__file__}:{name}"), np.random.default_rng(0)
+    for seed in range(8):
+        expected, original = rungs(world.rollout(seed)), world.rollout(seed)
+        early, late = original.fork(), original.fork()
+        world.step(original.state, 1, rng)
+        rungs(original.fork(seed))
+        assert rungs(early) == rungs(original) == rungs(late) == expected
