@@ -1,6 +1,8 @@
 """Real clicks and keys for the window's tests."""
 
 import asyncio
+import faulthandler
+import sys
 import time
 
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
@@ -21,7 +23,9 @@ class User:
     async def until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, f"gave up waiting; {self.message or self.faults}"
+            if time.monotonic() > deadline:
+                faulthandler.dump_traceback(sys.__stderr__)  # Shows what each job is waiting for.
+                raise AssertionError(f"gave up waiting; {self.message or self.faults}")
             await asyncio.sleep(0.005)
 
     async def idle(self):

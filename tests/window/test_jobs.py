@@ -132,6 +132,29 @@ def test_an_error_goes_to_its_handler_or_else_to_the_window(with_jobs):
     assert [type(error) for error in own + general] == [ZeroDivisionError, InputError]
 
 
+def test_a_stuck_job_has_not_recovered_because_another_goes_first(with_jobs, monkeypatch):
+    monkeypatch.setattr(module, "STALL_SECONDS", 0.2)
+    stuck, release, heard = threading.Event(), threading.Event(), []
+
+    def hang():
+        stuck.set()
+        release.wait(60)
+
+    async def scenario(jobs):
+        jobs.stalled.connect(lambda: heard.append("stalled"))
+        jobs.recovered.connect(lambda: heard.append("recovered"))
+        jobs.start("stuck", as_job(hang), heard.append, priority=Priority.LATER)
+        await until(lambda: stuck.is_set() and heard)
+        heard.clear()
+        jobs.start("urgent", as_job(lambda: None), lambda _: None)
+        await asyncio.sleep(0.1)
+        assert "recovered" not in heard
+        release.set()
+        await until(lambda: "recovered" in heard)
+
+    with_jobs(scenario)
+
+
 def test_stuck_jobs_hold_up_neither_other_jobs_nor_closing(loop, monkeypatch):
     monkeypatch.setattr(module, "STALL_SECONDS", 0.05)
     release, stuck, heard, stalls = threading.Event(), [], [], []

@@ -3,6 +3,7 @@
 import asyncio
 
 import numpy as np
+import pytest
 from PySide6.QtCore import Qt
 
 import raccer
@@ -128,6 +129,21 @@ async def load_environment(user, name, arguments=""):
     user.click(dialog.load)
     await user.idle()
     return dialog
+
+
+@pytest.mark.parametrize("entry", ["Gymnasium", "Rules and name"])
+def test_closing_a_worlds_dialog_stops_its_loading(in_window, entry):
+    async def scenario(user):
+        world = user.stage.world
+        user.pick(user.window.selectors.worlds, entry)
+        dialog = user.dialog((GymnasiumDialog, RulesDialog)[entry != "Gymnasium"])
+        user.press(dialog, Qt.Key.Key_Return)
+        assert dialog.message.text().startswith("Loading")
+        user.click(dialog.close_button)
+        await user.idle()
+        assert user.stage.world is world
+
+    in_window(scenario)
 
 
 def test_a_toy_text_world_with_a_q_table(in_window, tmp_path, no_training):
