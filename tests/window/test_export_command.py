@@ -45,7 +45,7 @@ def test_a_step_of_an_episode_opens_with_its_origin(launched):
     async def scenario(user):
         episode = raccer.play(user.stage.world, user.stage.agent, 3)
         assert user.stage.state == episode.states[1]
-        assert user.app.origin[:2] == (3, 1)
+        assert user.stage.origin[:2] == (3, 1)
         assert user.inquiry.explanation().target == user.stage.world.read_action("chop")
 
     launched(["--episode", 3, "--step", 1, "--target", "chop"], scenario)

@@ -237,11 +237,11 @@ def test_a_step_taken_to_explain_ends_redo_and_keeps_its_origin_until_an_edit(in
         stage.undo()
         user.app.take_to_explain(step, origin=Origin(3, 7))
         stage.redo()
-        assert (stage.state, user.app.origin) == (step, Origin(3, 7))
+        assert (stage.state, user.stage.origin) == (step, Origin(3, 7))
         stage.edit(abandoned)
-        assert user.app.origin is None
+        assert user.stage.origin is None
         stage.undo()
-        assert user.app.origin == Origin(3, 7)
+        assert user.stage.origin == Origin(3, 7)
 
     in_window(scenario)
 

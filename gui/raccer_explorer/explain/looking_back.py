@@ -34,7 +34,7 @@ class LookBackCard(Card):
         self.hide()
 
     def follow(self, wanted: bool) -> None:
-        app, origin, inquiry = self._app, self._app.origin, self._inquiry
+        app, origin, inquiry = self._app, self._app.stage.origin, self._inquiry
         world, agent, settings = app.stage.world, app.stage.agent, inquiry.settings
         question = (world, agent, origin, inquiry.target, settings) if wanted else None
         if question == self._question:

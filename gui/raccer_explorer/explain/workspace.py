@@ -178,7 +178,7 @@ class ExplainWorkspace(Workspace):
 
     def _remarks(self) -> str:
         """What the screen says of the question, beyond its results."""
-        inquiry, origin, past = self.inquiry, self.app.origin, self.past
+        inquiry, origin, past = self.inquiry, self.app.stage.origin, self.past
         remarks = []
         if second := inquiry.opinion.failure(inquiry.method):
             remarks.append(f"{inquiry.catalogue[second.method].title} found none either.")
@@ -218,7 +218,7 @@ class ExplainWorkspace(Workspace):
             dialog.open()
 
     def _refresh(self) -> None:
-        inquiry, origin = self.inquiry, self.app.origin
+        inquiry, origin = self.inquiry, self.app.stage.origin
         self.stop.setVisible(inquiry.running and not self._slow.isActive())
         has_past = bool(origin and origin.step and inquiry.asked and self.app.stage.agent)
         self.look_back.setVisible(has_past)

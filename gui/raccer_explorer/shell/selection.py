@@ -99,6 +99,7 @@ class Stage(QObject):
 
     @property
     def origin(self) -> Origin | None:
+        """The step of an episode that the state came from, until it is edited."""
         return self.scene.origin
 
     def select(

@@ -146,11 +146,6 @@ class AppState(QObject):
         self.jobs.cancel(LOADING)
         self.loading.emit("")
 
-    @property
-    def origin(self) -> Origin | None:
-        """The step of an episode that the state in Explain came from, until it is edited."""
-        return self.stage.origin
-
     def show_workspace(self, name: str) -> None:
         self.workspace_wanted.emit(name, None)
 
