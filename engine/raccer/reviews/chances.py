@@ -181,7 +181,10 @@ class Race:
         return sorted(self._candidates(), key=self._standing)
 
     def _standing(self, holds: Holds) -> tuple[float, object]:
-        return -self._picking.of(holds).bounds()[0], self._trials.rank(holds)
+        return -self.least_chance(holds), self._trials.rank(holds)
+
+    def least_chance(self, holds: Holds) -> float:
+        return self._picking.of(holds).bounds()[0]
 
     def leaders(self) -> list[Holds]:
         """The equally sure finalists, the best first."""

@@ -1,6 +1,8 @@
 """The search for a rescue in a Box: an offset to the agent's own action, for some steps."""
 
 from collections.abc import Iterable, Iterator
+from itertools import cycle, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +15,6 @@ from raccer.reviews.what_ifs import Hold, Holds
 
 STEPS_BACK = (8, 16, 24, 32, 48, 64, 96, 128, 192)
 """From the failure: where a change begins."""
-OPENING_STEPS = (64, 32, 96, 0)
-"""A long failure may have its cause in how the episode opened."""
 SINGLE_FIRST = 8
 SPREAD_STEPS = 6
 """Further steps, all over the episode."""
@@ -25,6 +25,17 @@ FINDING_COST, RACE_COST, STEP_RACE_COST, SHRINKING_COST = 60_000, 20_000, 10_000
 RUNGS = (2, 4, 8, 16)
 SLACK = 0.07
 """How much of its chance a rescue may seem to lose by being made smaller: one run in sixteen."""
+
+
+WHOLE_RANGE = 2
+"""In half ranges. Only such a push reverses an agent that plays at a bound."""
+
+
+class _Round(NamedTuple):
+    step: int
+    length: int
+    strength: int = 1
+    breeds: bool = False
 
 
 class PushSearch(Search):
@@ -40,29 +51,34 @@ class PushSearch(Search):
 
     def finding(self, scope: Scope) -> Work[None]:
         trials, race, what_ifs = self.trials, self._race, self._what_ifs
-        race.rungs, steps = RUNGS, list(dict.fromkeys(self._first_steps()))
-        self._rng = np.random.default_rng(self._settings.seed)
-        # Single pushes are easier to read, so offsets are bred only once those have fallen short.
-        usual, first = self._usual_hold, steps[:SINGLE_FIRST]
-        opening = [step for step in OPENING_STEPS if step < min(first)]
-        lengths = (*self._long_holds[:1], usual, *self._long_holds[1:])
-        rounds = [(step, usual, False) for step in first]
-        rounds += [(step, length, False) for length in self._long_holds for step in first[1::2]]
-        rounds += [(step, length, False) for length in lengths for step in opening]
-        rounds += [(step, usual, True) for step in steps]
-        for self.done, (step, length, breeds) in enumerate(rounds):
-            self.total = len(rounds)
+        race.rungs, self._rng = RUNGS, np.random.default_rng(self._settings.seed)
+        self.total = FINDING_COST
+        for step, length, strength, breeds in self._rounds():
+            self.done = min(what_ifs.cost, FINDING_COST)
             if race.is_sure(GOOD_CHANCE) or (trials.rescues and what_ifs.cost > FINDING_COST):
                 break
-            if length <= usual or race.best().chance < GOOD_CHANCE:
-                trials.longest = max(trials.longest, length)
-                tried = yield from self._pushing(step, length)
-                if breeds:
-                    yield from self._breeding(tried)
+            trials.longest = max(trials.longest, length)
+            tried = yield from self._pushing(step, length, strength)
+            if breeds:
+                yield from self._breeding(tried, strength)
         if trials.rescues:
             race.allow(0, 0 if race.is_sure(GOOD_CHANCE) else RACE_COST)
             yield from race.racing()
             yield from self._shrinking()
+
+    def _rounds(self) -> Iterator[_Round]:
+        """Small single pushes are easier to read, so others come once those have fallen short."""
+        steps = list(dict.fromkeys(self._first_steps()))
+        first = steps[:SINGLE_FIRST]
+        yield from (_Round(step, self._usual_hold) for step in first)
+        yield from (_Round(step, self._settings.max_actions, WHOLE_RANGE) for step in steps)
+        for length, step in product(self._long_holds, first[1::2]):
+            if self._race.best().chance < GOOD_CHANCE:
+                yield _Round(step, length)
+        for hold, *_ in self._race.ranking()[:1]:
+            yield _Round(hold.step, hold.steps, WHOLE_RANGE, breeds=True)
+        for strength, step in zip(cycle((WHOLE_RANGE, 1)), steps):
+            yield _Round(step, self._usual_hold, strength, breeds=True)
 
     def _first_steps(self) -> Iterator[int]:
         """Back from the end where that was the failure, since late steps are cheap to try."""
@@ -76,9 +92,16 @@ class PushSearch(Search):
             yield from (min(last, stuck_from + later) for later in (0, self._usual_hold))
         yield from (last * place // SPREAD_STEPS for place in range(SPREAD_STEPS))
 
-    def _pushing(self, step: int, length: int) -> Work[list[Holds]]:
+    def _pushing(self, step: int, length: int, strength: int) -> Work[list[Holds]]:
         """Each single push from this step. Those that work are raced."""
         tried = self.trials.singles(min(length, self.trials.horizon - step), [step])
+        if strength != 1:
+            pushes = self._pushes
+            offsets = (strength * np.array(pushes.offset(hold.choice)) for (hold,) in tried)
+            tried = [
+                (hold._replace(choice=_rounded(offset, pushes.half_ranges)),)
+                for (hold,), offset in zip(tried, offsets, strict=True)
+            ]
         yield from self._trying(tried)
         return tried
 
@@ -87,10 +110,10 @@ class PushSearch(Search):
         self._race.allow(0, STEP_RACE_COST)
         yield from self._race.racing(GOOD_CHANCE)
 
-    def _breeding(self, tried: list[Holds]) -> Work[None]:
+    def _breeding(self, tried: list[Holds], strength: int) -> Work[None]:
         """Random offsets from the same step, and then mutations of the best."""
         halves = np.array(self._pushes.half_ranges)
-        offsets = self._rng.uniform(-1, 1, (RANDOM_OFFSETS, len(halves))) * halves
+        offsets = self._rng.uniform(-strength, strength, (RANDOM_OFFSETS, len(halves))) * halves
         for _ in range(1 + GENERATIONS):
             if not tried or self._race.is_sure(GOOD_CHANCE):
                 return
@@ -104,11 +127,12 @@ class PushSearch(Search):
             offsets = parents.repeat(CHILDREN, axis=0)
             offsets += self._rng.normal(0, MUTATION, offsets.shape) * halves
 
-    def _merit(self, holds: Holds) -> tuple[bool, float]:
+    def _merit(self, holds: Holds) -> tuple[bool, float, float]:
         fate = self.trials.fates[holds]
         assert fate is not None
         lasting = isinstance(self._what_ifs.goal, Lasts)
-        return fate.rescue is not None, fate.steps if lasting else fate.total
+        progress = fate.steps if lasting else fate.total
+        return fate.rescue is not None, self._race.least_chance(holds), progress
 
     def _shrinking(self) -> Work[None]:
         """Fewer dimensions, a smaller offset and a shorter hold, while the chance stays."""
