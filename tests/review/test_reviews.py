@@ -1,6 +1,7 @@
 """Episodes and reviews in the real worlds, against plain Gymnasium and hand-worked cases."""
 
 import csv
+import itertools
 import json
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from raccer.core.jobs import finish
 from raccer.reviews.reviewer import reviewing
 from raccer.simulate.episodes import Change, States, playing_changed, replaying
 from raccer.text import reviews as words
+from raccer.worlds.gym.box2d import ByTape
 
 STORED = Path(__file__).parents[1] / "stored" / "review-1.json"
 
@@ -307,7 +309,7 @@ def test_a_lander_wound_on_from_its_tape_goes_on_as_in_gymnasium(arguments):
                 assert [run.reward, run.terminated] == rest[:2]
             if any(rest[1:]):
                 break
-    assert world.restorer.name == "replay from a tape"
+    assert isinstance(world.restorer, ByTape)
 
 
 def test_a_wound_lander_keeps_its_time_limit():
@@ -349,3 +351,11 @@ def test_a_paused_review_uses_none_of_its_seconds(monkeypatch):
     world, agent = loaded("gridworld", "novice")
     job = reviewing(world, agent, raccer.play(world, agent, 1), None, raccer.Settings(seconds=9))
     assert finish(job, lambda _: now.insert(0, now[0] + 3_600)).complete
+
+
+def test_seconds_that_are_given_count_by_the_clock_and_the_default_does_not(monkeypatch):
+    monkeypatch.setattr("raccer.reviews.reviewer.perf_counter", itertools.count(0, 3_600).__next__)
+    world, agent = loaded("CartPole-v1", lambda seen: np.tile([1.0, 0.0], (len(seen), 1)))
+    episode, goal = raccer.play(world, agent, 0), "return>12"
+    assert raccer.review(world, agent, episode, goal).complete
+    assert not raccer.review(world, agent, episode, goal, raccer.Settings(seconds=30)).complete

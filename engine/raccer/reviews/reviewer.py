@@ -13,7 +13,7 @@ from raccer.core.choices import Actions, Pushes
 from raccer.core.english import counted
 from raccer.core.goals import Goal, Lasts
 from raccer.core.jobs import Job, Progress, Work
-from raccer.core.settings import Settings
+from raccer.core.settings import Settings, Unstated
 from raccer.core.world import World
 from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.reviews import Kind, Rescue, Review
@@ -107,7 +107,7 @@ class _Reviewer:
         self._luck = Luck(self._what_ifs, settings.seed)
         self._inputs: Floats = np.zeros((0, 0))
         # A limit that the user sets is by the clock. The default gives the same on a busy machine.
-        self._clock = thread_time if settings.seconds == Settings().seconds else perf_counter
+        self._clock = thread_time if settings.seconds is Unstated.SECONDS else perf_counter
         self._seconds = self._snapshot_due = 0.0
         """Of its own running, without the time for which the job was paused."""
         self._needs_runs = self._has_rescues = False
