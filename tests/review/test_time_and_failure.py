@@ -253,6 +253,33 @@ def test_a_rescue_in_a_box_pushes_the_dimension_that_matters(tmp_path):
     assert raccer.Review.open(tmp_path / "beam.json").rescues == review.rescues
 
 
+class Brake(gymnasium.Env):
+    """It stops only if the lever is reversed in the last five of its 30 steps."""
+
+    observation_space = gymnasium.spaces.Box(0, 30, (1,))
+    action_space = gymnasium.spaces.Box(-1, 1, (3,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.clock = self.braked = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.clock += 1
+        self.braked += self.clock > 25 and action[1] < -0.8
+        over = self.clock == 30
+        return np.float32([self.clock]), 0.0, over, False, {"is_success": self.braked == 5}
+
+
+def test_a_rescue_can_reverse_an_agent_that_plays_at_a_bound():
+    world = raccer.load_world(Brake())
+    agent = raccer.load_agent(lambda seen: np.ones((len(seen), 3)), world)
+    rescue = raccer.review(world, agent, raccer.play(world, agent, 0)).rescues[0]
+    (change,) = rescue.changes
+    assert change.offset == (0, -2, 0) and change.step <= 25 and change.end == 30
+    assert rescue.chance == 1
+
+
 def test_a_balanced_pendulum_is_not_stuck_and_a_hanging_one_is():
     class Swing(gymnasium.Env):
         observation_space, action_space = Box(-2, 2, (1,)), Discrete(2)
