@@ -67,8 +67,8 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
 def test_what_could_not_be_opened_again_replaces_no_file(tmp_path):
     explanation, path = raccer.Explanation.open(EXPLANATION), tmp_path / "e.json"
     explanation.save(path)
-    with pytest.raises(raccer.InputError, match="not saved: it would be over the limit of 4 MB"):
-        replace(explanation, state=(0.123456789,) * 400_000).save(path)
+    with pytest.raises(raccer.InputError, match="not saved: it would be over the limit of 40 MB"):
+        replace(explanation, state=(0.1234567890123456,) * 2_400_000).save(path)
     assert raccer.Explanation.open(path) == explanation
 
 
@@ -93,7 +93,7 @@ def test_a_bad_document_names_its_fault(tmp_path, fields, cause):
     [
         (EXPLANATION.read_text()[:900], "not valid JSON: .* line 1"),
         ('{"x":' + "[" * 10**6, "nested too deeply"),
-        (" " * 2**23, "limit of 4 MB"),
+        (" " * 2**26, "limit of 40 MB"),
     ],
     ids=["truncated", "deep", "large"],
 )

@@ -13,13 +13,13 @@ from raccer.core.settings import SETTINGS, Settings, as_stored
 from raccer.core.world import EpisodeState, Numbers, State
 from raccer.documents.questions import AgentName, WorldName, goal_of, own_text, target_text
 from raccer.documents.results import Alternative, Result, gives_by_name
-from raccer.documents.stored import SMALL_MB, Stored, as_text
+from raccer.documents.stored import Stored, as_text
 
 
 class Explanation(Stored, Struct, frozen=True, kw_only=True, dict=True):
     """A question and each method's result: all that it takes to show them again."""
 
-    FORMAT, VERSION, LIMIT_MB = "raccer-explanation", 3, SMALL_MB
+    FORMAT, VERSION, LIMIT_MB = "raccer-explanation", 3, 40
 
     format: str = FORMAT
     version: int = VERSION

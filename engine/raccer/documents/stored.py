@@ -19,7 +19,7 @@ from raccer.storage.disk import MEGABYTE, first_bytes, read_bytes, write_bytes
 LARGEST_MB = 64
 """Of a document of any format. A demo holds agents and pictures."""
 SMALL_MB = 4
-"""Of one that holds a few questions, or a world."""
+"""Of a study or a world."""
 _NOT_SPACE = re.compile(r"\S")
 _FORMAT_FIRST = re.compile(rb'\s*\{\s*"format"\s*:\s*"(raccer-[a-z-]+)"')
 
