@@ -54,8 +54,11 @@ def test_explanation_of_a_step_with_continuous_actions():
     assert reopen(explanation, STORED).world.name == "Pendulum-v1"
 
 
-def test_a_diagnosis_of_inputs_that_its_world_no_longer_has_shows_what_was_saved():
-    world, agent, _ = subject = reopen(raccer.Diagnosis.open(STORED / "diagnosis-1.json"), STORED)
+def test_a_diagnosis_reopens_with_its_agent_or_else_shows_what_was_saved(tmp_path):
+    stored, renamed = STORED / "diagnosis-1.json", tmp_path / "renamed.json"
+    assert reopen(raccer.Diagnosis.open(stored), STORED).agent.name == "novice"
+    renamed.write_text(stored.read_text().replace("agent row", "no such input"))
+    world, agent, _ = subject = reopen(raccer.Diagnosis.open(renamed), tmp_path)
     assert (world.name, agent) == ("gridworld", None)
     assert subject.warning == "This shows what was saved. Its findings do not fit gridworld."
 

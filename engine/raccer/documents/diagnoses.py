@@ -192,10 +192,10 @@ class Diagnosis(Stored, Struct, frozen=True, kw_only=True):
         return bool(self.played) and self.played[0].seed in self.test_seeds
 
     def check_fit(self, world: World) -> None:
-        inputs, choices = range(len(world.inputs.names)), range(len(world.choices.names))
+        inputs, choices = set(enumerate(world.inputs.names)), range(len(world.choices.names))
         for each in self.findings:
             if (each.action or 0) not in choices or any(
-                c.index not in inputs for c in each.conditions
+                (c.index, c.name) not in inputs for c in each.conditions
             ):
                 raise InputError(f"Its findings do not fit {world.name}.")
 
