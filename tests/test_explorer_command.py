@@ -179,3 +179,14 @@ def test_bad_options_exit_2(options, cause, capsys, tmp_path, monkeypatch):
     method = [] if "nothing.json" in options else ["--method", "raccer"]
     code, message = explorer(capsys, *options, *method)
     assert code == 2 and cause in message and not list(tmp_path.iterdir())
+
+
+def test_a_figure_without_its_pictures_says_why(tmp_path, capsys, monkeypatch):
+    def broken(env):
+        raise RuntimeError("no video device")
+
+    monkeypatch.setattr("gymnasium.envs.classic_control.CartPoleEnv.render", broken)
+    (tmp_path / "a.py").write_text("def agent(seen):\n    return seen[:, 2:3] * [-1, 1]\n")
+    options = ("--world", "CartPole-v1", "--agent", f"{tmp_path}/a.py:agent", "--state", "0 0 0 0")
+    code, message = explorer(capsys, *options, "--export", tmp_path / "f.svg")
+    assert code == 0 and message.count("no video device") == 1

@@ -18,7 +18,7 @@ from raccer_explorer.paint.pen import SMALLEST_TYPE, Pen, text_width
 from raccer_explorer.paint.pictures import PICTURES, PictureCache
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.controls import Canvas
-from raccer_explorer.shell.selection import UNDO_AGENTS, Origin
+from raccer_explorer.shell.selection import UNDO_AGENTS, Origin, ready
 
 
 class Dial(World):
@@ -120,6 +120,17 @@ def test_the_cache_keeps_no_world_alive_and_drops_the_pictures_of_one_that_is_go
     del dropped
     sights.get(kept, (1,))
     assert gone() is None and sights.loaded(kept, (1,)) and sights.bytes < 100 * 100
+
+
+def test_the_window_says_why_a_world_has_no_picture(in_window):
+    async def scenario(user):
+        world = Dial()
+        world.picture = lambda state: 1 / 0
+        user.stage.select(*ready(world, None, (7,)))
+        await user.idle()
+        assert user.window.explain.build.rules == "No picture. division by zero"
+
+    in_window(scenario)
 
 
 def test_a_world_that_cannot_draw_still_shows_its_readings(qapp):

@@ -32,6 +32,7 @@ from raccer_explorer.explain.figures.making import LAYOUTS
 from raccer_explorer.export.files import numbered
 from raccer_explorer.exporting import Export, ensure_application, exporting
 from raccer_explorer.paint.layout import SIZES, check_among
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.shell.first_question import finding_target
 from raccer_explorer.shell.selection import first_fitting_agent
 
@@ -62,6 +63,12 @@ def _export_document(request: Request, file: Path, kind: str, export: Export) ->
     if subject.warning:
         say(subject.warning)
     with_progress(exporting(subject.world, subject.agent, document, export, request.methods))
+    _say_why_no_pictures(subject.world)
+
+
+def _say_why_no_pictures(world: World) -> None:
+    if fault := PICTURES.faults.get(world):
+        say(fault)
 
 
 def _export_question(request: Request, export: Export) -> None:
@@ -98,6 +105,7 @@ def _export_question(request: Request, export: Export) -> None:
             if states is None:
                 raise
             say(f"No figure for state {number}. {error}")
+    _say_why_no_pictures(world)
 
 
 def _ready_rivals(world: World, agent: Agent) -> list[Method]:

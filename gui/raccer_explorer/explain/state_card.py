@@ -23,6 +23,7 @@ from raccer.core.world import EpisodeState, World
 from raccer.worlds.lake_maps import SIDES
 from raccer_explorer.paint.board import Grid, draw_sprite, draw_way
 from raccer_explorer.paint.pen import Pen, text_width
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import SMALL
 from raccer_explorer.shell.controls import (
@@ -436,7 +437,7 @@ class StateCard(Card):
     @property
     def rules(self) -> str:
         world, agent, state, _ = self._stage.scene
-        rules = " ".join(world.summary) or self._hint
+        rules = PICTURES.faults.get(world) or " ".join(world.summary) or self._hint
         if agent is not None and agent.remembers:
             rules = f"{agent.name} has a memory, so it is asked about a step of its own episodes."
         if isinstance(state, EpisodeState) and state.step and world.time_limit:

@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
-from weakref import ref
+from weakref import WeakKeyDictionary, ref
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QImage
@@ -46,7 +46,7 @@ def _look(world: World, state: State) -> Rendering:
                     Qt.TransformationMode.SmoothTransformation,
                 )
     except Exception as error:
-        fault = f"{world.name} could not show this state. {error}"
+        fault = f"No picture. {error}"
     return Rendering(picture, readings, fault)
 
 
@@ -67,6 +67,8 @@ class PictureCache(QObject):
         self.capacity, self.bytes = capacity, 0
         self._lock = threading.Lock()
         self._cache: OrderedDict[tuple[ref[World], State], Rendering] = OrderedDict()
+        self.faults: WeakKeyDictionary[World, str] = WeakKeyDictionary()
+        """Why each world's latest picture failed, or "" if it did not."""
         self._worlds: set[ref[World]] = set()
         """Held weakly, since a world keeps its environments and their caches alive."""
         self._waiting: dict[World, OrderedDict[State, bool]] = {}
@@ -152,6 +154,7 @@ class PictureCache(QObject):
         rendering = _look(world, state)
         with self._lock:
             self._drop_gone_worlds()
+            self.faults[world] = rendering.fault
             if (key := (ref(world), state)) not in self._cache:
                 self._worlds.add(key[0])
                 self._cache[key] = rendering

@@ -18,6 +18,7 @@ from raccer.text.events import events
 from raccer.text.reviews import number
 from raccer_explorer.paint.board import KEY_LINE, Journey, draw_key
 from raccer_explorer.paint.pen import CENTRE, RIGHT, Pen, fitted, inset, text_width
+from raccer_explorer.paint.pictures import PICTURES
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.paint.theme import BODY, SMALL, TITLE
 from raccer_explorer.review.model import Player
@@ -68,6 +69,8 @@ def draw_run(
             draw_key(pen, key, board, states[: step - first + 1], actions, colour)
         return
     last = run.states[-1]
+    if numbered and presenter.readings(last) and (fault := PICTURES.faults.get(world)):
+        area = area.adjusted(0, pen.paragraph(area, fault, pen.theme.muted, SMALL) + 4, 0, 0)
     count = len(presenter.readings(last) or ()) if numbered and presenter.has_picture(last) else 0
     spare = area.width() - fitted(area, presenter.aspect(last)).width() - 8
     width = min(max(spare, READINGS_WIDTH), 1.7 * READINGS_WIDTH)
