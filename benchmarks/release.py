@@ -87,20 +87,16 @@ def measure():
     print(json.dumps(figures))
 
 
-def started_in(checkout):
+def measured_in(checkout):
     paths = os.pathsep.join(str(checkout / part) for part in ("engine", "assets"))
     environment = os.environ | {"PYTHONPATH": paths, "OMP_NUM_THREADS": "1"}
-    return subprocess.Popen([sys.executable, __file__], env=environment, stdout=subprocess.PIPE)
-
-
-def side_by_side(*checkouts):
-    """At the same time, so that whatever else the machine does slows both alike."""
-    return [json.loads(run.communicate()[0]) for run in list(map(started_in, checkouts))]
+    return json.loads(subprocess.check_output([sys.executable, __file__], env=environment))
 
 
 def main(other, count=3):
     here = Path(__file__).resolve().parents[1]
-    rounds = [side_by_side(Path(other).resolve(), here) for _ in range(int(count))]
+    # In turn, since two processes slow each other unevenly. Each row is the best of its rounds.
+    rounds = [[measured_in(Path(other).resolve()), measured_in(here)] for _ in range(int(count))]
     print("| World | Search | There, ms | Here, ms | Same answers |")
     print("| --- | --- | ---: | ---: | ---: |")
     for case in rounds[0][0]:
