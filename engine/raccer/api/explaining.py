@@ -18,7 +18,7 @@ from raccer.documents.questions import AgentName, WorldName
 from raccer.documents.results import Result, plain_numbers
 from raccer.storage.weights import Weights
 from raccer.whynot.methods import own
-from raccer.whynot.problem import Problem, finding_temperature, stored_target
+from raccer.whynot.problem import Problem, stored_target
 from raccer.whynot.registry import BEAM, EXACT, GivenMethod, Method, find_method, find_methods
 from raccer.whynot.tree import SearchTree
 
@@ -125,7 +125,7 @@ def answering(
     if not problem.longest:
         note = "This is the episode's last step, so the agent never chooses again."
         return Result(method=method.name, status="impossible", proved=True, note=note)
-    yield from finding_temperature(world, problem.agent, problem.settings)
+    yield from problem.settling_temperature()
     if method.learned and model is None:
         model = yield from model_for(method.name, world, problem.agent)
     return (yield from _timed(method.search(problem, watched, model)))

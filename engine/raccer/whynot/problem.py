@@ -100,12 +100,17 @@ class Problem:
             gaps = {">": excess, "<": -excess, "=": -np.abs(excess)}[goal.op]
         return gaps
 
+    def settling_temperature(self) -> Job[None]:
+        """As a job, so that reading `temperature` holds nothing up."""
+        if "temperature" not in vars(self):
+            found = yield from finding_temperature(self.world, self.agent, self.settings)
+            vars(self)["temperature"] = found
+
     def graph(self) -> Job[StateGraph | None]:
         """The states that can be reached, or None if they cannot all be listed."""
         if not self._graphs:
             world, agent, graph = self.world, self.agent, None
-            temperature = yield from finding_temperature(world, agent, self.settings)
-            vars(self).setdefault("temperature", temperature)
+            yield from self.settling_temperature()
             if not needs_plain_play(world, agent):
                 graph = yield from state_graph(world, agent, tuple(self.state))
             self._graphs.append(graph and graph.at_temperature(self.temperature))

@@ -23,7 +23,7 @@ from raccer.simulate.consequences import Consequence, finding_consequences
 from raccer.simulate.graph_cache import CACHED_LISTINGS, CACHED_STATES, state_graph
 from raccer.text.wording import ties_note
 from raccer.whynot.judging import impossible_targets
-from raccer.whynot.problem import Problem, finding_temperature
+from raccer.whynot.problem import Problem
 from raccer_explorer.paint.states import presenter_of
 from raccer_explorer.shell.jobs import Jobs, Priority, ShownValue
 from raccer_explorer.shell.selection import Stage
@@ -126,7 +126,7 @@ def _looking(problem: Problem) -> Job[Situation]:
     world, agent = problem.world, problem.agent
     if not np.isfinite(agent.scores(world, [problem.state]).max()):
         raise InputError(f"The agent {agent.name} gives scores that are NaN or infinite here.")
-    yield from finding_temperature(world, agent, problem.settings)
+    yield from problem.settling_temperature()
     return _situation(world, explanation_of(problem, ()))
 
 

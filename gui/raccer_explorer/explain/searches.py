@@ -20,7 +20,7 @@ from raccer.text.explanations import Verdict, verdict
 from raccer.text.metrics import Value, plain_values
 from raccer.text.wording import BEST_SO_FAR, HEADLINES
 from raccer.whynot.judging import so_far
-from raccer.whynot.problem import Problem, finding_temperature
+from raccer.whynot.problem import Problem
 from raccer.whynot.registry import Method
 from raccer.whynot.tree import SearchTree
 from raccer_explorer.shell.jobs import Jobs, Priority, ShownValue, after_torch
@@ -82,7 +82,7 @@ def worded(world: World, question: Explanation, result: Result) -> Answer:
 
 
 def searching(problem: Problem, method: Method, watched: bool = False) -> Job[Finished]:
-    yield from finding_temperature(problem.world, problem.agent, problem.settings)
+    yield from problem.settling_temperature()
     world, question, seen = problem.world, explanation_of(problem, ()), Watched()
 
     def gather(progress: Progress) -> Progress:
