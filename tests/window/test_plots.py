@@ -156,3 +156,14 @@ def test_pyqtgraph_is_not_imported_with_the_window():
         "sys.exit('pyqtgraph' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_click_on_a_plot_that_is_taken_away_at_once_is_dropped(view, qtbot):
+    spots = []
+    view.clicked.connect(spots.append)
+    for plot in (lanes(), None):
+        at = view.place_of(50, 100).toPoint()
+        QTest.mouseClick(view.graphics.viewport(), Qt.MouseButton.LeftButton, pos=at)
+        view.show_plot(plot)
+        qtbot.wait(10)
+    assert len(spots) == 1

@@ -161,8 +161,12 @@ class PlotView(QWidget):
                 self.setFocus()
             elif left and self._pressed and (spot := self._lanes.spot_at(at)):
                 # Later, since the answer may replace items that the scene is still using.
-                QTimer.singleShot(0, self, lambda: self.clicked.emit(spot))
+                QTimer.singleShot(0, self, lambda: self._pass_on_click(spot))
         return False
+
+    def _pass_on_click(self, spot: Spot) -> None:
+        if self.plot is not None:  # It may have gone since the click.
+            self.clicked.emit(spot)
 
     def _is_on_cursor(self, at: QPointF) -> bool:
         if self._cursor is None or self.plot is None:
