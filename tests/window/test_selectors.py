@@ -223,3 +223,17 @@ def test_a_world_with_long_action_names_and_no_board(in_window):
             assert each.width() >= each.sizeHint().width()
 
     in_window(scenario)
+
+
+def test_an_agent_that_loads_during_an_undo_gets_no_state_of_the_other_world(in_window):
+    async def scenario(user):
+        user.window.opener.choose_world("FrozenLake-v1", {})
+        await user.idle()
+        lake, state = user.stage.world, user.stage.state
+        user.window.opener.choose_agent("optimal")
+        user.stage.undo()
+        assert user.stage.world.name == "gridworld"
+        await user.idle()
+        assert (user.stage.world, user.stage.state) == (lake, state)
+
+    in_window(scenario)

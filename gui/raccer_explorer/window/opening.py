@@ -181,8 +181,9 @@ class Opener:
 
         def show(selection: Selection) -> None:
             _, agent, first = selection
-            # The state may have been edited meanwhile.
-            self._show(world, agent, first if agent and agent.remembers else self._stage.state)
+            # Meanwhile the state may have been edited, or an undo may have led to another world.
+            follows_edits = self._stage.world is world and not (agent and agent.remembers)
+            self._show(world, agent, self._stage.state if follows_edits else first)
             if then is not None:
                 then()
 
