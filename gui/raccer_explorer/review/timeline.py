@@ -137,10 +137,16 @@ class Timeline:
         """With `whole`, it goes on to the end of the changed run."""
         scene, review = self.scene, self.scene.review
         changes = scene.changed.changes if scene.changed else ()
-        frames = [mark for change in changes for mark in self._frame(change, "accent")]
+        frames = [
+            mark
+            for change in changes
+            for mark in self._frame(change, "accent", saves=scene.rescue is not None)
+        ]
         frames += self._frame(pointed, "ink") if pointed else []
         held = scene.hold != 1 and any(trial.steps > 1 for trial in self._trials)
         title = "If held from here" if held else "If played here"
+        if isinstance(scene.choices, Pushes):
+            title = "If pushed by half its range"
         if review is not None and review.status == "already":
             title = "Nothing was tried"
         height = max(CURVE_HEIGHT, len(self.rows))
@@ -158,10 +164,12 @@ class Timeline:
         points = sorted(review.curve, key=lambda point: point.step)
         steps, chances = [p.step for p in points], [100 * p.chance for p in points]
         low, high = 100 * np.transpose([point.interval for point in points])
-        marks: list[Mark] = [Band(steps, low, high, strength=0.12), Curve(steps, chances)]
+        band = Band(steps, low, high, strength=0.12, name="95% interval" * bool((high > low).any()))
+        marks: list[Mark] = [band, Curve(steps, chances)]
         marks += [Dots(steps, chances, size=5)] if len(points) == 1 else []
         if rescue is not None and rescue.chance is not None:
-            step, ends = rescue.changes[0].step, [rescue.chance_without or 0, rescue.chance]
+            # In the middle of its step, since a dot on the axis would be cut off.
+            step, ends = rescue.changes[0].step + 0.5, [rescue.chance_without or 0, rescue.chance]
             marks.append(Curve(step, np.multiply(ends, 100), True, 1.2, colour="good"))
             marks.append(Dots(step, 100 * rescue.chance, size=8, colour="good"))
         title = f"{words.chance_title(review.goal_value)},\N{NO-BREAK SPACE}%"
@@ -268,16 +276,20 @@ class Timeline:
             marks.append(Curve(step, ends, True, 1.2, name="too late"))
         return marks
 
-    def _frame(self, change: Change, colour: str) -> list[Curve]:
-        choice = change.choice(self.scene.choices)
+    def _frame(self, change: Change, colour: str, saves: bool = False) -> list[Mark]:
+        """An offset has no cell of its own, so one that `saves` covers the cells in its frame."""
+        choice, marks = change.choice(self.scene.choices), list[Mark]()
         if isinstance(choice, tuple):
             rows = [2 * part + (amount < 0) for part, amount in enumerate(choice) if amount]
         else:
             rows = [choice - self._first]
+        if saves and isinstance(self.scene.choices, Pushes):
+            sides = np.subtract(rows, 0.45), np.add(rows, 0.45)
+            marks.append(Boxes(change.step, change.end, *sides, colour="good"))
         x = [change.step, change.end, change.end, change.step, change.step, np.nan]
         y = np.add.outer(rows, [-0.45, -0.45, 0.45, 0.45, -0.45, np.nan])
         outline = partial(Curve, np.tile(x, len(rows)), y.ravel())
-        return [outline(width=4, colour="card"), outline(width=2, colour=colour)]
+        return [*marks, outline(width=4, colour="card"), outline(width=2, colour=colour)]
 
     def trial_at(self, step: int, row: int) -> Trial | None:
         index = self._cells[row, step]

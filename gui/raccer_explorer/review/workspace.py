@@ -98,7 +98,7 @@ class RescueButton(EntryButton):
 
     def show_rescue(self, review: Review, rescue: Rescue, is_current: bool) -> None:
         """Only the current one gives its evidence, which leaves room for the rest."""
-        kind = "Smallest, then latest" if rescue.kind == "smallest" else rescue.kind.capitalize()
+        kind = rescue.kind.capitalize()
         kind = "" if rescue is review.rescues[0] else f"{kind}: "
         sentences = [
             words.chances_sentence(review, rescue) if review.complete or rescue.verdict else "",
