@@ -132,7 +132,8 @@ class MeanReturn(QObject):
 
         def show(estimate: ReturnEstimate) -> None:
             again = priority is Priority.LATER and estimate.episodes < ENOUGH_EPISODES
-            if estimate.episodes or not again:
+            # A few episodes mislead, so they are shown only if no more are to come.
+            if estimate.episodes >= FEW_EPISODES or not again:
                 check = " Check that against your own results." * bool(estimate.episodes)
                 way = "Sampling its actions" if agent.sampled else "Playing greedily"
                 self._show(_brief(estimate), f"{way}: {estimate.text}.{check}")
