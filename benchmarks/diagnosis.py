@@ -52,6 +52,37 @@ def weak_on_one_side(seen):
     return swinging(seen) * np.where(seen[:, 1:2] > 0, 0.2, 1)
 
 
+def pumping(seen):
+    return one_hot(2 * (seen[:, 5] > 0), 3)
+
+
+def idle_when_fast(seen):
+    """It lets go of the acrobot once its first link swings quickly."""
+    return np.where(np.abs(seen[:, 4:5]) > 1.5, one_hot([1], 3), pumping(seen))
+
+
+def pushing(seen):
+    return np.where(seen[:, 1:] < 0, -1.0, 1.0)
+
+
+def timid_uphill(seen):
+    """It brakes on the right-hand slope."""
+    return np.where(seen[:, :1] > 0.1, -1.0, pushing(seen))
+
+
+def cautious(seen):
+    return one_hot(seen[:, 0] < 17, 2)
+
+
+def greedy_at_twenty(seen):
+    return one_hot((seen[:, 0] < 17) | (seen[:, 0] == 20), 2)
+
+
+def blind_when_fast(seen):
+    """It always pushes left once the cart rolls quickly to the left."""
+    return np.where(seen[:, 1:2] < -0.3, one_hot([0], 2), balancing(seen))
+
+
 def table_with(world, flawed, action):
     """The optimal table, and one that plays `action` in the `flawed` states."""
     states = np.arange(world.spaces.observation.n)
@@ -69,6 +100,14 @@ def planted():
     yield "numb to the right", cart, balancing, numb_to_the_right, (0, 3)
     yield "brakes at speed", raccer.load_world("MountainCar-v0"), rocking, braking, (1,)
     yield "weak on one side", raccer.load_world("Pendulum-v1"), swinging, weak_on_one_side, (1,)
+    # The search was not changed after these five were planted.
+    cliff = raccer.load_world("CliffWalking-v1", max_episode_steps=50)
+    yield "UP in one cell", cliff, *table_with(cliff, [30], 0), (0, 1)
+    yield "idle when fast", raccer.load_world("Acrobot-v1"), pumping, idle_when_fast, (4,)
+    car = raccer.load_world("MountainCarContinuous-v0", max_episode_steps=300)
+    yield "timid uphill", car, pushing, timid_uphill, (0,)
+    yield "hits at twenty", raccer.load_world("Blackjack-v1"), cautious, greedy_at_twenty, (0,)
+    yield "blind when fast", cart, balancing, blind_when_fast, (1,)
 
 
 def points_at(finding, world, good, agent, inputs):

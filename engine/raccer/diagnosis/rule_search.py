@@ -8,7 +8,7 @@ in the episodes whose actions it changes. The winner's neighbours are raced in t
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product, zip_longest
+from itertools import chain, islice, product, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from raccer.agents.rules import Condition, Rule, holding
 from raccer.core.arrays import Floats
-from raccer.core.choices import Actions, Choice, Choices, Pushes
+from raccer.core.choices import Actions, Choice, Choices, Op, Pushes
 from raccer.core.jobs import Job, Progress
 from raccer.diagnosis.comparing import sign_test
 from raccer.diagnosis.traces import Merit, Thresholds, Trace, thinned, tightest
@@ -30,6 +30,7 @@ WINDOWS = ((-4, None), (-16, -4), (0, None), (-64, -16), (-1, None), (0, 8), (0,
 """When a rule may have to act in a failure, as slices of its steps."""
 CAUTIONS = (3.0, 30.0)
 """How much more it counts that a rule holds in a good episode than in a failure."""
+QUARTERS: tuple[tuple[Op, float], ...] = ((">", 0.75), ("<", 0.25))
 FIRST_RACE = ((72, 3, 0), (20, 8, 4), (8, 16, 12))
 NEXT_RACES = ((24, 5, 0), (8, 12, 6), (3, 24, 24))
 """In each round: the rules, and each one's episodes of those to mend and of those to keep."""
@@ -137,7 +138,25 @@ class RuleSearch:
                     merits[Rule(found, choice)] = float(value)
             lists.append(sorted(merits, key=lambda rule: -merits[rule]))
         in_turn = (rule for turn in zip_longest(*lists) for rule in turn)
-        return list(dict.fromkeys(rule for rule in in_turn if rule and rule.conditions))
+        fitted = list(dict.fromkeys(rule for rule in in_turn if rule and rule.conditions))
+        narrowed = (each for rule in fitted for each in self._narrowed(rule, changes[rule.choice]))
+        return list(islice(chain(fitted, narrowed), FIRST_RACE[0][0]))
+
+    def _narrowed(self, rule: Rule, change: Floats) -> Iterator[Rule]:
+        """To the outer quarters of each other input.
+
+        Recorded play shows where failures go, but only a trial shows what is wrong there.
+        """
+        rows = self._inputs[holding(rule.conditions, self._inputs) & (change > 0)]
+        used = {each.index for each in rule.conditions}
+        if len(rule.conditions) == MOST_CONDITIONS or not len(rows):
+            return
+        for (index, name), (op, share) in product(enumerate(self._names), QUARTERS):
+            if index not in used:
+                value = float(np.quantile(rows[:, index], share, method="nearest"))
+                condition = self._thresholds.moved(Condition(index, name, op, value), 0)
+                if math.isfinite(condition.value):
+                    yield Rule(tightest([*rule.conditions, condition]), rule.choice)
 
     def _all_choices(self) -> list[Choice]:
         choices = self._choices
