@@ -67,8 +67,8 @@ MEMBERS = {
     raccer.Review: f"{DOCUMENT} open_all action_names action_space endings settings episode goal "
     "status note complete rescues stuck_from no_return curve flip trials holds expected_return "
     "costs luck",
-    raccer.Diagnosis: f"{DOCUMENT} findings nothing_for unfinished seeds test_seeds endings "
-    "worst_return played trails",
+    raccer.Diagnosis: f"{DOCUMENT} findings nothing_for dropped unfinished seeds test_seeds "
+    "endings worst_return played trails",
     raccer.Comparison: f"{DOCUMENT} verdict decided_by seeds fixed broken return_change "
     "return_interval against agents",
 }

@@ -3,6 +3,7 @@ from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy import stats
@@ -115,7 +116,13 @@ def test_a_rule_that_makes_a_bad_ending_more_frequent_is_dropped(risk, is_kept):
             return "won" if outcome.reward else "crashed"
 
     agent = raccer.load_agent(lambda seen: np.tile([5.0, 0], (len(seen), 1)), world := Gamble())
-    assert bool(of_kind(raccer.diagnose(world, agent, range(40), jobs=1), "rule")) == is_kept
+    diagnosis = raccer.diagnose(world, agent, range(40), jobs=1)
+    assert bool(of_kind(diagnosis, "rule")) == is_kept != bool(diagnosis.dropped)
+    for sentence in diagnosis.dropped[:1]:
+        ruled = raccer.load_agent(agent.policy, world, rule=sentence.split("“")[1].split("”")[0])
+        endings = [raccer.play(world, ruled, seed).ending for seed in diagnosis.test_seeds]
+        assert f"fixes {endings.count('won')}," in sentence and sentence in str(diagnosis)
+        assert sentence.endswith(f"“crashed” from 0 to {endings.count('crashed')}.")
 
 
 def test_sampling_is_tested_in_both_directions():
@@ -217,3 +224,40 @@ def test_stored_documents_open_whole(tmp_path):
     (tmp_path / "cut.json").write_text(json.dumps(stored))
     with pytest.raises(raccer.InputError, match="a return for each seed"):
         raccer.Comparison.open(tmp_path / "cut.json")
+
+
+def test_trying_rules_counts_on_through_its_rounds_and_promises_no_total():
+    job = diagnosing(*pair(Ridge, one_sided), range(30), jobs=1)
+    events = [each for each in job if each.label == "Trying rules"]
+    counts = [each.done for each in events]
+    assert counts == sorted(counts) and counts[-1] > counts[0]
+    assert all(each.extent.endswith("so far") for each in events)
+
+
+class Gusts(gymnasium.Env):
+    """On a high start, it must brace in every strong gust and in no lull. Only the end tells."""
+
+    observation_space, action_space = (
+        gymnasium.spaces.Box(-1, 1, (2,)),
+        gymnasium.spaces.Discrete(2),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.height, self.hurt = self.np_random.choice([-0.5, 0.5]), False
+        self.gusts = self.np_random.permutation(np.linspace(-1, 1, 12)).tolist()
+        return np.float32([self.height, self.gusts[-1]]), {}
+
+    def step(self, action):
+        gust = self.gusts.pop()
+        self.hurt |= self.height > 0 and (gust < 0 if action else gust > 0.8)
+        seen, over = np.float32([self.height, (self.gusts or [0])[-1]]), not self.gusts
+        return seen, 0.0, over, False, {"is_success": not self.hurt}
+
+
+def test_a_rule_is_narrowed_by_an_input_in_which_the_failures_do_not_differ():
+    world = raccer.load_world(Gusts())
+    agent = raccer.load_agent(lambda seen: np.tile([5.0, 0], (len(seen), 1)), world)
+    diagnosis = raccer.diagnose(world, agent, range(40), jobs=1)
+    rule = of_kind(diagnosis, "rule")[0]
+    assert (rule.fixed, rule.broken) == (diagnosis.failures, 0)

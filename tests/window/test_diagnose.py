@@ -15,7 +15,6 @@ from agent_pages import choose_entry, export_all, open_map, turn_to
 from raccer.agents.named import named_agents, user_folder
 from raccer.core.jobs import Progress
 from raccer.text.reports import report_html
-from raccer_explorer.diagnose.workspace import counted_on
 from raccer_explorer.exporting import report_pictures
 from raccer_explorer.shell.selection import first_state
 
@@ -216,12 +215,6 @@ def test_a_saved_comparison_carries_a_rival_that_was_trained_here(in_window, tmp
     in_window(compare)
     monkeypatch.setenv("RACCER_HOME", str(tmp_path / "elsewhere"))
     in_window(open_elsewhere)
-
-
-def test_progress_counts_on_through_the_rounds_of_one_task():
-    events = [("Rules", 0, 2), ("Rules", 2, 2), ("Rules", 0, 3), ("Rules", 3, 3), ("Rules", 1, 1)]
-    job = counted_on(Progress(*each) for each in [*events, ("Testing", 0, 9)])
-    assert [each[1:3] for each in job] == [(0, 2), (2, 2), (2, 0), (5, 0), (6, 0), (0, 9)]
 
 
 def test_a_report_needs_no_network_and_keeps_names_as_text(qapp):

@@ -84,11 +84,11 @@ def with_progress(job: Job[T]) -> T:
                     task,
                     description=event.label,
                     completed=event.done,
-                    total=event.total,
+                    total=event.total or None,
                     left=left,
                 )
             elif bar.get_time() > next_line:
-                say(f"{event.label}: {event.done:,} of {event.total:,}. {left}".strip())
+                say(f"{event.label}: {event.extent}. {left}".strip())
                 next_line = bar.get_time() + 10
 
         return finish(job, report)

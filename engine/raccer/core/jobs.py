@@ -18,12 +18,17 @@ class Progress(NamedTuple):
     label: str
     done: int
     total: int
+    """0 if it is not known."""
     value: float | None = None
     """A point for a live curve, such as a loss or a mean return."""
     detail: object = None
     """What there is to watch, such as the search tree."""
     best: object = None
     """What an anytime job would return if it were stopped here."""
+
+    @property
+    def extent(self) -> str:
+        return f"{self.done:,} of {self.total:,}" if self.total else f"{self.done:,} so far"
 
 
 Job: TypeAlias = Generator[Progress, None, T]

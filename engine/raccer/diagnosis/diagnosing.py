@@ -205,9 +205,15 @@ class _Diagnoser:
         # With no time limit, a rule that sends the agent in circles would take most of the work.
         patience = self._world.time_limit or max(200, 4 * max(each.steps for each in self._first))
 
+        tried = 0
+
         def play(tasks: Sequence[tuple[Rule, int]]) -> Job[list[Trace]]:
+            """Each round decides the next, so the total is not known."""
+            nonlocal tried
+            earlier, tried = tried, tried + len(tasks)
             trials = [Task(seed, TRIAL_ROWS, rule, most_steps=patience) for rule, seed in tasks]
-            return self._pool.each("Trying rules", trying, trials)
+            job = self._pool.each("Trying rules", trying, trials)
+            return relayed(job, lambda each: each._replace(done=earlier + each.done, total=0))
 
         choices = Simulator(self._world, self._agent).choices
         search = RuleSearch(self._names, choices, self._first, self._fails, play)
@@ -226,7 +232,15 @@ class _Diagnoser:
         ruled = [again.get(each.seed, each) for each in test]
         result = paired(("As it is", "With the rule"), test, ruled, self._fails)
         p_value = sign_test(len(result.fixed), len(result.broken), "greater")
-        if p_value >= LEVEL / HYPOTHESES or _worsens_an_ending(test, ruled, self._fails):
+        if p_value >= LEVEL / HYPOTHESES:
+            return
+        if ending := _worsened_ending(test, ruled, self._fails):
+            before, after = (
+                sum(each.ending == ending and self._fails(each) for each in side)
+                for side in (test, ruled)
+            )
+            dropped = words.dropped_rule(world, rule, len(result.fixed), ending, before, after)
+            self._update(dropped=(*self.so_far.dropped, dropped))
             return
 
         def around_first_change(episode: Trace) -> Sequence[int]:
@@ -344,14 +358,15 @@ def _distinct_starts(episodes: Sequence[Trace]) -> Floats:
     return distinct
 
 
-def _worsens_an_ending(
+def _worsened_ending(
     before: Sequence[Trace], after: Sequence[Trace], fails: Callable[[Trace], bool]
-) -> bool:
-    """Whether any way of failing became more frequent beyond chance."""
+) -> str:
+    """A way of failing that became more frequent beyond chance, or ""."""
     old, new = ([each.ending if fails(each) else "" for each in side] for side in (before, after))
     moves = [move for move in zip(old, new, strict=True) if move[0] != move[1]]
     out_of, into = Counter(was for was, _ in moves), Counter(now for _, now in moves if now)
-    return any(sign_test(into[ending], out_of[ending], "greater") < LEVEL for ending in into)
+    worse = (each for each in into if sign_test(into[each], out_of[each], "greater") < LEVEL)
+    return next(worse, "")
 
 
 def _around(row: int, count: int) -> Sequence[int]:

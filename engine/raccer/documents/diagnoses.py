@@ -159,6 +159,7 @@ class Diagnosis(Stored, Struct, frozen=True, kw_only=True):
     Attributes:
         findings: Those that passed their test, by kind and then by the failures that they explain.
         nothing_for: The kinds of finding that were looked for in vain.
+        dropped: A sentence on each rule that helped, but made one way of failing more frequent.
         unfinished: The kinds that it did not get to, because it was stopped.
         seeds: Those that suggested the hypotheses.
         test_seeds: Those that tested them.
@@ -172,6 +173,7 @@ class Diagnosis(Stored, Struct, frozen=True, kw_only=True):
     agent: AgentName
     findings: tuple[Finding, ...] = ()
     nothing_for: tuple[Kind, ...] = ()
+    dropped: tuple[str, ...] = ()
     unfinished: tuple[Kind, ...] = ()
     endings: dict[str, bool | None]
     """The world's: True if an ending is good, False if bad, None if neither."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 
-from raccer.agents.rules import Condition, Rule
+from raccer.agents.rules import Condition, Rule, rule_text
 from raccer.core.choices import Action, Actions, Choices, action_text
 from raccer.core.english import counted, in_words
 from raccer.core.goals import Endings
@@ -52,6 +52,13 @@ def rule_finding(world: World, rule: Rule, result: Paired, share: float) -> Said
         f"When {conditions_text(world.inputs, rule.conditions)}, {deed}.",
         f"Fixes {len(result.fixed):,} and breaks {len(result.broken):,} of {len(result.seeds):,}. "
         f"It would change {percent(share)} of the agent's steps.",
+    )
+
+
+def dropped_rule(world: World, rule: Rule, fixed: int, ending: str, before: int, after: int) -> str:
+    return (
+        f"Dropped: “{rule_text(world, rule)}” fixes {fixed:,}, but raises the failures by "
+        f"“{ending}” from {before:,} to {after:,}."
     )
 
 
@@ -125,6 +132,8 @@ def headline(document: Diagnosis | Comparison) -> tuple[str, str]:
         first = f"It {fails} in {failures:,} of {counted(len(played), 'episode')}."
     if not document.findings:
         nothing = "Nothing that they share passed its test." * bool(failures)
+        if document.dropped:
+            nothing = "A rule fixes some of them, but makes another failure more frequent."
         return first, "" if document.unfinished else nothing
     best, verb = document.findings[0], "prevents" if bar is None else "improves"
     those = f"{best.failures:,} of those {'failures' if bar is None else 'episodes'}"
@@ -153,10 +162,13 @@ def _comparison_headline(comparison: Comparison) -> tuple[str, str]:
 
 
 def gaps(diagnosis: Diagnosis, is_running: bool = False) -> list[str]:
-    """What was looked for in vain, and what was not looked for."""
+    """What was dropped, what was looked for in vain, and what was not looked for."""
     left = "Still to try" if is_running else "Not reached"
     lists = (("Nothing found for", diagnosis.nothing_for), (left, diagnosis.unfinished))
-    return [f"{start}: {'; '.join(SOUGHT[k] for k in kinds)}." for start, kinds in lists if kinds]
+    missing = [
+        f"{start}: {'; '.join(SOUGHT[k] for k in kinds)}." for start, kinds in lists if kinds
+    ]
+    return [*diagnosis.dropped, *missing]
 
 
 def basis(document: Diagnosis | Comparison) -> str:

@@ -140,7 +140,7 @@ class TimeLeft:
         if progress.label != self._label or progress.done < self._done:
             self._label, self._since, self._done = progress.label, now, progress.done
         elapsed, gained = now - self._since, progress.done - self._done
-        if elapsed < SECONDS_TO_SETTLE or not gained:
+        if elapsed < SECONDS_TO_SETTLE or not (gained and progress.total):
             return ""
         seconds = elapsed * max(0, progress.total - progress.done) / gained
         return (

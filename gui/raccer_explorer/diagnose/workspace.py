@@ -17,7 +17,7 @@ from raccer.api.diagnosing import SEEDS
 from raccer.api.reopening import Subject, reload, reopen, with_weights
 from raccer.core.agent import Agent
 from raccer.core.errors import InputError
-from raccer.core.jobs import Job, Progress, as_job, relayed
+from raccer.core.jobs import Job, Progress, as_job
 from raccer.core.world import World
 from raccer.diagnosis.comparing import Disagreement, comparing, disagreeing
 from raccer.diagnosis.diagnosing import diagnosing, treated
@@ -80,22 +80,6 @@ class Compared(NamedTuple):
     """The old and the new, or none if they are not loaded."""
     disagreements: Sequence[Disagreement] = ()
     aspect: float = 1.0
-
-
-def counted_on(job: Job[T]) -> Job[T]:
-    """Work that comes in rounds, as trying rules does, counts on, with a total of 0 for unknown."""
-    last, earlier = STARTING, 0
-
-    def count(progress: Progress) -> Progress:
-        nonlocal last, earlier
-        if progress.label != last.label:
-            earlier = 0
-        elif progress.done < last.done:
-            earlier += last.done
-        last = progress
-        return progress._replace(done=earlier + progress.done, total=0) if earlier else progress
-
-    return relayed(job, count)
 
 
 def _comparing(world: World, old: Agent, source: str | Path | Agent) -> Job[Compared]:
@@ -228,7 +212,7 @@ class DiagnoseWorkspace(Workspace):
             self._show()
 
         self.diagnosis, self._fault = None, ""
-        self._run(DIAGNOSING, counted_on(diagnosing(world, agent, SEEDS)), finished)
+        self._run(DIAGNOSING, diagnosing(world, agent, SEEDS), finished)
 
     def _run(self, channel: str, job: Job[T], then: Callable[[T], object]) -> None:
         def progressed(progress: Progress) -> None:
@@ -293,8 +277,7 @@ class DiagnoseWorkspace(Workspace):
             gaps.insert(0, words.basis(diagnosis))
         self.gaps.setText("\n".join([*gaps, *filter(None, [self._fault])]))
         doing, done, total = self._progress[:3]
-        count = f": {done:,} of {total:,}" if total else f": {done:,} so far"
-        self.doing.say(doing + ("…" if total == 1 else count))
+        self.doing.say(f"{doing}…" if total == 1 else f"{doing}: {self._progress.extent}")
         self._bar.setMaximum(total)
         self._bar.setValue(done)
         self._work.setVisible(jobs.busy(DIAGNOSING, COMPARING))
@@ -423,18 +406,19 @@ class DiagnoseWorkspace(Workspace):
         return [agent] if self._is_playable and (agent := self.app.stage.agent) else []
 
     def _choose_report(self) -> None:
-        document, world, agents = self._document, self.app.stage.world, self._agents
-        if document is None:
-            return
-
-        def writing(path: Path) -> Job[str]:
+        def writing(
+            path: Path, document: Diagnosis | Comparison, world: World, agents: Sequence[Agent]
+        ) -> Job[str]:
             pictures = yield from drawing_report(document, world, agents)
             write_bytes(path, report_html(document, pictures).encode())
             return f"Saved {path}"
 
         def save(path: Path) -> None:
-            self.app.noticed.emit(f"Drawing the pictures for {path.name}…")
-            self.app.jobs.start(f"writing {path}", writing(path), self.app.noticed.emit)
+            """With the findings that were confirmed while the user chose the file."""
+            if (document := self._document) is not None:
+                job = writing(path, document, self.app.stage.world, self._agents)
+                self.app.noticed.emit(f"Drawing the pictures for {path.name}…")
+                self.app.jobs.start(f"writing {path}", job, self.app.noticed.emit)
 
         choose_file(self, "Save a report", "HTML (*.html)", save, "report.html")
 
