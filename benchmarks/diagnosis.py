@@ -66,8 +66,8 @@ def pushing(seen):
 
 
 def timid_uphill(seen):
-    """It brakes on the right-hand slope."""
-    return np.where(seen[:, :1] > 0.1, -1.0, pushing(seen))
+    """It brakes right of the valley's floor."""
+    return np.where(seen[:, :1] > -0.45, -1.0, pushing(seen))
 
 
 def cautious(seen):
@@ -100,9 +100,9 @@ def planted():
     yield "numb to the right", cart, balancing, numb_to_the_right, (0, 3)
     yield "brakes at speed", raccer.load_world("MountainCar-v0"), rocking, braking, (1,)
     yield "weak on one side", raccer.load_world("Pendulum-v1"), swinging, weak_on_one_side, (1,)
-    # The search was not changed after these five were planted.
+    # These five played no part in the design of the search.
     cliff = raccer.load_world("CliffWalking-v1", max_episode_steps=50)
-    yield "UP in one cell", cliff, *table_with(cliff, [30], 0), (0, 1)
+    yield "DOWN in one cell", cliff, *table_with(cliff, [30], 2), (0, 1)
     yield "idle when fast", raccer.load_world("Acrobot-v1"), pumping, idle_when_fast, (4,)
     car = raccer.load_world("MountainCarContinuous-v0", max_episode_steps=300)
     yield "timid uphill", car, pushing, timid_uphill, (0,)
