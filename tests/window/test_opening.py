@@ -329,7 +329,7 @@ def test_a_class_dropped_with_its_weights_runs_only_at_a_click_each_time(in_wind
         await user.idle()
         assert not has_run(code)
         user.click(dialog.take)
-        await user.until(lambda: user.inquiry.revealed)
+        await user.until(lambda: user.inquiry.revealed and user.inquiry.explanation())
         assert user.stage.agent.arguments["network"] == f"{code}:Heads(4)"
         user.save(tmp_path / "why.json")
 
@@ -510,7 +510,7 @@ def test_the_commands_flags_open_the_window_on_their_question(
     async def scenario(user):
         user.stage.select(*selection)
         begin(user.window)
-        await user.until(lambda: user.inquiry.revealed)
+        await user.until(lambda: user.inquiry.revealed and user.inquiry.explanation())
         found, origin = user.inquiry.explanation(), user.stage.origin
         named = found.world.name, found.agent.name, found.target_name
         assert (*named, origin and origin[:2], found.settings.iterations) == question

@@ -230,6 +230,6 @@ async def ends_by_answering(user, inspector):
     await user.until(lambda: not user.app.jobs.busy("loading"))
     user.inquiry.configure("raccer", raccer.Settings())
     user.inquiry.ask(instant=True)
-    await user.until(lambda: user.inquiry.revealed)
+    await user.until(lambda: user.inquiry.revealed and user.inquiry.explanation())
     assert user.inquiry.explanation().world == WorldName.of(user.stage.world)
     await inspector.check_explain()
